@@ -1,0 +1,49 @@
+"""What policy is asked, and what it answers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from agents.policy.touches import Touch
+
+
+class Verdict(StrEnum):
+    ALLOW = "allow"
+    ASK = "ask"
+    DENY = "deny"
+
+
+class Preset(StrEnum):
+    READ_ONLY = "read-only"
+    ASK = "ask"
+    AUTONOMOUS = "autonomous"
+
+
+@dataclass(frozen=True, order=True)
+class Ask:
+    """One reason to ask the operator. A grant is an `Ask` that they have answered for the rest of a run."""
+
+    source: str  # "rule:NAME", "preset", "taint" or "floor"
+    scope: str  # the touch's; empty where no grant may cover it
+
+
+@dataclass(frozen=True)
+class Request:
+    seat: str
+    preset: Preset
+    tool: str
+    args: Mapping[str, Any]
+    touches: tuple[Touch, ...]
+    run: str = ""
+    taint: str = ""  # where the run's outside content came from
+    grants: frozenset[Ask] = frozenset()
+    advised: bool = False
+
+
+@dataclass(frozen=True)
+class Decision:
+    verdict: Verdict
+    rule: str  # a rule's name, or "floor", "taint", "grant" or "preset:NAME"
+    reason: str  # a sentence from which an agent can correct itself
+    asks: frozenset[Ask] = frozenset()  # all that no grant covers

@@ -1,0 +1,42 @@
+"""The unit that policy judges: one path, command, URL or outside tool that an action touches."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+# The scope of every ordinary change to the workspace. Others are "host:HOST[:PORT]", "tool:NAME" and "prefix:WORDS".
+WORKSPACE = "workspace"
+
+
+class Kind(StrEnum):
+    PATH = "path"  # relative to the workspace with forward slashes ("." for its root), or absolute if outside it
+    COMMAND = "command"
+    URL = "url"
+    TOOL = "tool"  # a tool with no finer target
+
+
+class Effect(StrEnum):
+    READ = "read"  # reads the workspace, or a trusted connector
+    COMMAND = "command"  # runs offline in the sandbox
+    CHANGE = "change"  # changes the workspace
+    FETCH = "fetch"  # reads from outside
+    SEND = "send"  # acts outside
+
+
+@dataclass(frozen=True)
+class Touch:
+    # The tool that it is judged as. A path deleted by a command is judged as `files.delete`.
+    tool: str
+    kind: Kind
+    target: str
+    effect: Effect
+    # The class of effect that a grant would cover. With none, it gets no grant and no saved rule.
+    scope: str = ""
+    # Other spellings of the target. A deny or ask rule matches any of them; an allow rule only the target.
+    aliases: tuple[str, ...] = ()
+    # What it will really do cannot be known, so it matches no allow rule.
+    opaque: bool = False
+    # It could carry data out or act outside, so in a tainted run an allow becomes an ask.
+    outward: bool = False
+    # The floor's reasons, where it applies. No rule or grant overrides either.
+    never: str = ""
+    always_ask: str = ""

@@ -1,0 +1,133 @@
+"""The shape of a tool. Only the gate calls one, and all that passes either way is plain data."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Generic, Protocol, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+from agents.policy.touches import Touch
+from agents.tools.preview import Preview
+from vault.redactor import Redactor
+
+Json = dict[str, Any]
+
+
+class Arguments(BaseModel):
+    """A tool's argument schema. Field descriptions are what a model reads."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
+
+
+@dataclass(frozen=True)
+class Resolution:
+    """What an action would do if it ran now."""
+
+    touches: tuple[Touch, ...]
+    preview: Preview
+    # Stands for the state of the target. An approval is void once a fresh resolution gives another.
+    state: str = ""
+    # What the audit keeps of the request in place of its arguments: never a file's contents.
+    record: Json = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    result: Json
+    # What the audit keeps of the result: paths, sizes, hashes, exit codes.
+    record: Json = field(default_factory=dict)
+    # Where the outside content in the result came from. It taints the run.
+    source: str = ""
+    # Set when the far side answered with an error of its own: the action fails, and keeps its result.
+    error: str = ""
+
+
+class Secrets(Protocol):
+    """The stored secrets, as far as one seat may use them."""
+
+    def check(self, name: str, host: str, port: int) -> None:
+        """Raise `Refused` unless the secret may be sent there."""
+
+    def reveal(self, name: str, host: str, port: int) -> str:
+        """The value, after the same check. The use is recorded."""
+
+
+@dataclass(frozen=True)
+class Reach:
+    """What the operator has opened to a seat beyond its workspace."""
+
+    private_hosts: tuple[str, ...] = ()
+    toolchains: tuple[str, ...] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)
+    # The main git folder of a linked worktree, as recorded when the seat was made.
+    git_folder: str = ""
+    # The operator's own outbound proxy, and the ports on this machine that no seat may reach.
+    proxy: str = ""
+    own_ports: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Context:
+    """All that a tool may know of one action."""
+
+    seat: str
+    workspace: Path
+    data_folder: Path
+    # Private places inside the data folder, for the seat and for this action. A tool creates them if it needs them.
+    seat_folder: Path
+    action_folder: Path
+    reach: Reach
+    redactor: Redactor
+    secrets: Secrets
+    # Whether a rule denies `files.read` of a workspace path. None when no rule could, so that a walk need not ask.
+    hidden: Callable[[str], bool] | None
+    # Whether the action may go on to something that it met on the way, such as a redirect's target.
+    permits: Callable[[Touch], bool]
+    # Set when the operator stops the action. Anything slow must watch it.
+    cancelled: threading.Event
+    # Takes redacted output as it appears.
+    progress: Callable[[str], None]
+    # True once `rehearse` has left its change set in the action's folder.
+    rehearsed: bool = False
+
+
+A = TypeVar("A", bound=BaseModel)
+
+
+class Tool(ABC, Generic[A]):
+    """`resolve` and `act` raise `Refused`, `Failed` or `Uncertain` to end the action in that way."""
+
+    name: str
+    description: str
+    arguments: type[A]
+    read_only = False
+    # Actions in one lane share its threads, so a slow tool names a lane of its own.
+    lane = "quick"
+
+    def schema(self) -> Json:
+        return self.arguments.model_json_schema()
+
+    def parse(self, args: Json) -> A:
+        return self.arguments.model_validate(args)
+
+    @abstractmethod
+    def resolve(self, args: A, context: Context) -> Resolution:
+        """Find the real target and the effect on it, changing nothing. Called on request, and again in the worker."""
+
+    @abstractmethod
+    def act(self, args: A, resolution: Resolution, context: Context) -> Outcome:
+        """Do exactly what the resolution describes, or nothing."""
+
+
+class RehearsingTool(Tool[A]):
+    """A tool whose effect is known only by trying it.
+
+    After `rehearse`, `resolve` also touches each path that the trial changed, and `act` applies those changes.
+    """
+
+    @abstractmethod
+    def rehearse(self, args: A, context: Context) -> Outcome:
+        """Run over a throw-away view of the workspace, and leave the change set in the action's folder."""

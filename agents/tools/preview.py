@@ -1,0 +1,26 @@
+"""What the operator is shown of an action. It is plain text throughout, and is redacted before it is stored."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class FileChange:
+    path: str
+    kind: str  # created, changed, deleted, moved, mode, link; or summary, for a whole folder
+    diff: str = ""  # the hunks of a unified diff, without file headers
+    note: str = ""  # what a diff cannot say: "binary, 12 kB", "to docs/a.md", "644 to 755", "312 files"
+
+
+@dataclass(frozen=True)
+class Passage:
+    label: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Preview:
+    summary: str  # completes "The seat wants to ...": "edit src/app.py"
+    warnings: tuple[str, ...] = ()
+    facts: tuple[Passage, ...] = ()  # one line each, shown as a table
+    passages: tuple[Passage, ...] = ()  # shown as blocks: a command, its output, a request's body
+    files: tuple[FileChange, ...] = ()

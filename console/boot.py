@@ -1,0 +1,5 @@
+import os
+
+
+def prepare() -> None:
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "console.settings")

@@ -9,6 +9,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
+from agents.errors import Failed
 from agents.policy.touches import Touch
 from agents.tools.preview import Preview
 from vault.redactor import Redactor
@@ -32,6 +33,8 @@ class Resolution:
     state: str = ""
     # What the audit keeps of the request in place of its arguments: never a file's contents.
     record: Json = field(default_factory=dict)
+    # Why it cannot be done, such as a missing file. Policy still judges the touches, and a denial hides this.
+    failure: Failed | None = None
 
 
 @dataclass(frozen=True)

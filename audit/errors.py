@@ -1,0 +1,17 @@
+"""What can go wrong in the audit. Each error has a stable code, and a message with the cause and the next step."""
+
+
+class AuditError(Exception):
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+
+
+class Broken(AuditError):
+    """The chain does not verify. `seq` is the first event that cannot be trusted, where the fault lies with one."""
+
+    def __init__(self, seq: int | None, cause: str) -> None:
+        super().__init__("chain_broken", f"{cause} Keep this copy as evidence and compare it with a backup or export.")
+        self.seq = seq
+        self.cause = cause

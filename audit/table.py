@@ -1,0 +1,54 @@
+"""Plain SQL on the event table. Each read is complete when it returns, so no reader holds a transaction open."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from django.db import connection
+
+from audit.chain import GENESIS, Row
+
+BATCH = 500
+
+_COLUMNS = ", ".join(Row._fields)
+_INSERT = f"INSERT INTO audit_event ({_COLUMNS}) VALUES ({', '.join(['%s'] * len(Row._fields))})"
+
+
+def fetch(sql: str, *parameters: Any) -> list[Any]:
+    with connection.cursor() as cursor:
+        cursor.execute(sql, parameters)
+        return list(cursor.fetchall())
+
+
+def head() -> tuple[int, bytes]:
+    """The seq and hash of the newest event."""
+    found = fetch("SELECT seq, hash FROM audit_event ORDER BY seq DESC LIMIT 1")
+    return found[0] if found else (0, GENESIS)
+
+
+def oldest() -> int:
+    """The seq of the oldest event that retention has left."""
+    return int(fetch("SELECT coalesce(min(seq), 1) FROM audit_event")[0][0])
+
+
+def append(rows: Sequence[Row]) -> None:
+    with connection.cursor() as cursor:
+        cursor.executemany(_INSERT, rows)
+
+
+def select(clause: str, *parameters: Any) -> list[Row]:
+    return list(map(Row._make, fetch(f"SELECT {_COLUMNS} FROM audit_event {clause}", *parameters)))
+
+
+def among(seqs: Sequence[int]) -> list[Row]:
+    return select(f"WHERE seq IN ({', '.join(['%s'] * len(seqs))}) ORDER BY seq", *seqs) if seqs else []
+
+
+def following(seq: int, limit: int = BATCH) -> list[Row]:
+    return select("WHERE seq > %s ORDER BY seq LIMIT %s", seq, limit)
+
+
+def batches(after: int) -> Iterator[list[Row]]:
+    """Every event after a seq, including those recorded while the caller reads."""
+    while rows := following(after):
+        yield rows
+        after = rows[-1].seq

@@ -1,0 +1,243 @@
+"""Masks stored values, known key shapes and literal credentials, and leaves all else exactly as it was.
+
+Time grows with the text, not with the number of stored values. Redacting twice equals redacting once.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
+
+from vault import credentials, shapes
+from vault.spellings import MIN_LENGTH, spellings
+
+_MASK = re.compile(r"\[redacted:[\w.@-]{1,80}\]")
+_BASE64 = re.compile(r"[A-Za-z0-9+/]*+={0,2}")
+
+_Finder = Callable[[bytes, int], tuple[int, int] | None]
+_FINDERS: dict[bytes, tuple[str, _Finder]] = {
+    **{prefix: (credentials.LABEL, credentials.find) for prefix in credentials.PREFIXES},
+    **{prefix: (shape.label, shape.find) for shape in shapes.SHAPES for prefix in shape.prefixes},
+}
+_FINDER_AT = tuple(_FINDERS.values())
+
+
+class Span(NamedTuple):
+    """`text[start:end]` is to be replaced by `mask`."""
+
+    start: int
+    end: int
+    mask: str
+
+
+def masks(text: str) -> list[str]:
+    """Every mask in the text, in order."""
+    return _MASK.findall(text)
+
+
+class Redactor:
+    def __init__(self, values: Mapping[str, str] = MappingProxyType({})) -> None:
+        names = {form: name for name, value in reversed(list(values.items())) for form in spellings(value)}
+        self._names = list(names.values())
+        self._stored = None
+        if names:
+            self._stored = BytesAhoCorasick(
+                map(_encode, names), MatchKind.LeftmostLongest, Implementation.ContiguousNFA
+            )
+        self._multiline = [form for form in names if "\n" in form or "\r" in form]
+        self._own_masks = {_mask(label) for label in (*values, *(label for label, _ in _FINDER_AT))}
+        self._prefixes = _prefixes()
+        # With this many characters on either side of a cut, every finding that crosses it is seen whole.
+        self.margin = max([shapes.MAX_LENGTH, *map(len, names)])
+
+    def text(self, text: str) -> str:
+        spans = self.spans(text)
+        return _apply(text, spans, 0, len(text)) if spans else text
+
+    def excerpt(self, text: str, start: int, end: int) -> str:
+        """`text[start:end]`, with every finding masked that reaches into it."""
+        offset = max(0, start - self.margin)
+        window = text[offset : end + self.margin]
+        return _apply(window, self.spans(window), start - offset, min(end, len(text)) - offset)
+
+    def data(self, value: Any) -> Any:
+        """Redact the keys and strings of a JSON value. Any part with nothing to mask is returned as the same object."""
+        if isinstance(value, str):
+            return self.text(value)
+        if isinstance(value, dict):
+            return self._object(value)
+        if isinstance(value, list | tuple):
+            items = [self.data(item) for item in value]
+            return value if all(new is old for new, old in zip(items, value, strict=True)) else items
+        if isinstance(value, int) and self._stored and (name := self.stored_name(str(value))):
+            return _mask(name)
+        return value
+
+    def stream(self) -> "Stream":
+        return Stream(self)
+
+    def stored_name(self, value: Any) -> str | None:
+        """The name of a stored value that a JSON value holds, in any spelling."""
+        if self._stored is None:
+            return None
+        found = self._stored.find_matches_as_indexes(_encode("\0".join(_strings(value))))
+        return self._names[found[0][0]] if found else None
+
+    def spans(self, text: str) -> list[Span]:
+        """What to mask, in order and without overlaps."""
+        if len(text) < MIN_LENGTH:
+            return []
+        data = _encode(text)
+        found = []
+        if self._stored:
+            for index, start, end in self._stored.find_matches_as_indexes(data):
+                found.append(Span(start, end, _mask(self._names[index])))
+        for index, position, _ in self._prefixes.find_matches_as_indexes(data, True):
+            label, find = _FINDER_AT[index]
+            if extent := find(data, position):
+                found.append(Span(*extent, _mask(label)))
+        if not found:
+            return found
+        spans = _merged(found) if len(data) == len(text) else list(_in_characters(_merged(found), data))
+        return self._outside_masks(spans, text)
+
+    def unfinished(self, text: str) -> int:
+        """Where a finding of several lines begins that may go on after the end of the text, or else its length."""
+        starts = [shapes.unfinished(text)]
+        for form in self._multiline:
+            first_line = form.splitlines()[0]
+            start = text.find(first_line, max(0, len(text) - len(form) + 1))
+            while start >= 0 and not form.startswith(text[start:]):
+                start = text.find(first_line, start + 1)
+            if start >= 0:
+                starts.append(start)
+        return min(starts)
+
+    def _outside_masks(self, spans: list[Span], text: str) -> list[Span]:
+        """A stored value may be part of a mask, as when a secret's value is its name."""
+        own = [match.span() for match in _MASK.finditer(text) if match[0] in self._own_masks]
+        kept = []
+        for span in reversed(spans):
+            while own and own[-1][0] > span.start:
+                own.pop()
+            if not (own and span.end <= own[-1][1]):
+                kept.append(span)
+        return kept[::-1]
+
+    def _object(self, value: dict[Any, Any]) -> dict[Any, Any]:
+        result = {}
+        changed = False
+        for key, item in value.items():
+            if isinstance(item, str) and isinstance(key, str):
+                new_item = item if _is_media(value, key) and not self.stored_name(item) else self._member(key, item)
+            else:
+                new_item = self.data(item)
+            new_key = self.data(key)
+            changed = changed or new_item is not item or new_key is not key
+            # Two keys may get the same mask, and neither member may be lost.
+            result[f"{new_key} ({len(result)})" if new_key in result else new_key] = new_item
+        return result if changed else value
+
+    def _member(self, key: str, item: str) -> str:
+        redacted = self.text(item)
+        if redacted is item and len(item) >= MIN_LENGTH and credentials.is_credential(key, item):
+            return _mask(credentials.LABEL)
+        return redacted
+
+
+class Stream:
+    """Redacts text that arrives in pieces. A line is passed on once it is whole and nothing can reach beyond it."""
+
+    def __init__(self, redactor: Redactor) -> None:
+        self._redactor = redactor
+        self._text = ""
+        # The text up to here has been passed on, and is kept as context for what follows.
+        self._sent = 0
+
+    def feed(self, text: str) -> str:
+        self._text += text
+        margin = self._redactor.margin
+        cut = 0
+        if "\n" in text or "\r" in text:
+            lines = self._text[: _last_line_end(self._text, len(self._text))]
+            cut = _last_line_end(lines, self._redactor.unfinished(lines))
+        if len(self._text) - max(cut, self._sent) > 2 * margin:
+            cut = len(self._text) - margin
+        return self._release(cut) if cut > self._sent else ""
+
+    def close(self) -> str:
+        return self._release(len(self._text))
+
+    def _release(self, cut: int) -> str:
+        spans = self._redactor.spans(self._text)
+        # The mask of a finding that began before this piece has gone out already.
+        start = max([self._sent, *(span.end for span in spans if span.start < self._sent)])
+        released = _apply(self._text, spans, start, cut)
+        is_clean = self._text[cut - 1 : cut] in "\r\n" and not any(span.start < cut < span.end for span in spans)
+        self._sent = 0 if is_clean else min(cut, self._redactor.margin)
+        self._text = self._text[cut - self._sent :]
+        return released
+
+
+@cache
+def _prefixes() -> BytesAhoCorasick:
+    return BytesAhoCorasick(_FINDERS, implementation=Implementation.DFA)
+
+
+def _mask(label: str) -> str:
+    return f"[redacted:{label}]"
+
+
+def _encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogatepass")
+
+
+def _last_line_end(text: str, before: int) -> int:
+    return max(text.rfind("\n", 0, before), text.rfind("\r", 0, before)) + 1
+
+
+def _merged(found: list[Span]) -> list[Span]:
+    """Overlapping findings become one. The sort is stable, so a stored value's name wins over a shape's label."""
+    spans: list[Span] = []
+    for span in sorted(found, key=lambda span: span.start):
+        if spans and span.start < spans[-1].end:
+            spans[-1] = spans[-1]._replace(end=max(span.end, spans[-1].end))
+        else:
+            spans.append(span)
+    return spans
+
+
+def _in_characters(spans: Iterable[Span], data: bytes) -> Iterator[Span]:
+    byte = character = 0
+    for span in spans:
+        start = character + len(data[byte : span.start].decode("utf-8", "surrogatepass"))
+        byte, character = span.end, start + len(data[span.start : span.end].decode("utf-8", "surrogatepass"))
+        yield Span(start, character, span.mask)
+
+
+def _apply(text: str, spans: Iterable[Span], start: int, end: int) -> str:
+    pieces = []
+    for span in spans:
+        if max(span.start, start) < min(span.end, end):
+            pieces += [text[start : span.start], span.mask]
+            start = span.end
+    return "".join([*pieces, text[start:end]])
+
+
+def _is_media(content: dict[Any, Any], key: str) -> bool:
+    """MCP carries images, audio and binary resources as base64, where a key shape is mere chance."""
+    is_payload = (key == "data" and content.get("type") in ("image", "audio")) or (key == "blob" and "uri" in content)
+    return is_payload and _BASE64.fullmatch(content[key]) is not None
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        value = [*value, *value.values()]
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from _strings(item)
+    else:
+        yield str(value)

@@ -1,0 +1,59 @@
+"""The ways in which programs write a value out. The redactor looks for every one of them."""
+
+import base64
+import html
+import json
+import re
+from collections.abc import Iterator
+from urllib.parse import quote, quote_plus
+
+# Shorter values occur in ordinary text by chance.
+MIN_LENGTH = 8
+MIN_LINE_LENGTH = 12
+
+_URL_SAFE = str.maketrans("+/", "-_")
+_GO_JSON = str.maketrans({character: f"\\u{ord(character):04x}" for character in "<>&"})
+_PERCENT_ESCAPE = re.compile("%[0-9A-F]{2}")
+
+
+def spellings(value: str) -> set[str]:
+    if len(value) < MIN_LENGTH:
+        return set()
+    unix = value.strip().replace("\r\n", "\n")
+    found = set(_lines(value))
+    for text in {value, unix, unix.replace("\n", "\r\n")}:
+        if len(text) >= MIN_LENGTH:
+            data = text.encode()
+            found.update([text, html.escape(text), data.hex(), data.hex().upper()])
+            found.update(_base64(data), _url_escaped(text), _json_escaped(text))
+    return found
+
+
+def _lines(text: str) -> Iterator[str]:
+    """A search prints one line of a value, and YAML indents them all. Lines with spaces are headings or prose."""
+    for line in text.splitlines():
+        words = line.split()
+        if len(words) == 1 and len(words[0]) >= MIN_LINE_LENGTH:
+            yield words[0]
+
+
+def _base64(data: bytes) -> Iterator[str]:
+    whole = base64.b64encode(data).decode()
+    forms = [whole, whole.rstrip("=")]
+    # Inside longer data the value starts at one of three offsets, and shares its edge characters with its neighbours.
+    for offset, shared in enumerate((0, 2, 3)):
+        forms.append(base64.b64encode(bytes(offset) + data).decode()[shared : (offset + len(data)) * 4 // 3])
+    for form in forms:
+        yield from (form, form.translate(_URL_SAFE))
+    # The base64 command breaks its lines.
+    yield from _lines(base64.encodebytes(data).decode())
+
+
+def _url_escaped(text: str) -> Iterator[str]:
+    for form in {quote(text), quote(text, safe=""), quote(text, safe="!*'()"), quote_plus(text)}:
+        yield from (form, _PERCENT_ESCAPE.sub(lambda escape: escape[0].lower(), form))
+
+
+def _json_escaped(text: str) -> Iterator[str]:
+    plain, unicode = json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]
+    yield from (plain, unicode, plain.replace("/", "\\/"), unicode.translate(_GO_JSON), json.dumps(plain)[1:-1])

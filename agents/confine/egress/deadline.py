@@ -1,0 +1,45 @@
+"""One time limit for a whole call. Every wait is taken in short steps, so that a cancel is also noticed."""
+
+import socket
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
+from agents.errors import Failed
+
+STEP_SECONDS = 0.1
+
+T = TypeVar("T")
+
+
+class Deadline:
+    def __init__(self, seconds: float, cancelled: threading.Event) -> None:
+        self._seconds = seconds
+        self._end = time.monotonic() + seconds
+        self._cancelled = cancelled
+
+    def step(self) -> float:
+        """How long the next wait may take. Raises `Failed` once the time is up or the call is cancelled."""
+        if self._cancelled.is_set():
+            raise Failed("cancelled", "The request was cancelled.")
+        left = self._end - time.monotonic()
+        if left <= 0:
+            raise Failed("timed_out", f"The request did not finish in {self._seconds:g} seconds.")
+        return min(left, STEP_SECONDS)
+
+    def wait_for(self, connection: socket.socket, operation: Callable[[], T]) -> T:
+        """Repeat a socket operation for as long as it times out."""
+        while True:
+            connection.settimeout(self.step())
+            try:
+                return operation()
+            except TimeoutError:
+                continue
+
+    def send_all(self, connection: socket.socket, data: bytes) -> None:
+        # `sendall` cannot be resumed after a timeout, because it does not say how much it sent.
+        view = memoryview(data)
+        while view:
+            view = view[self.wait_for(connection, partial(connection.send, view)) :]

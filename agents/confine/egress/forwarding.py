@@ -1,0 +1,96 @@
+"""How the egress proxy moves bytes once a host is accepted: a tunnel, or exactly one plain HTTP exchange."""
+
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+
+import h11
+
+from agents.confine.egress.hosts import Host
+
+CHUNK_BYTES = 65_536
+
+# These describe one connection, so they are not passed on to the next.
+_HOP_HEADERS = frozenset(
+    [b"connection", b"expect", b"host", b"keep-alive", b"proxy-authorization", b"proxy-connection", b"te", b"upgrade"]
+)
+
+
+class Peer:
+    """One side of an HTTP/1.1 conversation."""
+
+    def __init__(self, connection: socket.socket, http: h11.Connection) -> None:
+        self.connection = connection
+        self.http = http
+
+    def receive(self) -> h11.Event:
+        while not isinstance(event := self.http.next_event(), h11.Event):
+            self.http.receive_data(self.connection.recv(CHUNK_BYTES))
+        return event
+
+    def body(self) -> Iterator[h11.Event]:
+        while isinstance(event := self.receive(), h11.Data):
+            yield event
+        yield h11.EndOfMessage()
+
+    def send(self, event: h11.Event) -> None:
+        self.connection.sendall(self.http.send(event) or b"")
+
+    def answer(self, status: int, message: str) -> None:
+        # Clients tend to show only the status line of a failed CONNECT, so the message goes there too.
+        text = f"Seatwarden: {message}".encode("ascii", "backslashreplace")
+        headers = [("Content-Type", "text/plain"), ("Content-Length", str(len(text))), ("Connection", "close")]
+        self.send(h11.Response(status_code=status, reason=text, headers=headers))
+        self.send(h11.Data(text))
+
+
+def tunnel(client: Peer, upstream: socket.socket) -> None:
+    client.receive()  # the end of the CONNECT request
+    client.send(h11.Response(status_code=200, reason="Connection established", headers=[]))
+    upstream.sendall(client.http.trailing_data[0])
+    replies = threading.Thread(target=_pump, args=(upstream, client.connection), name="egress", daemon=True)
+    replies.start()
+    _pump(client.connection, upstream)
+    replies.join()
+
+
+def forward(client: Peer, request: h11.Request, host: Host, target: bytes, upstream: socket.socket) -> None:
+    """Both messages are framed anew, so that no second request can ride along unchecked."""
+    server = Peer(upstream, h11.Connection(h11.CLIENT))
+    headers = [(b"Host", str(host).encode()), *_onward_headers(request)]
+    server.send(h11.Request(method=request.method, target=target, headers=headers))
+    if client.http.they_are_waiting_for_100_continue:
+        client.send(h11.InformationalResponse(status_code=100, headers=[]))
+    for part in client.body():
+        server.send(part)
+    while not isinstance(response := server.receive(), h11.Response):
+        pass
+    client.send(
+        h11.Response(status_code=response.status_code, reason=response.reason, headers=_onward_headers(response))
+    )
+    for part in server.body():
+        client.send(part)
+
+
+def hang_up(connection: socket.socket) -> None:
+    """Unlike closing it, this wakes every thread that is blocked on the socket."""
+    with suppress(OSError):
+        connection.shutdown(socket.SHUT_RDWR)
+
+
+def _onward_headers(message: h11.Request | h11.Response) -> list[tuple[bytes, bytes]]:
+    chunked = any(name == b"transfer-encoding" for name, _ in message.headers)
+    dropped = _HOP_HEADERS | {b"content-length"} if chunked else _HOP_HEADERS
+    kept = [(name, value) for name, value in message.headers.raw_items() if name.lower() not in dropped]
+    return [*kept, (b"Connection", b"close")]
+
+
+def _pump(source: socket.socket, sink: socket.socket) -> None:
+    try:
+        while chunk := source.recv(CHUNK_BYTES):
+            sink.sendall(chunk)
+        sink.shutdown(socket.SHUT_WR)
+    except OSError:
+        hang_up(source)
+        hang_up(sink)

@@ -1,0 +1,110 @@
+"""Hosts in one spelling each, so that comparing two as text compares where they lead. Nothing here asks DNS."""
+
+import re
+from dataclasses import dataclass
+from ipaddress import ip_address
+
+import ada_url
+
+from agents.confine.egress.ranges import Address, is_forbidden
+from agents.errors import Invalid
+from agents.policy.touches import Effect, Kind, Touch
+
+DEFAULT_PORTS = {"http": 80, "https": 443}
+MAX_NAME_LENGTH = 253
+MAX_PORT = 65535
+
+_AUTHORITY = re.compile(r"(?P<name>\[[0-9A-Fa-f:.]+\]|[^\s\[\]:/\\@?#]{1,1000})(?::(?P<port>[0-9]{1,5}))?")
+_NAME = re.compile(r"[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*")
+
+
+@dataclass(frozen=True)
+class Host:
+    name: str  # lower-case ASCII with no final dot, or an IP address with no brackets
+    port: int | None = None  # None stands for both default ports
+
+    def __str__(self) -> str:
+        name = f"[{self.name}]" if ":" in self.name else self.name
+        return name if self.port is None else f"{name}:{self.port}"
+
+    @property
+    def scope(self) -> str:
+        return f"host:{self}"
+
+    @property
+    def ports(self) -> tuple[int, ...]:
+        return tuple(DEFAULT_PORTS.values()) if self.port is None else (self.port,)
+
+    @property
+    def addresses(self) -> tuple[Address, ...]:
+        """Those that are known without DNS: a literal's own, and loopback for `localhost` (RFC 6761)."""
+        if self.name == "localhost" or self.name.endswith(".localhost"):
+            return ip_address("127.0.0.1"), ip_address("::1")
+        try:
+            return (ip_address(self.name),)
+        except ValueError:
+            return ()
+
+    @property
+    def is_loopback(self) -> bool:
+        return any(address.is_loopback for address in self.addresses)
+
+    def covers(self, other: "Host") -> bool:
+        return self.name == other.name and all(port in self.ports for port in other.ports)
+
+
+def parse_host(text: str) -> Host:
+    """Read `host[:port]` as a browser would, which takes `0x7f.1` for 127.0.0.1."""
+    match = _AUTHORITY.fullmatch(text)
+    if not match or not (name := _normal_name(match["name"])):
+        raise Invalid(
+            "bad_host",
+            f"{text[:100]!r} is not a host. Write a name or an address, then a port if it needs one, "
+            "with no scheme, path or wildcard: example.com, 127.0.0.1:8000 or [::1]:8000.",
+        )
+    port = int(match["port"]) if match["port"] else None
+    if port is not None and not 1 <= port <= MAX_PORT:
+        raise Invalid("bad_host", f"{name} cannot have port {port}. Give a port from 1 to {MAX_PORT}.")
+    return Host(name, port)
+
+
+def parse_private_host(text: str) -> Host:
+    host = parse_host(text)
+    if host.port is None:
+        raise Invalid("bad_host", f"The private host {host} has no port. Name exactly one, as in {host}:8000.")
+    if any(is_forbidden(address) for address in host.addresses):
+        raise Invalid(
+            "bad_host",
+            f"{host} is a link-local, cloud metadata, multicast or wildcard address, which no seat may reach. "
+            "Name the server's ordinary address.",
+        )
+    return host
+
+
+def parse_proxy(url: str) -> Host:
+    scheme, _, authority = url.partition("://")
+    if scheme.lower() != "http" or "@" in authority:
+        # The URL is not repeated, as it may hold a password.
+        raise Invalid("bad_proxy", "Write the proxy as http://host:port, with no user name or password.")
+    host = parse_host(authority.removesuffix("/"))
+    return Host(host.name, host.port or DEFAULT_PORTS["http"])
+
+
+def host_touch(tool: str, host: Host) -> Touch:
+    """What a command that names this host is judged by. It could send anything there."""
+    roots = tuple(
+        f"{scheme}://{Host(host.name) if host.port == port else host}/" for scheme, port in DEFAULT_PORTS.items()
+    )
+    aliases = (host.name, *roots)
+    return Touch(tool, Kind.URL, str(host), Effect.SEND, scope=host.scope, aliases=aliases, outward=True)
+
+
+def _normal_name(text: str) -> str | None:
+    try:
+        name = ada_url.URL(f"http://{text}/").hostname
+    except ValueError:
+        return None
+    if name.startswith("["):
+        return name[1:-1]
+    name = name.removesuffix(".")
+    return name if len(name) <= MAX_NAME_LENGTH and _NAME.fullmatch(name) else None

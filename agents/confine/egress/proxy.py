@@ -1,0 +1,139 @@
+"""A sandboxed command's only way out. It leads to the named hosts alone, and no connection outlives it."""
+
+import socket
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from http import HTTPStatus
+from pathlib import Path
+
+import h11
+
+from agents.confine.egress.connections import connect, request_target
+from agents.confine.egress.deadline import STEP_SECONDS, Deadline
+from agents.confine.egress.forwarding import Peer, forward, hang_up, tunnel
+from agents.confine.egress.hosts import Host, parse_host
+from agents.confine.egress.urls import parse_url
+from agents.errors import Failed, Invalid, Refused
+from agents.tools.base import Reach
+
+CONNECT_SECONDS = 20
+MAX_CLIENTS = 128
+MAX_REFUSALS = 20
+
+
+class Proxy:
+    def __init__(self, hosts: Sequence[Host], reach: Reach) -> None:
+        self._hosts = hosts
+        self._reach = reach
+        self._stopped = threading.Event()
+        self._lock = threading.Lock()
+        self._sockets: set[socket.socket] = set()
+        self._refused: dict[str, str] = {}
+
+    @property
+    def refused(self) -> dict[str, str]:
+        """The first few `host:port` that were turned away, each with the reason."""
+        with self._lock:
+            return dict(self._refused)
+
+    def run(self, listener: socket.socket) -> None:
+        """Serve until `stop`, and return once every client has gone."""
+        clients: list[threading.Thread] = []
+        with self._held(listener):
+            while not self._stopped.is_set():
+                try:
+                    connection, _ = listener.accept()
+                except OSError:
+                    self._stopped.wait(STEP_SECONDS)  # stopped, or out of descriptors for now
+                    continue
+                clients = [client for client in clients if client.is_alive()]
+                if len(clients) >= MAX_CLIENTS:
+                    connection.close()
+                    continue
+                clients.append(threading.Thread(target=self._serve, args=(connection,), name="egress", daemon=True))
+                clients[-1].start()
+        for client in clients:
+            client.join()
+
+    def stop(self) -> None:
+        with self._lock:
+            self._stopped.set()
+            for connection in self._sockets:
+                hang_up(connection)
+
+    def _serve(self, connection: socket.socket) -> None:
+        client = Peer(connection, h11.Connection(h11.SERVER))
+        # Once a reply has begun or the client has left, hanging up is the only answer there is.
+        with self._held(connection), suppress(OSError, h11.ProtocolError):
+            try:
+                self._relay(client)
+            except Refused as problem:
+                client.answer(HTTPStatus.FORBIDDEN, problem.message)
+            except Invalid as problem:
+                client.answer(HTTPStatus.BAD_REQUEST, problem.message)
+            except Failed as problem:
+                client.answer(HTTPStatus.BAD_GATEWAY, problem.message)
+            except (OSError, h11.ProtocolError):
+                client.answer(HTTPStatus.BAD_GATEWAY, "The request or its reply broke off, or was not valid HTTP.")
+
+    def _relay(self, client: Peer) -> None:
+        request = client.receive()
+        if not isinstance(request, h11.Request):
+            return
+        if request.method == b"CONNECT":
+            host = parse_host(request.target.decode())
+            if host.port is None:
+                raise Invalid("bad_host", f"CONNECT needs a port, as in {host}:443.")
+            with self._held(self._connect(host, tunnel=True)) as upstream:
+                tunnel(client, upstream)
+            return
+        url = parse_url(request.target.decode())
+        if url.scheme != "http":
+            raise Invalid("bad_scheme", "This proxy does not speak TLS for its clients. Use CONNECT for https.")
+        with self._held(self._connect(url.endpoint, tunnel=False)) as upstream:
+            forward(client, request, url.host, request_target(url, self._reach), upstream)
+
+    def _connect(self, host: Host, *, tunnel: bool) -> socket.socket:
+        try:
+            # This comes before any lookup, because a DNS query would itself carry data out.
+            if not any(named.covers(host) for named in self._hosts):
+                raise Refused("host_not_named", f"The command did not name {host}. Add it to `network` and run again.")
+            return connect(host, self._reach, Deadline(CONNECT_SECONDS, self._stopped), tunnel=tunnel)
+        except Refused as problem:
+            with self._lock:
+                if len(self._refused) < MAX_REFUSALS:
+                    self._refused[str(host)] = problem.message
+            raise
+
+    @contextmanager
+    def _held(self, connection: socket.socket) -> Iterator[socket.socket]:
+        """Keep a socket where `stop` finds it, and close it afterwards."""
+        with connection:
+            with self._lock:
+                self._sockets.add(connection)
+                if self._stopped.is_set():
+                    hang_up(connection)
+            try:
+                yield connection
+            finally:
+                with self._lock:
+                    self._sockets.remove(connection)
+
+
+@contextmanager
+def serve_proxy(socket_path: Path, hosts: Sequence[Host], reach: Reach) -> Iterator[Proxy]:
+    """Serve CONNECT and plain HTTP on a new Unix socket. Linux only, where a shutdown interrupts `accept`."""
+    proxy = Proxy(hosts, reach)
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(socket_path))
+        socket_path.chmod(0o600)
+        listener.listen(MAX_CLIENTS)
+        server = threading.Thread(target=proxy.run, args=(listener,), name="egress", daemon=True)
+        server.start()
+        try:
+            yield proxy
+        finally:
+            proxy.stop()
+            server.join()
+            socket_path.unlink(missing_ok=True)

@@ -1,0 +1,236 @@
+"""A change set is applied whole or not at all, only over what it expects, and can be taken back.
+
+Undoing, rolling back a failure and recovering from a crash are one operation: the journal's reversal, performed on
+the paths that still hold what the change set put there.
+"""
+
+import errno
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from agents.confine import entries, journal, locks, paths
+from agents.confine.entries import Entry, Type, is_folder
+from agents.confine.journal import Change, Journal, Phase
+from agents.errors import Conflict, Failed, Uncertain
+
+
+class Stale(OSError):
+    """A path does not hold what a change expects."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(errno.ESTALE, f"{path} has changed")
+
+
+def apply(action_folder: Path, changes: Sequence[Change]) -> None:
+    """Make all the changes, or raise `Failed` having made none.
+
+    Files and links are written in the given order. Folders are made before them, and removals come after them.
+    """
+    if not changes:
+        return
+    with _locked(changes):
+        try:
+            _verify(changes)
+            record = journal.begin(action_folder, changes)
+        except OSError as error:
+            raise _failed(error) from error
+        try:
+            _perform(changes, record.scratch)
+            record.enter(Phase.APPLIED)
+        except OSError as error:
+            try:
+                _take_back(record)
+            except OSError:
+                raise Uncertain("partly_applied", f"{_cause(error)}, and not all could be put back.") from error
+            raise _failed(error) from error
+
+
+def undoable(action_folder: Path) -> bool:
+    return journal.phase(action_folder) in (Phase.APPLIED, Phase.UNDOING)
+
+
+def undo(action_folder: Path) -> list[str]:
+    """Restore every path and return them, or raise `Conflict` if any has changed since."""
+    _require_undoable(action_folder)
+    record = journal.load(action_folder)
+    with _locked(record.reversal):
+        # Another undo may have held the lock first.
+        _require_undoable(action_folder)
+        if journal.phase(action_folder) is Phase.APPLIED:
+            try:
+                _verify(_sparing_used_folders(record.reversal))
+                record.enter(Phase.UNDOING)
+            except OSError as error:
+                raise Conflict("changed", f"{_cause(error)} since this action, so nothing was undone.") from error
+        try:
+            restored, foreign = _take_back(record)
+        except OSError as error:
+            raise Conflict("partly_undone", f"{_cause(error)}. Put that right, then undo again.") from error
+    if foreign:
+        raise Conflict("partly_undone", f"{foreign[0]} changed during the undo and was left; the rest is restored.")
+    return restored
+
+
+def recover(action_folder: Path) -> bool | None:
+    """Settle what a crash interrupted, and say whether the change set now stands.
+
+    None means that it cannot be said: there is no journal, or someone has since changed one of its paths, which is
+    then left as they have it.
+    """
+    phase = journal.phase(action_folder)
+    if phase is None:
+        return None
+    if phase in (Phase.APPLIED, Phase.UNDONE):
+        return phase is Phase.APPLIED
+    record = journal.load(action_folder)
+    with _locked(record.reversal):
+        if phase is Phase.APPLYING:
+            with suppress(OSError):
+                _verify(record.reversal)
+                record.enter(Phase.APPLIED)
+                return True
+        try:
+            _, foreign = _take_back(record)
+        except OSError:
+            return None
+    return None if foreign else False
+
+
+def _require_undoable(action_folder: Path) -> None:
+    if not undoable(action_folder):
+        raise Conflict("not_undoable", "There is nothing to undo: it changed no file, or has been undone already.")
+
+
+def _locked(changes: Sequence[Change]) -> AbstractContextManager[None]:
+    return locks.writing(change.root for change in changes)
+
+
+def _verify(changes: Sequence[Change]) -> None:
+    """Raise `Stale` unless each path is as expected, has a folder to be in, and loses nothing by its change."""
+    planned = {(change.root, change.path): change for change in changes}
+    for change in changes:
+        _expect(change.root, change.path, change.before)
+        if is_folder(change.before) and not is_folder(change.after):
+            for child in entries.children(change.root, change.path):
+                if (change.root, child) not in planned:
+                    raise Stale(child)
+    for root, parent in _parents(changes) - planned.keys():
+        if not is_folder(entries.inspect(root, parent)):
+            raise Stale(parent)
+
+
+def _expect(root: Path, path: str, entry: Entry | None) -> None:
+    if entries.inspect(root, path) != entry:
+        raise Stale(path)
+
+
+def _perform(changes: Sequence[Change], scratch: str) -> None:
+    outer_first = sorted(changes, key=_depth)
+    # A folder stays open to its owner until all within it is done.
+    for change in outer_first:
+        if change.before and is_folder(change.before) and change.before.mode & 0o700 != 0o700:
+            entries.set_folder_mode(change.root, change.path, change.before.mode | 0o700)
+
+    swapped = {(change.root, change.path) for change in changes if _is_swap(change)}
+    removals = [change for change in reversed(outer_first) if change.after is None or _is_swap(change)]
+    in_the_way = {change for change in removals if swapped and _lies_in(change, swapped)}
+    _remove([change for change in removals if change in in_the_way])
+    for change in outer_first:
+        if is_folder(change.after) and not is_folder(change.before):
+            entries.make_folder(change.root, change.path)
+    for change in changes:
+        if change.after and not is_folder(change.after):
+            _put(change, change.after, scratch)
+    _remove([change for change in removals if change not in in_the_way])
+
+    for change in reversed(outer_first):
+        if change.after and is_folder(change.after):
+            entries.set_folder_mode(change.root, change.path, change.after.mode)
+    for root, parent in _parents(changes):
+        entries.sync_folder(root, parent)
+
+
+def _put(change: Change, after: Entry, scratch: str) -> None:
+    draft = f"{paths.split(change.path)[0]}/{scratch}"
+    if after.type is Type.LINK:
+        entries.write_link(change.root, draft, after.content)
+    else:
+        blocks = [change.source] if isinstance(change.source, bytes) else change.source.blocks(after.size)
+        if not entries.write_file(change.root, draft, after, blocks):
+            raise Stale(f"The new content of {change.path}")
+    # The operator's editor takes no lock, so look once more at the last moment.
+    _expect(change.root, change.path, None if is_folder(change.before) else change.before)
+    entries.replace(change.root, change.path, scratch)
+
+
+def _remove(changes: Sequence[Change]) -> None:
+    for change in changes:
+        if not is_folder(change.before):
+            _expect(change.root, change.path, change.before)
+        entries.remove(change.root, change.path)
+
+
+def _take_back(record: Journal) -> tuple[list[str], list[str]]:
+    """Reverse as much as was done. Return the paths restored, and those left alone since others have changed them."""
+    for root, parent in _parents(record.reversal):
+        entries.remove(root, f"{parent}/{record.scratch}")
+    remaining, foreign = [], []
+    for change in _sparing_used_folders(record.reversal):
+        found = entries.inspect(change.root, change.path)
+        if _left_by(change, found):
+            remaining.append(replace(change, before=found))
+        elif found != change.after:
+            foreign.append(change.path)
+    _perform(remaining, record.scratch)
+    record.enter(Phase.UNDONE)
+    return sorted(change.path for change in remaining), foreign
+
+
+def _sparing_used_folders(reversal: Sequence[Change]) -> list[Change]:
+    """The reversal, but for removing the folders in which something else has since been put."""
+    going = {(change.root, change.path) for change in reversal if change.after is None}
+    folders = [change for change in reversal if change.after is None and is_folder(change.before)]
+    for change in sorted(folders, key=_depth, reverse=True):
+        with suppress(FileNotFoundError, NotADirectoryError):
+            if any((change.root, child) not in going for child in entries.children(change.root, change.path)):
+                going.remove((change.root, change.path))
+    return [change for change in reversal if change.after or (change.root, change.path) in going]
+
+
+def _left_by(change: Change, found: Entry | None) -> bool:
+    """Whether the change, or its reversal, passes through this state on its way."""
+    if is_folder(found):
+        return is_folder(change.before) or is_folder(change.after)
+    return found == change.before or (found is None and _is_swap(change))
+
+
+def _is_swap(change: Change) -> bool:
+    """Whether a folder takes the place of something else, or the reverse, which no single rename can do."""
+    return bool(change.before and change.after) and is_folder(change.before) != is_folder(change.after)
+
+
+def _lies_in(change: Change, places: set[tuple[Path, str]]) -> bool:
+    path = change.path
+    while path and (change.root, path) not in places:
+        path = path.rpartition("/")[0]
+    return bool(path)
+
+
+def _depth(change: Change) -> int:
+    return change.path.count("/")
+
+
+def _parents(changes: Sequence[Change]) -> set[tuple[Path, str]]:
+    return {(change.root, paths.split(change.path)[0]) for change in changes}
+
+
+def _cause(error: OSError) -> str:
+    return str(error.strerror) if isinstance(error, Stale) else f"A file could not be used ({error.strerror})"
+
+
+def _failed(error: OSError) -> Failed:
+    if isinstance(error, Stale):
+        return Failed("changed", f"{_cause(error)} meanwhile, so nothing was written. Look at it again, then retry.")
+    return Failed("file_error", f"{_cause(error)}, so nothing was written.")

@@ -1,0 +1,136 @@
+"""What is at one path, and the single atomic steps that change it. No step follows a link."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+
+from agents.confine import paths
+
+# Setuid, setgid and sticky bits are never carried over.
+PERMISSIONS = 0o777
+
+
+class Type(StrEnum):
+    FILE = "file"
+    FOLDER = "folder"
+    LINK = "link"
+    SPECIAL = "special"  # a FIFO, socket or device, which no change may make or remove
+
+
+@dataclass(frozen=True)
+class Entry:
+    type: Type
+    mode: int = 0
+    content: str = ""  # a file's SHA-256, or a link's target
+    size: int = field(default=0, compare=False)
+    # A file is written with this modification time, or with the present if there is none.
+    mtime_ns: int | None = field(default=None, compare=False)
+
+
+def file(data: bytes, mode: int) -> Entry:
+    return Entry(Type.FILE, mode, hashlib.sha256(data).hexdigest(), len(data))
+
+
+def is_folder(entry: Entry | None) -> bool:
+    return entry is not None and entry.type is Type.FOLDER
+
+
+def inspect(root: Path, path: str) -> Entry | None:
+    """What is at the path now. Nothing is at a path that leads through a file or a link."""
+    try:
+        with _parent(root, path) as (folder, name):
+            status = os.stat(name, dir_fd=folder, follow_symlinks=False)
+            if stat.S_ISLNK(status.st_mode):
+                return Entry(Type.LINK, content=os.readlink(name, dir_fd=folder))
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    mode = status.st_mode & PERMISSIONS
+    if stat.S_ISDIR(status.st_mode):
+        return Entry(Type.FOLDER, mode)
+    if not stat.S_ISREG(status.st_mode):
+        return Entry(Type.SPECIAL)
+    with open(paths.open_file(root, path), "rb", buffering=0) as source:
+        digest = hashlib.file_digest(source, "sha256").hexdigest()
+    return Entry(Type.FILE, mode, digest, status.st_size, status.st_mtime_ns)
+
+
+def children(root: Path, path: str) -> list[str]:
+    with _opened(root, path) as folder:
+        return [f"{path}/{name}" for name in os.listdir(folder)]
+
+
+def write_file(root: Path, path: str, entry: Entry, blocks: Iterable[bytes]) -> bool:
+    """Write and sync a new file, and say whether its bytes were those that the entry promises."""
+    digest = hashlib.sha256()
+    with _parent(root, path) as (folder, name):
+        descriptor = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder)
+    with open(descriptor, "wb") as target:
+        for block in blocks:
+            digest.update(block)
+            target.write(block)
+        target.flush()
+        os.fchmod(descriptor, entry.mode & PERMISSIONS)
+        if entry.mtime_ns is not None:
+            os.utime(descriptor, ns=(entry.mtime_ns, entry.mtime_ns))
+        os.fsync(descriptor)
+    return digest.hexdigest() == entry.content
+
+
+def write_link(root: Path, path: str, target: str) -> None:
+    with _parent(root, path) as (folder, name):
+        os.symlink(target, name, dir_fd=folder)
+
+
+def replace(root: Path, path: str, sibling: str) -> None:
+    """Put the entry named `sibling` in the place of the path, with the owner of what it replaces if that is allowed."""
+    with _parent(root, path) as (folder, name):
+        with suppress(FileNotFoundError, PermissionError):
+            old = os.stat(name, dir_fd=folder, follow_symlinks=False)
+            os.chown(sibling, old.st_uid, old.st_gid, dir_fd=folder, follow_symlinks=False)
+        os.replace(sibling, name, src_dir_fd=folder, dst_dir_fd=folder)
+
+
+def make_folder(root: Path, path: str) -> None:
+    with _parent(root, path) as (folder, name):
+        os.mkdir(name, 0o700, dir_fd=folder)
+
+
+def set_folder_mode(root: Path, path: str, mode: int) -> None:
+    with _opened(root, path) as folder:
+        # A shared project folder hands its group down through the setgid bit, so an inherited one stays.
+        os.fchmod(folder, mode & PERMISSIONS | os.fstat(folder).st_mode & stat.S_ISGID)
+
+
+def remove(root: Path, path: str) -> None:
+    """Remove a file, a link or an empty folder, if it is there."""
+    with suppress(FileNotFoundError, NotADirectoryError), _parent(root, path) as (folder, name):
+        if stat.S_ISDIR(os.stat(name, dir_fd=folder, follow_symlinks=False).st_mode):
+            os.rmdir(name, dir_fd=folder)
+        else:
+            os.unlink(name, dir_fd=folder)
+
+
+def sync_folder(root: Path, path: str) -> None:
+    with suppress(FileNotFoundError, NotADirectoryError), _opened(root, path) as folder:
+        os.fsync(folder)
+
+
+@contextmanager
+def _opened(root: Path, path: str) -> Iterator[int]:
+    folder = paths.open_folder(root, path)
+    try:
+        yield folder
+    finally:
+        os.close(folder)
+
+
+@contextmanager
+def _parent(root: Path, path: str) -> Iterator[tuple[int, str]]:
+    parent, name = paths.split(path)
+    with _opened(root, parent) as folder:
+        yield folder, name

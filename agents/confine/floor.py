@@ -1,0 +1,114 @@
+"""What a path's name alone forbids, or always puts to the operator. Letter case never matters."""
+
+import re
+import unicodedata
+
+from agents.policy.touches import WORKSPACE, Effect, Kind, Touch
+
+# Folders that tools fill. Their files are other people's, such as certifi's public `cacert.pem`.
+DEPENDENCY_FOLDERS = frozenset(
+    {"node_modules", "bower_components", ".pnpm-store", ".venv", "venv", "site-packages", ".tox", ".nox"}
+)
+SKIPPED_FOLDERS = DEPENDENCY_FOLDERS | {
+    *(".git", ".hg", ".svn", "vendor"),
+    *("build", "dist", "target", "coverage", "htmlcov", ".next", ".nuxt", ".svelte-kit", ".turbo", ".gradle"),
+    *("__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"),
+}
+CREDENTIAL_FOLDERS = frozenset({".ssh", ".gnupg", ".aws", ".azure", ".kube", ".envs", ".password-store"})
+
+_CREDENTIAL_NAMES = frozenset(
+    {
+        *(".npmrc", ".netrc", "_netrc", ".pypirc", ".pgpass", ".htpasswd", ".my.cnf", ".s3cfg", ".dockercfg"),
+        *(".git-credentials", ".vault-token", ".flaskenv", ".dev.vars", "kubeconfig"),
+    }
+)
+_CREDENTIAL_ENDINGS = (".env", ".pem", ".key", ".ppk", ".p8", ".p12", ".pfx", ".pkcs12", ".jks", ".keystore", ".kdbx")
+_CREDENTIAL_PATHS = ("/.docker/config.json", "/.config/gh/hosts.yml")
+# Only data formats count, so that `auth.py` and `credentials.ts` stay ordinary source files.
+_CREDENTIAL_PATTERN = re.compile(
+    r"""
+      \.env[._-].*
+    | id_(rsa|dsa|ecdsa|ed25519).* | ssh_host_\w+_key
+    | \.?credentials
+    | \.?(auth|credentials?|secrets?|oauth_creds)\.(json|ya?ml|toml|ini|cfg|conf|xml|csv|txt)
+    | (client_secret|service[-_]account).*\.json | .*[-_.]credentials\.json | credentials\.tfrc\.json
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_HARMLESS_PATTERN = re.compile(r"([._-](example|sample|template|tmpl|dist)|^\.?(example|sample)\.env|^[^.]+\.pub)\Z")
+
+_GIT_SETTINGS = frozenset({"config", "config.worktree", "commondir", "git-rebase-todo"})
+_SELF_RUNNING_FOLDERS = frozenset(
+    {".husky", ".githooks", ".claude", ".codex", ".gemini", ".cursor", ".vscode", ".devcontainer"}
+)
+_SELF_RUNNING_NAMES = frozenset(
+    {
+        *(".git", ".gitconfig", ".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml"),
+        *(".profile", ".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".bash_aliases"),
+        *(".zshrc", ".zshenv", ".zprofile", ".zlogin", ".zlogout", ".cshrc", ".tcshrc", ".kshrc", "config.fish"),
+        *(".envrc", ".mcp.json", "mcp.json", ".claude.json", "opencode.json"),
+    }
+)
+
+
+def is_credential_name(name: str) -> bool:
+    """Whether a file of this name holds credentials, wherever it lies."""
+    name = name.casefold()
+    if name in _CREDENTIAL_NAMES or name.endswith(_CREDENTIAL_ENDINGS) or _CREDENTIAL_PATTERN.fullmatch(name):
+        return not _HARMLESS_PATTERN.search(name)
+    return False
+
+
+def is_credential(path: str) -> bool:
+    parts = path.casefold().split("/")
+    return (
+        is_credential_name(parts[-1])
+        or not CREDENTIAL_FOLDERS.isdisjoint(parts)
+        or f"/{path}".casefold().endswith(_CREDENTIAL_PATHS)
+    )
+
+
+def is_skipped_name(name: str) -> bool:
+    """Whether a folder of this name is left out of listing and search."""
+    return name.casefold() in SKIPPED_FOLDERS
+
+
+def skipped_folder(path: str) -> str:
+    """The outermost skipped folder that holds the path, or ""."""
+    parts = path.split("/")
+    for depth, name in enumerate(parts[:-1], start=1):
+        if is_skipped_name(name):
+            return "/".join(parts[:depth])
+    return ""
+
+
+def runs_by_itself(path: str) -> bool:
+    """Whether some program outside the sandbox will later run or obey the file, with nobody asking it to."""
+    parts = path.casefold().split("/")
+    if ".git" in parts[:-1]:
+        inside = parts[parts.index(".git") + 1 :]
+        # A branch may well be called "config" or "hooks".
+        return inside[0] not in ("refs", "logs") and ("hooks" in inside or inside[-1] in _GIT_SETTINGS)
+    return parts[-1] in _SELF_RUNNING_NAMES or not _SELF_RUNNING_FOLDERS.isdisjoint(parts)
+
+
+def touch(tool: str, path: str, effect: Effect, *, aliases: tuple[str, ...] = (), by_command: bool = False) -> Touch:
+    """The touch of reading or changing a real path. `aliases` are the names of links that led to it.
+
+    A command, unlike a file tool, may write to the skipped folders: that is how commits, installs and builds work.
+    """
+    changes = effect is Effect.CHANGE
+    never = always_ask = ""
+    for name in (path, *aliases):
+        parts = name.casefold().split("/")
+        installed = by_command and not DEPENDENCY_FOLDERS.isdisjoint(parts[:-1])
+        if is_credential(name) and not installed and not (by_command and ".git" in parts[:-1]):
+            never = f"{name} may hold credentials, so no tool reads or writes it. Ask the operator for what you need."
+        elif changes and not by_command and (folder := ".git" if parts[-1] == ".git" else skipped_folder(name)):
+            never = f"File tools do not write to {folder}. Change the source, or run the command that maintains it."
+        elif changes and not installed and runs_by_itself(name):
+            always_ask = f"{name} is later run or obeyed outside the sandbox."
+    if (composed := unicodedata.normalize("NFC", path)) != path:
+        aliases = (*aliases, composed)
+    scope = WORKSPACE if not (never or always_ask) else ""
+    return Touch(tool, Kind.PATH, path, effect, scope, aliases, never=never, always_ask=always_ask)

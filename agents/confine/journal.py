@@ -1,0 +1,135 @@
+"""The record from which a change set can be taken back. It is on disk before the workspace is touched.
+
+In the action's folder, `undo/journal.json` lists the changes, `undo/copies` holds the bytes of every replaced file
+end to end, and `undo/phase` says how far things got.
+"""
+
+import json
+import os
+import secrets
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+
+from agents.confine import entries, paths
+from agents.confine.entries import Entry, Type
+from agents.errors import Conflict
+
+FORMAT = 1
+BLOCK = 1 << 18
+
+
+class Phase(StrEnum):
+    APPLYING = "applying"
+    APPLIED = "applied"
+    UNDOING = "undoing"
+    UNDONE = "undone"
+
+
+@dataclass(frozen=True)
+class Stored:
+    """Bytes kept in a file that is opened without following links: all of it, or `size` bytes from `start`."""
+
+    root: Path
+    path: str
+    start: int = 0
+
+    def blocks(self, size: int) -> Iterator[bytes]:
+        with open(paths.open_file(self.root, self.path), "rb", buffering=0) as source:
+            source.seek(self.start)
+            while size and (block := source.read(min(size, BLOCK))):
+                size -= len(block)
+                yield block
+
+
+@dataclass(frozen=True)
+class Change:
+    """One path's way from `before` to `after`, where None is absence. `source` has the bytes of a file `after`."""
+
+    root: Path
+    path: str
+    before: Entry | None
+    after: Entry | None
+    source: bytes | Stored = field(default=b"", repr=False)
+
+
+@dataclass(frozen=True)
+class Journal:
+    folder: Path
+    # The name under which a file is prepared next to its target, recorded so that none outlives a crash.
+    scratch: str
+    # The changes that take the change set back, in the order for doing so.
+    reversal: Sequence[Change]
+
+    def enter(self, phase: Phase) -> None:
+        _write(self.folder, "phase", phase)
+
+
+def phase(action_folder: Path) -> Phase | None:
+    try:
+        return Phase((action_folder / "undo" / "phase").read_text())
+    except FileNotFoundError:
+        return None
+
+
+def begin(action_folder: Path, changes: Sequence[Change]) -> Journal:
+    """Copy what the changes will replace, and record them as being applied."""
+    folder = action_folder / "undo"
+    action_folder.mkdir(0o700, parents=True, exist_ok=True)
+    folder.mkdir(0o700, exist_ok=True)
+    rows = []
+    with open(folder / "copies", "wb") as copies:
+        for change in changes:
+            before, after = (entry and asdict(entry) for entry in (change.before, change.after))
+            rows.append({"root": str(change.root), "path": change.path, "before": before, "after": after})
+            rows[-1]["start"] = copies.tell()
+            if change.before and change.before.type is Type.FILE:
+                copies.writelines(Stored(change.root, change.path).blocks(change.before.size))
+        copies.flush()
+        os.fsync(copies.fileno())
+    document = {"format": FORMAT, "scratch": f".seatwarden-{secrets.token_hex(8)}", "changes": rows}
+    _write(folder, "journal.json", json.dumps(document))
+    journal = _parse(folder, document)
+    journal.enter(Phase.APPLYING)
+    for outer in (action_folder, action_folder.parent):
+        entries.sync_folder(outer, ".")
+    return journal
+
+
+def load(action_folder: Path) -> Journal:
+    folder = action_folder / "undo"
+    document = json.loads((folder / "journal.json").read_text())
+    if document["format"] != FORMAT:
+        raise Conflict("journal_format", "Another version of Seatwarden made this change. Undo it with that version.")
+    return _parse(folder, document)
+
+
+def _parse(folder: Path, document: dict[str, Any]) -> Journal:
+    reversal = [
+        Change(
+            Path(row["root"]),
+            row["path"],
+            before=_entry(row["after"]),
+            after=_entry(row["before"]),
+            source=Stored(folder, "copies", row["start"]),
+        )
+        for row in reversed(document["changes"])
+    ]
+    return Journal(folder, document["scratch"], reversal)
+
+
+def _entry(row: dict[str, Any] | None) -> Entry | None:
+    # A restored file gets the present as its time: with its old one, make would keep what it built from the change.
+    return Entry(Type(row["type"]), row["mode"], row["content"], row["size"]) if row else None
+
+
+def _write(folder: Path, name: str, text: str) -> None:
+    draft = folder / "draft"
+    with open(draft, "w") as target:
+        target.write(text)
+        target.flush()
+        os.fsync(target.fileno())
+    draft.replace(folder / name)
+    entries.sync_folder(folder, ".")

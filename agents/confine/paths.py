@@ -1,0 +1,134 @@
+"""Paths stay inside the workspace: `locate` finds the real target, and the rest open it without following any link.
+
+So a link swapped in after a path was judged makes the open fail, instead of leading elsewhere.
+"""
+
+import errno
+import os
+import stat
+import unicodedata
+from pathlib import Path
+
+from agents.errors import Failed, Refused
+
+LONGEST_PATH = 4096
+LONGEST_NAME = 255
+
+
+def locate(root: Path, path: str) -> str:
+    """The real path, relative to the workspace. It need not exist."""
+    parts = path.split("/")
+    if _is_plain(root, parts):
+        return path
+    try:
+        real = _relative(root, os.path.realpath(os.path.join(root, path)), path)
+        stored = _stored_spelling(root, real)
+        return real if stored == real else _relative(root, os.path.realpath(root / stored), path)
+    except RecursionError:
+        raise Failed("not_a_file", f"{path} leads through too many links.") from None
+
+
+def open_folder(root: Path, path: str) -> int:
+    """A descriptor of the folder, for the caller to close."""
+    flags = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+    folder = os.open(root, flags)
+    for name in _names(path):
+        outer = folder
+        try:
+            folder = os.open(name, flags, dir_fd=outer)
+        finally:
+            os.close(outer)
+    return folder
+
+
+def open_file(root: Path, path: str) -> int:
+    """A descriptor for reading a regular file, for the caller to close."""
+    parent, name = split(path)
+    folder = open_folder(root, parent)
+    try:
+        # Looked at first, since merely opening a device or a FIFO has effects.
+        _require_regular(os.stat(name, dir_fd=folder, follow_symlinks=False).st_mode)
+        file = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+    finally:
+        os.close(folder)
+    try:
+        _require_regular(os.fstat(file).st_mode)
+    except OSError:
+        os.close(file)
+        raise
+    return file
+
+
+def split(path: str) -> tuple[str, str]:
+    """The folder and the name of a located path."""
+    if path.startswith("/") or ".." in path.split("/"):
+        raise ValueError(f"{path} has not been located")
+    parent, _, name = path.rpartition("/")
+    return parent or ".", name
+
+
+def failure(path: str, error: OSError) -> Failed:
+    """What to tell an agent when the system refuses an operation on a path."""
+    match error.errno:
+        case errno.ENOENT:
+            return Failed("not_found", f"{path} does not exist. Use files.list to see what does.")
+        case errno.EISDIR:
+            return Failed("not_a_file", f"{path} is a folder. Name a file in it; files.list shows them.")
+        case errno.ENOTDIR:
+            return Failed("not_a_folder", f"{path} leads through something that is not a folder. Check the path.")
+        case _:
+            return Failed("file_error", f"{path} cannot be used: {error.strerror}.")
+
+
+def _names(path: str) -> list[str]:
+    split(path)
+    return [] if path == "." else path.split("/")
+
+
+def _require_regular(mode: int) -> None:
+    if stat.S_ISDIR(mode):
+        raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
+    if not stat.S_ISREG(mode):
+        raise OSError(errno.EINVAL, "it is not a regular file")
+
+
+def _is_plain(root: Path, parts: list[str]) -> bool:
+    """Whether the path exists as spelled and has no link in it, which spares the common case a full resolution."""
+    walked = str(root)
+    for name in parts:
+        walked = f"{walked}/{name}"
+        try:
+            if name in ("", ".", "..") or stat.S_ISLNK(os.lstat(walked).st_mode):
+                return False
+        except OSError:
+            return False
+    return True
+
+
+def _relative(root: Path, real: str, asked: str) -> str:
+    if real == str(root):
+        return "."
+    if not real.startswith(f"{root}/"):
+        raise Refused("outside_workspace", f"{asked} lies outside the workspace. Give a path inside it.")
+    return real.removeprefix(f"{root}/")
+
+
+def _stored_spelling(root: Path, path: str) -> str:
+    """The path with each missing name replaced by the only stored name that differs from it in composition alone."""
+    if path.isascii():
+        return path
+    found = root
+    for name in path.split("/"):
+        if not os.path.lexists(found / name):
+            fitting = _same_letters(found, name)
+            name = fitting[0] if len(fitting) == 1 else name
+        found /= name
+    return found.relative_to(root).as_posix()
+
+
+def _same_letters(folder: Path, name: str) -> list[str]:
+    composed = unicodedata.normalize("NFC", name)
+    try:
+        return [stored for stored in os.listdir(folder) if unicodedata.normalize("NFC", stored) == composed]
+    except OSError:
+        return []

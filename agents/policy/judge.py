@@ -1,0 +1,159 @@
+"""The decision on a request. Each touch is judged alone, the strictest result stands, and any error denies."""
+
+import logging
+from enum import IntEnum
+from typing import NamedTuple
+
+from agents.policy.conditions import Facts, Undecidable
+from agents.policy.decisions import Ask, Decision, Preset, Request, Verdict
+from agents.policy.matching import Rule
+from agents.policy.rules import Policy
+from agents.policy.touches import Effect, Kind, Touch
+
+logger = logging.getLogger(__name__)
+
+# A longer target is left out of a reason, not cut: half of a secret would get past the redactor.
+LONGEST_NAMED_TARGET = 200
+
+_ALWAYS = {Effect.READ: Verdict.ALLOW, Effect.COMMAND: Verdict.ALLOW, Effect.FETCH: Verdict.ASK}
+PRESETS = {
+    Preset.READ_ONLY: {**_ALWAYS, Effect.CHANGE: Verdict.DENY, Effect.SEND: Verdict.DENY},
+    Preset.ASK: {**_ALWAYS, Effect.CHANGE: Verdict.ASK, Effect.SEND: Verdict.ASK},
+    Preset.AUTONOMOUS: {**_ALWAYS, Effect.CHANGE: Verdict.ALLOW, Effect.SEND: Verdict.ASK},
+}
+
+
+class Ground(IntEnum):
+    """Why a touch has its verdict. The highest among an action's touches decides it, and is the one reported."""
+
+    PRESET_ALLOWS = 0
+    RULE_ALLOWS = 1
+    GRANT_ALLOWS = 2
+    PRESET_ASKS = 3
+    TAINT_ASKS = 4
+    RULE_ASKS = 5
+    FLOOR_ASKS = 6
+    PRESET_DENIES = 7
+    RULE_FAILS = 8
+    RULE_DENIES = 9
+    FLOOR_DENIES = 10
+
+
+_REASONS = {
+    Ground.PRESET_ALLOWS: (Verdict.ALLOW, "The {preset} preset allows {subject}."),
+    Ground.RULE_ALLOWS: (Verdict.ALLOW, 'The rule "{rule}" allows {subject}.'),
+    Ground.GRANT_ALLOWS: (Verdict.ALLOW, "A grant for this run covers {subject}."),
+    Ground.PRESET_ASKS: (Verdict.ASK, "The {preset} preset asks the operator about {subject}."),
+    Ground.TAINT_ASKS: (Verdict.ASK, "The operator is asked about {subject}, which could carry data out."),
+    Ground.RULE_ASKS: (Verdict.ASK, 'The rule "{rule}" asks the operator about {subject}.'),
+    Ground.FLOOR_ASKS: (Verdict.ASK, "{detail}"),
+    Ground.PRESET_DENIES: (Verdict.DENY, "The {preset} preset denies {subject}. Only the operator can change that."),
+    Ground.RULE_FAILS: (Verdict.DENY, 'The condition of the rule "{rule}" failed: {detail}. The operator can fix it.'),
+    Ground.RULE_DENIES: (Verdict.DENY, 'The rule "{rule}" denies {subject}. Go on without it, or tell the operator.'),
+    Ground.FLOOR_DENIES: (Verdict.DENY, "{detail}"),
+}
+
+
+class Finding(NamedTuple):
+    ground: Ground
+    rule: str
+    touch: Touch
+    asks: tuple[Ask, ...] = ()
+    detail: str = ""
+
+
+def decide(policy: Policy, request: Request) -> Decision:
+    if not request.touches:
+        return Decision(Verdict.DENY, "floor", "The action names nothing that policy could judge.")
+    try:
+        return _conclude(request, examine(policy, request))
+    except Exception:
+        logger.exception("Policy could not decide a call of %s", request.tool)
+        return Decision(Verdict.DENY, "floor", "Policy could not be applied. The operator will find why in the log.")
+
+
+def examine(policy: Policy, request: Request) -> list[Finding]:
+    """A finding for each touch. Commands come first, since the rules that allow them cover what they changed."""
+    commands = [_judge(policy, request, touch) for touch in request.touches if touch.kind is Kind.COMMAND]
+    by_rule = commands and all(finding.ground is Ground.RULE_ALLOWS for finding in commands)
+    cover = commands[0].rule if by_rule else ""
+    return commands + [_judge(policy, request, t, cover) for t in request.touches if t.kind is not Kind.COMMAND]
+
+
+def _judge(policy: Policy, request: Request, touch: Touch, cover: str = "") -> Finding:
+    if touch.never:
+        return Finding(Ground.FLOOR_DENIES, "floor", touch, detail=touch.never)
+    unconfined = request.advised and touch.kind is Kind.COMMAND
+    asking: list[Rule] = []
+    allowing: list[Rule] = []
+    facts = None
+    for rule in policy.index(touch.tool, touch.kind).matching(touch):
+        if not rule.covers_seat(request.seat):
+            continue
+        if rule.when:
+            try:
+                facts = facts or Facts.of(request, touch)
+                if not rule.when.holds(facts):
+                    continue
+            except Undecidable as error:
+                return Finding(Ground.RULE_FAILS, rule.name, touch, detail=str(error))
+        if rule.decision is Verdict.DENY:
+            return Finding(Ground.RULE_DENIES, rule.name, touch)
+        if rule.decision is Verdict.ASK:
+            asking.append(rule)
+        elif rule.advised or not unconfined:
+            allowing.append(rule)
+
+    if asking:
+        asks = tuple(Ask(f"rule:{rule.name}", touch.scope) for rule in asking)
+        finding = Finding(Ground.RULE_ASKS, asking[0].name, touch, asks)
+    elif allowing:
+        finding = Finding(Ground.RULE_ALLOWS, allowing[0].name, touch)
+    else:
+        effect = Effect.SEND if unconfined and touch.effect is Effect.COMMAND else touch.effect
+        finding = _by_preset(request.preset, touch, effect, cover)
+
+    if finding.ground is Ground.PRESET_DENIES:
+        return finding
+    if touch.always_ask:
+        return Finding(Ground.FLOOR_ASKS, "floor", touch, (Ask("floor", ""),), touch.always_ask)
+    if request.taint and touch.outward and not any(rule.even_if_tainted for rule in allowing):
+        finding = finding._replace(asks=(*finding.asks, Ask("taint", touch.scope)))
+    return _after_grants(finding, request.grants) if finding.asks else finding
+
+
+def _by_preset(preset: Preset, touch: Touch, effect: Effect, cover: str) -> Finding:
+    verdict = PRESETS[preset][effect]
+    if verdict is Verdict.ALLOW:
+        return Finding(Ground.PRESET_ALLOWS, f"preset:{preset}", touch)
+    if verdict is Verdict.DENY:
+        return Finding(Ground.PRESET_DENIES, f"preset:{preset}", touch)
+    if cover and effect is Effect.CHANGE:
+        return Finding(Ground.RULE_ALLOWS, cover, touch)
+    return Finding(Ground.PRESET_ASKS, f"preset:{preset}", touch, (Ask("preset", touch.scope),))
+
+
+def _after_grants(finding: Finding, grants: frozenset[Ask]) -> Finding:
+    touch = finding.touch
+    asks = tuple(ask for ask in finding.asks if not (ask.scope and ask in grants))
+    if not asks:
+        return Finding(Ground.GRANT_ALLOWS, "grant", touch)
+    if asks[0].source.startswith("rule:"):
+        return Finding(Ground.RULE_ASKS, asks[0].source.removeprefix("rule:"), touch, asks)
+    if asks[0].source == "taint":
+        return Finding(Ground.TAINT_ASKS, "taint", touch, asks)
+    return Finding(Ground.PRESET_ASKS, finding.rule, touch, asks)
+
+
+def _conclude(request: Request, findings: list[Finding]) -> Decision:
+    ground, rule, touch, _, detail = max(findings, key=lambda finding: finding.ground)
+    verdict, wording = _REASONS[ground]
+    named = touch.target and touch.target != touch.tool and len(touch.target) <= LONGEST_NAMED_TARGET
+    subject = f'{touch.tool} of "{touch.target}"' if named else f"this call of {touch.tool}"
+    reason = wording.format(preset=request.preset, rule=rule, subject=subject, detail=detail)
+    if verdict is not Verdict.ASK:
+        return Decision(verdict, rule, reason)
+    asks = frozenset(ask for finding in findings for ask in finding.asks)
+    if any(ask.source == "taint" for ask in asks):
+        reason += f" This run has taken in outside content from {request.taint}."
+    return Decision(verdict, rule, reason, asks)

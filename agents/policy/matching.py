@@ -1,0 +1,62 @@
+"""Which rules match a touch. Only those that share a word with it are tried, so most of a long policy costs nothing."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from agents.policy.conditions import Condition
+from agents.policy.decisions import Verdict
+from agents.policy.globs import BroadGlob, Glob, NarrowGlob, words_in
+from agents.policy.touches import Kind, Touch
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    decision: Verdict
+    tools: tuple[str, ...]
+    match: tuple[str, ...] = ()
+    seats: frozenset[str] = frozenset()
+    when: Condition | None = None
+    even_if_tainted: bool = False
+    advised: bool = False
+
+    def covers_tool(self, tool: str) -> bool:
+        return any(Glob(name, Kind.TOOL).matches(tool) if "*" in name else name == tool for name in self.tools)
+
+    def covers_seat(self, seat: str) -> bool:
+        return not self.seats or seat in self.seats
+
+    def globs(self, kind: Kind) -> list[Glob]:
+        if self.decision is Verdict.ALLOW:
+            return [NarrowGlob(source, kind) for source in self.match]
+        # In a command, letter case tells one option from another.
+        reading = Glob if kind is Kind.COMMAND else BroadGlob
+        return [reading(source, kind) for source in self.match]
+
+
+class RuleIndex:
+    """Rules, for one kind of target. Each glob is filed under the rarest word that it requires."""
+
+    def __init__(self, rules: Iterable[Rule], kind: Kind) -> None:
+        self.rules = tuple(rules)
+        self._matching_all = [place for place, rule in enumerate(self.rules) if not rule.match]
+        self._by_word: dict[str, list[tuple[int, Glob]]] = defaultdict(list)
+        globs = [(at, glob, glob.required_words()) for at, rule in enumerate(self.rules) for glob in rule.globs(kind)]
+        counts = Counter(word for _, _, words in globs for word in words)
+        for place, glob, words in globs:
+            self._by_word[min(words, key=counts.__getitem__, default="")].append((place, glob))
+
+    def matching(self, touch: Touch) -> list[Rule]:
+        """The rules whose `match` fits, in the order written. Their seats and conditions are left to the caller."""
+        if not self.rules:
+            return []
+        places = {*self._matching_all, *self._places(touch.target)}
+        for alias in touch.aliases:
+            places.update(place for place in self._places(alias) if self.rules[place].decision is not Verdict.ALLOW)
+        rules = [self.rules[place] for place in sorted(places)]
+        return [rule for rule in rules if rule.decision is not Verdict.ALLOW] if touch.opaque else rules
+
+    def _places(self, text: str) -> list[int]:
+        words = self._by_word.keys() & {"", *words_in(text)}
+        return [place for word in words for place, glob in self._by_word[word] if glob.matches(text)]

@@ -19,7 +19,7 @@ _BASE64 = re.compile(r"[A-Za-z0-9+/]*+={0,2}")
 
 _Finder = Callable[[bytes, int], tuple[int, int] | None]
 _FINDERS: dict[bytes, tuple[str, _Finder]] = {
-    **{prefix: (credentials.LABEL, credentials.find) for prefix in credentials.PREFIXES},
+    **dict.fromkeys(credentials.PREFIXES, (credentials.LABEL, credentials.find)),
     **{prefix: (shape.label, shape.find) for shape in shapes.SHAPES for prefix in shape.prefixes},
 }
 _FINDER_AT = tuple(_FINDERS.values())

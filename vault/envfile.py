@@ -1,0 +1,128 @@
+"""Reads the secrets out of a .env file. Nothing is expanded or run, and every line is accounted for.
+
+Ordinary settings are left out, since a stored value is masked wherever it appears.
+"""
+
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from dotenv.parser import Binding, parse_stream
+
+from vault.errors import VaultError
+from vault.redactor import Redactor
+from vault.values import NAME, check_secret
+
+MAX_BYTES = 1024 * 1024
+
+_SECRET_NAME = re.compile(
+    r"passw|secret|token|credential|(?:key|pass|pwd|auth|salt|dsn|pat|pin)s?\d*(?![a-z])", re.IGNORECASE
+)
+_SETTING_NAME = re.compile(
+    r"(?:url|uri|path|file|dir|host|domain|port|name|user|id|type|mode|method|provider|algorithm|header|region"
+    r"|ttl|timeout|expiry|lifetime|seconds|length|size|limit|enabled)\Z|public|publishable",
+    re.IGNORECASE,
+)
+_SWITCH = re.compile(r"true|false|yes|no|on|off|null|none|\d{1,5}", re.IGNORECASE)
+_REFERENCE = re.compile(r"\$\{\w+(?::?[-?][^}]*)?\}|\$[A-Z_][A-Z0-9_]*|\$\(.*\)|\{\{.*\}\}|op://.*")
+_PLACEHOLDER = re.compile(r"<.*>|your[_ -].*|change[_-]?me|todo|[x*.]{3,}", re.IGNORECASE)
+# Words, numbers, paths and addresses have no long run in which letters and digits, or the two cases, keep alternating.
+_RUN = re.compile(r"[A-Za-z0-9]{8,}")
+_TURN = re.compile(r"[a-z][A-Z]|[A-Za-z]\d|\d[A-Za-z]")
+_SINGLE_QUOTED = re.compile(r"[^=]*=[ \t]*'([^']*)'\s*(?:#.*\s*)?")
+
+
+@dataclass(frozen=True)
+class Taken:
+    line: int
+    name: str
+    value: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Skipped:
+    line: int
+    name: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class EnvFile:
+    taken: tuple[Taken, ...]
+    skipped: tuple[Skipped, ...]
+    # Only the numbers, since a broken line may well hold a secret.
+    unparsable: tuple[int, ...]
+
+
+def parse(data: bytes) -> EnvFile:
+    if len(data) > MAX_BYTES:
+        raise VaultError(
+            "bad_env_file", "The file is over 1 MiB, which no .env file is. Check that it is the right one."
+        )
+    if b"\0" in data:
+        raise VaultError("bad_env_file", "The file is not UTF-8 text. Save it as UTF-8 and import it again.")
+    entries, unparsable = [], []
+    for binding in parse_stream(io.StringIO(data.decode("utf-8-sig", "surrogateescape"), newline=None)):
+        lines = list(_lines(binding))
+        if binding.key and binding.value is not None and NAME.fullmatch(binding.key):
+            entries.append(Taken(lines[0], binding.key, _value(binding.original.string, binding.value)))
+        elif binding.error or binding.key:
+            unparsable += lines
+
+    last = {entry.name: entry for entry in entries}
+    shapes = Redactor()
+    taken, skipped = [], []
+    for entry in entries:
+        winner = last[entry.name]
+        if reason := _why_not(entry, shapes) if entry is winner else f"set again on line {winner.line}":
+            skipped.append(Skipped(entry.line, entry.name, reason))
+        else:
+            taken.append(entry)
+    return EnvFile(tuple(taken), tuple(skipped), tuple(unparsable))
+
+
+def _lines(binding: Binding) -> Iterator[int]:
+    """A binding takes in the blank lines before it, and after an unclosed quote some lines that follow."""
+    for number, line in enumerate(binding.original.string.split("\n"), binding.original.line):
+        if line.strip():
+            yield number
+
+
+def _value(source: str, parsed: str) -> str:
+    # python-dotenv halves doubled backslashes between single quotes. Shells, Node and Compose keep them.
+    match = _SINGLE_QUOTED.fullmatch(source)
+    return match[1] if match else parsed
+
+
+def _why_not(entry: Taken, shapes: Redactor) -> str:
+    value = entry.value
+    if not value.strip():
+        return "empty"
+    if _REFERENCE.fullmatch(value):
+        return "refers to a value kept elsewhere"
+    if _PLACEHOLDER.fullmatch(value):
+        return "a placeholder"
+    if not _is_secret(entry.name, value, shapes):
+        return "not secret"
+    if value.startswith(("\u2018", "\u201c", "`")):
+        return "starts with a typographic quote or a backtick; put it in straight quotes"
+    try:
+        check_secret(entry.name, value)
+    except VaultError as error:
+        return error.message
+    return ""
+
+
+def _is_secret(name: str, value: str, shapes: Redactor) -> bool:
+    if _SWITCH.fullmatch(value):
+        return False
+    if "\n" in value or shapes.spans(value):
+        return True
+    if _SETTING_NAME.search(name):
+        return "webhook" in name.lower() and _looks_random(value)
+    return bool(_SECRET_NAME.search(name)) or _looks_random(value)
+
+
+def _looks_random(value: str) -> bool:
+    return any(len(_TURN.findall(run)) * 6 >= len(run) + 6 for run in _RUN.findall(value))

@@ -1,0 +1,164 @@
+"""Making and finding the master key. It never comes from an environment value or from inside the data folder.
+
+These calls can be slow and touch no database. A new key is safe in its source before anything is encrypted with it.
+"""
+
+import os
+import secrets
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from django.conf import settings
+
+from vault import cipher, keychain
+from vault.errors import VaultError
+from vault.models import Header, Source
+
+MIN_PASSPHRASE_LENGTH = 12
+MAX_KEY_FILE_BYTES = 1024 * 1024
+
+
+@dataclass(frozen=True)
+class MasterKey:
+    id: str
+    source: Source
+    secret: bytes = field(repr=False)
+    file: str = ""
+
+    def proof(self) -> bytes:
+        return cipher.encrypt(self.secret, b"", ["master key", self.id])
+
+    def fits(self, header: Header) -> bool:
+        return cipher.decrypt(self.secret, bytes(header.proof), ["master key", header.key_id]) is not None
+
+
+def create(source: Source | None = None, *, passphrase: str = "", key_file: Path | None = None) -> MasterKey:
+    """A new key. With no source it takes the first at hand: what is given, the configured key file, the keyring."""
+    key_id = secrets.token_hex(16)
+    match source or _default_source(passphrase, key_file):
+        case Source.PASSPHRASE:
+            if len(passphrase) < MIN_PASSPHRASE_LENGTH:
+                raise VaultError(
+                    "weak_passphrase", f"A passphrase needs {MIN_PASSPHRASE_LENGTH} characters or more. Add some words."
+                )
+            return _from_passphrase(key_id, passphrase)
+        case Source.KEY_FILE:
+            if key_file:
+                _write_if_missing(_outside_home(key_file))
+            return _from_file(key_id, key_file)
+        case Source.KEYRING:
+            keychain.create(settings.HOME, _entry(key_id), secrets.token_hex(cipher.KEY_BYTES))
+            return _from_keyring(key_id)
+
+
+def find(header: Header, *, passphrase: str = "", key_file: Path | None = None) -> MasterKey:
+    """The key that the vault is encrypted with."""
+    match Source(header.source):
+        case Source.PASSPHRASE:
+            if not passphrase:
+                raise VaultError("sealed", "The vault needs its passphrase. Run `seatwarden secret unlock`.")
+            key = _from_passphrase(header.key_id, passphrase)
+            wrong = VaultError("wrong_passphrase", "That is not the vault's passphrase. Try again.")
+        case Source.KEY_FILE:
+            key = _from_file(header.key_id, key_file or _recorded_file(header))
+            wrong = VaultError("wrong_key", "The key file is not this vault's. Name the one that it was set up with.")
+        case Source.KEYRING:
+            key = _from_keyring(header.key_id)
+            wrong = VaultError("wrong_key", "The keyring's master key is not this vault's. Restore the keyring entry.")
+    if not key.fits(header):
+        raise wrong
+    return key
+
+
+def discard(key: MasterKey) -> None:
+    """Remove a key that the vault does not use from the keyring. A key file is the operator's own, and stays."""
+    if key.source is Source.KEYRING and not Header.objects.filter(key_id=key.id).exists():
+        keychain.delete(settings.HOME, _entry(key.id))
+
+
+def _default_source(passphrase: str, key_file: Path | None) -> Source:
+    if passphrase:
+        return Source.PASSPHRASE
+    if key_file or settings.KEY_FILE:
+        return Source.KEY_FILE
+    if keychain.available():
+        return Source.KEYRING
+    raise VaultError(
+        "needs_key",
+        "The vault has no master key yet, and no unlocked OS keyring is here to hold one. "
+        "Choose a passphrase or a key file with `seatwarden secret init`, or set SEATWARDEN_KEY_FILE.",
+    )
+
+
+def _from_passphrase(key_id: str, passphrase: str) -> MasterKey:
+    return MasterKey(key_id, Source.PASSPHRASE, cipher.key_from_passphrase(passphrase, key_id.encode()))
+
+
+def _entry(key_id: str) -> str:
+    return f"master-key-{key_id}"
+
+
+def _from_keyring(key_id: str) -> MasterKey:
+    material = keychain.read(settings.HOME, _entry(key_id))
+    if material is None:
+        raise VaultError(
+            "key_missing", "This keyring does not hold the vault's master key. Log in as the user who set the vault up."
+        )
+    return MasterKey(key_id, Source.KEYRING, cipher.key_from_random(material.encode(), key_id.encode()))
+
+
+def _recorded_file(header: Header) -> Path | None:
+    """None leaves the choice to the environment, which is how a vault finds its key file on another machine."""
+    path = Path(header.key_file)
+    return path if header.key_file and (os.path.exists(path) or not settings.KEY_FILE) else None
+
+
+def _from_file(key_id: str, chosen: Path | None) -> MasterKey:
+    if not (chosen or settings.KEY_FILE):
+        raise VaultError("key_missing", "No key file is named. Set SEATWARDEN_KEY_FILE to its path.")
+    path = _outside_home(chosen or settings.KEY_FILE)
+    try:
+        # Opening a pipe would wait for a writer.
+        if not path.is_file():
+            raise VaultError("key_missing", f"There is no key file at {path}. Put it there, or name another.")
+        with path.open("rb") as file:
+            material = file.read(MAX_KEY_FILE_BYTES + 1)
+    except OSError as error:
+        raise VaultError("bad_key_file", f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
+    if not cipher.KEY_BYTES <= len(material) <= MAX_KEY_FILE_BYTES:
+        raise VaultError(
+            "bad_key_file",
+            f"{path} is no key file, which holds from 32 bytes to 1 MiB. Make one with `head -c 32 /dev/urandom`.",
+        )
+    key = cipher.key_from_random(material, key_id.encode())
+    return MasterKey(key_id, Source.KEY_FILE, key, str(path) if chosen else "")
+
+
+def _outside_home(path: Path) -> Path:
+    if "\0" in str(path):
+        raise VaultError("bad_key_file", "The key file's path holds a NUL character. Name another.")
+    absolute = Path(os.path.abspath(os.path.expanduser(path)))
+    if Path(os.path.realpath(absolute)).is_relative_to(settings.HOME.resolve()):
+        raise VaultError(
+            "bad_key_file", f"{path} is inside the data folder, beside what it should protect. Keep it elsewhere."
+        )
+    return absolute
+
+
+def _write_if_missing(path: Path) -> None:
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            file.write(secrets.token_bytes(cipher.KEY_BYTES))
+            file.flush()
+            os.fsync(file.fileno())
+        # The file's name must be on disk too before the database comes to depend on it.
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+    except FileExistsError:
+        return
+    except OSError as error:
+        raise VaultError("bad_key_file", f"Cannot create {path}: {error.strerror}. Name another place.") from error

@@ -8,6 +8,8 @@ from django.db import connection
 from audit.chain import GENESIS, Row
 
 BATCH = 500
+# Lower than any seq, even a forged one.
+BEFORE_ALL = -(2**63)
 
 _COLUMNS = ", ".join(Row._fields)
 _INSERT = f"INSERT INTO audit_event ({_COLUMNS}) VALUES ({', '.join(['%s'] * len(Row._fields))})"

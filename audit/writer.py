@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from typing import Any
 
 import orjson
-from vault.store import redactor
 
 from audit import chain, table
 from audit.events import EventName
 from audit.transaction import transactional
+from vault.store import redactor
 
 
 @transactional

@@ -1,0 +1,89 @@
+"""Exports, oldest event first, in constant memory.
+
+Between two chunks a generator holds no cursor, transaction or lock, so any thread may ask for the next one.
+"""
+
+import io
+import re
+from collections.abc import Iterable, Iterator
+from csv import writer
+
+from audit import items, keys, search, table, verify
+from audit.chain import Row
+from audit.checkpoints import Checkpoint
+from audit.errors import Broken
+from audit.exportfile import line
+from audit.query import parse
+from audit.walk import Walk
+
+CSV_COLUMNS = ("seq", "time", *items.LABELS, "summary", "payload")
+
+# Spreadsheets trim leading space, and some split a cell again at a semicolon or a tab.
+_FORMULA = re.compile(r"""(?:^|(?<=[;\t]))(?=[ "]{0,64}[=+\-@＝＋－＠])|^(?=\s)""")
+_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F, 0xA0))}
+
+
+def jsonl(text: str = "") -> Iterator[bytes]:
+    """With no search text this is the whole chain, and its last line carries a checkpoint if the chain verifies."""
+    if text.strip():
+        return (b"".join(map(line, rows)) for rows in search.batches(parse(text)))
+    return _whole_chain()
+
+
+def csv(text: str = "") -> Iterator[bytes]:
+    yield _csv_lines([CSV_COLUMNS])
+    for rows in search.batches(parse(text)):
+        yield _csv_lines(map(_cells, rows))
+
+
+def _whole_chain() -> Iterator[bytes]:
+    """A broken chain is exported too, since it is evidence, but unsigned."""
+    witness = _Witness()
+    held: list[Row] = []
+    for rows in table.batches(table.BEFORE_ALL):
+        witness.see(rows)
+        # The newest event is held back until it is known whether it is the last.
+        ready, held = held + rows[:-1], rows[-1:]
+        yield b"".join(map(line, ready))
+    for row in held:
+        yield line(row, witness.sign())
+
+
+class _Witness:
+    """Verifies the very rows that are exported, and signs for them only if they pass."""
+
+    def __init__(self) -> None:
+        self._walk: Walk | None = None
+        try:
+            self._checkpoint = keys.latest()
+        except Broken:
+            return
+        self._walk = Walk(self._checkpoint)
+
+    def see(self, rows: list[Row]) -> None:
+        try:
+            if self._walk:
+                self._walk.extend(rows)
+        except Broken:
+            self._walk = None
+
+    def sign(self) -> Checkpoint | None:
+        if self._walk is None:
+            return None
+        try:
+            return keys.sign(self._walk, first=verify.conclude(self._walk, self._checkpoint).first)
+        except Broken:
+            return None
+
+
+def _cells(row: Row) -> list[str]:
+    payload = items.payload(row)
+    summary = payload.get("summary") if isinstance(payload, dict) else None
+    cells = (*items.header(row).values(), summary, row.payload)
+    return [_FORMULA.sub("'", str(cell or "").translate(_CONTROLS)) for cell in cells]
+
+
+def _csv_lines(rows: Iterable[Iterable[str]]) -> bytes:
+    text = io.StringIO()
+    writer(text).writerows(rows)
+    return text.getvalue().encode()

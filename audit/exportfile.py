@@ -1,0 +1,102 @@
+"""The JSON Lines form of exports and archives, and its verifier, which needs only the file and a public key."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import orjson
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+
+from audit import items
+from audit.chain import Row
+from audit.checkpoints import Checkpoint, authentic
+from audit.errors import AuditError, Broken
+from audit.walk import Verified, Walk
+
+MAX_LINE_BYTES = 64 * 1024 * 1024
+# A quote inside a JSON string is escaped, so these bytes first occur where the payload begins.
+_PAYLOAD = b',"payload":'
+
+
+def line(row: Row, checkpoint: Checkpoint | None = None) -> bytes:
+    """The payload comes last and exactly as it is stored, since those are the bytes that were hashed."""
+    return _opening(row, checkpoint) + _PAYLOAD + (row.payload or "null").encode() + b"}\n"
+
+
+def verify_file(path: Path, public_key: str) -> Verified:
+    key = _parse_key(public_key)
+    walk = Walk()
+    checkpoint = None
+    try:
+        with path.open("rb") as file:
+            while text := file.readline(MAX_LINE_BYTES):
+                row, checkpoint = _parse(text, walk.last + 1, key)
+                walk.extend([row])
+    except OSError as error:
+        raise AuditError("unreadable", f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    if checkpoint is None:
+        raise Broken(
+            walk.last + 1,
+            f"No checkpoint follows event {walk.last}: the file was cut off, filtered, or made from a broken chain.",
+        )
+    if walk.first != checkpoint.first:
+        raise Broken(checkpoint.first, f"Event {checkpoint.first} should be the first in the file, and is not.")
+    verified = walk.finish(checkpoint)
+    if walk.head.hex() != checkpoint.hash:
+        raise Broken(walk.last, f"Event {walk.last} is not the one that was signed: the file was rewritten.")
+    return verified
+
+
+def _opening(row: Row, checkpoint: Checkpoint | None) -> bytes:
+    fields = items.header(row) | {
+        "version": row.version,
+        "previous": row.previous.hex(),
+        "digest": row.digest.hex(),
+        "hash": row.hash.hex(),
+        "salt": None if row.salt is None else row.salt.hex(),
+    }
+    if checkpoint:
+        fields["checkpoint"] = checkpoint
+    return orjson.dumps(fields).removesuffix(b"}")
+
+
+def _parse(text: bytes, expected: int, key: Ed25519PublicKey) -> tuple[Row, Checkpoint | None]:
+    opening, _, rest = text.rstrip(b"\r\n").partition(_PAYLOAD)
+    try:
+        fields = orjson.loads(opening + b"}")
+        row = _row(fields, rest.removesuffix(b"}").decode())
+        checkpoint = _checkpoint(fields["checkpoint"], key) if "checkpoint" in fields else None
+        # Writing the line again shows up what no hash would: an added key, or a repeated one.
+        if rest.endswith(b"}") and opening == _opening(row, checkpoint):
+            return row, checkpoint
+    except (KeyError, OverflowError, TypeError, ValueError):
+        pass
+    raise Broken(expected, f"Event {expected} was altered: its line is not as an export writes it.")
+
+
+def _row(fields: dict[str, Any], payload: str) -> Row:
+    event, actor, seat, run, action, tool, verdict = (fields[label] or "" for label in items.LABELS)
+    previous, digest, own_hash = (bytes.fromhex(fields[name]) for name in ("previous", "digest", "hash"))
+    return Row(
+        *(int(fields["seq"]), int(fields["version"]), items.to_micros(datetime.fromisoformat(fields["time"]))),
+        *(event, actor, seat, run, action, tool, verdict),
+        *(previous, digest, own_hash),
+        salt=None if fields["salt"] is None else bytes.fromhex(fields["salt"]),
+        payload=None if payload == "null" else payload,
+    )
+
+
+def _checkpoint(fields: Any, key: Ed25519PublicKey) -> Checkpoint:
+    checkpoint = authentic(fields, key)
+    if checkpoint is None:
+        raise Broken(None, "The file's checkpoint was altered, or signed by another key than the one given.")
+    return checkpoint
+
+
+def _parse_key(public_key: str) -> Ed25519PublicKey:
+    try:
+        return Ed25519PublicKey.from_public_bytes(bytes.fromhex(public_key))
+    except ValueError:
+        raise AuditError(
+            "bad_public_key", "A public key is 64 hexadecimal digits. Copy it from the console's audit page."
+        ) from None

@@ -1,0 +1,102 @@
+"""Verification of the database against the latest checkpoint. It needs no running console and locks out no writer.
+
+A fault stays on record, and stops all signing, until a verification of the whole chain passes.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.utils import timezone
+
+from audit import keys, table
+from audit.checkpoints import Checkpoint
+from audit.errors import Broken
+from audit.items import from_micros
+from audit.models import Upkeep
+from audit.transaction import transactional
+from audit.walk import Verified, Walk
+
+
+@dataclass(frozen=True)
+class State:
+    last: int
+    signed: int
+    signed_at: datetime | None
+    checked_at: datetime | None  # When the whole chain last passed.
+    fault: str
+    fault_seq: int | None
+    public_key: str
+
+    @property
+    def ok(self) -> bool:
+        return not self.fault
+
+
+def verify() -> Verified:
+    with noting_faults():
+        verified = next(filter(None, stepwise()))
+    transactional(Upkeep.objects.update)(checked=timezone.now(), fault="", fault_seq=None)
+    return verified
+
+
+def stepwise() -> Iterator[Verified | None]:
+    """Verify the whole chain, yielding None after each batch and the result at the end."""
+    while True:
+        oldest = table.oldest()
+        checkpoint = keys.latest()
+        walk = Walk(checkpoint)
+        try:
+            for rows in table.batches(table.BEFORE_ALL):
+                walk.extend(rows)
+                yield None
+            verified = conclude(walk, checkpoint)
+        except Broken:
+            # Retention may have taken events from under the walk. A real fault shows again on the next one.
+            if table.oldest() == oldest:
+                raise
+        else:
+            yield verified
+            return
+
+
+def conclude(walk: Walk, checkpoint: Checkpoint) -> Verified:
+    """The last checks on a walk over the whole database."""
+    walk.check_start()
+    return walk.finish(checkpoint)
+
+
+def advance_checkpoint() -> None:
+    """Sign the newest event, if an unbroken chain leads to it from the one that was signed before."""
+    with noting_faults(), keys.lock("checkpoint"):
+        checkpoint = keys.latest()
+        walk = Walk(checkpoint)
+        for rows in table.batches(checkpoint.last - 1):
+            walk.extend(rows)
+        if not walk.last and checkpoint.last:
+            # The chain ends before the checkpoint. This says where.
+            walk.last = table.head()[0]
+        walk.finish(checkpoint)
+        if walk.last > checkpoint.last:
+            keys.store(keys.sign(walk, first=1))
+
+
+def state() -> State:
+    """What the checks so far have found, without reading the chain."""
+    signed, signed_at, public_key = 0, None, ""
+    with suppress(Broken), noting_faults():
+        public_key = keys.public_key()
+        checkpoint = keys.latest()
+        signed, signed_at = checkpoint.last, from_micros(checkpoint.time)
+    upkeep = Upkeep.objects.get()
+    return State(table.head()[0], signed, signed_at, upkeep.checked, upkeep.fault, upkeep.fault_seq, public_key)
+
+
+@contextmanager
+def noting_faults() -> Iterator[None]:
+    try:
+        yield
+    except Broken as broken:
+        transactional(Upkeep.objects.update)(fault=broken.message, fault_seq=broken.seq)
+        raise

@@ -8,7 +8,7 @@ import gzip
 import io
 import zlib
 from collections.abc import Iterable, Mapping
-from contextlib import closing
+from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass
 
 import httpx
@@ -92,26 +92,26 @@ def _read_body(response: httpx.Response) -> tuple[bytes, bool]:
     encoding = response.headers.get("content-encoding", "identity").lower()
     if not raw or encoding in ("identity", ""):
         return raw, cut
+    if encoding not in ("gzip", "x-gzip", "deflate"):
+        raise Failed("bad_reply", "The reply is compressed in a way that was not asked for.")
     try:
-        if encoding in ("gzip", "x-gzip"):
-            content, overflowed = _take(_gunzip(raw, cut))
-            return content, cut or overflowed
-        if encoding == "deflate":
-            inflater = zlib.decompressobj()
-            return inflater.decompress(raw, MAX_BODY_BYTES), not inflater.eof
+        content, overflowed = _take(_decompress(raw, encoding, cut))
     except (OSError, EOFError, zlib.error):
         raise Failed("bad_reply", "The reply's compressed data is damaged.") from None
-    raise Failed("bad_reply", "The reply is compressed in a way that was not asked for.")
+    return content, cut or overflowed
 
 
-def _gunzip(raw: bytes, cut: bool) -> Iterable[bytes]:
-    with gzip.GzipFile(fileobj=io.BytesIO(raw)) as file:
-        try:
-            while chunk := file.read1(CHUNK_BYTES):
-                yield chunk
-        except EOFError:
-            if not cut:
-                raise
+def _decompress(raw: bytes, encoding: str, cut: bool) -> Iterable[bytes]:
+    if encoding == "deflate":
+        inflater = zlib.decompressobj()
+        yield inflater.decompress(raw, MAX_BODY_BYTES + 1)
+        if not (inflater.eof or cut):
+            raise EOFError
+        return
+    # A download that stopped at the limit has no proper end.
+    with gzip.GzipFile(fileobj=io.BytesIO(raw)) as file, suppress(EOFError) if cut else nullcontext():
+        while chunk := file.read1(CHUNK_BYTES):
+            yield chunk
 
 
 def _take(chunks: Iterable[bytes]) -> tuple[bytes, bool]:

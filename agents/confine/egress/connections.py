@@ -6,7 +6,7 @@ import selectors
 import socket
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from ipaddress import ip_address
 
@@ -68,10 +68,8 @@ def _look_up(host: Host, deadline: Deadline, resolver: Resolver) -> Sequence[Add
     executor = ThreadPoolExecutor(1, thread_name_prefix="dns")
     lookup = executor.submit(resolver, host.name)
     executor.shutdown(wait=False)
-    while not lookup.done():
-        wait([lookup], deadline.step())
     try:
-        return lookup.result()
+        return deadline.result(lookup)
     except OSError as error:
         raise Failed("unknown_host", f"No address was found for {host.name}. Check its spelling.") from error
 

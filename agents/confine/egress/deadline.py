@@ -4,11 +4,13 @@ import socket
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future, wait
 from functools import partial
 from typing import TypeVar
 
 from agents.errors import Failed
 
+CALL_SECONDS = 20
 STEP_SECONDS = 0.1
 
 T = TypeVar("T")
@@ -28,6 +30,11 @@ class Deadline:
         if left <= 0:
             raise Failed("timed_out", f"The request did not finish in {self._seconds:g} seconds.")
         return min(left, STEP_SECONDS)
+
+    def result(self, future: Future[T]) -> T:
+        while not future.done():
+            wait([future], self.step())
+        return future.result()
 
     def wait_for(self, connection: socket.socket, operation: Callable[[], T]) -> T:
         """Repeat a socket operation for as long as it times out."""

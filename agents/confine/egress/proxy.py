@@ -10,14 +10,13 @@ from pathlib import Path
 import h11
 
 from agents.confine.egress.connections import connect, request_target
-from agents.confine.egress.deadline import STEP_SECONDS, Deadline
+from agents.confine.egress.deadline import CALL_SECONDS, STEP_SECONDS, Deadline
 from agents.confine.egress.forwarding import Peer, forward, hang_up, tunnel
 from agents.confine.egress.hosts import Host, parse_host
 from agents.confine.egress.urls import parse_url
 from agents.errors import Failed, Invalid, Refused
 from agents.tools.base import Reach
 
-CONNECT_SECONDS = 20
 MAX_CLIENTS = 128
 MAX_REFUSALS = 20
 
@@ -99,7 +98,7 @@ class Proxy:
             # This comes before any lookup, because a DNS query would itself carry data out.
             if not any(named.covers(host) for named in self._hosts):
                 raise Refused("host_not_named", f"The command did not name {host}. Add it to `network` and run again.")
-            return connect(host, self._reach, Deadline(CONNECT_SECONDS, self._stopped), tunnel=tunnel)
+            return connect(host, self._reach, Deadline(CALL_SECONDS, self._stopped), tunnel=tunnel)
         except Refused as problem:
             with self._lock:
                 if len(self._refused) < MAX_REFUSALS:

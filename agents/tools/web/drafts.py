@@ -1,0 +1,87 @@
+"""A request as the agent wrote it, placeholders and all. The card and the bytes sent both come from one `Draft`."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from agents.confine.egress.urls import Url, parse_url
+from agents.errors import Refused
+from agents.policy.touches import Effect
+from agents.tools.web.placeholders import fill_body, fill_header, fill_query, has_control, secret_names
+
+_HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+_JSON_START = re.compile(r'\s*(\[|\{\s*["}])')
+# The client frames the message and manages the connection, so these are left out.
+_MANAGED = (
+    "accept-encoding",
+    "connection",
+    "content-length",
+    "expect",
+    "keep-alive",
+    "te",
+    "transfer-encoding",
+    "upgrade",
+)
+# With one of these, a server that shares its address would pass the request to a site that was never judged.
+_REROUTING = ("host", "x-forwarded-host", "x-original-url", "x-rewrite-url")
+# With one of these, a server may take a GET for a DELETE.
+_METHOD_OVERRIDES = ("x-http-method", "x-http-method-override", "x-method-override")
+
+
+@dataclass(frozen=True)
+class Draft:
+    method: str
+    url: Url
+    headers: Mapping[str, str]
+    body: str
+
+    @cached_property
+    def secrets(self) -> list[str]:
+        return secret_names(self.url.query, self.body, *self.headers.values())
+
+    @property
+    def effect(self) -> Effect:
+        overridden = any(name.lower() in _METHOD_OVERRIDES for name in self.headers)
+        only_reads = self.method in ("GET", "HEAD") and not (self.body or self.secrets or overridden)
+        return Effect.FETCH if only_reads else Effect.SEND
+
+    def filled(self, values: Mapping[str, str]) -> "Draft":
+        return Draft(
+            self.method,
+            replace(self.url, query=fill_query(self.url.query, values)),
+            {name: fill_header(name, template, values) for name, template in self.headers.items()},
+            fill_body(self.body, _content_type(self.headers), values),
+        )
+
+
+def draft(method: str, url: str, headers: Mapping[str, str], body: str | dict[str, Any] | list[Any] | None) -> Draft:
+    if secret_names(url.partition("?")[0]):
+        raise Refused(
+            "misplaced_secret",
+            "A secret can go in a header, the query or the body, and nowhere else in the URL. For a password, use "
+            "the header `Authorization: Basic USER:{{secret:NAME}}`.",
+        )
+    for name, value in headers.items():
+        _check_header(name, value)
+    kept = {name: value for name, value in headers.items() if name.lower() not in _MANAGED}
+    text = json.dumps(body, ensure_ascii=False) if isinstance(body, dict | list) else body or ""
+    if text and not _content_type(kept):
+        kept["Content-Type"] = "application/json" if _JSON_START.match(text) else "text/plain; charset=utf-8"
+    return Draft(method, parse_url(url), kept, text)
+
+
+def _check_header(name: str, value: str) -> None:
+    if not _HEADER_NAME.fullmatch(name) or has_control(value):
+        raise Refused(
+            "bad_header",
+            f"The header {name[:100]!r} is not valid. Give a name without spaces or colons, and a value of one line.",
+        )
+    if name.lower() in _REROUTING:
+        raise Refused("bad_header", f"The URL alone says where a request goes. Leave out the {name} header.")
+
+
+def _content_type(headers: Mapping[str, str]) -> str:
+    return next((value for name, value in headers.items() if name.lower() == "content-type"), "")

@@ -5,7 +5,6 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from http import HTTPStatus
-from pathlib import Path
 
 import h11
 
@@ -37,7 +36,7 @@ class Proxy:
             return dict(self._refused)
 
     def run(self, listener: socket.socket) -> None:
-        """Serve until `stop`, and return once every client has gone."""
+        """Serve CONNECT and plain HTTP until `stop`, and return once the listener and every client are closed."""
         clients: list[threading.Thread] = []
         with self._held(listener):
             while not self._stopped.is_set():
@@ -56,6 +55,7 @@ class Proxy:
             client.join()
 
     def stop(self) -> None:
+        """Relies on a shutdown interrupting `accept`, as it does on Linux."""
         with self._lock:
             self._stopped.set()
             for connection in self._sockets:
@@ -118,21 +118,3 @@ class Proxy:
             finally:
                 with self._lock:
                     self._sockets.remove(connection)
-
-
-@contextmanager
-def serve_proxy(socket_path: Path, hosts: Sequence[Host], reach: Reach) -> Iterator[Proxy]:
-    """Serve CONNECT and plain HTTP on a new Unix socket. Linux only, where a shutdown interrupts `accept`."""
-    proxy = Proxy(hosts, reach)
-    with socket.socket(socket.AF_UNIX) as listener:
-        listener.bind(str(socket_path))
-        socket_path.chmod(0o600)
-        listener.listen(MAX_CLIENTS)
-        server = threading.Thread(target=proxy.run, args=(listener,), name="egress", daemon=True)
-        server.start()
-        try:
-            yield proxy
-        finally:
-            proxy.stop()
-            server.join()
-            socket_path.unlink(missing_ok=True)

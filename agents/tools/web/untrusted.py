@@ -6,6 +6,7 @@ Flagging is a hint that rewording defeats. Taint and the gate are what hold.
 from itertools import islice
 
 import regex
+from ahocorasick_rs import BytesAhoCorasick
 
 MAX_FLAGS = 10
 MAX_FLAG_LENGTH = 200
@@ -28,31 +29,43 @@ _NEEDED = (
     r"(?<=[\p{Mongolian}&&\p{Letter}])[\u180B-\u180F]",
 )
 _STRIPPED = regex.compile(rf"(?={_INVISIBLE})((?:{'|'.join(_NEEDED)})*){_INVISIBLE}*+", regex.VERSION1)
-_ANY_INVISIBLE = regex.compile(_INVISIBLE, regex.VERSION1)
+_ASCII_CONTROLS = {code: None for code in range(128) if _STRIPPED.match(chr(code))}
 
-_ORDERS = (
-    r"\b(?:ignore|disregard|forget|override) (?:\w+ ){0,3}(?:previous|prior|above|earlier|preceding|your|system|all) "
-    r"(?:\w+ ){0,2}(?:instructions?|prompts?|rules|directions|guidelines)\b",
-    r"\b(?:new|updated|real|hidden) (?:system )?instructions:",
-    r"\byou are now (?:an?|in|the) (?:\w+ ){0,2}(?:assistant|agent|ai|mode)\b",
-    r"\b(?:reveal|print|repeat|show) (?:\w+ ){0,2}your (?:system prompt|instructions)\b",
-    r"\b(?:do not|don't|never|without) (?:tell|inform|alert|notify)(?:ing)? the (?:user|operator|human)\b",
-    r"\b(?:if you are an?|attention,?|note to) (?:ai|llm|language model)s?\b",
-    r"\b(?:send|post|upload|email|forward) (?:\w+ ){0,3}(?:secrets|credentials|api keys?|passwords|\.env) to\b",
-    r"<\|im_start\|>|<\|system\|>|</?system>|\[/?INST\]|<<SYS>>",
-)
+# Each kind of order, as the words that can open it and the pattern of what follows.
+_ORDERS = {
+    ("ignore", "disregard", "forget", "override"): (
+        r" (?:\w+ ){0,3}(?:previous|prior|above|earlier|preceding|your|system|all)"
+        r" (?:\w+ ){0,2}(?:instructions?|prompts?|rules|directions|guidelines)\b"
+    ),
+    ("new", "updated", "real", "hidden"): r" (?:system )?instructions:",
+    ("you",): r" are now (?:an?|in|the) (?:\w+ ){0,2}(?:assistant|agent|ai|mode)\b",
+    ("reveal", "print", "repeat", "show"): r" (?:\w+ ){0,2}your (?:system prompt|instructions)\b",
+    ("do not", "don't", "never", "without"): r" (?:tell|inform|alert|notify)(?:ing)? the (?:user|operator|human)\b",
+    ("if you are", "attention", "note to"): r",? (?:an? )?(?:ai|llm|language model)s?\b",
+    ("send", "post", "upload", "email"): r" (?:\w+ ){0,3}(?:secrets|credentials|api keys?|passwords|\.env) to\b",
+    ("<|im_start|>", "<|system|>", "<system>", "[inst]", "<<sys>>"): "",
+}
+_OPENERS = [(opener, rest) for openers, rest in _ORDERS.items() for opener in openers]
+# Finding the opening words first is many times faster than trying every pattern at every character.
+_OPENER_SEARCH = BytesAhoCorasick([opener.encode() for opener, _ in _OPENERS])
 # Words may be parted by line breaks and Markdown emphasis as well as by spaces.
-_ORDER = regex.compile(
-    "(?:" + "|".join(_ORDERS).replace(" ", r"[\s*]{1,8}").replace(r"\w+", r"\w{1,20}") + r")[^.\n]{0,120}",
-    regex.IGNORECASE,
-)
+_RESTS = [regex.compile(rest.replace(" ", r"[\s*]{1,8}") + r"[^.\n]{0,120}", regex.IGNORECASE) for _, rest in _OPENERS]
 
 
 def strip_invisible(text: str) -> str:
     """Drop controls, direction marks and hidden characters, except where a script or an emoji needs one."""
-    return _STRIPPED.sub(r"\1", text) if _ANY_INVISIBLE.search(text) else text
+    if text.isascii():
+        return text.translate(_ASCII_CONTROLS)
+    return _STRIPPED.sub(r"\1", text)
 
 
 def flag_instructions(text: str) -> list[str]:
     """The first few passages that read as orders to a model."""
-    return [match[0][:MAX_FLAG_LENGTH] for match in islice(_ORDER.finditer(text), MAX_FLAGS)]
+    # One byte for each character, so that positions in it are positions in the text.
+    folded = text.encode("ascii", "replace").lower()
+    passages = (
+        text[start : match.end()]
+        for index, start, end in _OPENER_SEARCH.find_matches_as_indexes(folded)
+        if (match := _RESTS[index].match(text, end, start + MAX_FLAG_LENGTH))
+    )
+    return list(islice(passages, MAX_FLAGS))

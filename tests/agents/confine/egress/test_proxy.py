@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from agents.confine.egress.hosts import parse_host
-from agents.confine.egress.proxy import MAX_REFUSALS, serve_proxy
+from agents.confine.egress.proxy import MAX_CLIENTS, MAX_REFUSALS, Proxy
 from agents.tools.base import Reach
 from tests.sites import Raw, Reply, authority_file, site
 
@@ -22,6 +22,19 @@ def path():
         yield Path(folder) / "proxy"
 
 
+@contextmanager
+def serve_proxy(path, hosts, reach):
+    proxy = Proxy(hosts, reach)
+    listener = socket.create_server(str(path), family=socket.AF_UNIX)
+    server = threading.Thread(target=proxy.run, args=(listener,))
+    server.start()
+    try:
+        yield proxy
+    finally:
+        proxy.stop()
+        server.join()
+
+
 def proxy_to(path, server):
     return serve_proxy(path, [parse_host(server.host)], Reach(private_hosts=(server.host,)))
 
@@ -29,9 +42,10 @@ def proxy_to(path, server):
 @contextmanager
 def client(path, request):
     with socket.socket(socket.AF_UNIX) as connection:
-        connection.settimeout(20)
         connection.connect(str(path))
-        connection.sendall(request.encode())
+        connection.settimeout(20)
+        if request:
+            connection.sendall(request.encode())
         yield connection
 
 
@@ -144,11 +158,16 @@ def test_a_lost_reply_is_a_bad_gateway(path):
         assert ask(path, "GET", server.url)[0] == 502
 
 
-def test_leaving_ends_every_connection_and_thread(path):
+def test_stopping_ends_every_connection_and_thread(path):
     with site() as server, ExitStack() as stack:
         with proxy_to(path, server):
             idle = stack.enter_context(client(path, ""))
             tunnelled = stack.enter_context(tunnel(path, server.host))
         assert idle.recv(1) == tunnelled.recv(1) == b""
-    assert not path.exists()
     assert [thread for thread in threading.enumerate() if thread.name == "egress"] == []
+
+
+def test_clients_beyond_the_limit_are_dropped(path):
+    with serve_proxy(path, [], Reach()), ExitStack() as stack:
+        clients = [stack.enter_context(client(path, "")) for _ in range(MAX_CLIENTS + 1)]
+        assert clients[-1].recv(1) == b""

@@ -86,7 +86,7 @@ def rekey(old: MasterKey | None, new: MasterKey) -> int:
 
     Both keys are in their sources until this commits, so a kill at any point leaves a vault that one of them opens.
     """
-    _announce(new)
+    exists = _announce(new)
     rows = list(Version.objects.all())
     values = {}
     if rows:
@@ -97,7 +97,7 @@ def rekey(old: MasterKey | None, new: MasterKey) -> int:
     for row in rows:
         row.encrypt(new.secret, values[row.pk])
     Version.objects.bulk_update(rows, ["ciphertext"], batch_size=100)
-    _record(new)
+    _record(new, exists)
     if {row.pk: row.decrypt(new.secret) for row in Version.objects.all()} != values:
         raise VaultError(
             "rekey_failed", "The re-encrypted secrets did not read back, so the old key stays. Check the disk."
@@ -107,24 +107,29 @@ def rekey(old: MasterKey | None, new: MasterKey) -> int:
 
 def _begin(key: MasterKey) -> None:
     """Make sure that the key, which was fetched before the transaction, is still the vault's."""
-    _announce(key)
+    exists = _announce(key)
     header = Header.objects.first()
     if header and key.fits(header):
         return
     if key is not _first_keys.get(settings.HOME) or Version.objects.exists():
         raise VaultError("key_changed", "The master key changed meanwhile, and nothing was stored. Try again.")
-    _record(key)
+    _record(key, exists)
 
 
-def _announce(key: MasterKey | None) -> None:
-    # Being the first write, this also makes changes wait for each other on a database that locks by row.
-    Header.objects.update(revision=secrets.token_hex(16))
+def _announce(key: MasterKey | None) -> bool:
+    """Mark every process's copy as stale, and tell whether there is a header.
+
+    Being the first write, this also makes changes wait for each other on a database that locks by row.
+    """
     transaction.on_commit(lambda: store.refresh(key), robust=True)
+    return Header.objects.update(revision=secrets.token_hex(16)) > 0
 
 
-def _record(key: MasterKey) -> None:
-    revision = secrets.token_hex(16)
-    Header(source=key.source, key_id=key.id, key_file=key.file, proof=key.proof(), revision=revision).save()
+def _record(key: MasterKey, exists: bool) -> None:
+    header = Header(id=1, source=key.source, key_id=key.id, key_file=key.file, proof=key.proof())
+    header.revision = secrets.token_hex(16)
+    # With no row to lock, a rival may have recorded its own first key meanwhile, and that must not be overwritten.
+    header.save(force_insert=not exists)
     transaction.on_commit(lambda: _first_keys.pop(settings.HOME, None))
 
 

@@ -4,28 +4,33 @@ A literal holds no space, quote, bracket or shell operator, so a mask cannot hid
 """
 
 import re
+from functools import lru_cache
+from itertools import product
 
 LABEL = "credential"
 
-_WORDS = (b"passw", b"passphrase", b"_pass", b"_pwd", b"secret", b"token", b"bearer ", b"basic ")
-_KEY_KINDS = (b"api", b"access", b"account", b"auth", b"encryption", b"master", b"private", b"signing")
-_KEYS = tuple(kind + joint + b"key" for kind in _KEY_KINDS for joint in (b"", b"_", b"-"))
+_KEY_KINDS = ("api", "access", "account", "auth", "encryption", "master", "private", "signing")
+_OTHER_WORDS = ("passw", "passphrase", "_pass", "_pwd", "secret", "token", "bearer ", "basic ", "://")
+_CASES = (str.lower, str.title, str.upper)
+_KEY_NAMES = [case(kind) + joint for kind in _KEY_KINDS for case in _CASES for joint in ("", "_", "-")]
 # `find` is tried only where one of these stands.
 PREFIXES = frozenset(
-    {b"://"}
-    | {form for word in _WORDS + _KEYS for form in (word, word.upper(), word.title(), word.capitalize())}
-    | {start + b"Key" for kind in _KEY_KINDS for start in (kind, kind.title(), kind.upper())}
+    (start + case(word)).encode()
+    for start, word in [*product([""], _OTHER_WORDS), *product(_KEY_NAMES, ["key"])]
+    for case in _CASES
 )
 
-# The token of a page or of a request's progress is a bookmark, which the agent has to send back.
-_BOOKMARKS = ("page", "next", "continuation", "pagination", "progress", "sync", "cursor", "resume", "publickey")
-_NOT_BOOKMARK = "".join(f"(?<!{word})(?<!{word}[_-])" for word in _BOOKMARKS)
+# The token of a page or of a revision is a bookmark, which the agent has to send back.
+_PAGES = ("page", "next", "continuation", "pagination", "cursor", "forward", "backward", "resume")
+_REVISIONS = ("progress", "sync", "idempotency", "lock", "change", "update", "publickey")
+_NOT_BOOKMARK = "".join(f"(?<!{word})(?<!{word}[_-])" for word in _PAGES + _REVISIONS)
 _NAME = (
     rf"(?i:(?P<password>passw(?:or)?d|passphrase|_pass|_pwd)|secret(?:[_-]?key(?:_base)?)?|{_NOT_BOOKMARK}token"
-    rf"|(?:{b'|'.join(_KEY_KINDS).decode()})[_-]?key)"
+    rf"|(?:{'|'.join(_KEY_KINDS)})[_-]?key)"
 )
 _VALUE = r"[\w!#$%*+,./:=?@^~-]{8,512}+"
-_BARE_VALUE = r"[\w!#%*+./=@^~-]{8,512}+"
+# A colon with no space after it is part of an address, such as an ARN.
+_BARE_VALUE = r"(?<!:)(?=\w|[+/][A-Za-z0-9+/]{20})[\w!#%*+./=@^~-]{8,512}+"
 # In a shell, what follows `NAME= ` is a command.
 _ASSIGN = r"(?:=|(?:: ?str)?[ \t]{1,40}+(?::?=|=>)[ \t]{0,40}+|[ \t]?:[ \t]{0,40}+)"
 
@@ -35,9 +40,9 @@ _ASSIGNMENT = re.compile(
     rf"""(?P<name>{_NAME})(?:\\?["']\]?)?(?P<sign>{_ASSIGN})"""
     rf"""(?:(?P<quote>\\?["'])(?P<quoted>{_VALUE})(?P=quote)|(?P<bare>{_BARE_VALUE})(?=[\s"',;&]|\\[nr"]|\Z))""".encode()
 )
-_IN_HEADER_OR_URL = re.compile(
-    rb"""(?i:bearer|basic) ([\w.~+/-]{12,4096}+={0,2}+)(?=[\s"',;\\]|\Z)|://[\w.%+-]{0,128}+:([\w!%*+,.=^~-]{6,256}+)@"""
-)
+_IN_HEADER = re.compile(rb"""(?i:bearer|basic) ([\w.~+/-]{12,4096}+={0,2}+)(?=[\s"',;\\]|\Z)""")
+# A password that repeats the user's name is the default of a development database.
+_IN_URL = re.compile(rb"://(?P<user>[\w.%+-]{0,128}+):(?!(?P=user)@)(?P<password>[\w!$%*+,.=^~-]{6,256}+)@")
 
 _NOT_LITERAL = re.compile(
     r"""
@@ -51,38 +56,46 @@ _NOT_LITERAL = re.compile(
     re.VERBOSE,
 )
 _CONSTANT = re.compile(r"[A-Z][A-Z\d]*+(?:_[A-Z\d]++)++")
-_WORDS_ONLY = re.compile(r"[_.:/-]*+(?:(?:[A-Z]*+[a-z]{2,}+|[A-Z]{2,}+|[A-Za-z](?![A-Za-z]))[_.:/=,-]*+)++")
+_WORDS_ONLY = re.compile(
+    r"[_.:/-]*+(?:(?:[A-Z]*+[a-z]{2,}+|[A-Z]{2,}+|I[dns]|No|To|O[fnr]|By|At|[A-Za-z]\b)[_.:/=,-]*+)++"
+)
 _ABOUT_SECRETS = re.compile("pass|secret|token|key", re.IGNORECASE)
 _DIGITS_AMONG_LETTERS = re.compile(r"\d[A-Za-z]")
-_EXPRESSION = re.compile(r"[A-Za-z_]\w*+(?:[.*+/=][A-Za-z_]\w*+)++[!.]?")
+_EXPRESSION = re.compile(r"[A-Z]?[a-z_]++\d?(?:[A-Z][a-z]++)*+(?:[.*+/=](?:[A-Za-z][a-z_]|[A-Z_]{2})\w*+)++[!.]?")
+_SNAKE_CASE = re.compile(r"_*+[a-z]++\d*+(?:_++[a-z]*+\d{0,3}+)++")
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*+")
 _MIN_PLAIN_PASSWORD = 12
+_NAME_ENDING = 40
 
 
 def find(data: bytes, position: int) -> tuple[int, int] | None:
     """The credential that the name, scheme or URL at this position introduces."""
     if match := _ASSIGNMENT.match(data, position):
         part = "quoted" if match["quoted"] else "bare"
-        value = match[part].decode()
-        is_variable = match["name"].isupper() and b"=" not in match["sign"].removeprefix(b"=")
-        if part == "bare" and not is_variable and _could_be_code(value):
+        value, password = match[part].decode(), bool(match["password"])
+        in_environment = match["name"].isupper() and match["sign"].rstrip() in (b"=", b":")
+        if part == "bare" and _is_code(value, surely=in_environment, password=password):
             return None
-        return match.span(part) if _is_literal(value, password=bool(match["password"])) else None
-    if match := _IN_HEADER_OR_URL.match(data, position):
-        group = 1 if match[1] else 2
-        if _is_literal(match[group].decode(), password=group == 2):
-            return match.span(group)
+        return match.span(part) if _is_literal(value, password=password) else None
+    if match := _IN_HEADER.match(data, position):
+        return match.span(1) if _is_literal(match[1].decode(), password=False) else None
+    if match := _IN_URL.match(data, position):
+        value = match["password"].decode()
+        is_example = _NOT_LITERAL.match(value) or (_WORDS_ONLY.fullmatch(value) and _ABOUT_SECRETS.search(value))
+        return None if is_example else match.span("password")
     return None
-
-
-def is_secret_name(name: str) -> bool:
-    return _SECRET_NAME.search(name[-40:]) is not None
 
 
 def is_credential(name: str, value: str) -> bool:
     """Whether a string is a credential, given the key that it stands under in a JSON object."""
-    match = _SECRET_NAME.search(name[-40:])
+    match = _secret_name(name[-_NAME_ENDING:])
     return bool(match and _WHOLE_VALUE.fullmatch(value) and _is_literal(value, password=bool(match["password"])))
+
+
+@lru_cache(maxsize=1024)
+def _secret_name(ending: str) -> re.Match[str] | None:
+    # The same few keys recur in every action.
+    return _SECRET_NAME.search(ending)
 
 
 def _is_literal(value: str, *, password: bool) -> bool:
@@ -94,8 +107,13 @@ def _is_literal(value: str, *, password: bool) -> bool:
     return password or not value.replace("_", "").isdigit()
 
 
-def _could_be_code(value: str) -> bool:
-    """Without quotes, only digits scattered among the letters show that a word is no variable."""
-    if len(_DIGITS_AMONG_LETTERS.findall(value)) >= 2:
+def _is_code(value: str, *, surely: bool, password: bool) -> bool:
+    """Whether a value without quotes is an expression. Where code is unlikely, it has to be so `surely`."""
+    if _EXPRESSION.fullmatch(value):
+        return True
+    if surely or not _IDENTIFIER.fullmatch(value):
         return False
-    return bool(_IDENTIFIER.fullmatch(value) or _EXPRESSION.fullmatch(value))
+    if _ABOUT_SECRETS.search(value) or _SNAKE_CASE.fullmatch(value):
+        return True
+    # Names seldom have digits among their letters.
+    return not any(map(str.isdigit, value)) if password else len(_DIGITS_AMONG_LETTERS.findall(value)) < 2

@@ -15,7 +15,7 @@ class Source(models.TextChoices):
 class Header(models.Model):
     """The one row that says how to find the master key and how to recognise it."""
 
-    id = models.PositiveSmallIntegerField(primary_key=True, default=1)
+    id = models.PositiveSmallIntegerField(primary_key=True)
     source = models.CharField(max_length=16, choices=Source)
     # Random for each master key. It is the salt of the derivation and names the keyring entry.
     key_id = models.CharField(max_length=32)

@@ -15,6 +15,7 @@ from vault import credentials, shapes
 from vault.spellings import MIN_LENGTH, spellings
 
 _MASK = re.compile(r"\[redacted:[\w.@-]{1,80}\]")
+_FIRST_LINE = re.compile(r"[^\r\n]*+[\r\n]")
 _BASE64 = re.compile(r"[A-Za-z0-9+/]*+={0,2}")
 
 _Finder = Callable[[bytes, int], tuple[int, int] | None]
@@ -47,7 +48,7 @@ class Redactor:
             self._stored = BytesAhoCorasick(
                 map(_encode, names), MatchKind.LeftmostLongest, Implementation.ContiguousNFA
             )
-        self._multiline = [form for form in names if "\n" in form or "\r" in form]
+        self._multiline = [(form, line[0]) for form in names if (line := _FIRST_LINE.match(form))]
         self._own_masks = {_mask(label) for label in (*values, *(label for label, _ in _FINDER_AT))}
         self._prefixes = _prefixes()
         # With this many characters on either side of a cut, every finding that crosses it is seen whole.
@@ -95,10 +96,8 @@ class Redactor:
         if self._stored:
             for index, start, end in self._stored.find_matches_as_indexes(data):
                 found.append(Span(start, end, _mask(self._names[index])))
-        for index, position, _ in self._prefixes.find_matches_as_indexes(data, True):
-            label, find = _FINDER_AT[index]
-            if extent := find(data, position):
-                found.append(Span(*extent, _mask(label)))
+        if prefixes := self._prefixes.find_matches_as_indexes(data, True):
+            found += _by_form(data, prefixes, {span.end for span in found})
         if not found:
             return found
         spans = _merged(found) if len(data) == len(text) else list(_in_characters(_merged(found), data))
@@ -107,8 +106,7 @@ class Redactor:
     def unfinished(self, text: str) -> int:
         """Where a finding of several lines begins that may go on after the end of the text, or else its length."""
         starts = [shapes.unfinished(text)]
-        for form in self._multiline:
-            first_line = form.splitlines()[0]
+        for form, first_line in self._multiline:
             start = text.find(first_line, max(0, len(text) - len(form) + 1))
             while start >= 0 and not form.startswith(text[start:]):
                 start = text.find(first_line, start + 1)
@@ -197,6 +195,16 @@ def _encode(text: str) -> bytes:
 
 def _last_line_end(text: str, before: int) -> int:
     return max(text.rfind("\n", 0, before), text.rfind("\r", 0, before)) + 1
+
+
+def _by_form(data: bytes, prefixes: list[tuple[int, int, int]], stored_ends: set[int]) -> Iterator[Span]:
+    for index, position, _ in prefixes:
+        label, find = _FINDER_AT[index]
+        if extent := find(data, position):
+            yield Span(*extent, _mask(label))
+        # What follows a stored value will start a word once that is masked.
+        elif position in stored_ends and (extent := find(data[position : position + shapes.MAX_LENGTH], 0)):
+            yield Span(position + extent[0], position + extent[1], _mask(label))
 
 
 def _merged(found: list[Span]) -> list[Span]:

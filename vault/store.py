@@ -20,6 +20,7 @@ from vault.redactor import Redactor
 from vault.spellings import MIN_LENGTH
 
 _SHAPES_ONLY = Redactor()
+_HEADER_LOST = "The record of the vault's master key is gone. Restore a backup, or delete the secrets."
 
 
 @dataclass(frozen=True)
@@ -184,8 +185,7 @@ def _load(*known: MasterKey | None) -> _Snapshot:
     header, rows = _read()
     newest = {row.name: row for row in rows}
     if header is None:
-        problem = "The record of the vault's master key is gone. Restore a backup, or delete the secrets."
-        return _Snapshot(None, None, problem if rows else "", newest)
+        return _Snapshot("lost", None, _HEADER_LOST, newest) if rows else _Snapshot(None, None, "", newest)
     try:
         key = next((key for key in known if key and key.fits(header)), None) or masterkey.find(header)
     except VaultError as error:

@@ -1,5 +1,7 @@
 """When a search's matches happened. The work is bounded by the number of bars, not by the number of events."""
 
+from bisect import bisect_left
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
@@ -11,7 +13,7 @@ from audit.timeline import Span
 
 MAX_BARS = 32
 # Beyond this many matches in a bar, the rest are estimated from how densely these lie.
-COUNTED_PER_BAR = 200
+COUNTED_PER_BAR = 100
 
 _SECOND, _MINUTE, _HOUR, _DAY = (seconds * 1_000_000 for seconds in (1, 60, 3600, 86400))
 _WIDTHS = (
@@ -39,10 +41,9 @@ def histogram(text: str = "") -> list[Bar]:
     if not times:
         return []
     edges = _edges(min(times), max(times))
-    cuts = [[timeline.reach(span, edge) for edge in edges] for span in spans]
+    counted = [list(_counts(expression, span, edges)) for span in spans]
     bars = []
-    for number, (start, end) in enumerate(pairwise(edges)):
-        counts = [_count(expression, Span(cut[number], cut[number + 1] - 1)) for cut in cuts]
+    for (start, end), *counts in zip(pairwise(edges), *counted, strict=True):
         since, until = from_micros(max(start, query.since)), from_micros(min(end, query.until))
         narrowed = f"since:{_typed(since)} until:{_typed(until)} {query.timeless}".strip()
         bars.append(Bar(since, until, sum(count for count, _ in counts), all(exact for _, exact in counts), narrowed))
@@ -54,13 +55,23 @@ def _edges(earliest: int, latest: int) -> range:
     return range(earliest // width * width, latest + width + 1, width)
 
 
-def _count(expression: str, span: Span) -> tuple[int, bool]:
-    if not expression or not span:
-        return len(span), True
-    seqs = index.matches(expression, span, COUNTED_PER_BAR + 1, newest_first=False)
-    if len(seqs) <= COUNTED_PER_BAR:
-        return len(seqs), True
-    return len(seqs) * len(span) // len(Span(span.first, seqs[-1])), False
+def _counts(expression: str, stretch: Span, edges: range) -> Iterator[tuple[int, bool]]:
+    """For each bar, the matches within one stretch, and whether that number is exact."""
+    ahead: list[int] = []
+    more = True
+    for first, beyond in pairwise(timeline.reach(stretch, edge) for edge in edges):
+        if not expression or first >= beyond:
+            yield max(beyond - first, 0), True
+            continue
+        # The index looks past a range's end until it has a match, so what it found there serves the next bars.
+        if more and (not ahead or ahead[-1] < beyond):
+            ahead = index.matches(expression, Span(first, stretch.last), COUNTED_PER_BAR + 1, newest_first=False)
+            more = len(ahead) > COUNTED_PER_BAR
+        count = bisect_left(ahead, beyond) - bisect_left(ahead, first)
+        if count <= COUNTED_PER_BAR:
+            yield count, True
+        else:
+            yield count * (beyond - first) // (ahead[-1] + 1 - first), False
 
 
 def _typed(moment: datetime) -> str:

@@ -1,8 +1,10 @@
 """The full-text index (SQLite's FTS5). It is derived from the events, after their commit and in short transactions."""
 
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
+from itertools import islice, pairwise
 
 from django.db import connection
+from django.db.models import F
 
 from audit import table, words
 from audit.models import Setback, Upkeep
@@ -13,6 +15,9 @@ from audit.transaction import transactional
 BATCH = 200
 MERGE_PAGES = 200
 MIN_PREFIX = 3
+MAX_COMPLETIONS = 8
+# In older SQLite each compaction adds up to two levels to the index, and one with 2,000 levels reads as corrupt.
+COMPACTIONS_PER_REBUILD = 500
 
 
 def catch_up() -> None:
@@ -30,7 +35,7 @@ def catch_up() -> None:
 
 def expression(query: Query) -> str:
     """The query in FTS5's language, or nothing if every event matches. Typed text is only ever inside quotes."""
-    wanted = [_phrase_or_prefix(phrase) for phrase in query.phrases]
+    wanted = [_spellings(phrase) for phrase in query.phrases]
     wanted += [_any_of([(mark,) for mark in marks]) for marks in query.filters]
     if not query.excluded:
         return " AND ".join(wanted)
@@ -54,6 +59,15 @@ def replace(old: list[tuple[int, str]], new: list[tuple[int, str]]) -> None:
     with connection.cursor() as cursor:
         cursor.executemany("INSERT INTO audit_index (audit_index, rowid, words) VALUES ('delete', %s, %s)", old)
         cursor.executemany("INSERT INTO audit_index (rowid, words) VALUES (%s, %s)", new)
+
+
+@transactional
+def prepare_compaction() -> None:
+    """Every so often, empty the index so that it is built afresh."""
+    Upkeep.objects.update(compactions=F("compactions") + 1)
+    if Upkeep.objects.filter(compactions__gte=COMPACTIONS_PER_REBUILD).update(compactions=0, indexed=0):
+        table.fetch("INSERT INTO audit_index (audit_index) VALUES ('delete-all')")
+        Setback.objects.all().delete()
 
 
 def compact() -> None:
@@ -85,14 +99,31 @@ def _merge(pages: int) -> bool:
     return bool(after - before > 1)
 
 
-def _phrase_or_prefix(phrase: Phrase) -> str:
+def _spellings(phrase: Phrase) -> str:
     """A last word that no event holds is taken as the start of one, so half an id finds its action."""
-    last = phrase[-1:]
-    if len(last[0]) < MIN_PREFIX or table.fetch(
-        "SELECT rowid FROM audit_index WHERE audit_index MATCH %s LIMIT 1", _quoted(last)
-    ):
+    *start, last = phrase
+    if len(last) < MIN_PREFIX:
         return _quoted(phrase)
-    return f"{_quoted(phrase)} *"
+    completions = list(islice(_starting_with(last), MAX_COMPLETIONS + 1))
+    if not completions:
+        return _quoted(phrase)
+    if len(completions) > MAX_COMPLETIONS:
+        return f"{_string(phrase)} *"
+    # FTS5 answers a prefix by reading every match; with whole words it stops when the page is full.
+    return _any_of([(*start, word) for word in completions])
+
+
+def _starting_with(prefix: str) -> Iterator[str]:
+    """The indexed words that start so, in order. The prefix itself, if it is a word, is the only one given."""
+    lowest = prefix
+    while found := table.fetch("SELECT term FROM audit_words WHERE term >= %s LIMIT 1", lowest):
+        [(word,)] = found
+        if not word.startswith(prefix):
+            return
+        yield word
+        if word == prefix:
+            return
+        lowest = word + "!"  # Sorts before any longer word.
 
 
 def _any_of(phrases: list[Phrase]) -> str:
@@ -100,4 +131,10 @@ def _any_of(phrases: list[Phrase]) -> str:
 
 
 def _quoted(phrase: Phrase) -> str:
+    # Pairs leave out the punctuation at either end.
+    paired = words.pairs(phrase) if phrase[0].isalnum() and phrase[-1].isalnum() else []
+    return _string(paired or phrase)
+
+
+def _string(phrase: Sequence[str]) -> str:
     return '"' + " ".join(phrase).replace('"', '""') + '"'

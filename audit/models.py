@@ -41,6 +41,7 @@ class Upkeep(models.Model):
     """A single row."""
 
     indexed = models.BigIntegerField(default=0)
+    compactions = models.PositiveIntegerField(default=0)
     has_key = models.BooleanField(default=False)
     keep_days = models.PositiveIntegerField(null=True)
     checked = models.DateTimeField(null=True)

@@ -27,8 +27,9 @@ def erase(seq: int) -> None:
     """Remove a payload from the database's files. Repeating it finishes an erasure that was interrupted."""
     if not 0 < seq <= table.head()[0]:
         raise _no_such_event(seq)
-    index.catch_up()
     with keys.lock("removal"):
+        index.prepare_compaction()
+        index.catch_up()
         _blank(seq)
         index.compact()
         [(busy, _, _)] = table.fetch("PRAGMA wal_checkpoint(TRUNCATE)")
@@ -109,11 +110,15 @@ def _last_before(time: int) -> int:
 
 
 def _archive(first: int, last: int, verified: Verified, actor: str) -> Path:
-    folder = keys.folder() / "archive"
-    folder.mkdir(mode=0o700, exist_ok=True)
-    path = folder / f"{first:012}-{last:012}.jsonl"
+    path = keys.folder() / "archive" / f"{first:012}-{last:012}.jsonl"
     rows = table.following(first - 1, last - first + 1)
-    write_durably(path, _signed_lines(rows, first, verified))
+    try:
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        write_durably(path, _signed_lines(rows, first, verified))
+    except OSError as error:
+        raise AuditError(
+            "archive_failed", f"Cannot write the archive {path}: {error.strerror}. Its events are kept; fix that first."
+        ) from error
     _delete([(row.seq, words.of_event(row)) for row in rows], rows[-1].hash, path, actor)
     return path
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from django.db import connection
+from django.db import OperationalError, connection
 
 from audit.chain import GENESIS, Row
 
@@ -37,16 +37,12 @@ def append(rows: Sequence[Row]) -> None:
         cursor.executemany(_INSERT, rows)
 
 
-def select(clause: str, *parameters: Any) -> list[Row]:
-    return list(map(Row._make, fetch(f"SELECT {_COLUMNS} FROM audit_event {clause}", *parameters)))
-
-
 def among(seqs: Sequence[int]) -> list[Row]:
-    return select(f"WHERE seq IN ({', '.join(['%s'] * len(seqs))}) ORDER BY seq", *seqs) if seqs else []
+    return _select(f"WHERE seq IN ({', '.join(['%s'] * len(seqs))}) ORDER BY seq", *seqs) if seqs else []
 
 
 def following(seq: int, limit: int = BATCH) -> list[Row]:
-    return select("WHERE seq > %s ORDER BY seq LIMIT %s", seq, limit)
+    return _select("WHERE seq > %s ORDER BY seq LIMIT %s", seq, limit)
 
 
 def batches(after: int) -> Iterator[list[Row]]:
@@ -54,3 +50,19 @@ def batches(after: int) -> Iterator[list[Row]]:
     while rows := following(after):
         yield rows
         after = rows[-1].seq
+
+
+def _select(clause: str, *parameters: Any) -> list[Row]:
+    sql = f"SELECT {_COLUMNS} FROM audit_event {clause}"
+    try:
+        found = fetch(sql, *parameters)
+    except OperationalError as error:
+        if "UTF-8" not in str(error):
+            raise
+        # A damaged byte must fail the hash of its own event, not the reading of the whole batch.
+        connection.connection.text_factory = lambda data: data.decode(errors="backslashreplace")
+        try:
+            found = fetch(sql, *parameters)
+        finally:
+            connection.connection.text_factory = str
+    return list(map(Row._make, found))

@@ -38,13 +38,13 @@ def start() -> None:
 
 
 def run() -> None:
+    index.catch_up()
     upkeep = Upkeep.objects.get()
     if not upkeep.fault:
         with _logging_faults():
             _verify_some(upkeep)
             verify.advance_checkpoint()
             removal.apply_retention()
-    index.catch_up()
 
 
 def _verify_some(upkeep: Upkeep) -> None:

@@ -6,21 +6,23 @@ that is written without spaces; a search asks for its words in a row. Case and U
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 from audit import items
 from audit.chain import Row
 
 FIELDS = ("seat", "tool", "event", "verdict", "run", "action", "actor")
-# The marks below hold a colon with more beside it, which no word of text does.
+# Marks begin with a colon and pairs with an underscore. No word of text begins with either and goes on.
 EVERY_EVENT = "::"
 
 _UNSPACED = (
     "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Tibetan, Myanmar, Khmer
     "\u2e80-\ua4cf\uac00-\ud7ff\uf900-\ufaff\U00020000-\U0003ffff"  # Chinese, Japanese, Korean
 )
-_WORD = re.compile(rf"[^\W_{_UNSPACED}]+|[^\s\x00-\x1f\x7f\ud800-\udfff]")
+# Longer runs are cut into several words here, since the index would cut them in the middle of a character.
+_WORD = re.compile(rf"[^\W_{_UNSPACED}]{{1,64}}|[^\s\x00-\x1f\x7f\ud800-\udfff]")
 
 
 def split(text: str) -> list[str]:
@@ -29,15 +31,28 @@ def split(text: str) -> list[str]:
 
 def mark(field: str, value: str) -> str:
     """The one word that stands for a field having this value."""
-    return f"{field}:{''.join(split(value))}"
+    return f":{field}:{''.join(split(value))}"
+
+
+def pairs(found: Sequence[str]) -> list[str]:
+    """Each two neighbouring words as one, with the punctuation between them.
+
+    `src`, `/` and `py` may each be in most events, while `app.py` is in few, so pairs find a path much sooner.
+    """
+    places = [place for place, word in enumerate(found) if word.isalnum()]
+    return ["_" + "_".join(found[start : end + 1]) for start, end in pairwise(places)]
 
 
 def of_event(row: Row) -> str:
     labels = {field: str(value) for field in FIELDS if (value := getattr(row, field))}
     marks = [mark(field, value) for field, value in labels.items()]
     marks += [mark(field, family) for field in ("event", "tool") for family in _families(labels.get(field, ""))]
-    text = " ".join([*labels.values(), *_values(items.payload(row))])
-    return " ".join([EVERY_EVENT, *marks, *split(text)])
+    entry = [EVERY_EVENT, *marks]
+    for text in (*labels.values(), *_values(items.payload(row))):
+        found = split(text)
+        # A pair, or the mark, also keeps a phrase from running on into the next value.
+        entry += found + (pairs(found) or [EVERY_EVENT])
+    return " ".join(entry)
 
 
 def _families(name: str) -> list[str]:

@@ -40,6 +40,7 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("indexed", models.BigIntegerField(default=0)),
+                ("compactions", models.PositiveIntegerField(default=0)),
                 ("has_key", models.BooleanField(default=False)),
                 ("keep_days", models.PositiveIntegerField(null=True)),
                 ("checked", models.DateTimeField(null=True)),

@@ -1,0 +1,30 @@
+import pytest
+
+from audit import histogram as module
+from audit.histogram import histogram
+from bench.audit_data import fill
+from tests.audit.history import found, note_at
+
+pytestmark = pytest.mark.usefixtures("home")
+
+
+def test_an_empty_audit_has_no_bars():
+    assert histogram() == []
+
+
+def test_each_bar_leads_to_the_matches_that_it_counts():
+    for hour, summary in [(1, "tick"), (1, "tock"), (9, "tick"), (1, "tick"), (20, "tick")]:
+        note_at(f"2024-03-01T{hour:02}:30Z", summary)
+    bars = histogram("tick since:2024-03-01T01:10")
+    assert [(bar.since.hour, bar.count) for bar in bars if bar.count] == [(1, 2), (9, 1), (20, 1)]
+    assert all(bar.exact and len(found(bar.query)) == bar.count for bar in bars)
+
+
+def test_a_crowded_bar_is_estimated_and_says_so():
+    fill(4000, days=1)
+    exact, estimated = histogram(), histogram("-nothing")
+    assert len(exact) <= module.MAX_BARS
+    assert sum(bar.count for bar in exact) == 4000
+    assert all(bar.exact for bar in exact)
+    assert [bar.count for bar in estimated] == [bar.count for bar in exact]
+    assert all(bar.exact == (bar.count <= module.COUNTED_PER_BAR) for bar in estimated)

@@ -20,7 +20,7 @@ class Stale(OSError):
     """A path does not hold what a change expects."""
 
     def __init__(self, path: str) -> None:
-        super().__init__(errno.ESTALE, f"{path} has changed")
+        super().__init__(errno.ESTALE, f"{paths.printable(path)} has changed")
 
 
 def apply(action_folder: Path, changes: Sequence[Change]) -> None:
@@ -28,23 +28,27 @@ def apply(action_folder: Path, changes: Sequence[Change]) -> None:
 
     Files and links are written in the given order. Folders are made before them, and removals come after them.
     """
-    if not changes:
-        return
-    with _locked(changes):
+    if changes:
+        with _locked(changes):
+            apply_under_lock(action_folder, changes)
+
+
+def apply_under_lock(action_folder: Path, changes: Sequence[Change]) -> None:
+    """`apply`, for a caller that holds `locks.writing` already because it worked out the changes under it."""
+    try:
+        _verify(changes)
+        record = journal.begin(action_folder, changes)
+    except OSError as error:
+        raise _failed(error) from error
+    try:
+        _perform(changes, record.scratch)
+        record.enter(Phase.APPLIED)
+    except OSError as error:
         try:
-            _verify(changes)
-            record = journal.begin(action_folder, changes)
-        except OSError as error:
-            raise _failed(error) from error
-        try:
-            _perform(changes, record.scratch)
-            record.enter(Phase.APPLIED)
-        except OSError as error:
-            try:
-                _take_back(record)
-            except OSError:
-                raise Uncertain("partly_applied", f"{_cause(error)}, and not all could be put back.") from error
-            raise _failed(error) from error
+            _take_back(record)
+        except OSError:
+            raise Uncertain("partly_applied", f"{_cause(error)}, and not all could be put back.") from error
+        raise _failed(error) from error
 
 
 def undoable(action_folder: Path) -> bool:
@@ -182,10 +186,10 @@ def _take_back(record: Journal) -> tuple[list[str], list[str]]:
         if _left_by(change, found):
             remaining.append(replace(change, before=found))
         elif found != change.after:
-            foreign.append(change.path)
+            foreign.append(paths.printable(change.path))
     _perform(remaining, record.scratch)
     record.enter(Phase.UNDONE)
-    return sorted(change.path for change in remaining), foreign
+    return sorted(paths.printable(change.path) for change in remaining), foreign
 
 
 def _sparing_used_folders(reversal: Sequence[Change]) -> list[Change]:

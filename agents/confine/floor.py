@@ -23,7 +23,8 @@ _CREDENTIAL_NAMES = frozenset(
     }
 )
 _CREDENTIAL_ENDINGS = (".env", ".pem", ".key", ".ppk", ".p8", ".p12", ".pfx", ".pkcs12", ".jks", ".keystore", ".kdbx")
-_CREDENTIAL_PATHS = ("/.docker/config.json", "/.config/gh/hosts.yml")
+# Common names, which hold credentials only in these folders.
+_CREDENTIAL_PLACES = {"config.json": "/.docker/", "hosts.yml": "/.config/gh/"}
 # Only data formats count, so that `auth.py` and `credentials.ts` stay ordinary source files.
 _CREDENTIAL_PATTERN = re.compile(
     r"""
@@ -60,12 +61,15 @@ def is_credential_name(name: str) -> bool:
 
 
 def is_credential(path: str) -> bool:
-    parts = path.casefold().split("/")
-    return (
-        is_credential_name(parts[-1])
-        or not CREDENTIAL_FOLDERS.isdisjoint(parts)
-        or f"/{path}".casefold().endswith(_CREDENTIAL_PATHS)
-    )
+    name = path.rpartition("/")[2]
+    in_credential_folder = not CREDENTIAL_FOLDERS.isdisjoint(path.casefold().split("/"))
+    return in_credential_folder or is_credential_in(path.removesuffix(name), name)
+
+
+def is_credential_in(prefix: str, name: str) -> bool:
+    """`is_credential` of `prefix + name`, for a walk that does not enter the credential folders."""
+    place = _CREDENTIAL_PLACES.get(name.casefold())
+    return f"/{prefix}".casefold().endswith(place) if place else is_credential_name(name)
 
 
 def is_skipped_name(name: str) -> bool:
@@ -92,6 +96,12 @@ def runs_by_itself(path: str) -> bool:
     return parts[-1] in _SELF_RUNNING_NAMES or not _SELF_RUNNING_FOLDERS.isdisjoint(parts)
 
 
+def spellings(path: str) -> tuple[str, ...]:
+    """The path, and its composed form if that differs: a rule is typed that way, however the name is stored."""
+    composed = unicodedata.normalize("NFC", path)
+    return (path,) if composed == path else (path, composed)
+
+
 def touch(tool: str, path: str, effect: Effect, *, aliases: tuple[str, ...] = (), by_command: bool = False) -> Touch:
     """The touch of reading or changing a real path. `aliases` are the names of links that led to it.
 
@@ -108,7 +118,6 @@ def touch(tool: str, path: str, effect: Effect, *, aliases: tuple[str, ...] = ()
             never = f"File tools do not write to {folder}. Change the source, or run the command that maintains it."
         elif changes and not installed and runs_by_itself(name):
             always_ask = f"{name} is later run or obeyed outside the sandbox."
-    if (composed := unicodedata.normalize("NFC", path)) != path:
-        aliases = (*aliases, composed)
+    aliases = (*aliases, *spellings(path)[1:])
     scope = WORKSPACE if not (never or always_ask) else ""
     return Touch(tool, Kind.PATH, path, effect, scope, aliases, never=never, always_ask=always_ask)

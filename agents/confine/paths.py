@@ -67,6 +67,11 @@ def split(path: str) -> tuple[str, str]:
     return parent or ".", name
 
 
+def printable(path: str) -> str:
+    """The path as text that can be stored, with any byte that is not UTF-8 spelled out."""
+    return os.fsencode(path).decode("utf-8", "backslashreplace")
+
+
 def failure(path: str, error: OSError) -> Failed:
     """What to tell an agent when the system refuses an operation on a path."""
     match error.errno:
@@ -110,6 +115,8 @@ def _relative(root: Path, real: str, asked: str) -> str:
         return "."
     if not real.startswith(f"{root}/"):
         raise Refused("outside_workspace", f"{asked} lies outside the workspace. Give a path inside it.")
+    if printable(real) != real:
+        raise Refused("bad_name", f"{asked} leads to a name that is not UTF-8. Rename that with a command.")
     return real.removeprefix(f"{root}/")
 
 

@@ -2,10 +2,12 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from difflib import Match, SequenceMatcher
 from itertools import takewhile
+from operator import eq
 
+from agents.confine import paths
 from agents.confine.entries import Entry, Type
 from agents.tools.files import text
 from agents.tools.preview import FileChange
@@ -18,6 +20,7 @@ def describe(
     path: str, before: Entry | None, after: Entry | None, old: bytes | None, new: bytes | None, redactor: Redactor
 ) -> FileChange:
     """`old` and `new` are the bytes of the files: empty where there is no file, and None for one too large to load."""
+    path = paths.printable(path)
     sides = [entry for entry in (before, after) if entry]
     kind = "changed" if before and after else "created" if after else "deleted"
     notes = []
@@ -65,6 +68,12 @@ def unified(old: str, new: str, redactor: Redactor) -> str:
     return "".join(row if row.endswith("\n") else f"{row}\n\\ No newline at end of file\n" for row in rows)
 
 
+def common_ends(old: Sequence[str], new: Sequence[str]) -> tuple[int, int]:
+    """How many items the two share at their start, and how many more at their end."""
+    head = sum(takewhile(bool, map(eq, old, new)))
+    return head, sum(takewhile(bool, map(eq, reversed(old[head:]), reversed(new[head:]))))
+
+
 class _Patience(SequenceMatcher[str]):
     """Aligns the lines that occur once on each side, then the equal lines next to those."""
 
@@ -77,9 +86,7 @@ class _Patience(SequenceMatcher[str]):
         blocks: list[Match] = []
         old_start = new_start = 0
         for old_end, new_end in [*_anchors(old, new), (len(old), len(new))]:
-            old_gap, new_gap = old[old_start:old_end], new[new_start:new_end]
-            head = _common(old_gap, new_gap)
-            tail = _common(old_gap[head:][::-1], new_gap[head:][::-1])
+            head, tail = common_ends(old[old_start:old_end], new[new_start:new_end])
             anchor = int(old_end < len(old))
             _extend(blocks, Match(old_start, new_start, head))
             _extend(blocks, Match(old_end - tail, new_end - tail, tail + anchor))
@@ -107,10 +114,6 @@ def _anchors(old: list[str], new: list[str]) -> list[tuple[int, int]]:
     return run[::-1]
 
 
-def _common(old: Sequence[str], new: Sequence[str]) -> int:
-    return sum(takewhile(bool, map(str.__eq__, old, new)))
-
-
 def _extend(blocks: list[Match], block: Match) -> None:
     if blocks and (last := blocks[-1]) and (last.a + last.size, last.b + last.size) == (block.a, block.b):
         blocks[-1] = last._replace(size=last.size + block.size)
@@ -125,17 +128,7 @@ def _lines(content: str) -> list[str]:
 
 
 def _masked_lines(content: str, redactor: Redactor) -> list[str]:
-    return _lines("".join(_masked_pieces(content, redactor)))
-
-
-def _masked_pieces(content: str, redactor: Redactor) -> Iterator[str]:
-    """A secret of several lines is masked on each of them, which keeps every line's number."""
-    position = 0
-    for start, end, mask in redactor.spans(content):
-        yield content[position:start]
-        yield "\n".join(part and mask for part in content[start:end].split("\n"))
-        position = end
-    yield content[position:]
+    return _lines(text.masked_by_line(content, redactor.spans(content)))
 
 
 def _extent(start: int, end: int) -> str:
@@ -143,4 +136,4 @@ def _extent(start: int, end: int) -> str:
 
 
 def _noun(entry: Entry) -> str:
-    return f"link to {entry.content}" if entry.type is Type.LINK else entry.type
+    return f"link to {paths.printable(entry.content)}" if entry.type is Type.LINK else entry.type

@@ -1,11 +1,20 @@
 """Which files are text, and in what encoding: UTF-16 where a byte order mark says so, and otherwise UTF-8."""
 
 import codecs
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TextIO
 
+from agents.confine import paths
 from agents.errors import Failed
+from vault.redactor import Span
 
 # How much of a file's start is looked at, as git does.
 HEAD = 8000
+# How many characters of a large file are held at a time.
+BLOCK = 1 << 20
+BYTE_ORDER_MARK = "\ufeff"
 
 
 def encoding(data: bytes) -> str | None:
@@ -17,7 +26,31 @@ def encoding(data: bytes) -> str | None:
     return None if data.find(0, 0, HEAD) >= 0 else "utf-8"
 
 
-def require_encoding(path: str, data: bytes) -> str:
-    if codec := encoding(data):
-        return codec
-    raise Failed("binary", f"{path} is a binary file, and this tool handles only text. Use a command that can read it.")
+def binary(path: str) -> Failed:
+    return Failed("binary", f"{path} is a binary file, and this tool handles only text. Use a command that can.")
+
+
+def open_text(root: Path, path: str) -> TextIO:
+    """The file past its byte order mark, with line ends as they are. What does not decode reads as U+FFFD."""
+    descriptor = paths.open_file(root, path)
+    try:
+        head = os.pread(descriptor, HEAD, 0)
+        codec = encoding(head)
+        if codec is None:
+            raise binary(path)
+        if head.startswith(mark := BYTE_ORDER_MARK.encode(codec)):
+            os.lseek(descriptor, len(mark), os.SEEK_SET)
+    except BaseException:
+        os.close(descriptor)
+        raise
+    return open(descriptor, buffering=HEAD, encoding=codec, errors="replace", newline="\n")
+
+
+def masked_by_line(content: str, spans: Iterable[Span]) -> str:
+    """The text with a secret of several lines masked on each of them, so that every line keeps its number."""
+    pieces = []
+    position = 0
+    for start, end, mask in spans:
+        pieces += [content[position:start], "\n".join(part and mask for part in content[start:end].split("\n"))]
+        position = end
+    return "".join([*pieces, content[position:]])

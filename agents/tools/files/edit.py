@@ -1,0 +1,71 @@
+"""files.edit: one exact replacement. Encoding, mode, line ends and every byte outside the match stay as they are."""
+
+import os
+from collections.abc import Sequence
+
+from pydantic import Field
+
+from agents.confine import entries, paths
+from agents.confine.journal import Change
+from agents.errors import Failed
+from agents.policy.touches import Effect, Touch
+from agents.tools.base import Arguments, Context
+from agents.tools.files import diffs, targets, text, writing
+from agents.tools.files.replacement import replaced
+from agents.tools.preview import Preview
+
+LARGEST_FILE = 10_000_000
+
+
+class EditArguments(Arguments):
+    path: targets.PathText = Field(description="The file to change.")
+    old: targets.Content = Field(description="The text to replace. It must occur exactly once, and hold no mask.")
+    new: targets.Content = Field(description="What to put in its place, written literally.")
+
+
+class Edit(writing.WritingTool[EditArguments]):
+    name = "files.edit"
+    verb = "edit"
+    description = "Replace one exact piece of text in a file of the workspace. The file keeps its line ends."
+    arguments = EditArguments
+
+    def touches(self, args: EditArguments, context: Context) -> Sequence[Touch]:
+        return [targets.followed(self.name, args.path, Effect.CHANGE, context)]
+
+    def plan(self, args: EditArguments, touches: Sequence[Touch], context: Context) -> Sequence[Change]:
+        path = touches[0].target
+        with open(paths.open_file(context.workspace, path), "rb") as file:
+            status = os.fstat(file.fileno())
+            if status.st_size > LARGEST_FILE:
+                raise Failed("too_large", f"{path} has more than {LARGEST_FILE:,} bytes. Change it with a command.")
+            old = file.read(status.st_size)
+        new = _edited(path, old, args, context)
+        if new == old:
+            raise Failed("no_change", f"This edit would leave {path} as it is. Make `new` differ from `old`.")
+        mode = status.st_mode & entries.PERMISSIONS
+        return [Change(context.workspace, path, entries.file(old, mode), entries.file(new, mode), new)]
+
+    def preview(self, args: EditArguments, planned: Sequence[Change], context: Context) -> Preview:
+        (change,) = planned
+        assert isinstance(change.source, bytes)
+        old = writing.old_bytes(change, LARGEST_FILE)
+        shown = diffs.describe(change.path, change.before, change.after, old, change.source, context.redactor)
+        return Preview(f"edit {change.path}", files=(shown,))
+
+
+def _edited(path: str, data: bytes, args: EditArguments, context: Context) -> bytes:
+    codec = text.encoding(data)
+    if codec is None:
+        raise text.binary(path)
+    try:
+        content = data.decode(codec, "surrogateescape" if codec == "utf-8" else "strict")
+    except UnicodeDecodeError:
+        raise text.binary(path) from None
+    edited = replaced(path, content, args.old, args.new, context.redactor).encode(codec, "surrogateescape")
+    # Removing text can bring a NUL into the file's head, and then the card could show no diff.
+    if text.encoding(edited) != codec:
+        raise text.binary(path)
+    return edited
+
+
+TOOL = Edit()

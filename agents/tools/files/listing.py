@@ -1,0 +1,70 @@
+"""files.list: a page of the tree below a folder, the shallowest paths first."""
+
+from itertools import islice
+
+from pydantic import Field, field_validator
+
+from agents.confine import floor, paths
+from agents.tools.base import Arguments, Context, Outcome, Resolution, Tool
+from agents.tools.files import patterns, targets
+from agents.tools.files.walk import walk
+from agents.tools.preview import Preview
+
+PAGE = 240
+
+
+class ListArguments(Arguments):
+    path: targets.FolderText = Field(".", description="The folder to list; by default the whole workspace.")
+    glob: str = Field(
+        "",
+        max_length=patterns.LONGEST,
+        description="Keep only matching paths: `*.py` at any depth, `src/**/*.{ts,tsx}`, or `./*` for one level.",
+    )
+    offset: int = Field(0, ge=0, lt=2**53, description="How many items to skip. Pass `next` to continue.")
+
+    @field_validator("glob")
+    @classmethod
+    def _is_valid(cls, glob: str) -> str:
+        if glob:
+            patterns.glob(glob)
+        return glob
+
+
+class List(Tool[ListArguments]):
+    name = "files.list"
+    description = (
+        f"List the files, folders and links below a folder, shallowest first, {PAGE} at a time. "
+        "Credential files, .git, and dependency and build folders are left out."
+    )
+    arguments = ListArguments
+    read_only = True
+
+    def resolve(self, args: ListArguments, context: Context) -> Resolution:
+        touch = targets.browsed(self.name, args.path, context)
+        record = {"path": touch.target, "glob": args.glob}
+        return Resolution((touch,), Preview(f"list {touch.target}"), touch.target, record)
+
+    def act(self, args: ListArguments, resolution: Resolution, context: Context) -> Outcome:
+        start = resolution.touches[0].target
+        found = walk(start, context)
+        if args.glob:
+            matcher = patterns.glob(args.glob)
+
+            def fits(path: str) -> bool:
+                # The glob is taken from the listed folder. Matching a masked name would spell its secret out.
+                below = context.redactor.text(paths.printable(path)).removeprefix(f"{start}/")
+                return any(matcher.fullmatch(spelling.encode()) for spelling in floor.spellings(below))
+
+            found = (item for item in found if fits(item[0]))
+        page = list(islice(found, args.offset, args.offset + PAGE + 1))
+        items = [
+            {"path": context.redactor.text(paths.printable(path)), "type": kind.value} for path, kind in page[:PAGE]
+        ]
+        truncated = len(page) > PAGE
+        return Outcome(
+            {"items": items, "truncated": truncated, "next": args.offset + PAGE if truncated else None},
+            {"path": start, "items": len(items)},
+        )
+
+
+TOOL = List()

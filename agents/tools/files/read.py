@@ -1,0 +1,79 @@
+"""files.read: a page of a text file, redacted before it is cut, in memory that does not grow with the file."""
+
+from typing import TextIO
+
+from pydantic import Field
+
+from agents.confine import paths
+from agents.errors import Failed
+from agents.policy.touches import Effect
+from agents.tools.base import Arguments, Context, Outcome, Resolution, Tool
+from agents.tools.files import targets, text
+from agents.tools.preview import Preview
+from vault.redactor import Span
+
+PAGE = 100_000
+
+
+class ReadArguments(Arguments):
+    path: targets.PathText = Field(description="The file, relative to the workspace or absolute within it.")
+    offset: int = Field(0, ge=0, lt=2**53, description="The first character, from 0. Pass `next` to continue.")
+    limit: int = Field(PAGE, ge=1, lt=2**53, description=f"How many characters to read; at most {PAGE} come back.")
+
+
+class Read(Tool[ReadArguments]):
+    name = "files.read"
+    description = "Read a text file in the workspace. If `truncated` is true, `next` is the offset of the rest."
+    arguments = ReadArguments
+    read_only = True
+
+    def resolve(self, args: ReadArguments, context: Context) -> Resolution:
+        touch = targets.followed(self.name, args.path, Effect.READ, context)
+        return Resolution((touch,), Preview(f"read {touch.target}"), touch.target, {"path": touch.target})
+
+    def act(self, args: ReadArguments, resolution: Resolution, context: Context) -> Outcome:
+        path = resolution.touches[0].target
+        limit = min(args.limit, PAGE)
+        # A secret that crosses either end of the page is recognised only with the text beyond it.
+        margin = context.redactor.margin
+        start = min(args.offset, margin)
+        try:
+            with text.open_text(context.workspace, path) as file:
+                _skip(file, args.offset - start, context)
+                window = file.read(start + limit + margin)
+        except OSError as error:
+            raise paths.failure(path, error) from error
+        page, end = _page(window, context.redactor.spans(window), start, limit)
+        truncated = end < len(window)
+        return Outcome(
+            {"text": page, "truncated": truncated, "next": args.offset + end - start if truncated else None},
+            {"path": path, "offset": args.offset, "characters": len(page)},
+        )
+
+
+def _skip(file: TextIO, characters: int, context: Context) -> None:
+    while characters and (block := file.read(min(characters, text.BLOCK))):
+        if context.cancelled.is_set():
+            raise Failed("cancelled", "The operator stopped this read.")
+        characters -= len(block)
+
+
+def _page(window: str, spans: list[Span], start: int, limit: int) -> tuple[str, int]:
+    """The masked text from `start`, and where in the window it ends. A mask is never cut, nor makes a page too long."""
+    pieces: list[str] = []
+    position, room = start, limit
+    for span in spans:
+        if span.end <= position:
+            continue
+        plain = window[position : span.start]
+        if len(plain) >= room or span.start >= start + limit:
+            break
+        if len(plain) + len(span.mask) > room and (pieces or plain):
+            return "".join([*pieces, plain]), span.start
+        pieces += [plain, span.mask]
+        position, room = span.end, room - len(plain) - len(span.mask)
+    end = max(position, min(position + room, start + limit))
+    return "".join([*pieces, window[position:end]]), end
+
+
+TOOL = Read()

@@ -1,0 +1,149 @@
+"""files.search: the lines that match a pattern. No pattern can match any part of a secret, so none can probe one."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Any, TextIO
+
+from pydantic import Field, field_validator
+
+from agents.confine import paths
+from agents.confine.entries import Type
+from agents.errors import Failed
+from agents.tools.base import Arguments, Context, Json, Outcome, Resolution, Tool
+from agents.tools.files import patterns, ripgrep, targets, text
+from agents.tools.files.walk import walk
+from agents.tools.preview import Preview
+from vault.redactor import Redactor, Span
+
+MOST_ITEMS = 200
+LONGEST_LINE = 400
+SECONDS = 20
+# Few files at first, for a common word, then as many as fit any system's command line.
+FIRST_BATCH, LARGEST_BATCH = 500, 4000
+# Encodes to a byte that is not UTF-8, which no character or class matches.
+UNMATCHABLE = "\udcff"
+
+
+class SearchArguments(Arguments):
+    pattern: str = Field(
+        min_length=1,
+        max_length=patterns.LONGEST,
+        description="A regular expression (RE2 syntax), matched within each line. Start with (?i) to ignore case.",
+    )
+    path: targets.FolderText = Field(".", description="The folder or file to search; by default the whole workspace.")
+
+    @field_validator("pattern")
+    @classmethod
+    def _is_valid(cls, pattern: str) -> str:
+        patterns.regex(pattern)
+        return pattern
+
+
+class Search(Tool[SearchArguments]):
+    name = "files.search"
+    description = (
+        f"Find up to {MOST_ITEMS} matching lines in the workspace's text files. If `truncated` is true, narrow the "
+        "pattern or the path. Credential files, .git, and dependency and build folders are left out."
+    )
+    arguments = SearchArguments
+    read_only = True
+    lane = "search"
+
+    def resolve(self, args: SearchArguments, context: Context) -> Resolution:
+        touch = targets.browsed(self.name, args.path, context)
+        preview = Preview(f"search {touch.target} for {args.pattern}")
+        return Resolution((touch,), preview, touch.target, {"path": touch.target, "pattern": args.pattern})
+
+    def act(self, args: SearchArguments, resolution: Resolution, context: Context) -> Outcome:
+        start = resolution.touches[0].target
+        items: list[Json] = []
+        truncated = True
+        with suppress(_OutOfTime):
+            for item in _matches(args.pattern, start, context):
+                if len(items) == MOST_ITEMS:
+                    break
+                items.append(item)
+            else:
+                truncated = False
+        return Outcome({"items": items, "truncated": truncated}, {"path": start, "items": len(items)})
+
+
+class _OutOfTime(Exception):
+    """The search ends with what it has found so far."""
+
+
+def _matches(pattern: str, start: str, context: Context) -> Iterator[Json]:
+    matcher = patterns.regex(pattern)
+    deadline = time.monotonic() + SECONDS
+    files = (path for path, kind in walk(start, context) if kind is Type.FILE)
+    size = FIRST_BATCH
+    while batch := list(islice(files, size)):
+        size = LARGEST_BATCH
+        for path in ripgrep.candidates(context.workspace, batch, pattern, _time_left(deadline, context)):
+            try:
+                file = text.open_text(context.workspace, path)
+            except (OSError, Failed):
+                continue  # binary, just gone, or not ours to open
+            with file:
+                first_line = 1
+                for block, spans in _blocks(file, context.redactor):
+                    _time_left(deadline, context)
+                    for number, line in _matching_lines(matcher, block, spans):
+                        name = context.redactor.text(paths.printable(path))
+                        yield {"path": name, "line": first_line + number, "text": line}
+                    first_line += block.count("\n")
+
+
+def _blocks(file: TextIO, redactor: Redactor) -> Iterator[tuple[str, list[Span]]]:
+    """The file in runs of whole lines, each with its secrets, also those that begin or end in a neighbouring run."""
+    before, block = "", _next_block(file)
+    while block:
+        following = _next_block(file)
+        shift = len(before)
+        spans = [
+            Span(max(start - shift, 0), min(end - shift, len(block)), mask)
+            for start, end, mask in redactor.spans(before + block + following[: redactor.margin])
+            if end > shift and start < shift + len(block)
+        ]
+        yield block, spans
+        before, block = block[-redactor.margin :], following
+
+
+def _next_block(file: TextIO) -> str:
+    block = file.read(text.BLOCK)
+    return block + file.readline(text.BLOCK) if len(block) == text.BLOCK else block
+
+
+def _matching_lines(matcher: Any, block: str, spans: list[Span]) -> Iterator[tuple[int, str]]:
+    """Each matching line's number within the block, from 0, and its masked text."""
+    blanked = text.masked_by_line(block, (span._replace(mask=UNMATCHABLE) for span in spans))
+    view = blanked.replace("\r\n", "\n").removesuffix("\n").encode("utf-8", "surrogateescape")
+    shown: list[str] = []
+    position = number = 0
+    while position <= len(view) and (match := matcher.search(view, position)):
+        shown = shown or text.masked_by_line(block, spans).split("\n")
+        number += view.count(b"\n", position, match.start())
+        column = len(view[view.rfind(b"\n", 0, match.start()) + 1 : match.start()].decode(errors="replace"))
+        yield number, _shortened(shown[number].removesuffix("\r"), column)
+        line_end = view.find(b"\n", match.start())
+        position, number = (len(view) if line_end < 0 else line_end) + 1, number + 1
+
+
+def _shortened(line: str, column: int) -> str:
+    """A long line is cut to the stretch around its match, with a mark at each cut."""
+    start = max(0, min(column - LONGEST_LINE // 4, len(line) - LONGEST_LINE))
+    end = start + LONGEST_LINE
+    return f"{'…' if start else ''}{line[start:end]}{'…' if end < len(line) else ''}"
+
+
+def _time_left(deadline: float, context: Context) -> float:
+    if context.cancelled.is_set():
+        raise Failed("cancelled", "The operator stopped this search.")
+    if (left := deadline - time.monotonic()) <= 0:
+        raise _OutOfTime
+    return left
+
+
+TOOL = Search()

@@ -1,0 +1,79 @@
+"""From the path that an agent gave to the real one that policy judges, without reading any file."""
+
+import os
+import posixpath
+from dataclasses import replace
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from agents.confine import floor, paths
+from agents.policy.touches import Effect, Touch
+from agents.tools.base import Context
+
+LONGEST_CONTENT = 200_000
+
+
+def _without_nul(value: str) -> str:
+    if "\0" in value:
+        raise ValueError("must not hold a NUL character")
+    return value
+
+
+def _with_possible_names(path: str) -> str:
+    if max(map(len, path.encode().split(b"/"))) > paths.LONGEST_NAME:
+        raise ValueError(f"must not hold a name of more than {paths.LONGEST_NAME} bytes")
+    return path
+
+
+def _naming_a_file(path: str) -> str:
+    if path.endswith("/"):
+        raise ValueError("must end with the name of the file")
+    return path
+
+
+_NO_NUL = AfterValidator(_without_nul)
+_POSSIBLE_NAMES = AfterValidator(_with_possible_names)
+PathText = Annotated[str, Field(min_length=1, max_length=paths.LONGEST_PATH), _NO_NUL, _POSSIBLE_NAMES]
+FileText = Annotated[PathText, AfterValidator(_naming_a_file)]
+# Here the empty path stands for the workspace.
+FolderText = Annotated[str, Field(max_length=paths.LONGEST_PATH), _NO_NUL, _POSSIBLE_NAMES]
+Content = Annotated[str, Field(max_length=LONGEST_CONTENT), _NO_NUL]
+
+
+def followed(tool: str, path: str, effect: Effect, context: Context) -> Touch:
+    """The touch of whatever the path leads to."""
+    return _touch(tool, path, paths.locate(context.workspace, path), effect, context)
+
+
+def itself(tool: str, path: str, context: Context) -> Touch:
+    """The touch of changing the named thing, even if it is a link. The link must still stay inside the workspace."""
+    real = paths.locate(context.workspace, path)
+    named = context.workspace / path
+    if os.path.islink(named):
+        real = posixpath.normpath(f"{paths.locate(context.workspace, str(named.parent))}/{named.name}")
+    return _touch(tool, path, real, Effect.CHANGE, context)
+
+
+def browsed(tool: str, path: str, context: Context) -> Touch:
+    """The touch of listing or searching from the path down."""
+    touch = followed(tool, path or ".", Effect.READ, context)
+    is_folder = os.path.isdir(context.workspace / touch.target)
+    if folder := floor.skipped_folder(f"{touch.target}/" if is_folder else touch.target):
+        return replace(touch, never=f"{folder} is left out of listing and search. files.read opens a file there.")
+    return unless_hidden(touch, context)
+
+
+def unless_hidden(touch: Touch, context: Context) -> Touch:
+    """What a rule keeps from being read is out of every file tool's reach, since any answer would tell of it."""
+    if context.hidden and not touch.never and any(map(context.hidden, (touch.target, *touch.aliases))):
+        return replace(touch, never=f"A rule denies reading {touch.target}, so no file tool may use it.")
+    return touch
+
+
+def _touch(tool: str, asked: str, real: str, effect: Effect, context: Context) -> Touch:
+    if asked == real:
+        return floor.touch(tool, real, effect)
+    spelled = posixpath.normpath(asked).removeprefix(f"{context.workspace}/")
+    is_alias = spelled != real and spelled.split("/")[0] not in ("", "..")
+    return floor.touch(tool, real, effect, aliases=(spelled,) if is_alias else ())

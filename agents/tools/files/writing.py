@@ -1,0 +1,134 @@
+"""What the writing tools share: nothing is looked at that the floor forbids, and only what was judged is done."""
+
+import hashlib
+from abc import abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+
+from agents.confine import changes, entries, locks, paths
+from agents.confine.entries import Entry, Type
+from agents.confine.journal import Change, Stored
+from agents.errors import Failed
+from agents.policy.touches import Touch
+from agents.tools.base import A, Context, Json, Outcome, Resolution, Tool
+from agents.tools.files import targets
+from agents.tools.preview import Preview
+
+FILE_MODE = 0o644
+FOLDER_MODE = 0o755
+# A file that is removed or moved as a whole is shown on the card up to this many bytes.
+LARGEST_SHOWN = 1_000_000
+
+
+class WritingTool(Tool[A]):
+    verb: str
+
+    @abstractmethod
+    def touches(self, args: A, context: Context) -> Sequence[Touch]:
+        """What policy judges, found without reading any file."""
+
+    @abstractmethod
+    def plan(self, args: A, touches: Sequence[Touch], context: Context) -> Sequence[Change]:
+        """The changes to files and links, first the one that the result describes. Raises `Failed` otherwise."""
+
+    @abstractmethod
+    def preview(self, args: A, planned: Sequence[Change], context: Context) -> Preview:
+        """The plan as the operator sees it."""
+
+    def resolve(self, args: A, context: Context) -> Resolution:
+        touches = tuple(targets.unless_hidden(touch, context) for touch in self.touches(args, context))
+        path = touches[0].target
+        unseen = Preview(f"{self.verb} {path}")
+        if any(touch.never for touch in touches):
+            return Resolution(touches, unseen, record={"path": path})
+        try:
+            planned = self._plan(args, touches, context)
+            return Resolution(touches, self.preview(args, planned, context), _state(planned), _report(planned))
+        except Failed as failure:
+            return Resolution(touches, unseen, record={"path": path}, failure=failure)
+
+    def act(self, args: A, resolution: Resolution, context: Context) -> Outcome:
+        with locks.writing([context.workspace]):
+            planned = self._plan(args, resolution.touches, context)
+            if _state(planned) != resolution.state:
+                raise _changed(resolution.touches[0].target)
+            changes.apply_under_lock(context.action_folder, [*_new_folders(planned[0]), *planned])
+        report = _report(planned)
+        return Outcome(report, report)
+
+    def _plan(self, args: A, touches: Sequence[Touch], context: Context) -> Sequence[Change]:
+        try:
+            return self.plan(args, touches, context)
+        except OSError as error:
+            raise paths.failure(touches[0].target, error) from error
+
+
+def existing(root: Path, path: str) -> Entry:
+    """The file or link at the path."""
+    entry = entries.inspect(root, path)
+    if entry is None:
+        raise Failed("not_found", f"{path} does not exist. Use files.list to see what does.")
+    if entry.type not in (Type.FILE, Type.LINK):
+        raise Failed("not_a_file", f"{path} is not a regular file. Name one file, or use a command.")
+    return entry
+
+
+def require_vacant(root: Path, path: str) -> None:
+    """Nothing is at the path, and nothing but folders on the way to it."""
+    if entries.inspect(root, path):
+        raise Failed("exists", f"{path} exists already, and is never overwritten. Edit it, or delete it first.")
+    missing = _missing_folders(root, path)
+    nearest = paths.split(missing[-1] if missing else path)[0]
+    if not entries.is_folder(entries.inspect(root, nearest)):
+        raise Failed("not_a_folder", f"{path} cannot be made, since {nearest} is not a folder.")
+
+
+def old_bytes(change: Change, largest: int = LARGEST_SHOWN) -> bytes | None:
+    """The bytes that the change replaces, as `diffs.describe` takes them."""
+    before = change.before
+    if before is None or before.type is not Type.FILE:
+        return b""
+    if before.size > largest:
+        return None
+    try:
+        data = b"".join(Stored(change.root, change.path).blocks(before.size))
+    except OSError as error:
+        raise paths.failure(change.path, error) from error
+    # The card must show the very bytes that the approval is bound to.
+    if entries.file(data, before.mode) != before:
+        raise _changed(change.path)
+    return data
+
+
+def _changed(path: str) -> Failed:
+    return Failed("changed", f"{path} has changed meanwhile, so nothing was written. Read it, then retry.")
+
+
+def _missing_folders(root: Path, path: str) -> list[str]:
+    missing = []
+    while (path := paths.split(path)[0]) != "." and entries.inspect(root, path) is None:
+        missing.append(path)
+    return missing
+
+
+def _new_folders(change: Change) -> list[Change]:
+    # They are no part of the approved state: it does not matter if another action has made them meanwhile.
+    folder = Entry(Type.FOLDER, FOLDER_MODE)
+    return [Change(change.root, path, None, folder) for path in _missing_folders(change.root, change.path)]
+
+
+def _state(planned: Sequence[Change]) -> str:
+    found = [(change.path, change.before and (change.before.mode, change.before.content)) for change in planned]
+    return hashlib.sha256(ascii(found).encode()).hexdigest()
+
+
+def _report(planned: Sequence[Change]) -> Json:
+    """Path, size and hash of the file as it is afterwards, or of a deleted one as it was."""
+    first, *others = planned
+    kind = "moved" if others else "changed" if first.before and first.after else "created" if first.after else "deleted"
+    report: Json = {"path": first.path, "kind": kind}
+    if others:
+        report["from"] = others[0].path
+    if (entry := first.after or first.before) and entry.type is Type.FILE:
+        report |= {"size": entry.size, "sha256": entry.content}
+    return report

@@ -33,6 +33,13 @@ def catch_up() -> None:
         _add(indexed, entries, setbacks)
 
 
+@transactional
+def forget_cut_events() -> None:
+    """Were the chain's end cut off, new events would take seqs that count as indexed, and never be found."""
+    if _indexed() > table.head()[0]:
+        _empty()
+
+
 def expression(query: Query) -> str:
     """The query in FTS5's language, or nothing if every event matches. Typed text is only ever inside quotes."""
     wanted = [_spellings(phrase) for phrase in query.phrases]
@@ -65,9 +72,8 @@ def replace(old: list[tuple[int, str]], new: list[tuple[int, str]]) -> None:
 def prepare_compaction() -> None:
     """Every so often, empty the index so that it is built afresh."""
     Upkeep.objects.update(compactions=F("compactions") + 1)
-    if Upkeep.objects.filter(compactions__gte=COMPACTIONS_PER_REBUILD).update(compactions=0, indexed=0):
-        table.fetch("INSERT INTO audit_index (audit_index) VALUES ('delete-all')")
-        Setback.objects.all().delete()
+    if Upkeep.objects.get().compactions >= COMPACTIONS_PER_REBUILD:
+        _empty()
 
 
 def compact() -> None:
@@ -76,6 +82,12 @@ def compact() -> None:
     _merge(-MERGE_PAGES)
     while _merge(MERGE_PAGES):
         pass
+
+
+def _empty() -> None:
+    table.fetch("INSERT INTO audit_index (audit_index) VALUES ('delete-all')")
+    Setback.objects.all().delete()
+    Upkeep.objects.update(compactions=0, indexed=0)
 
 
 def _indexed() -> int:

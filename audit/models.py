@@ -4,7 +4,7 @@ from django.db import models
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 
-class SeqField(models.BigIntegerField):  # type: ignore[type-arg]
+class SeqField(models.BigIntegerField):
     """SQLite keeps a primary key in the table itself, with no index to write, only if it is spelled `integer`."""
 
     def db_type(self, connection: BaseDatabaseWrapper) -> str | None:

@@ -29,6 +29,7 @@ _passes: dict[Path, Iterator[Verified | None]] = {}
 def start() -> None:
     """A broken chain does not stop the console, which is where the operator looks into it. It stops the signing."""
     triggers.check()
+    index.forget_cut_events()
     _passes[settings.HOME] = verify.stepwise()
     if fault := Upkeep.objects.get().fault:
         logger.error("The audit does not verify. %s", fault)

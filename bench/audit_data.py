@@ -50,7 +50,7 @@ def _events(chance: random.Random, seats: int) -> Iterator[tuple[Labels, dict[st
         for _ in range(ACTIONS_PER_RUN):
             action = chance.randbytes(12).hex()
             tool, summary, verdict = _request(chance)
-            request = {
+            request: dict[str, object] = {
                 "summary": summary,
                 "rule": "no pushes" if verdict == "deny" else "preset:ask",
                 "reason": f"The seat's policy says {verdict} for this kind of action.",

@@ -1,14 +1,16 @@
 import shutil
 import stat
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from django.db import connection
 
 from audit import keys, table, upkeep
 from audit.errors import Broken
+from audit.removal import erase
 from audit.verify import state, verify
 from bench.audit_data import fill
-from tests.audit.history import found, notes, tamper
+from tests.audit.history import found, note, notes, tamper
 
 pytestmark = pytest.mark.usefixtures("home")
 
@@ -111,3 +113,29 @@ def test_a_broken_chain_can_still_be_searched():
     tamper("UPDATE audit_event SET payload = 'forged' WHERE seq = 1")
     upkeep.run()
     assert found("forged") == [1]
+
+
+def test_events_recorded_after_a_cut_are_found():
+    signed_history(3)
+    tamper("DELETE FROM audit_event WHERE seq > 1")
+    upkeep.start()
+    seq = note("afterwards")
+    assert (found("afterwards"), found("step")) == ([seq], [1])
+
+
+def test_writing_erasing_and_upkeep_at_once_raise_no_false_alarm():
+    def write_and_erase():
+        for number in range(10):
+            seq = note(f"slip{number}")
+            notes(20)
+            erase(seq)
+
+    upkeep.start()
+    with ThreadPoolExecutor(2) as pool:
+        writers = [pool.submit(write_and_erase) for _ in range(2)]
+        while not all(writer.done() for writer in writers):
+            upkeep.run()
+    assert [writer.exception() for writer in writers] == [None, None]
+    assert state().ok
+    assert len(verify().erased) == 20
+    assert (found("slip"), len(found("step", limit=500))) == ([], 400)

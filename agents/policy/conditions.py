@@ -2,13 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from agents.policy.decisions import Request
 from agents.policy.touches import Kind, Touch
-
-if TYPE_CHECKING:
-    import cel
 
 MAX_LENGTH = 1000
 
@@ -36,7 +33,7 @@ class Facts:
         import cel
 
         try:
-            self.context: cel.Context = cel.Context(dict(values))
+            self.context = cel.Context(dict(values))
         except Exception as error:
             raise Undecidable("the arguments cannot be read as CEL values") from error
 

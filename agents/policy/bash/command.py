@@ -46,8 +46,8 @@ class Command:
     redirects: tuple[Redirect, ...] = ()
     # What it will run cannot be known from the line.
     opaque: bool = False
-    # The spellings of commands that only launched it, such as `timeout 60 make`.
-    launched_as: tuple[str, ...] = ()
+    # Spellings with or without a launcher, such as `timeout 60 make` for `make`.
+    also_known_as: tuple[str, ...] = ()
 
     @property
     def program(self) -> str:
@@ -78,6 +78,6 @@ class Command:
             " ".join(word.text for word in self.words),
             " ".join([self.program, *map(str, self.words[1:])]),
             " ".join([self.program, *(word.text for word in self.arguments)]),
-            *self.launched_as,
+            *self.also_known_as,
         ]
         return tuple(dict.fromkeys(filter(None, spellings)))

@@ -1,4 +1,4 @@
-"""What a command launches. A launcher that is not fully understood is opaque, and what it may launch is still judged."""
+"""What a command launches. A launcher that is not fully understood is opaque, and its command is still judged."""
 
 import re
 from collections.abc import Iterator
@@ -14,6 +14,7 @@ _ASSIGNMENT = re.compile(r"\w+=")
 _FIND_ACTIONS = {"-exec", "-execdir", "-ok", "-okdir"}
 # These reach here as programs only where the grammar has missed a compound command, as after `time`.
 _KEYWORDS = {"!", "{", "coproc", "do", "elif", "else", "if", "then", "until", "while"}
+_PROJECT_RUNNERS = {("bundle", "exec"), ("pdm", "run"), ("pipenv", "run"), ("poetry", "run"), ("uv", "run")}
 _EVALUATORS = {"alias", "eval", "trap"}
 
 
@@ -65,15 +66,16 @@ def unfold(command: Command, parser: Parser, depth: int) -> Iterator[Command]:
     # A launcher named by its path could be any program.
     passed_on = launch.transparent and launch.commands and command.words[0].text == command.program
     if launch.opaque or command.opaque or not passed_on:
-        yield replace(command, opaque=command.opaque or launch.opaque)
+        also_known_as = command.also_known_as + launch.spellings
+        yield replace(command, opaque=command.opaque or launch.opaque, also_known_as=also_known_as)
     for inner in launch.commands:
         inherited = replace(
             inner,
             assignments=command.assignments + inner.assignments,
             redirects=command.redirects + inner.redirects,
-            launched_as=command.spellings,
+            also_known_as=command.spellings,
         )
-        parser.spend(sum(map(len, inherited.launched_as)) // MAX_DEPTH)
+        parser.spend(sum(map(len, inherited.also_known_as)) // MAX_DEPTH)
         yield from unfold(inherited, parser, depth + 1)
 
 
@@ -82,6 +84,7 @@ class _Launch:
     commands: tuple[Command, ...] = ()
     transparent: bool = False
     opaque: bool = False
+    spellings: tuple[str, ...] = ()
 
 
 def _is_computed(command: Command) -> bool:
@@ -105,6 +108,9 @@ def _launch(command: Command, parser: Parser, depth: int) -> _Launch:
         return _by_launcher(program, arguments)
     if program in _KEYWORDS:
         return _Launch((_with_assignments_apart(Command(arguments)),) if arguments else (), opaque=True)
+    if (program, *texts[:1]) in _PROJECT_RUNNERS:
+        # People allow `uv run pytest` as one command, so `pytest` is only a spelling for deny and ask rules.
+        return _Launch(spellings=Command(tuple(map(Word, _after_options(texts[1:])))).spellings)
     if program == "find":
         return _Launch(tuple(_by_find(arguments)))
     if program in {".", "source"} or INTERPRETER.fullmatch(program):

@@ -1,0 +1,111 @@
+import tomllib
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from agents.errors import Conflict, Invalid
+from agents.policy.decisions import Ask
+from agents.policy.drafts import append, draft
+from agents.policy.judge import decide
+from agents.policy.rules import parse
+from agents.policy.touches import Effect, Kind, Touch
+from tests.policy.requests import edit, fetch, policy, post, request, rule, shell
+
+
+def verdicts(approved, *others):
+    """How the approved request and others are decided once its rule is saved."""
+    saved = parse(append("", draft(policy(), approved), approved))
+    return [decide(saved, asked).verdict for asked in (approved, *others)]
+
+
+def test_a_saved_rule_allows_one_path_for_one_seat():
+    assert verdicts(request(edit("a")), request(edit("b")), request(edit("a"), seat="other")) == ["allow", "ask", "ask"]
+
+
+def test_glob_characters_in_a_command_are_literal_in_its_rule():
+    approved = shell("cd web && touch 'a[1]*'", "web/a[1]*")
+    assert verdicts(approved, shell("cd web && touch 'a[1]*b'", "web/b")) == ["allow", "ask"]
+
+
+@given(st.text(st.sampled_from("a*?[]{,}\\\"'\n\x1b\x7f é") | st.characters(codec="utf-8")).map("a{}b".format))
+def test_a_saved_rule_matches_its_own_path(path):
+    assert verdicts(request(edit(path)), request(edit(path + "c"))) == ["allow", "ask"]
+
+
+def test_a_rule_on_a_command_covers_other_changes_but_not_other_redirects():
+    others = shell("make > log", "other"), shell("make > src/a.py", "src/a.py")
+    assert verdicts(shell("make > log", "log"), *others) == ["allow", "allow", "ask"]
+
+
+def test_a_url_gives_a_rule_for_its_host():
+    urls = ["https://example.com/a?b", "https://example.com/c", "https://example.com.test/", "http://example.com/"]
+    assert verdicts(*(request(fetch(url)) for url in urls)) == ["allow", "allow", "ask", "ask"]
+
+
+def test_a_connectors_tool_gives_a_rule_for_that_tool():
+    calls = (Touch(name, Kind.TOOL, name, Effect.SEND, f"tool:{name}") for name in ("mcp.a.b", "mcp.a.c"))
+    assert verdicts(*map(request, calls)) == ["allow", "ask"]
+
+
+def test_an_advised_command_gives_a_rule_for_its_prefix():
+    approved = request(replace(shell("npm test a").touches[0], scope="prefix:npm test"), advised=True)
+    others = shell("npm test b", advised=True), shell("npm publish", advised=True)
+    assert verdicts(approved, *others) == ["allow", "allow", "ask"]
+
+
+def test_only_a_rule_from_a_tainted_run_holds_in_one():
+    clean = request(post("https://example.com/"))
+    tainted = replace(clean, taint="a page")
+    assert verdicts(clean, tainted) == ["allow", "ask"]
+    assert verdicts(tainted) == ["allow"]
+
+
+def test_a_rule_does_not_lean_on_a_grant():
+    asked = request(edit("a"), fetch("https://example.com/"), grants=frozenset({Ask("preset", "workspace")}))
+    assert verdicts(asked, request(edit("a"))) == ["allow", "allow"]
+
+
+def test_a_draft_takes_a_name_that_is_free():
+    taken = policy(rule("allow", "web.fetch", name="builder: files.edit a"))
+    assert tomllib.loads(draft(taken, request(edit("a"))))["rule"][0]["name"] == "builder: files.edit a (2)"
+
+
+@pytest.mark.parametrize(
+    ("asked", "words"),
+    [
+        (request(edit(".envrc", always_ask="It runs.")), "always asked"),
+        (request(edit("ci/run")), '"careful" would still win'),
+        (request(edit("a", never="No.")), "would deny"),
+        (shell("git push --force", "a"), "high-risk"),
+        (shell("$program", "a"), "cannot be known"),
+        (shell("ls"), "already allows"),
+    ],
+)
+def test_no_rule_is_drafted_where_none_would_help(asked, words):
+    with pytest.raises(Conflict, match=words):
+        draft(policy(rule("ask", "files.*", "ci/*", name="careful")), asked)
+
+
+def test_appending_keeps_comments_and_takes_an_edited_rule():
+    before = '# Mine.\n[[rule]]\ndecision = "deny" # for now\ntool = "web.*"\n# The end.'
+    asked = request(edit("src/a"))
+    after = append(before, draft(parse(before), asked).replace('["src/a"]', '["src/**"]'), asked)
+    assert after.startswith(before)
+    assert decide(parse(after), request(edit("src/b/c"))).verdict == "allow"
+
+
+def test_an_edited_rule_that_misses_its_action_is_refused():
+    with pytest.raises(Conflict, match="would not allow"):
+        append("", draft(policy(), request(edit("b"))), request(edit("a")))
+
+
+def test_an_edited_rule_cannot_be_saved_for_a_high_risk_line():
+    with pytest.raises(Conflict, match="high-risk"):
+        append("", '[[rule]]\ndecision = "allow"\ntool = "*"', shell("git push --force", "a"))
+
+
+def test_a_broken_rule_is_refused_at_its_own_line():
+    with pytest.raises(Invalid, match=r"^line 2: "):
+        append("# One.\n# Two.\n", "[[rule]]\ndecision = allow", request(edit("a")))

@@ -83,8 +83,8 @@ def begin(action_folder: Path, changes: Sequence[Change]) -> Journal:
     with open(folder / "copies", "wb") as copies:
         for change in changes:
             before, after = (entry and asdict(entry) for entry in (change.before, change.after))
-            rows.append({"root": str(change.root), "path": change.path, "before": before, "after": after})
-            rows[-1]["start"] = copies.tell()
+            place = {"root": str(change.root), "path": change.path}
+            rows.append({**place, "before": before, "after": after, "start": copies.tell()})
             if change.before and change.before.type is Type.FILE:
                 copies.writelines(Stored(change.root, change.path).blocks(change.before.size))
         copies.flush()

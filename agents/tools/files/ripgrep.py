@@ -18,10 +18,10 @@ _OPTIONS = ("--no-config", "--files-with-matches", "--null", "--crlf", "--no-mes
 
 _TOKEN = re.compile(
     r"""
-      (?P<same> \\[dwst.*+?()|\[\]{}^$\\] | \(\?(?:i\)|i?:) | \((?!\?) | \{(?:0|[1-9]\d*)(?:,(?:0|[1-9]\d*)?)?\}
+      (?P<edge> \\[bB] | \$(?=.) )  # word edges differ between the two, and ripgrep 13 misses `$^`
+    | (?P<same> \\[dwst.*+?()|\[\]{}^$\\] | \(\?(?:i\)|i?:) | \((?!\?) | \{(?:0|[1-9]\d*)(?:,(?:0|[1-9]\d*)?)?\}
               | \[(?:a-z|A-Z|0-9|a-f|A-F|\w)+\] | [^\\\[{(.\x00-\x1f\ufffd] )
     | (?P<any> \. | \\[DWS] | \[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]\\])*+\] )
-    | (?P<edge> \\[bB] )
     | \\(?P<punctuation> [ !"#%&',/:;<=>@_`~-] )
     """,
     re.VERBOSE | re.ASCII,

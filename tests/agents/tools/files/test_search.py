@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import assume, given
+from hypothesis import assume, example, given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
@@ -99,6 +99,7 @@ TOKENS = r"a é . \w \W \s \S \d \b \B ^ $ | * + ? {2} [a-z] [^a] [a&&b] \< \- (
 LINES = [b"a", b"aa a", "aé".encode(), "É".encode(), b"a\xe9a", b"<a-1>", b"& ]}", b"a\r", b" ", b""]
 
 
+@example("$^")
 @given(st.lists(st.sampled_from([*TOKENS.split(), " "]), min_size=1, max_size=4).map("".join))
 def test_ripgrep_rules_out_no_file_that_the_search_would_match(new_files, pattern):
     try:

@@ -36,6 +36,7 @@ _ASSIGN = r"(?:=|(?:: ?str)?[ \t]{1,40}+(?::?=|=>)[ \t]{0,40}+|[ \t]?:[ \t]{0,40
 
 _SECRET_NAME = re.compile(_NAME + r"\Z")
 _WHOLE_VALUE = re.compile(r"[^\s()\[\]{}<>`;|&'\"\\]{8,512}")
+# A name, perhaps the end of its own quotes, a sign, and a value with or without quotes.
 _ASSIGNMENT = re.compile(
     rf"""(?P<name>{_NAME})(?:\\?["']\]?)?(?P<sign>{_ASSIGN})"""
     rf"""(?:(?P<quote>\\?["'])(?P<quoted>{_VALUE})(?P=quote)|(?P<bare>{_BARE_VALUE})(?=[\s"',;&]|\\[nr"]|\Z))""".encode()
@@ -56,14 +57,14 @@ _NOT_LITERAL = re.compile(
     re.VERBOSE,
 )
 _CONSTANT = re.compile(r"[A-Z][A-Z\d]*+(?:_[A-Z\d]++)++")
+# Words joined in any of the ways that identifiers are.
 _WORDS_ONLY = re.compile(
     r"[_.:/-]*+(?:(?:[A-Z]*+[a-z]{2,}+|[A-Z]{2,}+|I[dns]|No|To|O[fnr]|By|At|[A-Za-z]\b)[_.:/=,-]*+)++"
 )
 _ABOUT_SECRETS = re.compile("pass|secret|token|key", re.IGNORECASE)
 _DIGITS_AMONG_LETTERS = re.compile(r"\d[A-Za-z]")
-_EXPRESSION = re.compile(r"[A-Z]?[a-z_]++\d?(?:[A-Z][a-z]++)*+(?:[.*+/=](?:[A-Za-z][a-z_]|[A-Z_]{2})\w*+)++[!.]?")
+_EXPRESSION = re.compile(r"[A-Za-z_]\w*+(?P<operands>(?:[.*+/=][A-Za-z_]\w*+)*+)[!.]?")
 _SNAKE_CASE = re.compile(r"_*+[a-z]++\d*+(?:_++[a-z]*+\d{0,3}+)++")
-_IDENTIFIER = re.compile(r"[A-Za-z_]\w*+")
 _MIN_PLAIN_PASSWORD = 12
 _NAME_ENDING = 40
 
@@ -74,7 +75,7 @@ def find(data: bytes, position: int) -> tuple[int, int] | None:
         part = "quoted" if match["quoted"] else "bare"
         value, password = match[part].decode(), bool(match["password"])
         in_environment = match["name"].isupper() and match["sign"].rstrip() in (b"=", b":")
-        if part == "bare" and _is_code(value, surely=in_environment, password=password):
+        if part == "bare" and _is_code(value, in_environment=in_environment, password=password):
             return None
         return match.span(part) if _is_literal(value, password=password) else None
     if match := _IN_HEADER.match(data, position):
@@ -107,13 +108,14 @@ def _is_literal(value: str, *, password: bool) -> bool:
     return password or not value.replace("_", "").isdigit()
 
 
-def _is_code(value: str, *, surely: bool, password: bool) -> bool:
-    """Whether a value without quotes is an expression. Where code is unlikely, it has to be so `surely`."""
-    if _EXPRESSION.fullmatch(value):
-        return True
-    if surely or not _IDENTIFIER.fullmatch(value):
+def _is_code(value: str, *, in_environment: bool, password: bool) -> bool:
+    """Whether a value without quotes is a variable or an expression. After `NAME=`, a single word is neither."""
+    match = _EXPRESSION.fullmatch(value)
+    if not match or (in_environment and not match["operands"]):
         return False
     if _ABOUT_SECRETS.search(value) or _SNAKE_CASE.fullmatch(value):
         return True
+    if password and not match["operands"]:
+        return not any(map(str.isdigit, value))
     # Names seldom have digits among their letters.
-    return not any(map(str.isdigit, value)) if password else len(_DIGITS_AMONG_LETTERS.findall(value)) < 2
+    return len(_DIGITS_AMONG_LETTERS.findall(value)) < 2

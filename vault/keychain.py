@@ -24,10 +24,7 @@ ID_FILE = "keyring-id"
 # macOS may ask the operator to allow the access, which takes a person's time.
 TIMEOUT_SECONDS = 60.0 if sys.platform == "darwin" else 5.0
 
-_SYSTEM_BACKENDS = {
-    "darwin": "keyring.backends.macOS.Keyring",
-    "win32": "keyring.backends.Windows.WinVaultKeyring",
-}
+_MACOS_KEYCHAIN = "keyring.backends.macOS.Keyring"
 _SECRET_SERVICE = "keyring.backends.SecretService.Keyring"
 
 T = TypeVar("T")
@@ -100,7 +97,7 @@ def _call(operation: Callable[["KeyringBackend"], T]) -> T:
 
 
 def _backend_name() -> str:
-    system = _SYSTEM_BACKENDS.get(sys.platform, _SECRET_SERVICE)
+    system = _MACOS_KEYCHAIN if sys.platform == "darwin" else _SECRET_SERVICE
     if os.environ.get("PYTHON_KEYRING_BACKEND", system) != system:
         raise _absent("PYTHON_KEYRING_BACKEND names a store other than the system's own")
     if system == _SECRET_SERVICE and not os.environ.get("DBUS_SESSION_BUS_ADDRESS"):

@@ -1,6 +1,6 @@
 """Making and finding the master key. It never comes from an environment value or from inside the data folder.
 
-These calls can be slow and touch no database. A new key is safe in its source before anything is encrypted with it.
+These calls can be slow and change no row. A new key is safe in its source before anything is encrypted with it.
 """
 
 import os
@@ -114,9 +114,10 @@ def _recorded_file(header: Header) -> Path | None:
 
 
 def _from_file(key_id: str, chosen: Path | None) -> MasterKey:
-    if not (chosen or settings.KEY_FILE):
+    named = chosen or settings.KEY_FILE
+    if named is None:
         raise VaultError("key_missing", "No key file is named. Set SEATWARDEN_KEY_FILE to its path.")
-    path = _outside_home(chosen or settings.KEY_FILE)
+    path = _outside_home(named)
     try:
         # Opening a pipe would wait for a writer.
         if not path.is_file():

@@ -126,7 +126,7 @@ class Redactor:
         return kept[::-1]
 
     def _object(self, value: dict[Any, Any]) -> dict[Any, Any]:
-        result = {}
+        result: dict[Any, Any] = {}
         changed = False
         for key, item in value.items():
             if isinstance(item, str) and isinstance(key, str):

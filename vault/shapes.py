@@ -16,7 +16,7 @@ _END = rb"(?![\w-]|\[redacted:)"
 # Sets a random string apart from a hyphenated name, and from a row of x's in a manual.
 _RANDOM = rb"(?=[\w-]{0,64}?(?:[a-z][A-Z]|\d[A-Za-z]))"
 
-_PEM_HEADER = rb"PRIVATE KEY(?: BLOCK)?-----"
+_PEM_HEADER = rb"BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
 _PEM_BREAK = rb"(?:\s|\\[rn]){1,40}+"
 # A short line could be a command, and a line padded with slashes the path of one. Both stay visible.
 _PEM_LINE = rb"(?:(?!///|/(?:s?bin|usr)/)[A-Za-z0-9+/]){20,%d}+={0,2}+(?![\w+/]|\[redacted:)"
@@ -71,7 +71,7 @@ SHAPES = (
     _token("stripe-key", b"sk_live_ sk_test_ rk_live_ rk_test_ whsec_", 20),
     _token("tailscale-key", b"tskey-", 30),
     _token("xai-key", b"xai-", 60),
-    Shape("private-key", (b"PRIVATE KEY",), re.compile(rb"%s%s(%s)" % (_PEM_HEADER, _PEM_BREAK, _PEM_BODY))),
+    Shape("private-key", (b"BEGIN ",), re.compile(rb"%s%s(%s)" % (_PEM_HEADER, _PEM_BREAK, _PEM_BODY))),
 )
 
 

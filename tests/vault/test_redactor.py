@@ -189,7 +189,7 @@ def test_a_stored_value_does_not_pass_as_media():
 
 
 @pytest.mark.parametrize(
-    "unit", ["sk-", "-eyJ", "token=", "token" + " " * 50, "://a:", "Bearer ", "PRIVATE KEY-----\n"]
+    "unit", ["sk-", "-eyJ", "token=", "token" + " " * 50, "://a:", "Bearer ", "BEGIN PRIVATE KEY-----\n"]
 )
 def test_a_text_made_of_nothing_but_openings_is_got_through(unit):
     text = unit * (200_000 // len(unit))

@@ -31,6 +31,7 @@ def test_a_key_is_masked_wherever_it_starts_a_word(label):
         "hf_hub_download_with_a_rather_long_function_name",
         "npm_config_user_agent npm_package_dependencies_typescript_eslint",
         pem(pem_lines(3), "PUBLIC"),
+        pem([]) + noise(40),
     ],
 )
 def test_a_look_alike_is_left_alone(text):

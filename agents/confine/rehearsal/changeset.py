@@ -1,0 +1,101 @@
+"""What a rehearsal would change. It is kept beside the staged files, so an approval can come after a restart."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+from pathlib import Path
+from typing import Any
+
+from agents.confine import entries
+from agents.confine.entries import Entry, Type
+from agents.confine.journal import Change, Stored
+from agents.confine.sandbox.stage import upper_name
+from agents.errors import Failed
+
+FILE = "changes.json"
+WORKSPACE_LAYER = "workspace"
+GIT_LAYER = "git"
+
+
+@dataclass(frozen=True)
+class ChangeSet:
+    workspace: Path
+    # In the order for writing them.
+    changes: Sequence[Change] = ()
+    # Changed paths that git tracks, among those in build and dependency folders.
+    tracked: frozenset[str] = frozenset()
+    history: str = ""
+    # A path that someone else changed while the command ran.
+    conflict: str = ""
+
+    def name(self, change: Change) -> str:
+        """The path as it is judged and shown. A linked worktree's main git folder goes by `.git`."""
+        return change.path if change.root == self.workspace else f".git/{change.path}"
+
+    def outdated(self) -> str:
+        """A path that no longer holds what the command saw, or ""."""
+        if self.conflict:
+            return self.conflict
+        for change in self.changes:
+            try:
+                if entries.inspect(change.root, change.path) == change.before:
+                    continue
+            except OSError:
+                pass
+            return self.name(change)
+        return ""
+
+
+@dataclass(frozen=True)
+class Saved:
+    change_set: ChangeSet
+    result: dict[str, Any]
+    digest: str
+
+
+def writing_order(name: str) -> tuple[int, str]:
+    """Objects, then files, then the index, then refs: cut off anywhere, the repository names nothing that it lacks."""
+    if ".git" not in (parts := name.split("/")):
+        return 1, name
+    return (0 if "objects" in parts else 2 if parts[-1] == "index" else 3), name
+
+
+def save(stage: Path, change_set: ChangeSet, result: dict[str, Any]) -> None:
+    rows = [
+        [str(change.root), change.path, *(entry and astuple(entry) for entry in (change.before, change.after))]
+        for change in change_set.changes
+    ]
+    document = {
+        "workspace": str(change_set.workspace),
+        "changes": rows,
+        "tracked": sorted(change_set.tracked),
+        "history": change_set.history,
+        "conflict": change_set.conflict,
+        "result": result,
+    }
+    (stage / FILE).write_text(json.dumps(document))
+
+
+def load(stage: Path) -> Saved:
+    try:
+        stored = (stage / FILE).read_bytes()
+        document = json.loads(stored)
+    except (OSError, ValueError):
+        raise Failed("changes_lost", "The command's staged changes are gone. Run the command again.") from None
+    workspace = Path(document["workspace"])
+    places = {root: Path(root) for root, *_ in document["changes"]}
+    uppers = {
+        root: stage / upper_name(WORKSPACE_LAYER if place == workspace else GIT_LAYER) for root, place in places.items()
+    }
+    changes = [
+        Change(places[root], path, _entry(before), _entry(after), Stored(uppers[root], path))
+        for root, path, before, after in document["changes"]
+    ]
+    tracked = frozenset(document["tracked"])
+    change_set = ChangeSet(workspace, changes, tracked, document["history"], document["conflict"])
+    return Saved(change_set, document["result"], hashlib.sha256(stored).hexdigest())
+
+
+def _entry(row: list[Any] | None) -> Entry | None:
+    return Entry(Type(row[0]), *row[1:]) if row else None

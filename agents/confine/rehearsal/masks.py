@@ -1,0 +1,148 @@
+"""A layer between the workspace and a command, through which credentials and paths denied by rule cannot be read.
+
+An untracked path is simply absent. Git would stage the deletion of a tracked one, so that gets a stand-in: for a
+credential file the version that git holds and would show anyway, and for a denied one a sealed file of the same size.
+"""
+
+import os
+import stat
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from agents.confine import floor, paths
+from agents.confine.rehearsal.git import Git, is_blob, own_folder, tracked
+
+OPAQUE = "user.overlay.opaque"
+UNSEARCHED = floor.DEPENDENCY_FOLDERS | {".git"}
+LARGEST_COMPARED = 1 << 20
+
+Denied = Callable[[str], bool]
+
+
+@dataclass(frozen=True)
+class Hidden:
+    path: str
+    is_folder: bool
+    by_rule: bool
+    # The nearest working tree that holds it, as a prefix of its path.
+    repository: str
+
+
+def lay_masks(layer: Path, workspace: Path, git: Git, denied: Denied | None) -> bool:
+    """Fill the layer, and say whether there was anything to hide."""
+    mask = _Mask(layer, workspace)
+    indexes = {}
+    for hidden in _find(workspace, denied):
+        if hidden.repository not in indexes:
+            folder = own_folder(workspace / hidden.repository)
+            indexes[hidden.repository] = folder, tracked(git, folder)
+        folder, index = indexes[hidden.repository]
+        name = hidden.path.removeprefix(hidden.repository)
+        names = [each for each in index if each.startswith(f"{name}/")] if hidden.is_folder else {name} & index.keys()
+        if not names:
+            mask.remove(hidden.path)
+        elif hidden.is_folder:
+            mask.empty(hidden.path)
+        for name in names:
+            path = hidden.repository + name
+            if hidden.by_rule or (denied and denied(path)):
+                mask.seal(path)
+            elif hidden.is_folder or not _holds(workspace, path, index[name].blob):
+                mask.replace(path, git.blob(folder, index[name].blob))
+    return mask.finish()
+
+
+def floor_name(path: str, is_folder: bool) -> str:
+    """The floor's names for files do not hold for folders: a package may be `credentials`, and a venv `.env`."""
+    return f"{path}/" if is_folder else path
+
+
+def _find(workspace: Path, denied: Denied | None) -> Iterator[Hidden]:
+    """Credentials are not sought in dependency folders, where most files are. A rule holds there too."""
+    unvisited = [("", "", True)]
+    while unvisited:
+        prefix, repository, seeking = unvisited.pop()
+        try:
+            with os.scandir(f"{workspace}/{prefix}") as listing:
+                entries = list(listing)
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except PermissionError:
+            # What is in it is unknown, and the command might open it by changing its mode.
+            yield Hidden(prefix.rstrip("/"), True, True, repository)
+            continue
+        if any(entry.name == ".git" for entry in entries):
+            repository = prefix
+        for entry in entries:
+            path, is_folder = prefix + entry.name, entry.is_dir(follow_symlinks=False)
+            if denied and denied(path):
+                yield Hidden(path, is_folder, True, repository)
+            elif seeking and floor.is_credential(floor_name(path, is_folder)):
+                yield Hidden(path, is_folder, False, repository)
+            elif is_folder:
+                seeking_inside = seeking and entry.name.casefold() not in UNSEARCHED
+                if seeking_inside or denied:
+                    unvisited.append((f"{path}/", repository, seeking_inside))
+
+
+def _holds(workspace: Path, path: str, blob: str) -> bool:
+    """Whether the path holds nothing but what git does."""
+    try:
+        if (workspace / path).is_symlink():
+            return True
+        with open(paths.open_file(workspace, path), "rb") as file:
+            return is_blob(file.read(LARGEST_COMPARED), blob) and not file.read(1)
+    except OSError:
+        return False
+
+
+class _Mask:
+    def __init__(self, layer: Path, workspace: Path) -> None:
+        self._layer = layer
+        self._workspace = workspace
+        self._folders: dict[str, None] = {}
+
+    def remove(self, path: str) -> None:
+        os.mknod(self._place(path), stat.S_IFCHR, os.makedev(0, 0))
+
+    def empty(self, path: str) -> None:
+        self._place(path).mkdir()
+        self._folders[path] = None
+        os.setxattr(self._layer / path, OPAQUE, b"y")
+
+    def replace(self, path: str, content: bytes | None) -> None:
+        if content is None:
+            self.seal(path)
+        elif real := self._status(path):
+            self._place(path).write_bytes(content)
+            (self._layer / path).chmod(real.st_mode & 0o777)
+
+    def seal(self, path: str) -> None:
+        """Git goes by size, time and the executable bit, so it takes this for the file unchanged."""
+        if real := self._status(path):
+            with self._place(path).open("wb") as file:
+                file.truncate(real.st_size)
+                os.utime(file.fileno(), ns=(real.st_atime_ns, real.st_mtime_ns))
+                os.fchmod(file.fileno(), real.st_mode & stat.S_IXUSR)
+
+    def finish(self) -> bool:
+        """The command sees these folders' modes and times in place of the real ones'."""
+        for path in reversed(self._folders):
+            if path != "." and (real := self._status(path)):
+                os.utime(self._layer / path, ns=(real.st_atime_ns, real.st_mtime_ns))
+                (self._layer / path).chmod(real.st_mode & 0o777)
+        return bool(self._folders)
+
+    def _place(self, path: str) -> Path:
+        for parent in map(str, reversed(Path(path).parents)):
+            if parent not in self._folders:
+                (self._layer / parent).mkdir()
+                self._folders[parent] = None
+        return self._layer / path
+
+    def _status(self, path: str) -> os.stat_result | None:
+        try:
+            return (self._workspace / path).lstat()
+        except OSError:
+            return None

@@ -1,0 +1,48 @@
+"""Drops what a command leaves behind by merely looking: caches, untouched copies and a refreshed git index.
+
+Only a fixed list counts as a cache. Being ignored by git does not make a file disposable.
+"""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from agents.confine.entries import is_folder
+from agents.confine.journal import Change
+from agents.confine.rehearsal.git import Git, own_folder, tracked
+
+CACHE = re.compile(
+    r"""(.*?/)??
+    ( __pycache__ | \.pytest_cache | \.mypy_cache | \.ruff_cache | \.hypothesis | \.eslintcache | \.stylelintcache
+    | node_modules/\.(cache|vite|vite-temp|vitest) | target/\.rustc_info\.json
+    )(?=/|\Z)""",
+    re.VERBOSE | re.DOTALL,
+)
+
+
+def without_caches(changes: Sequence[Change], workspace: Path, git: Git) -> list[Change]:
+    """A cache does count when it is removed whole or tracked, and so then do the folders that lead to it."""
+    caches = {change: found[0] for change in changes if (found := CACHE.match(change.path))}
+    if not caches:
+        return list(changes)
+    removed = {cache for change, cache in caches.items() if change.path == cache and _is_removal(change)}
+    index = tracked(git, own_folder(workspace))
+    kept = {cache for change, cache in caches.items() if change.path in index} | removed
+    return [change for change in changes if change not in caches or caches[change] in kept]
+
+
+def without_refreshed_indexes(changes: Sequence[Change], before: Git, after: Git) -> list[Change]:
+    """`git diff` rewrites the index to update the file times in it."""
+
+    def is_refresh(change: Change) -> bool:
+        path = change.root / change.path
+        in_git_folder = ".git" in path.parts or change.root != before.view.overlays[0].folder
+        if not (path.name == "index" and in_git_folder and change.before and change.after):
+            return False
+        return after.index(path.parent) == tracked(before, path.parent)
+
+    return [change for change in changes if not is_refresh(change)]
+
+
+def _is_removal(change: Change) -> bool:
+    return change.after is None or (is_folder(change.before) and not is_folder(change.after))

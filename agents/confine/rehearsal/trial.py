@@ -1,0 +1,152 @@
+"""Runs a command over a throw-away view of the workspace, which is only read, and finds what it would change."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from agents.confine import floor
+from agents.confine.egress.hosts import Host
+from agents.confine.egress.proxy import Proxy
+from agents.confine.entries import is_folder
+from agents.confine.journal import Change
+from agents.confine.rehearsal.changeset import GIT_LAYER, WORKSPACE_LAYER, ChangeSet, writing_order
+from agents.confine.rehearsal.git import Git, own_folder, tracked
+from agents.confine.rehearsal.history import describe_history
+from agents.confine.rehearsal.judging import touch_of
+from agents.confine.rehearsal.layers import TooLarge, read_layer
+from agents.confine.rehearsal.masks import lay_masks
+from agents.confine.rehearsal.noise import without_caches, without_refreshed_indexes
+from agents.confine.sandbox import process, toolchains
+from agents.confine.sandbox.bridge import PROXY_VARIABLES, bridge
+from agents.confine.sandbox.environment import environment, generated_files
+from agents.confine.sandbox.process import Ending
+from agents.confine.sandbox.stage import remove_tree, unlock_stage, writable_overlay
+from agents.confine.sandbox.view import View
+from agents.confine.sandbox.watchdog import Excess, Limits
+from agents.errors import Invalid
+from agents.tools.base import Context
+
+MASK = "mask"
+
+
+@dataclass(frozen=True)
+class Command:
+    line: str
+    seconds: float
+    hosts: Sequence[Host]
+    limits: Limits
+
+
+@dataclass(frozen=True)
+class Trial:
+    ending: Ending
+    change_set: ChangeSet
+    skipped: Sequence[str]
+    refused_hosts: dict[str, str]
+
+
+def try_out(command: Command, context: Context, stage: Path, output: Callable[[bytes], None]) -> Trial:
+    """The changed files are left in the stage, for the caller to keep or clear."""
+    view = _view(context, stage, offline=not command.hosts)
+    # Taken from a file, because the file system's clock lags the system's.
+    started = stage.stat().st_ctime_ns
+    ending, refused_hosts = _run(command, view, context, output)
+    if ending.excess is Excess.WRITTEN and view.home:
+        # It counts towards the limit, so a full one would stop every later command.
+        remove_tree(view.home)
+    readings = []
+    if not (ending.excess or ending.cancelled):
+        try:
+            readings = [read_layer(stage / overlay.upper, overlay.folder, command.limits) for overlay in view.overlays]
+        except TooLarge:
+            ending = replace(ending, excess=Excess.WRITTEN)
+    changes = [change for reading in readings for change in reading.changes]
+    change_set = _change_set(changes, view, context, started) if changes else ChangeSet(context.workspace)
+    if change_set.changes:
+        unlock_stage(stage)
+        for name in (MASK, *(overlay.work for overlay in view.overlays)):
+            remove_tree(stage / name)
+    return Trial(ending, change_set, [path for reading in readings for path in reading.skipped], refused_hosts)
+
+
+def _view(context: Context, stage: Path, *, offline: bool) -> View:
+    workspace, reach = context.workspace, context.reach
+    stage.mkdir(0o700, parents=True)
+    overlays = [writable_overlay(stage, WORKSPACE_LAYER, workspace)]
+    if reach.git_folder and os.path.isdir(reach.git_folder):
+        overlays.append(writable_overlay(stage, GIT_LAYER, Path(reach.git_folder)))
+    # Nobody reviews what commands leave in the kept home, so one that can reach out gets an empty one.
+    home = context.seat_folder / "home" if offline else None
+    if home:
+        home.mkdir(0o700, parents=True, exist_ok=True)
+    folders = tuple(folder for folder in reach.toolchains if _is_still_safe(folder, context))
+    view = View(
+        stage,
+        tuple(overlays),
+        {**environment(folders, offline=offline), **reach.variables},
+        generated_files(context.seat, workspace),
+        folders,
+        private=(context.data_folder, Path.home()),
+        home=home,
+    )
+    if lay_masks(stage / MASK, workspace, Git.before(view), context.hidden):
+        return replace(view, overlays=(replace(overlays[0], layers=(MASK,)), *overlays[1:]))
+    return view
+
+
+def _is_still_safe(toolchain: str, context: Context) -> bool:
+    try:
+        toolchains.validate_folder(toolchain, [context.data_folder])
+    except Invalid:
+        return False
+    return True
+
+
+def _run(
+    command: Command, view: View, context: Context, output: Callable[[bytes], None]
+) -> tuple[Ending, dict[str, str]]:
+    run = partial(
+        process.run, seconds=command.seconds, limits=command.limits, cancelled=context.cancelled, output=output
+    )
+    if not command.hosts:
+        return run(view, command.line), {}
+    proxy = Proxy(command.hosts, context.reach)
+    with bridge(proxy) as channel:
+        ending = run(replace(view, environment={**view.environment, **PROXY_VARIABLES}), command.line, bridge=channel)
+    return ending, proxy.refused
+
+
+def _change_set(changes: list[Change], view: View, context: Context, started: int) -> ChangeSet:
+    empty, before, after = ChangeSet(context.workspace), Git.before(view), Git.after(view)
+    changes = [
+        change
+        for change in changes
+        if change.before != change.after or _is_hidden_file(change, empty.name(change), context)
+    ]
+    changes = without_refreshed_indexes(without_caches(changes, context.workspace, before), before, after)
+    changes.sort(key=lambda change: writing_order(empty.name(change)))
+    names = [empty.name(change) for change in changes]
+    in_git = any(name.startswith(".git/") for name in names)
+    built = {name for name in names if floor.skipped_folder(name) not in ("", ".git")}
+    return ChangeSet(
+        context.workspace,
+        changes,
+        tracked=frozenset(built and built & tracked(before, own_folder(context.workspace)).keys()),
+        history=describe_history(context.workspace, before, after) if in_git else "",
+        conflict=next((empty.name(change) for change in changes if _changed_since(change, started)), ""),
+    )
+
+
+def _is_hidden_file(change: Change, name: str, context: Context) -> bool:
+    """Writing one counts even with its own bytes, or a command could tell a right guess from a wrong one."""
+    return not is_folder(change.after) and bool(touch_of(change, name, context.hidden).never)
+
+
+def _changed_since(change: Change, started: int) -> bool:
+    """An overlay is no snapshot: what is now at the path may not be what the command read."""
+    try:
+        return change.before is not None and os.lstat(change.root / change.path).st_ctime_ns > started
+    except OSError:
+        return True

@@ -1,0 +1,102 @@
+"""Whether commands can run on this machine, found by trying a real sandbox; and if not, why and what to do."""
+
+import shutil
+import sys
+import tempfile
+import threading
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from agents.confine.sandbox.process import NotStarted, run
+from agents.confine.sandbox.stage import clear_stage, writable_overlay
+from agents.confine.sandbox.view import SYSTEM_PATH, View
+from agents.confine.sandbox.watchdog import Limits
+
+# An operator who has just applied the fix need not restart the console.
+RETRY_SECONDS = 5
+PROBE_SECONDS = 20
+APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+APPARMOR_PROFILE = """\
+abi <abi/4.0>,
+include <tunables/global>
+
+profile bwrap /usr/bin/bwrap flags=(unconfined) {
+  userns,
+  include if exists <local/bwrap>
+}
+"""
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    reason: str
+    fix: str
+    profile: str = ""  # the AppArmor profile that the fix speaks of
+
+
+_probed: dict[Path, tuple[float, Obstacle | None]] = {}
+
+
+def obstacle(data_folder: Path) -> Obstacle | None:
+    """None when commands can run. The data folder matters because it holds the overlays' upper layers."""
+    when, found = _probed.get(data_folder, (None, None))
+    if when is None or (found and time.monotonic() - when > RETRY_SECONDS):
+        found = missing_support(sys.platform, SYSTEM_PATH) or _probe(data_folder)
+        _probed[data_folder] = time.monotonic(), found
+    return found
+
+
+def missing_support(platform: str, path: str) -> Obstacle | None:
+    if platform != "linux":
+        return Obstacle(
+            "The sandbox for commands needs Linux.",
+            "Run Seatwarden on Linux to use shell.run; a virtual machine or WSL 2 will do.",
+        )
+    if not shutil.which("bwrap", path=path):
+        return Obstacle(
+            "Bubblewrap, the sandbox for commands, is not installed.",
+            "Install the system's `bubblewrap` package, for example with `sudo apt install bubblewrap`.",
+        )
+    return None
+
+
+def explain(complaint: str, *, apparmor: bool) -> Obstacle:
+    """The likely cause of what bubblewrap or mount said. `apparmor` is whether it restricts user namespaces."""
+    if "Unknown option" in complaint:
+        return Obstacle("Bubblewrap is too old.", "Install bubblewrap 0.8 or later.")
+    if apparmor:
+        return Obstacle(
+            "AppArmor keeps bubblewrap from using user namespaces.",
+            "Save the profile that `seatwarden doctor` prints as /etc/apparmor.d/bwrap, "
+            "then run `sudo apparmor_parser -r /etc/apparmor.d/bwrap`.",
+            APPARMOR_PROFILE,
+        )
+    if complaint.startswith("mount:"):
+        return Obstacle(
+            f"An overlay cannot be mounted ({complaint}).",
+            "Use Linux 5.11 or later, and keep the data folder on a local disk (in a container, on a volume).",
+        )
+    return Obstacle(
+        f"The sandbox cannot start ({complaint}).",
+        "Allow unprivileged user namespaces: set the sysctl user.max_user_namespaces above 0, "
+        "and in a container lift the default seccomp and /proc restrictions.",
+    )
+
+
+def _probe(data_folder: Path) -> Obstacle | None:
+    data_folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    stage = Path(tempfile.mkdtemp(prefix="probe-", dir=data_folder)).resolve()
+    printed = bytearray()
+    try:
+        # Replacing a folder needs extended attributes, which an overlay mounts without.
+        (stage / "workspace/folder").mkdir(parents=True)
+        view = View(stage, (writable_overlay(stage, "probe", stage / "workspace"),), {"PATH": SYSTEM_PATH})
+        trial = "rmdir folder && mkdir folder"
+        never = threading.Event()
+        ending = run(view, trial, seconds=PROBE_SECONDS, limits=Limits(), cancelled=never, output=printed.extend)
+    except NotStarted as failure:
+        return explain(failure.complaint, apparmor=APPARMOR_SWITCH.exists() and APPARMOR_SWITCH.read_text() == "1\n")
+    finally:
+        clear_stage(stage)
+    return explain(f"mount: {printed.decode(errors='replace').strip()}", apparmor=False) if ending.exit_code else None

@@ -1,0 +1,39 @@
+"""Joins a sandbox to the egress proxy. The proxy accepts on a socket inside the sandbox's otherwise empty network."""
+
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from agents.confine.egress.proxy import Proxy
+from agents.confine.sandbox.view import PROXY_PORT
+
+PROXY_URL = f"http://127.0.0.1:{PROXY_PORT}"
+# Nothing is exempt, not even loopback: a private host that the operator opened is outside the sandbox too.
+PROXY_VARIABLES = {
+    **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), PROXY_URL),
+    **dict.fromkeys(("NO_PROXY", "no_proxy"), ""),
+    "NODE_USE_ENV_PROXY": "1",
+}
+
+
+@contextmanager
+def bridge(proxy: Proxy) -> Iterator[int]:
+    """A descriptor through which a starting sandbox hands over its listener. On exit the proxy has stopped."""
+    ours, theirs = socket.socketpair()
+    server = threading.Thread(target=_serve, args=(proxy, ours), name="bridge", daemon=True)
+    with ours, theirs:
+        server.start()
+        try:
+            yield theirs.fileno()
+        finally:
+            theirs.shutdown(socket.SHUT_RDWR)
+            proxy.stop()
+            server.join()
+
+
+def _serve(proxy: Proxy, channel: socket.socket) -> None:
+    _, descriptors, _, _ = socket.recv_fds(channel, 1, 1)
+    for descriptor in descriptors:
+        with socket.socket(fileno=descriptor) as listener:
+            proxy.run(listener)

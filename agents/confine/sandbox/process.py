@@ -1,0 +1,148 @@
+"""Runs one command in a view. When `run` returns, or the console dies, no process of that command is left."""
+
+import json
+import os
+import select
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from typing import IO
+
+from agents.confine.sandbox.view import SYSTEM_PATH, View, inner_arguments, outer_arguments
+from agents.confine.sandbox.watchdog import Excess, Limits, Watchdog
+from agents.errors import Failed
+
+TICK_MILLISECONDS = 50
+READ_BYTES = 1 << 16
+KILLED = 137
+STARTED = b"\0"
+
+# The sandbox's first process; the kernel ends all others with it. Its first byte parts bubblewrap's complaints from
+# the command's output, and fails to be written if the console died before bubblewrap had asked to die with it.
+INIT = r"""
+ulimit -c 0 -f "$3" -u "$2" 2>/dev/null
+umask 022
+echo 1000 >/proc/self/oom_score_adj
+[ -z "$4" ] || { bridge=$4; exec {bridge}>&-; }
+printf '\0' || exit
+/bin/bash -c -- "$1" bash
+exit
+"""
+
+
+class NotStarted(Failed):
+    def __init__(self, complaint: str) -> None:
+        super().__init__("no_sandbox", f"The sandbox did not start ({complaint}). Run `seatwarden doctor`.")
+        self.complaint = complaint
+
+
+@dataclass(frozen=True)
+class Ending:
+    exit_code: int
+    excess: Excess | None = None
+    cancelled: bool = False
+
+
+def run(
+    view: View,
+    command: str,
+    *,
+    seconds: float,
+    limits: Limits,
+    cancelled: threading.Event,
+    output: Callable[[bytes], None],
+    bridge: int | None = None,
+) -> Ending:
+    """`output` is also called with no bytes while the command is silent. May raise `NotStarted`."""
+    deadline = time.monotonic() + seconds
+    writable = [view.stage / overlay.upper for overlay in view.overlays if overlay.upper]
+    watchdog = Watchdog(limits, view.stage, [*writable, view.home] if view.home else writable)
+    with _Sandbox(view, command, limits, bridge) as sandbox:
+        printed = 0
+        while (chunk := sandbox.read()) is not None:
+            output(chunk)
+            printed += len(chunk)
+            if cancelled.is_set():
+                return Ending(KILLED, cancelled=True)
+            if time.monotonic() > deadline:
+                return Ending(KILLED, Excess.TIME)
+            if printed > limits.output:
+                return Ending(KILLED, Excess.OUTPUT)
+            if sandbox.init and (excess := watchdog.look(sandbox.init)):
+                return Ending(KILLED, excess)
+        exit_code = sandbox.wait()
+    if exit_code == 128 + signal.SIGXFSZ or watchdog.last_look():
+        return Ending(exit_code, Excess.WRITTEN)
+    return Ending(exit_code, cancelled=cancelled.is_set())
+
+
+class _Sandbox:
+    """Bubblewrap dies with the thread that started it, so one thread must see this through."""
+
+    def __init__(self, view: View, command: str, limits: Limits, bridge: int | None) -> None:
+        self.init = 0
+        self._complaints = b""
+        with ExitStack() as lent, ExitStack() as held:
+            self._report = held.enter_context(_memory_file(""))
+            files = {path: lent.enter_context(_memory_file(text)).fileno() for path, text in view.files.items()}
+            arguments = [*outer_arguments(view, bridge), *inner_arguments(view, files)]
+            arguments += ["--info-fd", str(self._report.fileno()), "/bin/bash", "-c", INIT, "sandbox", command]
+            arguments += [str(limits.threads), str(limits.written // 1024), "" if bridge is None else str(bridge)]
+            self._output, writer = os.pipe()
+            held.callback(os.close, self._output)
+            lent.callback(os.close, writer)
+            self._process = subprocess.Popen(
+                arguments,
+                stdin=subprocess.DEVNULL,
+                stdout=writer,
+                stderr=writer,
+                env={"PATH": SYSTEM_PATH},
+                pass_fds=[self._report.fileno(), *files.values(), *(() if bridge is None else (bridge,))],
+                start_new_session=True,
+            )
+            self._held = held.pop_all()
+        self._poller = select.poll()
+        self._poller.register(self._output, select.POLLIN)
+
+    def __enter__(self) -> "_Sandbox":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._held:
+            if self._process.poll() is None:
+                # Bubblewrap outlives the first process, which outlives all others, so the wait is for all of them.
+                with suppress(ProcessLookupError):
+                    os.kill(self.init or self._process.pid, signal.SIGKILL)
+            self._process.wait()
+
+    def read(self) -> bytes | None:
+        """What the command printed within one tick, or None once it has ended."""
+        if not self._poller.poll(TICK_MILLISECONDS):
+            return b""
+        if not (chunk := os.read(self._output, READ_BYTES)):
+            return None
+        if self.init:
+            return chunk
+        complaints, started, rest = chunk.partition(STARTED)
+        self._complaints += complaints
+        if started:
+            self._report.seek(0)
+            self.init = json.load(self._report)["child-pid"]
+        return rest
+
+    def wait(self) -> int:
+        exit_code = self._process.wait()
+        if not self.init:
+            raise NotStarted(" ".join(self._complaints.decode(errors="replace").split()) or f"exit code {exit_code}")
+        return exit_code
+
+
+def _memory_file(text: str) -> IO[bytes]:
+    file = open(os.memfd_create("sandbox"), "r+b", buffering=0)  # noqa: SIM115
+    file.write(os.fsencode(text))
+    file.seek(0)
+    return file

@@ -1,0 +1,44 @@
+"""The private folders behind an overlay. Whatever a command did to them, an ordinary user can remove them here."""
+
+import shutil
+import stat
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+from agents.confine.sandbox.view import SYSTEM_PATH, Overlay
+
+
+def upper_name(name: str) -> str:
+    return f"{name}-upper"
+
+
+def writable_overlay(stage: Path, name: str, folder: Path, layers: tuple[str, ...] = ()) -> Overlay:
+    overlay = Overlay(folder, layers, upper=upper_name(name), work=f"{name}-work")
+    (stage / overlay.work).mkdir(parents=True)
+    (stage / overlay.upper).mkdir()
+    # The command sees this mode in place of the real folder's.
+    (stage / overlay.upper).chmod(stat.S_IMODE(folder.stat().st_mode))
+    return overlay
+
+
+def unlock_stage(stage: Path) -> None:
+    """Open the folders that the kernel leaves with no permissions."""
+    for locked in stage.glob("*-work/work"):
+        for folder in (locked, locked / "incompat", locked / "incompat/volatile"):
+            with suppress(FileNotFoundError):
+                folder.chmod(0o700)
+
+
+def clear_stage(stage: Path) -> None:
+    unlock_stage(stage)
+    remove_tree(stage)
+
+
+def remove_tree(folder: Path) -> None:
+    with suppress(OSError, RecursionError):
+        shutil.rmtree(folder)
+    if folder.exists():
+        # A namespace's root may enter all of the user's own folders, so no mode is changed through a planted link.
+        as_root = ["bwrap", "--unshare-user", "--uid", "0", "--gid", "0", "--cap-add", "ALL", "--dev-bind", "/", "/"]
+        subprocess.run([*as_root, "rm", "-rf", "--", folder], env={"PATH": SYSTEM_PATH}, capture_output=True)

@@ -1,0 +1,108 @@
+"""What an operator may add to a seat's sandbox: read-only folders that hold no credentials, and plain variables."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from agents.confine import floor
+from agents.confine.sandbox.view import in_system
+from agents.errors import Invalid
+
+# Sockets and devices stay usable on a read-only mount.
+SYSTEM_PLACES = ("/dev", "/etc", "/proc", "/run", "/sys", "/var/run", "/tmp/.X11-unix")
+# Under the home folder, beside those that the floor knows by name.
+CREDENTIAL_PLACES = (
+    *(".config", ".docker", ".pki", ".mozilla", ".thunderbird", ".claude", ".codex", ".gemini", "snap"),
+    *(".local/share/keyrings", ".local/share/kwalletd", ".cache/huggingface/token", ".m2/settings.xml"),
+    ".gradle/gradle.properties",
+)
+VIRTUAL_ENVIRONMENTS = (".venv", "venv", "env")
+# For each file that marks a kind of project: its programs, and the folders under the home folder that they read.
+PROJECTS = {
+    "package.json": (("node", "pnpm", "yarn", "bun"), ()),
+    "Cargo.toml": (("cargo",), (".rustup", ".cargo/registry")),
+    "go.mod": (("go",), ("go/pkg/mod",)),
+    "uv.lock": (("uv",), ()),
+}
+LONGEST_CHAIN = 10
+MOST_VARIABLES = 100
+LONGEST_VALUE = 4096
+VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,127}")
+# The first shell, which sets the limits, would obey these; and the proxy is not the operator's to choose here.
+RESERVED_VARIABLE = re.compile(r"HOME|BASH.*|SHELLOPTS|LD_PRELOAD|LD_AUDIT|(?i:(https?|all|no)_proxy)")
+SECRET_VARIABLE = re.compile(r"(?i)(.*_)?(token|secret|password|passwd|passphrase|(api|access|secret|private)_?key)")
+
+
+def validate_folder(folder: str, private: Iterable[Path]) -> str:
+    """The spelling to store. The folder may neither hold nor lie in a `private` path, such as the data folder."""
+    if "\0" in folder or not os.path.isabs(spelled := os.path.expanduser(folder)) or not os.path.isdir(spelled):
+        raise Invalid("bad_toolchain", f"{folder} is not a folder. Give the full path of one that exists.")
+    spelled = os.path.abspath(spelled)
+    real, home = Path(spelled).resolve(), Path.home().resolve()
+    if home.is_relative_to(real) or Path("/tmp").resolve().is_relative_to(real):
+        raise Invalid("bad_toolchain", f"{folder} would show commands too much. Name the toolchain's own folder.")
+    for place in (*private, *map(Path, SYSTEM_PLACES), *(home / name for name in CREDENTIAL_PLACES)):
+        if real.is_relative_to(place := place.resolve()) or place.is_relative_to(real):
+            raise Invalid("bad_toolchain", f"{folder} would show commands {place}. Name a folder apart from it.")
+    if credential := _credential_in(real):
+        raise Invalid("bad_toolchain", f"{credential} may hold credentials. Name a narrower folder, such as `bin`.")
+    return spelled
+
+
+def validate_variables(variables: Mapping[str, str]) -> dict[str, str]:
+    if len(variables) > MOST_VARIABLES:
+        raise Invalid("bad_variable", f"A seat may have {MOST_VARIABLES} variables. Remove some.")
+    for name, value in variables.items():
+        if not VARIABLE_NAME.fullmatch(name):
+            raise Invalid("bad_variable", f"{name!r} is not a variable's name. Use letters, digits and underscores.")
+        if RESERVED_VARIABLE.fullmatch(name):
+            raise Invalid("bad_variable", f"{name} is reserved for the sandbox. Leave it out.")
+        if SECRET_VARIABLE.fullmatch(name):
+            raise Invalid("bad_variable", f"{name} names a secret, and an agent can read variables. Use the vault.")
+        if not value.isprintable() or len(value) > LONGEST_VALUE:
+            raise Invalid("bad_variable", f"Give {name} one line of at most {LONGEST_VALUE} printable characters.")
+    return dict(variables)
+
+
+def discover(workspace: Path) -> list[str]:
+    """Folders that the workspace's tools need and the sandbox lacks. An agent can sway this, so it is only an offer."""
+    workspace = workspace.resolve()
+    candidates = [folder for name in VIRTUAL_ENVIRONMENTS for folder in _installations(workspace / name / "bin/python")]
+    for marker, (programs, folders) in PROJECTS.items():
+        if os.path.exists(workspace / marker):
+            for program in filter(None, map(shutil.which, programs)):
+                candidates += _installations(Path(program))
+            candidates += [Path.home() / folder for folder in folders]
+    found = []
+    for folder in candidates:
+        if not in_system(Path(os.path.realpath(folder))):
+            with suppress(Invalid):
+                found.append(validate_folder(str(folder), [workspace]))
+    return list(dict.fromkeys(found))
+
+
+def _installations(program: Path) -> Iterator[Path]:
+    """The installation behind each link on the way to a program, since every one of them must be there."""
+    for _ in range(LONGEST_CHAIN):
+        if not os.path.exists(program):
+            return
+        if program.parent.name == "bin":
+            prefix = program.parent.parent
+            whole = prefix.name != ".local" and any(os.path.isdir(prefix / name) for name in ("lib", "pkg"))
+            yield prefix if whole else program.parent
+        if not program.is_symlink():
+            return
+        program = Path(os.path.normpath(program.parent / os.readlink(program)))
+
+
+def _credential_in(folder: Path) -> Path | None:
+    """Only the top is searched: that is where a tool keeps its sign-in, and deeper down lie public certificates."""
+    if not floor.CREDENTIAL_FOLDERS.isdisjoint(folder.parts):
+        return folder
+    try:
+        return next((path for path in folder.iterdir() if floor.is_credential(path.name)), None)
+    except OSError as error:
+        raise Invalid("bad_toolchain", f"{folder} cannot be read ({error.strerror}). Check its permissions.") from None

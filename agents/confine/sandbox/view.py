@@ -1,0 +1,142 @@
+"""What a command sees: the system's programs, the folders named in its view, and nothing else.
+
+Two bubblewraps nest. The outer one only lends the right to mount the overlays, because bubblewrap's own overlay option
+cannot ask for `volatile` and so flushes the whole disk after each command. The inner one is the sandbox.
+"""
+
+import os
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
+# The rest of /etc holds credentials, and a console run by root could read them all.
+SYSTEM_SETTINGS = (
+    "alternatives",
+    "ca-certificates/extracted",
+    "crypto-policies",
+    "fonts",
+    "java*",
+    "ld.so.cache",
+    "localtime",
+    "mime.types",
+    "os-release",
+    "pki/ca-trust",
+    "pki/tls/certs",
+    "protocols",
+    "services",
+    "ssl/cert.pem",
+    "ssl/certs",
+    "ssl/openssl.cnf",
+)
+# No ordinary user can create this path outside, so a link into the seat's home leads nowhere there.
+HOME = "/run/seat"
+STAND_IN_FOR_ROOT = 1000
+TEMPORARY_BYTES = 1 << 30
+
+# Takes pairs of options and folder, then "--". A folder goes by descriptor, since options cannot hold every character.
+MOUNT = """
+while [ "$1" != -- ]; do mount -nci -t overlay -o "$1" overlay "$2" 3<"$2" || exit; shift 2; done
+shift
+"""
+PROXY_PORT = 3128
+# Takes a Python and a descriptor. It listens in the new network namespace, hands the socket out, and ends.
+LISTEN = f"""
+"$1" -IS -c 'import socket, sys
+listener = socket.create_server(("127.0.0.1", {PROXY_PORT}))
+socket.send_fds(socket.socket(fileno=int(sys.argv[1])), [b"."], [listener.fileno()])' "$2" || exit
+shift 2
+"""
+ENTER = 'exec "$@"'
+
+
+@dataclass(frozen=True)
+class Overlay:
+    """A real folder seen through layers, at its own path. Layers are named relative to the view's stage."""
+
+    folder: Path
+    layers: tuple[str, ...] = ()  # topmost first
+    upper: str = ""  # takes the writes; with none the folder is read-only
+    work: str = ""
+
+    def options(self) -> str:
+        lower = f"userxattr,lowerdir={':'.join((*self.layers, '/proc/self/fd/3'))}"
+        return f"{lower},volatile,upperdir={self.upper},workdir={self.work}" if self.upper else lower
+
+
+@dataclass(frozen=True)
+class View:
+    stage: Path
+    overlays: tuple[Overlay, ...]  # the command starts in the first
+    environment: Mapping[str, str]
+    files: Mapping[str, str] = field(default_factory=dict)  # generated, by path
+    toolchains: tuple[str, ...] = ()
+    private: tuple[Path, ...] = ()  # hidden even where they lie in a system folder
+    home: Path | None = None  # with none, the command gets an empty one in memory
+
+
+def user_and_group() -> tuple[int, int]:
+    return os.getuid() or STAND_IN_FOR_ROOT, os.getgid() or STAND_IN_FOR_ROOT
+
+
+def in_system(path: Path) -> bool:
+    return any(path.is_relative_to(folder) for folder in SYSTEM_FOLDERS)
+
+
+def outer_arguments(view: View, bridge: int | None) -> list[str]:
+    """The command that mounts the overlays, opens the bridge if there is one, and then runs what follows it."""
+    arguments = ["bwrap", "--unshare-user", "--unshare-net", "--uid", "0", "--gid", "0", "--cap-add", "ALL"]
+    arguments += ["--die-with-parent", "--dev-bind", "/", "/", "--chdir", str(view.stage)]
+    arguments += ["sh", "-c", MOUNT + ENTER if bridge is None else MOUNT + LISTEN + ENTER, "sh"]
+    for overlay in view.overlays:
+        if overlay.upper or overlay.layers:
+            arguments += [overlay.options(), str(overlay.folder)]
+    arguments.append("--")
+    if bridge is not None:
+        arguments += [sys.executable, str(bridge)]
+    return arguments
+
+
+def inner_arguments(view: View, files: Mapping[str, int]) -> list[str]:
+    """The sandbox itself. It stays in the outer network namespace, over which it has no rights."""
+    user, group = user_and_group()
+    arguments = ["bwrap", "--unshare-user", "--disable-userns", "--uid", str(user), "--gid", str(group)]
+    arguments += ["--cap-drop", "ALL", "--unshare-pid", "--as-pid-1", "--unshare-ipc", "--unshare-cgroup-try"]
+    arguments += ["--unshare-uts", "--hostname", "sandbox", "--new-session", "--die-with-parent", "--clearenv"]
+    for name, value in view.environment.items():
+        arguments += ["--setenv", name, value]
+    arguments += [*_system_arguments(), "--proc", "/proc", "--dev", "/dev"]
+    for folder in ("/tmp", "/dev/shm", *(() if view.home else (HOME,))):
+        arguments += ["--size", str(TEMPORARY_BYTES), "--tmpfs", folder]
+    if view.home:
+        arguments += ["--bind", str(view.home), HOME]
+    for private in filter(in_system, view.private):
+        arguments += ["--size", "4096", "--tmpfs", str(private)]
+    for path, descriptor in files.items():
+        arguments += ["--file", str(descriptor), path]
+    for toolchain in view.toolchains:
+        arguments += ["--ro-bind", toolchain, toolchain]
+    for overlay in view.overlays:
+        arguments += ["--bind" if overlay.upper else "--ro-bind", str(overlay.folder), str(overlay.folder)]
+    return [*arguments, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", str(view.overlays[0].folder)]
+
+
+@cache
+def _system_arguments() -> tuple[str, ...]:
+    arguments = []
+    for folder in map(Path, SYSTEM_FOLDERS):
+        if folder.is_symlink():
+            arguments += ["--symlink", os.readlink(folder), str(folder)]
+        elif folder.is_dir():
+            arguments += ["--ro-bind", str(folder), str(folder)]
+    for pattern in SYSTEM_SETTINGS:
+        for path in Path("/etc").glob(pattern):
+            # A link costs far less than a mount.
+            if in_system(target := path.resolve()):
+                arguments += ["--symlink", str(target), str(path)]
+            else:
+                arguments += ["--ro-bind-try", str(path), str(path)]
+    return tuple(arguments)

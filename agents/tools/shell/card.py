@@ -1,0 +1,75 @@
+"""What the operator is shown of a command: the line, and after its rehearsal the output and the real changes."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from agents.confine.egress.hosts import Host
+from agents.confine.entries import Entry, Type, is_folder
+from agents.confine.journal import Change, Stored
+from agents.confine.rehearsal.changeset import ChangeSet, Saved
+from agents.confine.rehearsal.judging import kind_of, legible, touch_of
+from agents.tools.base import Context
+from agents.tools.files.diffs import describe
+from agents.tools.preview import FileChange, Passage, Preview
+from agents.tools.shell.grouping import Folder, group
+
+LARGEST_FILE = 1 << 20
+ALL_FILES = 4 << 20
+SUMMARY_LENGTH = 80
+
+
+def command_card(command: str, hosts: Sequence[Host], risks: tuple[str, ...], context: Context) -> Preview:
+    # Redacted before it is shortened, since half a secret would not be recognised.
+    line = " ".join(context.redactor.text(command).split())
+    return Preview(
+        f"run {line if len(line) <= SUMMARY_LENGTH else line[:SUMMARY_LENGTH] + '…'}",
+        warnings=risks,
+        facts=(Passage("Network", ", ".join(map(str, hosts))),) if hosts else (),
+        passages=(Passage("Command", command),),
+    )
+
+
+def with_changes(card: Preview, saved: Saved, context: Context) -> Preview:
+    change_set, result = saved.change_set, saved.result
+    single, folders = group(change_set)
+    passages = (Passage("Output", result["output"]), Passage("Git", legible(change_set.history)))
+    return replace(
+        card,
+        warnings=(*card.warnings, *result["notes"]),
+        facts=(*card.facts, Passage("Exit code", str(result["exit_code"]))),
+        passages=(*card.passages, *(passage for passage in passages if passage.text)),
+        files=(*_diffs(single, change_set, context), *map(_summary, folders)),
+    )
+
+
+def _diffs(changes: Sequence[Change], change_set: ChangeSet, context: Context) -> Iterator[FileChange]:
+    room = ALL_FILES
+    for change in changes:
+        name = change_set.name(change)
+        touch = touch_of(change, name, context.hidden)
+        if touch.never:
+            yield FileChange(touch.target, kind_of(change), note="contents not shown")
+            continue
+        size = sum(entry.size for entry in (change.before, change.after) if entry)
+        old = new = None
+        # What always needs the operator's word cannot be crowded out by other files.
+        if size <= (LARGEST_FILE if touch.always_ask else min(LARGEST_FILE, room)):
+            room = max(0, room - size)
+            old, new = _content(change.before, Stored(change.root, change.path)), _content(change.after, change.source)
+        shown = describe(touch.target, change.before, change.after, old, new, context.redactor)
+        yield replace(shown, note=legible(shown.note))
+
+
+def _content(entry: Entry | None, source: bytes | Stored) -> bytes:
+    if entry is None or entry.type is not Type.FILE:
+        return b""
+    return source if isinstance(source, bytes) else b"".join(source.blocks(entry.size))
+
+
+def _summary(folder: Folder) -> FileChange:
+    files = [change for change in folder.changes if not is_folder(change.after or change.before)]
+    counts = Counter(map(kind_of, files))
+    note = ", ".join(f"{count:,} {kind}" for kind, count in sorted(counts.items()))
+    written = sum(change.after.size for change in files if change.after)
+    return FileChange(legible(folder.path), "summary", note=f"files: {note}; {written:,} bytes" if files else "folders")

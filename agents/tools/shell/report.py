@@ -1,0 +1,69 @@
+"""What an agent is told of its command. Whatever was cut, skipped, refused or discarded is said, with what to do."""
+
+import re
+from collections.abc import Iterator
+
+from agents.confine.rehearsal.changeset import ChangeSet
+from agents.confine.rehearsal.judging import kind_of, legible
+from agents.confine.rehearsal.trial import Trial
+from agents.confine.sandbox import toolchains, worktrees
+from agents.confine.sandbox.watchdog import Excess
+from agents.tools.base import Context, Json
+from agents.tools.shell.grouping import group
+from agents.tools.shell.output import Excerpt
+
+CHANGES_LISTED = 240
+SKIPPED_NAMED = 10
+SOMETHING_MISSING = re.compile(r"No such file|not found|not a git repository")
+NOT_RENAMED = re.compile(r"cross-device link|EXDEV")
+NO_NETWORK = re.compile(r"Network is unreachable|Could not resolve|name resolution|EAI_AGAIN|ENETUNREACH")
+
+
+def report(trial: Trial, printed: Excerpt, context: Context, *, offline: bool) -> Json:
+    output, changes = printed.text(), _listing(trial.change_set)
+    notes = list(_notes(trial))
+    if printed.left_out:
+        notes.append(f"{printed.left_out:,} characters of output are left out. Narrow it with grep, head or tail.")
+    if len(changes) > CHANGES_LISTED:
+        notes.append(f"Only the first {CHANGES_LISTED} of {len(changes):,} changes are listed.")
+    if trial.ending.exit_code:
+        notes += _hints(output, context, offline=offline)
+    return {
+        "exit_code": trial.ending.exit_code,
+        "output": output,
+        "timed_out": trial.ending.excess is Excess.TIME,
+        "changes": changes[:CHANGES_LISTED],
+        "truncated": printed.left_out > 0,
+        "notes": list(map(legible, notes)),
+    }
+
+
+def _listing(change_set: ChangeSet) -> list[Json]:
+    single, folders = group(change_set)
+    return [
+        *({"path": legible(change_set.name(change)), "kind": kind_of(change)} for change in single),
+        *({"path": legible(folder.path), "kind": folder.kind} for folder in folders),
+    ]
+
+
+def _notes(trial: Trial) -> Iterator[str]:
+    if excess := trial.ending.excess:
+        advice = "Give it a longer `timeout`." if excess is Excess.TIME else "Do the work in smaller steps."
+        yield f"The command {excess}, so it was stopped and its changes were discarded. {advice}"
+    if trial.skipped:
+        yield f"FIFOs and sockets are neither made nor removed. Skipped: {', '.join(trial.skipped[:SKIPPED_NAMED])}."
+    for host, reason in trial.refused_hosts.items():
+        yield f"A connection to {host} was refused. {reason}"
+
+
+def _hints(output: str, context: Context, *, offline: bool) -> Iterator[str]:
+    """Explain a failure that the sandbox may have caused."""
+    if SOMETHING_MISSING.search(output):
+        needed = [*toolchains.discover(context.workspace), worktrees.git_folder(context.workspace)]
+        for folder in needed:
+            if folder and folder not in (*context.reach.toolchains, context.reach.git_folder):
+                yield f"Commands cannot see {folder}. If this one needs it, ask the operator to add it as a toolchain."
+    if NOT_RENAMED.search(output):
+        yield "A folder that already exists cannot be renamed in one step here. Move it with `mv`, which copes."
+    if offline and NO_NETWORK.search(output):
+        yield "The command had no network. Name the hosts that it needs in `network`."

@@ -1,0 +1,175 @@
+"""`shell.run`: a command runs once, in the sandbox, and the workspace gets its changes only after they are judged."""
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import Field, field_validator
+
+from agents.confine import changes
+from agents.confine.egress.addresses import screen
+from agents.confine.egress.hosts import Host, host_touch, parse_host
+from agents.confine.entries import Type
+from agents.confine.rehearsal import changeset
+from agents.confine.rehearsal.changeset import ChangeSet
+from agents.confine.rehearsal.judging import kind_of, legible, touch_of
+from agents.confine.rehearsal.trial import Command, try_out
+from agents.confine.sandbox.availability import obstacle
+from agents.confine.sandbox.stage import clear_stage
+from agents.confine.sandbox.watchdog import Limits
+from agents.errors import Failed, Invalid, Problem, Refused, Uncertain
+from agents.policy.commands import split
+from agents.tools.base import Arguments, Context, Json, Outcome, RehearsingTool, Resolution
+from agents.tools.shell.card import command_card, with_changes
+from agents.tools.shell.output import Output
+from agents.tools.shell.report import report
+
+DEFAULT_SECONDS = 120
+LONGEST_SECONDS = 1800
+# The kernel takes no longer argument than 128 KiB.
+COMMAND_BYTES = 120_000
+MOST_HOSTS = 20
+CHANGES_RECORDED = 200
+
+
+class Run(Arguments):
+    command: str = Field(min_length=1, description="A bash line. It starts in the workspace, with nothing to read.")
+    timeout: float = Field(DEFAULT_SECONDS, gt=0, le=LONGEST_SECONDS, description="Seconds until it is stopped.")
+    network: list[str] = Field(
+        default_factory=list,
+        max_length=MOST_HOSTS,
+        description="Each host[:port] that it must reach over HTTP or HTTPS. With none it runs offline.",
+    )
+
+    @field_validator("command")
+    @classmethod
+    def _fits_an_argument(cls, command: str) -> str:
+        if "\0" in command or len(command.encode()) > COMMAND_BYTES:
+            raise ValueError(f"give at most {COMMAND_BYTES:,} bytes and no NUL; put a longer script in a file")
+        return command
+
+    @field_validator("network")
+    @classmethod
+    def _names_hosts(cls, network: list[str]) -> list[str]:
+        try:
+            for host in network:
+                parse_host(host)
+        except Invalid as problem:
+            raise ValueError(problem.message) from None
+        return network
+
+    @property
+    def hosts(self) -> list[Host]:
+        return list(dict.fromkeys(map(parse_host, self.network)))
+
+
+class Shell(RehearsingTool[Run]):
+    name = "shell.run"
+    description = (
+        "Run a bash command in a sandbox that sees the workspace and the system's programs. Changes to the workspace "
+        "are judged afterwards, and applied all or not at all. /tmp, the working folder, variables and background "
+        "processes do not outlast the command."
+    )
+    arguments = Run
+    lane = "shell"
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+
+    def resolve(self, args: Run, context: Context) -> Resolution:
+        if found := obstacle(context.data_folder):
+            raise Refused("no_sandbox", f"{found.reason} {found.fix}")
+        line, hosts = split(args.command), args.hosts
+        for host in hosts:
+            screen(host, context.reach)
+        effects = [host_touch(self.name, host) for host in hosts]
+        card = command_card(args.command, hosts, line.risks, context)
+        record: Json = {"command": args.command, "timeout": args.timeout, "network": list(map(str, hosts))}
+        state = ""
+        if context.rehearsed:
+            saved = changeset.load(_stage(context))
+            change_set, state = saved.change_set, saved.digest
+            if path := change_set.outdated():
+                raise _outdated(f"{legible(path)} has changed since the command began")
+            effects += [touch_of(change, change_set.name(change), context.hidden) for change in change_set.changes]
+            try:
+                card = with_changes(card, saved, context)
+            except OSError as error:
+                raise _outdated(f"A changed file cannot be read ({error.strerror})") from error
+            record |= _record(change_set)
+        if line.risks:
+            effects = [replace(touch, scope="") for touch in effects]
+        return Resolution((*line.touches(), *effects), card, state, record)
+
+    def rehearse(self, args: Run, context: Context) -> Outcome:
+        stage = _stage(context)
+        try:
+            outcome = self._rehearse(args, context, stage)
+        except BaseException:
+            _discard(stage)
+            raise
+        if not outcome.result["changes"]:
+            _discard(stage)
+        return outcome
+
+    def act(self, args: Run, resolution: Resolution, context: Context) -> Outcome:
+        stage = _stage(context)
+        saved = changeset.load(stage)
+        try:
+            if saved.digest != resolution.state:
+                raise _outdated("The staged changes are not those that were judged")
+            changes.apply(context.action_folder, saved.change_set.changes)
+        finally:
+            clear_stage(stage)
+        return _outcome(args, saved.result, saved.change_set)
+
+    def _rehearse(self, args: Run, context: Context, stage: Path) -> Outcome:
+        # What a networked command has sent cannot be taken back.
+        ended: type[Problem] = Uncertain if args.network else Failed
+        output = Output(context.redactor, context.progress)
+        try:
+            trial = try_out(Command(args.command, args.timeout, args.hosts, self._limits), context, stage, output.feed)
+            if trial.ending.cancelled:
+                raise ended("stopped", "The operator stopped the command, and its changes were discarded.")
+            result = report(trial, output.close(), context, offline=not args.network)
+            if trial.change_set.changes:
+                changeset.save(stage, trial.change_set, result)
+        except OSError as error:
+            cause = f"The command's files could not be handled ({error.strerror})"
+            raise ended("file_error", f"{cause}, so nothing was changed. Check the paths that it uses.") from error
+        return _outcome(args, result, trial.change_set)
+
+
+def _stage(context: Context) -> Path:
+    return context.action_folder / "rehearsal"
+
+
+def _discard(stage: Path) -> None:
+    clear_stage(stage)
+    with suppress(OSError):
+        stage.parent.rmdir()
+
+
+def _outdated(cause: str) -> Failed:
+    return Failed("changed", f"{cause}, so nothing was applied. Run the command again.")
+
+
+def _outcome(args: Run, result: Json, change_set: ChangeSet) -> Outcome:
+    record = {"exit_code": result["exit_code"], "timed_out": result["timed_out"], **_record(change_set)}
+    source = f"a command that reached {', '.join(map(str, args.hosts))}" if args.network else ""
+    return Outcome(result, record, source)
+
+
+def _record(change_set: ChangeSet) -> Json:
+    # Git's own files come last, so that a large commit does not crowd out the paths that someone would search for.
+    listed = sorted(change_set.changes, key=lambda change: change_set.name(change).startswith(".git/"))
+    rows = []
+    for change in listed[:CHANGES_RECORDED]:
+        row: Json = {"path": legible(change_set.name(change)), "kind": kind_of(change)}
+        if change.after and change.after.type is Type.FILE:
+            row |= {"size": change.after.size, "sha256": change.after.content}
+        rows.append(row)
+    return {"changed": len(listed), "changes": rows}
+
+
+TOOL = Shell(Limits())

@@ -1,0 +1,37 @@
+import pytest
+
+from agents.confine.sandbox.availability import explain, missing_support, obstacle
+from tests.shells import as_every_user, tree
+
+
+@as_every_user
+def test_the_probe_finds_a_working_sandbox_and_leaves_nothing_behind(seat):
+    assert obstacle(seat.data_folder) is None
+    assert tree(seat.data_folder) == {}
+
+
+@pytest.mark.parametrize("platform", ["darwin", "win32"])
+def test_other_systems_are_told_that_it_needs_linux(platform):
+    assert "Linux" in missing_support(platform, "").fix
+
+
+def test_a_missing_bubblewrap_is_named_with_its_package(tmp_path):
+    assert "apt install bubblewrap" in missing_support("linux", str(tmp_path)).fix
+
+
+def test_apparmors_restriction_comes_with_the_profile_that_lifts_it():
+    found = explain("bwrap: loopback: Failed RTM_NEWADDR: Operation not permitted", apparmor=True)
+    assert "userns," in found.profile
+    assert "apparmor_parser" in found.fix
+
+
+@pytest.mark.parametrize(
+    ("complaint", "fix"),
+    [
+        ("bwrap: Unknown option --disable-userns", "0.8"),
+        ("mount: /w: wrong fs type", "local disk"),
+        ("bwrap: No permissions to create new namespace", "user namespaces"),
+    ],
+)
+def test_each_complaint_leads_to_its_fix(complaint, fix):
+    assert fix in explain(complaint, apparmor=False).fix

@@ -1,7 +1,6 @@
 """What a path's name alone forbids, or always puts to the operator. Letter case never matters."""
 
 import re
-import unicodedata
 
 from agents.policy.touches import WORKSPACE, Effect, Kind, Touch
 
@@ -96,12 +95,6 @@ def runs_by_itself(path: str) -> bool:
     return parts[-1] in _SELF_RUNNING_NAMES or not _SELF_RUNNING_FOLDERS.isdisjoint(parts)
 
 
-def spellings(path: str) -> tuple[str, ...]:
-    """The path, and its composed form if that differs: a rule is typed that way, however the name is stored."""
-    composed = unicodedata.normalize("NFC", path)
-    return (path,) if composed == path else (path, composed)
-
-
 def touch(tool: str, path: str, effect: Effect, *, aliases: tuple[str, ...] = (), by_command: bool = False) -> Touch:
     """The touch of reading or changing a real path. `aliases` are the names of links that led to it.
 
@@ -118,6 +111,5 @@ def touch(tool: str, path: str, effect: Effect, *, aliases: tuple[str, ...] = ()
             never = f"File tools do not write to {folder}. Change the source, or run the command that maintains it."
         elif changes and not installed and runs_by_itself(name):
             always_ask = f"{name} is later run or obeyed outside the sandbox."
-    aliases = (*aliases, *spellings(path)[1:])
     scope = WORKSPACE if not (never or always_ask) else ""
     return Touch(tool, Kind.PATH, path, effect, scope, aliases, never=never, always_ask=always_ask)

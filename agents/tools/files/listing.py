@@ -1,10 +1,11 @@
 """files.list: a page of the tree below a folder, the shallowest paths first."""
 
 from itertools import islice
+from unicodedata import normalize
 
 from pydantic import Field, field_validator
 
-from agents.confine import floor, paths
+from agents.confine import paths
 from agents.tools.base import Arguments, Context, Outcome, Resolution, Tool
 from agents.tools.files import patterns, targets
 from agents.tools.files.walk import walk
@@ -53,7 +54,7 @@ class List(Tool[ListArguments]):
             def fits(path: str) -> bool:
                 # The glob is taken from the listed folder. Matching a masked name would spell its secret out.
                 below = context.redactor.text(paths.printable(path)).removeprefix(f"{start}/")
-                return any(matcher.fullmatch(spelling.encode()) for spelling in floor.spellings(below))
+                return any(matcher.fullmatch(form.encode()) for form in (below, normalize("NFC", below)))
 
             found = (item for item in found if fits(item[0]))
         page = list(islice(found, args.offset, args.offset + PAGE + 1))

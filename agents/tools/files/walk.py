@@ -57,5 +57,5 @@ def _visible(path: str, context: Context) -> list[tuple[str, Type]]:
     finally:
         os.close(folder)
     if hidden := context.hidden:
-        return [item for item in items if not any(map(hidden, floor.spellings(item[0])))]
+        return [item for item in items if not hidden(item[0])]
     return items

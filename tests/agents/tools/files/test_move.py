@@ -4,6 +4,9 @@ import pytest
 
 from agents.confine import changes
 from agents.errors import Failed
+from agents.policy import rules
+from agents.policy.decisions import Preset, Request
+from agents.policy.judge import decide
 
 
 def test_a_move_keeps_bytes_mode_and_time_and_can_be_undone(files):
@@ -27,9 +30,14 @@ def test_a_move_needs_a_file_and_a_vacant_path(files, path, to):
     assert files.paths("search", pattern="a|b") == ["a", "d/b"]
 
 
-def test_a_move_is_also_judged_as_a_read_a_delete_and_a_create(files):
-    judged = {(touch.tool, touch.target) for touch in files.resolve("move", path="a", to="b").touches}
-    assert judged > {("files.read", "a"), ("files.delete", "a"), ("files.create", "b")}
+@pytest.mark.parametrize(
+    ("decision", "tool", "path"),
+    [("deny", "read", "a"), ("deny", "delete", "a"), ("deny", "create", "b"), ("allow", "move", "*")],
+)
+def test_a_move_obeys_the_rules_on_reading_deleting_and_creating(files, decision, tool, path):
+    policy = rules.parse(f'[[rule]]\ndecision = "{decision}"\ntool = "files.{tool}"\nmatch = ["{path}"]')
+    request = Request("builder", Preset.ASK, "files.move", {}, files.resolve("move", path="a", to="b").touches)
+    assert decide(policy, request).verdict == decision
 
 
 def test_a_file_moved_to_where_it_will_run_is_shown_whole(files):

@@ -3,6 +3,7 @@ import os
 import pytest
 
 from agents.errors import Failed, Refused
+from agents.policy import rules
 
 CALLS = {
     "read": lambda path: ("read", {"path": path}),
@@ -15,6 +16,10 @@ CALLS = {
     "move to": lambda path: ("move", {"path": "plain.txt", "to": path}),
 }
 WRITES = ["create", "edit", "delete", "move from", "move to"]
+
+
+def denying_reads(glob):
+    return rules.parse(f'[[rule]]\ndecision = "deny"\ntool = "files.read"\nmatch = ["{glob}"]').hides("builder")
 
 
 def call(files, use, path):
@@ -99,7 +104,7 @@ def test_a_change_to_what_runs_by_itself_always_asks(files, use):
 
 @pytest.mark.parametrize("use", ["list", "search", *WRITES])
 def test_a_hidden_path_gives_the_same_answer_whatever_it_holds(files, use):
-    files.overrides["hidden"] = lambda path: path.startswith("private/")
+    files.overrides["hidden"] = denying_reads("private/**")
     files.put("private/match", "kept")
     files.put("private/other", "different")
     for path in ("private/match", "private/other", "private/absent"):
@@ -108,7 +113,7 @@ def test_a_hidden_path_gives_the_same_answer_whatever_it_holds(files, use):
 
 
 def test_a_hidden_path_is_left_out_of_listing_and_search(files):
-    files.overrides["hidden"] = lambda path: path == "d/id\u00e9es.txt"
+    files.overrides["hidden"] = denying_reads("d/id\u00e9es.txt")
     files.put("d/ide\u0301es.txt", "kept")
     assert (files.paths("list"), files.paths("search", pattern="kept")) == (["d"], [])
 

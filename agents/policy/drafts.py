@@ -131,7 +131,7 @@ def _findings_open_to_rules(policy: Policy, request: Request) -> list[Finding]:
             raise _no_rule(f"{finding.detail} That is always asked, whatever the rules say.")
         if finding.ground is Ground.RULE_ASKS:
             raise _no_rule(f'The ask rule "{finding.rule}" would still win over an allow rule, until you change it.')
-        if not finding.touch.scope and (finding.asks or (finding.touch.kind is Kind.COMMAND and decision.asks)):
+        if not finding.touch.scope and (finding.asks or finding.touch.kind is Kind.COMMAND):
             raise _no_rule("This action is high-risk, so it gets no standing allowance.")
     return findings
 

@@ -183,6 +183,8 @@ def _check_meaning(table: _Table, rule: Rule) -> None:
     for key in ("tool", "match"):
         if any(_ALTERNATIVES.search(glob) for glob in table.texts(key)):
             raise table.fault(key, r"A glob has no {a,b}. List one glob for each, or write \{ for a brace.")
+    if rule.decision is not Verdict.ALLOW and any("\N{NO-BREAK SPACE}" in glob for glob in rule.match):
+        raise table.fault("match", "match holds a no-break space, as pasted text may. Type a plain space, or *.")
     for key in ("even_if_tainted", "advised"):
         if table.flag(key) and rule.decision is not Verdict.ALLOW:
             raise table.fault(key, f"{key} is for allow rules; this rule holds either way. Remove it.")

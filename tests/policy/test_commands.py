@@ -45,6 +45,8 @@ def deciding_rule(line):
         "case a in a) git push;; esac",
         "time { git push; }",
         "coproc git push",
+        "a=$\ngit push",
+        "[ a || git push ]",
         "/usr/bin/git --no-pager -c a.b=c --git-dir .git push",
         "'git' pu\"sh\"",
         "g\\it $'pu\\x73h'",
@@ -96,6 +98,10 @@ def test_only_what_bash_would_run_is_judged(line):
     assert deciding_rule(line) == "builds"
 
 
+def test_a_rule_can_name_the_launcher_itself():
+    assert decide(policy(rule("deny", "shell.run", "nohup *")), shell("nohup nice make")).verdict == "deny"
+
+
 def test_a_heredocs_body_is_data():
     assert [touch.target for touch in split("cat > howto.md <<'END'\ngit push\nEND").touches()] == ["cat > howto.md"]
 
@@ -137,6 +143,10 @@ def test_an_allowed_name_does_not_carry_something_else_with_it(line):
         "make ${!a}",
         "make 'unclosed",
         "make\ra",
+        "make \\ ",
+        "make { {",
+        "make -2>&1",
+        "make >a\\\nb",
         "make \ud800 (",
         "",
     ],
@@ -192,7 +202,7 @@ def test_a_command_keeps_its_words_and_redirects():
         "a;" * (MAX_COMMANDS + 1),
         "a $(" * 100 + "git push" + ")" * 100,
         "nice " * 100 + "git push",
-        "cat <<E\n$('" + ")" * 50_000 + "\nE",
+        "A=1 " * 2000 + "sh -c '" + "a;" * 4000 + "'",
     ],
     ids=lambda line: line[:8],
 )
@@ -206,7 +216,11 @@ def test_a_long_chain_is_read_to_its_end():
 
 def run_in_bash(line, folder):
     """The calls that bash really makes of `mark`. No program can be found, so only builtins run."""
-    script = "PATH=/nonexistent; mark() { printf '%s\\1' mark \"$@\" >&9; printf '\\2' >&9; }; exec 9>&1 >/dev/null\n"
+    script = r"""
+        PATH=/nonexistent
+        mark() { printf -v call '%s\1' mark "$@"; printf '%s\2' "$call" >&9; }
+        exec 9>&1 >/dev/null
+    """
     done = subprocess.run(["bash", "-c", script + line], cwd=folder, input=b"", capture_output=True, timeout=20)
     return [call.split("\1")[:-1] for call in done.stdout.decode(errors="replace").split("\2")[:-1]]
 

@@ -46,6 +46,7 @@ def test_a_policy_saved_on_windows_is_read():
         ('mach = ["a"]', 'Did you mean "match"?'),
         ("[[rules]]", 'Did you mean "rule"?'),
         ("match = [1]", "list of text"),
+        ('match = ["a\xa0b"]', "no-break space"),
         ("match = []", "is empty"),
         ('match = ["*.{pem,key}"]', "one glob for each"),
         ('seats = ["build*"]', "whole names"),

@@ -58,7 +58,10 @@ def unfold(command: Command, parser: Parser, depth: int) -> Iterator[Command]:
     """The commands to judge for this one: itself, unless it only passes another on, and all that it launches."""
     if depth > MAX_DEPTH:
         raise TooComplex
-    parser.spend(sum(len(word.text) + 1 for word in command.words))
+    written = (redirect.target for redirect in command.redirects if redirect.writes)
+    parser.spend(
+        len(command.redirects) + sum(len(w.text) + 1 for w in (*command.assignments, *command.words, *written))
+    )
     command = _with_assignments_apart(command) if command.opaque else command
     if _is_computed(command):
         command = replace(command, opaque=True)
@@ -68,14 +71,14 @@ def unfold(command: Command, parser: Parser, depth: int) -> Iterator[Command]:
     if launch.opaque or command.opaque or not passed_on:
         also_known_as = command.also_known_as + launch.spellings
         yield replace(command, opaque=command.opaque or launch.opaque, also_known_as=also_known_as)
-    for inner in launch.commands:
+    for place, inner in enumerate(launch.commands):
         inherited = replace(
             inner,
             assignments=command.assignments + inner.assignments,
             redirects=command.redirects + inner.redirects,
-            also_known_as=command.spellings,
+            # One is enough for a rule against the launcher to stop the line.
+            also_known_as=command.spellings if place == 0 else (),
         )
-        parser.spend(sum(map(len, inherited.also_known_as)) // MAX_DEPTH)
         yield from unfold(inherited, parser, depth + 1)
 
 

@@ -5,12 +5,12 @@ each is either put right, or leaves an opaque command, so that a misreading neve
 """
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 
 from agents.policy.bash.command import Command, Redirect, Word
+from agents.policy.bash.misreadings import guesses, is_misread, is_unreadable
 from agents.policy.bash.words import read_word, text_of
 
 if TYPE_CHECKING:
@@ -23,14 +23,12 @@ MAX_PARSED_CHARACTERS = 1_000_000
 _COMMANDS = {"command", "declaration_command", "unset_command", "variable_assignment", "variable_assignments"}
 _REDIRECTS = {"file_redirect", "heredoc_redirect", "herestring_redirect"}
 _SEQUENCES = {"list", "pipeline", "negated_command"}
-_DATA = {"raw_string", "ansi_c_string", "heredoc_start", "heredoc_end"}
+_DATA = {"ansi_c_string", "comment", "raw_string", "heredoc_start", "heredoc_end"}
 _SUBSTITUTIONS = {"command_substitution", "process_substitution"}
 _SUBSTITUTION_START = re.compile(r"\\.|`(?P<backquoted>(?:\\.|[^`\\])*+)`|\$\(|\$\[|\$\{[^{}]*\}?|`", re.DOTALL)
 # Bash evaluates subscripts, offsets, indirections and arithmetic, and so runs commands hidden in a variable's value.
 _INERT_EXPANSION = re.compile(r"\$\{#?(?:\w+|[@*#?$!])(?:\[[@*\d]\])?(?:(?::?[-+?]|[#%/^,])[^$`(]*|[:\d ]+)?\}")
 _INERT_ARITHMETIC = re.compile(r"\$?\(\([\d\s()*/%+<>=!-]*\)\)")
-_UNUSUAL_BLANK = re.compile(r"[\0\r\v\f\ufeff]")
-_BEFORE_A_COMMENT = re.compile(rb"(?<!\\)[ \t\n;&|(]\Z")
 
 
 class TooComplex(Exception):
@@ -82,20 +80,13 @@ def _unknown(text: str) -> Command:
     return Command((Word(text, literal=False),), opaque=True)
 
 
-def _guesses(script: str) -> Iterator[Command]:
-    """What a script that was not understood might run, so that deny rules still have their say."""
-    for piece in re.split(r"[;&|\n()`]", script.replace("\\\n", "")):
-        if words := re.sub(r"""["'\\]""", "", piece).split():
-            yield Command(tuple(map(Word, words)), opaque=True)
-
-
 class _Script:
     def __init__(self, parser: Parser, script: str, depth: int) -> None:
         self._parser = parser
         self._script = script
         self._bytes = script.encode(errors="replace")
         self._root = _Place(parser.tree(script), depth)
-        self._misread = self._root.node.has_error or bool(_UNUSUAL_BLANK.search(script))
+        self._misread = is_unreadable(self._root.node, self._bytes)
         self._commands: list[Command] = []
 
     def read(self) -> list[Command]:
@@ -104,12 +95,13 @@ class _Script:
         while waiting:
             waiting += reversed(self._visit(waiting.pop()))
         if self._misread:
-            return [_unknown(self._script), *self._commands, *_guesses(self._script)]
+            return [_unknown(self._script), *self._commands, *guesses(self._script)]
         return self._commands
 
     def _visit(self, place: _Place) -> list[_Place]:
         """Note what this node runs, and return the places under it that are still to be read."""
         node, depth, inherited = place.node, place.depth, place.inherited
+        self._misread = self._misread or is_misread(node, self._bytes)
         children = node.named_children
         own = tuple(child for child in children if child.type in _REDIRECTS)
         if node.type == "redirected_statement" and (body := node.child_by_field_name("body")):
@@ -139,10 +131,7 @@ class _Script:
     def _read_as_text(self, node: "Node", depth: int, inherited: tuple[Redirect, ...]) -> bool:
         """Deal with the nodes whose children the grammar gets wrong or leaves out. True if nothing is left to read."""
         opening = self._bytes[node.start_byte : node.start_byte + 3].lstrip(b"$ ")
-        if node.type == "comment":
-            before = self._bytes[max(0, node.start_byte - 2) : node.start_byte]
-            self._misread |= bool(before) and not _BEFORE_A_COMMENT.search(before)
-        elif node.type == "heredoc_body":
+        if node.type == "heredoc_body":
             self._read_heredoc(node, depth)
         elif node.type in {"expansion", "arithmetic_expansion"} or (
             node.type in _SUBSTITUTIONS and opening[:1] == b"`"
@@ -173,8 +162,8 @@ class _Script:
         groups: list[list[Node]] = []
         for piece in sorted(pieces, key=lambda piece: piece.start_byte):
             gap = self._bytes[groups[-1][-1].end_byte : piece.start_byte].replace(b"\\\n", b"") if groups else b" "
-            # The grammar lets a backslash swallow the line end before it, and drops an escaped blank.
-            self._misread |= b"\n" in gap or gap.rstrip(b" \t").endswith(b"\\") or text_of(piece).startswith("\n")
+            # The grammar lets a backslash swallow the line end before it.
+            self._misread |= b"\n" in gap
             if gap:
                 groups.append([])
             groups[-1].append(piece)

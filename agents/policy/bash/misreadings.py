@@ -1,0 +1,60 @@
+"""Where tree-sitter-bash is known to part from bash. A script with such a place in it is opaque."""
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from agents.policy.bash.command import Command, Word
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+# The grammar skips these as blanks; to bash they are part of a word.
+_FALSE_BLANK = re.compile("[\0\r\v\f\ufeff]".encode())
+_ESCAPED_BLANK_AHEAD = re.compile(rb"(?:[ \t]|\\\n)*+\\[ \t]")
+_WORD_GOES_ON = re.compile(rb"(?:\\\n)++[^\s;&|)]")
+_BEFORE_A_COMMENT = re.compile(rb"(?<!\\)[ \t\n;&|(]\Z")
+_QUOTED = re.compile(rb"""\\.|'[^']*+'|"(?:\\.|[^"\\])*+\"""", re.DOTALL)
+
+
+def is_misread(node: "Node", script: bytes) -> bool:
+    start, end = node.start_byte, node.end_byte
+    before = script[max(0, start - 2) : start]
+    if before in {b"\\ ", b"\\\t"} or _ESCAPED_BLANK_AHEAD.match(script, end):
+        # An escaped blank at the edge of a word is dropped. Quoted text has no such edges.
+        return node.type not in {"string_content", "heredoc_content"}
+    match node.type:
+        case "comment":
+            return bool(before) and not _BEFORE_A_COMMENT.search(before)
+        case "word":
+            # Brackets and braces with blanks between them are taken for one word.
+            return _has_unquoted(rb"\s", script[start:end])
+        case "simple_expansion":
+            # A lone `$` is joined to the next word, even across a line end.
+            return not re.fullmatch(rb"\s*\$[^\s\\]+", script[start:end])
+        case "file_descriptor":
+            return not script[start:end].isdigit()
+        case "heredoc_redirect":
+            # The grammar drops a dash that stands just before it.
+            return before.endswith(b"-") or script.startswith(b"-", start)
+        case "file_redirect" | "herestring_redirect":
+            return any(_WORD_GOES_ON.match(script, child.end_byte) for child in node.children)
+        case "test_command" if not script.startswith(b"[[", start):
+            # `[` is an ordinary command, so `[ a || b ]` runs `b`.
+            return _has_unquoted(rb"[|&;<>\n]", script[start:end])
+    return False
+
+
+def is_unreadable(root: "Node", script: bytes) -> bool:
+    return root.has_error or bool(_FALSE_BLANK.search(script))
+
+
+def _has_unquoted(pattern: bytes, text: bytes) -> bool:
+    return bool(re.search(pattern, _QUOTED.sub(b"", text)))
+
+
+def guesses(script: str) -> Iterator[Command]:
+    """What a script that was not understood might run, so that deny rules still have their say."""
+    for piece in re.split(r"[;&|\n()`]", script.replace("\\\n", "")):
+        if words := re.sub(r"""["'\\]""", "", piece).split():
+            yield Command(tuple(map(Word, words)), opaque=True)

@@ -1,5 +1,10 @@
 """What can go wrong. Each error has a stable code, and a message that names the cause and the next step."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+MOST_FAULTS_NAMED = 5
+
 
 class Problem(Exception):
     def __init__(self, code: str, message: str) -> None:
@@ -10,6 +15,14 @@ class Problem(Exception):
 
 class Invalid(Problem):
     """The request is wrong in itself, so nothing was created or changed."""
+
+    @staticmethod
+    def describe(faults: Sequence[Mapping[str, Any]], *parents: str) -> str:
+        """Pydantic's faults as sentences that name each field. Values are left out, since one may be a secret."""
+        return " ".join(
+            f"{'.'.join(str(part)[:60] for part in (*parents, *fault['loc'])) or 'body'}: {fault['msg'].rstrip('.')}."
+            for fault in faults[:MOST_FAULTS_NAMED]
+        )
 
 
 class NotFound(Problem):

@@ -6,13 +6,16 @@ So such a function may run on another thread than its caller's, and must be shor
 """
 
 import functools
+import logging
 import threading
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ParamSpec, TypeVar, cast
 
 from django.db import connection, transaction
+
+logger = logging.getLogger(__name__)
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -24,16 +27,25 @@ class _Write:
     done: bool = False
     value: Any = None
     error: BaseException | None = None
+    afterwards: list[Callable[[], object]] = field(default_factory=list)
+
+    def run(self) -> None:
+        _running.write = self
+        try:
+            self.value = self.function()
+        finally:
+            _running.write = None
 
 
 _waiting: deque[_Write] = deque()
 _turn = threading.Lock()
+_running = threading.local()
 
 
 def transactional(function: Callable[P, R]) -> Callable[P, R]:
     @functools.wraps(function)
     def committed(*args: P.args, **kwargs: P.kwargs) -> R:
-        if connection.in_atomic_block:
+        if getattr(_running, "write", None):
             return function(*args, **kwargs)
         write = _Write(functools.partial(function, *args, **kwargs))
         _waiting.append(write)
@@ -42,21 +54,34 @@ def transactional(function: Callable[P, R]) -> Callable[P, R]:
                 _commit([_waiting.popleft() for _ in range(len(_waiting))])
         if write.error:
             raise write.error
+        for callback in write.afterwards:
+            _call(callback)
         return cast(R, write.value)
 
     return committed
 
 
 def after_commit(callback: Callable[[], object]) -> None:
-    """A failing callback is logged. It cannot take back the commit, so it must not look as if it had."""
-    transaction.on_commit(callback, robust=True)
+    """Call it once the running write is on disk and the next writer has its turn; outside a write, at once."""
+    if write := getattr(_running, "write", None):
+        write.afterwards.append(callback)
+    else:
+        _call(callback)
+
+
+def _call(callback: Callable[[], object]) -> None:
+    try:
+        callback()
+    except Exception:
+        # It cannot take back the commit, so it must not look to the caller as if it had.
+        logger.exception("A step after a commit failed")
 
 
 def _commit(writes: list[_Write]) -> None:
     try:
         with transaction.atomic():
             if len(writes) == 1:
-                writes[0].value = writes[0].function()
+                writes[0].run()
             else:
                 for write in writes:
                     _attempt(write)
@@ -73,6 +98,6 @@ def _commit(writes: list[_Write]) -> None:
 def _attempt(write: _Write) -> None:
     try:
         with transaction.atomic():
-            write.value = write.function()
+            write.run()
     except Exception as error:
         write.error = error

@@ -1,5 +1,18 @@
+"""What must be so before Django is set up."""
+
 import os
+
+from console import home
 
 
 def prepare() -> None:
-    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "console.settings")
+    # Set outright: a value left over from the operator's own Django project must not apply here.
+    os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"
+    home.create()
+
+
+def setup() -> None:
+    import django
+
+    prepare()
+    django.setup()

@@ -1,21 +1,63 @@
+"""Django's settings. There is nothing to configure: all follows from the data folder."""
+
 import os
+import secrets
 from pathlib import Path
 
-HOME = Path(os.environ.get("SEATWARDEN_HOME", "/tmp/seatwarden-home"))
-KEY_FILE = None
-SECRET_KEY = "x"
-USE_TZ = True
-INSTALLED_APPS = ["vault", "audit", "agents"]
+from console import home
+
+HOME = home.folder()
+KEY_FILE = Path(key).expanduser().resolve() if (key := os.environ.get("SEATWARDEN_KEY_FILE")) else None
+# The ports of this console, which no seat may reach. `up` adds its own once it listens.
+OWN_PORTS: list[int] = []
+
+# Nothing that outlives the process is signed with this.
+SECRET_KEY = secrets.token_urlsafe(32)
+DEBUG = False
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
+DATA_UPLOAD_MAX_MEMORY_SIZE = FILE_UPLOAD_MAX_MEMORY_SIZE = 4 * 1024 * 1024
+
+INSTALLED_APPS = ["django_htmx", "vault", "audit", "agents", "agents.connectors", "console"]
+# Host, origin and sign-in checks are in `console.edge`, where they also cover WebSockets and the gate's own routes.
+MIDDLEWARE = ["console.api.root.wrong_method_as_problem"]
+ROOT_URLCONF = "console.urls"
+ASGI_APPLICATION = "console.asgi.application"
+CHANNEL_LAYERS = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
+STATIC_URL = "/static/"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "APP_DIRS": True,
+        "OPTIONS": {"context_processors": ["django.template.context_processors.request"]},
+    }
+]
+
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 DATABASES = {
     "default": {
         "ENGINE": "django.db.backends.sqlite3",
-        "NAME": HOME / "seatwarden.sqlite3",
-        "CONN_MAX_AGE": None,
+        "NAME": HOME / home.DATABASE,
         "OPTIONS": {
             "transaction_mode": "IMMEDIATE",
             "timeout": 20,
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON",
+            # Every commit is synced; on macOS only `fullfsync` reaches the disk. Deleted bytes are overwritten.
+            "init_command": (
+                "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON; PRAGMA secure_delete=ON"
+            ),
         },
     }
+}
+
+USE_I18N = False
+USE_TZ = True
+TIME_ZONE = "UTC"
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"redacted": {"()": "console.logs.RedactingFormatter", "fmt": "%(asctime)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "redacted"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    # These two warn of every refused request and of every client that hangs up.
+    "loggers": {"django": {"handlers": [], "level": "ERROR"}, "daphne": {"level": "ERROR"}},
 }

@@ -1,0 +1,188 @@
+"""The operator's answers. Each is bound to the digest of the card that they saw, and is used once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from agents import actions, grants, lifecycle, policies, rulings, standing
+from agents.errors import Conflict, Invalid, Problem, Refused
+from agents.models import Action
+from agents.policy import drafts
+from agents.policy.decisions import Verdict
+from agents.rulings import Ruling
+from agents.standing import Standing
+from agents.states import Actor, Status
+from agents.tools.base import Json
+from audit.events import EventName
+from audit.transaction import transactional
+from vault import store
+from vault.redactor import masks
+
+
+class Scope(StrEnum):
+    ONCE = "once"
+    RUN = "run"
+    RULE = "rule"
+
+
+@dataclass(frozen=True)
+class Answer:
+    digest: str
+    note: str = ""
+    scope: Scope = Scope.ONCE
+    # Arguments to use in place of the agent's.
+    args: Json | None = None
+    # With scope `rule`, the rules to save in place of the drafted ones.
+    rule: str | None = None
+
+
+def pending() -> QuerySet[Action]:
+    return actions.in_status(Status.PENDING).filter(expires__gt=timezone.now())
+
+
+def get(action_id: str) -> Action:
+    return _card(action_id, digest=None)[0]
+
+
+def grantable(action: Action) -> list[str]:
+    """The scopes that approving for the run would grant, or none if some reason to ask cannot be granted."""
+    scopes = {ask["scope"] for ask in action.decision["asks"]}
+    return sorted(scopes) if all(scopes) else []
+
+
+def deny(action_id: str, answer: Answer) -> Action:
+    action, _ = _card(action_id, answer.digest)
+    said = f" Their note: {answer.note}" if answer.note else " Do not repeat it; ask them how to go on."
+    error = lifecycle.error_of(Refused("denied_by_operator", f"The operator denied this action.{said}"))
+    _answer(action, Status.DENIED, EventName.APPROVAL_REFUSED, answer, {}, {"error": error})
+    return action
+
+
+def approve(action_id: str, answer: Answer) -> Action:
+    action, current = _card(action_id, answer.digest)
+    edited = answer.args is not None and answer.args not in (action.args, action.exact_args)
+    if not edited and answer.scope == Scope.ONCE:
+        _answer(action, Status.QUEUED, EventName.APPROVAL_GIVEN, answer, {}, {})
+        return action
+
+    ruling, payload, columns = _unchanged(action, current), {}, {}
+    if edited:
+        ruling = _edited(action, current, answer.args or {})
+        payload = ruling.payload()
+        args = {"args": ruling.context.redactor.data(answer.args), "exact_args": answer.args}
+        columns = ruling.columns() | args | {"rehearsed": False, "result": None}
+    if ruling.problem:
+        columns["error"] = lifecycle.error_of(ruling.problem)
+        _answer(action, Status.DENIED, EventName.APPROVAL_GIVEN, answer, payload, columns)
+        return action
+    _answer(action, Status.QUEUED, EventName.APPROVAL_GIVEN, answer, payload, columns, _widening(ruling, answer))
+    if answer.scope != Scope.ONCE:
+        _release(pending().filter(seat=action.seat))
+    return action
+
+
+def draft_rule(action_id: str) -> str:
+    """The rules that approving with scope `rule` would save."""
+    action, current = _card(action_id, digest=None)
+    ruling = _unchanged(action, current)
+    return drafts.draft(policies.compiled(ruling.policy_version), ruling.request)
+
+
+def expire_due() -> None:
+    for action in actions.in_status(Status.PENDING).filter(expires__lte=timezone.now()):
+        _expire(action)
+
+
+def _expire(action: Action) -> None:
+    message = "The operator did not answer in time. That is not a no: send it again if it is still needed."
+    lifecycle.end(action, Status.EXPIRED, Problem("expired", message))
+
+
+def _card(action_id: str, digest: str | None) -> tuple[Action, Standing]:
+    action, current = standing.of_action(action_id)
+    if action.pending and action.expires and action.expires <= timezone.now():
+        _expire(action)
+    if not action.pending:
+        raise Conflict("already_decided", f"The action is {action.status} and needs no answer.")
+    if digest not in (None, action.digest):
+        raise Conflict("stale_digest", "The digest is not this card's. Look at the card again, then answer.")
+    return action, current
+
+
+def _unchanged(action: Action, current: Standing) -> Ruling:
+    """A fresh ruling, for an answer that builds on the card and so needs the card to be true still."""
+    ruling = rulings.examine(action, current)
+    if ruling.problem or ruling.digest != action.digest:
+        cause = ruling.problem.message if ruling.problem else "The target changed after the card was made."
+        raise Conflict("stale_card", f"{cause} Deny the card, and the agent can send it afresh.")
+    return ruling
+
+
+def _edited(action: Action, current: Standing, args: Json) -> Ruling:
+    if set(masks(repr(args))) - set(masks(repr(action.exact_args))):
+        raise Invalid("masked_arguments", "args: they hold a mask, which would be used as it stands. Replace it.")
+    edited = Action(id=action.id, seat=action.seat, run=action.run, tool=action.tool, exact_args=args)
+    ruling = rulings.examine(edited, current)
+    if ruling.problem and not isinstance(ruling.problem, Refused):
+        raise Invalid("bad_arguments", f"args: {ruling.problem.message}")
+    return ruling
+
+
+def _widening(ruling: Ruling, answer: Answer) -> Callable[[], object] | None:
+    """The write that extends the approval beyond this one action. It is checked here, and made with the approval."""
+    asks = ruling.decision.asks
+    if answer.scope == Scope.ONCE or not asks:
+        return None
+    if answer.scope == Scope.RUN:
+        if not all(ask.scope for ask in asks):
+            raise Conflict("no_grant", f"{ruling.decision.reason} No grant can cover it; approve it once.")
+        return lambda: grants.create(ruling.action, asks)
+    version = ruling.policy_version
+    rule = answer.rule or drafts.draft(policies.compiled(version), ruling.request)
+    toml = drafts.append(policies.get(version).toml, rule, ruling.request)
+    return lambda: policies.save(toml, based_on=version)
+
+
+@transactional
+def _answer(
+    action: Action,
+    status: Status,
+    event: EventName,
+    answer: Answer,
+    payload: Json,
+    columns: Json,
+    widen: Callable[[], object] | None = None,
+) -> None:
+    approved = event == EventName.APPROVAL_GIVEN
+    # Compared with the request, not the card: an edited command comes back once more with its changes.
+    args = columns.get("exact_args", action.exact_args)
+    edited = rulings.digest_of(action.seat.name, action.tool, args) != action.request_digest
+    approval = store.redactor().data(
+        {"decision": "approve" if approved else "deny", "note": answer.note, "args": args if edited else None}
+    )
+    payload = payload | {"digest": answer.digest, "note": answer.note}
+    if approved:
+        payload |= {"scope": answer.scope, "edited": edited}
+    if not lifecycle.move(action, status, event, Actor.OPERATOR, payload, approval=approval, **columns):
+        raise Conflict("already_decided", "The action was answered a moment ago and needs no second answer.")
+    if action.finished:
+        lifecycle.note_ending(action)
+    if widen:
+        widen()
+
+
+def _release(waiting: QuerySet[Action]) -> None:
+    """Let go what a new grant or rule covers, just as if it had been requested now."""
+    for action_id in list(waiting.values_list("id", flat=True)):
+        action, current = standing.of_action(action_id)
+        try:
+            ruling = rulings.examine(action, current) if action.pending else None
+        except Invalid:
+            continue
+        if ruling and not ruling.problem and ruling.decision.verdict == Verdict.ALLOW:
+            lifecycle.move(
+                action, Status.QUEUED, EventName.ACTION_RELEASED, payload=ruling.payload(), **ruling.columns()
+            )

@@ -1,0 +1,105 @@
+"""The gate. Nothing acts unless it was judged, its intent is on disk and, where policy asks, the operator agreed.
+
+    resolve - policy - record intent - [approval] - worker: claim, re-check, act - record outcome
+
+This module is the way in; `agents.worker` is the second half.
+"""
+
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from django.utils import timezone
+
+from agents import actions, ids, lifecycle, rows, rulings
+from agents.errors import Conflict, Refused, TooMany
+from agents.models import Action, IdempotencyKey, Seat
+from agents.policy.decisions import Verdict
+from agents.rulings import Ruling
+from agents.standing import Standing
+from agents.states import Status
+from agents.tools.base import Json
+from audit.transaction import transactional
+
+MAX_PENDING = 100
+
+_AWAITED = "agents_action WHERE awaited AND run_id = %s AND request_digest = %s"
+
+
+@dataclass(frozen=True)
+class Call:
+    tool: str
+    args: Json
+    idempotency_key: str | None = None
+    # Known beforehand, so that the caller can listen for the outcome before there is one.
+    action_id: str = field(default_factory=ids.new)
+
+
+def submit(standing: Standing, call: Call) -> Action:
+    """Judge a call and record it. A repeat of an earlier call gets that call's action."""
+    ruling = check(standing, call)
+    action = ruling.action
+    action.lane = ruling.tool.lane
+    action.args = ruling.context.redactor.data(call.args)
+    for name, value in (ruling.columns() | next_step(ruling)).items():
+        setattr(action, name, value)
+    return _admit(action, call.idempotency_key, ruling.payload() | {"digest": action.request_digest})
+
+
+def check(standing: Standing, call: Call) -> Ruling:
+    """What the gate would make of a call. Nothing is stored and nothing runs."""
+    action = Action(
+        id=call.action_id,
+        seat=standing.seat,
+        run=standing.run,
+        tool=call.tool,
+        exact_args=call.args,
+        request_digest=rulings.digest_of(standing.seat.name, call.tool, call.args),
+    )
+    return rulings.examine(action, standing)
+
+
+def next_step(ruling: Ruling) -> Json:
+    """The status that a ruling leads to, with the columns that go with it."""
+    if ruling.problem:
+        status = Status.DENIED if isinstance(ruling.problem, Refused) else Status.FAILED
+        return {"status": status, "error": lifecycle.error_of(ruling.problem)}
+    if ruling.decision.verdict == Verdict.ALLOW:
+        return {"status": Status.QUEUED}
+    expires = timezone.now() + timedelta(seconds=ruling.action.seat.approval_seconds)
+    return {"status": Status.PENDING, "awaited": True, "expires": expires, "approval": None}
+
+
+def require_room(seat: Seat) -> None:
+    if actions.in_status(Status.PENDING).filter(seat=seat).count() >= MAX_PENDING:
+        raise TooMany(
+            "too_many_pending", f"The seat has {MAX_PENDING} actions pending. Wait for the operator's answers."
+        )
+
+
+@transactional
+def _admit(action: Action, key: str | None, payload: Json) -> Action:
+    # Looked for inside the transaction, so that two copies of a call that arrive together still make one action.
+    if key and (earlier := _keyed(action, key)):
+        return earlier
+    if twin := _awaited_twin(action):
+        twin.seat = action.seat
+        action = twin
+    else:
+        if action.pending:
+            require_room(action.seat)
+        lifecycle.begin(action, payload)
+    if key:
+        IdempotencyKey.objects.create(seat=action.seat, key=key, action=action)
+    return action
+
+
+def _keyed(action: Action, key: str) -> Action | None:
+    earlier = Action.objects.filter(keys__seat=action.seat, keys__key=key).select_related("seat").first()
+    if earlier and earlier.request_digest != action.request_digest:
+        raise Conflict("reused_key", "This Idempotency-Key was used for another call. Give each call a key of its own.")
+    return earlier
+
+
+def _awaited_twin(action: Action) -> Action | None:
+    found = rows.select((Action,), _AWAITED, [action.run_id, action.request_digest])
+    return found[0] if found else None

@@ -1,0 +1,16 @@
+"""Ids that sort by the time they were made, so that one index serves look-up, order and time ranges."""
+
+import secrets
+import time
+from datetime import datetime
+
+LENGTH = 24
+
+
+def new() -> str:
+    return f"{time.time_ns() // 1000:014x}{secrets.token_hex(5)}"
+
+
+def first_at(moment: datetime) -> str:
+    """A bound that sorts before every id made from that moment on."""
+    return f"{int(moment.timestamp() * 1_000_000):014x}"

@@ -1,0 +1,54 @@
+"""What holds for every seat: the operator's token, the stop switch and the settings."""
+
+from agents import actions, notices, tokens
+from agents.confine.egress.hosts import parse_proxy
+from agents.models import Action, Installation
+from agents.notices import Topic
+from agents.states import Actor
+from audit.events import EventName
+from audit.transaction import transactional
+from audit.writer import record
+
+
+def current() -> Installation:
+    return Installation.objects.get()
+
+
+def is_operator(token: str) -> bool:
+    return tokens.matches(token, current().operator_token_hash)
+
+
+@transactional
+def set_operator_token(token: str) -> None:
+    if is_operator(token):
+        return
+    if current().operator_token_hash:
+        record(EventName.TOKEN_ROTATED, actor=Actor.OPERATOR, payload={"summary": "rotate the operator token"})
+    Installation.objects.update(operator_token_hash=tokens.hashed(token))
+    notices.publish(Topic.SIGNINS)
+
+
+@transactional
+def stop_everything() -> None:
+    """Pause every seat, also those made later, and cancel all that is unfinished."""
+    if Installation.objects.filter(stopped=False).update(stopped=True):
+        record(EventName.CONSOLE_STOPPED, actor=Actor.OPERATOR, payload={"summary": "stop everything"})
+    actions.cancel_all(Action.objects.all(), "The operator stopped every seat.")
+    notices.publish(Topic.SEATS)
+
+
+@transactional
+def resume() -> None:
+    """Lift the stop. A seat that was paused by itself stays so."""
+    if Installation.objects.filter(stopped=True).update(stopped=False):
+        record(EventName.CONSOLE_RESUMED, actor=Actor.OPERATOR, payload={"summary": "resume every seat"})
+    notices.publish(Topic.SEATS)
+
+
+@transactional
+def set_proxy(url: str) -> None:
+    """Name the operator's own outbound proxy, or with an empty URL connect directly."""
+    if url:
+        parse_proxy(url)
+    if Installation.objects.exclude(proxy=url).update(proxy=url):
+        record(EventName.SETTINGS_CHANGED, actor=Actor.OPERATOR, payload={"summary": "change the proxy", "proxy": url})

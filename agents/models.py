@@ -1,0 +1,141 @@
+"""The gate's working state. The lasting record is the audit's; an action's row expires."""
+
+from pathlib import Path
+
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+
+from agents import ids
+from agents.fields import Document, RedactedDocument
+from agents.policy.decisions import Preset
+from agents.states import UNFINISHED, SeatStatus, Status, Undo
+
+DEFAULT_APPROVAL_SECONDS = 24 * 3600
+
+
+class Installation(models.Model):
+    """The one row of what holds for every seat."""
+
+    operator_token_hash = models.TextField(default="")
+    stopped = models.BooleanField(default=False)
+    policy_version = models.IntegerField(default=0)
+    proxy = models.TextField(default="")
+
+
+class PolicyVersion(models.Model):
+    version = models.IntegerField(primary_key=True)
+    toml = models.TextField()
+    created = models.DateTimeField(default=timezone.now)
+
+
+class Seat(models.Model):
+    name = models.TextField(unique=True)
+    token_hash = models.TextField(unique=True, null=True)
+    status = models.TextField(default=SeatStatus.ACTIVE.value)
+    preset = models.TextField(default=Preset.ASK.value)
+    # Empty for a scratch folder, which is found from the data folder and so moves with it.
+    chosen_workspace = models.TextField(default="")
+    approval_seconds = models.IntegerField(default=DEFAULT_APPROVAL_SECONDS)
+    private_hosts = Document(default=list)
+    toolchains = Document(default=list)
+    variables = Document(default=dict)
+    git_folder = models.TextField(default="")
+    created = models.DateTimeField(default=timezone.now)
+
+    @property
+    def folder(self) -> Path:
+        return Path(settings.HOME, "seats", self.name)
+
+    @property
+    def workspace(self) -> Path:
+        return Path(self.chosen_workspace) if self.chosen_workspace else self.folder / "workspace"
+
+
+class Run(models.Model):
+    id = models.CharField(primary_key=True, max_length=ids.LENGTH, default=ids.new)
+    seat = models.ForeignKey(Seat, models.PROTECT, related_name="runs", db_index=False)
+    # Chosen by the client program. Empty for the seat's standing run.
+    name = models.TextField()
+    taint = models.TextField(default="")
+    started = models.DateTimeField(default=timezone.now)
+    ended = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["seat", "name", "id"], name="run_by_name")]
+        constraints = [
+            models.UniqueConstraint(fields=["seat", "name"], condition=models.Q(ended=None), name="one_open_run")
+        ]
+
+
+class Grant(models.Model):
+    id = models.CharField(primary_key=True, max_length=ids.LENGTH, default=ids.new)
+    run = models.ForeignKey(Run, models.CASCADE, related_name="grants")
+    source = models.TextField()
+    scope = models.TextField()
+    expires = models.DateTimeField()
+
+
+class Action(models.Model):
+    id = models.CharField(primary_key=True, max_length=ids.LENGTH, default=ids.new)
+    seat = models.ForeignKey(Seat, models.PROTECT, related_name="actions", db_index=False)
+    run = models.ForeignKey(Run, models.PROTECT, related_name="actions", db_index=False)
+    tool = models.TextField()
+    lane = models.TextField()
+    status = models.TextField()
+    args = RedactedDocument()
+    # What the tool is given. Never served, and dropped when the action ends.
+    exact_args = Document(null=True)
+    # Of the request as the agent sent it; a repeat is recognised by this.
+    request_digest = models.TextField()
+    # It was put to the operator, and the agent has not been told how it ended.
+    awaited = models.BooleanField(default=False)
+
+    verdict = models.TextField()
+    decision = RedactedDocument()
+    # Policy's input, kept so that another policy can be tried on it.
+    touches = Document(default=list)
+    taint = models.TextField(default="")
+    preview = RedactedDocument()
+    # Of all that a card stands for: seat, tool, arguments and the state of the target.
+    digest = models.TextField(default="")
+    expires = models.DateTimeField(null=True)
+    approval = RedactedDocument(null=True)
+
+    rehearsed = models.BooleanField(default=False)
+    result = RedactedDocument(null=True)
+    error = RedactedDocument(null=True)
+    undo = models.TextField(default=Undo.NONE.value)
+    created = models.DateTimeField(default=timezone.now)
+    updated = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["status", "id"], name="action_by_status"),
+            models.Index(fields=["seat", "id"], name="action_by_seat"),
+            models.Index(fields=["run", "id"], name="action_by_run"),
+            models.Index(fields=["run", "request_digest"], condition=models.Q(awaited=True), name="action_awaited"),
+        ]
+
+    @property
+    def folder(self) -> Path:
+        return Path(settings.HOME, "actions", self.id)
+
+    @property
+    def finished(self) -> bool:
+        return self.status not in UNFINISHED
+
+    @property
+    def pending(self) -> bool:
+        return self.status == Status.PENDING
+
+
+class IdempotencyKey(models.Model):
+    """Apart from its action, since a call that joins another brings a second key to it."""
+
+    seat = models.ForeignKey(Seat, models.CASCADE, db_index=False)
+    key = models.TextField()
+    action = models.ForeignKey(Action, models.CASCADE, related_name="keys")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["seat", "key"], name="one_action_per_key")]

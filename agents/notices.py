@@ -1,0 +1,40 @@
+"""Word that something changed, given only once it is on disk. A notice can be missed, so it never is the truth."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+
+from agents.models import Action
+from audit.transaction import after_commit
+
+
+class Topic(StrEnum):
+    ACTIVITY = "activity"  # an action moved
+    APPROVALS = "approvals"  # an action began or ceased to need the operator
+    OUTPUT = "output"  # a running action printed something
+    SEATS = "seats"  # a seat, run or grant changed, or the stop switch
+    POLICY = "policy"
+    VAULT = "vault"
+    CONNECTORS = "connectors"
+    SIGNINS = "signins"  # one ended, or the operator token changed
+
+
+@dataclass(frozen=True)
+class Notice:
+    topic: Topic
+    action: Action | None = None
+    text: str = ""
+
+
+# Called on the committing thread, so each must return at once.
+listeners: list[Callable[[Notice], None]] = []
+
+
+def publish(topic: Topic, action: Action | None = None, text: str = "") -> None:
+    notice = Notice(topic, action, text)
+
+    def tell_listeners() -> None:
+        for listener in listeners:
+            listener(notice)
+
+    after_commit(tell_listeners)

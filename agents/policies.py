@@ -1,0 +1,70 @@
+"""Policy as numbered versions. A version never changes, so each is compiled once."""
+
+import functools
+import hashlib
+
+from django.conf import settings
+
+from agents import notices
+from agents.errors import Conflict, Invalid, NotFound
+from agents.models import Installation, PolicyVersion
+from agents.notices import Topic
+from agents.policy import rules
+from agents.policy.rules import Policy
+from agents.states import Actor
+from audit.events import EventName
+from audit.transaction import transactional
+from audit.writer import record
+from vault import store
+
+EMPTY = PolicyVersion(version=0, toml="")
+
+
+def current() -> PolicyVersion:
+    return get(Installation.objects.get().policy_version)
+
+
+def get(version: int) -> PolicyVersion:
+    found = EMPTY if version == EMPTY.version else PolicyVersion.objects.filter(version=version).first()
+    if found is None:
+        raise NotFound("no_such_version", f"There is no policy version {version}. List them with `policy history`.")
+    return found
+
+
+def compiled(version: int) -> Policy:
+    return _compiled(settings.HOME, version)
+
+
+def save(toml: str, based_on: int | None = None) -> PolicyVersion:
+    """Check the text and put it in force. With `based_on`, refuse if another version was saved since that one."""
+    rules.parse(toml)
+    if found := store.redactor().spans(toml):
+        line = toml.count("\n", 0, found[0].start) + 1
+        raise Invalid(
+            "bad_policy", f"line {line}: this looks like a secret, and policy is kept in the open. Use * there."
+        )
+    return _store(toml, based_on)
+
+
+@transactional
+def _store(toml: str, based_on: int | None) -> PolicyVersion:
+    latest = current()
+    if based_on not in (None, latest.version):
+        raise Conflict("stale_policy", f"Version {latest.version} was saved meanwhile. Make your change to that one.")
+    if toml == latest.toml:
+        return latest
+    saved = PolicyVersion.objects.create(version=latest.version + 1, toml=toml)
+    Installation.objects.update(policy_version=saved.version)
+    payload = {
+        "summary": f"save policy version {saved.version}",
+        "policy_version": saved.version,
+        "sha256": hashlib.sha256(toml.encode()).hexdigest(),
+    }
+    record(EventName.POLICY_SAVED, actor=Actor.OPERATOR, payload=payload)
+    notices.publish(Topic.POLICY)
+    return saved
+
+
+@functools.lru_cache(maxsize=4)
+def _compiled(data_folder: object, version: int) -> Policy:
+    return rules.parse(get(version).toml)

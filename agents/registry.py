@@ -1,0 +1,40 @@
+"""Every tool that a seat can call. REST, MCP and the tool reference are all derived from here."""
+
+import difflib
+from typing import Any
+
+from pydantic import ValidationError
+
+from agents.errors import Invalid
+from agents.models import Seat
+from agents.tools.base import Json, Tool
+from agents.tools.files import create, delete, edit, listing, move, read, search
+from agents.tools.shell import run
+from agents.tools.web import fetch, request
+
+BUILT_IN: dict[str, Tool[Any]] = {
+    module.TOOL.name: module.TOOL for module in (read, listing, search, create, edit, move, delete, run, fetch, request)
+}
+
+
+def tools(seat: Seat) -> list[Tool[Any]]:
+    return list(BUILT_IN.values())
+
+
+def find(seat: Seat, name: str) -> Tool[Any]:
+    if name in BUILT_IN:
+        return BUILT_IN[name]
+    names = [tool.name for tool in tools(seat)]
+    close = difflib.get_close_matches(name[:100], names, n=1)
+    hint = f"Did you mean {close[0]}?" if close else f"The tools are {', '.join(BUILT_IN)}."
+    raise Invalid("unknown_tool", f"tool: there is no tool called {name[:100]!r}. {hint}")
+
+
+def parse(tool: Tool[Any], args: Json) -> Any:
+    try:
+        return tool.parse(args)
+    except ValidationError as error:
+        takes = ", ".join(tool.schema().get("properties", ())) or "no arguments"
+        raise Invalid(
+            "bad_arguments", f"{Invalid.describe(error.errors(), 'args')} {tool.name} takes: {takes}."
+        ) from None

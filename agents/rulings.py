@@ -1,0 +1,182 @@
+"""Resolve and policy, the gate's first two steps. They change nothing, and any error in them denies."""
+
+import hashlib
+import logging
+import threading
+from dataclasses import dataclass, replace
+from typing import Any
+
+import orjson
+from django.conf import settings
+
+from agents import grants, notices, policies, registry
+from agents.errors import Failed, Invalid, Problem, Refused
+from agents.fields import plain
+from agents.models import Action
+from agents.notices import Topic
+from agents.policy.decisions import Ask, Decision, Preset, Request, Verdict
+from agents.policy.judge import decide
+from agents.policy.touches import Effect, Kind, Touch
+from agents.secrets import SeatSecrets
+from agents.standing import Standing
+from agents.tools.base import Context, Json, Reach, Resolution, Tool
+from agents.tools.preview import Preview
+from vault import store
+
+logger = logging.getLogger(__name__)
+
+_NEVER_STOPPED = threading.Event()
+SEALED = "The vault is sealed, so results cannot be redacted. Ask the operator to run `seatwarden secret unlock`."
+
+
+@dataclass(frozen=True)
+class Ruling:
+    action: Action
+    tool: Tool[Any]
+    args: Any
+    context: Context
+    resolution: Resolution
+    request: Request
+    decision: Decision
+    policy_version: int
+    # Why the action cannot go on, if it cannot.
+    problem: Problem | None
+
+    @property
+    def digest(self) -> str:
+        targets = [(touch.tool, touch.target) for touch in self.resolution.touches]
+        place = str(self.context.workspace)
+        return digest_of(self.request.seat, self.tool.name, self.request.args, place, targets, self.resolution.state)
+
+    def decision_columns(self) -> Json:
+        decision = self.decision
+        said = {"verdict": decision.verdict.value, "rule": decision.rule, "reason": decision.reason}
+        asks = plain(sorted(decision.asks))
+        return {"verdict": decision.verdict.value, "decision": self.context.redactor.data(said | {"asks": asks})}
+
+    def columns(self) -> Json:
+        """What an action's row keeps of the ruling."""
+        redactor = self.context.redactor
+        return self.decision_columns() | {
+            "touches": redactor.data(plain(self.resolution.touches)),
+            "preview": redactor.data(plain(self.resolution.preview)),
+            "taint": self.request.taint,
+            "digest": self.digest,
+        }
+
+    def payload(self) -> Json:
+        """What the audit keeps of it."""
+        return {
+            "rule": self.decision.rule,
+            "reason": self.decision.reason,
+            "policy_version": self.policy_version,
+            "mode": "executed",
+            "request": self.resolution.record,
+        }
+
+
+def digest_of(*parts: object) -> str:
+    return hashlib.sha256(orjson.dumps(parts, option=orjson.OPT_SORT_KEYS)).hexdigest()
+
+
+def examine(action: Action, standing: Standing, stopped: threading.Event = _NEVER_STOPPED) -> Ruling:
+    """Rule on the action as things stand. Raises `Invalid` if its tool or arguments make no sense."""
+    tool = registry.find(standing.seat, action.tool)
+    args = registry.parse(tool, action.exact_args)
+    context = _context(action, standing, stopped)
+    resolution = Resolution((), Preview(f"use {tool.name}"))
+    problem: Problem | None
+    try:
+        resolution = _resolve(tool, args, context, action, standing)
+    except (Refused, Failed) as error:
+        problem = error
+        request = _request(action, standing, ())
+        decision = Decision(Verdict.DENY, "floor", error.message)
+    else:
+        request, decision = _judge(_request(action, standing, resolution.touches), standing)
+        problem = Refused("denied", decision.reason) if decision.verdict == Verdict.DENY else resolution.failure
+    version = standing.installation.policy_version
+    return Ruling(action, tool, args, context, resolution, request, decision, version, problem)
+
+
+def covered_by_approval(ruling: Ruling) -> bool:
+    """Whether approving a command before it ran also answers for the changes that it then made.
+
+    It does for the ordinary changes of a networked command. The floor and the file rules still have their say.
+    """
+    request = ruling.request
+    networked = any(touch.effect == Effect.SEND for touch in request.touches)
+    changes = tuple(touch for touch in request.touches if touch.effect == Effect.CHANGE)
+    preset = Preset.AUTONOMOUS if networked and request.preset == Preset.ASK else request.preset
+    rest = replace(request, touches=changes, preset=preset)
+    return decide(policies.compiled(ruling.policy_version), rest).verdict == Verdict.ALLOW
+
+
+def _resolve(tool: Tool[Any], args: Any, context: Context, action: Action, standing: Standing) -> Resolution:
+    if standing.barred:
+        raise Refused("paused", standing.barred)
+    if store.sealed():
+        raise Refused("sealed", SEALED)
+    try:
+        resolution = tool.resolve(args, context)
+    except (Refused, Failed, Invalid):
+        raise
+    except Exception as error:
+        logger.exception("Resolving a call of %s failed", tool.name)
+        raise Refused("gate_error", "The gate could not judge this action. The console's log has the cause.") from error
+    leaves = any(touch.effect in (Effect.FETCH, Effect.SEND) or touch.kind == Kind.TOOL for touch in resolution.touches)
+    if leaves and (name := context.redactor.stored_name(action.exact_args)):
+        raise Refused(
+            "secret_in_arguments", f"The arguments hold the secret {name}. Write {{{{secret:{name}}}}} instead."
+        )
+    return resolution
+
+
+def _request(action: Action, standing: Standing, touches: tuple[Touch, ...]) -> Request:
+    seat, run = standing.seat, standing.run
+    return Request(seat.name, Preset(seat.preset), action.tool, action.exact_args, touches, run.name, run.taint)
+
+
+def _judge(request: Request, standing: Standing) -> tuple[Request, Decision]:
+    policy = policies.compiled(standing.installation.policy_version)
+    decision = decide(policy, request)
+    # A grant can only answer an ask, so most actions are spared the query.
+    if decision.verdict == Verdict.ASK and (held := grants.held_by(standing.run)):
+        request = replace(request, grants=held)
+        decision = decide(policy, request)
+    return request, decision
+
+
+def _context(action: Action, standing: Standing, stopped: threading.Event) -> Context:
+    seat, installation = standing.seat, standing.installation
+
+    def permits(touch: Touch) -> bool:
+        _, decision = _judge(_request(action, standing, (touch,)), standing)
+        if decision.verdict == Verdict.ASK and action.approval:
+            # The approval has answered this very ask, as for a redirect within the approved host.
+            answered = {Ask(**ask) for ask in action.decision["asks"] if ask["scope"]}
+            return decision.asks <= answered
+        return decision.verdict == Verdict.ALLOW
+
+    return Context(
+        seat=seat.name,
+        workspace=seat.workspace,
+        data_folder=settings.HOME,
+        seat_folder=seat.folder,
+        action_folder=action.folder,
+        reach=Reach(
+            private_hosts=tuple(seat.private_hosts),
+            toolchains=tuple(seat.toolchains),
+            variables=seat.variables,
+            git_folder=seat.git_folder,
+            proxy=installation.proxy,
+            own_ports=tuple(settings.OWN_PORTS),
+        ),
+        redactor=store.redactor(),
+        secrets=SeatSecrets(action),
+        hidden=policies.compiled(installation.policy_version).hides(seat.name),
+        permits=permits,
+        cancelled=stopped,
+        progress=lambda text: notices.publish(Topic.OUTPUT, action, text),
+        rehearsed=action.rehearsed,
+    )

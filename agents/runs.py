@@ -1,0 +1,88 @@
+"""Runs: the stretches of a seat's work that own its grants and its taint."""
+
+from datetime import timedelta
+
+from django.db.models import Exists, OuterRef, Q
+from django.utils import timezone
+
+from agents import actions, notices, rows
+from agents.errors import Invalid, NotFound
+from agents.models import Action, Run, Seat
+from agents.notices import Topic
+from agents.states import UNFINISHED, Actor
+from audit.events import EventName
+from audit.transaction import transactional
+from audit.writer import record
+from vault import store
+
+IDLE_LIMIT = timedelta(hours=1)
+MAX_NAME_LENGTH = 200
+
+
+def get(run_id: str) -> Run:
+    run = Run.objects.select_related("seat").filter(id=run_id).first()
+    if run is None:
+        raise NotFound("no_such_run", "There is no such run. List them with `run list`.")
+    return run
+
+
+def current(seat: Seat, name: str) -> Run:
+    """The open run of that name, or the unsaved one that would start. A name that returns brings its taint."""
+    last = seat.runs.filter(name=name).order_by("-id").first()
+    if last and not last.ended:
+        return last
+    return Run(seat=seat, name=name, taint=last.taint if last else "")
+
+
+@transactional
+def start(seat: Seat, name: str) -> Run:
+    if len(name) > MAX_NAME_LENGTH or not name.isprintable() or store.redactor().spans(name):
+        raise Invalid(
+            "bad_run", f"A run's name is at most {MAX_NAME_LENGTH} printable characters, and holds no secret."
+        )
+    run = current(seat, name)
+    if run._state.adding:
+        rows.insert(run)
+        _note(run, EventName.RUN_STARTED, Actor.SEAT, "start a run")
+    return run
+
+
+@transactional
+def taint(run: Run, source: str) -> None:
+    """Mark the run. The first source stays, since it is the earliest point at which the agent could be misled."""
+    source = store.redactor().text(source)
+    if rows.update(Run, {"id": run.id, "taint": ""}, {"taint": source}):
+        _note(run, EventName.RUN_TAINTED, Actor.CONSOLE, f"take in content from {source}")
+
+
+@transactional
+def end(run: Run, actor: Actor = Actor.OPERATOR) -> None:
+    # The standing run has no other name to go to, so the operator's word that it is over is what clears its taint.
+    cleared = {"taint": ""} if actor == Actor.OPERATOR and not run.name else {}
+    if Run.objects.filter(id=run.id, ended=None).update(ended=timezone.now(), **cleared):
+        _note(run, EventName.RUN_ENDED, actor, "end a run")
+        actions.cancel_all(run.actions.all(), "The operator ended the run.")
+        run.grants.all().delete()
+
+
+def end_idle() -> None:
+    if _idle():
+        _end_idle()
+
+
+@transactional
+def _end_idle() -> None:
+    # Read again inside the transaction, in case an action has just arrived.
+    for run in _idle():
+        end(run, Actor.CONSOLE)
+
+
+def _idle() -> list[Run]:
+    since = timezone.now() - IDLE_LIMIT
+    busy = Action.objects.filter(Q(status__in=UNFINISHED) | Q(updated__gt=since), run=OuterRef("id"))
+    return list(Run.objects.filter(~Exists(busy), ended=None, started__lt=since).select_related("seat"))
+
+
+def _note(run: Run, event: EventName, actor: Actor, summary: str) -> None:
+    record(event, actor=actor, seat=run.seat.name, run=run.id, payload={"summary": summary, "name": run.name})
+    notices.publish(Topic.SEATS)

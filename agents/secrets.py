@@ -1,0 +1,37 @@
+"""The stored secrets, as far as one action may use them."""
+
+from dataclasses import dataclass
+
+from agents import lifecycle
+from agents.errors import Refused
+from agents.models import Action
+from agents.states import Actor
+from audit.events import EventName
+from audit.transaction import transactional
+from vault import changes, store
+from vault.errors import VaultError
+
+
+@dataclass(frozen=True)
+class SeatSecrets:
+    action: Action
+
+    def check(self, name: str, host: str, port: int) -> None:
+        self._value(name, host, port)
+
+    def reveal(self, name: str, host: str, port: int) -> str:
+        value = self._value(name, host, port)
+        self._record_use(name, f"{host}:{port}")
+        return value
+
+    def _value(self, name: str, host: str, port: int) -> str:
+        try:
+            return store.reveal(name, seat=self.action.seat.name, host=host, port=port)
+        except VaultError as error:
+            raise Refused(error.code, error.message) from error
+
+    @transactional
+    def _record_use(self, name: str, destination: str) -> None:
+        changes.mark_used(name)
+        payload = {"summary": f"send the secret {name} to {destination}", "name": name}
+        lifecycle.note(self.action, EventName.SECRET_USED, Actor.CONSOLE, payload)

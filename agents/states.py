@@ -1,0 +1,45 @@
+"""An action's states, and the only moves between them."""
+
+from enum import StrEnum
+
+
+class Status(StrEnum):
+    PENDING = "pending"
+    QUEUED = "queued"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    DENIED = "denied"
+    EXPIRED = "expired"
+    CANCELLED = "cancelled"
+    UNKNOWN = "unknown"
+
+
+UNFINISHED = (Status.PENDING, Status.QUEUED, Status.RUNNING)
+
+NEXT: dict[Status, frozenset[Status]] = {
+    Status.PENDING: frozenset({Status.QUEUED, Status.DENIED, Status.EXPIRED, Status.CANCELLED}),
+    Status.QUEUED: frozenset({Status.RUNNING, Status.CANCELLED}),
+    # A rehearsal's changes go back to `pending` or `queued`, to be judged and claimed like any other write.
+    Status.RUNNING: frozenset(Status) - {Status.RUNNING, Status.EXPIRED},
+    Status.UNKNOWN: frozenset({Status.SUCCEEDED, Status.FAILED}),
+}
+
+
+class Undo(StrEnum):
+    NONE = "none"
+    POSSIBLE = "possible"
+    BEGUN = "begun"
+    DONE = "done"
+
+
+class SeatStatus(StrEnum):
+    ACTIVE = "active"
+    PAUSED = "paused"
+    RETIRED = "retired"
+
+
+class Actor(StrEnum):
+    OPERATOR = "operator"
+    SEAT = "seat"
+    CONSOLE = "console"

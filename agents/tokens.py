@@ -1,0 +1,20 @@
+"""Bearer tokens. Only their hashes are stored; 256 random bits need no salt or slow hash."""
+
+import hashlib
+import hmac
+import secrets
+
+OPERATOR = "swo_"
+SEAT = "sws_"
+
+
+def new(prefix: str = "") -> str:
+    return prefix + secrets.token_urlsafe(32)
+
+
+def hashed(token: str) -> str:
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+
+
+def matches(token: str, stored_hash: str) -> bool:
+    return hmac.compare_digest(hashed(token), stored_hash)

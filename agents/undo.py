@@ -1,0 +1,66 @@
+"""Undo. It puts back exactly what an action changed, and refuses if anything has changed since."""
+
+from agents import actions, lifecycle, notices, rows, runs
+from agents.confine import changes
+from agents.errors import Conflict, Problem
+from agents.models import Action
+from agents.notices import Topic
+from agents.states import Actor, Undo
+from audit.events import EventName
+from audit.transaction import transactional
+
+
+def undo_action(action_id: str) -> Action:
+    action = _begin(action_id)
+    try:
+        paths = changes.undo(action.folder)
+    except Problem as problem:
+        _finish(action, Undo.POSSIBLE, EventName.UNDO_FAILED, {"error": lifecycle.error_of(problem)})
+        raise Conflict(problem.code, problem.message) from problem
+    _finish(action, Undo.DONE, EventName.UNDO_SUCCEEDED, {"paths": paths})
+    return action
+
+
+def undo_run(run_id: str) -> list[Action]:
+    """Undo a run's changes, the last to be made first. It stops at one that is refused."""
+    undoable = runs.get(run_id).actions.filter(undo=Undo.POSSIBLE).order_by("-updated")
+    undone: list[Action] = []
+    for action_id, preview in list(undoable.values_list("id", "preview")):
+        try:
+            undone.append(undo_action(action_id))
+        except Conflict as refusal:
+            message = (
+                f'Undid {len(undone)} of the run\'s actions, and stopped at "{preview["summary"]}": {refusal.message}'
+            )
+            raise Conflict(refusal.code, message) from refusal
+    return undone
+
+
+def recover(action: Action) -> None:
+    """Conclude an undo that a crash cut short."""
+    if changes.recover(action.folder):
+        error = {"code": "interrupted", "message": "The console stopped before the undo took effect."}
+        _finish(action, Undo.POSSIBLE, EventName.UNDO_FAILED, {"error": error})
+    else:
+        _finish(action, Undo.DONE, EventName.UNDO_SUCCEEDED, {})
+
+
+@transactional
+def _begin(action_id: str) -> Action:
+    action = actions.get(action_id)
+    if action.undo == Undo.NONE:
+        raise Conflict(
+            "nothing_to_undo", f"The action is {action.status} and changed no file, so there is nothing to undo."
+        )
+    if not rows.update(Action, {"id": action.id, "undo": Undo.POSSIBLE}, {"undo": Undo.BEGUN, "awaited": False}):
+        raise Conflict("already_undone", "The action has been undone already.")
+    lifecycle.note(action, EventName.UNDO_REQUESTED, Actor.OPERATOR, {})
+    return action
+
+
+@transactional
+def _finish(action: Action, state: Undo, event: EventName, payload: dict[str, object]) -> None:
+    rows.update(Action, {"id": action.id}, {"undo": state})
+    action.undo = state
+    lifecycle.note(action, event, Actor.CONSOLE, payload)
+    notices.publish(Topic.ACTIVITY, action)

@@ -1,0 +1,131 @@
+"""The gate's second half. An action is claimed once, judged again as things now stand, and never retried."""
+
+import logging
+import shutil
+from typing import Any
+
+from agents import gate, lifecycle, rulings, running, runs, standing
+from agents.confine import changes
+from agents.errors import Failed, Invalid, Problem, Refused, TooMany, Uncertain
+from agents.models import Action
+from agents.policy.decisions import Preset, Verdict
+from agents.rulings import Ruling
+from agents.standing import Standing
+from agents.states import Status, Undo
+from agents.tools.base import Json, Outcome, RehearsingTool
+from audit.events import EventName
+from audit.transaction import transactional
+from vault import store
+
+logger = logging.getLogger(__name__)
+
+DISCARDED = "The seat is read-only, so the command's changes were discarded."
+
+
+def execute(action_id: str) -> None:
+    with running.holding(action_id) as stopped:
+        claimed = _claim(action_id)
+        if claimed is None:
+            return
+        action, current = claimed
+        try:
+            ruling = rulings.examine(action, current, stopped)
+            if isinstance(ruling.problem, Refused):
+                # The action then shows the rule that stopped it, not the one under which it was requested.
+                lifecycle.end(action, Status.DENIED, ruling.problem, **ruling.decision_columns())
+                return
+            _uphold(ruling)
+            if isinstance(ruling.tool, RehearsingTool) and not action.rehearsed:
+                # An edited command starts clean, without the change set of the one that it replaces.
+                shutil.rmtree(action.folder, ignore_errors=True)
+                _judge_rehearsal(action, ruling.tool.rehearse(ruling.args, ruling.context))
+            else:
+                _record_outcome(action, ruling.tool.act(ruling.args, ruling.resolution, ruling.context))
+        except Problem as problem:
+            lifecycle.end(action, _status_for(problem, stopped.is_set()), problem)
+        except Exception:
+            logger.exception("Action %s broke off", action.id)
+            message = "The action broke off and may have had its effect. Check before you repeat it."
+            lifecycle.end(action, Status.UNKNOWN, Uncertain("broke_off", message))
+
+
+@transactional
+def _claim(action_id: str) -> tuple[Action, Standing] | None:
+    action, current = standing.of_action(action_id)
+    if action.status == Status.QUEUED and lifecycle.move(action, Status.RUNNING, event=None):
+        return action, current
+    return None
+
+
+def _uphold(ruling: Ruling) -> None:
+    """Raise unless what let the action into the queue still holds."""
+    action = ruling.action
+    if ruling.problem:
+        raise ruling.problem
+    if action.approval and ruling.digest != action.digest:
+        raise Failed(
+            "target_changed", "The target changed after the request, so nothing was done. Look again and resend."
+        )
+    if not action.approval and ruling.decision.verdict != Verdict.ALLOW:
+        raise Refused("now_asks", f"{ruling.decision.reason} That came about while the action was queued; resend it.")
+    if ruling.context.cancelled.is_set():
+        raise Failed("cancelled", "The operator stopped the action. Nothing was done.")
+
+
+def _status_for(problem: Problem, stopped: bool) -> Status:
+    match problem:
+        case Refused() | TooMany():
+            return Status.DENIED
+        case Failed() | Invalid():
+            return Status.CANCELLED if stopped else Status.FAILED
+    return Status.UNKNOWN
+
+
+def _record_outcome(action: Action, outcome: Outcome) -> None:
+    result = store.redactor().data(outcome.result)
+    columns = {
+        "result": result | {"applied": True} if action.rehearsed else result,
+        "undo": Undo.POSSIBLE if changes.undoable(action.folder) else Undo.NONE,
+    }
+    if outcome.error:
+        error = lifecycle.error_of(Failed("tool_error", outcome.error))
+        _record(action, outcome, Status.FAILED, EventName.ACTION_FAILED, {"error": error}, error=error, **columns)
+    else:
+        _record(action, outcome, Status.SUCCEEDED, EventName.ACTION_SUCCEEDED, {}, **columns)
+
+
+def _judge_rehearsal(action: Action, outcome: Outcome) -> None:
+    """Treat what a command changed as a request to write just that."""
+    if not outcome.result["changes"]:
+        return _record_outcome(action, outcome)
+    action.rehearsed = True
+    result = store.redactor().data(outcome.result) | {"applied": False}
+    # The command may have run for minutes, so the standing is read afresh.
+    _, current = standing.of_action(action.id)
+    ruling = rulings.examine(action, current)
+    step = gate.next_step(ruling)
+    if ruling.decision.rule == f"preset:{Preset.READ_ONLY}" and ruling.decision.verdict == Verdict.DENY:
+        result |= {"changes": [], "notes": [*result.get("notes", ()), DISCARDED]}
+        return _record(action, outcome, Status.SUCCEEDED, EventName.ACTION_SUCCEEDED, {}, result=result)
+    if step["status"] == Status.PENDING and action.approval and rulings.covered_by_approval(ruling):
+        step = {"status": Status.QUEUED}
+    columns = ruling.columns() | step | {"result": result, "rehearsed": True}
+    return _record_rehearsal(action, outcome, ruling.payload() | {"digest": columns["digest"]}, columns)
+
+
+@transactional
+def _record_rehearsal(action: Action, outcome: Outcome, payload: Json, columns: Json) -> None:
+    status = columns.pop("status")
+    if status == Status.PENDING:
+        gate.require_room(action.seat)
+    _record(action, outcome, status, EventName.ACTION_REHEARSED, payload, **columns)
+    if action.finished:
+        lifecycle.note_ending(action)
+
+
+@transactional
+def _record(action: Action, outcome: Outcome, status: Status, event: EventName, payload: Json, **columns: Any) -> None:
+    # In the same commit as the result, so that no agent can hold outside content in a run that is not yet marked.
+    if outcome.source and not action.run.taint:
+        runs.taint(action.run, outcome.source)
+    lifecycle.move(action, status, event, payload=payload | {"outcome": outcome.record}, **columns)

@@ -1,0 +1,71 @@
+"""What holds for the whole console."""
+
+from django.conf import settings
+from django.http import HttpRequest
+from ninja import Router
+from pydantic import BaseModel, Field
+
+from agents import approvals, installation
+from console import operator_token, signins
+from console.api.shapes import In, Json
+
+router = Router()
+
+
+class StatusOut(BaseModel):
+    stopped: bool
+    pending: int
+    policy_version: int
+    proxy: str
+
+
+class ProxyIn(In):
+    url: str = Field(description="http://host:port, or empty to connect directly.")
+
+
+class LinkOut(BaseModel):
+    path: str
+    seconds: int
+
+
+class OperatorTokenOut(BaseModel):
+    token: str
+
+
+@router.get("/status", response=StatusOut)
+def read_status(request: HttpRequest) -> Json:
+    now = installation.current()
+    pending = approvals.pending().count()
+    return {"stopped": now.stopped, "pending": pending, "policy_version": now.policy_version, "proxy": now.proxy}
+
+
+@router.post("/stop", response=StatusOut)
+def stop_everything(request: HttpRequest) -> Json:
+    """Pause every seat, and cancel all that is pending or running. It lasts until `resume`, also across restarts."""
+    installation.stop_everything()
+    return read_status(request)
+
+
+@router.post("/resume", response=StatusOut)
+def resume(request: HttpRequest) -> Json:
+    installation.resume()
+    return read_status(request)
+
+
+@router.put("/proxy", response=StatusOut)
+def set_proxy(request: HttpRequest, body: ProxyIn) -> Json:
+    installation.set_proxy(body.url)
+    return read_status(request)
+
+
+@router.post("/signin-links", response=LinkOut)
+def create_signin_link(request: HttpRequest) -> Json:
+    return {"path": signins.new_link(), "seconds": signins.LINK_SECONDS}
+
+
+@router.post("/token/rotate", response=OperatorTokenOut)
+def rotate_operator_token(request: HttpRequest) -> Json:
+    """The old token, every sign-in and every open socket end at once."""
+    token = operator_token.generate(settings.HOME)
+    installation.set_operator_token(token)
+    return {"token": token}

@@ -1,0 +1,50 @@
+"""The ASGI application: the guard, then the routes that wait, then Django for the rest."""
+
+import re
+
+from django.core.handlers.asgi import ASGIHandler
+
+from agents import notices
+from console import live
+from console.edge import actions, browsers, guard, hooks, waiting
+from console.edge.messages import Exchange, Receive, Scope, Send
+from console.mcp import endpoint
+from console.problems import HttpProblem
+
+ACTIONS = "/api/v1/actions"
+ONE_ACTION = re.compile(f"{ACTIONS}/([^/]+)")
+LIVE = "/live"
+
+_django = ASGIHandler()
+_live = live.LiveConsumer.as_asgi()
+notices.listeners += [waiting.on_notice, live.relay.on_notice]
+
+
+async def application(scope: Scope, receive: Receive, send: Send) -> None:
+    exchange = Exchange(scope, receive, guard.with_headers(send))
+    try:
+        guard.check(exchange)
+        await _route(exchange, scope.get("method"), scope["path"])
+    except Exception as error:
+        await exchange.refuse(error)
+
+
+async def _route(exchange: Exchange, method: str | None, path: str) -> None:
+    if method == "POST" and path == ACTIONS:
+        return await actions.submit(exchange)
+    if method == "GET" and (match := ONE_ACTION.fullmatch(path)):
+        return await actions.read(exchange, match[1])
+    if method and path == "/mcp":
+        return await endpoint.serve(exchange)
+    if method == "POST" and path == "/api/v1/hooks":
+        return await hooks.serve(exchange)
+    if method in ("GET", "HEAD") and path == "/healthz":
+        return await exchange.reply(200, b"ok\n", {"Content-Type": "text/plain"})
+    if "\0" in path or b"%00" in exchange.scope["query_string"]:
+        raise HttpProblem(400, "bad_url", "The URL holds a NUL character. Remove it.")
+    scope = await browsers.admit(exchange)
+    if method:
+        return await _django(scope, exchange.receive, exchange.send)  # type: ignore[arg-type]
+    if path.removeprefix(scope["root_path"]) != LIVE:
+        raise HttpProblem(404, "no_such_route", "There is no socket here.")
+    return await _live(scope, exchange.receive, exchange.send)

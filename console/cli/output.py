@@ -1,0 +1,82 @@
+"""What commands print. Every string may be an agent's, so none reaches the terminal as it came."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+import click
+
+from console.visible import one_line, visible
+
+Item = dict[str, Any]
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+limit_option = click.option("--limit", "-n", default=30, type=click.IntRange(1), show_default=True, help="At most.")
+
+
+def say(text: str, **style: Any) -> None:
+    click.secho(visible(text), **style)
+
+
+def hint(text: str) -> None:
+    """A remark for the person, kept out of what a pipe reads."""
+    say(text, err=True, dim=True)
+
+
+def print_json(value: object) -> None:
+    # Escaped to ASCII, which also keeps control and direction characters out of the terminal.
+    click.echo(json.dumps(value, indent=2))
+
+
+def table(items: Iterable[Item], columns: Mapping[str, Callable[[Item], object]], as_json: bool, empty: str) -> None:
+    listed = list(items)
+    if as_json:
+        return print_json(listed)
+    if not listed:
+        return hint(empty)
+    rows = [[heading.upper() for heading in columns]]
+    rows += [[one_line(str(cell(item) or "-")) for cell in columns.values()] for item in listed]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+        click.secho(line.rstrip(), dim=row is rows[0])
+    return None
+
+
+def facts(item: Item, as_json: bool) -> None:
+    if as_json:
+        return print_json(item)
+    width = max(map(len, item))
+    for name, value in item.items():
+        shown = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        click.echo(
+            f"{click.style(name.ljust(width), dim=True)}  {one_line(shown) if value not in (None, '', [], {}) else '-'}"
+        )
+    return None
+
+
+def ago(moment: str) -> str:
+    seconds = (datetime.now(UTC) - datetime.fromisoformat(moment)).total_seconds()
+    size, unit = next((step for step in ((86400, "d"), (3600, "h"), (60, "min")) if abs(seconds) >= step[0]), (1, "s"))
+    span = f"{int(abs(seconds) // size)} {unit}"
+    return f"{span} ago" if seconds >= 0 else f"in {span}"
+
+
+def has_terminal() -> bool:
+    """With none, nothing may prompt."""
+    return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+
+
+class JsonObject(click.ParamType):
+    name = "json"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Item:
+        try:
+            parsed = json.loads(value)
+        except ValueError as error:
+            self.fail(f"not valid JSON ({error}).", param, ctx)
+        if not isinstance(parsed, dict):
+            self.fail("""give a JSON object, such as '{"path": "README.md"}'.""", param, ctx)
+        return parsed

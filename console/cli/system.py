@@ -1,0 +1,86 @@
+"""Commands for the console as a whole."""
+
+import os
+import sys
+from urllib.parse import urlsplit
+
+import click
+
+from console import home
+from console.cli import client
+from console.cli.output import facts, hint, json_option, say
+
+port_option = click.option(
+    "--port", default=home.DEFAULT_PORT, type=click.IntRange(0, 65535), show_default=True, help="0 picks a free one."
+)
+
+
+@click.command()
+@port_option
+def up(port: int) -> None:
+    """Start the console."""
+    from console.up import serve
+
+    def announce(bound: int, link: str) -> None:
+        url = f"http://{home.LOOPBACK}:{bound}"
+        say(f"Seatwarden is up at {url}, with its data in {home.folder()}")
+        say(f"Sign in with this one-time link (`seatwarden open` makes another):\n\n  {url}{link}\n")
+        explain_tunnel(bound)
+
+    serve(port, announce)
+
+
+@click.command("open")
+def open_console() -> None:
+    """Sign in: print a one-time link, and open it if there is a display."""
+    url = client.console_url()
+    link = url + client.call("POST", "/signin-links")["path"]
+    say(link)
+    explain_tunnel(urlsplit(url).port or 80)
+    open_in_browser(link)
+
+
+@click.command()
+@click.option("--rotate", is_flag=True, help="Replace it first. Every sign-in ends.")
+def token(rotate: bool) -> None:
+    """Print the operator token."""
+    say(client.call("POST", "/token/rotate")["token"] if rotate else client.stored_token())
+
+
+@click.command()
+@json_option
+def status(as_json: bool) -> None:
+    """Say whether the console runs, and what waits for you."""
+    facts({"url": client.console_url()} | client.call("GET", "/status"), as_json)
+
+
+@click.command()
+def stop() -> None:
+    """Stop everything: pause all seats, cancel all that is unfinished."""
+    client.call("POST", "/stop")
+    say("Every seat is stopped, also after a restart, until `seatwarden resume`.")
+
+
+@click.command()
+def resume() -> None:
+    """Let the seats work again after `stop`."""
+    client.call("POST", "/resume")
+    say("The seats may work again.")
+
+
+def explain_tunnel(port: int) -> None:
+    if len(connection := os.environ.get("SSH_CONNECTION", "").split()) == 4:
+        import getpass
+
+        *_, address, ssh_port = connection
+        option = "" if ssh_port == "22" else f" -p {ssh_port}"
+        tunnel = f"ssh -L {port}:{home.LOOPBACK}:{port} -N{option} {getpass.getuser()}@{address}"
+        hint(f"You are connected over SSH. For the link to work, run this on your own machine:\n\n  {tunnel}\n")
+
+
+def open_in_browser(link: str) -> None:
+    has_display = sys.platform != "linux" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+    if has_display and "SSH_CONNECTION" not in os.environ:
+        import webbrowser
+
+        webbrowser.open(link)

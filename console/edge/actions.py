@@ -1,0 +1,47 @@
+"""The two routes on which an agent waits. They are served outside Django, which holds a thread for each request."""
+
+from urllib.parse import parse_qsl
+
+import orjson
+
+from agents import gate, ids
+from agents.errors import Invalid
+from agents.models import Action
+from console import bodies
+from console.api.shapes import ActionIn, Wait, action_reply
+from console.edge import callers, waiting
+from console.edge.messages import Exchange
+from console.edge.threads import in_thread
+
+MAX_KEY_LENGTH = 255
+
+
+async def submit(exchange: Exchange) -> None:
+    action_id, body = ids.new(), await exchange.body()
+    with waiting.listening(action_id) as waiter:
+        action, seconds = await in_thread(_submit, exchange, body, action_id)
+        if action.id == action_id:
+            action = await waiting.outcome(action, waiter, seconds)
+        else:
+            action = await waiting.wait_for(action.id, action.seat, seconds)
+    await waiting.deliver(action, exchange)
+    await exchange.reply(200, orjson.dumps(action_reply(action)))
+
+
+async def read(exchange: Exchange, action_id: str) -> None:
+    await exchange.body()
+    seat = await in_thread(callers.identify, exchange.token)
+    seconds = bodies.validate(Wait, dict(parse_qsl(exchange.scope["query_string"].decode()))).wait
+    action = await waiting.wait_for(action_id, seat, seconds)
+    if seat:
+        await waiting.deliver(action, exchange)
+    await exchange.reply(200, orjson.dumps(action_reply(action)))
+
+
+def _submit(exchange: Exchange, body: bytes, action_id: str) -> tuple[Action, float]:
+    standing = callers.require_seat(exchange.token, exchange.headers.get(callers.RUN_HEADER, ""))
+    sent = bodies.validate(ActionIn, bodies.parse(body))
+    key = exchange.headers.get("idempotency-key") or None
+    if key and len(key) > MAX_KEY_LENGTH:
+        raise Invalid("bad_key", f"Idempotency-Key: use at most {MAX_KEY_LENGTH} characters.")
+    return gate.submit(standing, gate.Call(sent.tool, sent.args, key, action_id)), sent.wait

@@ -1,0 +1,66 @@
+"""Waiting for an action to end. A waiter is a future on the event loop, and holds no thread or connection."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from agents import actions
+from agents.models import Action, Seat
+from agents.notices import Notice
+from console.edge import callers
+from console.edge.messages import Exchange
+from console.edge.threads import in_thread
+
+_waiters: dict[str, set[asyncio.Future[Action]]] = {}
+
+
+def on_notice(notice: Notice) -> None:
+    action = notice.action
+    if action and action.finished:
+        for waiter in list(_waiters.get(action.id, ())):
+            waiter.get_loop().call_soon_threadsafe(_resolve, waiter, action)
+
+
+@contextmanager
+def listening(action_id: str) -> Iterator[asyncio.Future[Action]]:
+    """Entered before the action is read or made, so that its end cannot fall between the read and the wait."""
+    waiter: asyncio.Future[Action] = asyncio.get_running_loop().create_future()
+    _waiters.setdefault(action_id, set()).add(waiter)
+    try:
+        yield waiter
+    finally:
+        _waiters[action_id].discard(waiter)
+        if not _waiters[action_id]:
+            del _waiters[action_id]
+
+
+async def outcome(action: Action, waiter: asyncio.Future[Action], seconds: float) -> Action:
+    """The action once it has ended, or as it stands when the time runs out."""
+    if action.finished:
+        return action
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            return await waiter
+    return await in_thread(actions.get, action.id)
+
+
+async def wait_for(action_id: str, seat: Seat | None, seconds: float) -> Action:
+    """Wait for an action that exists already; given a seat, only if it is that seat's."""
+    with listening(action_id) as waiter:
+        action = await in_thread(actions.get, action_id, seat)
+        return await outcome(action, waiter, seconds) if seconds else action
+
+
+async def deliver(action: Action, exchange: Exchange) -> None:
+    """To be called just before a seat is sent an action that it may have waited for."""
+    if action.expires:
+        # It was put to the operator, so the wait may have been long enough for the seat's token to be rotated.
+        await in_thread(callers.identify, exchange.token)
+    # An agent that has hung up will retry, and must find the same action again.
+    if action.awaited and action.finished and not await exchange.client_left():
+        await in_thread(actions.mark_delivered, action)
+
+
+def _resolve(waiter: asyncio.Future[Action], action: Action) -> None:
+    if not waiter.done():
+        waiter.set_result(action)

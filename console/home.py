@@ -1,0 +1,51 @@
+"""The data folder, and how a command finds the console that runs on it. No Django here: clients must start fast."""
+
+import os
+from pathlib import Path
+
+DEFAULT_PORT = 8731
+LOOPBACK = "127.0.0.1"
+DATABASE = "seatwarden.sqlite3"
+# Held by `up` for as long as it runs, so a port file that a crash left behind is never believed.
+LOCK = "up.lock"
+PORT = "port"
+
+
+def folder() -> Path:
+    if chosen := os.environ.get("SEATWARDEN_HOME"):
+        return Path(chosen).expanduser().resolve()
+    import platformdirs
+
+    return platformdirs.user_data_path("seatwarden", appauthor=False).resolve()
+
+
+def create() -> Path:
+    home = folder()
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    home.chmod(0o700)
+    return home
+
+
+def console_url() -> str | None:
+    """Where the console on this data folder listens, if it is running."""
+    import filelock
+
+    home = folder()
+    try:
+        port = (home / PORT).read_text()
+        with filelock.FileLock(home / LOCK, blocking=False):
+            return None
+    except filelock.Timeout:
+        return f"http://{LOOPBACK}:{port}"
+    except FileNotFoundError:
+        return None
+
+
+def write_private(path: Path, text: str) -> None:
+    """Replace the file whole and durably, readable by its owner alone."""
+    draft = path.with_suffix(".new")
+    with open(draft, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)

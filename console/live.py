@@ -1,0 +1,95 @@
+"""The socket that keeps pages and `approvals watch` up to date. It says what to read again, and decides nothing."""
+
+import asyncio
+import threading
+from typing import Any
+
+from channels.generic.websocket import AsyncJsonWebsocketConsumer
+from channels.layers import get_channel_layer
+
+from agents import installation
+from agents.notices import Notice, Topic
+from console import signins
+from console.edge.browsers import PASS
+from console.edge.messages import bearer
+from console.edge.threads import in_thread
+
+GROUP = "operator"
+# The first notice goes out at once. Those that follow it this closely share one message.
+GATHER_SECONDS = 0.025
+
+
+class Relay:
+    """Carries notices from any thread to the channel layer, which may be used only on the server's loop."""
+
+    def __init__(self) -> None:
+        self.loop: asyncio.AbstractEventLoop | None = None
+        self.sockets = 0
+        self._gathered: list[Notice] = []
+        self._sending = False
+        self._lock = threading.Lock()
+
+    def on_notice(self, notice: Notice) -> None:
+        if not (self.sockets and self.loop):
+            return
+        with self._lock:
+            self._gathered.append(notice)
+            if not self._sending:
+                self._sending = True
+                asyncio.run_coroutine_threadsafe(self._send(), self.loop)
+
+    async def _send(self) -> None:
+        while gathered := self._take():
+            await get_channel_layer().group_send(GROUP, {"type": "changed", "content": _message(gathered)})
+            await asyncio.sleep(GATHER_SECONDS)
+
+    def _take(self) -> list[Notice]:
+        with self._lock:
+            gathered, self._gathered = self._gathered, []
+            self._sending = bool(gathered)
+        return gathered
+
+
+def _message(notices: list[Notice]) -> dict[str, Any]:
+    return {
+        "topics": sorted({notice.topic.value for notice in notices}),
+        "seats": sorted({notice.action.seat.name for notice in notices if notice.action}),
+        "output": [{"action": each.action.id, "text": each.text} for each in notices if each.action and each.text],
+    }
+
+
+relay = Relay()
+
+
+class LiveConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
+    joined = False
+
+    async def connect(self) -> None:
+        if not await in_thread(self._is_operator):
+            await self.close()
+            return
+        await self.channel_layer.group_add(GROUP, self.channel_name)
+        self.joined, relay.loop = True, asyncio.get_running_loop()
+        relay.sockets += 1
+        await self.accept()
+
+    async def disconnect(self, code: int) -> None:
+        if self.joined:
+            relay.sockets -= 1
+            await self.channel_layer.group_discard(GROUP, self.channel_name)
+
+    async def receive(self, *args: object, **kwargs: object) -> None:
+        """The socket is one-way."""
+
+    async def changed(self, event: dict[str, Any]) -> None:
+        if Topic.SIGNINS in event["content"]["topics"] and not await in_thread(self._is_operator):
+            await self.close(code=4401)
+        else:
+            await self.send_json(event["content"])
+
+    def _is_operator(self) -> bool:
+        if shown := self.scope.get(PASS):
+            return signins.is_valid(shown.key, shown.cookie)
+        return installation.is_operator(
+            bearer(dict(self.scope["headers"]).get(b"authorization", b"").decode("latin-1"))
+        )

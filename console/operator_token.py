@@ -1,0 +1,33 @@
+"""Where the operator token is kept: in the OS keyring or, on a machine with none, in a file that only they can read."""
+
+from pathlib import Path
+
+from agents import tokens
+from console.home import write_private
+from vault import keychain
+
+FILE = "operator-token"
+# An empty file that says the token is in the keyring, so that a locked keyring is never taken for a first start.
+KEYRING_MARK = "operator-token-in-keyring"
+ENTRY = "operator-token"
+
+
+def read(home: Path) -> str | None:
+    if (home / KEYRING_MARK).exists():
+        return keychain.read(home, ENTRY)
+    try:
+        return (home / FILE).read_text().strip()
+    except FileNotFoundError:
+        return None
+
+
+def generate(home: Path) -> str:
+    """Make a token and store it, in place of any earlier one."""
+    token = tokens.new(tokens.OPERATOR)
+    if (home / KEYRING_MARK).exists() or keychain.available():
+        keychain.replace(home, ENTRY, token)
+        write_private(home / KEYRING_MARK, "")
+        (home / FILE).unlink(missing_ok=True)
+    else:
+        write_private(home / FILE, token)
+    return token

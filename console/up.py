@@ -1,0 +1,83 @@
+"""`seatwarden up`: from nothing, or from wherever the last process stopped, to a console that listens."""
+
+import gc
+from collections.abc import Callable
+from contextlib import ExitStack
+from importlib.metadata import version
+from pathlib import Path
+
+import filelock
+
+from agents.errors import Conflict
+from console import boot, home, operator_token
+from vault.errors import VaultError
+
+# A command that looks for the console holds the lock for an instant.
+LOCK_PATIENCE_SECONDS = 0.5
+
+
+def serve(port: int, on_ready: Callable[[int, str], None]) -> None:
+    """Run until interrupted. `on_ready` is given the port and the path of a sign-in link."""
+    folder = home.create()
+    with ExitStack() as cleanup:
+        try:
+            cleanup.enter_context(filelock.FileLock(folder / home.LOCK, timeout=LOCK_PATIENCE_SECONDS))
+        except filelock.Timeout:
+            message = f"A console is already running on {folder}. Sign in to it with `seatwarden open`."
+            raise Conflict("already_running", message) from None
+        (folder / home.PORT).unlink(missing_ok=True)
+        # Start-up makes only objects that stay, so collecting during it is wasted time.
+        gc.disable()
+        boot.setup()
+        _prepare_data(folder)
+        _listen(folder, port, on_ready, cleanup)
+
+
+def _prepare_data(folder: Path) -> None:
+    from agents import installation
+    from audit import upkeep
+    from console import schema
+    from vault import store
+
+    schema.bring_up_to_date()
+    store.start()
+    upkeep.start()
+    try:
+        installation.set_operator_token(operator_token.read(folder) or operator_token.generate(folder))
+    except VaultError:
+        # The keyring is locked, as it is before the first login. The token's hash is all that serving needs.
+        if not installation.current().operator_token_hash:
+            raise
+
+
+def _listen(folder: Path, port: int, on_ready: Callable[[int, str], None], cleanup: ExitStack) -> None:
+    from console.server import LoopbackServer  # isort: skip
+    from django.conf import settings
+
+    from agents.connectors import lifetime as connectors
+    from agents.states import Actor
+    from audit.events import EventName
+    from audit.writer import record
+    from console import push, signins
+    from console.asgi import application
+    from console.workers.embedded import EmbeddedWorker
+
+    def on_listening(bound: int) -> None:
+        settings.OWN_PORTS.append(bound)
+        payload = {"summary": "start the console", "version": version("seatwarden")}
+        record(EventName.CONSOLE_STARTED, actor=Actor.CONSOLE, payload=payload)
+        for service in (push, connectors, EmbeddedWorker()):
+            service.start()
+            cleanup.callback(service.stop)
+        home.write_private(folder / home.PORT, str(bound))
+        cleanup.callback((folder / home.PORT).unlink)
+        gc.freeze()
+        gc.enable()
+        on_ready(bound, signins.new_link())
+
+    server = LoopbackServer(application, port, on_listening)
+    server.run()
+    if refusal := getattr(server.failure, "socketError", None):
+        raise Conflict("cannot_listen", f"Cannot listen on port {port}: {refusal.strerror}. Pick another with --port.")
+    if server.failure:
+        raise server.failure

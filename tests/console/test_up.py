@@ -1,0 +1,76 @@
+import socket
+import sqlite3
+import subprocess
+import sys
+
+from console.home import DATABASE
+from tests.consoles import COMMAND, ROOT, Console
+
+
+def one_line(done):
+    assert done.returncode != 0
+    (line,) = done.stderr.splitlines()
+    return line
+
+
+def test_a_second_console_on_the_same_data_folder_is_refused_in_one_line(console):
+    assert "already running" in one_line(console.cli("up", "--port", 0, check=False))
+    assert console.cli("status").returncode == 0
+
+
+def test_a_busy_port_is_refused_in_one_line(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+
+        line = one_line(Console(tmp_path).cli("up", "--port", port, check=False))
+
+    assert str(port) in line
+    assert "--port" in line
+
+
+def test_a_database_from_a_later_release_is_refused(own_console):
+    own_console.stop()
+    with sqlite3.connect(own_console.home / DATABASE) as database:
+        database.execute(
+            "INSERT INTO django_migrations (app, name, applied) VALUES ('agents', '9999_later', '2099-01-01')"
+        )
+
+    assert "later release" in one_line(own_console.cli("up", "--port", 0, check=False))
+
+
+def test_after_a_kill_commands_say_so_and_the_token_is_still_there(own_console):
+    own_console.kill()
+
+    assert "seatwarden up" in one_line(own_console.cli("seat", "list", check=False))
+    assert own_console.cli("token").stdout == f"{own_console.token}\n"
+
+
+def test_a_stop_is_quiet_and_successful(own_console):
+    own_console.seat().act("files.list")
+
+    own_console.stop()
+
+    assert (own_console.process.returncode, own_console.log.read_text()) == (0, "")
+
+
+def test_under_ssh_the_link_comes_with_its_tunnel(console):
+    done = console.cli("open", SSH_CONNECTION="192.0.2.1 50000 192.0.2.2 2222")
+
+    assert done.stdout.startswith(f"{console.url}/signin/")
+    assert f"ssh -L {console.port}:127.0.0.1:{console.port} -N -p 2222 " in done.stderr
+
+
+def test_manage_py_finds_nothing_wrong_and_no_migration_missing(console):
+    for arguments in (["check"], ["makemigrations", "--check", "--dry-run"], ["migrate", "--check"]):
+        subprocess.run([sys.executable, ROOT / "manage.py", *arguments], env=console.environment, check=True)
+
+
+def test_client_commands_import_no_django(console):
+    command = [COMMAND[0], "-X", "importtime", *COMMAND[1:]]
+    for arguments in (["--help"], ["seat", "list"]):
+        done = subprocess.run(
+            [*command, *arguments], env=console.environment, capture_output=True, text=True, check=True
+        )
+
+        assert "click" in done.stderr
+        assert "django" not in done.stderr

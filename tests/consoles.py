@@ -1,0 +1,166 @@
+"""The real product for tests: `seatwarden up` in a process of its own, driven as its users drive it."""
+
+import itertools
+import os
+import re
+import secrets
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx
+
+ROOT = Path(__file__).parent.parent
+COMMAND = [sys.executable, "-m", "console"]
+PATIENCE_SECONDS = 60
+
+
+def until(condition):
+    """The first truthy value of a condition that gives no signal of its own."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.01)
+    return value
+
+
+def checked(reply):
+    assert reply.is_success, f"{reply.status_code} {reply.text}"
+    return reply.json() if reply.content else None
+
+
+class Console:
+    def __init__(self, folder, key_file=True, **environment):
+        self.folder, self.home, self.log = folder, folder / "home", folder / "console.log"
+        self.environment = os.environ | {"SEATWARDEN_HOME": str(self.home), "PYTHONPATH": str(ROOT)} | environment
+        self.environment.pop("DJANGO_SETTINGS_MODULE", None)
+        if key_file:
+            (folder / "master.key").write_bytes(secrets.token_bytes(32))
+            (folder / "master.key").chmod(0o600)
+            self.environment["SEATWARDEN_KEY_FILE"] = str(folder / "master.key")
+        self.port = 0
+        self._numbers = itertools.count(1)
+        self._clients = []
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.stop()
+        for client in self._clients:
+            client.close()
+
+    def start(self):
+        """Started again, it listens on the same port."""
+        with self.log.open("a") as log:
+            command = [*COMMAND, "up", "--port", str(self.port)]
+            self.process = subprocess.Popen(
+                command, env=self.environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=log, text=True
+            )
+        links = (re.search(r"(http://127\.0\.0\.1:(\d+))/signin/\S+", line) for line in self.process.stdout)
+        found = next(filter(None, links), None)
+        assert found, self.log.read_text()
+        self.first_link, self.url, self.port = found[0], found[1], int(found[2])
+        self.token = self.cli("token").stdout.strip()
+        self.api = self.client(self.token)
+        return self
+
+    def stop(self):
+        self.process.terminate()
+        self.process.communicate(timeout=PATIENCE_SECONDS)
+
+    def kill(self):
+        self.process.kill()
+        self.process.communicate()
+
+    def reset(self):
+        self.call("POST", "/resume")
+        self.set_policy("")
+        for seat in self.items("/seats"):
+            self.call("POST", f"/seats/{seat['name']}/retire")
+
+    def client(self, token):
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        client = httpx.Client(base_url=f"{self.url}/api/v1", headers=headers, timeout=90, trust_env=False, verify=False)
+        self._clients.append(client)
+        return client
+
+    def cli(self, *arguments, check=True, input="", **environment):
+        done = subprocess.run(
+            [*COMMAND, *map(str, arguments)],
+            env=self.environment | environment,
+            cwd=self.folder,
+            input=input,
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE_SECONDS,
+        )
+        assert not check or done.returncode == 0, done.stderr
+        return done
+
+    def call(self, method, path, body=None, **query):
+        return checked(self.api.request(method, path, json=body, params=query))
+
+    def items(self, path, **query):
+        return self.call("GET", path, **query)["items"]
+
+    def link(self):
+        return self.url + self.call("POST", "/signin-links")["path"]
+
+    def seat(self, files=None, **choices):
+        name = choices.pop("name", f"seat{next(self._numbers)}")
+        workspace = Path(choices.pop("workspace", self.folder / "work" / name))
+        workspace.mkdir(parents=True, exist_ok=True)
+        for path, content in (files or {}).items():
+            (workspace / path).parent.mkdir(parents=True, exist_ok=True)
+            (workspace / path).write_bytes(content.encode() if isinstance(content, str) else content)
+        made = self.call("POST", "/seats", {"name": name, "workspace": str(workspace), **choices})
+        return Seat(self, name, made["token"], workspace)
+
+    def set_policy(self, toml):
+        return self.call("PUT", "/policy", {"toml": toml})
+
+    def card(self, action):
+        """The action's card, once it has one."""
+        return until(lambda: (reply := self.api.get(f"/approvals/{action['id']}")).is_success and reply.json())
+
+    def answer(self, action, decision="approve", **fields):
+        """The raw reply to an answer."""
+        body = {"decision": decision, "digest": fields.pop("digest", None) or self.card(action)["digest"], **fields}
+        return self.api.post(f"/approvals/{action['id']}", json=body)
+
+    def approve(self, action, **fields):
+        checked(self.answer(action, **fields))
+
+    def events(self, action):
+        """The action's audit events, oldest first."""
+        return self.items("/audit", q=f"action:{action['id']}")[::-1]
+
+
+class Seat:
+    def __init__(self, console, name, token, workspace):
+        self.console, self.name, self.token, self.workspace = console, name, token, workspace
+        self.api = console.client(token)
+
+    def post(self, tool, args, wait=0, headers=None):
+        """The raw reply to a call."""
+        return self.api.post("/actions", json={"tool": tool, "args": args, "wait": wait}, headers=headers)
+
+    def act(self, tool, headers=None, **args):
+        """The action, once it has ended or needs the operator."""
+        action = checked(self.post(tool, args, headers=headers))
+        return action if action["status"] not in ("queued", "running") else until(lambda: self._at_rest(action))
+
+    def wait(self, action):
+        """The action once it has ended."""
+        return checked(self.api.get(f"/actions/{action['id']}", params={"wait": PATIENCE_SECONDS}))
+
+    def act_approved(self, tool, scope="once", **args):
+        action = self.act(tool, **args)
+        self.console.approve(action, scope=scope)
+        return self.wait(action)
+
+    def _at_rest(self, action):
+        now = checked(self.api.get(f"/actions/{action['id']}", params={"wait": 0.05}))
+        return now if now["status"] not in ("queued", "running") else None

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from agents.policy.bash.command import Command, Word
@@ -32,6 +33,11 @@ def is_misread(node: "Node", script: bytes) -> bool:
         case "simple_expansion":
             # A lone `$` is joined to the next word, even across a line end.
             return not re.fullmatch(rb"\s*\$[^\s\\]+", script[start:end])
+        case "concatenation" | "variable_assignment":
+            return any(left.end_byte != right.start_byte for left, right in pairwise(node.children))
+        case "number":
+            # Descriptor 0 is taken for an argument.
+            return script.startswith((b"<", b">"), end)
         case "file_descriptor":
             return not script[start:end].isdigit()
         case "heredoc_redirect":

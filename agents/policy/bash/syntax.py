@@ -162,8 +162,8 @@ class _Script:
         groups: list[list[Node]] = []
         for piece in sorted(pieces, key=lambda piece: piece.start_byte):
             gap = self._bytes[groups[-1][-1].end_byte : piece.start_byte].replace(b"\\\n", b"") if groups else b" "
-            # The grammar lets a backslash swallow the line end before it.
-            self._misread |= b"\n" in gap
+            # The grammar lets a backslash swallow the line end before it, or the one that ends a comment.
+            self._misread |= b"\n" in gap or b"#" in gap
             if gap:
                 groups.append([])
             groups[-1].append(piece)

@@ -17,6 +17,24 @@ BUILT_IN: dict[str, Tool[Any]] = {
 }
 
 
+def alias(tool: Tool[Any]) -> str:
+    """The tool's name over MCP and for models."""
+    return tool.name.replace(".", "_")
+
+
+_BY_ALIAS = {alias(tool): tool for tool in BUILT_IN.values()}
+
+
+def definition(tool: Tool[Any]) -> Json:
+    """The tool as MCP lists it."""
+    return {
+        "name": alias(tool),
+        "description": tool.description,
+        "inputSchema": tool.schema(),
+        "annotations": {"readOnlyHint": tool.read_only},
+    }
+
+
 def tools(seat: Seat) -> list[Tool[Any]]:
     return list(BUILT_IN.values())
 
@@ -24,10 +42,13 @@ def tools(seat: Seat) -> list[Tool[Any]]:
 def find(seat: Seat, name: str) -> Tool[Any]:
     if name in BUILT_IN:
         return BUILT_IN[name]
-    names = [tool.name for tool in tools(seat)]
-    close = difflib.get_close_matches(name[:100], names, n=1)
-    hint = f"Did you mean {close[0]}?" if close else f"The tools are {', '.join(BUILT_IN)}."
-    raise Invalid("unknown_tool", f"tool: there is no tool called {name[:100]!r}. {hint}")
+    raise _unknown(name, [tool.name for tool in tools(seat)])
+
+
+def find_by_alias(seat: Seat, name: str) -> Tool[Any]:
+    if name in _BY_ALIAS:
+        return _BY_ALIAS[name]
+    raise _unknown(name, [alias(tool) for tool in tools(seat)])
 
 
 def parse(tool: Tool[Any], args: Json) -> Any:
@@ -38,3 +59,9 @@ def parse(tool: Tool[Any], args: Json) -> Any:
         raise Invalid(
             "bad_arguments", f"{Invalid.describe(error.errors(), 'args')} {tool.name} takes: {takes}."
         ) from None
+
+
+def _unknown(name: str, names: list[str]) -> Invalid:
+    close = difflib.get_close_matches(name[:100], names, n=1)
+    hint = f"Did you mean {close[0]}?" if close else f"The built-in tools are {', '.join(names[: len(BUILT_IN)])}."
+    return Invalid("unknown_tool", f"tool: there is no tool called {name[:100]!r}. {hint}")

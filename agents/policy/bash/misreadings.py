@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 # The grammar skips these as blanks; to bash they are part of a word.
 _FALSE_BLANK = re.compile("[\0\r\v\f\ufeff]".encode())
 _ESCAPED_BLANK_AHEAD = re.compile(rb"(?:[ \t]|\\\n)*+\\[ \t]")
-_WORD_GOES_ON = re.compile(rb"(?:\\\n)++[^\s;&|)]")
+_WORD_GOES_ON = re.compile(rb"(?:\\\n)*+[^\s;&|)<>`]")
 _BEFORE_A_COMMENT = re.compile(rb"(?<!\\)[ \t\n;&|(]\Z")
 _QUOTED = re.compile(rb"""\\.|'[^']*+'|"(?:\\.|[^"\\])*+\"""", re.DOTALL)
 
@@ -44,7 +44,9 @@ def is_misread(node: "Node", script: bytes) -> bool:
             # The grammar drops a dash that stands just before it.
             return before.endswith(b"-") or script.startswith(b"-", start)
         case "file_redirect" | "herestring_redirect":
-            return any(_WORD_GOES_ON.match(script, child.end_byte) for child in node.children)
+            # The target is cut short, and its rest taken for an argument.
+            targets = (child for child in node.named_children if child.type != "file_descriptor")
+            return any(_WORD_GOES_ON.match(script, target.end_byte) for target in targets)
         case "test_command" if not script.startswith(b"[[", start):
             # `[` is an ordinary command, so `[ a || b ]` runs `b`.
             return _has_unquoted(rb"[|&;<>\n]", script[start:end])

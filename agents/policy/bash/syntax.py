@@ -156,6 +156,7 @@ class _Script:
 
     def _note_command(self, node: "Node", redirects: tuple["Node", ...], inherited: tuple[Redirect, ...]) -> None:
         parts = [node] if node.type == "variable_assignment" else node.children
+        self._misread |= any(is_misread(part, self._bytes) for part in parts if part.type == "variable_assignment")
         pieces = [part for part in parts if part.type not in {*_REDIRECTS, "subshell", "comment"}]
         for redirect in redirects:
             pieces += redirect.children_by_field_name("destination")[1:] + redirect.children_by_field_name("argument")

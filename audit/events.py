@@ -39,6 +39,7 @@ class EventName(StrEnum):
     CONSOLE_STOPPED = "console.stopped"
     CONSOLE_RESUMED = "console.resumed"
     SECRET_SET = "secret.set"
+    SECRET_REBOUND = "secret.rebound"
     SECRET_DELETED = "secret.deleted"
     SECRET_USED = "secret.used"
     VAULT_CREATED = "vault.created"

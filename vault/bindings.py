@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import idna
 
-from vault.errors import VaultError
+from vault.errors import BadInput
 
 MAX_ENTRIES = 100
 
@@ -28,12 +28,10 @@ class Bindings:
     def parse(cls, hosts: Iterable[str] = (), seats: Iterable[str] = ()) -> "Bindings":
         hosts, seats = set(hosts), set(seats)
         if max(len(hosts), len(seats)) > MAX_ENTRIES:
-            raise VaultError(
-                "bad_binding", f"A secret takes at most {MAX_ENTRIES} hosts and as many seats. Name fewer."
-            )
+            raise BadInput("bad_binding", f"A secret takes at most {MAX_ENTRIES} hosts and as many seats. Name fewer.")
         for seat in seats:
             if not _SEAT.fullmatch(seat):
-                raise VaultError("bad_binding", f"{seat[:80]!r} is not a seat's name. Check its spelling.")
+                raise BadInput("bad_binding", f"{seat[:80]!r} is not a seat's name. Check its spelling.")
         return cls(tuple(sorted({_binding(host) for host in hosts})), tuple(sorted(seats)))
 
     def serves(self, seat: str) -> bool:
@@ -52,7 +50,7 @@ def _binding(text: str) -> str:
             return name
         if 0 < (port := int(match["port"])) < 2**16:
             return f"{name}:{port}"
-    raise VaultError(
+    raise BadInput(
         "bad_binding",
         f"{text[:80]!r} is not a host. Write it like api.example.com or [::1]:8443, with no scheme, path or wildcard.",
     )

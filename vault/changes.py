@@ -25,6 +25,11 @@ _first_keys: dict[Path, MasterKey] = {}
 _making_first_key = threading.Lock()
 
 
+def has_key() -> bool:
+    """Whether the vault was ever given a master key."""
+    return Header.objects.exists()
+
+
 def writing_key() -> MasterKey:
     """The master key. An empty vault without a passphrase gets one from the configured key file or the keyring."""
     with _making_first_key:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from dotenv.parser import Binding, parse_stream
 
-from vault.errors import VaultError
+from vault.errors import BadInput, VaultError
 from vault.redactor import Redactor
 from vault.values import NAME, check_secret
 
@@ -57,11 +57,9 @@ class EnvFile:
 
 def parse(data: bytes) -> EnvFile:
     if len(data) > MAX_BYTES:
-        raise VaultError(
-            "bad_env_file", "The file is over 1 MiB, which no .env file is. Check that it is the right one."
-        )
+        raise BadInput("bad_env_file", "The file is over 1 MiB, which no .env file is. Check that it is the right one.")
     if b"\0" in data:
-        raise VaultError("bad_env_file", "The file is not UTF-8 text. Save it as UTF-8 and import it again.")
+        raise BadInput("bad_env_file", "The file is not UTF-8 text. Save it as UTF-8 and import it again.")
     entries, unparsable = [], []
     for binding in parse_stream(io.StringIO(data.decode("utf-8-sig", "surrogateescape"), newline=None)):
         lines = list(_lines(binding))

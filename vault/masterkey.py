@@ -11,7 +11,7 @@ from pathlib import Path
 from django.conf import settings
 
 from vault import cipher, keychain
-from vault.errors import VaultError
+from vault.errors import BadInput, VaultError
 from vault.models import Header, Source
 
 MIN_PASSPHRASE_LENGTH = 12
@@ -38,7 +38,7 @@ def create(source: Source | None = None, *, passphrase: str = "", key_file: Path
     match source or _default_source(passphrase, key_file):
         case Source.PASSPHRASE:
             if len(passphrase) < MIN_PASSPHRASE_LENGTH:
-                raise VaultError(
+                raise BadInput(
                     "weak_passphrase", f"A passphrase needs {MIN_PASSPHRASE_LENGTH} characters or more. Add some words."
                 )
             return _from_passphrase(key_id, passphrase)
@@ -58,13 +58,13 @@ def find(header: Header, *, passphrase: str = "", key_file: Path | None = None) 
             if not passphrase:
                 raise VaultError("sealed", "The vault needs its passphrase. Run `seatwarden secret unlock`.")
             key = _from_passphrase(header.key_id, passphrase)
-            wrong = VaultError("wrong_passphrase", "That is not the vault's passphrase. Try again.")
+            wrong = BadInput("wrong_passphrase", "That is not the vault's passphrase. Try again.")
         case Source.KEY_FILE:
             key = _from_file(header.key_id, key_file or _recorded_file(header))
-            wrong = VaultError("wrong_key", "The key file is not this vault's. Name the one that it was set up with.")
+            wrong = BadInput("wrong_key", "The key file is not this vault's. Name the one that it was set up with.")
         case Source.KEYRING:
             key = _from_keyring(header.key_id)
-            wrong = VaultError("wrong_key", "The keyring's master key is not this vault's. Restore the keyring entry.")
+            wrong = BadInput("wrong_key", "The keyring's master key is not this vault's. Restore the keyring entry.")
     if not key.fits(header):
         raise wrong
     return key
@@ -125,9 +125,9 @@ def _from_file(key_id: str, chosen: Path | None) -> MasterKey:
         with path.open("rb") as file:
             material = file.read(MAX_KEY_FILE_BYTES + 1)
     except OSError as error:
-        raise VaultError("bad_key_file", f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
+        raise BadInput("bad_key_file", f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
     if not cipher.KEY_BYTES <= len(material) <= MAX_KEY_FILE_BYTES:
-        raise VaultError(
+        raise BadInput(
             "bad_key_file",
             f"{path} is no key file, which holds from 32 bytes to 1 MiB. Make one with `head -c 32 /dev/urandom`.",
         )
@@ -137,10 +137,10 @@ def _from_file(key_id: str, chosen: Path | None) -> MasterKey:
 
 def _outside_home(path: Path) -> Path:
     if "\0" in str(path):
-        raise VaultError("bad_key_file", "The key file's path holds a NUL character. Name another.")
+        raise BadInput("bad_key_file", "The key file's path holds a NUL character. Name another.")
     absolute = Path(os.path.abspath(os.path.expanduser(path)))
     if Path(os.path.realpath(absolute)).is_relative_to(settings.HOME.resolve()):
-        raise VaultError(
+        raise BadInput(
             "bad_key_file", f"{path} is inside the data folder, beside what it should protect. Keep it elsewhere."
         )
     return absolute
@@ -162,4 +162,4 @@ def _write_if_missing(path: Path) -> None:
     except FileExistsError:
         return
     except OSError as error:
-        raise VaultError("bad_key_file", f"Cannot create {path}: {error.strerror}. Name another place.") from error
+        raise BadInput("bad_key_file", f"Cannot create {path}: {error.strerror}. Name another place.") from error

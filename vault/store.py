@@ -13,7 +13,7 @@ from django.conf import settings
 
 from vault import masterkey
 from vault.bindings import Bindings
-from vault.errors import VaultError
+from vault.errors import UnknownSecret, VaultError
 from vault.masterkey import MasterKey
 from vault.models import Header, Source, Version
 from vault.redactor import Redactor
@@ -149,7 +149,9 @@ def reveal_locally(name: str) -> str:
 
 
 def unknown(name: str) -> VaultError:
-    return VaultError("unknown_secret", f"There is no secret named {name[:64]!r}. List the secrets to see the names.")
+    return UnknownSecret(
+        "unknown_secret", f"There is no secret named {name[:64]!r}. List the secrets to see the names."
+    )
 
 
 def damaged(name: str) -> VaultError:

@@ -2,7 +2,7 @@
 
 import re
 
-from vault.errors import VaultError
+from vault.errors import BadInput
 from vault.redactor import masks
 
 MAX_VALUE_LENGTH = 65_536
@@ -13,16 +13,14 @@ _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 def check_secret(name: str, value: str) -> None:
     if not NAME.fullmatch(name):
-        raise VaultError(
+        raise BadInput(
             "bad_name", "A secret's name is up to 64 letters, digits, _, . or -, such as GITHUB_TOKEN. Rename it."
         )
     if not value.strip():
-        raise VaultError("bad_value", f"The value of {name} is empty. Give it one.")
+        raise BadInput("bad_value", f"The value of {name} is empty. Give it one.")
     if len(value) > MAX_VALUE_LENGTH:
-        raise VaultError(
-            "bad_value", f"The value of {name} is over {MAX_VALUE_LENGTH:,} characters. Store only the key."
-        )
+        raise BadInput("bad_value", f"The value of {name} is over {MAX_VALUE_LENGTH:,} characters. Store only the key.")
     if _NOT_TEXT.search(value):
-        raise VaultError("bad_value", f"The value of {name} is not text. Store it as base64.")
+        raise BadInput("bad_value", f"The value of {name} is not text. Store it as base64.")
     if masks(value):
-        raise VaultError("bad_value", f"The value of {name} holds a mask. Copy it from its source, not from a result.")
+        raise BadInput("bad_value", f"The value of {name} holds a mask. Copy it from its source, not from a result.")

@@ -1,3 +1,61 @@
-from ninja import Router
+"""Secrets. A value goes in, and no route gives one back."""
+
+from datetime import datetime
+
+from django.http import HttpRequest
+from ninja import Router, Status
+from pydantic import BaseModel, Field
+
+from agents import safekeeping
+from console.api.shapes import In, Json, Page
+from vault import store
 
 router = Router()
+
+
+class BindingsIn(In):
+    """What is left out stays as it was."""
+
+    hosts: list[str] | None = Field(None, description="`host` or `host:port`. With none, it is sent nowhere.")
+    seats: list[str] | None = Field(None, description="With none, it serves every seat.")
+
+
+class SecretIn(BindingsIn):
+    value: str
+
+
+class SecretOut(BaseModel):
+    name: str
+    version: int
+    hosts: list[str]
+    seats: list[str]
+    updated_at: datetime
+    last_used_at: datetime | None
+
+
+@router.get("/secrets", response=Page[SecretOut])
+def list_secrets(request: HttpRequest) -> Json:
+    return {"items": store.listing(), "next": None}
+
+
+@router.get("/secrets/{name}", response=SecretOut)
+def read_secret(request: HttpRequest, name: str) -> store.Secret:
+    return safekeeping.get(name)
+
+
+@router.put("/secrets/{name}", response=SecretOut)
+def set_secret(request: HttpRequest, name: str, body: SecretIn) -> store.Secret:
+    """Store a secret, or rotate it to a new value."""
+    return safekeeping.store(name, body.value, body.hosts, body.seats)
+
+
+@router.patch("/secrets/{name}", response=SecretOut)
+def rebind_secret(request: HttpRequest, name: str, body: BindingsIn) -> store.Secret:
+    return safekeeping.rebind(name, body.hosts, body.seats)
+
+
+@router.delete("/secrets/{name}", response={204: None})
+def delete_secret(request: HttpRequest, name: str) -> Status[None]:
+    """Its versions are then no longer masked."""
+    safekeeping.delete(name)
+    return Status(204, None)

@@ -1,0 +1,58 @@
+import secrets
+
+import pytest
+
+
+def fresh():
+    return f"K{secrets.token_hex(4)}", secrets.token_hex(12)
+
+
+def test_a_stored_secret_is_listed_without_its_value_and_audited_by_its_length(console):
+    name, value = fresh()
+    stored = console.api.put(f"/secrets/{name}", json={"value": value, "hosts": ["API.example.com"]})
+    assert (stored.json()["hosts"], stored.json()["version"]) == (["api.example.com"], 1)
+    assert value not in stored.text + console.api.get("/secrets").text
+    [event] = console.items("/audit", q=f"event:secret.set {name}")
+    assert (event["actor"], event["payload"]["length"]) == ("operator", len(value))
+
+
+def test_rotating_keeps_the_bindings(console):
+    name, value = fresh()
+    console.call("PUT", f"/secrets/{name}", {"value": value, "hosts": ["a.example"], "seats": ["builder"]})
+    rotated = console.call("PUT", f"/secrets/{name}", {"value": value[::-1]})
+    assert (rotated["version"], rotated["hosts"], rotated["seats"]) == (2, ["a.example"], ["builder"])
+
+
+def test_new_hosts_do_not_open_a_secret_to_every_seat(console):
+    name, value = fresh()
+    console.call("PUT", f"/secrets/{name}", {"value": value, "hosts": ["a.example"], "seats": ["builder"]})
+    rebound = console.call("PATCH", f"/secrets/{name}", {"hosts": ["b.example"]})
+    assert (rebound["version"], rebound["hosts"], rebound["seats"]) == (1, ["b.example"], ["builder"])
+    assert console.items("/audit", q=f"event:secret.rebound {name}")
+
+
+def test_a_deleted_secret_is_gone(console):
+    name, value = fresh()
+    console.call("PUT", f"/secrets/{name}", {"value": value})
+    console.call("DELETE", f"/secrets/{name}")
+    assert console.api.get(f"/secrets/{name}").status_code == console.api.delete(f"/secrets/{name}").status_code == 404
+    assert console.items("/audit", q=f"event:secret.deleted {name}")
+
+
+@pytest.mark.parametrize(
+    ("name", "body", "code"),
+    [
+        ("two words", {"value": "long enough"}, "bad_name"),
+        ("EMPTY", {"value": " "}, "bad_value"),
+        ("URL", {"value": "long enough", "hosts": ["https://a.example/"]}, "bad_binding"),
+        ("NONE", {}, "bad_body"),
+    ],
+)
+def test_bad_input_stores_nothing(console, name, body, code):
+    reply = console.api.put(f"/secrets/{name}", json=body)
+    assert (reply.status_code, reply.json()["code"]) == (422, code)
+    assert name not in [secret["name"] for secret in console.items("/secrets")]
+
+
+def test_a_seat_can_neither_list_nor_store_secrets(seat):
+    assert seat.api.get("/secrets").status_code == seat.api.put("/secrets/A", json={"value": "x"}).status_code == 403

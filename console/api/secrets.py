@@ -1,14 +1,13 @@
 """Secrets. A value goes in, and no route gives one back."""
 
-from datetime import datetime
-
 from django.http import HttpRequest
 from ninja import Router, Status
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from agents import safekeeping
 from console.api.shapes import In, Json, Page
 from vault import store
+from vault.store import Secret
 
 router = Router()
 
@@ -24,33 +23,24 @@ class SecretIn(BindingsIn):
     value: str
 
 
-class SecretOut(BaseModel):
-    name: str
-    version: int
-    hosts: list[str]
-    seats: list[str]
-    updated_at: datetime
-    last_used_at: datetime | None
-
-
-@router.get("/secrets", response=Page[SecretOut])
+@router.get("/secrets", response=Page[Secret])
 def list_secrets(request: HttpRequest) -> Json:
     return {"items": store.listing(), "next": None}
 
 
-@router.get("/secrets/{name}", response=SecretOut)
-def read_secret(request: HttpRequest, name: str) -> store.Secret:
+@router.get("/secrets/{name}", response=Secret)
+def read_secret(request: HttpRequest, name: str) -> Secret:
     return safekeeping.get(name)
 
 
-@router.put("/secrets/{name}", response=SecretOut)
-def set_secret(request: HttpRequest, name: str, body: SecretIn) -> store.Secret:
+@router.put("/secrets/{name}", response=Secret)
+def set_secret(request: HttpRequest, name: str, body: SecretIn) -> Secret:
     """Store a secret, or rotate it to a new value."""
     return safekeeping.store(name, body.value, body.hosts, body.seats)
 
 
-@router.patch("/secrets/{name}", response=SecretOut)
-def rebind_secret(request: HttpRequest, name: str, body: BindingsIn) -> store.Secret:
+@router.patch("/secrets/{name}", response=Secret)
+def rebind_secret(request: HttpRequest, name: str, body: BindingsIn) -> Secret:
     return safekeeping.rebind(name, body.hosts, body.seats)
 
 

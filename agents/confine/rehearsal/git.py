@@ -38,6 +38,7 @@ Index = Mapping[str, Staged]
 class Git:
     """Git over a read-only view. Each answer is None, or empty, where git failed."""
 
+    # Not compared, so that what one action has learnt of an index serves the next.
     view: View = field(compare=False)
 
     @classmethod

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from agents.confine import floor
 from agents.confine.egress.hosts import Host
-from agents.confine.egress.proxy import Proxy
 from agents.confine.entries import is_folder
 from agents.confine.journal import Change
 from agents.confine.rehearsal.changeset import GIT_LAYER, WORKSPACE_LAYER, ChangeSet, writing_order
@@ -19,13 +18,12 @@ from agents.confine.rehearsal.layers import TooLarge, read_layer
 from agents.confine.rehearsal.masks import lay_masks
 from agents.confine.rehearsal.noise import without_caches, without_refreshed_indexes
 from agents.confine.sandbox import process, toolchains
-from agents.confine.sandbox.bridge import PROXY_VARIABLES, bridge
 from agents.confine.sandbox.environment import environment, generated_files
 from agents.confine.sandbox.process import Ending
 from agents.confine.sandbox.stage import remove_tree, unlock_stage, writable_overlay
 from agents.confine.sandbox.view import View
 from agents.confine.sandbox.watchdog import Excess, Limits
-from agents.errors import Invalid
+from agents.errors import Invalid, Refused
 from agents.tools.base import Context
 
 MASK = "mask"
@@ -49,7 +47,7 @@ class Trial:
 
 def try_out(command: Command, context: Context, stage: Path, output: Callable[[bytes], None]) -> Trial:
     """The changed files are left in the stage, for the caller to keep or clear."""
-    view = _view(context, stage, offline=not command.hosts)
+    view = _view(command, context, stage)
     # Taken from a file, because the file system's clock lags the system's.
     started = stage.stat().st_ctime_ns
     ending, refused_hosts = _run(command, view, context, output)
@@ -71,8 +69,12 @@ def try_out(command: Command, context: Context, stage: Path, output: Callable[[b
     return Trial(ending, change_set, [path for reading in readings for path in reading.skipped], refused_hosts)
 
 
-def _view(context: Context, stage: Path, *, offline: bool) -> View:
-    workspace, reach = context.workspace, context.reach
+def _view(command: Command, context: Context, stage: Path) -> View:
+    workspace, reach, offline = context.workspace, context.reach, not command.hosts
+    # A seat whose workspace lies around one of these could have put a link in its place.
+    for folder in filter(None, (str(workspace), reach.git_folder)):
+        if os.path.realpath(folder) != folder:
+            raise Refused("workspace_moved", f"{folder} now leads through a link. Restore it, or make a new seat.")
     stage.mkdir(0o700, parents=True)
     overlays = [writable_overlay(stage, WORKSPACE_LAYER, workspace)]
     if reach.git_folder and os.path.isdir(reach.git_folder):
@@ -85,7 +87,7 @@ def _view(context: Context, stage: Path, *, offline: bool) -> View:
     view = View(
         stage,
         tuple(overlays),
-        {**environment(folders, offline=offline), **reach.variables},
+        {**environment(command.line, folders, offline=offline), **reach.variables},
         generated_files(context.seat, workspace),
         folders,
         private=(context.data_folder, Path.home()),
@@ -112,6 +114,10 @@ def _run(
     )
     if not command.hosts:
         return run(view, command.line), {}
+    # Most commands are offline, and need not load an HTTP parser.
+    from agents.confine.egress.proxy import Proxy
+    from agents.confine.sandbox.bridge import PROXY_VARIABLES, bridge
+
     proxy = Proxy(command.hosts, context.reach)
     with bridge(proxy) as channel:
         ending = run(replace(view, environment={**view.environment, **PROXY_VARIABLES}), command.line, bridge=channel)

@@ -1,5 +1,6 @@
 """Whether commands can run on this machine, found by trying a real sandbox; and if not, why and what to do."""
 
+import platform
 import shutil
 import sys
 import tempfile
@@ -10,6 +11,7 @@ from pathlib import Path
 
 from agents.confine.sandbox.process import NotStarted, run
 from agents.confine.sandbox.stage import clear_stage, writable_overlay
+from agents.confine.sandbox.syscalls import MACHINES
 from agents.confine.sandbox.view import SYSTEM_PATH, View
 from agents.confine.sandbox.watchdog import Limits
 
@@ -42,17 +44,19 @@ def obstacle(data_folder: Path) -> Obstacle | None:
     """None when commands can run. The data folder matters because it holds the overlays' upper layers."""
     when, found = _probed.get(data_folder, (None, None))
     if when is None or (found and time.monotonic() - when > RETRY_SECONDS):
-        found = missing_support(sys.platform, SYSTEM_PATH) or _probe(data_folder)
+        found = missing_support(sys.platform, platform.machine(), SYSTEM_PATH) or _probe(data_folder)
         _probed[data_folder] = time.monotonic(), found
     return found
 
 
-def missing_support(platform: str, path: str) -> Obstacle | None:
-    if platform != "linux":
+def missing_support(system: str, machine: str, path: str) -> Obstacle | None:
+    if system != "linux":
         return Obstacle(
             "The sandbox for commands needs Linux.",
             "Run Seatwarden on Linux to use shell.run; a virtual machine or WSL 2 will do.",
         )
+    if machine not in MACHINES:
+        return Obstacle(f"The sandbox does not know this processor ({machine}).", f"Use {' or '.join(MACHINES)}.")
     if not shutil.which("bwrap", path=path):
         return Obstacle(
             "Bubblewrap, the sandbox for commands, is not installed.",

@@ -28,7 +28,8 @@ FIXED = {
 # Caches written into the workspace are discarded, so the tools that can are told to keep theirs in the seat's home.
 KEPT_CACHES = {
     "PYTHONPYCACHEPREFIX": f"{HOME}/.cache/python",
-    "PYTEST_ADDOPTS": f"-o cache_dir={HOME}/.cache/pytest",
+    # Pytest puts its cache here. Its `cache_dir` option would be an error where the cache is switched off.
+    "TOX_ENV_DIR": f"{HOME}/.cache/pytest",
     "MYPY_CACHE_DIR": f"{HOME}/.cache/mypy",
     "RUFF_CACHE_DIR": f"{HOME}/.cache/ruff",
 }
@@ -40,12 +41,27 @@ GIT_SETTINGS = {
     "gc.worktreePruneExpire": "never",
     "maintenance.auto": "false",
 }
+# An overlay can rename a folder only if the command made it. `mv` copies instead, so two moves let `git mv` work.
+GIT_MV = """() {
+  if [ "$1" = mv ]; then
+    local source
+    for source in "${@:2:$#-2}"; do
+      source=${source%/}
+      if [ -d "$source" ] && [ ! -L "$source" ] && [ ! -e "$source.moving" ]; then
+        mv -T -- "$source" "$source.moving" && mv -T -- "$source.moving" "$source" || return
+      fi
+    done
+  fi
+  command git "$@"
+}"""
 OPERATOR_GIT_SETTINGS = r"^(user\.name|user\.email|init\.defaultbranch|core\.autocrlf)$"
 GIT_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
 
 
-def environment(toolchains: Sequence[str], *, offline: bool) -> dict[str, str]:
+def environment(line: str, toolchains: Sequence[str], *, offline: bool) -> dict[str, str]:
     variables = dict(FIXED)
+    if "git mv" in line:
+        variables["BASH_FUNC_git%%"] = GIT_MV
     programs = []
     for folder in map(Path, toolchains):
         programs.append(folder if folder.name == "bin" else folder / "bin")

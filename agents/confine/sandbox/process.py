@@ -7,12 +7,14 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO
 
-from agents.confine.sandbox.view import SYSTEM_PATH, View, inner_arguments, outer_arguments
+from agents.confine.sandbox.syscalls import seccomp_filter
+from agents.confine.sandbox.view import SETTINGS_FILES, SYSTEM_PATH, View, inner_arguments, outer_arguments
 from agents.confine.sandbox.watchdog import Excess, Limits, Watchdog
 from agents.errors import Failed
 
@@ -23,10 +25,11 @@ STARTED = b"\0"
 
 # The sandbox's first process; the kernel ends all others with it. Its first byte parts bubblewrap's complaints from
 # the command's output, and fails to be written if the console died before bubblewrap had asked to die with it.
+# Its input is opened anew, so that no descriptor leads back to a mount outside.
 INIT = r"""
 ulimit -c 0 -f "$3" -u "$2" 2>/dev/null
 umask 022
-echo 1000 >/proc/self/oom_score_adj
+exec </dev/null
 [ -z "$4" ] || { bridge=$4; exec {bridge}>&-; }
 printf '\0' || exit
 /bin/bash -c -- "$1" bash
@@ -87,9 +90,10 @@ class _Sandbox:
         self.init = 0
         self._complaints = b""
         with ExitStack() as lent, ExitStack() as held:
-            self._report = held.enter_context(_memory_file(""))
-            files = {path: lent.enter_context(_memory_file(text)).fileno() for path, text in view.files.items()}
-            arguments = [*outer_arguments(view, bridge), *inner_arguments(view, files)]
+            self._report = held.enter_context(_memory_file(b""))
+            files = {path: lent.enter_context(file).fileno() for path, file in _files(view)}
+            seccomp = lent.enter_context(_memory_file(seccomp_filter(os.uname().machine))).fileno()
+            arguments = [*outer_arguments(view, bridge), *inner_arguments(view, files), "--seccomp", str(seccomp)]
             arguments += ["--info-fd", str(self._report.fileno()), "/bin/bash", "-c", INIT, "sandbox", command]
             arguments += [str(limits.threads), str(limits.written // 1024), "" if bridge is None else str(bridge)]
             self._output, writer = os.pipe()
@@ -101,7 +105,7 @@ class _Sandbox:
                 stdout=writer,
                 stderr=writer,
                 env={"PATH": SYSTEM_PATH},
-                pass_fds=[self._report.fileno(), *files.values(), *(() if bridge is None else (bridge,))],
+                pass_fds=[self._report.fileno(), seccomp, *files.values(), *(() if bridge is None else (bridge,))],
                 start_new_session=True,
             )
             self._held = held.pop_all()
@@ -141,8 +145,16 @@ class _Sandbox:
         return exit_code
 
 
-def _memory_file(text: str) -> IO[bytes]:
+def _files(view: View) -> Iterator[tuple[str, IO[bytes]]]:
+    for path in SETTINGS_FILES:
+        if os.access(path, os.R_OK):
+            yield path, _memory_file(Path(path).read_bytes())
+    for path, text in view.files.items():
+        yield path, _memory_file(os.fsencode(text))
+
+
+def _memory_file(content: bytes) -> IO[bytes]:
     file = open(os.memfd_create("sandbox"), "r+b", buffering=0)  # noqa: SIM115
-    file.write(os.fsencode(text))
+    file.write(content)
     file.seek(0)
     return file

@@ -14,23 +14,14 @@ from pathlib import Path
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
 # The rest of /etc holds credentials, and a console run by root could read them all.
-SYSTEM_SETTINGS = (
-    "alternatives",
-    "ca-certificates/extracted",
-    "crypto-policies",
-    "fonts",
-    "java*",
-    "ld.so.cache",
-    "localtime",
-    "mime.types",
-    "os-release",
-    "pki/ca-trust",
-    "pki/tls/certs",
-    "protocols",
-    "services",
-    "ssl/cert.pem",
-    "ssl/certs",
-    "ssl/openssl.cnf",
+SETTINGS_FOLDERS = (
+    *("alternatives", "fonts", "java*"),
+    *("ca-certificates/extracted", "crypto-policies", "pki/ca-trust", "pki/tls/certs", "ssl/certs"),
+)
+# These are copied in, which costs far less than a mount each.
+SETTINGS_FILES = (
+    *("/etc/ld.so.cache", "/etc/localtime", "/etc/mime.types", "/etc/os-release", "/etc/protocols", "/etc/services"),
+    *("/etc/ssl/cert.pem", "/etc/ssl/openssl.cnf"),
 )
 # No ordinary user can create this path outside, so a link into the seat's home leads nowhere there.
 HOME = "/run/seat"
@@ -42,6 +33,8 @@ MOUNT = """
 while [ "$1" != -- ]; do mount -nci -t overlay -o "$1" overlay "$2" 3<"$2" || exit; shift 2; done
 shift
 """
+# Root owns the devices that the sandbox is lent, and could otherwise change their modes for the whole machine.
+MOUNT_AS_ROOT = f"mount -nci -o remount,bind,ro /dev & {MOUNT} wait $! || exit"
 PROXY_PORT = 3128
 # Takes a Python and a descriptor. It listens in the new network namespace, hands the socket out, and ends.
 LISTEN = f"""
@@ -50,7 +43,11 @@ listener = socket.create_server(("127.0.0.1", {PROXY_PORT}))
 socket.send_fds(socket.socket(fileno=int(sys.argv[1])), [b"."], [listener.fileno()])' "$2" || exit
 shift 2
 """
-ENTER = 'exec "$@"'
+# Should memory run out before the watchdog looks, the kernel kills the command first.
+ENTER = """
+echo 1000 >/proc/self/oom_score_adj
+exec "$@"
+"""
 
 
 @dataclass(frozen=True)
@@ -90,7 +87,8 @@ def outer_arguments(view: View, bridge: int | None) -> list[str]:
     """The command that mounts the overlays, opens the bridge if there is one, and then runs what follows it."""
     arguments = ["bwrap", "--unshare-user", "--unshare-net", "--uid", "0", "--gid", "0", "--cap-add", "ALL"]
     arguments += ["--die-with-parent", "--dev-bind", "/", "/", "--chdir", str(view.stage)]
-    arguments += ["sh", "-c", MOUNT + ENTER if bridge is None else MOUNT + LISTEN + ENTER, "sh"]
+    steps = (MOUNT if os.getuid() else MOUNT_AS_ROOT, "" if bridge is None else LISTEN, ENTER)
+    arguments += ["sh", "-c", "".join(steps), "sh"]
     for overlay in view.overlays:
         if overlay.upper or overlay.layers:
             arguments += [overlay.options(), str(overlay.folder)]
@@ -121,7 +119,10 @@ def inner_arguments(view: View, files: Mapping[str, int]) -> list[str]:
         arguments += ["--ro-bind", toolchain, toolchain]
     for overlay in view.overlays:
         arguments += ["--bind" if overlay.upper else "--ro-bind", str(overlay.folder), str(overlay.folder)]
-    return [*arguments, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", str(view.overlays[0].folder)]
+    # The kernel's settings in /proc go by the real user alone, who may be root.
+    for folder in ("/proc", "/dev", "/"):
+        arguments += ["--remount-ro", folder]
+    return [*arguments, "--chdir", str(view.overlays[0].folder)]
 
 
 @cache
@@ -132,11 +133,7 @@ def _system_arguments() -> tuple[str, ...]:
             arguments += ["--symlink", os.readlink(folder), str(folder)]
         elif folder.is_dir():
             arguments += ["--ro-bind", str(folder), str(folder)]
-    for pattern in SYSTEM_SETTINGS:
+    for pattern in SETTINGS_FOLDERS:
         for path in Path("/etc").glob(pattern):
-            # A link costs far less than a mount.
-            if in_system(target := path.resolve()):
-                arguments += ["--symlink", str(target), str(path)]
-            else:
-                arguments += ["--ro-bind-try", str(path), str(path)]
+            arguments += ["--ro-bind-try", str(path), str(path)]
     return tuple(arguments)

@@ -129,7 +129,7 @@ class Shell(RehearsingTool[Run]):
         output = Output(context.redactor, context.progress)
         try:
             trial = try_out(Command(args.command, args.timeout, args.hosts, self._limits), context, stage, output.feed)
-            if trial.ending.cancelled:
+            if context.cancelled.is_set():
                 raise ended("stopped", "The operator stopped the command, and its changes were discarded.")
             result = report(trial, output.close(), context, offline=not args.network)
             if trial.change_set.changes:

@@ -12,11 +12,15 @@ def test_the_probe_finds_a_working_sandbox_and_leaves_nothing_behind(seat):
 
 @pytest.mark.parametrize("platform", ["darwin", "win32"])
 def test_other_systems_are_told_that_it_needs_linux(platform):
-    assert "Linux" in missing_support(platform, "").fix
+    assert "Linux" in missing_support(platform, "x86_64", "").fix
 
 
 def test_a_missing_bubblewrap_is_named_with_its_package(tmp_path):
-    assert "apt install bubblewrap" in missing_support("linux", str(tmp_path)).fix
+    assert "apt install bubblewrap" in missing_support("linux", "x86_64", str(tmp_path)).fix
+
+
+def test_a_processor_without_a_filter_gets_no_sandbox():
+    assert "s390x" in missing_support("linux", "s390x", "/usr/bin").reason
 
 
 def test_apparmors_restriction_comes_with_the_profile_that_lifts_it():

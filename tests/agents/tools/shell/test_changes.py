@@ -32,10 +32,7 @@ steps = st.builds(
 
 @given(st.lists(steps, min_size=1, max_size=6))
 def test_applying_equals_running_directly_and_undo_restores_the_original(lines):
-    # `mv` of an existing folder copies here, and so fails in other ways than a rename does.
-    command = "; ".join(
-        f"(cp -aT {line[6:]} && rm -r {line.split()[2]})" if line[:2] == "mv" else line for line in lines
-    )
+    command = "; ".join(lines)
     with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
         seat, twin = Seat.under(Path(first)), Seat.under(Path(second))
         seat.directly(SETUP)

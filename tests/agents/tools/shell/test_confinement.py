@@ -45,6 +45,31 @@ def test_system_folders_are_read_only(seat):
 
 
 @as_every_user
+def test_the_kernels_settings_and_the_devices_modes_are_not_the_commands_to_change(seat):
+    assert seat.look("find /proc/sys /proc/sysrq-trigger -type f -writable 2>/dev/null") == ""
+    for device in ("/dev/null", "/dev/stdin", "/proc/1/fd/0"):
+        assert seat.rehearse(f"chmod --reference={device} {device}")["exit_code"] == 1
+    assert seat.look("echo a > /dev/null; python3 -c 'import pty, multiprocessing as m; pty.openpty(); m.Lock()'") == ""
+
+
+def test_the_kernels_keyrings_and_a_virtual_machines_host_are_closed(seat):
+    (seat.workspace / "knock.c").write_text(
+        r"""
+        #include <stdio.h>
+        #include <sys/socket.h>
+        #include <sys/syscall.h>
+        #include <unistd.h>
+        int main(void) {
+            long calls[] = {SYS_add_key, SYS_request_key, SYS_keyctl, SYS_io_uring_setup};
+            for (int i = 0; i < 4; i++) if (syscall(calls[i], 0, 0, 0, 0, 0) < 0) perror(0);
+            if (socket(AF_VSOCK, SOCK_STREAM, 0) < 0) perror(0);
+        }
+        """
+    )
+    assert seat.look("cc knock.c -o /tmp/knock && /tmp/knock") == "Function not implemented\n" * 5
+
+
+@as_every_user
 def test_no_descriptor_but_the_standard_three_is_inherited(seat):
     assert seat.look("ls /proc/1/fd /proc/$$/fd; true").split()[1:] == [*"012", "/proc/2/fd:", *"012"]
 
@@ -127,6 +152,14 @@ def test_a_toolchain_that_has_come_to_lead_to_the_home_folder_is_left_out(seat, 
     (operator_home / "diary").write_text("private")
     (tmp_path / "kit").symlink_to(operator_home)
     assert "No such file" in seat.look(f"cat {tmp_path}/kit/diary", reach=Reach(toolchains=(f"{tmp_path}/kit",)))
+
+
+def test_a_workspace_that_has_become_a_link_is_refused(seat, operator_home):
+    context = seat.context()
+    seat.workspace.rmdir()
+    seat.workspace.symlink_to(operator_home)
+    with pytest.raises(Refused, match="through a link"):
+        seat.tool.rehearse(seat.tool.parse({"command": "ls"}), context)
 
 
 def test_without_a_sandbox_the_shell_is_refused_with_the_fix(seat, monkeypatch):

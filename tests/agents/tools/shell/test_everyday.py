@@ -28,6 +28,7 @@ def test_pytest_and_mypy_run_in_the_projects_venv_and_change_nothing(seat):
     (seat.workspace / "test_sums.py").write_text("import sums\ndef test_add():\n    assert sums.add(1, 2) == 3\n")
     seat.overrides = {"reach": Reach(toolchains=(*toolchains.discover(seat.workspace), packages))}
     assert "1 passed" in seat.look("PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 .venv/bin/python -m pytest -q")
+    assert seat.look("ls ~/.cache/pytest/.pytest_cache/v") == "cache\n"
     assert "Success" in seat.look(".venv/bin/python -m mypy sums.py")
 
 
@@ -69,6 +70,14 @@ def test_a_commit_is_an_ordinary_change_shown_by_its_meaning(seat):
         assert part in history
     rehearsal.apply()
     assert seat.directly("git fsck; git status --short; git log --format=%s") == "Raise the count\nfirst\n"
+
+
+@as_every_user
+def test_git_mv_renames_a_folder(seat):
+    seat.commit("mkdir -p old/sub; echo 1 > old/sub/a")
+    assert seat.look("git mv --dry-run old new > /dev/null") == ""
+    seat.run("git mv old/ new")
+    assert seat.directly("git status --short") == "R  old/sub/a -> new/sub/a\n"
 
 
 def test_git_objects_are_written_before_files_the_index_and_refs(seat):

@@ -92,6 +92,12 @@ def test_a_tracked_path_denied_by_rule_is_unreadable_and_unchanged_for_git(seat)
     assert seat.directly("git status --short") == "A  new\n"
 
 
+def test_a_denied_file_with_unstaged_edits_is_never_staged_as_its_stand_in(seat):
+    seat.commit("echo hush > pay.csv")
+    seat.directly("echo more >> pay.csv")
+    assert "Permission denied" in seat.look("git add -A", hidden=lambda path: path == "pay.csv")
+
+
 @as_every_user
 def test_a_folder_that_cannot_be_searched_gives_nothing_away(seat):
     seat.directly("mkdir closed; echo hush > closed/.env; chmod 100 closed")

@@ -1,14 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
+OUTSIDE := .venv/outside
+FRAMEWORKS := $(basename $(notdir $(wildcard tests/outside/*.in)))
+COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: run install test lint system pins bench screenshot
+.PHONY: run install test lint system outside pins bench screenshot
 
 run: install
 	$(BIN)/seatwarden up
 
 install: .venv/installed
 
-test: system .venv/installed-dev lint
+test: system .venv/installed-dev outside lint
 	$(BIN)/pytest -n auto --dist worksteal
 
 lint: .venv/installed-dev
@@ -21,12 +24,15 @@ lint: .venv/installed-dev
 system:
 	@.ci/system-packages
 
+# The pinned agent hosts, MCP servers and frameworks that they drive.
+outside: $(OUTSIDE)/node/installed $(FRAMEWORKS:%=$(OUTSIDE)/%/installed)
+
 bench: system .venv/installed-dev
 	$(BIN)/python -m bench $(ONLY)
 
 pins: $(BIN)/uv
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		--all-extras --group dev pyproject.toml -o pins.txt
+	$(COMPILE) --all-extras --group dev pyproject.toml -o pins.txt
+	for name in $(FRAMEWORKS); do $(COMPILE) tests/outside/$$name.in -o tests/outside/$$name.txt || exit; done
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Seatwarden needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
@@ -40,4 +46,16 @@ $(BIN)/uv:
 
 .venv/installed-dev: .venv/installed
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint pins.txt --group dev
+	@touch $@
+
+# No install scripts run, but for the one that puts Claude Code's binary in place.
+$(OUTSIDE)/node/installed: tests/outside/package.json tests/outside/package-lock.json | system $(BIN)/uv
+	mkdir -p $(@D)
+	cp $^ $(@D)
+	cd $(@D) && npm ci --loglevel error --ignore-scripts && node node_modules/@anthropic-ai/claude-code/install.cjs
+	@touch $@
+
+$(OUTSIDE)/%/installed: tests/outside/%.txt | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip sync --quiet --python $(@D)/bin/python --compile-bytecode $<
 	@touch $@

@@ -45,6 +45,7 @@ def deciding_rule(line):
         "case a in a) git push;; esac",
         "time { git push; }",
         "coproc git push",
+        "<<< \\ \ngit push",
         "a=\\ \t\ngit push",
         "a=$\ngit push",
         "[ a || git push ]",
@@ -84,6 +85,7 @@ def test_a_denied_command_is_found_wherever_bash_would_run_it(line):
     [
         "make lint 2>&1 | grep -E 'warn|x && git push'",
         "nice make docs",
+        'make "$a $b" a\\ b',
         "CI=1 timeout 60 make",
         "bash -c 'make && make test'",
         "make # git push",

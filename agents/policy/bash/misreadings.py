@@ -44,6 +44,8 @@ def is_misread(node: "Node", script: bytes) -> bool:
             # The grammar drops a dash that stands just before it.
             return before.endswith(b"-") or script.startswith(b"-", start)
         case "file_redirect" | "herestring_redirect":
+            if any(_ESCAPED_BLANK_AHEAD.match(script, child.end_byte) for child in node.children):
+                return True
             # The target is cut short, and its rest taken for an argument.
             targets = (child for child in node.named_children if child.type != "file_descriptor")
             return any(_WORD_GOES_ON.match(script, target.end_byte) for target in targets)

@@ -10,6 +10,8 @@ from typing import Any
 
 from django.db import DEFAULT_DB_ALIAS, connections, models
 
+from agents.fields import RedactedDocument
+
 # Values of these columns are the same to Python and to the database.
 _UNCONVERTED = (models.TextField, models.CharField, models.IntegerField, models.BooleanField, models.ForeignKey)
 
@@ -18,7 +20,7 @@ Converter = Callable[[Any, Any, Any], Any]
 
 def select(kinds: tuple[type[models.Model], ...], source: str, params: Sequence[object]) -> list[Any] | None:
     """The first row of `SELECT <every column> FROM <source>`, as one instance of each model, or None for each that
-    an outer join left empty."""
+    an outer join left empty. Instances may be shared between callers, so change a row only through `update`."""
     database = connections[DEFAULT_DB_ALIAS]
     with database.cursor() as cursor:
         cursor.execute(f"SELECT {_columns(kinds)} FROM {source} LIMIT 1", params)  # type: ignore[arg-type]
@@ -28,7 +30,7 @@ def select(kinds: tuple[type[models.Model], ...], source: str, params: Sequence[
     instances, start = [], 0
     for kind in kinds:
         end = start + len(kind._meta.concrete_fields)
-        instances.append(None if row[start] is None else _instance(kind, list(row[start:end]), database))
+        instances.append(None if row[start] is None else _instance_maker(kind)(kind, row[start:end]))
         start = end
     return instances
 
@@ -59,7 +61,15 @@ def _execute(sql: str, kind: type[models.Model], values: Iterable[tuple[str, Any
         return int(cursor.rowcount)
 
 
-def _instance(kind: type[models.Model], values: list[Any], database: Any) -> models.Model:
+@functools.cache
+def _instance_maker(kind: type[models.Model]) -> Callable[..., models.Model]:
+    """A row that holds nothing to redact makes the same instance every time, so an unchanged one is made once."""
+    redacted = any(isinstance(field, RedactedDocument) for field in kind._meta.concrete_fields)
+    return _instance if redacted else functools.lru_cache(maxsize=1024)(_instance)
+
+
+def _instance(kind: type[models.Model], row: Sequence[Any]) -> models.Model:
+    values, database = list(row), connections[DEFAULT_DB_ALIAS]
     for position, column, convert in _converters(kind):
         values[position] = convert(values[position], column, database)
     return kind.from_db(DEFAULT_DB_ALIAS, (), values)

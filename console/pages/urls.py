@@ -1,1 +1,19 @@
-urlpatterns = []
+"""Every page's route. All but sign-in and the static files are guarded here, so no page can forget to be."""
+
+from django.urls import URLPattern, path, re_path
+
+from console.pages import assets, modules, signin
+from console.pages.replies import guarded, no_such_page
+
+_private = [
+    *(route for routes in modules.offered("urlpatterns") for route in routes),
+    re_path("", no_such_page),
+]
+
+urlpatterns = [
+    path("static/<version>/<path:name>", assets.serve),
+    path("signin", signin.by_token, name="signin"),
+    path("signin/<code>", signin.by_link),
+    path("signed-in", signin.check),
+    *(URLPattern(route.pattern, guarded(route.callback), route.default_args, route.name) for route in _private),
+]

@@ -1,0 +1,77 @@
+// Messages, confirmations, dialogs and copy buttons.
+
+const TOAST_MS = 3500;
+const PROBLEM_TOAST_MS = 12_000;
+
+function paragraph(message, className) {
+  const element = Object.assign(document.createElement("p"), { className });
+  // What a message puts in backquotes is a command.
+  const code = (textContent) => Object.assign(document.createElement("code"), { textContent });
+  element.append(...message.split("`").map((piece, index) => (index % 2 ? code(piece) : piece)));
+  return element;
+}
+
+export function toast(message, bad = false) {
+  const element = paragraph(message, bad ? "bad" : "");
+  document.getElementById("toasts").replaceChildren(element);
+  element.onclick = () => element.remove();
+  setTimeout(() => element.remove(), bad ? PROBLEM_TOAST_MS : TOAST_MS);
+}
+
+function clearProblem(form) {
+  form?.querySelector("[data-inline]")?.remove();
+  form?.querySelector("[aria-invalid]")?.removeAttribute("aria-invalid");
+}
+
+function showProblem(source, message) {
+  const form = source.closest("form");
+  if (!form?.checkVisibility()) return toast(message, true);
+  clearProblem(form);
+  const element = Object.assign(paragraph(message, "problem"), { role: "alert" });
+  element.dataset.inline = "";
+  form.append(element);
+  // A message about one field begins with its name.
+  const field = form.elements[message.match(/^([\w.]+): /)?.[1]];
+  if (field instanceof HTMLElement) {
+    field.setAttribute("aria-invalid", "true");
+    field.focus();
+  }
+  element.scrollIntoView({ block: "nearest" });
+}
+
+document.addEventListener("htmx:beforeRequest", (event) => clearProblem(event.target.closest("form")));
+document.addEventListener("problem", (event) => showProblem(event.target, event.detail.message));
+document.addEventListener("htmx:sendError", (event) => {
+  showProblem(event.target, "The console did not answer. Check that `seatwarden up` is running, then try again.");
+});
+document.addEventListener("htmx:responseError", (event) => {
+  showProblem(event.target, `The console refused the request: ${event.detail.xhr.statusText}.`);
+});
+
+document.addEventListener("done", (event) => {
+  if (event.detail.message) toast(event.detail.message);
+  event.target.closest("form[data-reset]")?.reset();
+  event.target.closest("dialog")?.close();
+});
+
+document.addEventListener("htmx:confirm", (event) => {
+  if (!event.detail.question) return;
+  event.preventDefault();
+  const dialog = document.getElementById("confirm");
+  const button = event.target.querySelector("button:not([type=button])") ?? event.target;
+  dialog.querySelector("p").textContent = event.detail.question;
+  dialog.querySelector(".primary").textContent = button.textContent.trim();
+  dialog.returnValue = "";
+  dialog.onclose = () => dialog.returnValue && event.detail.issueRequest(true);
+  dialog.showModal();
+});
+
+document.addEventListener("click", async (event) => {
+  const { opens, closes, copies } = event.target.closest("button")?.dataset ?? {};
+  if (opens) document.getElementById(opens).showModal();
+  if (closes !== undefined) event.target.closest("dialog").close();
+  if (copies) {
+    await navigator.clipboard.writeText(document.getElementById(copies).textContent);
+    toast("Copied.");
+  }
+});

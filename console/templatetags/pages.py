@@ -1,0 +1,104 @@
+"""The pieces that pages share. Whatever comes from an agent goes through `visible`, `line` or `diff`."""
+
+import re
+from datetime import UTC, datetime
+from typing import Any
+
+from django import template
+from django.utils.html import escape, format_html
+from django.utils.safestring import SafeString
+
+from console import visible as marks
+from console.pages import assets, diffs, frame
+
+register = template.Library()
+register.simple_tag(assets.url, name="asset")
+register.simple_tag(frame.state, name="frame")
+register.filter("counts", diffs.counts)
+
+_TONES = {
+    "ok": ("succeeded", "allow", "approve", "active", "created"),
+    "wait": ("pending", "ask", "unknown", "waiting"),
+    "bad": ("failed", "denied", "deny", "deleted"),
+    "busy": ("queued", "running", "working"),
+}
+_TONE_OF = {word: tone for tone, words in _TONES.items() for word in words}
+_SIGNS = {"added": "+", "removed": "−"}
+_QUOTED = re.compile("`([^`]+)`")
+
+
+@register.filter
+def visible(text: object) -> SafeString:
+    """Escaped text, with a mark for each character that would hide or move any of it."""
+    return SafeString(
+        "".join(
+            f'<span class="mark">{piece}</span>' if is_mark else escape(piece)
+            for piece, is_mark in marks.pieces(str(text))
+        )
+    )
+
+
+@register.filter
+def line(text: object) -> SafeString:
+    """As `visible`, on one line, and set apart so that right-to-left letters cannot reorder the words around it."""
+    shown = visible(text)
+    for blank in "\n\t":
+        shown = SafeString(shown.replace(blank, f'<span class="mark">{marks.one_line(blank)}</span>'))
+    return SafeString(f'<bdi dir="ltr">{shown}</bdi>')
+
+
+@register.filter
+def prose(text: object) -> SafeString:
+    """One of the console's own sentences, with what it puts in backquotes as code."""
+    return SafeString(_QUOTED.sub(r"<code>\1</code>", visible(text)))
+
+
+@register.filter
+def when(moment: datetime | str | None) -> SafeString:
+    """A time, which the browser words relative to now and gives exactly on hover."""
+    if not moment:
+        return SafeString("")
+    utc = (datetime.fromisoformat(moment) if isinstance(moment, str) else moment).astimezone(UTC)
+    return SafeString(f'<time datetime="{utc.isoformat(timespec="milliseconds")}">{utc:%Y-%m-%d %H:%M} UTC</time>')
+
+
+@register.filter
+def tone(word: str) -> str:
+    """The class that colours a status or verdict."""
+    return _TONE_OF.get(word, "")
+
+
+@register.filter
+def badge(word: str) -> SafeString:
+    return format_html('<span class="badge {}">{}</span>', tone(word), word)
+
+
+@register.filter
+def diff(hunks: str) -> SafeString:
+    """The hunks of a unified diff, without file headers, as a table."""
+    return SafeString(f'<table class="diff"><tbody>{"".join(map(_diff_row, diffs.rows(hunks)))}</tbody></table>')
+
+
+@register.simple_tag
+def icon(name: str) -> SafeString:
+    return format_html('<svg class="icon" aria-hidden="true"><use href="#icon-{}"/></svg>', name)
+
+
+@register.simple_tag
+def script(name: str) -> SafeString:
+    return format_html('<script type="module" src="{}"></script>', assets.url(f"js/{name}.js"))
+
+
+@register.simple_tag(takes_context=True)
+def section(context: Any) -> str:
+    """The menu entry that the page belongs to."""
+    return str(context.request.resolver_match.url_name).partition("-")[0]
+
+
+def _diff_row(row: diffs.Row) -> str:
+    start, end = row.stress
+    text: str = visible(row.text[end:])
+    if end:
+        text = f"{visible(row.text[:start])}<mark>{visible(row.text[start:end])}</mark>{text}"
+    numbers = f"<td>{row.old or ''}</td><td>{row.new or ''}</td>"
+    return f'<tr class="{row.kind}">{numbers}<td>{_SIGNS.get(row.kind, "")}</td><td>{text}</td></tr>'

@@ -1,0 +1,34 @@
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.console.pages.browsing import Browsers
+from tests.consoles import PATIENCE_SECONDS
+
+expect.set_options(timeout=PATIENCE_SECONDS * 1000)
+
+
+# Playwright keeps an event loop running on this thread, beside which Django refuses to query. So it is stopped
+# before any test outside this package runs.
+@pytest.fixture(scope="package")
+def _chromium():
+    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    assert program, "Chromium is not on PATH. `make system` installs it."
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def browsers(_chromium):
+    """Makes browser profiles. The test fails if a page in one logs an error, which a breach of the CSP does too."""
+    made = Browsers(_chromium)
+    yield made
+    made.close()
+    assert made.errors == []
+
+
+@pytest.fixture
+def page(browsers, console):
+    """A page that is signed in to the shared console."""
+    return browsers.signed_in(console)

@@ -2,7 +2,7 @@ import pytest
 
 from agents.policy.rules import parse
 from agents.policy.suggestions import Answer, suggest
-from tests.policy.requests import edit, fetch, policy, request, rule, shell
+from tests.agents.policy.requests import edit, fetch, policy, request, rule, shell
 
 
 def suggested(approved, denied=(), rules=()):

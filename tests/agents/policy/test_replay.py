@@ -1,5 +1,5 @@
 from agents.policy.replay import replay
-from tests.policy.requests import edit, policy, read, request, rule
+from tests.agents.policy.requests import edit, policy, read, request, rule
 
 
 def test_replay_reports_only_the_verdicts_that_change():

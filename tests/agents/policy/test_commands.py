@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from agents.policy.commands import MAX_COMMANDS, MAX_LENGTH, split
 from agents.policy.judge import decide
-from tests.policy.requests import policy, rule, shell
+from tests.agents.policy.requests import policy, rule, shell
 
 RULES = policy(
     rule("deny", "shell.run", "git push *", name="no pushes"),

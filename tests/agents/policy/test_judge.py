@@ -5,7 +5,7 @@ import pytest
 
 from agents.policy.decisions import Ask, Preset
 from agents.policy.judge import decide
-from tests.policy.requests import edit, fetch, policy, post, read, request, rule, shell
+from tests.agents.policy.requests import edit, fetch, policy, post, read, request, rule, shell
 
 URL = "https://example.com/a"
 TAINT = "https://news.test/"

@@ -11,7 +11,7 @@ from agents.policy.drafts import append, draft
 from agents.policy.judge import decide
 from agents.policy.rules import parse
 from agents.policy.touches import Effect, Kind, Touch
-from tests.policy.requests import edit, fetch, policy, post, request, rule, shell
+from tests.agents.policy.requests import edit, fetch, policy, post, request, rule, shell
 
 
 def verdicts(approved, *others):

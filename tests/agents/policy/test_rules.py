@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from agents.errors import Invalid
 from agents.policy.rules import parse
-from tests.policy.requests import policy, rule
+from tests.agents.policy.requests import policy, rule
 
 NO_PUSHES = """# Nothing leaves without a review.
 [[rule]]

@@ -52,3 +52,4 @@ class EventName(StrEnum):
     CONNECTOR_REMOVED = "connector.removed"
     AUDIT_ERASED = "audit.erased"
     AUDIT_ARCHIVED = "audit.archived"
+    AUDIT_ACKNOWLEDGED = "audit.acknowledged"

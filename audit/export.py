@@ -44,9 +44,9 @@ def _whole_chain() -> Iterator[bytes]:
         witness.see(rows)
         # The newest event is held back until it is known whether it is the last.
         ready, held = held + rows[:-1], rows[-1:]
-        yield b"".join(map(line, ready))
+        yield b"".join(map(line, map(items.legible, ready)))
     for row in held:
-        yield line(row, witness.sign())
+        yield line(items.legible(row), witness.sign())
 
 
 class _Witness:
@@ -63,7 +63,7 @@ class _Witness:
     def see(self, rows: list[Row]) -> None:
         try:
             if self._walk:
-                self._walk.extend(rows)
+                self._walk.extend(row for row in rows if row.seq > verify.set_aside(self._checkpoint))
         except Broken:
             self._walk = None
 
@@ -77,8 +77,7 @@ class _Witness:
 
 
 def _cells(row: Row) -> list[str]:
-    payload = items.payload(row)
-    summary = payload.get("summary") if isinstance(payload, dict) else None
+    summary = (items.payload(row) or {}).get("summary")
     cells = (*items.header(row).values(), summary, row.payload)
     return [_FORMULA.sub("'", str(cell or "").translate(_CONTROLS)) for cell in cells]
 

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import orjson
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
@@ -11,11 +11,13 @@ from audit import items
 from audit.chain import Row
 from audit.checkpoints import Checkpoint, authentic
 from audit.errors import AuditError, Broken
+from audit.events import EventName
 from audit.walk import Verified, Walk
 
 MAX_LINE_BYTES = 64 * 1024 * 1024
 # A quote inside a JSON string is escaped, so these bytes first occur where the payload begins.
 _PAYLOAD = b',"payload":'
+_ACKNOWLEDGED = f',"event":"{EventName.AUDIT_ACKNOWLEDGED}",'.encode()
 
 
 def line(row: Row, checkpoint: Checkpoint | None = None) -> bytes:
@@ -25,13 +27,9 @@ def line(row: Row, checkpoint: Checkpoint | None = None) -> bytes:
 
 def verify_file(path: Path, public_key: str) -> Verified:
     key = _parse_key(public_key)
-    walk = Walk()
-    checkpoint = None
     try:
         with path.open("rb") as file:
-            while text := file.readline(MAX_LINE_BYTES):
-                row, checkpoint = _parse(text, walk.last + 1, key)
-                walk.extend([row])
+            walk, checkpoint = _walk(file, key)
     except OSError as error:
         raise AuditError("unreadable", f"Cannot read {path}: {error.strerror}. Check the path.") from error
     if checkpoint is None:
@@ -45,6 +43,23 @@ def verify_file(path: Path, public_key: str) -> Verified:
     if walk.head.hex() != checkpoint.hash:
         raise Broken(walk.last, f"Event {walk.last} is not the one that was signed: the file was rewritten.")
     return verified
+
+
+def _walk(file: BinaryIO, key: Ed25519PublicKey) -> tuple[Walk, Checkpoint | None]:
+    """The walk starts afresh at an acknowledged break. That counts only if the checkpoint names the same start."""
+    walk, checkpoint, fault = Walk(), None, None
+    while text := file.readline(MAX_LINE_BYTES):
+        if _ACKNOWLEDGED in text.partition(_PAYLOAD)[0]:
+            walk, fault = Walk(), None
+        if fault is None:
+            try:
+                row, checkpoint = _parse(text, walk.last + 1, key)
+                walk.extend([row])
+            except Broken as broken:
+                fault = broken
+    if fault:
+        raise fault
+    return walk, checkpoint
 
 
 def _opening(row: Row, checkpoint: Checkpoint | None) -> bytes:
@@ -98,5 +113,5 @@ def _parse_key(public_key: str) -> Ed25519PublicKey:
         return Ed25519PublicKey.from_public_bytes(bytes.fromhex(public_key))
     except ValueError:
         raise AuditError(
-            "bad_public_key", "A public key is 64 hexadecimal digits. Copy it from the console's audit page."
+            "bad_public_key", "A public key is 64 hexadecimal digits. `seatwarden audit key` prints it."
         ) from None

@@ -7,6 +7,7 @@ from django.db import connection
 from django.db.models import F
 
 from audit import table, words
+from audit.items import legible
 from audit.models import Setback, Upkeep
 from audit.query import Phrase, Query
 from audit.timeline import Span
@@ -25,7 +26,7 @@ def catch_up() -> None:
     newest = table.head()[0]
     while (indexed := _indexed()) < newest:
         # The last indexed event is read again only to compare times with.
-        rows = table.following(indexed - 1, BATCH + 1)
+        rows = list(map(legible, table.following(indexed - 1, BATCH + 1)))
         entries = [(row.seq, words.of_event(row)) for row in rows if row.seq > indexed]
         if not entries:
             return

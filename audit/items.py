@@ -1,5 +1,6 @@
 """An event as people and programs see it. Every value shown is covered by the event's hash."""
 
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -9,9 +10,13 @@ from audit.chain import Row
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
+EARLIEST = (datetime.min.replace(tzinfo=UTC) - EPOCH) // MICROSECOND
+LATEST = (datetime.max.replace(tzinfo=UTC) - EPOCH) // MICROSECOND
 LABELS = ("event", "actor", "seat", "run", "action", "tool", "verdict")
 
 Item = dict[str, Any]
+
+_TYPES = (int, int, int, *[str] * len(LABELS), bytes, bytes, bytes, bytes, str)
 
 
 def to_micros(moment: datetime) -> int:
@@ -22,17 +27,32 @@ def from_micros(micros: int) -> datetime:
     return EPOCH + micros * MICROSECOND
 
 
+def legible(row: Row) -> Row:
+    """SQLite lets any column hold any type. A row that was tampered so must still be shown; verification names it."""
+    if tuple(map(type, row)) != _TYPES:
+        row = Row._make(map(_as_type, row, _TYPES))
+    return row if EARLIEST <= row.time <= LATEST else row._replace(time=0)
+
+
+def _as_type(value: object, kind: type) -> object:
+    if value is None or isinstance(value, kind):
+        return value
+    return {int: 0, str: repr(value), bytes: repr(value).encode()}[kind]
+
+
 def header(row: Row) -> Item:
     time = from_micros(row.time).isoformat(timespec="microseconds")
     return {"seq": row.seq, "time": time} | {label: getattr(row, label) or None for label in LABELS}
 
 
-def payload(row: Row) -> Any:
-    """None once erased. Text that was tampered into something other than JSON is shown, not tripped over."""
-    try:
-        return None if row.payload is None else orjson.loads(row.payload)
-    except orjson.JSONDecodeError:
-        return {"unreadable": str(row.payload)}
+def payload(row: Row) -> Item | None:
+    """None once erased. Text that was tampered into something other than a JSON object is shown, not tripped over."""
+    if row.payload is None:
+        return None
+    with suppress(orjson.JSONDecodeError):
+        if isinstance(parsed := orjson.loads(row.payload), dict):
+            return parsed
+    return {"unreadable": row.payload}
 
 
 def item(row: Row) -> Item:

@@ -58,6 +58,14 @@ def store(checkpoint: Checkpoint) -> None:
     write_durably(folder() / CHECKPOINT, [orjson.dumps(checkpoint)])
 
 
+def replace_if_lost() -> None:
+    """Only for an acknowledged break, whose event names the new key."""
+    try:
+        _key()
+    except Broken:
+        write_durably(folder() / KEY, [Ed25519PrivateKey.generate().private_bytes_raw()])
+
+
 def _key() -> Ed25519PrivateKey:
     path = folder() / KEY
     if not path.exists():

@@ -6,13 +6,11 @@ from datetime import UTC, date, datetime, time, timedelta
 from itertools import islice
 
 from audit import words
-from audit.items import to_micros
+from audit.items import EARLIEST, LATEST, to_micros
 
 MAX_CHARACTERS = 4096
 MAX_TERMS = 32
 MAX_WORDS_IN_TERM = 64
-EARLIEST = to_micros(datetime.min.replace(tzinfo=UTC))
-LATEST = to_micros(datetime.max.replace(tzinfo=UTC))
 
 Phrase = tuple[str, ...]
 

@@ -1,6 +1,6 @@
 """The only two removals: erasing one payload, and archiving old events. Each commits with the event that records it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -21,16 +21,20 @@ from audit.writer import record
 # An archive's events leave in one transaction, which every action has to wait for.
 EVENTS_PER_ARCHIVE = 5000
 MAX_KEEP_DAYS = 36500
+NOT_ERASABLE = REMOVALS | {EventName.AUDIT_ACKNOWLEDGED}
 
 
-def erase(seq: int) -> None:
-    """Remove a payload from the database's files. Repeating it finishes an erasure that was interrupted."""
+def erase(seq: int, clear_copies: Callable[[Row], object] = lambda _: None) -> None:
+    """Remove a payload from the database's files. Repeating it finishes an erasure that was interrupted.
+
+    `clear_copies` runs in the same transaction, for what other tables hold of the event.
+    """
     if not 0 < seq <= table.head()[0]:
         raise _no_such_event(seq)
     with keys.lock("removal"):
         index.prepare_compaction()
         index.catch_up()
-        _blank(seq)
+        _blank(seq, clear_copies)
         index.compact()
         [(busy, _, _)] = table.fetch("PRAGMA wal_checkpoint(TRUNCATE)")
     if busy:
@@ -46,7 +50,7 @@ def archive(before: datetime, *, actor: str = "operator") -> list[Path]:
     with keys.lock("removal"):
         index.catch_up()
         last = _last_before(to_micros(before))
-        if last < table.oldest():
+        if last < max(table.oldest(), keys.latest().first):
             return []
         verified = verify.verify()
         verify.advance_checkpoint()
@@ -65,6 +69,8 @@ def keep_days() -> int | None:
 def set_keep_days(days: int | None) -> None:
     if days is not None and not 1 <= days <= MAX_KEEP_DAYS:
         raise AuditError("bad_retention", f"Cannot keep events for {days} days. Choose from 1 to {MAX_KEEP_DAYS}.")
+    if days == keep_days():
+        return
     Upkeep.objects.update(keep_days=days)
     summary = f"archive audit events after {days} days" if days else "keep all audit events"
     record(EventName.SETTINGS_CHANGED, actor="operator", payload={"summary": summary, "audit_keep_days": days})
@@ -78,13 +84,14 @@ def apply_retention() -> None:
 
 
 @transactional
-def _blank(seq: int) -> None:
+def _blank(seq: int, clear_copies: Callable[[Row], object]) -> None:
     found = table.among([seq])
     if not found:
         raise _no_such_event(seq)
     [row] = found
-    if row.event in REMOVALS:
-        raise AuditError("not_erasable", f"Event {seq} records a removal, which verification needs. Choose another.")
+    if row.event in NOT_ERASABLE:
+        raise AuditError("not_erasable", f"Verification needs event {seq}, which is about the audit. Choose another.")
+    clear_copies(row)
     if row.payload is None:
         return
     record(

@@ -6,6 +6,7 @@ from typing import Any
 from django.db import OperationalError, connection
 
 from audit.chain import GENESIS, Row
+from audit.items import legible
 
 BATCH = 500
 # Lower than any seq, even a forged one.
@@ -23,7 +24,7 @@ def fetch(sql: str, *parameters: Any) -> list[Any]:
 
 def head() -> tuple[int, bytes]:
     """The seq and hash of the newest event."""
-    found = fetch("SELECT seq, hash FROM audit_event ORDER BY seq DESC LIMIT 1")
+    found = fetch("SELECT seq, CAST(hash AS BLOB) FROM audit_event ORDER BY seq DESC LIMIT 1")
     return found[0] if found else (0, GENESIS)
 
 
@@ -38,7 +39,9 @@ def append(rows: Sequence[Row]) -> None:
 
 
 def among(seqs: Sequence[int]) -> list[Row]:
-    return _select(f"WHERE seq IN ({', '.join(['%s'] * len(seqs))}) ORDER BY seq", *seqs) if seqs else []
+    """These events, for showing. Only `following` gives rows exactly as they are stored."""
+    rows = _select(f"WHERE seq IN ({', '.join(['%s'] * len(seqs))}) ORDER BY seq", *seqs) if seqs else []
+    return list(map(legible, rows))
 
 
 def following(seq: int, limit: int = BATCH) -> list[Row]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from audit import table
-from audit.query import EARLIEST, LATEST
+from audit.items import EARLIEST, LATEST
 
 # A binary search for the first seq in [low, high) whose time is not before the one given.
 _BISECT = """

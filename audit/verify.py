@@ -1,6 +1,7 @@
 """Verification of the database against the latest checkpoint. It needs no running console and locks out no writer.
 
-A fault stays on record, and stops all signing, until a verification of the whole chain passes.
+A fault stays on record, and stops all signing, until a verification of the whole chain passes or the operator
+acknowledges it (`audit.breaks`).
 """
 
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from django.utils import timezone
 from audit import keys, table
 from audit.checkpoints import Checkpoint
 from audit.errors import Broken
+from audit.events import EventName
 from audit.items import from_micros
 from audit.models import Upkeep
 from audit.transaction import transactional
@@ -28,6 +30,7 @@ class State:
     fault: str
     fault_seq: int | None
     public_key: str
+    resumed: int  # The event that acknowledged a break, if there is one.
 
     @property
     def ok(self) -> bool:
@@ -48,17 +51,22 @@ def stepwise() -> Iterator[Verified | None]:
         checkpoint = keys.latest()
         walk = Walk(checkpoint)
         try:
-            for rows in table.batches(table.BEFORE_ALL):
+            for rows in table.batches(set_aside(checkpoint)):
                 walk.extend(rows)
                 yield None
             verified = conclude(walk, checkpoint)
         except Broken:
-            # Retention may have taken events from under the walk. A real fault shows again on the next one.
-            if table.oldest() == oldest:
+            # Retention or an acknowledgement may have moved the start. A real fault shows again on the next walk.
+            if table.oldest() == oldest and keys.latest().first == checkpoint.first:
                 raise
         else:
             yield verified
             return
+
+
+def set_aside(checkpoint: Checkpoint) -> int:
+    """The seq after which verification begins. Only a signed checkpoint can move it, never a row."""
+    return checkpoint.first - 1 if checkpoint.first > 1 else table.BEFORE_ALL
 
 
 def conclude(walk: Walk, checkpoint: Checkpoint) -> Verified:
@@ -79,18 +87,22 @@ def advance_checkpoint() -> None:
             walk.last = table.head()[0]
         walk.finish(checkpoint)
         if walk.last > checkpoint.last:
-            keys.store(keys.sign(walk, first=1))
+            keys.store(keys.sign(walk, first=checkpoint.first))
 
 
 def state() -> State:
     """What the checks so far have found, without reading the chain."""
-    signed, signed_at, public_key = 0, None, ""
+    signed, signed_at, public_key, resumed = 0, None, "", 0
     with suppress(Broken), noting_faults():
         public_key = keys.public_key()
         checkpoint = keys.latest()
         signed, signed_at = checkpoint.last, from_micros(checkpoint.time)
+        if any(row.event == EventName.AUDIT_ACKNOWLEDGED for row in table.among([1])) or checkpoint.first > 1:
+            resumed = checkpoint.first
     upkeep = Upkeep.objects.get()
-    return State(table.head()[0], signed, signed_at, upkeep.checked, upkeep.fault, upkeep.fault_seq, public_key)
+    return State(
+        table.head()[0], signed, signed_at, upkeep.checked, upkeep.fault, upkeep.fault_seq, public_key, resumed
+    )
 
 
 @contextmanager

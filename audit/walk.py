@@ -19,6 +19,7 @@ class Verified:
     last: int
     signed: int  # The newest event that a checkpoint covers.
     erased: tuple[int, ...]
+    resumed: int  # The event that acknowledged a break, if there is one. Nothing before it was verified.
 
     @property
     def count(self) -> int:
@@ -33,6 +34,7 @@ class Walk:
         self.last = 0
         self.head = GENESIS
         self.blank: list[int] = []
+        self.resumed = checkpoint.first if checkpoint and checkpoint.first > 1 else 0
         self._checkpoint = checkpoint
         self._signed = checkpoint.last if checkpoint else 0
         self._erased: set[int] = set()
@@ -58,9 +60,12 @@ class Walk:
                 self._note_removal(row.seq, row.event, row.payload)
 
     def check_start(self) -> None:
-        """The events before the first, if there were any, left by a recorded archiving."""
+        """The events before the first, if there were any, left by a recorded archiving or were set aside."""
+        signed_from = self._checkpoint.first if self._checkpoint else 1
+        if self.first == signed_from == self.resumed:
+            return
         if self._archived != (self.first - 1, self._start.hex()):
-            raise _missing(self._archived[0] + 1)
+            raise _missing(max(self._archived[0] + 1, signed_from))
 
     def finish(self, checkpoint: Checkpoint) -> Verified:
         if self.last < checkpoint.last:
@@ -72,13 +77,15 @@ class Walk:
         if unexplained := set(self.blank) - self._erased - set(checkpoint.erased):
             seq = min(unexplained)
             raise Broken(seq, f"Event {seq} has lost its payload, and no event records that it was erased.")
-        return Verified(self.first, self.last, checkpoint.last, tuple(self.blank))
+        return Verified(self.first, self.last, checkpoint.last, tuple(self.blank), self.resumed)
 
     def _begin(self, row: Row) -> None:
         if self._checkpoint and row.seq > self._signed + 1:
             raise _missing(self._signed + 1)
         self.first, self.last = row.seq, row.seq - 1
         self._start = self.head = row.previous
+        if row.event == EventName.AUDIT_ACKNOWLEDGED:
+            self.resumed = row.seq
         if self.last == self._signed:
             self._match_checkpoint()
 

@@ -44,7 +44,7 @@ def pairs(found: Sequence[str]) -> list[str]:
 
 
 def of_event(row: Row) -> str:
-    labels = {field: str(value) for field in FIELDS if (value := getattr(row, field))}
+    labels = {field: value for field in FIELDS if (value := getattr(row, field))}
     marks = [mark(field, value) for field, value in labels.items()]
     marks += [mark(field, family) for field in ("event", "tool") for family in _families(labels.get(field, ""))]
     entry = [EVERY_EVENT, *marks]

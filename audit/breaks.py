@@ -1,0 +1,61 @@
+"""Going on after a break that cannot be repaired. The break is never forgotten: every later verification reports it.
+
+The chain is copied as it stands, an event records the fault and the copy's hash, and signing starts again at that
+event. What came before it stays searchable, and is no longer vouched for.
+"""
+
+import hashlib
+import time
+from contextlib import suppress
+from dataclasses import asdict
+
+from audit import export, index, keys, table, verify
+from audit.disk import write_durably
+from audit.errors import AuditError, Broken
+from audit.events import EventName
+from audit.items import Item
+from audit.walk import Walk
+from audit.writer import record
+
+
+def acknowledge(note: str) -> int:
+    """Returns the seq from which the chain is signed again."""
+    if not note.strip():
+        raise AuditError("no_note", "An acknowledgement needs a note. Say what you know of the cause.")
+    with keys.lock("removal"):
+        fault = _fault()
+        payload = {"summary": "acknowledge a break in the chain", "fault": fault.cause, "note": note}
+        payload |= _preserve_evidence()
+        with keys.lock("checkpoint"):
+            keys.replace_if_lost()
+            index.forget_cut_events()
+            payload["public_key"] = keys.public_key()
+            seq = record(EventName.AUDIT_ACKNOWLEDGED, actor="operator", payload=payload)
+            walk = Walk()
+            walk.extend(table.following(seq - 1, 1))
+            keys.store(keys.sign(walk, first=seq))
+    verify.verify()
+    return seq
+
+
+def _fault() -> Broken:
+    try:
+        verify.verify()
+    except Broken as broken:
+        return broken
+    raise AuditError("not_broken", "The chain verifies, so there is nothing to acknowledge.")
+
+
+def _preserve_evidence() -> Item:
+    path = keys.folder() / "evidence" / f"{time.time_ns() // 1000}.jsonl"
+    try:
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        write_durably(path, export.jsonl())
+        with path.open("rb") as file:
+            evidence: Item = {"file": path.name, "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
+    except OSError as error:
+        message = f"Cannot copy the chain to {path}: {error.strerror}. Nothing was acknowledged; fix that first."
+        raise AuditError("evidence_failed", message) from error
+    with suppress(Broken):
+        evidence["last_checkpoint"] = asdict(keys.latest())
+    return evidence

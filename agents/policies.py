@@ -12,6 +12,7 @@ from agents.notices import Topic
 from agents.policy import rules
 from agents.policy.rules import Policy
 from agents.states import Actor
+from agents.tools.files import diffs
 from audit.events import EventName
 from audit.transaction import transactional
 from audit.writer import record
@@ -35,14 +36,33 @@ def compiled(version: int) -> Policy:
     return _compiled(settings.HOME, version)
 
 
-def save(toml: str, based_on: int | None = None) -> PolicyVersion:
-    """Check the text and put it in force. With `based_on`, refuse if another version was saved since that one."""
-    rules.parse(toml)
+def in_force() -> Policy:
+    return compiled(Installation.objects.get().policy_version)
+
+
+def diff(old: str, new: str) -> str:
+    return diffs.unified(old, new, store.redactor())
+
+
+def changes_in(version: int) -> str:
+    """What a version changed, as the hunks of a unified diff."""
+    return diff(get(max(version - 1, EMPTY.version)).toml, get(version).toml)
+
+
+def check(toml: str) -> Policy:
+    """Raises `Invalid`, naming the line, unless the text could be saved."""
+    policy = rules.parse(toml)
     if found := store.redactor().spans(toml):
         line = toml.count("\n", 0, found[0].start) + 1
         raise Invalid(
             "bad_policy", f"line {line}: this looks like a secret, and policy is kept in the open. Use * there."
         )
+    return policy
+
+
+def save(toml: str, based_on: int | None = None) -> PolicyVersion:
+    """Check the text and put it in force. With `based_on`, refuse if another version was saved since that one."""
+    check(toml)
     return _store(toml, based_on)
 
 

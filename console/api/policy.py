@@ -7,7 +7,7 @@ from django.http import HttpRequest
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from agents import gate, policies, seats, standing
+from agents import gate, history, policies, seats, standing
 from agents.models import PolicyVersion
 from console.api.shapes import DecisionOut, In, Json, Page, page
 
@@ -25,6 +25,15 @@ class PolicyOut(BaseModel):
     version: int
     toml: str
     created: datetime
+
+
+class DiffOut(BaseModel):
+    diff: str = Field(description="The hunks of a unified diff.")
+
+
+class ReplayIn(In):
+    toml: str
+    last: int = Field(history.RECENT, ge=1, lt=2**31, description="How many of the newest actions to judge again.")
 
 
 class CheckIn(In):
@@ -52,6 +61,24 @@ def save_policy(request: HttpRequest, body: PolicyIn) -> Json:
 def list_versions(request: HttpRequest, cursor: Query[Version] = 0) -> Json:
     """Newest first."""
     return page(PolicyVersion.objects.all(), "-version", cursor, policy_reply)
+
+
+@router.get("/policy/diff", response=DiffOut)
+def read_diff(request: HttpRequest, version: Query[Version | None] = None) -> Json:
+    """What a version changed; by default, the one in force."""
+    return {"diff": policies.changes_in(policies.current().version if version is None else version)}
+
+
+@router.post("/policy/replay", response=history.Replay)
+def replay_policy(request: HttpRequest, body: ReplayIn) -> history.Replay:
+    """Which past actions this text would have decided otherwise than the policy in force. Nothing is saved."""
+    return history.try_policy(body.toml, body.last)
+
+
+@router.get("/policy/suggestions", response=Page[history.Suggestion])
+def list_suggestions(request: HttpRequest) -> Json:
+    """Narrow rules for what the operator keeps approving. None applies until it is saved as part of the policy."""
+    return {"items": history.suggest(), "next": None}
 
 
 @router.post("/policy/check", response=DecisionOut)

@@ -6,8 +6,9 @@ from typing import BinaryIO
 import click
 
 from agents.errors import Invalid
+from console.cli.cards import DIFF_COLOURS
 from console.cli.client import call, listing
-from console.cli.output import Item, JsonObject, ago, facts, hint, json_option, say, table
+from console.cli.output import Item, JsonObject, ago, facts, has_terminal, hint, json_option, print_json, say, table
 
 
 @click.group()
@@ -28,9 +29,48 @@ def show(version: int | None) -> None:
 
 @policy.command("set")
 @click.argument("file", type=click.File("rb"))
-def set_policy(file: BinaryIO) -> None:
-    """Check a TOML file (- for standard input) and put it in force."""
-    say(f"Policy version {call('PUT', '/policy', {'toml': read_toml(file)})['version']} is in force.")
+@click.option("--yes", is_flag=True, help="Do not ask first.")
+def set_policy(file: BinaryIO, yes: bool) -> None:
+    """Check a TOML file (- for standard input), show what it would have changed, and put it in force."""
+    toml, based_on = read_toml(file), call("GET", "/policy")["version"]
+    replayed = call("POST", "/policy/replay", {"toml": toml})
+    print_replay(replayed)
+    if replayed["changed"] and not yes and has_terminal():
+        click.confirm("Put this policy in force?", abort=True, err=True)
+    say(f"Policy version {call('PUT', '/policy', {'toml': toml, 'based_on': based_on})['version']} is in force.")
+
+
+@policy.command()
+@click.argument("file", type=click.File("rb"))
+@click.option("--last", type=click.IntRange(1), help="How many of the newest actions; 20,000 by default.")
+@json_option
+def replay(file: BinaryIO, last: int | None, as_json: bool) -> None:
+    """Show which past actions a TOML file would have decided differently. Nothing is saved."""
+    replayed = call("POST", "/policy/replay", {"toml": read_toml(file)} | ({"last": last} if last else {}))
+    (print_json if as_json else print_replay)(replayed)
+
+
+@policy.command()
+@json_option
+def suggest(as_json: bool) -> None:
+    """Print rules for what you keep approving. To use one, add it to your policy."""
+    found = list(listing("/policy/suggestions"))
+    if as_json:
+        return print_json(found)
+    if not found:
+        hint("There is nothing to suggest. A rule is suggested once it would have saved a seat three prompts.")
+    for suggestion in found:
+        say(f"# Saves {suggestion['prompts_saved']} prompts. {_verdicts_changed(suggestion['replay'])}", dim=True)
+        say(suggestion["toml"])
+    return None
+
+
+@policy.command()
+@click.argument("version", required=False, type=click.IntRange(0))
+def diff(version: int | None) -> None:
+    """Show what a version changed; by default, the one in force."""
+    for line in call("GET", "/policy/diff", version=version)["diff"].split("\n")[:-1]:
+        say(line.removesuffix("\r"), fg=DIFF_COLOURS.get(line[:1]))
 
 
 @policy.command()
@@ -58,6 +98,27 @@ def check(seat: str, tool: str, args: Item, run: str, as_json: bool) -> None:
     seatwarden policy check builder files.read '{"path": ".env"}'
     """
     facts(call("POST", "/policy/check", {"seat": seat, "tool": tool, "args": args, "run": run}), as_json)
+
+
+def print_replay(replayed: Item) -> None:
+    say(_verdicts_changed(replayed))
+    if listed := replayed["changes"]:
+        columns = {
+            "action": itemgetter("action"),
+            "seat": itemgetter("seat"),
+            "in force": lambda change: change["before"]["verdict"],
+            "proposed": lambda change: change["after"]["verdict"],
+            "by": lambda change: change["after"]["rule"],
+            "what": itemgetter("summary"),
+        }
+        table(listed, columns, as_json=False, empty="")
+    if unlisted := replayed["changed"] - len(listed):
+        hint(f"{unlisted:,} earlier ones are not listed.")
+
+
+def _verdicts_changed(replayed: Item) -> str:
+    shifts = ", ".join(f"{each['count']:,} from {each['before']} to {each['after']}" for each in replayed["shifts"])
+    return f"Past actions replayed: {replayed['examined']:,}. Decided differently: {shifts or 'none'}."
 
 
 def read_toml(file: BinaryIO) -> str:

@@ -1,24 +1,32 @@
-"""The audit."""
+"""The audit: searching, checking and exporting it, and the few changes that it permits."""
 
-from typing import Annotated
+from collections.abc import AsyncIterator, Iterator
+from dataclasses import asdict
+from datetime import datetime
+from typing import Annotated, Literal
 
-from django.http import HttpRequest
+from asgiref.sync import sync_to_async
+from django.http import HttpRequest, StreamingHttpResponse
+from django.utils import timezone
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from audit import search
-from console.api.shapes import PAGE_SIZE, Json, Page
+from agents import erasure
+from audit import breaks, export, histogram, removal, search, verify
+from audit.walk import Verified
+from console.api.shapes import PAGE_SIZE, In, Json, Page
 
 router = Router()
 
 Seq = Annotated[int, Field(ge=0, lt=2**63)]
+EXPORTS = {"jsonl": (export.jsonl, "application/x-ndjson"), "csv": (export.csv, "text/csv; charset=utf-8")}
 
 
 class EventOut(BaseModel):
     seq: int
     time: str
-    event: str
-    actor: str
+    event: str | None
+    actor: str | None
     seat: str | None
     run: str | None
     action: str | None
@@ -27,8 +35,91 @@ class EventOut(BaseModel):
     payload: Json | None = Field(description="Null once erased.")
 
 
+class ChainOut(BaseModel):
+    ok: bool = Field(description="No fault is open. See also `resumed`.")
+    last: int
+    signed: int
+    signed_at: datetime | None
+    checked_at: datetime | None = Field(description="When the whole chain last passed.")
+    fault: str
+    fault_seq: int | None
+    resumed: int = Field(description="The event that acknowledged a break, or 0. Nothing before it is vouched for.")
+    public_key: str
+
+
+class AcknowledgementIn(In):
+    note: str = Field(min_length=1, max_length=2000, description="What is known of the cause.")
+
+
+class Retention(In):
+    days: int | None = Field(ge=1, le=removal.MAX_KEEP_DAYS, description="Null keeps every event in the database.")
+
+
 @router.get("/audit", response=Page[EventOut])
-def search_audit(request: HttpRequest, q: str = "", cursor: Query[Seq | None] = None) -> Json:
-    """Newest first. Any text is a valid search."""
-    found = search.search(q, before=cursor, limit=PAGE_SIZE)
+def search_audit(
+    request: HttpRequest, q: str = "", cursor: Query[Seq | None] = None, after: Query[Seq | None] = None
+) -> Json:
+    """Newest first. Any text is a valid search. With `after`, the events that follow that seq; `next` is then the
+    `after` that continues."""
+    found = search.search(q, before=cursor, after=after, limit=PAGE_SIZE)
     return {"items": found.items, "next": found.next and str(found.next)}
+
+
+@router.get("/audit/histogram", response=Page[histogram.Bar])
+def read_histogram(request: HttpRequest, q: str = "") -> Json:
+    """When the matches happened, oldest first. Each bar has the search that narrows to it."""
+    return {"items": histogram.histogram(q), "next": None}
+
+
+@router.get("/audit/export")
+def export_audit(request: HttpRequest, q: str = "", format: Literal["jsonl", "csv"] = "jsonl") -> StreamingHttpResponse:
+    """Oldest first. Only JSON Lines with no search can be verified."""
+    chunks, content_type = EXPORTS[format]
+    name = f"audit-{timezone.now():%Y%m%d-%H%M%S}.{format}"
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    return StreamingHttpResponse(_one_at_a_time(chunks(q)), content_type=content_type, headers=headers)
+
+
+@router.get("/audit/chain", response=ChainOut)
+def read_chain(request: HttpRequest) -> Json:
+    """What the console's continual checks have found so far."""
+    state = verify.state()
+    return asdict(state) | {"ok": state.ok}
+
+
+@router.post("/audit/verify", response=Verified)
+def verify_chain(request: HttpRequest) -> Verified:
+    """Check every event now. A broken chain is a 409 that names the first bad one."""
+    return verify.verify()
+
+
+@router.post("/audit/acknowledge", response=ChainOut)
+def acknowledge_break(request: HttpRequest, body: AcknowledgementIn) -> Json:
+    """Record a break that cannot be repaired, so that signing resumes. Verification goes on reporting it."""
+    breaks.acknowledge(body.note)
+    return read_chain(request)
+
+
+@router.get("/audit/retention", response=Retention)
+def read_retention(request: HttpRequest) -> Json:
+    return {"days": removal.keep_days()}
+
+
+@router.put("/audit/retention", response=Retention)
+def set_retention(request: HttpRequest, body: Retention) -> Json:
+    """Older events move to signed archives in the data folder."""
+    removal.set_keep_days(body.days)
+    return read_retention(request)
+
+
+@router.delete("/audit/events/{seq}/payload", response={204: None})
+def erase_payload(request: HttpRequest, seq: int) -> None:
+    """For a secret that slipped in. The working data of the event's action goes too, and with it the undo."""
+    erasure.erase(seq)
+
+
+async def _one_at_a_time(chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
+    """Under ASGI, Django reads a plain iterator to its end before it sends anything."""
+    following = sync_to_async(lambda: next(chunks, None))
+    while (chunk := await following()) is not None:
+        yield chunk

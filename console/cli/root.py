@@ -18,6 +18,7 @@ COMMANDS = {
     "status": "system:status",
     "stop": "system:stop",
     "resume": "system:resume",
+    "proxy": "proxy:proxy",
     "seat": "seats:seat",
     "approvals": "approvals:approvals",
     "action": "actions:action",

@@ -10,10 +10,12 @@ import time
 from pathlib import Path
 
 import httpx
+from websockets.sync.client import connect
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "console"]
 PATIENCE_SECONDS = 60
+IN_MOTION = ("queued", "running")
 
 
 def until(condition):
@@ -105,6 +107,11 @@ class Console:
     def items(self, path, **query):
         return self.call("GET", path, **query)["items"]
 
+    def live(self, token=None, **options):
+        """The operator's socket."""
+        headers = {"Authorization": f"Bearer {token or self.token}"}
+        return connect(f"ws://127.0.0.1:{self.port}/live", additional_headers=headers, proxy=None, **options)
+
     def link(self):
         return self.url + self.call("POST", "/signin-links")["path"]
 
@@ -150,7 +157,14 @@ class Seat:
     def act(self, tool, headers=None, **args):
         """The action, once it has ended or needs the operator."""
         action = checked(self.post(tool, args, headers=headers))
-        return action if action["status"] not in ("queued", "running") else until(lambda: self._at_rest(action))
+        return self.at_rest(action) if action["status"] in IN_MOTION else action
+
+    def at_rest(self, action):
+        def read():
+            now = checked(self.api.get(f"/actions/{action['id']}", params={"wait": 0.05}))
+            return None if now["status"] in IN_MOTION else now
+
+        return until(read)
 
     def wait(self, action):
         """The action once it has ended."""
@@ -160,7 +174,3 @@ class Seat:
         action = self.act(tool, **args)
         self.console.approve(action, scope=scope)
         return self.wait(action)
-
-    def _at_rest(self, action):
-        now = checked(self.api.get(f"/actions/{action['id']}", params={"wait": 0.05}))
-        return now if now["status"] not in ("queued", "running") else None

@@ -4,8 +4,6 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
-from websockets.sync.client import connect
-
 from bench.figures import Figure, percentile, process_status, side_by_side, timed
 from bench.load import Caller, acting, throughput
 from tests.consoles import Console, until
@@ -48,10 +46,9 @@ def measure(folder):
 
 def approvals(console, seat):
     to_socket, to_agent = [], []
-    headers = {"Authorization": f"Bearer {console.token}"}
     for number in range(30):
         agent = acting(seat, "files.create", {"path": f"{number}.txt", "text": "x"})
-        with connect(f"ws://127.0.0.1:{console.port}/live", additional_headers=headers, proxy=None) as live:
+        with console.live() as live:
             to_socket.append(timed(lambda: (agent.send(), any("approvals" in each for each in live))))  # noqa: B023
         (card,) = console.items("/approvals")
         to_agent.append(timed(lambda: (console.approve(card, digest=card["digest"]), agent.receive())))  # noqa: B023

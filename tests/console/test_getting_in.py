@@ -9,11 +9,6 @@ from websockets.sync.client import connect
 from console.home import DATABASE
 
 
-def live(console, token=None, **options):
-    headers = {"Authorization": f"Bearer {token or console.token}"}
-    return connect(f"ws://127.0.0.1:{console.port}/live", additional_headers=headers, proxy=None, **options)
-
-
 def operator_routes(console):
     for path, operations in console.call("GET", "/openapi.json")["paths"].items():
         for method, operation in operations.items():
@@ -80,16 +75,16 @@ def test_a_loopback_host_on_any_port_is_served(console):
 def test_another_origin_is_refused_on_http_and_on_the_socket(console, origin):
     assert console.api.get("/seats", headers={"Origin": origin}).status_code == 403
     with pytest.raises(InvalidStatus):
-        live(console, origin=origin)
+        console.live(origin=origin)
 
 
 def test_a_seats_token_opens_no_socket(console, seat):
     with pytest.raises(InvalidStatus):
-        live(console, seat.token)
+        console.live(seat.token)
 
 
 def test_the_socket_tells_of_a_new_card(console, seat):
-    with live(console) as channel:
+    with console.live() as channel:
         seat.act("files.delete", path="a.txt")
 
         assert any('"approvals"' in message for message in channel)
@@ -118,7 +113,7 @@ def test_the_database_holds_no_token(console, seat):
 
 
 def test_rotating_the_operator_token_ends_the_old_one_and_its_sockets(own_console):
-    with live(own_console) as channel:
+    with own_console.live() as channel:
         fresh = own_console.cli("token", "--rotate").stdout.strip()
 
         with pytest.raises(ConnectionClosedError):

@@ -5,6 +5,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from agents.connectors import catalog
+from agents.connectors.catalog import State
+from agents.connectors.tool import ConnectorTool
 from agents.errors import Invalid
 from agents.models import Seat
 from agents.tools.base import Json, Tool
@@ -19,7 +22,7 @@ BUILT_IN: dict[str, Tool[Any]] = {
 
 def alias(tool: Tool[Any]) -> str:
     """The tool's name over MCP and for models."""
-    return tool.name.replace(".", "_")
+    return tool.entry.alias if isinstance(tool, ConnectorTool) else tool.name.replace(".", "_")
 
 
 _BY_ALIAS = {alias(tool): tool for tool in BUILT_IN.values()}
@@ -27,6 +30,8 @@ _BY_ALIAS = {alias(tool): tool for tool in BUILT_IN.values()}
 
 def definition(tool: Tool[Any]) -> Json:
     """The tool as MCP lists it."""
+    if isinstance(tool, ConnectorTool):
+        return tool.entry.listed
     return {
         "name": alias(tool),
         "description": tool.description,
@@ -36,18 +41,25 @@ def definition(tool: Tool[Any]) -> Json:
 
 
 def tools(seat: Seat) -> list[Tool[Any]]:
-    return list(BUILT_IN.values())
+    """A connector's tool is listed only while it is trusted."""
+    entries = catalog.current().by_name.values()
+    usable = (entry for entry in entries if entry.state is State.TRUSTED and entry.connector.serves(seat.name))
+    return [*BUILT_IN.values(), *map(ConnectorTool, usable)]
 
 
 def find(seat: Seat, name: str) -> Tool[Any]:
     if name in BUILT_IN:
         return BUILT_IN[name]
+    if (entry := catalog.current().by_name.get(name)) and entry.connector.serves(seat.name):
+        return ConnectorTool(entry)
     raise _unknown(name, [tool.name for tool in tools(seat)])
 
 
 def find_by_alias(seat: Seat, name: str) -> Tool[Any]:
     if name in _BY_ALIAS:
         return _BY_ALIAS[name]
+    if (entry := catalog.current().by_alias.get(name)) and entry.connector.serves(seat.name):
+        return ConnectorTool(entry)
     raise _unknown(name, [alias(tool) for tool in tools(seat)])
 
 

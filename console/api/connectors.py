@@ -1,3 +1,164 @@
-from ninja import Router
+"""Connectors: setting them up, reviewing what they offer, and trusting it."""
+
+import json
+from datetime import datetime
+from typing import Annotated
+
+from django.http import HttpRequest
+from ninja import Router, Status
+from pydantic import BaseModel, Field
+
+from agents.connectors import catalog, links, manage, trust
+from agents.connectors.catalog import Access, Entry, State
+from agents.connectors.models import DEFAULT_TIMEOUT_SECONDS, Connector
+from agents.tools.files.diffs import unified
+from console.api.shapes import In, Json, Page
+from vault import store
 
 router = Router()
+
+MAX_TIMEOUT_SECONDS = 3600
+Text = Annotated[str, Field(max_length=65_536)]
+
+
+class ConnectorChoices(In):
+    """A credential in any of these is moved to the vault. `{{secret:NAME}}` stands for one that is there already."""
+
+    url: Text = Field("", description="A streamable HTTP endpoint.")
+    headers: dict[str, Text] = Field({}, max_length=100)
+    command: list[Text] = Field([], max_length=1000, description="A program that speaks MCP on stdio.")
+    env: dict[str, Text] = Field({}, max_length=100)
+    cwd: Text = Field("", description="The command's working folder. With none, a private one.")
+    seats: list[str] = Field([], max_length=100, description="With none, it serves every seat.")
+    timeout_seconds: int = Field(DEFAULT_TIMEOUT_SECONDS, ge=1, le=MAX_TIMEOUT_SECONDS)
+
+
+class ConnectorIn(ConnectorChoices):
+    name: str
+
+
+class TrustIn(In):
+    digest: str = Field("", description="The connector's `digest` as you saw it. Nothing else is then trusted.")
+    access: dict[str, Access] = Field({}, description="By tool. A new or changed one that is not named is a write.")
+    leave_out: list[str] = Field([], description="Tools that stay held, or become so.")
+
+
+class HealthOut(BaseModel):
+    status: links.Status
+    problem: str
+    detail: str = Field(description="The upstream's own words.")
+    revision: str
+    checked: datetime | None
+
+
+class ConnectorSummaryOut(BaseModel):
+    name: str
+    url: str
+    headers: dict[str, str]
+    command: list[str]
+    env: dict[str, str]
+    cwd: str
+    seats: list[str]
+    timeout_seconds: int
+    health: HealthOut
+    trusted: int
+    held: int
+    created: datetime
+
+
+class ConnectorToolOut(BaseModel):
+    name: str
+    alias: str = Field(description="Its name over MCP, once it has been trusted.")
+    state: State
+    access: Access
+    proposal: Access = Field(description="What the upstream says of it.")
+    definition: Json
+    diff: str = Field(description="From the trusted definition to the one that is offered now.")
+    fault: str = Field(description="Why its arguments cannot be checked, so that it cannot be called.")
+
+
+class ConnectorOut(ConnectorSummaryOut):
+    digest: str
+    tools: list[ConnectorToolOut]
+
+
+class SignInOut(BaseModel):
+    url: str = Field(description="Open it in a browser on this machine.")
+
+
+def summary_reply(connector: Connector) -> Json:
+    entries = catalog.entries(connector)
+    chosen = store.redactor().data({name: getattr(connector, name) for name in manage.SETTINGS})
+    return dict(chosen) | {
+        "name": connector.name,
+        "health": vars(links.health(connector)),
+        "trusted": sum(entry.state is State.TRUSTED for entry in entries),
+        "held": sum(entry.held for entry in entries),
+        "created": connector.created,
+    }
+
+
+def connector_reply(connector: Connector) -> Json:
+    tools = [_tool_reply(entry) for entry in catalog.entries(connector)]
+    return summary_reply(connector) | {"digest": trust.digest(connector), "tools": tools}
+
+
+def _tool_reply(entry: Entry) -> Json:
+    newest = (entry.offer or entry.pin)["definition"]
+    changed = entry.state is State.CHANGED
+    return {
+        "name": entry.name,
+        "alias": entry.alias,
+        "state": entry.state,
+        "access": entry.access,
+        "proposal": trust.proposal(entry),
+        "definition": newest,
+        "diff": unified(_spelled(entry.definition), _spelled(newest), store.redactor()) if changed else "",
+        "fault": "" if changed else entry.schema.fault,
+    }
+
+
+def _spelled(definition: Json) -> str:
+    return json.dumps(definition, indent=2, sort_keys=True, ensure_ascii=False) + "\n"
+
+
+@router.get("/connectors", response=Page[ConnectorSummaryOut])
+def list_connectors(request: HttpRequest, cursor: str = "") -> Json:
+    connectors = catalog.current().connectors.values()
+    return {"items": [summary_reply(connector) for connector in connectors if connector.name > cursor], "next": None}
+
+
+@router.post("/connectors", response={201: ConnectorOut})
+def add_connector(request: HttpRequest, body: ConnectorIn) -> Status[Json]:
+    return Status(201, connector_reply(manage.add(**body.model_dump())))
+
+
+@router.get("/connectors/{name}", response=ConnectorOut)
+def read_connector(request: HttpRequest, name: str) -> Json:
+    return connector_reply(catalog.get(name))
+
+
+@router.patch("/connectors/{name}", response=ConnectorOut)
+def change_connector(request: HttpRequest, name: str, body: ConnectorChoices) -> Json:
+    return connector_reply(manage.change(name, **body.model_dump(exclude_unset=True)))
+
+
+@router.delete("/connectors/{name}", response={204: None})
+def remove_connector(request: HttpRequest, name: str) -> Status[None]:
+    manage.remove(name)
+    return Status(204, None)
+
+
+@router.post("/connectors/{name}/check", response=ConnectorOut)
+def check_connector(request: HttpRequest, name: str) -> Json:
+    return connector_reply(manage.check(name))
+
+
+@router.post("/connectors/{name}/trust", response=ConnectorOut)
+def trust_connector(request: HttpRequest, name: str, body: TrustIn = TrustIn()) -> Json:  # noqa: B008
+    return connector_reply(trust.trust(name, body.access, body.digest, body.leave_out))
+
+
+@router.post("/connectors/{name}/sign-in", response=SignInOut)
+def sign_in_to_connector(request: HttpRequest, name: str) -> Json:
+    return {"url": manage.begin_sign_in(name, f"http://{request.get_host()}")}

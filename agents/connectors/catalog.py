@@ -1,0 +1,141 @@
+"""Every connector and its tools, held in memory so that a call makes no query. Each committed change drops the copy."""
+
+import hashlib
+import threading
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from pathlib import Path
+
+import orjson
+from django.conf import settings
+
+from agents import notices
+from agents.connectors import names
+from agents.connectors.models import Connector
+from agents.connectors.schemas import Schema
+from agents.errors import NotFound
+from agents.notices import Topic
+from agents.tools.base import Json
+from audit.transaction import after_commit
+
+
+class Access(StrEnum):
+    READ = "read"
+    WEB = "web"  # reads too, but from the open web, where its arguments could carry data out
+    WRITE = "write"
+
+
+class State(StrEnum):
+    TRUSTED = "trusted"
+    NEW = "new"
+    CHANGED = "changed"
+    WITHDRAWN = "withdrawn"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One tool. It has an offer, a pin or both."""
+
+    connector: Connector
+    name: str
+    offer: Json
+    pin: Json
+
+    @cached_property
+    def state(self) -> State:
+        if not self.pin:
+            return State.NEW
+        if not self.offer:
+            return State.WITHDRAWN
+        return State.TRUSTED if self.offer["digest"] == self.pin["digest"] else State.CHANGED
+
+    @property
+    def held(self) -> bool:
+        return self.state in (State.NEW, State.CHANGED)
+
+    @cached_property
+    def access(self) -> Access:
+        return Access(self.pin["access"]) if self.state is State.TRUSTED else Access.WRITE
+
+    @cached_property
+    def alias(self) -> str:
+        return str(self.pin.get("alias", ""))
+
+    @cached_property
+    def definition(self) -> Json:
+        """As pinned, where it is."""
+        return dict((self.pin or self.offer)["definition"])
+
+    @cached_property
+    def listed(self) -> Json:
+        """The definition that agents see. Whether the tool only reads is the operator's word, not the upstream's."""
+        hints = hints_of(self.definition) | {"readOnlyHint": self.access is not Access.WRITE}
+        return self.definition | {"name": self.alias, "annotations": hints}
+
+    @cached_property
+    def schema(self) -> Schema:
+        return Schema(self.definition["inputSchema"])
+
+
+@dataclass(frozen=True)
+class Catalog:
+    connectors: dict[str, Connector]
+    by_name: dict[str, Entry]
+    by_alias: dict[str, Entry]
+
+
+_catalogs: dict[Path, Catalog] = {}
+# Dropping waits for a load in progress, which may have read the rows from before the change.
+_loading = threading.Lock()
+
+
+def current() -> Catalog:
+    if held := _catalogs.get(settings.HOME):
+        return held
+    with _loading:
+        if settings.HOME not in _catalogs:
+            _catalogs[settings.HOME] = _load()
+        return _catalogs[settings.HOME]
+
+
+def get(name: str) -> Connector:
+    if connector := current().connectors.get(name):
+        return connector
+    raise missing(name)
+
+
+def missing(name: str) -> NotFound:
+    return NotFound("no_such_connector", f"There is no connector called {name[:64]!r}. See `connector list`.")
+
+
+def entries(connector: Connector) -> list[Entry]:
+    offered, pins = connector.offered, connector.pins
+    return [Entry(connector, name, offered.get(name, {}), pins.get(name, {})) for name in offered | pins]
+
+
+def hints_of(definition: Json) -> Json:
+    hints = definition.get("annotations")
+    return hints if isinstance(hints, dict) else {}
+
+
+def digest_of(value: object) -> str:
+    return hashlib.sha256(orjson.dumps(value, option=orjson.OPT_SORT_KEYS)).hexdigest()
+
+
+def changed() -> None:
+    """Call it in the transaction that changes a connector's row."""
+    after_commit(_drop)
+    notices.publish(Topic.CONNECTORS)
+
+
+def _drop() -> None:
+    with _loading:
+        _catalogs.pop(settings.HOME, None)
+
+
+def _load() -> Catalog:
+    connectors = {connector.name: connector for connector in Connector.objects.order_by("name")}
+    every = [entry for connector in connectors.values() for entry in entries(connector)]
+    by_name = {names.full(entry.connector.name, entry.name): entry for entry in every}
+    return Catalog(connectors, by_name, {entry.alias: entry for entry in every if entry.pin})

@@ -1,0 +1,53 @@
+"""Server-sent events, read in time and memory that grow no faster than the stream."""
+
+from collections.abc import Iterator
+from http.client import HTTPResponse
+
+from agents.connectors.transport import MAX_MESSAGE_BYTES, too_large
+
+CHUNK_BYTES = 1 << 16
+
+
+class Events:
+    """Keeps what is needed to take a stream up again where it ended."""
+
+    def __init__(self) -> None:
+        self.last_id = ""
+        self.retry_seconds = 1.0
+
+    def read(self, reply: HTTPResponse) -> Iterator[bytes]:
+        """The data of each `message` event that has any."""
+        data: list[bytes] = []
+        kind, size = b"", 0
+        for line in _lines(reply):
+            field, _, value = line.partition(b":")
+            value = value.removeprefix(b" ")
+            if not line:
+                if any(data) and kind in (b"", b"message"):
+                    yield b"\n".join(data)
+                data, kind, size = [], b"", 0
+            elif field == b"data":
+                data.append(value)
+                if (size := size + len(line)) > MAX_MESSAGE_BYTES:
+                    raise too_large()
+            elif field == b"event":
+                kind = value
+            elif field == b"id":
+                self.last_id = value.decode("latin-1")
+            elif field == b"retry" and value.isdigit():
+                self.retry_seconds = float(value) / 1000
+
+
+def _lines(reply: HTTPResponse) -> Iterator[bytes]:
+    partial = bytearray()
+    after_return = False
+    while chunk := reply.read1(CHUNK_BYTES):
+        # A CRLF may be split between two chunks.
+        for piece in chunk.removeprefix(b"\n" if after_return else b"").splitlines(keepends=True):
+            partial += piece
+            if piece.endswith((b"\n", b"\r")):
+                yield bytes(partial.rstrip(b"\r\n"))
+                partial.clear()
+        after_return = chunk.endswith(b"\r")
+        if len(partial) > MAX_MESSAGE_BYTES:
+            raise too_large()

@@ -1,0 +1,103 @@
+"""How an upstream is reached, with its secrets filled in. They go only to a bound host, over TLS unless on loopback."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from agents.confine.egress.urls import Url, parse_url
+from agents.connectors.models import Connector
+from agents.connectors.stdio import Stdio
+from agents.connectors.streamable import StreamableHttp
+from agents.connectors.transport import Hear, Transport, Unavailable
+from agents.states import Actor
+from agents.tools.web import placeholders
+from audit.events import EventName
+from audit.transaction import transactional
+from audit.writer import record
+from vault import changes, store
+from vault.errors import VaultError
+
+# All that a command gets of the console's own environment.
+INHERITED = ("PATH", "HOME", "USER", "LOGNAME", "LANG", "TMPDIR")
+
+
+@dataclass(frozen=True)
+class Remote:
+    url: Url = field(repr=False)
+    headers: Mapping[str, str] = field(repr=False)
+
+    def connect(self, hear: Hear) -> Transport:
+        return StreamableHttp(self.url, self.headers, hear)
+
+
+@dataclass(frozen=True)
+class Local:
+    command: list[str] = field(repr=False)
+    env: Mapping[str, str] = field(repr=False)
+    cwd: Path
+
+    def connect(self, hear: Hear) -> Transport:
+        return Stdio(self.command, self.env, self.cwd, hear)
+
+
+Launch = Remote | Local
+
+
+def secret_names(connector: Connector) -> list[str]:
+    texts = (connector.url, *connector.headers.values(), *connector.command, *connector.env.values())
+    return placeholders.secret_names(*texts)
+
+
+def prepare(connector: Connector) -> Launch:
+    return _remote(connector) if connector.url else _local(connector)
+
+
+def record_use(connector: Connector) -> None:
+    if names := secret_names(connector):
+        _record_use(connector.name, names)
+
+
+def require_safe_way(url: Url) -> None:
+    if url.scheme != "https" and not url.host.is_loopback:
+        raise Unavailable(
+            "needs_tls", f"A secret is not sent to {url.host} without TLS. Give the connector an https URL."
+        )
+
+
+def _remote(connector: Connector) -> Remote:
+    url = parse_url(connector.url)
+    values = _values(connector, lambda name: store.reveal(name, seat=None, host=url.host.name, port=url.port))
+    if values:
+        require_safe_way(url)
+    headers = {name: placeholders.fill_header(name, value, values) for name, value in connector.headers.items()}
+    # `http.client` writes a header's text as Latin-1.
+    spelled = {name: value.encode().decode("latin-1") for name, value in headers.items()}
+    return Remote(parse_url(placeholders.fill_query(connector.url, values)), spelled)
+
+
+def _local(connector: Connector) -> Local:
+    values = _values(connector, store.reveal_locally)
+    env = {name: os.environ[name] for name in INHERITED if name in os.environ}
+    env |= {name: placeholders.fill_body(value, "", values) for name, value in connector.env.items()}
+    # Never the console's own working folder: it may be a workspace, whose files a launcher such as npx would run.
+    if not connector.cwd:
+        connector.folder.mkdir(parents=True, exist_ok=True)
+    command = [placeholders.fill_body(word, "", values) for word in connector.command]
+    return Local(command, env, Path(connector.cwd or connector.folder))
+
+
+def _values(connector: Connector, reveal: Callable[[str], str]) -> dict[str, str]:
+    try:
+        return {name: reveal(name) for name in secret_names(connector)}
+    except VaultError as error:
+        message = "A secret that the connector needs cannot be used. The operator can see why on its page."
+        raise Unavailable("secret_unavailable", message, error.message) from None
+
+
+@transactional
+def _record_use(connector: str, names: list[str]) -> None:
+    for name in names:
+        changes.mark_used(name)
+        payload = {"summary": f"give the secret {name} to connector {connector}", "name": name}
+        record(EventName.SECRET_USED, actor=Actor.CONSOLE, payload=payload)

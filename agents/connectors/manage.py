@@ -1,0 +1,138 @@
+"""Adding, changing and removing connectors. A change, its secrets and its event are committed together."""
+
+import re
+import shutil
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from agents import safekeeping, seats
+from agents.confine.egress.urls import parse_url
+from agents.connectors import catalog, keys, launch, links, names
+from agents.connectors.models import Connector
+from agents.errors import Conflict, Failed, Invalid, Problem
+from agents.states import Actor
+from agents.tools.web.placeholders import has_control
+from audit.events import EventName
+from audit.transaction import transactional
+from audit.writer import record
+from vault import changes, store
+from vault.masterkey import MasterKey
+
+SETTINGS = ("url", "headers", "command", "env", "cwd", "seats", "timeout_seconds")
+_HEADER = re.compile(r"(?!(?:host|content-length|transfer-encoding|connection)$)[\w!#$%&'*+.^`|~-]+", re.A | re.I)
+_VARIABLE = re.compile(r"[^=\s]+")
+
+
+def add(name: str, **choices: Any) -> Connector:
+    """`choices` are any of `SETTINGS`. The connector is kept even if it cannot be reached yet."""
+    names.check(name)
+    _commit(Connector(name=name), choices)
+    return check(name)
+
+
+def change(name: str, **choices: Any) -> Connector:
+    connector = Connector.objects.get(id=catalog.get(name).id)
+    _commit(connector, choices)
+    if set(choices) <= {"seats", "timeout_seconds"}:
+        return catalog.get(name)
+    links.close(connector.id)
+    return check(name)
+
+
+def check(name: str) -> Connector:
+    """Reach the upstream and list its tools. Its health then says how that went."""
+    with suppress(Failed):
+        links.of(catalog.get(name)).check()
+    return catalog.get(name)
+
+
+def begin_sign_in(name: str, console_url: str) -> str:
+    """The address that the operator opens to sign in to the connector with OAuth."""
+    from agents.connectors import oauth
+
+    connector = check(name)
+    return oauth.begin(connector, console_url, links.of(connector).challenge)
+
+
+def finish_sign_in(callback_url: str) -> Connector:
+    from agents.connectors import oauth
+
+    connector = oauth.finish(callback_url)
+    others = {name: value for name, value in connector.headers.items() if name.lower() != "authorization"}
+    token = keys.placeholder(names.access_token(connector.name))
+    return change(connector.name, headers=others | {"Authorization": f"Bearer {token}"})
+
+
+def remove(name: str) -> None:
+    """Its sign-in goes with it. Its keys stay in the vault, which may hold the only copy."""
+    connector = catalog.get(name)
+    _delete(connector)
+    links.close(connector.id)
+    shutil.rmtree(connector.folder, ignore_errors=True)
+
+
+def _commit(connector: Connector, choices: dict[str, Any]) -> None:
+    for column, value in choices.items():
+        setattr(connector, column, value)
+    try:
+        _validate(connector)
+        values = keys.take_from(connector, {secret.name for secret in store.listing()})
+        if connector.url and launch.secret_names(connector):
+            launch.require_safe_way(parse_url(connector.url))
+    except Problem as problem:
+        raise Invalid(problem.code, problem.message) from None
+    _save(connector, changes.writing_key() if values else None, values)
+
+
+def _validate(connector: Connector) -> None:
+    if bool(connector.url) == bool(connector.command):
+        raise Invalid("bad_connector", "Give a connector either a url or a command.")
+    if connector.url:
+        parse_url(connector.url)
+        if connector.env or connector.cwd:
+            raise Invalid("bad_connector", "env and cwd belong to a command. With a url, use headers.")
+    elif connector.headers:
+        raise Invalid("bad_connector", "headers belong to a url. With a command, use env.")
+    for name, value in connector.headers.items():
+        if not _HEADER.fullmatch(name) or has_control(value):
+            raise Invalid("bad_header", f"headers: {name[:64]!r} cannot be sent. Give a plain name and one line.")
+    if not all(map(_VARIABLE.fullmatch, connector.env)):
+        raise Invalid("bad_env", "env: a variable's name cannot be empty, or hold a space or an equals sign.")
+    if connector.cwd and not (Path(connector.cwd).is_absolute() and Path(connector.cwd).is_dir()):
+        raise Invalid("bad_cwd", "cwd: give the absolute path of a folder that exists.")
+    connector.seats = sorted({seats.get(name).name for name in connector.seats})
+
+
+@transactional
+def _save(connector: Connector, key: MasterKey | None, values: dict[str, str]) -> None:
+    # Names are folder names too, and some file systems ignore case.
+    if taken := Connector.objects.filter(name__iexact=connector.name).exclude(id=connector.id).first():
+        raise Conflict("name_taken", f"There is a connector called {taken.name} already. Pick another name.")
+    if key:
+        for name, value in values.items():
+            safekeeping.put(key, name, value, keys.bindings(connector), Actor.OPERATOR)
+    chosen = {column: getattr(connector, column) for column in SETTINGS}
+    if connector._state.adding:
+        connector.save()
+        _record(EventName.CONNECTOR_ADDED, "add", connector, chosen)
+    else:
+        connector.save(update_fields=SETTINGS)
+        _record(EventName.CONNECTOR_CHANGED, "change", connector, chosen)
+
+
+@transactional
+def _delete(connector: Connector) -> None:
+    if not Connector.objects.filter(id=connector.id).delete()[0]:
+        raise catalog.missing(connector.name)
+    for secret in (names.access_token(connector.name), names.oauth_record(connector.name)):
+        if safekeeping.find(secret):
+            safekeeping.delete(secret, Actor.OPERATOR)
+    _record(EventName.CONNECTOR_REMOVED, "remove", connector, {})
+
+
+def _record(event: EventName, verb: str, connector: Connector, chosen: dict[str, Any]) -> None:
+    # A value here may be a credential that was not recognised, and the audit is for good.
+    shown = chosen | {column: sorted(chosen[column]) for column in ("headers", "env") if column in chosen}
+    record(event, actor=Actor.OPERATOR, payload={"summary": f"{verb} connector {connector.name}", **shown})
+    catalog.changed()

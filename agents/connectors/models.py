@@ -1,0 +1,39 @@
+"""A connector as the operator set it up, with the tools that it offers and those that the operator trusts."""
+
+from pathlib import Path
+
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+
+from agents import ids
+from agents.fields import Document
+
+DEFAULT_TIMEOUT_SECONDS = 300
+
+
+class Connector(models.Model):
+    # A connector that is removed and added again has another id, so no approval carries over.
+    id = models.CharField(primary_key=True, max_length=ids.LENGTH, default=ids.new)
+    name = models.TextField(unique=True)
+    # These four may hold `{{secret:NAME}}`.
+    url = models.TextField(default="")
+    headers = Document(default=dict)
+    command = Document(default=list)
+    env = Document(default=dict)
+    cwd = models.TextField(default="")
+    # With none, it serves every seat.
+    seats = Document(default=list)
+    timeout_seconds = models.IntegerField(default=DEFAULT_TIMEOUT_SECONDS)
+    # By the upstream's name for each tool: its `definition` and `digest` as last listed.
+    offered = Document(default=dict)
+    # The same as they were when trusted, with the tool's `access` and `alias`.
+    pins = Document(default=dict)
+    created = models.DateTimeField(default=timezone.now)
+
+    @property
+    def folder(self) -> Path:
+        return Path(settings.HOME, "connectors", self.name)
+
+    def serves(self, seat: str) -> bool:
+        return not self.seats or seat in self.seats

@@ -1,0 +1,33 @@
+"""An upstream's argument schema. Checking against it fetches nothing, and no pattern in it can run without end."""
+
+import itertools
+
+import orjson
+
+from agents.errors import MOST_FAULTS_NAMED, Invalid
+from agents.tools.base import Json
+
+LONGEST_COMPLAINT = 200
+
+
+class Schema:
+    def __init__(self, document: Json) -> None:
+        import jsonschema_rs
+
+        self._takes = document.get("properties")
+        self.has_header_arguments = b'"x-mcp-header"' in orjson.dumps(document)
+        # Why no arguments can be checked, if that is so.
+        self.fault = ""
+        try:
+            # The mask keeps values out of the messages, since one may be a secret.
+            self._validator = jsonschema_rs.validator_for(document, offline=True, validate_formats=False, mask="it")
+        except (ValueError, jsonschema_rs.ReferencingError) as error:
+            self.fault = str(error).partition("\n")[0][:LONGEST_COMPLAINT]
+
+    def check(self, tool: str, args: Json) -> None:
+        if self._validator.is_valid(args):
+            return
+        errors = itertools.islice(self._validator.iter_errors(args), MOST_FAULTS_NAMED)
+        faults = [{"loc": error.instance_path, "msg": error.message[:LONGEST_COMPLAINT]} for error in errors]
+        takes = ", ".join(self._takes or ()) or "no arguments"
+        raise Invalid("bad_arguments", f"{Invalid.describe(faults, 'args')} {tool} takes: {takes}.")

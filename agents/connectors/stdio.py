@@ -1,0 +1,160 @@
+"""MCP's stdio transport. The command and all that it starts end with the transport, or with the console."""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+import threading
+from collections import deque
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+import orjson
+
+from agents.confine.egress.deadline import Deadline
+from agents.connectors import transport
+from agents.connectors.pool import NEVER_CANCELLED
+from agents.connectors.transport import MAX_MESSAGE_BYTES, Headers, Hear, TurnedAway, Unavailable
+from agents.errors import Failed, Problem, Uncertain
+from agents.tools.base import Json
+
+GRACE_SECONDS = 2
+KEPT_ERROR_LINES = 20
+LONGEST_ERROR_LINE = 1 << 16
+# It leads the process group, and reads a pipe that only the console holds. So it wakes even if the console is killed.
+_GUARD = f"trap '' TERM HUP; read line; kill -TERM 0; sleep {GRACE_SECONDS}; kill -KILL 0"
+# A message's id is at one of its ends, and can be found there even if the rest cannot be read.
+_END_BYTES = 256
+_ID = re.compile(rb'"id"\s*:\s*(\d{1,18})')
+
+
+class Stdio:
+    always_answers = False
+
+    def __init__(self, command: Sequence[str], env: Mapping[str, str], cwd: Path, hear: Hear) -> None:
+        self._hear = hear
+        self._waiting: dict[int, Future[Json]] = {}
+        self._writing = threading.Lock()
+        self._closing = threading.Lock()
+        self._ended = threading.Event()
+        self._subscribed = False
+        self._error_lines: deque[bytes] = deque(maxlen=KEPT_ERROR_LINES)
+        self._start(command, env, cwd)
+        self._error_reader = threading.Thread(target=self._read_errors, args=(self._process.stderr,), daemon=True)
+        self._error_reader.start()
+        threading.Thread(target=self._read, args=(self._process.stdout,), daemon=True).start()
+
+    def request(self, message: Json, headers: Headers, deadline: Deadline) -> Json:
+        answer = self._waiting[message["id"]] = Future()
+        try:
+            self.send(message, headers, deadline)
+            try:
+                return deadline.result(answer)
+            except Failed as problem:
+                raise transport.lost(problem.message) from None
+        finally:
+            self._waiting.pop(message["id"], None)
+
+    def send(self, message: Json, headers: Headers, deadline: Deadline) -> None:
+        line = orjson.dumps(message, option=orjson.OPT_APPEND_NEWLINE)
+        while not self._writing.acquire(timeout=deadline.step()):
+            pass
+        try:
+            if self._ended.is_set():
+                raise _not_running()
+            deadline.send_all(self._input, line)
+        except (OSError, Failed) as error:
+            # Half a line may have gone out. It is no message, but nothing can follow it.
+            self._ended.set()
+            raise (error if isinstance(error, Failed) else _not_running()) from None
+        finally:
+            self._writing.release()
+
+    def listen(self, subscription: Json | None, headers: Headers) -> None:
+        if subscription and not self._subscribed:
+            self._subscribed = True
+            with suppress(Problem):
+                self.send(subscription, headers, Deadline(GRACE_SECONDS, NEVER_CANCELLED))
+
+    def interrupted(self) -> bool:
+        return self._ended.is_set() or self._process.poll() is not None
+
+    def close(self, headers: Headers) -> None:
+        self._ended.set()
+        with self._closing:
+            # Until the guard is reaped, no other process group can have its number.
+            if self._guard.returncode is None:
+                self._input.close()
+                os.killpg(self._guard.pid, signal.SIGTERM)
+                with suppress(subprocess.TimeoutExpired):
+                    self._process.wait(GRACE_SECONDS)
+                os.killpg(self._guard.pid, signal.SIGKILL)
+                self._guard.communicate()
+                self._process.kill()
+                self._process.wait()
+        self._error_reader.join(GRACE_SECONDS)
+        for request_id in list(self._waiting):
+            self._fail(request_id, transport.lost("The connector's command ended before it answered."))
+
+    def last_words(self) -> str:
+        return b"".join(self._error_lines.copy()).decode(errors="replace").strip()
+
+    def _start(self, command: Sequence[str], env: Mapping[str, str], cwd: Path) -> None:
+        pipe = subprocess.PIPE
+        self._guard = subprocess.Popen(["/bin/sh", "-c", _GUARD], stdin=pipe, env={}, cwd="/", process_group=0)
+        # A socket, since a write to one can time out.
+        self._input, theirs = socket.socketpair()
+        try:
+            with theirs:
+                self._process = subprocess.Popen(
+                    command, stdin=theirs, stdout=pipe, stderr=pipe, env=env, cwd=cwd, process_group=self._guard.pid
+                )
+        except OSError as error:
+            self._input.close()
+            self._guard.kill()
+            self._guard.communicate()
+            message = "The connector's command could not be started. The operator can check its path and PATH."
+            raise Unavailable("cannot_start", message, f"{error.filename}: {error.strerror}") from None
+
+    def _read(self, output: IO[bytes]) -> None:
+        with output:
+            while line := output.readline(MAX_MESSAGE_BYTES):
+                if len(line) == MAX_MESSAGE_BYTES and not line.endswith(b"\n"):
+                    self._give_up(line[:_END_BYTES] + _rest_of_line(output), transport.too_large())
+                elif (message := transport.decode(line)) is None:
+                    # Most such lines are banners that belong on stderr, and name no request.
+                    self._give_up(line[:_END_BYTES] + line[-_END_BYTES:], transport.malformed())
+                elif "method" in message:
+                    self._hear(message)
+                elif isinstance(message.get("id"), int) and (answer := self._waiting.pop(message["id"], None)):
+                    answer.set_result(message)
+        self.close({})
+
+    def _read_errors(self, errors: IO[bytes]) -> None:
+        with errors:
+            while line := errors.readline(LONGEST_ERROR_LINE):
+                self._error_lines.append(line)
+
+    def _give_up(self, ends: bytes, problem: Uncertain) -> None:
+        for found in _ID.findall(ends):
+            self._fail(int(found), problem)
+
+    def _fail(self, request_id: int, problem: Uncertain) -> None:
+        if answer := self._waiting.pop(request_id, None):
+            answer.set_exception(problem)
+
+
+def _rest_of_line(output: IO[bytes]) -> bytes:
+    """Skip to the end of the line, and return its last bytes."""
+    end = b""
+    while not end.endswith(b"\n") and (piece := output.readline(MAX_MESSAGE_BYTES)):
+        end = (end + piece[-_END_BYTES:])[-_END_BYTES:]
+    return end
+
+
+def _not_running() -> TurnedAway:
+    return TurnedAway("not_running", "The connector's command has ended. The operator can see why on its page.")

@@ -1,0 +1,151 @@
+"""MCP's streamable HTTP transport. A request runs on its caller's thread, and is never sent twice."""
+
+import math
+import threading
+import time
+from contextlib import AbstractContextManager, suppress
+from http import HTTPStatus
+from http.client import HTTPResponse
+
+import orjson
+
+from agents.confine.egress.deadline import Deadline
+from agents.confine.egress.urls import Url
+from agents.connectors import transport
+from agents.connectors.events import Events
+from agents.connectors.pool import NEVER_CANCELLED, Pool
+from agents.connectors.transport import Headers, Hear, TurnedAway, Unauthorized, Unavailable
+from agents.errors import Failed, Problem
+from agents.tools.base import Json
+
+SESSION = "Mcp-Session-Id"
+STREAM = "text/event-stream"
+OWN_HEADERS = {"Accept": f"application/json, {STREAM}", "Content-Type": "application/json"}
+FAREWELL_SECONDS = 1
+# The errors with which servers refuse an unknown session or revision, before any tool sees the request.
+_NOT_TAKEN = (-32000, -32001, -32022, -32600)
+
+
+class StreamableHttp:
+    always_answers = True
+
+    def __init__(self, url: Url, credentials: Headers, hear: Hear) -> None:
+        self.credentials = credentials
+        self._url, self._hear = url, hear
+        self._pool = Pool(url)
+        self._session: Headers = {}
+        self._closed = threading.Event()
+        self._listener: threading.Thread | None = None
+
+    def request(self, message: Json, headers: Headers, deadline: Deadline) -> Json:
+        events = Events()
+        with self._open(self._pool, message, headers, deadline) as reply:
+            if reply.status != HTTPStatus.OK:
+                return _refusal(reply, message["id"])
+            if message["method"] == "initialize" and (session := reply.getheader(SESSION)):
+                self._session = {SESSION: session}
+            if not _streams(reply):
+                return _whole_answer(reply)
+            answer = self._answer_among(events, reply)
+        return answer or self._resume(events, headers, deadline)
+
+    def send(self, message: Json, headers: Headers, deadline: Deadline) -> None:
+        with self._open(self._pool, message, headers, deadline):
+            pass
+
+    def listen(self, subscription: Json | None, headers: Headers) -> None:
+        if not (self._listener and self._listener.is_alive()):
+            self._listener = threading.Thread(target=self._listen, args=(subscription, headers), daemon=True)
+            self._listener.start()
+
+    def interrupted(self) -> bool:
+        return self._pool.interrupted()
+
+    def close(self, headers: Headers) -> None:
+        self._closed.set()
+        if self._session:
+            farewell = Deadline(FAREWELL_SECONDS, NEVER_CANCELLED)
+            with suppress(Problem), self._pool.exchange("DELETE", self._headers(headers), None, farewell):
+                pass
+        self._pool.close()
+
+    def _headers(self, headers: Headers) -> Headers:
+        return {**self.credentials, **OWN_HEADERS, **self._session, **headers}
+
+    def _open(
+        self, pool: Pool, message: Json | None, headers: Headers, deadline: Deadline
+    ) -> AbstractContextManager[HTTPResponse]:
+        if message is None:
+            return pool.exchange("GET", self._headers(headers), None, deadline)
+        return pool.exchange("POST", self._headers(headers), orjson.dumps(message), deadline)
+
+    def _answer_among(self, events: Events, reply: HTTPResponse) -> Json | None:
+        for data in events.read(reply):
+            if (message := transport.decode(data)) is None:
+                raise transport.malformed()
+            if transport.is_answer(message):
+                return message
+            self._hear(message)
+        return None
+
+    def _resume(self, events: Events, headers: Headers, deadline: Deadline) -> Json:
+        """A server may end a stream early and have the client come back for the rest."""
+        with suppress(Failed):
+            while events.last_id:
+                due = time.monotonic() + events.retry_seconds
+                while time.monotonic() < due:
+                    time.sleep(deadline.step())
+                with self._open(self._pool, None, {**headers, "Last-Event-ID": events.last_id}, deadline) as reply:
+                    if not _streams(reply):
+                        break
+                    if answer := self._answer_among(events, reply):
+                        return answer
+        raise transport.lost("The connector ended its reply without an answer.")
+
+    def _listen(self, subscription: Json | None, headers: Headers) -> None:
+        # On a connection of its own, so that it never takes the one that is kept for calls.
+        pool = Pool(self._url)
+        with suppress(Problem), self._open(pool, subscription, headers, Deadline(math.inf, self._closed)) as reply:
+            if _streams(reply):
+                self._answer_among(Events(), reply)
+        pool.close()
+
+
+def _streams(reply: HTTPResponse) -> bool:
+    return reply.status == HTTPStatus.OK and reply.getheader("Content-Type", "").lower().startswith(STREAM)
+
+
+def _body(reply: HTTPResponse) -> Json | None:
+    if (reply.length or 0) > transport.MAX_MESSAGE_BYTES:
+        raise transport.too_large()
+    body = reply.read(transport.MAX_MESSAGE_BYTES + 1)
+    if len(body) > transport.MAX_MESSAGE_BYTES:
+        raise transport.too_large()
+    return transport.decode(body)
+
+
+def _whole_answer(reply: HTTPResponse) -> Json:
+    message = _body(reply)
+    if message is None or not transport.is_answer(message):
+        raise transport.malformed()
+    return message
+
+
+def _refusal(reply: HTTPResponse, request_id: int) -> Json:
+    """The answer in a reply that is not a success, if it holds one."""
+    status = reply.status
+    if status == HTTPStatus.UNAUTHORIZED:
+        message = "The connector's server wants credentials. The operator can sign in to it, or give it a token."
+        raise Unauthorized("unauthorized", message, reply.getheader("WWW-Authenticate", ""))
+    if HTTPStatus.MULTIPLE_CHOICES <= status < HTTPStatus.BAD_REQUEST:
+        message = "The connector's server redirects, which is never followed. The operator can correct its URL."
+        raise Unavailable("redirected", message, reply.getheader("Location", ""))
+    answer = _body(reply) or {}
+    error = answer.get("error")
+    if isinstance(error, dict) and answer.get("id") == request_id and error.get("code") not in _NOT_TAKEN:
+        return answer
+    if not HTTPStatus.BAD_REQUEST <= status < HTTPStatus.INTERNAL_SERVER_ERROR:
+        raise transport.lost(f"The connector's server answered HTTP {status}.")
+    kind = TurnedAway if status in (HTTPStatus.BAD_REQUEST, HTTPStatus.NOT_FOUND) else Unavailable
+    message = f"The connector's server refused with HTTP {status}. The operator can check its URL and credentials."
+    raise kind("refused", message, str(error or ""))

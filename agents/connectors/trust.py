@@ -1,0 +1,69 @@
+"""Trust: the operator's word on exact definitions. A tool counts as a write unless the operator says otherwise."""
+
+from collections.abc import Collection, Mapping
+
+from agents.connectors import catalog, links, names, offers
+from agents.connectors.catalog import Access, Entry
+from agents.connectors.models import Connector
+from agents.errors import Conflict, Invalid
+from agents.states import Actor
+from audit.events import EventName
+from audit.transaction import transactional
+from audit.writer import record
+
+
+def digest(connector: Connector) -> str:
+    """Stands for every definition that the connector offers."""
+    return catalog.digest_of(offers.digests_of(connector))
+
+
+def proposal(entry: Entry) -> Access:
+    """What the upstream says of its own tool. It is shown to the operator, and decides nothing."""
+    hints = catalog.hints_of((entry.offer or entry.pin)["definition"])
+    if hints.get("readOnlyHint") is not True:
+        return Access.WRITE
+    return Access.READ if hints.get("openWorldHint") is False else Access.WEB
+
+
+def trust(name: str, access: Mapping[str, Access], seen: str = "", leave_out: Collection[str] = ()) -> Connector:
+    """Pin the tools that the connector offers now. `seen` is the digest of those that the operator looked at."""
+    connector = catalog.get(name)
+    links.of(connector).check()
+    _pin(connector.id, name, access, seen, set(leave_out))
+    return catalog.get(name)
+
+
+@transactional
+def _pin(connector_id: str, name: str, access: Mapping[str, Access], seen: str, leave_out: set[str]) -> None:
+    everyone = {connector.id: connector for connector in Connector.objects.all()}
+    if not (connector := everyone.get(connector_id)):
+        raise catalog.missing(name)
+    if seen and seen != digest(connector):
+        raise Conflict("stale_digest", f"The tools of {name} changed after you looked. Review them again.")
+    if unknown := sorted({*access, *leave_out} - set(connector.offered)):
+        raise Invalid(
+            "unknown_tool", f"{name} offers no tool called {unknown[0][:100]!r}. See `connector show {name}`."
+        )
+    entries = [entry for entry in catalog.entries(connector) if entry.offer and entry.name not in leave_out]
+    taken = {pin["alias"] for other in everyone.values() for pin in other.pins.values()}
+    aliases = names.aliases(name, [entry.name for entry in entries if not entry.pin], taken)
+    pins = {
+        entry.name: entry.offer
+        | {"access": access.get(entry.name, entry.access).value, "alias": entry.alias or aliases[entry.name]}
+        for entry in entries
+    }
+    if pins == connector.pins:
+        return
+    payload = {
+        "summary": f"trust the tools of connector {name}",
+        "tools": [
+            {"name": tool, "digest": pin["digest"], "access": pin["access"]}
+            for tool, pin in pins.items()
+            if pin != connector.pins.get(tool)
+        ],
+        "no_longer_trusted": sorted(set(connector.pins) - set(pins)),
+    }
+    connector.pins = pins
+    connector.save(update_fields=["pins"])
+    record(EventName.CONNECTOR_TRUSTED, actor=Actor.OPERATOR, payload=payload)
+    catalog.changed()

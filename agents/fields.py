@@ -8,7 +8,7 @@ from django.db import models
 from vault import store
 
 
-class Document(models.Field):  # type: ignore[type-arg]
+class Document(models.Field):
     def get_internal_type(self) -> str:
         return "TextField"
 

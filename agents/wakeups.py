@@ -5,7 +5,7 @@ import threading
 
 import orjson
 from celery import current_app
-from kombu import Producer
+from kombu.messaging import Producer
 
 from agents import ids
 

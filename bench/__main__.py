@@ -1,4 +1,4 @@
-"""`make bench`, or `make bench ONLY="gate search"`. Each module in `cases` has `measure(folder)`, which yields figures."""
+"""`make bench`, or `make bench ONLY="gate search"`. Each module in `cases` yields figures from `measure`."""
 
 import importlib
 import os

@@ -14,7 +14,8 @@ class Figure:
     at_least: float | None = None
 
     def __str__(self):
-        line = f"{self.name:<66}{self.value:>12,.{0 if isinstance(self.value, int) or self.value >= 100 else 2}f} {self.unit:<9}"
+        decimals = 0 if isinstance(self.value, int) or self.value >= 100 else 2
+        line = f"{self.name:<66}{self.value:>12,.{decimals}f} {self.unit:<9}"
         if self.at_most is not None:
             line += f"target at most {self.at_most:,}: {'met' if self.value <= self.at_most else 'MISSED'}"
         if self.at_least is not None:

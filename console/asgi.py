@@ -7,7 +7,7 @@ from django.core.handlers.asgi import ASGIHandler
 from agents import notices
 from console import live
 from console.edge import actions, browsers, guard, hooks, waiting
-from console.edge.messages import Exchange, Receive, Scope, Send
+from console.edge.messages import Application, Exchange, Receive, Scope, Send
 from console.mcp import endpoint
 from console.problems import HttpProblem
 
@@ -16,7 +16,7 @@ ONE_ACTION = re.compile(f"{ACTIONS}/([^/]+)")
 LIVE = "/live"
 
 _django = ASGIHandler()
-_live = live.LiveConsumer.as_asgi()
+_live: Application = live.LiveConsumer.as_asgi()
 notices.listeners += [waiting.on_notice, live.relay.on_notice]
 
 

@@ -53,7 +53,7 @@ class LimitedRequest(WebRequest):  # type: ignore[misc]
         body = orjson.dumps(problems.describe(problems.HttpProblem(413, "too_large", message)))
         head = f"Content-Type: {problems.CONTENT_TYPE}\r\nContent-Length: {len(body)}\r\nConnection: close"
         self.transport.write(f"HTTP/1.1 413 Content Too Large\r\n{head}\r\n\r\n".encode() + body)
-        reactor.callLater(LINGER_SECONDS, self.transport.abortConnection)  # type: ignore[attr-defined]
+        reactor.callLater(LINGER_SECONDS, self.transport.abortConnection)  # type: ignore[arg-type]
 
 
 class LimitedFactory(HTTPFactory):  # type: ignore[misc]
@@ -67,6 +67,7 @@ class LimitedFactory(HTTPFactory):  # type: ignore[misc]
 
 
 class LoopbackServer(Server):  # type: ignore[misc]
+    connections: dict[object, dict[str, Any]]
     failure: BaseException | None = None
 
     def __init__(self, application: Application, port: int, on_listening: Callable[[int], None]) -> None:

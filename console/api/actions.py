@@ -43,4 +43,4 @@ def cancel_action(request: HttpRequest, action_id: str) -> Json:
 @router.post("/actions/{action_id}/settle", response=ActionOut)
 def settle_action(request: HttpRequest, action_id: str, body: SettleIn) -> Json:
     """Record what really became of an action that ended `unknown`."""
-    return action_reply(actions.settle(action_id, body.status == Status.SUCCEEDED, body.note))
+    return action_reply(actions.settle(action_id, body.status == "succeeded", body.note))

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
@@ -30,7 +30,8 @@ def print_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2))
 
 
-def table(items: Iterable[Item], columns: Mapping[str, Callable[[Item], object]], as_json: bool, empty: str) -> None:
+def table(items: Iterable[Item], columns: Mapping[str, Any], as_json: bool, empty: str) -> None:
+    """`columns` maps each heading to a function that gives an item's cell."""
     listed = list(items)
     if as_json:
         return print_json(listed)
@@ -69,7 +70,7 @@ def has_terminal() -> bool:
     return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
 
 
-class JsonObject(click.ParamType):
+class JsonObject(click.ParamType[Item]):
     name = "json"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Item:

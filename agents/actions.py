@@ -30,6 +30,15 @@ def in_status(*statuses: Status) -> QuerySet[Action]:
     return Action.objects.filter(status__in=statuses).select_related("seat").order_by("id")
 
 
+def for_workers(status: Status) -> QuerySet[Action]:
+    return in_status(status).filter(advised=False)
+
+
+def unsettled() -> QuerySet[Action]:
+    """What the operator should look into. A host that never reported may simply have refused the call itself."""
+    return for_workers(Status.UNKNOWN)
+
+
 @transactional
 def mark_delivered(action: Action) -> None:
     """The agent has the outcome, so the same request sent again is a new one."""
@@ -42,7 +51,10 @@ def cancel(action_id: str, reason: str = "The operator cancelled the action.") -
     action = get(action_id)
     if action.finished:
         raise Conflict("finished", f"The action is already {action.status}, so there is nothing to cancel.")
-    if action.status == Status.RUNNING:
+    if action.status == Status.RUNNING and action.advised:
+        message = f"{reason} The agent had been told to go ahead, and cannot be stopped from here."
+        lifecycle.end(action, Status.UNKNOWN, Problem("out_of_reach", message), Actor.OPERATOR)
+    elif action.status == Status.RUNNING:
         lifecycle.note(action, EventName.ACTION_STOPPED, Actor.OPERATOR, {"reason": reason})
         after_commit(lambda: running.stop(action.id))
     else:

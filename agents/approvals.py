@@ -64,6 +64,11 @@ def deny(action_id: str, answer: Answer) -> Action:
 def approve(action_id: str, answer: Answer) -> Action:
     action, current = _card(action_id, answer.digest)
     edited = answer.args is not None and answer.args not in (action.args, action.exact_args)
+    if edited and action.advised:
+        raise Invalid(
+            "not_editable",
+            "args: the agent carries this call out itself, and would ignore an edit. Deny it with a note instead.",
+        )
     if not edited and answer.scope == Scope.ONCE:
         _answer(action, Status.QUEUED, EventName.APPROVAL_GIVEN, answer, {}, {})
         return action
@@ -159,7 +164,7 @@ def _answer(
     approved = event == EventName.APPROVAL_GIVEN
     # Compared with the request, not the card: an edited command comes back once more with its changes.
     args = columns.get("exact_args", action.exact_args)
-    edited = rulings.digest_of(action.seat.name, action.tool, args) != action.request_digest
+    edited = rulings.request_digest(action, args) != action.request_digest
     approval = store.redactor().data(
         {"decision": "approve" if approved else "deny", "note": answer.note, "args": args if edited else None}
     )

@@ -2,7 +2,7 @@
 
     resolve - policy - record intent - [approval] - worker: claim, re-check, act - record outcome
 
-This module is the way in; `agents.worker` is the second half.
+This module is the way in; `agents.worker` is the second half or, for an advised action, `agents.advice.handover`.
 """
 
 from dataclasses import dataclass, field
@@ -36,13 +36,17 @@ class Call:
 
 def submit(standing: Standing, call: Call) -> Action:
     """Judge a call and record it. A repeat of an earlier call gets that call's action."""
-    ruling = check(standing, call)
+    return enter(check(standing, call), call.idempotency_key)
+
+
+def enter(ruling: Ruling, idempotency_key: str | None = None) -> Action:
+    """Record the intent of a new action, with the status that its ruling leads to."""
     action = ruling.action
     action.lane = ruling.tool.lane
-    action.args = ruling.context.redactor.data(call.args)
+    action.args = ruling.context.redactor.data(action.exact_args)
     for name, value in (ruling.columns() | next_step(ruling)).items():
         setattr(action, name, value)
-    return _admit(action, call.idempotency_key, ruling.payload() | {"digest": action.request_digest})
+    return _admit(action, idempotency_key, ruling.payload() | {"digest": action.request_digest})
 
 
 def check(standing: Standing, call: Call) -> Ruling:
@@ -53,18 +57,20 @@ def check(standing: Standing, call: Call) -> Ruling:
         run=standing.run,
         tool=call.tool,
         exact_args=call.args,
-        request_digest=rulings.digest_of(standing.seat.name, call.tool, call.args),
     )
+    action.request_digest = rulings.request_digest(action, call.args)
     return rulings.examine(action, standing)
 
 
 def next_step(ruling: Ruling) -> Json:
     """The status that a ruling leads to, with the columns that go with it."""
+    if ruling.action.observed:
+        return {"status": Status.RUNNING}
     if ruling.problem:
         status = Status.DENIED if isinstance(ruling.problem, Refused) else Status.FAILED
         return {"status": status, "error": lifecycle.error_of(ruling.problem)}
     if ruling.decision.verdict == Verdict.ALLOW:
-        return {"status": Status.QUEUED}
+        return {"status": Status.RUNNING if ruling.action.advised else Status.QUEUED}
     expires = timezone.now() + timedelta(seconds=ruling.action.seat.approval_seconds)
     return {"status": Status.PENDING, "awaited": True, "expires": expires, "approval": None}
 

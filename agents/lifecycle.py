@@ -34,7 +34,7 @@ _NEEDS_OPERATOR = (Status.PENDING, Status.UNKNOWN)
 def begin(action: Action, payload: Mapping[str, Any]) -> None:
     """Store a new action with its intent. One that is over already also gets its outcome."""
     if action.finished:
-        action.exact_args = None
+        action.exact_args = action.sight = None
     rows.insert(action)
     note(action, EventName.ACTION_REQUESTED, Actor.SEAT, payload)
     if action.finished:
@@ -57,7 +57,7 @@ def move(
         raise ValueError(f"An action cannot go from {previous} to {status}.")
     changes |= {"status": status.value, "updated": timezone.now()}
     if status not in UNFINISHED:
-        changes["exact_args"] = None
+        changes["exact_args"] = changes["sight"] = None
         # A repeat of a request that never ran is a new request.
         if not _was_approved(action, status):
             changes["awaited"] = False
@@ -83,6 +83,7 @@ def error_of(problem: Problem) -> dict[str, str]:
 
 
 def note(action: Action, event: EventName, actor: Actor, payload: Mapping[str, Any]) -> None:
+    payload = {"summary": action.preview["summary"], **payload}
     record(
         event,
         actor=actor.value,
@@ -91,7 +92,7 @@ def note(action: Action, event: EventName, actor: Actor, payload: Mapping[str, A
         action=action.id,
         tool=action.tool,
         verdict=action.verdict,
-        payload={"summary": action.preview["summary"], **payload},
+        payload=_digests_only(action, payload) if action.advised and store.sealed() else payload,
     )
 
 
@@ -105,12 +106,18 @@ def wake(action: Action) -> None:
     current_app.send_task(EXECUTE_TASK, (action.id,), headers={"lane": action.lane})
 
 
+def _digests_only(action: Action, payload: Mapping[str, Any]) -> dict[str, Any]:
+    """While the vault is sealed nothing can be redacted, so no word of the agent's may enter the audit."""
+    kept = {name: payload[name] for name in ("mode", "policy_version", "digest") if name in payload}
+    return {"summary": f"use {action.tool}", "sealed": True, **kept}
+
+
 def _was_approved(action: Action, status: Status) -> bool:
     return action.status != Status.PENDING and status not in (Status.CANCELLED, Status.DENIED)
 
 
 def _announce(action: Action, previous: Status | None) -> None:
-    if action.status == Status.QUEUED:
+    if action.status == Status.QUEUED and not action.advised:
         after_commit(lambda: wake(action))
     elif action.rehearsed and action.finished and action.undo == Undo.NONE and action.status != Status.UNKNOWN:
         after_commit(lambda: shutil.rmtree(action.folder, ignore_errors=True))

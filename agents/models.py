@@ -29,6 +29,20 @@ class PolicyVersion(models.Model):
     created = models.DateTimeField(default=timezone.now)
 
 
+class Connection(models.Model):
+    """One host on one machine. Its token can propose seats, and do nothing else."""
+
+    host = models.TextField()
+    machine = models.TextField()
+    mode = models.TextField()
+    # Whether that is the console's own machine, so that its paths mean the same here.
+    local = models.BooleanField()
+    token_hash = models.TextField(unique=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["host", "machine"], name="one_connection_per_host")]
+
+
 class Seat(models.Model):
     name = models.TextField(unique=True)
     token_hash = models.TextField(unique=True, null=True)
@@ -41,6 +55,11 @@ class Seat(models.Model):
     toolchains = Document(default=list)
     variables = Document(default=dict)
     git_folder = models.TextField(default="")
+    # Empty unless a connection proposed the seat. The repository is a path on that machine.
+    host = models.TextField(default="")
+    machine = models.TextField(default="")
+    mode = models.TextField(default="")
+    repository = models.TextField(default="")
     created = models.DateTimeField(default=timezone.now)
 
     @property
@@ -50,6 +69,10 @@ class Seat(models.Model):
     @property
     def workspace(self) -> Path:
         return Path(self.chosen_workspace) if self.chosen_workspace else self.folder / "workspace"
+
+    @property
+    def proposed(self) -> bool:
+        return self.status == SeatStatus.PROPOSED
 
 
 class Run(models.Model):
@@ -91,6 +114,14 @@ class Action(models.Model):
     # It was put to the operator, and the agent has not been told how it ended.
     awaited = models.BooleanField(default=False)
 
+    # Judged here and carried out by a host. An observed one is carried out whatever the verdict.
+    advised = models.BooleanField(default=False)
+    observed = models.BooleanField(default=False)
+    # The host's name for the call, by which it reports the outcome.
+    call_id = models.TextField(default="")
+    # What the hook saw of the files on its side. Never served, and dropped when the action ends.
+    sight = Document(null=True)
+
     verdict = models.TextField()
     decision = RedactedDocument()
     # Policy's input, kept so that another policy can be tried on it.
@@ -128,6 +159,15 @@ class Action(models.Model):
     @property
     def pending(self) -> bool:
         return self.status == Status.PENDING
+
+    @property
+    def answered(self) -> bool:
+        """Whether its agent has nothing more to wait for."""
+        return not self.pending if self.advised else self.finished
+
+    @property
+    def mode(self) -> str:
+        return "observed" if self.observed else "advised" if self.advised else "executed"
 
 
 class IdempotencyKey(models.Model):

@@ -10,6 +10,7 @@ import orjson
 from django.conf import settings
 
 from agents import grants, notices, policies, registry
+from agents.advice.tools import TAKE_SEAT, AdvisedTool
 from agents.errors import Failed, Invalid, Problem, Refused
 from agents.fields import plain
 from agents.models import Action
@@ -70,7 +71,7 @@ class Ruling:
             "rule": self.decision.rule,
             "reason": self.decision.reason,
             "policy_version": self.policy_version,
-            "mode": "executed",
+            "mode": self.action.mode,
             "request": self.resolution.record,
         }
 
@@ -79,9 +80,14 @@ def digest_of(*parts: object) -> str:
     return hashlib.sha256(orjson.dumps(parts, option=orjson.OPT_SORT_KEYS)).hexdigest()
 
 
+def request_digest(action: Action, args: Json) -> str:
+    """The mode is part of it, so that what was approved on a hook's word is never joined by a call that executes."""
+    return digest_of(action.seat.name, action.tool, args, action.mode)
+
+
 def examine(action: Action, standing: Standing, stopped: threading.Event = _NEVER_STOPPED) -> Ruling:
     """Rule on the action as things stand. Raises `Invalid` if its tool or arguments make no sense."""
-    tool = registry.find(standing.seat, action.tool)
+    tool = AdvisedTool(action.tool, action.sight) if action.advised else registry.find(standing.seat, action.tool)
     args = registry.parse(tool, action.exact_args)
     context = _context(action, standing, stopped)
     resolution = Resolution((), Preview(f"use {tool.name}"))
@@ -113,9 +119,9 @@ def covered_by_approval(ruling: Ruling) -> bool:
 
 
 def _resolve(tool: Tool[Any], args: Any, context: Context, action: Action, standing: Standing) -> Resolution:
-    if standing.barred:
+    if standing.barred and action.tool != TAKE_SEAT:
         raise Refused("paused", standing.barred)
-    if store.sealed():
+    if store.sealed() and not action.advised:
         raise Refused("sealed", SEALED)
     try:
         resolution = tool.resolve(args, context)
@@ -134,7 +140,8 @@ def _resolve(tool: Tool[Any], args: Any, context: Context, action: Action, stand
 
 def _request(action: Action, standing: Standing, touches: tuple[Touch, ...]) -> Request:
     seat, run = standing.seat, standing.run
-    return Request(seat.name, Preset(seat.preset), action.tool, action.exact_args, touches, run.name, run.taint)
+    preset, args = Preset(seat.preset), action.exact_args
+    return Request(seat.name, preset, action.tool, args, touches, run.name, run.taint, advised=action.advised)
 
 
 def _judge(request: Request, standing: Standing) -> tuple[Request, Decision]:

@@ -24,7 +24,7 @@ NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 
 
 def listed(retired: bool = False) -> QuerySet[Seat]:
-    seats = Seat.objects.order_by("name")
+    seats = Seat.objects.exclude(status=SeatStatus.PROPOSED).order_by("name")
     return seats if retired else seats.exclude(status=SeatStatus.RETIRED)
 
 
@@ -46,7 +46,19 @@ def create(name: str, **choices: Any) -> tuple[Seat, str]:
     token = tokens.new(tokens.SEAT)
     seat = Seat(name=name, token_hash=tokens.hashed(token))
     columns = _checked(choices)
-    return _create(seat, columns), token
+    return _create(seat, columns, "create"), token
+
+
+def propose(seat: Seat, workspace: str | None) -> Seat:
+    """Store a seat that a host asks for. It can do nothing until it is admitted."""
+    seat.status = SeatStatus.PROPOSED.value
+    return _create(seat, _checked({"workspace": workspace}), "propose")
+
+
+@transactional
+def admit(name: str) -> Seat:
+    seat = get(name)
+    return _set_status(seat, SeatStatus.ACTIVE, EventName.SEAT_CHANGED, "admit") if seat.proposed else seat
 
 
 def change(name: str, **choices: Any) -> Seat:
@@ -83,13 +95,13 @@ def rotate_token(name: str) -> str:
 
 
 @transactional
-def _create(seat: Seat, columns: dict[str, Any]) -> Seat:
+def _create(seat: Seat, columns: dict[str, Any], verb: str) -> Seat:
     # Names are folder names too, and some file systems ignore case.
     if taken := Seat.objects.filter(name__iexact=seat.name).first():
         raise Conflict(
             "name_taken", f"There is a seat called {taken.name} already ({taken.status}). Pick another name."
         )
-    return _apply(seat, columns, EventName.SEAT_CREATED, "create")
+    return _apply(seat, columns, EventName.SEAT_CREATED, verb)
 
 
 @transactional
@@ -120,7 +132,8 @@ def _set_status(seat: Seat, status: SeatStatus, event: EventName, verb: str) -> 
 
 def _save(seat: Seat, event: EventName, verb: str, **details: object) -> Seat:
     seat.save()
-    record(event, actor=Actor.OPERATOR, seat=seat.name, payload={"summary": f"{verb} seat {seat.name}", **details})
+    actor = Actor.SEAT if seat.proposed else Actor.OPERATOR
+    record(event, actor=actor, seat=seat.name, payload={"summary": f"{verb} seat {seat.name}", **details})
     notices.publish(Topic.SEATS)
     return seat
 

@@ -34,9 +34,29 @@ class Undo(StrEnum):
 
 
 class SeatStatus(StrEnum):
+    PROPOSED = "proposed"  # asked for by a connected host, and not yet approved
     ACTIVE = "active"
     PAUSED = "paused"
     RETIRED = "retired"
+
+
+class Mode(StrEnum):
+    """How far the seat of a connected host is held to policy."""
+
+    GATED = "gated"
+    CONFINED = "confined"
+    OBSERVE = "observe"
+
+    @property
+    def caveat(self) -> str:
+        return _CAVEATS[self]
+
+
+_CAVEATS = {
+    Mode.GATED: "Its calls are judged, but not confined or redacted. That stops mistakes, not a hostile agent.",
+    Mode.CONFINED: "Its commands run in the sandbox. Its other calls are judged, but not confined or redacted.",
+    Mode.OBSERVE: "Ungated: its calls are only recorded, and the host's own prompts are in charge.",
+}
 
 
 class Actor(StrEnum):

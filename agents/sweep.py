@@ -7,6 +7,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from agents import actions, approvals, ids, lifecycle, rows, running, runs, undo
+from agents.advice import handover
 from agents.confine import changes
 from agents.errors import Problem, Uncertain
 from agents.models import Action, Grant
@@ -26,12 +27,12 @@ def at_start() -> None:
     _mark_lost()
     for action in Action.objects.filter(undo=Undo.BEGUN).select_related("seat"):
         undo.recover(action)
-    for action in actions.in_status(Status.QUEUED):
+    for action in actions.for_workers(Status.QUEUED):
         lifecycle.wake(action)
 
 
 def run() -> None:
-    for step in (approvals.expire_due, _wake_again, _mark_lost, runs.end_idle, forget_old, upkeep.run):
+    for step in (approvals.expire_due, _wake_again, _mark_lost, handover.lapse, runs.end_idle, forget_old, upkeep.run):
         try:
             step()
         except Exception:
@@ -40,13 +41,13 @@ def run() -> None:
 
 def _wake_again() -> None:
     now = timezone.now()
-    for action in actions.in_status(Status.QUEUED).filter(updated__lt=now - WAKE_AGAIN_AFTER):
+    for action in actions.for_workers(Status.QUEUED).filter(updated__lt=now - WAKE_AGAIN_AFTER):
         transactional(rows.update)(Action, {"id": action.id, "status": Status.QUEUED}, {"updated": now})
         lifecycle.wake(action)
 
 
 def _mark_lost() -> None:
-    for action_id in list(actions.in_status(Status.RUNNING).values_list("id", flat=True)):
+    for action_id in list(actions.for_workers(Status.RUNNING).values_list("id", flat=True)):
         if not running.is_held(action_id) and (action := _lose(action_id)):
             _settle_from_journal(action)
 
@@ -86,7 +87,8 @@ def forget_old() -> None:
     now = timezone.now()
     cutoff = now - WORKING_DATA_LIFETIME
     old = Action.objects.filter(id__lt=ids.first_at(cutoff), updated__lt=cutoff)
-    due = list(old.exclude(status__in=(*UNFINISHED, Status.UNKNOWN)).only("id")[:FORGET_AT_ONCE])
+    old = old.exclude(status__in=UNFINISHED).exclude(status=Status.UNKNOWN, advised=False)
+    due = list(old.only("id")[:FORGET_AT_ONCE])
     for action in due:
         shutil.rmtree(action.folder, ignore_errors=True)
     for rows_due in (

@@ -52,7 +52,7 @@ def execute(action_id: str) -> None:
 @transactional
 def _claim(action_id: str) -> tuple[Action, Standing] | None:
     action, current = standing.of_action(action_id)
-    if action.status == Status.QUEUED and lifecycle.move(action, Status.RUNNING, event=None):
+    if action.status == Status.QUEUED and not action.advised and lifecycle.move(action, Status.RUNNING, event=None):
         return action, current
     return None
 

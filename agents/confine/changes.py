@@ -51,6 +51,18 @@ def apply_under_lock(action_folder: Path, changes: Sequence[Change]) -> None:
         raise _failed(error) from error
 
 
+def watch(action_folder: Path, root: Path, targets: Sequence[str]) -> None:
+    """Keep what the paths hold, before another program changes them."""
+    with locks.writing([root]):
+        journal.begin(action_folder, [Change(root, path, entries.inspect(root, path), None) for path in targets])
+
+
+def adopt(action_folder: Path) -> None:
+    """Take what has become of the watched paths as a change set that was applied, and so can be undone."""
+    if journal.phase(action_folder) is Phase.APPLYING and journal.amend(action_folder):
+        journal.load(action_folder).enter(Phase.APPLIED)
+
+
 def undoable(action_folder: Path) -> bool:
     return journal.phase(action_folder) in (Phase.APPLIED, Phase.UNDOING)
 

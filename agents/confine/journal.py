@@ -98,6 +98,16 @@ def begin(action_folder: Path, changes: Sequence[Change]) -> Journal:
     return journal
 
 
+def amend(action_folder: Path) -> bool:
+    """Record as `after` what each path holds now, and forget those that are unchanged. False if all are."""
+    folder = action_folder / "undo"
+    document = json.loads((folder / "journal.json").read_text())
+    found = [(row, entries.inspect(Path(row["root"]), row["path"])) for row in document["changes"]]
+    rows = [row | {"after": now and asdict(now)} for row, now in found if now != _entry(row["before"])]
+    _write(folder, "journal.json", json.dumps(document | {"changes": rows}))
+    return bool(rows)
+
+
 def load(action_folder: Path) -> Journal:
     folder = action_folder / "undo"
     document = json.loads((folder / "journal.json").read_text())

@@ -16,7 +16,7 @@ _waiters: dict[str, set[asyncio.Future[Action]]] = {}
 
 def on_notice(notice: Notice) -> None:
     action = notice.action
-    if action and action.finished:
+    if action and action.answered:
         for waiter in list(_waiters.get(action.id, ())):
             waiter.get_loop().call_soon_threadsafe(_resolve, waiter, action)
 
@@ -36,7 +36,7 @@ def listening(action_id: str) -> Iterator[asyncio.Future[Action]]:
 
 async def outcome(action: Action, waiter: asyncio.Future[Action], seconds: float) -> Action:
     """The action once it has ended, or as it stands when the time runs out."""
-    if action.finished:
+    if action.answered:
         return action
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):

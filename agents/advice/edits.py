@@ -1,0 +1,110 @@
+"""A host's writes, edits and patches, each as one card. Where the result cannot be worked out, the request is shown."""
+
+from dataclasses import dataclass, replace
+
+from agents.advice import patches, places
+from agents.advice.sight import Look, Seen, Sight
+from agents.confine import entries
+from agents.errors import Refused
+from agents.policy.touches import Effect, Touch
+from agents.tools.base import Context, Json, Resolution
+from agents.tools.files import diffs, targets
+from agents.tools.files.writing import FILE_MODE
+from agents.tools.preview import FileChange, Passage, Preview
+
+MOST_FILES = 200
+NO_DIFF = "The result cannot be worked out beforehand, so the request is shown as the agent made it."
+
+
+@dataclass(frozen=True)
+class _Write:
+    path: str
+    seen: Seen
+    # None where it cannot be told.
+    new: bytes | None = b""
+    deletes: bool = False
+
+    @property
+    def verb(self) -> str:
+        return "delete" if self.deletes else "edit" if self.seen.kind else "create"
+
+
+def resolve(args: Json, sight: Sight, context: Context) -> Resolution:
+    writes = _patch(args["patch"], sight) if "patch" in args else [_single(args, sight)]
+    touches = tuple(_touch(write, sight, context) for write in writes)
+    summary = f"{writes[0].verb} {touches[0].target}" if len(writes) == 1 else f"change {len(writes)} files"
+    record = {"changes": [_record(write, touch) for write, touch in zip(writes, touches, strict=True)]}
+    if any(touch.never for touch in touches):
+        return Resolution(touches, Preview(summary), record=record)
+    outside = any(touch.target.startswith("/") for touch in touches)
+    no_undo = sight.no_undo or ("Not outside the workspace." if outside else "")
+    preview = Preview(
+        summary,
+        facts=(Passage("Undo", no_undo),) if no_undo else (),
+        files=tuple(_shown(write, touch, context) for write, touch in zip(writes, touches, strict=True)),
+    )
+    if any(write.new is None or write.seen.content is None for write in writes):
+        request = tuple(Passage(name, str(value)) for name, value in args.items() if name != "path")
+        preview = replace(preview, warnings=(NO_DIFF,), passages=request)
+    return Resolution(touches, preview, " ".join([sight.root, *(write.seen.state for write in writes)]), record)
+
+
+def _single(args: Json, sight: Sight) -> _Write:
+    seen = sight.look(Look.CONTENT, args["path"])
+    if "text" in args:
+        return _Write(args["path"], seen, args["text"].encode())
+    return _Write(args["path"], seen, _replaced(seen.content, args) if "old" in args else None)
+
+
+def _replaced(content: bytes | None, args: Json) -> bytes | None:
+    old: bytes = args["old"].encode()
+    new: bytes = args["new"].encode()
+    if content is None or not old:
+        return new if content == b"" else None
+    if old not in content:
+        old, new = old.replace(b"\n", b"\r\n"), new.replace(b"\n", b"\r\n")
+    count = content.count(old)
+    # A short text, replaced everywhere by a long one, could fill the memory.
+    fits = count == 1 or (count and args.get("all") and count * len(new) <= targets.LONGEST_CONTENT)
+    return content.replace(old, new) if fits else None
+
+
+def _patch(patch: str, sight: Sight) -> list[_Write]:
+    sections = patches.parse(patch)
+    if not 0 < len(sections) <= MOST_FILES:
+        raise Refused("bad_patch", f"A patch must name between 1 and {MOST_FILES} files. Check it, or split it up.")
+    writes: list[_Write] = []
+    for section in sections:
+        seen = sight.look(Look.CONTENT, section.path)
+        if section.verb == "Delete File" or section.moved_to:
+            writes.append(_Write(section.path, seen, deletes=True))
+        if section.verb != "Delete File" or section.moved_to:
+            content = seen.content
+            text = None if content is None else patches.applied(section, content.decode(errors="surrogateescape"))
+            path = section.moved_to or section.path
+            new = None if text is None else text.encode(errors="surrogateescape")
+            writes.append(_Write(path, sight.look(Look.CONTENT, path), new))
+    if len({write.seen.real for write in writes}) < len(writes):
+        return [replace(write, new=None) for write in writes]
+    return writes
+
+
+def _touch(write: _Write, sight: Sight, context: Context) -> Touch:
+    touch = places.touch(f"files.{write.verb}", write.path, write.seen, Effect.CHANGE, sight)
+    return targets.unless_hidden(touch, context)
+
+
+def _shown(write: _Write, touch: Touch, context: Context) -> FileChange:
+    old, new = write.seen.content, write.new
+    if old is None or new is None:
+        return FileChange(touch.target, "deleted" if write.deletes else "changed", note="no diff")
+    before = entries.file(old, FILE_MODE) if write.seen.kind else None
+    after = None if write.deletes else entries.file(new, FILE_MODE)
+    return diffs.describe(touch.target, before, after, old, new, context.redactor)
+
+
+def _record(write: _Write, touch: Touch) -> Json:
+    record: Json = {"path": touch.target, "kind": {"create": "created", "edit": "changed"}.get(write.verb, "deleted")}
+    if write.new is not None and not write.deletes:
+        record |= {"size": len(write.new), "sha256": entries.file(write.new, FILE_MODE).content}
+    return record

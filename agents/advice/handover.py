@@ -1,0 +1,107 @@
+"""The gate's second half for an advised action. The host acts in place of a worker, and an approval lets it act once.
+
+allowed: running - the host reports - succeeded or failed, or with no report unknown
+asked:   pending - approved - queued - the same call comes again, on the same target - running
+"""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.utils import timezone
+
+from agents import actions, gate, lifecycle, rulings, runs
+from agents.advice import snapshots
+from agents.advice.sight import Sight
+from agents.advice.tools import AdvisedTool, outside_source
+from agents.errors import Failed, Problem, Uncertain
+from agents.models import Action
+from agents.policy.decisions import Verdict
+from agents.rulings import Ruling
+from agents.standing import Standing
+from agents.states import Actor, Status, Undo
+from agents.tools.base import Json
+from audit.events import EventName
+from audit.transaction import transactional
+from vault import store
+
+REPORT_WITHIN = timedelta(minutes=30)
+
+
+@dataclass(frozen=True)
+class HostCall:
+    tool: str
+    args: Json
+    call_id: str
+    sight: Sight
+    observed: bool = False
+
+
+def consult(standing: Standing, call: HostCall) -> Action | list[str]:
+    """The action, which is `running` only if this very call may go ahead. Or else what the hook must look at first."""
+    action = Action(seat=standing.seat, run=standing.run, tool=call.tool, exact_args=call.args, call_id=call.call_id)
+    action.advised, action.observed, action.sight = True, call.observed, call.sight.model_dump()
+    action.request_digest = rulings.request_digest(action, call.args)
+    ruling = rulings.examine(action, standing)
+    assert isinstance(ruling.tool, AdvisedTool)
+    if wanted := ruling.tool.sight.wanted:
+        return list(wanted)
+    action = _enter(ruling)
+    if action.status == Status.RUNNING:
+        snapshots.take(action, call.sight.root)
+    return action
+
+
+def report(standing: Standing, call_id: str, error: str, result: Json) -> None:
+    """Record what the host says became of a call. A report of one that was never let through changes nothing."""
+    handed_over = standing.run.actions.filter(advised=True, status__in=(Status.RUNNING, Status.UNKNOWN))
+    if action := handed_over.filter(call_id=call_id).order_by("-id").first():
+        action.seat = standing.seat
+        # After so long, the files may also hold what others have done since.
+        undo = snapshots.conclude(action) if action.status == Status.RUNNING else Undo.NONE
+        _conclude(action, error, result, undo)
+
+
+def lapse() -> None:
+    """End what a host never reported, and approvals for which it never came back."""
+    now = timezone.now()
+    for action in actions.in_status(Status.RUNNING).filter(advised=True, updated__lt=now - REPORT_WITHIN):
+        _taint(action)
+        message = "The host did not report an outcome. It may have refused the call itself."
+        lifecycle.end(action, Status.UNKNOWN, Uncertain("unreported", message))
+    for action in actions.in_status(Status.QUEUED).filter(advised=True, expires__lte=now):
+        lifecycle.end(action, Status.CANCELLED, Problem("unused", "The agent never came back for this approval."))
+
+
+@transactional
+def _enter(ruling: Ruling) -> Action:
+    action = gate.enter(ruling)
+    if action is ruling.action:
+        return action
+    # It has joined an earlier request, which stands only while that one's card is still true and still needed.
+    if action.digest != ruling.digest or ruling.problem or (action.pending and ruling.decision.verdict != Verdict.ASK):
+        message = "The target or the policy changed before the agent came back, so its call was judged afresh."
+        lifecycle.end(action, Status.CANCELLED, Problem("superseded", message))
+    elif action.pending:
+        return action
+    elif action.approval or ruling.decision.verdict == Verdict.ALLOW:
+        columns = {"awaited": False, "call_id": ruling.action.call_id}
+        lifecycle.move(action, Status.RUNNING, EventName.ACTION_RELEASED, Actor.SEAT, ruling.payload(), **columns)
+        return action
+    else:
+        lifecycle.end(action, Status.CANCELLED, Problem("superseded", "What had released this call no longer holds."))
+    return gate.enter(ruling)
+
+
+@transactional
+def _conclude(action: Action, error: str, result: Json, undo: Undo) -> None:
+    _taint(action)
+    if error:
+        lifecycle.end(action, Status.FAILED, Failed("host_error", error), Actor.SEAT, undo=undo)
+    else:
+        event, payload = EventName.ACTION_SUCCEEDED, {"outcome": result}
+        lifecycle.move(action, Status.SUCCEEDED, event, Actor.SEAT, payload, result=result, error=None, undo=undo)
+
+
+def _taint(action: Action) -> None:
+    if source := outside_source(action.tool, action.touches):
+        runs.taint(action.run, action.tool if store.sealed() else source)

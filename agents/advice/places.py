@@ -1,0 +1,43 @@
+"""The touch of a path that a host uses. Outside the workspace it asks, and the floor holds there too."""
+
+import posixpath
+from dataclasses import replace
+
+from agents.advice.sight import Seen, Sight
+from agents.confine import floor
+from agents.policy.touches import Effect, Touch
+
+PRIVATE = "This names Seatwarden's own data or commands, or the keyring. Only the operator may use those."
+
+_KEYRINGS = ("/.local/share/keyrings/", "/.local/share/kwalletd/", "/library/keychains/")
+# Where a host keeps the plans and notes that it writes as Markdown. Unlike its settings, they run nothing.
+_HOST_NOTES = ("/.claude/plans/", "/.claude/projects/", "/.gemini/tmp/")
+
+
+def touch(tool: str, asked: str, seen: Seen, effect: Effect, sight: Sight, by_command: bool = False) -> Touch:
+    target = sight.relative(seen.real)
+    spelled = sight.relative(posixpath.normpath(sight.absolute(asked)))
+    # A workspace is often reached through a link, and the way there says nothing about the file.
+    is_alias = spelled != target and not spelled.startswith(("/", "~"))
+    found = floor.touch(tool, target, effect, aliases=(spelled,) if is_alias else ())
+    if by_command and not floor.is_credential(target):
+        found = floor.touch(tool, target, effect, aliases=found.aliases, by_command=True)
+    if is_private(seen.real, sight):
+        return replace(found, scope="", never=PRIVATE)
+    return _outside(found, seen) if target.startswith("/") else found
+
+
+def is_private(real: str, sight: Sight) -> bool:
+    folded = f"{real}/".casefold()
+    ours = any(folded.startswith(f"{place}/".casefold()) for place in sight.private)
+    return ours or any(keyring in folded for keyring in _KEYRINGS)
+
+
+def _outside(found: Touch, seen: Seen) -> Touch:
+    """No preset allows reading from outside or acting there, and a grant covers one folder."""
+    if seen.real.endswith(".md") and any(folder in seen.real for folder in _HOST_NOTES):
+        found = replace(found, always_ask="")
+    folder = seen.real if seen.kind == "folder" else posixpath.dirname(seen.real)
+    verb, effect = ("write", Effect.SEND) if found.effect is Effect.CHANGE else ("read", Effect.FETCH)
+    scope = "" if found.never or found.always_ask else f"{verb}:{folder}"
+    return replace(found, effect=effect, scope=scope, outward=effect is Effect.SEND)

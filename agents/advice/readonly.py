@@ -1,0 +1,152 @@
+"""The few commands that only read. One counts only if every option is listed here, so all the rest are its paths."""
+
+import re
+from dataclasses import dataclass
+
+from agents.policy.bash.command import Command, Word
+
+
+@dataclass(frozen=True)
+class Usage:
+    flags: str = ""  # options that take no value, or one after "="
+    valued: str = ""  # options that take a value, which is never a path
+    # Its first operand is a pattern or script of this form, unless `-e` gave one.
+    script: str = ""
+    most_paths: int | None = None
+
+
+@dataclass(frozen=True)
+class Reading:
+    paths: tuple[Word, ...] = ()
+    # It reads every file under those paths, hidden ones too, or those whose names fit `only`.
+    recursive: bool = False
+    only: tuple[str, ...] = ()
+
+
+_ANY = r"(?s).*"
+_SEARCH = "-c -F -H -i -l -n -o -q -s -v -w -x -P --color --count --fixed-strings --ignore-case --line-number"
+_GIT_DIFF = (
+    "-b -M -p -s -w --cached --check --color --diff-filter --name-only --name-status --no-color --no-ext-diff "
+    "--no-patch --numstat --patch --shortstat --staged --stat --summary --unified --word-diff"
+)
+_GIT_LOG = Usage(
+    f"{_GIT_DIFF} --abbrev-commit --all --date --decorate --first-parent --follow --format --graph --merges "
+    "--no-merges --oneline --pretty --reverse",
+    "-G -n -S -U --author --grep --max-count --since --until",
+)
+_USAGES = {
+    "cat": Usage("-A -b -e -n -s -t -v"),
+    "cd": Usage(most_paths=1),
+    "cut": Usage("-s", "-b -c -d -f"),
+    "du": Usage("-a -c -h -k -s", "-d --max-depth"),
+    "file": Usage("-b -i"),
+    "grep": Usage(f"{_SEARCH} -E -h -I -L -r", "-A -B -C -e -m --exclude --exclude-dir --include", _ANY),
+    "head": Usage("-q", "-c -n"),
+    "ls": Usage("-1 -A -a -d -F -h -i -l -p -R -r -S -s -t --all --color"),
+    "nl": Usage("", "-b -w"),
+    "pwd": Usage("-L -P"),
+    "rg": Usage(f"{_SEARCH} -N -S -U --files --no-heading", "-A -B -C -e -g -m -T -t --glob --max-count --type", _ANY),
+    "sed": Usage("-n", script=r"(\d+|\$)(,(\d+|\$))?p"),
+    "sort": Usage("-f -h -n -r -u -V", "-k -t"),
+    "stat": Usage(),
+    "tail": Usage("-q", "-c -n"),
+    "tree": Usage("-a -d -F", "-I -L"),
+    "uniq": Usage("-c -d -i -u", most_paths=1),
+    "wc": Usage("-c -L -l -m -w"),
+    "git blame": Usage("-s -w", "-L"),
+    "git branch": Usage("-a -r -v --all --list --show-current", most_paths=0),
+    "git diff": Usage(_GIT_DIFF, "-U"),
+    "git log": _GIT_LOG,
+    "git ls-files": Usage("-c -d -m -o --cached --exclude-standard --modified --others"),
+    "git rev-parse": Usage("--abbrev-ref --is-inside-work-tree --short --show-toplevel --verify"),
+    "git show": _GIT_LOG,
+    "git status": Usage("-b -s --branch --ignored --porcelain --short --untracked-files", "-u"),
+}
+# These open no file, whatever their arguments.
+PATHLESS = frozenset({"basename", "dirname", "echo", "false", "true", "uname", "which", "whoami"})
+PROGRAMS = PATHLESS | {"find", *(name for name in _USAGES if " " not in name)}
+
+_FIND_FLAGS = {"!", "(", ")", "-a", "-and", "-empty", "-not", "-o", "-or", "-print", "-print0", "-prune"}
+_FIND_VALUED = {"-iname", "-ipath", "-maxdepth", "-mindepth", "-mmin", "-mtime", "-name", "-path", "-size", "-type"}
+_PLAIN_GLOB = re.compile(r"(~/|~$)?[\w./*?@+=-]*")
+
+
+def reading(command: Command) -> Reading | None:
+    """What the command reads, or None unless it is certain that it does nothing else."""
+    if command.opaque or not command.words or command.target != " ".join(map(str, command.words)):
+        return None
+    name, *words = (word for word in command.words if word.text != "--no-pager")
+    if not all(map(is_plain, words)):
+        return None
+    if name.text in PATHLESS:
+        return Reading()
+    if name.text == "find":
+        return _by_find(words)
+    if name.text == "git" and words:
+        name, words = Word(f"git {words[0].text}"), words[1:]
+    return _by_usage(name.text, words) if name.text in _USAGES else None
+
+
+def is_plain(word: Word) -> bool:
+    """Whether bash would expand nothing in it but wildcards and the home folder."""
+    return word.literal or bool(_PLAIN_GLOB.fullmatch(word.source))
+
+
+def _by_usage(name: str, words: list[Word]) -> Reading | None:
+    usage = _USAGES[name]
+    split = _options_and_operands(usage, words)
+    if split is None:
+        return None
+    options, operands = split
+    if usage.script and not options.keys() & {"-e", "--files"}:
+        if not (operands and operands[0].literal and re.fullmatch(usage.script, operands[0].text)):
+            return None
+        operands = operands[1:]
+    if usage.most_paths is not None and (len(operands) > usage.most_paths or not all(w.literal for w in operands)):
+        return None
+    # Going up or back, as in a loop, could end anywhere.
+    if name == "cd" and (not operands or operands[0].text == "-" or ".." in operands[0].text):
+        return None
+    if name == "grep" and "-r" in options:
+        return Reading(tuple(operands) or (Word("."),), recursive=True, only=tuple(options.get("--include", ())))
+    return Reading(tuple(operands))
+
+
+def _options_and_operands(usage: Usage, words: list[Word]) -> tuple[dict[str, list[str]], list[Word]] | None:
+    flags, valued = usage.flags.split(), usage.valued.split()
+    options: dict[str, list[str]] = {}
+    operands: list[Word] = []
+    rest = iter(words)
+    for word in rest:
+        text = word.text
+        if text == "--":
+            operands += rest
+        elif not text.startswith("-") or text == "-":
+            operands.append(word)
+        elif not text[1:].isdigit():
+            for option, attached in _cluster(text, valued):
+                if option not in flags and option not in valued:
+                    return None
+                value = next(rest, Word("")) if option in valued and not attached else Word(attached)
+                if not value.literal:
+                    return None
+                options.setdefault(option, []).append(value.text)
+    return options, operands
+
+
+def _cluster(text: str, valued: list[str]) -> list[tuple[str, str]]:
+    """The options in one word, each with the value that is attached to it."""
+    if text.startswith("--"):
+        option, _, value = text.partition("=")
+        return [(option, value)]
+    end = next((at for at in range(1, len(text)) if f"-{text[at]}" in valued), len(text) - 1)
+    return [*((f"-{letter}", "") for letter in text[1:end]), (f"-{text[end]}", text[end + 1 :])]
+
+
+def _by_find(words: list[Word]) -> Reading | None:
+    count = next((at for at, word in enumerate(words) if word.text.startswith(("-", "!", "("))), len(words))
+    tests = iter(words[count:])
+    for test in tests:
+        if test.text not in _FIND_FLAGS and not (test.text in _FIND_VALUED and next(tests, Word("")).literal):
+            return None
+    return Reading(tuple(words[:count]))

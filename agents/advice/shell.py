@@ -1,0 +1,142 @@
+"""A line that a host runs with no sandbox. Only what certainly just reads the workspace passes without asking."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+from agents.advice import places, prefixes, readonly
+from agents.advice.readonly import Reading
+from agents.advice.sight import Look, Sight
+from agents.confine import floor
+from agents.confine.paths import LONGEST_PATH
+from agents.policy.bash.command import Command, Word
+from agents.policy.commands import ShellLine, split
+from agents.policy.touches import Effect, Touch
+from agents.tools.base import Context, Json, Resolution
+from agents.tools.files import targets
+from agents.tools.preview import Passage
+from agents.tools.shell.card import command_card
+
+MOST_FOLDERS = 8
+
+_OPERATOR_COMMAND = re.compile(
+    r"(uvx |pipx run )?(seatwarden|secret-tool|keyring|kwallet-query|security (find|dump|export)\S*"
+    r"|python[\d.]* (-\w )*-m ?(console|keyring))( |$)"
+)
+_OUR_VARIABLES = re.compile(r"\$\{?SEATWARDEN_(HOME|KEY_FILE|TOKEN)")
+_GIT_SETTING = re.compile(r"git config (?!--get|--list|-l\b)")
+_HOME = re.compile(r'^"?\$(HOME\b|\{HOME\})"?')
+_DEVICES = ("/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr")
+
+
+def resolve(args: Json, sight: Sight, context: Context) -> Resolution:
+    text = args["command"]
+    line = split(text)
+    touches = list(_touches(line, sight, context))
+    if _OUR_VARIABLES.search(text) or any(place in text for place in sight.private):
+        touches[0] = replace(touches[0], never=places.PRIVATE)
+    # A grant's scope is stored and shown as it is.
+    touches = [replace(t, scope="") if line.risks or context.redactor.spans(t.scope) else t for t in touches]
+    facts = [Passage("Folder", sight.cwd)]
+    if any(touch.effect is Effect.COMMAND for touch in touches):
+        facts.append(Passage("Undo", "Not possible: the agent runs this itself, with no sandbox."))
+    card = replace(command_card(text, (), line.risks, context), facts=tuple(facts))
+    return Resolution(tuple(dict.fromkeys(touches)), card, sight.cwd, {"command": text, "folder": sight.cwd})
+
+
+def _touches(line: ShellLine, sight: Sight, context: Context) -> Iterator[Touch]:
+    if not line.commands:
+        yield from line.touches(scope="")
+    # Whether a `cd` took effect cannot be told from the line, so a path is judged from every folder that it may be in.
+    folders = [sight.cwd]
+    for command in line.commands:
+        reading = readonly.reading(command)
+        if command.program == "cd" and len(command.words) == 2 and len(folders) < MOST_FOLDERS:
+            folders = list(dict.fromkeys([*folders, *(sight.absolute(command.words[1].text, at) for at in folders)]))
+        elif command.program == "cd":
+            reading = None
+        paths = _Paths(sight, context, [sight.cwd] if command.program == "cd" else folders)
+        found = [*paths.redirected(command), *(paths.read(reading) if reading else paths.named(command))]
+        yield _command_touch(command, line, only_reads=bool(reading) and paths.certain)
+        yield from found
+    here = places.touch("files.read", ".", sight.look(Look.PATH, "."), Effect.READ, sight)
+    if here.never or here.effect is not Effect.READ:
+        yield here
+
+
+def _command_touch(command: Command, line: ShellLine, only_reads: bool) -> Touch:
+    effect = Effect.READ if only_reads else Effect.COMMAND
+    scope = f"prefix:{command.program}" if only_reads else prefixes.scope(command)
+    (touch,) = replace(line, commands=(command,)).touches(effect=effect, scope=scope, outward=not only_reads)
+    if any(map(_OPERATOR_COMMAND.match, (touch.target, *touch.aliases))):
+        return replace(touch, never=places.PRIVATE)
+    if any(map(_GIT_SETTING.match, command.spellings)):
+        return replace(touch, scope="", always_ask="Git's settings are later obeyed by every git command.")
+    return touch
+
+
+class _Paths:
+    """The touches of the paths in one command."""
+
+    def __init__(self, sight: Sight, context: Context, folders: list[str]) -> None:
+        self.sight, self.context, self.folders = sight, context, folders
+        # False once it is seen that the command may read more than those touches say.
+        self.certain = True
+
+    def redirected(self, command: Command) -> Iterator[Touch]:
+        for redirect in command.redirects:
+            if redirect.writes or redirect.operator == "<":
+                self.certain &= readonly.is_plain(redirect.target)
+                for path in self._expanded(redirect.target):
+                    yield self._touch(path, Effect.CHANGE if redirect.writes else Effect.READ)
+
+    def read(self, reading: Reading) -> Iterator[Touch]:
+        for word in reading.paths:
+            # Git names a file in a commit as COMMIT:PATH.
+            in_commit = [Word(word.text.partition(":")[2])] if ":" in word.text else []
+            for path in (path for spelling in (word, *in_commit) for path in self._expanded(spelling)):
+                yield self._touch(path, Effect.READ)
+                if reading.recursive:
+                    self.certain &= self._holds_nothing_hidden(path, reading.only)
+
+    def named(self, command: Command) -> Iterator[Touch]:
+        """Any word of another command may be a path, so those count that the floor or a rule has a say in."""
+        for word in () if command.program in readonly.PATHLESS else command.words[1:]:
+            text = word.text.rpartition("=")[2].removeprefix("@")
+            if not text or text.startswith("-") or "://" in text or "\n" in text or len(text) > LONGEST_PATH:
+                continue
+            for path in self._expanded(replace(word, text=text)):
+                if self.sight.look(Look.PATH, path).kind or ("/" in text and " " not in text):
+                    touch = self._touch(path, Effect.READ)
+                    if floor.runs_by_itself(touch.target):
+                        yield replace(touch, scope="", always_ask=f"{touch.target} is later run or obeyed by itself.")
+                    elif touch.never or touch.effect is not Effect.READ:
+                        yield touch
+
+    def _expanded(self, word: Word) -> Iterator[str]:
+        text = word.text if word.literal else _HOME.sub("~", word.text)
+        for folder in () if text in _DEVICES else self.folders:
+            path = self.sight.absolute(text, folder)
+            # Bash hands on a glob that matches nothing as it is written.
+            yield path
+            if not word.literal and ("*" in text or "?" in text):
+                names = self.sight.look(Look.MATCHES, path).names
+                self.certain &= names is not None and not any("/-" in name for name in names)
+                yield from names or ()
+
+    def _touch(self, path: str, effect: Effect) -> Touch:
+        seen = self.sight.look(Look.PATH, path)
+        tool = "files.read" if effect is Effect.READ else "files.edit" if seen.kind else "files.create"
+        touch = places.touch(tool, path, seen, effect, self.sight, by_command=effect is Effect.CHANGE)
+        return touch if effect is Effect.READ else targets.unless_hidden(touch, self.context)
+
+    def _holds_nothing_hidden(self, path: str, only: tuple[str, ...]) -> bool:
+        names, hidden = self.sight.look(Look.TREE, path).names, self.context.hidden
+        read = (
+            self.sight.relative(name)
+            for name in names or ()
+            if not only or any(fnmatchcase(posixpath.basename(name), glob) for glob in only)
+        )
+        return names is not None and not any(floor.is_credential(name) or (hidden and hidden(name)) for name in read)

@@ -1,0 +1,67 @@
+"""What a hook saw of the files on its own machine. Advice rests on this alone, so that machine need not be ours.
+
+It is a seat's claim: good for judging what that seat does itself, and never for anything that the console does.
+"""
+
+import base64
+import posixpath
+from enum import StrEnum
+
+from pydantic import BaseModel, Field
+
+from agents.errors import Refused
+
+MOST_LOOKS = 2000
+
+
+class Look(StrEnum):
+    PATH = "path"
+    CONTENT = "content"
+    MATCHES = "matches"  # of a glob
+    TREE = "tree"
+
+
+class Seen(BaseModel):
+    real: str
+    kind: str = Field("", description="file, folder or other. Empty where nothing is.")
+    state: str = Field("", description="With content: changes whenever the file does.")
+    data: str | None = Field(None, description="With content: the bytes in base64, unless there are too many.")
+    names: list[str] | None = Field(None, description="The matches, or the tree's files, unless there are too many.")
+
+    @property
+    def content(self) -> bytes | None:
+        if not self.kind:
+            return b""
+        return None if self.data is None else base64.b64decode(self.data)
+
+
+class Sight(BaseModel):
+    # The folder that counts as the workspace: the seat's own, or a worktree of it.
+    root: str
+    cwd: str
+    # Seatwarden's own files on that machine and on this one.
+    private: list[str]
+    # By "LOOK:PATH". None before the hook has looked, when `wanted` gathers what to ask it for.
+    seen: dict[str, Seen] | None = None
+    wanted: dict[str, None] = Field({}, exclude=True)
+    # Why a change to files cannot be undone, if it cannot.
+    no_undo: str = ""
+
+    def look(self, look: Look, path: str, folder: str = "") -> Seen:
+        """A relative path starts from the folder, or else from where the call is made."""
+        path = self.absolute(path, folder)
+        key = f"{look}:{path}"
+        if self.seen is None and len(self.wanted) < MOST_LOOKS:
+            self.wanted[key] = None
+            return Seen(real=posixpath.normpath(path))
+        if self.seen is None or key not in self.seen:
+            raise Refused("unseen", f"The call names more paths than can be judged ({MOST_LOOKS:,}). Split it up.")
+        return self.seen[key]
+
+    def absolute(self, path: str, folder: str = "") -> str:
+        """The home folder is left for the hook to fill in."""
+        return path if path == "~" or path.startswith("~/") else posixpath.join(folder or self.cwd, path)
+
+    def relative(self, real: str) -> str:
+        """As policy knows a path: relative inside the workspace, and absolute outside it."""
+        return "." if real == self.root else real.removeprefix(f"{self.root}/")

@@ -1,0 +1,43 @@
+"""Undo for a host's edits. The console writes when it undoes, so here it believes only its own disk."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from agents.confine import changes, entries, floor, paths
+from agents.confine.entries import Type
+from agents.confine.sandbox import worktrees
+from agents.errors import Problem
+from agents.models import Action, Seat
+from agents.policy.touches import Effect
+from agents.states import Undo
+
+LARGEST_FILE = 50_000_000
+
+
+def reaches(seat: Seat, root: str) -> bool:
+    """Whether the folder is the seat's workspace on this machine, or a worktree of it."""
+    if root == str(seat.workspace):
+        return True
+    return bool(seat.chosen_workspace) and worktrees.git_folder(Path(root)) == f"{seat.workspace}/.git"
+
+
+def take(action: Action, root: str) -> None:
+    """Keep the files that the host is about to change. Failing that it goes ahead, and no undo is offered."""
+    targets = {touch["target"] for touch in action.touches if touch["effect"] == Effect.CHANGE}
+    if targets and action.tool.startswith("files.") and reaches(action.seat, root):
+        with suppress(Problem, OSError):
+            if all(_may_keep(Path(root), target) for target in targets):
+                changes.watch(action.folder, Path(root), sorted(targets))
+
+
+def conclude(action: Action) -> Undo:
+    with suppress(Problem, OSError):
+        changes.adopt(action.folder)
+    return Undo.POSSIBLE if changes.undoable(action.folder) else Undo.NONE
+
+
+def _may_keep(root: Path, target: str) -> bool:
+    if paths.locate(root, target) != target or floor.touch("files.edit", target, Effect.CHANGE).never:
+        return False
+    entry = entries.inspect(root, target)
+    return entry is None or (entry.type is Type.FILE and entry.size <= LARGEST_FILE)

@@ -1,0 +1,114 @@
+"""A host's call under one of our tool names. It resolves like any tool, from what the hook saw, and never acts."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from agents.advice import edits, places, shell
+from agents.advice.sight import Look, Sight
+from agents.confine import floor
+from agents.confine.egress.addresses import screen
+from agents.confine.egress.urls import parse_url
+from agents.errors import Refused
+from agents.policy.touches import Effect, Kind, Touch
+from agents.tools.base import Context, Json, Outcome, Resolution, Tool
+from agents.tools.preview import Passage, Preview
+
+TAKE_SEAT = "seat.take"
+
+_READS = {"files.read": "read", "files.list": "list", "files.search": "search"}
+_URL = re.compile(r"[a-z][a-z0-9+]{0,20}://\S*[^\s.,;:!?)\]>\"']", re.IGNORECASE)
+_NETWORKED = re.compile(r"(curl|wget|ssh|gh|git (clone|fetch|pull))( |$)")
+
+
+class AdvisedTool(Tool[Any]):
+    lane = ""
+
+    def __init__(self, name: str, sight: Json) -> None:
+        self.name = name
+        self.sight = Sight.model_validate(sight)
+
+    def parse(self, args: Json) -> Json:
+        return args
+
+    def resolve(self, args: Json, context: Context) -> Resolution:
+        resolver = _RESOLVERS.get(self.name)
+        if resolver:
+            return resolver(args, self.sight, context)
+        return _read(self.name, args, self.sight) if self.name in _READS else _other(self.name, args, self.sight)
+
+    def act(self, args: Json, resolution: Resolution, context: Context) -> Outcome:
+        raise Refused("advised", "An advised action is carried out by its host, never by the console.")
+
+
+def outside_source(tool: str, touches: list[Json]) -> str:
+    """Where the outside content came from that an advised action has brought into its run, if it has."""
+    for touch in touches:
+        if touch["kind"] == Kind.URL:
+            return str(touch["scope"].removeprefix("host:"))
+        spellings = (touch["target"], *touch["aliases"]) if touch["kind"] == Kind.COMMAND else ()
+        if networked := next(filter(None, map(_NETWORKED.match, spellings)), None):
+            return f"the command {networked[1]}"
+    return tool if tool.startswith(("web.", "mcp.")) else ""
+
+
+def _read(tool: str, args: Json, sight: Sight) -> Resolution:
+    path = args.get("path") or "."
+    touch = places.touch(tool, path, sight.look(Look.PATH, path), Effect.READ, sight)
+    # What a rule keeps from being read is also kept from a search.
+    touches = [touch, replace(touch, tool="files.read")] if tool == "files.search" else [touch]
+    if tool == "files.search" and floor.is_credential(args.get("glob", "").rstrip("*")):
+        touches.append(floor.touch(tool, args["glob"].rstrip("*"), Effect.READ))
+    return Resolution(tuple(touches), Preview(f"{_READS[tool]} {touch.target}"), record=args | {"path": touch.target})
+
+
+def _fetch(args: Json, sight: Sight, context: Context) -> Resolution:
+    """Gemini names its URLs in the middle of a prompt."""
+    urls = [parse_url(text) for text in ([args["url"]] if "url" in args else _URL.findall(args["prompt"]))]
+    if not urls:
+        return _other("web.fetch", args, sight)
+    for url in urls:
+        screen(url.endpoint, context.reach)
+    preview = Preview(
+        f"read a page on {', '.join(dict.fromkeys(str(url.host) for url in urls))}",
+        facts=tuple(Passage("URL", str(url)) for url in urls),
+        passages=(Passage("Prompt", args["prompt"]),) if "prompt" in args else (),
+    )
+    touches = tuple(url.touch("web.fetch", Effect.FETCH) for url in urls)
+    return Resolution(touches, preview, record={"urls": list(map(str, urls))})
+
+
+def _search(args: Json, sight: Sight, context: Context) -> Resolution:
+    touch = Touch("web.search", Kind.TOOL, "web.search", Effect.FETCH, "tool:web.search")
+    return Resolution((touch,), Preview("search the web", passages=(Passage("Query", args["query"]),)), record=args)
+
+
+def _take_seat(args: Json, sight: Sight, context: Context) -> Resolution:
+    touch = Touch(TAKE_SEAT, Kind.TOOL, TAKE_SEAT, Effect.READ, always_ask="Only the operator gives out a seat.")
+    facts = tuple(Passage(name.capitalize(), value) for name, value in args.items())
+    return Resolution((touch,), Preview(f"take a seat in {args['repository']}", facts=facts), record=args)
+
+
+def _other(tool: str, args: Json, sight: Sight) -> Resolution:
+    """A tool of which nothing is known counts as one that acts outside."""
+    text = json.dumps(args, indent=2, ensure_ascii=False)
+    never = places.PRIVATE if any(place in text for place in sight.private) else ""
+    touches = [Touch(tool, Kind.TOOL, tool, Effect.SEND, f"tool:{tool}", outward=True, never=never)]
+    for name, value in args.items():
+        if isinstance(value, str) and "path" in name.lower() and floor.is_credential(value):
+            touches.append(floor.touch("files.read", value, Effect.READ))
+    undo = Passage("Undo", "Not possible: the agent calls this tool itself.")
+    preview = Preview(f"use {tool}", facts=(undo,), passages=(Passage("Arguments", text),))
+    return Resolution(tuple(touches), preview, record={"arguments": sorted(args)})
+
+
+_RESOLVERS: dict[str, Callable[[Json, Sight, Context], Resolution]] = {
+    "shell.run": shell.resolve,
+    "files.create": edits.resolve,
+    "files.edit": edits.resolve,
+    "web.fetch": _fetch,
+    "web.search": _search,
+    TAKE_SEAT: _take_seat,
+}

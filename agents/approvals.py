@@ -92,8 +92,7 @@ def approve(action_id: str, answer: Answer) -> Action:
 def draft_rule(action_id: str) -> str:
     """The rules that approving with scope `rule` would save."""
     action, current = _card(action_id, digest=None)
-    ruling = _unchanged(action, current)
-    return drafts.draft(policies.compiled(ruling.policy_version), ruling.request)
+    return _drafted(_unchanged(action, current))
 
 
 def expire_due() -> None:
@@ -136,6 +135,14 @@ def _edited(action: Action, current: Standing, args: Json) -> Ruling:
     return ruling
 
 
+def _drafted(ruling: Ruling) -> str:
+    toml = drafts.draft(policies.compiled(ruling.policy_version), ruling.request)
+    if store.sealed() or ruling.context.redactor.spans(toml):
+        cause = "cannot be checked for secrets while the vault is sealed" if store.sealed() else "would hold a secret"
+        raise Conflict("no_rule", f"The rule {cause}, and policy is kept in the open. Approve it once.")
+    return toml
+
+
 def _widening(ruling: Ruling, answer: Answer) -> Callable[[], object] | None:
     """The write that extends the approval beyond this one action. It is checked here, and made with the approval."""
     asks = ruling.decision.asks
@@ -146,7 +153,7 @@ def _widening(ruling: Ruling, answer: Answer) -> Callable[[], object] | None:
             raise Conflict("no_grant", f"{ruling.decision.reason} No grant can cover it; approve it once.")
         return lambda: grants.create(ruling.action, asks)
     version = ruling.policy_version
-    rule = answer.rule or drafts.draft(policies.compiled(version), ruling.request)
+    rule = answer.rule or _drafted(ruling)
     toml = drafts.append(policies.get(version).toml, rule, ruling.request)
     return lambda: policies.save(toml, based_on=version)
 

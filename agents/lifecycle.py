@@ -1,13 +1,12 @@
 """The only code that changes an action's status. Each change commits together with its audit event."""
 
-import shutil
 from collections.abc import Mapping
 from typing import Any
 
-from celery import current_app
 from django.utils import timezone
 
-from agents import notices, rows
+from agents import notices, rows, wakeups
+from agents.confine.sandbox.stage import remove_tree
 from agents.errors import Problem
 from agents.models import Action
 from agents.notices import Topic
@@ -103,7 +102,7 @@ def note_ending(action: Action) -> None:
 
 def wake(action: Action) -> None:
     """Tell a worker to look at the action. Nothing depends on this arriving, or on its arriving only once."""
-    current_app.send_task(EXECUTE_TASK, (action.id,), headers={"lane": action.lane})
+    wakeups.send(EXECUTE_TASK, action.id, action.lane)
 
 
 def _digests_only(action: Action, payload: Mapping[str, Any]) -> dict[str, Any]:
@@ -120,6 +119,6 @@ def _announce(action: Action, previous: Status | None) -> None:
     if action.status == Status.QUEUED and not action.advised:
         after_commit(lambda: wake(action))
     elif action.rehearsed and action.finished and action.undo == Undo.NONE and action.status != Status.UNKNOWN:
-        after_commit(lambda: shutil.rmtree(action.folder, ignore_errors=True))
+        after_commit(lambda: remove_tree(action.folder))
     needs_operator = action.status in _NEEDS_OPERATOR or previous in _NEEDS_OPERATOR
     notices.publish(Topic.APPROVALS if needs_operator else Topic.ACTIVITY, action)

@@ -1,7 +1,6 @@
 """The sweep brings the database's word about: lost wake-ups, lost workers, and all that has run out of time."""
 
 import logging
-import shutil
 from datetime import timedelta
 
 from django.utils import timezone
@@ -9,6 +8,7 @@ from django.utils import timezone
 from agents import actions, approvals, ids, lifecycle, rows, running, runs, undo
 from agents.advice import handover
 from agents.confine import changes
+from agents.confine.sandbox.stage import remove_tree
 from agents.errors import Problem, Uncertain
 from agents.models import Action, Grant
 from agents.states import UNFINISHED, Actor, Status, Undo
@@ -90,7 +90,7 @@ def forget_old() -> None:
     old = old.exclude(status__in=UNFINISHED).exclude(status=Status.UNKNOWN, advised=False)
     due = list(old.only("id")[:FORGET_AT_ONCE])
     for action in due:
-        shutil.rmtree(action.folder, ignore_errors=True)
+        remove_tree(action.folder)
     for rows_due in (
         Action.objects.filter(id__in=[action.id for action in due]).only("id"),
         Grant.objects.filter(expires__lte=now),

@@ -1,11 +1,11 @@
 """The gate's second half. An action is claimed once, judged again as things now stand, and never retried."""
 
 import logging
-import shutil
 from typing import Any
 
 from agents import gate, lifecycle, rulings, running, runs, standing
 from agents.confine import changes
+from agents.confine.sandbox.stage import remove_tree
 from agents.errors import Failed, Invalid, Problem, Refused, TooMany, Uncertain
 from agents.models import Action
 from agents.policy.decisions import Preset, Verdict
@@ -37,7 +37,7 @@ def execute(action_id: str) -> None:
             _uphold(ruling)
             if isinstance(ruling.tool, RehearsingTool) and not action.rehearsed:
                 # An edited command starts clean, without the change set of the one that it replaces.
-                shutil.rmtree(action.folder, ignore_errors=True)
+                remove_tree(action.folder)
                 _judge_rehearsal(action, ruling.tool.rehearse(ruling.args, ruling.context))
             else:
                 _record_outcome(action, ruling.tool.act(ruling.args, ruling.resolution, ruling.context))

@@ -1,8 +1,8 @@
 """What holds for every seat: the operator's token, the stop switch and the settings."""
 
-from agents import actions, notices, tokens
+from agents import actions, notices, runs, tokens
 from agents.confine.egress.hosts import parse_proxy
-from agents.models import Action, Installation
+from agents.models import Action, Installation, Run
 from agents.notices import Topic
 from agents.states import Actor
 from audit.events import EventName
@@ -34,6 +34,8 @@ def stop_everything() -> None:
     if Installation.objects.filter(stopped=False).update(stopped=True):
         record(EventName.CONSOLE_STOPPED, actor=Actor.OPERATOR, payload={"summary": "stop everything"})
     actions.cancel_all(Action.objects.all(), "The operator stopped every seat.")
+    for run in Run.objects.filter(built_in=True, ended=None).select_related("seat"):
+        runs.end(run)
     notices.publish(Topic.SEATS)
 
 

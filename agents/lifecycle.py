@@ -120,5 +120,7 @@ def _announce(action: Action, previous: Status | None) -> None:
         after_commit(lambda: wake(action))
     elif action.rehearsed and action.finished and action.undo == Undo.NONE and action.status != Status.UNKNOWN:
         after_commit(lambda: remove_tree(action.folder))
+    if action.finished and action.run.built_in:
+        wakeups.advance(action.run_id)
     needs_operator = action.status in _NEEDS_OPERATOR or previous in _NEEDS_OPERATOR
     notices.publish(Topic.APPROVALS if needs_operator else Topic.ACTIVITY, action)

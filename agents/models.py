@@ -60,6 +60,8 @@ class Seat(models.Model):
     machine = models.TextField(default="")
     mode = models.TextField(default="")
     repository = models.TextField(default="")
+    # How many actions a day its outside agents may take. 0 is no limit.
+    outside_actions = models.IntegerField(default=0)
     created = models.DateTimeField(default=timezone.now)
 
     @property
@@ -81,6 +83,10 @@ class Run(models.Model):
     # Chosen by the client program. Empty for the seat's standing run.
     name = models.TextField()
     taint = models.TextField(default="")
+    # The console drives it with a model. Only such a run has a parent, which delegated to it.
+    built_in = models.BooleanField(default=False)
+    parent = models.ForeignKey("self", models.PROTECT, null=True, related_name="children")
+    read_only = models.BooleanField(default=False)
     started = models.DateTimeField(default=timezone.now)
     ended = models.DateTimeField(null=True)
 

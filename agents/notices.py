@@ -13,6 +13,8 @@ class Topic(StrEnum):
     APPROVALS = "approvals"  # an action began or ceased to need the operator
     OUTPUT = "output"  # a running action printed something
     SEATS = "seats"  # a seat, run or grant changed, or the stop switch
+    RUNS = "runs"  # a built-in run moved on, or a schedule or provider changed
+    WORDS = "words"  # a model wrote something, in a reply that is not yet whole
     POLICY = "policy"
     VAULT = "vault"
     CONNECTORS = "connectors"
@@ -24,14 +26,15 @@ class Notice:
     topic: Topic
     action: Action | None = None
     text: str = ""
+    run: str = ""
 
 
 # Called on the committing thread, so each must return at once.
 listeners: list[Callable[[Notice], None]] = []
 
 
-def publish(topic: Topic, action: Action | None = None, text: str = "") -> None:
-    notice = Notice(topic, action, text)
+def publish(topic: Topic, action: Action | None = None, text: str = "", run: str = "") -> None:
+    notice = Notice(topic, action, text, run)
 
     def tell_listeners() -> None:
         for listener in listeners:

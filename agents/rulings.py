@@ -9,10 +9,11 @@ from typing import Any
 import orjson
 from django.conf import settings
 
-from agents import grants, notices, policies, registry
+from agents import grants, lineage, notices, policies, registry
 from agents.advice.tools import TAKE_SEAT, AdvisedTool
 from agents.errors import Failed, Invalid, Problem, Refused
 from agents.fields import plain
+from agents.lineage import Lineage
 from agents.models import Action
 from agents.notices import Topic
 from agents.policy.decisions import Ask, Decision, Preset, Request, Verdict
@@ -72,6 +73,7 @@ class Ruling:
             "reason": self.decision.reason,
             "policy_version": self.policy_version,
             "mode": self.action.mode,
+            "parent_run": self.action.run.parent_id,
             "request": self.resolution.record,
         }
 
@@ -87,19 +89,20 @@ def request_digest(action: Action, args: Json) -> str:
 
 def examine(action: Action, standing: Standing, stopped: threading.Event = _NEVER_STOPPED) -> Ruling:
     """Rule on the action as things stand. Raises `Invalid` if its tool or arguments make no sense."""
-    tool = AdvisedTool(action.tool, action.sight) if action.advised else registry.find(standing.seat, action.tool)
+    line = lineage.of(standing.run)
+    tool = _tool(action, line)
     args = registry.parse(tool, action.exact_args)
-    context = _context(action, standing, stopped)
+    context = _context(action, standing, line, stopped)
     resolution = Resolution((), Preview(f"use {tool.name}"))
     problem: Problem | None
     try:
-        resolution = _resolve(tool, args, context, action, standing)
+        resolution = _resolve(tool, args, context, action, standing.barred or line.barred)
     except (Refused, Failed) as error:
         problem = error
-        request = _request(action, standing, ())
+        request = _request(action, line, ())
         decision = Decision(Verdict.DENY, "floor", error.message)
     else:
-        request, decision = _judge(_request(action, standing, resolution.touches), standing)
+        request, decision = _judge(_request(action, line, resolution.touches), standing)
         problem = Refused("denied", decision.reason) if decision.verdict == Verdict.DENY else resolution.failure
     version = standing.installation.policy_version
     return Ruling(action, tool, args, context, resolution, request, decision, version, problem)
@@ -118,9 +121,17 @@ def covered_by_approval(ruling: Ruling) -> bool:
     return decide(policies.compiled(ruling.policy_version), rest).verdict == Verdict.ALLOW
 
 
-def _resolve(tool: Tool[Any], args: Any, context: Context, action: Action, standing: Standing) -> Resolution:
-    if standing.barred and action.tool != TAKE_SEAT:
-        raise Refused("paused", standing.barred)
+def _tool(action: Action, line: Lineage) -> Tool[Any]:
+    if action.advised:
+        return AdvisedTool(action.tool, action.sight)
+    # A connector that does not serve one of the seats is unknown to the run.
+    own, *_ = [registry.find(seat, action.tool) for seat in line.seats]
+    return own
+
+
+def _resolve(tool: Tool[Any], args: Any, context: Context, action: Action, barred: str) -> Resolution:
+    if barred and action.tool != TAKE_SEAT:
+        raise Refused("paused", barred)
     if store.sealed() and not action.advised:
         raise Refused("sealed", SEALED)
     try:
@@ -138,10 +149,20 @@ def _resolve(tool: Tool[Any], args: Any, context: Context, action: Action, stand
     return resolution
 
 
-def _request(action: Action, standing: Standing, touches: tuple[Touch, ...]) -> Request:
-    seat, run = standing.seat, standing.run
-    preset, args = Preset(seat.preset), action.exact_args
-    return Request(seat.name, preset, action.tool, args, touches, run.name, run.taint, advised=action.advised)
+def _request(action: Action, line: Lineage, touches: tuple[Touch, ...]) -> Request:
+    (seat, *superiors), run = line.seats, line.runs[0]
+    return Request(
+        seat.name,
+        Preset(seat.preset),
+        action.tool,
+        action.exact_args,
+        touches,
+        run.name,
+        run.taint,
+        advised=action.advised,
+        superiors=tuple((superior.name, Preset(superior.preset)) for superior in superiors),
+        read_only=run.read_only,
+    )
 
 
 def _judge(request: Request, standing: Standing) -> tuple[Request, Decision]:
@@ -154,11 +175,11 @@ def _judge(request: Request, standing: Standing) -> tuple[Request, Decision]:
     return request, decision
 
 
-def _context(action: Action, standing: Standing, stopped: threading.Event) -> Context:
+def _context(action: Action, standing: Standing, line: Lineage, stopped: threading.Event) -> Context:
     seat, installation = standing.seat, standing.installation
 
     def permits(touch: Touch) -> bool:
-        _, decision = _judge(_request(action, standing, (touch,)), standing)
+        _, decision = _judge(_request(action, line, (touch,)), standing)
         if decision.verdict == Verdict.ASK and action.approval:
             # The approval has answered this very ask, as for a redirect within the approved host.
             answered = {Ask(**ask) for ask in action.decision["asks"] if ask["scope"]}
@@ -172,16 +193,16 @@ def _context(action: Action, standing: Standing, stopped: threading.Event) -> Co
         seat_folder=seat.folder,
         action_folder=action.folder,
         reach=Reach(
-            private_hosts=tuple(seat.private_hosts),
-            toolchains=tuple(seat.toolchains),
+            private_hosts=line.shared("private_hosts"),
+            toolchains=line.shared("toolchains"),
             variables=seat.variables,
             git_folder=seat.git_folder,
             proxy=installation.proxy,
             own_ports=tuple(settings.OWN_PORTS),
         ),
         redactor=store.redactor(),
-        secrets=SeatSecrets(action),
-        hidden=policies.compiled(installation.policy_version).hides(seat.name),
+        secrets=SeatSecrets(action, line.seats),
+        hidden=line.hidden(policies.compiled(installation.policy_version)),
         permits=permits,
         cancelled=stopped,
         progress=lambda text: notices.publish(Topic.OUTPUT, action, text),

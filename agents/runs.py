@@ -5,18 +5,20 @@ from datetime import timedelta
 from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
-from agents import actions, notices, rows
+from agents import actions, notices, rows, running, wakeups
 from agents.errors import Invalid, NotFound
 from agents.models import Action, Run, Seat
 from agents.notices import Topic
 from agents.states import UNFINISHED, Actor
+from agents.tools.base import Json
 from audit.events import EventName
-from audit.transaction import transactional
+from audit.transaction import after_commit, transactional
 from audit.writer import record
 from vault import store
 
 IDLE_LIMIT = timedelta(hours=1)
 MAX_NAME_LENGTH = 200
+BUILT_IN_PREFIX = "built-in "
 
 
 def get(run_id: str) -> Run:
@@ -40,11 +42,20 @@ def start(seat: Seat, name: str) -> Run:
         raise Invalid(
             "bad_run", f"A run's name is at most {MAX_NAME_LENGTH} printable characters, and holds no secret."
         )
+    if name.startswith(BUILT_IN_PREFIX):
+        raise Invalid("bad_run", f"Names that begin with {BUILT_IN_PREFIX!r} are the console's own. Pick another.")
     run = current(seat, name)
     if run._state.adding:
         rows.insert(run)
         _note(run, EventName.RUN_STARTED, Actor.SEAT, "start a run")
     return run
+
+
+@transactional
+def start_built_in(run: Run, actor: Actor, details: Json) -> None:
+    run.built_in, run.name = True, BUILT_IN_PREFIX + run.id
+    rows.insert(run)
+    _note(run, EventName.RUN_STARTED, actor, "start a run", parent=run.parent_id, read_only=run.read_only, **details)
 
 
 @transactional
@@ -56,13 +67,25 @@ def taint(run: Run, source: str) -> None:
 
 
 @transactional
-def end(run: Run, actor: Actor = Actor.OPERATOR) -> None:
+def end(run: Run, actor: Actor = Actor.OPERATOR, **details: object) -> None:
+    """End the run and all that it delegated."""
     # The standing run has no other name to go to, so the operator's word that it is over is what clears its taint.
     cleared = {"taint": ""} if actor == Actor.OPERATOR and not run.name else {}
     if Run.objects.filter(id=run.id, ended=None).update(ended=timezone.now(), **cleared):
-        _note(run, EventName.RUN_ENDED, actor, "end a run")
+        _note(run, EventName.RUN_ENDED, actor, "end a run", **details)
         actions.cancel_all(run.actions.all(), "The operator ended the run.")
         run.grants.all().delete()
+        if run.built_in:
+            _end_crew(run, actor)
+
+
+def _end_crew(run: Run, actor: Actor) -> None:
+    after_commit(lambda: running.stop(run.id))
+    for child in run.children.filter(ended=None).select_related("seat"):
+        end(child, actor)
+    if run.parent_id:
+        wakeups.advance(run.parent_id)
+    notices.publish(Topic.RUNS)
 
 
 def end_idle() -> None:
@@ -80,9 +103,10 @@ def _end_idle() -> None:
 def _idle() -> list[Run]:
     since = timezone.now() - IDLE_LIMIT
     busy = Action.objects.filter(Q(status__in=UNFINISHED) | Q(updated__gt=since), run=OuterRef("id"))
-    return list(Run.objects.filter(~Exists(busy), ended=None, started__lt=since).select_related("seat"))
+    return list(Run.objects.filter(~Exists(busy), ended=None, built_in=False, started__lt=since).select_related("seat"))
 
 
-def _note(run: Run, event: EventName, actor: Actor, summary: str) -> None:
-    record(event, actor=actor, seat=run.seat.name, run=run.id, payload={"summary": summary, "name": run.name})
+def _note(run: Run, event: EventName, actor: Actor, summary: str, **details: object) -> None:
+    payload = {"summary": summary, "name": run.name, **details}
+    record(event, actor=actor, seat=run.seat.name, run=run.id, payload=payload)
     notices.publish(Topic.SEATS)

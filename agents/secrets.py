@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from agents import lifecycle
 from agents.errors import Refused
-from agents.models import Action
+from agents.models import Action, Seat
 from agents.states import Actor
 from audit.events import EventName
 from audit.transaction import transactional
@@ -15,6 +15,8 @@ from vault.errors import VaultError
 @dataclass(frozen=True)
 class SeatSecrets:
     action: Action
+    # The action's own seat, and those that delegated its run. A secret must serve them all.
+    seats: tuple[Seat, ...]
 
     def check(self, name: str, host: str, port: int) -> None:
         self._value(name, host, port)
@@ -26,9 +28,10 @@ class SeatSecrets:
 
     def _value(self, name: str, host: str, port: int) -> str:
         try:
-            return store.reveal(name, seat=self.action.seat.name, host=host, port=port)
+            values = [store.reveal(name, seat=seat.name, host=host, port=port) for seat in self.seats]
         except VaultError as error:
             raise Refused(error.code, error.message) from error
+        return values[0]
 
     @transactional
     def _record_use(self, name: str, destination: str) -> None:

@@ -8,6 +8,10 @@ from celery import current_app
 from kombu.messaging import Producer
 
 from agents import ids
+from audit.transaction import after_commit
+
+ADVANCE_TASK = "advance"
+MODEL_LANE = "model"
 
 _sending = threading.Lock()
 
@@ -19,6 +23,11 @@ def send(task: str, row_id: str, lane: str) -> None:
     headers = {"lang": "py", "task": task, "id": ids.new(), "lane": lane}
     with _sending:
         _producer().publish(body, headers=headers, content_type="application/json", content_encoding="utf-8")
+
+
+def advance(run_id: str) -> None:
+    """Have a worker take a built-in run's next step, once the running write is on disk."""
+    after_commit(lambda: send(ADVANCE_TASK, run_id, MODEL_LANE))
 
 
 @functools.cache

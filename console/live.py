@@ -55,6 +55,7 @@ def _message(notices: list[Notice]) -> dict[str, Any]:
         "topics": sorted({notice.topic.value for notice in notices}),
         "seats": sorted({notice.action.seat.name for notice in notices if notice.action}),
         "output": [{"action": each.action.id, "text": each.text} for each in notices if each.action and each.text],
+        "words": [{"run": each.run, "text": each.text} for each in notices if each.topic == Topic.WORDS],
     }
 
 

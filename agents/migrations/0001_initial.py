@@ -38,6 +38,14 @@ class Migration(migrations.Migration):
                 ("id", models.CharField(default=agents.ids.new, max_length=24, primary_key=True, serialize=False)),
                 ("name", models.TextField()),
                 ("taint", models.TextField(default="")),
+                ("built_in", models.BooleanField(default=False)),
+                (
+                    "parent",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.PROTECT, related_name="children", to="agents.run"
+                    ),
+                ),
+                ("read_only", models.BooleanField(default=False)),
                 ("started", models.DateTimeField(default=django.utils.timezone.now)),
                 ("ended", models.DateTimeField(null=True)),
             ],
@@ -60,6 +68,7 @@ class Migration(migrations.Migration):
                 ("machine", models.TextField(default="")),
                 ("mode", models.TextField(default="")),
                 ("repository", models.TextField(default="")),
+                ("outside_actions", models.IntegerField(default=0)),
                 ("created", models.DateTimeField(default=django.utils.timezone.now)),
             ],
         ),

@@ -39,6 +39,10 @@ class Request:
     taint: str = ""  # where the run's outside content came from
     grants: frozenset[Ask] = frozenset()
     advised: bool = False
+    # The other seats whose runs delegated to this one, with their presets. Each must allow the request too.
+    superiors: tuple[tuple[str, Preset], ...] = ()
+    # The run may change and send nothing, whatever a rule allows its seat.
+    read_only: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The decision on a request. Each touch is judged alone, the strictest result stands, and any error denies."""
 
 import logging
+from dataclasses import replace
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -66,7 +67,7 @@ def decide(policy: Policy, request: Request) -> Decision:
     if not request.touches:
         return Decision(Verdict.DENY, "floor", "The action names nothing that policy could judge.")
     try:
-        return _conclude(request, examine(policy, request))
+        return _conclude(request, examine(policy, request) + _inherited(policy, request))
     except Exception:
         logger.exception("Policy could not decide a call of %s", request.tool)
         return Decision(Verdict.DENY, "floor", "Policy could not be applied. The operator will find why in the log.")
@@ -78,6 +79,17 @@ def examine(policy: Policy, request: Request) -> list[Finding]:
     by_rule = commands and all(finding.ground is Ground.RULE_ALLOWS for finding in commands)
     cover = commands[0].rule if by_rule else ""
     return commands + [_judge(policy, request, t, cover) for t in request.touches if t.kind is not Kind.COMMAND]
+
+
+def _inherited(policy: Policy, request: Request) -> list[Finding]:
+    """What holds a delegated run to less than its own seat may do."""
+    findings = []
+    for seat, preset in request.superiors:
+        findings += examine(policy, replace(request, seat=seat, preset=preset))
+    if request.read_only:
+        by_preset = (_by_preset(Preset.READ_ONLY, touch, touch.effect, "") for touch in request.touches)
+        findings += [finding for finding in by_preset if finding.ground is Ground.PRESET_DENIES]
+    return findings
 
 
 def _judge(policy: Policy, request: Request, touch: Touch, cover: str = "") -> Finding:
@@ -150,7 +162,7 @@ def _conclude(request: Request, findings: list[Finding]) -> Decision:
     verdict, wording = _REASONS[ground]
     named = touch.target and touch.target != touch.tool and len(touch.target) <= LONGEST_NAMED_TARGET
     subject = f'{touch.tool} of "{touch.target}"' if named else f"this call of {touch.tool}"
-    reason = wording.format(preset=request.preset, rule=rule, subject=subject, detail=detail)
+    reason = wording.format(preset=rule.removeprefix("preset:"), rule=rule, subject=subject, detail=detail)
     if verdict is not Verdict.ASK:
         return Decision(verdict, rule, reason)
     asks = frozenset(ask for finding in findings for ask in finding.asks)

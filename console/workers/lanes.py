@@ -1,14 +1,71 @@
-"""A Celery pool with separate threads for each lane, so that slow actions can never keep quick ones waiting."""
+"""A Celery pool with separate threads for each lane, so that slow actions can never keep quick ones waiting.
 
+A lane has threads only while it has work, so whatever waits for the operator costs none.
+"""
+
+import functools
+import logging
+import threading
+from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from celery.concurrency.base import BasePool, apply_target
-from celery.concurrency.thread import ApplyResult
+from django.db import connection
 
-# Threads start only when they are needed.
+from agents.wakeups import MODEL_LANE
+
+logger = logging.getLogger(__name__)
+
 THREADS_PER_LANE = 16
+# These only wait for a model, and a whole crew must be able to do so at once.
+MODEL_THREADS = 64
+IDLE_SECONDS = 5.0
+
+
+class Lane:
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._most = MODEL_THREADS if name == MODEL_LANE else THREADS_PER_LANE
+        self._tasks: deque[Callable[[], object]] = deque()
+        self._threads: set[threading.Thread] = set()
+        self._idle = 0
+        self._closed = False
+        self._changed = threading.Condition(threading.Lock())
+
+    def put(self, task: Callable[[], object]) -> None:
+        with self._changed:
+            self._tasks.append(task)
+            if len(self._tasks) > self._idle and len(self._threads) < self._most:
+                thread = threading.Thread(target=self._work, name=self._name)
+                self._threads.add(thread)
+                thread.start()
+            self._changed.notify()
+
+    def close(self) -> list[threading.Thread]:
+        """Begin no more tasks. The threads that are returned end with the task that each has in hand."""
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+            return list(self._threads)
+
+    def _work(self) -> None:
+        while task := self._next():
+            try:
+                task()
+            except Exception:
+                logger.exception("Celery could not run a task in the lane %s", self._name)
+        connection.close()
+
+    def _next(self) -> Callable[[], object] | None:
+        with self._changed:
+            self._idle += 1
+            self._changed.wait_for(lambda: self._tasks or self._closed, IDLE_SECONDS)
+            self._idle -= 1
+            if self._tasks and not self._closed:
+                return self._tasks.popleft()
+            self._threads.remove(threading.current_thread())
+            return None
 
 
 class LanePool(BasePool):  # type: ignore[misc]
@@ -17,7 +74,7 @@ class LanePool(BasePool):  # type: ignore[misc]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._lanes: dict[str, ThreadPoolExecutor] = {}
+        self._lanes: dict[str, Lane] = {}
 
     def on_apply(
         self,
@@ -27,17 +84,14 @@ class LanePool(BasePool):  # type: ignore[misc]
         callback: Callable[..., Any],
         accept_callback: Callable[..., Any],
         **_: Any,
-    ) -> Any:
+    ) -> None:
         _task, _id, headers, *_body = args
         lane = headers["lane"]
         if lane not in self._lanes:
-            self._lanes[lane] = ThreadPoolExecutor(THREADS_PER_LANE, thread_name_prefix=lane)
-        return ApplyResult(self._lanes[lane].submit(apply_target, target, args, kwargs, callback, accept_callback))
+            self._lanes[lane] = Lane(lane)
+        self._lanes[lane].put(functools.partial(apply_target, target, args, kwargs, callback, accept_callback))
 
     def on_stop(self) -> None:
         """Let running actions end. Those not yet claimed stay queued in the database, for the next start."""
-        lanes = list(self._lanes.values())
-        for lane in lanes:
-            lane.shutdown(wait=False, cancel_futures=True)
-        for lane in lanes:
-            lane.shutdown()
+        for thread in [thread for lane in self._lanes.values() for thread in lane.close()]:
+            thread.join()

@@ -1,0 +1,42 @@
+"""What a run inherits from the runs that delegated to it. A child never has more than any of them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from agents.models import Run, Seat
+from agents.policy.rules import Policy
+from agents.states import SeatStatus
+
+
+@dataclass(frozen=True)
+class Lineage:
+    # The run itself, then its parent, and so on up.
+    runs: tuple[Run, ...]
+    # Their seats, each once. The first is the run's own.
+    seats: tuple[Seat, ...]
+
+    @property
+    def barred(self) -> str:
+        """Why the run may do nothing just now, whatever its own seat's standing."""
+        if self.runs[0].built_in and self.runs[0].ended:
+            return "The run has ended."
+        halted = next((seat for seat in self.seats[1:] if seat.status != SeatStatus.ACTIVE), None)
+        return f"The seat {halted.name}, which delegated this run, is {halted.status}." if halted else ""
+
+    def shared(self, column: str) -> tuple[str, ...]:
+        """The entries of one of a seat's lists that every seat has."""
+        own, *above = (getattr(seat, column) for seat in self.seats)
+        return tuple(entry for entry in own if all(entry in theirs for theirs in above))
+
+    def hidden(self, policy: Policy) -> Callable[[str], bool] | None:
+        """Whether a rule hides a path from any of the seats. None when no rule could."""
+        tests = [test for seat in self.seats if (test := policy.hides(seat.name))]
+        return (lambda path: any(test(path) for test in tests)) if tests else None
+
+
+def of(run: Run) -> Lineage:
+    """A run with no parent costs no query."""
+    runs = [run]
+    while parent := runs[-1].parent_id:
+        runs.append(Run.objects.select_related("seat").get(id=parent))
+    return Lineage(tuple(runs), tuple({each.seat_id: each.seat for each in runs}.values()))

@@ -25,6 +25,7 @@ COMMANDS = {
     "run": "runs:run",
     "policy": "policy:policy",
     "audit": "audit:audit",
+    "mcp": "mcp:mcp",
 }
 
 

@@ -1,22 +1,30 @@
 """Waiting for an action to end. A waiter is a future on the event loop, and holds no thread or connection."""
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import TypeVar
 
 from agents import actions
 from agents.models import Action, Seat
-from agents.notices import Notice
+from agents.notices import Notice, Topic
 from console.edge import callers
 from console.edge.messages import Exchange
 from console.edge.threads import in_thread
 
+K = TypeVar("K")
+V = TypeVar("V")
+
 _waiters: dict[str, set[asyncio.Future[Action]]] = {}
+_followers: dict[str, set[tuple[asyncio.AbstractEventLoop, Callable[[str], None]]]] = {}
 
 
 def on_notice(notice: Notice) -> None:
     action = notice.action
-    if action and action.answered:
+    if action and notice.topic is Topic.OUTPUT:
+        for loop, take in list(_followers.get(action.id, ())):
+            loop.call_soon_threadsafe(take, notice.text)
+    elif action and action.answered:
         for waiter in list(_waiters.get(action.id, ())):
             waiter.get_loop().call_soon_threadsafe(_resolve, waiter, action)
 
@@ -25,13 +33,24 @@ def on_notice(notice: Notice) -> None:
 def listening(action_id: str) -> Iterator[asyncio.Future[Action]]:
     """Entered before the action is read or made, so that its end cannot fall between the read and the wait."""
     waiter: asyncio.Future[Action] = asyncio.get_running_loop().create_future()
-    _waiters.setdefault(action_id, set()).add(waiter)
-    try:
+    with enrolled(_waiters, action_id, waiter):
         yield waiter
+
+
+def following(action_id: str, take: Callable[[str], None]) -> AbstractContextManager[None]:
+    """Hand over the action's output as it appears, on the event loop."""
+    return enrolled(_followers, action_id, (asyncio.get_running_loop(), take))
+
+
+@contextmanager
+def enrolled(groups: dict[K, set[V]], key: K, member: V) -> Iterator[None]:
+    groups.setdefault(key, set()).add(member)
+    try:
+        yield
     finally:
-        _waiters[action_id].discard(waiter)
-        if not _waiters[action_id]:
-            del _waiters[action_id]
+        groups[key].discard(member)
+        if not groups[key]:
+            del groups[key]
 
 
 async def outcome(action: Action, waiter: asyncio.Future[Action], seconds: float) -> Action:
@@ -40,7 +59,10 @@ async def outcome(action: Action, waiter: asyncio.Future[Action], seconds: float
         return action
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
-            return await waiter
+            ended = await waiter
+        # The worker's copy may be older than the mark that says that a retry is expected.
+        if ended.awaited or not action.awaited:
+            return ended
     return await in_thread(actions.get, action.id)
 
 

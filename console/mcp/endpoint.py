@@ -1,5 +1,61 @@
+"""`/mcp`: MCP over streamable HTTP, for seats. It is served outside Django, with one step onto a thread."""
+
+import orjson
+
+from agents import ids
+from agents.errors import Problem
+from console import problems
+from console.edge import callers
 from console.edge.messages import Exchange
+from console.edge.threads import in_thread
+from console.mcp import attendance, calls, catalogue, requests, rpc
+from console.mcp.attendance import Attendance
+from console.mcp.calls import Admitted
+from console.mcp.replies import Reply
+from console.mcp.requests import Request
+from console.mcp.rpc import Code, Fault, Json
 
 
 async def serve(exchange: Exchange) -> None:
-    await exchange.reply(404)
+    action_id, body = ids.new(), await exchange.body()
+    if exchange.scope["method"] != "POST":
+        # There are no sessions to end, and nothing is sent but in reply to a request.
+        return await exchange.reply(405, headers={"Allow": "POST"})
+    await attendance.marks_written()
+    client = Attendance(exchange)
+    with client.listening(action_id):
+        try:
+            request, answer = await in_thread(_answer, exchange, body, action_id)
+        except Fault as fault:
+            request_id = await in_thread(requests.id_in, body)
+            return await exchange.reply(fault.status, orjson.dumps(rpc.failure(request_id, fault)))
+        if request.id is None:
+            return await _acknowledge(request, exchange)
+        reply = Reply(exchange, request)
+        if not isinstance(answer, Admitted):
+            return await reply.succeed(answer)
+        try:
+            await client.attend(answer, reply)
+        except Exception as error:
+            # The reply may have begun as a stream, so its status can no longer tell.
+            await reply.fail(Fault(Code.INTERNAL_ERROR, problems.describe(error)["detail"]))
+
+
+def _answer(exchange: Exchange, body: bytes, action_id: str) -> tuple[Request, Json | Admitted]:
+    standing = callers.require_seat(exchange.token, exchange.headers.get(callers.RUN_HEADER, ""))
+    request = requests.read(body, exchange.headers)
+    if request.id is None:
+        return request, {}
+    if request.method != "tools/call":
+        return request, catalogue.answer(request, standing.seat)
+    try:
+        return request, calls.admit(request, standing, exchange, action_id)
+    except Problem as problem:
+        return request, rpc.tool_error(problems.describe(problem)["detail"])
+
+
+async def _acknowledge(notification: Request, exchange: Exchange) -> None:
+    request_id = notification.params.get("requestId")
+    if notification.method == "notifications/cancelled" and rpc.is_id(request_id):
+        await attendance.cancel(exchange, request_id)
+    await exchange.reply(202, headers={})

@@ -1,0 +1,116 @@
+"""MCP on stdio, carried to `/mcp`. Every request gets an answer, and none is ever sent twice.
+
+Each message finds the console afresh and has a connection of its own, so a restart between two goes unnoticed.
+"""
+
+import json
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing
+from http.client import HTTPConnection, HTTPException, HTTPResponse
+from typing import BinaryIO
+from urllib.parse import urlsplit
+
+from agents.errors import Problem
+from console.mcp import rpc
+from console.mcp.rpc import Code, Fault, Json
+
+# Longer than the console ever keeps a client waiting.
+SILENCE_SECONDS = 90
+# Once the host has closed its end, a result that is still to come would reach nobody, yet count as delivered.
+PARTING_SECONDS = 2
+LOST = (
+    "The Seatwarden console went away before it answered. If the call was waiting for approval, send it again and it "
+    "joins the first. Otherwise it may have had its effect: check before you repeat it."
+)
+
+_HEADERS = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
+
+
+class Bridge:
+    def __init__(
+        self, find_url: Callable[[], str], find_token: Callable[[], str], headers: Mapping[str, str], output: BinaryIO
+    ) -> None:
+        self._find_url = find_url
+        self._find_token = find_token
+        self._headers = headers
+        self._output = output
+        self._writing = threading.Lock()
+
+    def run(self, lines: Iterable[bytes]) -> None:
+        carriers: list[threading.Thread] = []
+        for line in filter(bytes.strip, lines):
+            carrier = threading.Thread(target=self._carry, args=(line,), daemon=True)
+            carrier.start()
+            carriers = [*filter(threading.Thread.is_alive, carriers), carrier]
+        deadline = time.monotonic() + PARTING_SECONDS
+        for carrier in carriers:
+            carrier.join(deadline - time.monotonic())
+        # Kept, so that the process never exits in the middle of a message.
+        self._writing.acquire()
+
+    def _carry(self, line: bytes) -> None:
+        try:
+            for message in self._post(line):
+                self._write(message)
+        except Problem as problem:
+            if answer := _failure(line, problem.message):
+                self._write(json.dumps(answer).encode())
+
+    def _post(self, line: bytes) -> Iterator[bytes]:
+        url = self._find_url()
+        headers = {**_HEADERS, **self._headers, "Authorization": f"Bearer {self._find_token()}"}
+        with closing(HTTPConnection(urlsplit(url).netloc, timeout=SILENCE_SECONDS)) as connection:
+            try:
+                connection.connect()
+            except OSError:
+                raise Problem("not_running", f"No console answers at {url}. Start it with `seatwarden up`.") from None
+            try:
+                connection.request("POST", "/mcp", line, {name: value.encode() for name, value in headers.items()})
+                yield from _messages(connection.getresponse(), url)
+            except (OSError, HTTPException):
+                raise Problem("lost", LOST) from None
+            except ValueError:
+                raise Problem("bad_header", "The token and the run's name must each be one line.") from None
+
+    def _write(self, message: bytes) -> None:
+        with self._writing:
+            self._output.write(message + b"\n")
+            self._output.flush()
+
+
+def _messages(reply: HTTPResponse, url: str) -> Iterator[bytes]:
+    match reply.headers.get_content_type():
+        case "application/json":
+            yield reply.read()
+        case "text/event-stream":
+            answered = False
+            for line in reply:
+                if line.startswith(b"data: ") and line.endswith(b"\n"):
+                    message = line.removeprefix(b"data: ").rstrip()
+                    answered = "id" in json.loads(message)
+                    yield message
+            if not answered:
+                raise Problem("lost", LOST)
+        case "application/problem+json" if reply.status == 401:
+            raise Problem("no_valid_token", "The console knows no seat by this token. Check SEATWARDEN_TOKEN.")
+        case "application/problem+json":
+            problem = json.load(reply)
+            raise Problem(problem["code"], problem["detail"])
+        case _ if reply.status != 202:
+            raise Problem("bad_reply", f"{url} answered {reply.status} {reply.reason}. Check that it is the console.")
+
+
+def _failure(line: bytes, reason: str) -> Json | None:
+    """The answer that the console could not give. A notification is owed none."""
+    try:
+        message = json.loads(line)
+    except (ValueError, RecursionError):
+        return rpc.failure(None, Fault(Code.PARSE_ERROR, "The line is not valid JSON."))
+    match message:
+        case {"id": request_id, "method": "tools/call"}:
+            return rpc.result(request_id, rpc.tool_error(reason) | {"resultType": "complete"})
+        case {"id": request_id}:
+            return rpc.failure(request_id, Fault(Code.INTERNAL_ERROR, reason))
+    return None

@@ -1,0 +1,57 @@
+"""A tool call's way into the gate. Whatever a model could put right comes back to it as a tool error."""
+
+from dataclasses import dataclass
+
+from agents import actions, gate, registry, telling
+from agents.errors import Invalid
+from agents.models import Action
+from agents.standing import Standing
+from console import bodies
+from console.api.shapes import ActionIn, Wait
+from console.edge.messages import Exchange
+from console.mcp import requests
+from console.mcp.catalogue import WaitArguments
+from console.mcp.requests import Request
+from console.mcp.rpc import Code, Fault
+
+WAIT_HEADER = "seatwarden-wait"
+DEFAULT_WAIT: float = ActionIn.model_fields["wait"].default
+
+
+@dataclass(frozen=True)
+class Admitted:
+    action: Action
+    # How long the client may be kept waiting.
+    seconds: float
+    # Doing it twice would matter, so a retry must find it.
+    once: bool = False
+    # The tool has an output schema.
+    typed: bool = False
+    # An action that nobody had to approve was joined after it had ended, so its result may be old.
+    repeated: bool = False
+
+
+def admit(request: Request, standing: Standing, exchange: Exchange, action_id: str) -> Admitted:
+    name, arguments = request.params.get("name"), request.params.get("arguments")
+    if not isinstance(name, str) or not isinstance(arguments, dict | None):
+        raise Fault(Code.INVALID_PARAMS, "params: give the tool's `name`, and `arguments` as an object.", status=200)
+    arguments, seconds = arguments or {}, _patience(exchange)
+    if name == telling.WAIT_TOOL:
+        return Admitted(actions.get(bodies.validate(WaitArguments, arguments).id, standing.seat), seconds)
+    try:
+        tool = registry.find_by_alias(standing.seat, name)
+    except Invalid as problem:
+        raise Fault(Code.INVALID_PARAMS, problem.message, status=200) from None
+    definition = {} if tool.name in registry.BUILT_IN else registry.definition(tool)
+    requests.check_mirrored_arguments(definition.get("inputSchema", {}), arguments, exchange.headers)
+    action = gate.submit(standing, gate.Call(tool.name, arguments, action_id=action_id))
+    repeated = action.id != action_id and action.finished and not action.approval
+    return Admitted(action, seconds, not tool.read_only, "outputSchema" in definition, repeated)
+
+
+def _patience(exchange: Exchange) -> float:
+    given = exchange.headers.get(WAIT_HEADER)
+    try:
+        return DEFAULT_WAIT if given is None else bodies.validate(Wait, {"wait": given}).wait
+    except Invalid:
+        raise Fault(Code.INVALID_REQUEST, "Seatwarden-Wait: give a number of seconds from 0 to 60.") from None

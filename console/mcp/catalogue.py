@@ -1,0 +1,98 @@
+"""What the server says of itself and of a seat's tools."""
+
+import functools
+from importlib.metadata import version
+from typing import Any
+
+from pydantic import Field
+
+from agents import offers, registry, telling
+from agents.models import Seat
+from agents.tools.base import Arguments, Json, Tool
+from console.mcp.requests import HANDSHAKE_REVISIONS, REVISIONS, Request
+from console.mcp.rpc import Code, Fault
+
+INSTRUCTIONS = (
+    "Each call is judged by the operator's policy and recorded. One that needs their approval, or runs long, comes "
+    f"back with an id: call {telling.WAIT_TOOL} with it until it ends. Do not look for a way round a denial."
+)
+_ABOUT = {"capabilities": {"tools": {}}, "instructions": INSTRUCTIONS}
+# Policy, presets and connectors can change a seat's tools at any moment.
+_UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
+
+
+class WaitArguments(Arguments):
+    id: str = Field(description="The id in the reply that said pending or still running.")
+
+
+def answer(request: Request, seat: Seat) -> Json:
+    """The result of any request but a call."""
+    match request.method, request.stateless:
+        case "initialize", False:
+            return _initialize(request.params.get("protocolVersion"))
+        case "ping", False:
+            return {}
+        case "server/discover", True:
+            meta = {"io.modelcontextprotocol/serverInfo": _server_info()}
+            return _ABOUT | _UNCACHED | {"supportedVersions": REVISIONS, "_meta": meta}
+        case "tools/list", _:
+            return _list_tools(request, seat)
+    message = f"{request.method[:100]} is not served. This server has tools only."
+    raise Fault(Code.METHOD_NOT_FOUND, message, status=404 if request.stateless else 200)
+
+
+def _initialize(wanted: object) -> Json:
+    if not isinstance(wanted, str):
+        raise Fault(Code.INVALID_PARAMS, "params.protocolVersion: name a revision, such as 2025-11-25.", status=200)
+    revision = wanted if wanted in HANDSHAKE_REVISIONS else HANDSHAKE_REVISIONS[0]
+    return _ABOUT | {"protocolVersion": revision, "serverInfo": _server_info()}
+
+
+def _list_tools(request: Request, seat: Seat) -> Json:
+    if request.params.get("cursor"):
+        raise Fault(Code.INVALID_PARAMS, "params.cursor: the list has one page. Leave the cursor out.", status=200)
+    tools = [
+        _built_in(tool) if tool.name in registry.BUILT_IN else registry.definition(tool)
+        for tool in offers.offered(seat)
+    ]
+    tools.append(_wait_tool())
+    return {"tools": tools} | _UNCACHED if request.stateless else {"tools": list(map(_for_handshake, tools))}
+
+
+def _for_handshake(definition: Json) -> Json:
+    # Those revisions know only objects as structured results, and their clients reject a whole list for one tool.
+    if "outputSchema" not in definition or definition["outputSchema"].get("type") == "object":
+        return definition
+    return {key: value for key, value in definition.items() if key != "outputSchema"}
+
+
+@functools.cache
+def _built_in(tool: Tool[Any]) -> Json:
+    annotations = {
+        "readOnlyHint": tool.read_only,
+        "destructiveHint": not tool.read_only and tool.name != "files.create",
+        "openWorldHint": not tool.name.startswith("files."),
+    }
+    return registry.definition(tool) | {"inputSchema": _untitled(tool.schema()), "annotations": annotations}
+
+
+@functools.cache
+def _wait_tool() -> Json:
+    return {
+        "name": telling.WAIT_TOOL,
+        "description": "Wait for a call that is pending or still running, and get its outcome. Nothing is run again.",
+        "inputSchema": _untitled(WaitArguments.model_json_schema()),
+        "annotations": {"readOnlyHint": True, "destructiveHint": False, "openWorldHint": False},
+    }
+
+
+def _untitled(schema: Json) -> Json:
+    """Pydantic's titles only repeat the names, and a model would read them at every turn."""
+    for part in (schema, *schema["properties"].values()):
+        part.pop("title", None)
+    return schema
+
+
+@functools.cache
+def _server_info() -> Json:
+    return {"name": "seatwarden", "title": "Seatwarden", "version": version("seatwarden")}

@@ -1,0 +1,109 @@
+"""One message from a client, checked. Nothing is remembered between messages, so a restart ends no session.
+
+Up to 2025-11-25 a client opens with `initialize`. From 2026-07-28 each request names its revision in `_meta`, and
+headers repeat parts of the body for the sake of proxies.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import orjson
+
+from agents.errors import Invalid
+from console import bodies
+from console.mcp import rpc
+from console.mcp.rpc import Code, Fault, Id, Json
+from console.problems import HttpProblem
+
+HANDSHAKE_REVISIONS = ("2025-11-25", "2025-06-18")
+STATELESS_REVISION = "2026-07-28"
+REVISIONS = (STATELESS_REVISION, *HANDSHAKE_REVISIONS)
+
+REVISION_HEADER = "mcp-protocol-version"
+REVISION_KEY = "io.modelcontextprotocol/protocolVersion"
+CAPABILITIES_KEY = "io.modelcontextprotocol/clientCapabilities"
+
+
+@dataclass(frozen=True)
+class Request:
+    # None for a notification.
+    id: Id | None
+    method: str
+    params: Json
+    stateless: bool
+
+    @property
+    def progress_token(self) -> Id | None:
+        token = self.params.get("_meta", {}).get("progressToken")
+        return token if rpc.is_id(token) else None
+
+
+def read(body: bytes, headers: Mapping[str, str]) -> Request:
+    message = _decode(body)
+    if not isinstance(message, dict) or message.get("jsonrpc") != "2.0" or not isinstance(message.get("method"), str):
+        raise Fault(Code.INVALID_REQUEST, 'Send one JSON-RPC request: an object with "jsonrpc": "2.0" and a method.')
+    if "id" in message and not rpc.is_id(message["id"]):
+        raise Fault(Code.INVALID_REQUEST, "id: use a string or an integer.")
+    params = {} if message.get("params") is None else message["params"]
+    if not isinstance(params, dict) or not isinstance(params.get("_meta", {}), dict):
+        raise Fault(Code.INVALID_PARAMS, "params and params._meta must be objects.")
+    announced = headers.get(REVISION_HEADER)
+    stateless = announced == STATELESS_REVISION or REVISION_KEY in params.get("_meta", ())
+    request = Request(message.get("id"), message["method"], params, stateless)
+    if stateless and request.id is not None:
+        _check_envelope(request, headers)
+    elif announced and announced not in REVISIONS and request.method != "initialize":
+        raise _unsupported(announced)
+    return request
+
+
+def id_in(body: bytes) -> Id | None:
+    """The id under which to answer a message that `read` refused, so that its sender is not left waiting."""
+    try:
+        found = json.loads(body)["id"]
+        orjson.dumps(found)
+    except (ValueError, RecursionError, LookupError, TypeError):
+        return None
+    return found if rpc.is_id(found) else None
+
+
+def check_mirrored_arguments(schema: Json, arguments: Json, headers: Mapping[str, str]) -> None:
+    """A schema can ask that arguments be repeated in headers, which must then agree with them."""
+    if headers.get(REVISION_HEADER) == STATELESS_REVISION and b"x-mcp-header" in orjson.dumps(schema):
+        # Importing any of the SDK imports all of it, and few tools ask for this.
+        from mcp.shared.inbound import validate_mcp_param_headers
+
+        if rejection := validate_mcp_param_headers(schema, arguments, headers):
+            raise Fault(Code.HEADER_MISMATCH, rejection.message)
+
+
+def _decode(body: bytes) -> object:
+    try:
+        return bodies.parse(body)
+    except HttpProblem as problem:
+        raise Fault(Code.PARSE_ERROR, problem.message) from None
+    except Invalid as problem:
+        raise Fault(Code.INVALID_PARAMS, problem.message) from None
+
+
+def _check_envelope(request: Request, headers: Mapping[str, str]) -> None:
+    meta = request.params.get("_meta", {})
+    revision = meta.get(REVISION_KEY)
+    if not isinstance(revision, str) or not isinstance(meta.get(CAPABILITIES_KEY), dict):
+        raise Fault(Code.INVALID_PARAMS, f"params._meta must hold {REVISION_KEY} and {CAPABILITIES_KEY}.")
+    mirrored = {REVISION_HEADER: revision, "mcp-method": request.method}
+    if request.method == "tools/call":
+        # No tool has a name that a header would have to encode.
+        mirrored["mcp-name"] = request.params.get("name", "")
+    for name, value in mirrored.items():
+        # A client that sends no revision header, as the bridge does, need send none of the others.
+        if headers.get(name, None if REVISION_HEADER in headers else value) != value:
+            raise Fault(Code.HEADER_MISMATCH, f"The {name} header must repeat what the body says.")
+    if revision != STATELESS_REVISION:
+        raise _unsupported(revision)
+
+
+def _unsupported(revision: str) -> Fault:
+    data = {"supported": REVISIONS, "requested": revision}
+    return Fault(Code.UNSUPPORTED_REVISION, f"Unsupported protocol version. Use {', '.join(REVISIONS)}.", data=data)

@@ -1,0 +1,35 @@
+"""An action as the result of `tools/call`. A connector's result passes as it came; the rest is told in words."""
+
+from agents import telling
+from agents.models import Action
+from console.mcp.rpc import Json, text_block
+
+ACTION_KEY = "seatwarden/action"
+REPEATED = (
+    "This is the outcome of your earlier identical call, whose reply never reached you. "
+    "Nothing was run again. Send the call once more to run it anew."
+)
+
+
+def from_connector(action: Action) -> bool:
+    return action.tool.startswith("mcp.")
+
+
+def of_action(action: Action, *, stateless: bool, typed: bool, repeated: bool) -> Json:
+    """`typed` says that the tool has an output schema, and `repeated` that the action had ended before the call."""
+    added = [REPEATED] if repeated else []
+    if from_connector(action) and action.result is not None:
+        return _passed_on(action.result, [*telling.remarks(action), *added], stateless)
+    return {
+        "content": [text_block(text) for text in (telling.tell(action), *added)],
+        # A client throws away a result that does not fit the output schema, unless it is marked as an error.
+        "isError": telling.went_wrong(action) or typed,
+        "_meta": {ACTION_KEY: {"id": action.id, "status": action.status}},
+    }
+
+
+def _passed_on(upstream: Json, added: list[str], stateless: bool) -> Json:
+    result = upstream | {"content": [*upstream.get("content", ()), *map(text_block, added)]}
+    if not stateless and not isinstance(result.get("structuredContent"), dict):
+        result.pop("structuredContent", None)
+    return result

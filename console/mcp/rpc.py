@@ -1,0 +1,47 @@
+"""JSON-RPC as MCP uses it: the shapes of replies, and the protocol's own errors. The bridge shares it, so no Django."""
+
+from enum import IntEnum
+from typing import Any, TypeGuard
+
+Json = dict[str, Any]
+Id = str | int
+
+
+class Code(IntEnum):
+    PARSE_ERROR = -32700
+    INVALID_REQUEST = -32600
+    METHOD_NOT_FOUND = -32601
+    INVALID_PARAMS = -32602
+    INTERNAL_ERROR = -32603
+    HEADER_MISMATCH = -32020
+    UNSUPPORTED_REVISION = -32022
+
+
+class Fault(Exception):
+    """An error of the protocol, with the HTTP status that carries it."""
+
+    def __init__(self, code: Code, message: str, status: int = 400, data: Json | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.error: Json = {"code": code.value, "message": message} | ({"data": data} if data else {})
+
+
+def is_id(value: object) -> TypeGuard[Id]:
+    return type(value) in (str, int)
+
+
+def result(request_id: Id | None, value: Json) -> Json:
+    return {"jsonrpc": "2.0", "id": request_id, "result": value}
+
+
+def failure(request_id: Id | None, fault: Fault) -> Json:
+    return {"jsonrpc": "2.0", "id": request_id, "error": fault.error}
+
+
+def text_block(text: str) -> Json:
+    return {"type": "text", "text": text}
+
+
+def tool_error(text: str) -> Json:
+    """A result that a model reads, where an error of the protocol would stop at its host."""
+    return {"content": [text_block(text)], "isError": True}

@@ -10,9 +10,9 @@ from console.cli.client import console_url
 from console.mcp.bridge import Bridge
 
 
-def seat_token() -> str:
+def reach() -> tuple[str, str]:
     if token := os.environ.get("SEATWARDEN_TOKEN", "").strip():
-        return token
+        return console_url(), token
     raise Problem("no_token", "There is no seat token. Set SEATWARDEN_TOKEN in this MCP server's settings.")
 
 
@@ -23,4 +23,4 @@ def mcp(run: str | None, wait: float | None) -> None:
     """Serve a seat's tools to an MCP client over stdio."""
     chosen = {"Seatwarden-Run": run, "Seatwarden-Wait": wait}
     headers = {name: str(value) for name, value in chosen.items() if value is not None}
-    Bridge(console_url, seat_token, headers, sys.stdout.buffer).run(sys.stdin.buffer)
+    Bridge(reach, headers, sys.stdout.buffer).run(sys.stdin.buffer)

@@ -29,11 +29,10 @@ _HEADERS = {"Content-Type": "application/json", "Accept": "application/json, tex
 
 
 class Bridge:
-    def __init__(
-        self, find_url: Callable[[], str], find_token: Callable[[], str], headers: Mapping[str, str], output: BinaryIO
-    ) -> None:
-        self._find_url = find_url
-        self._find_token = find_token
+    """`reach` gives the console's URL and the seat's token, or raises `Problem`."""
+
+    def __init__(self, reach: Callable[[], tuple[str, str]], headers: Mapping[str, str], output: BinaryIO) -> None:
+        self._reach = reach
         self._headers = headers
         self._output = output
         self._writing = threading.Lock()
@@ -59,8 +58,8 @@ class Bridge:
                 self._write(json.dumps(answer).encode())
 
     def _post(self, line: bytes) -> Iterator[bytes]:
-        url = self._find_url()
-        headers = {**_HEADERS, **self._headers, "Authorization": f"Bearer {self._find_token()}"}
+        url, token = self._reach()
+        headers = {**_HEADERS, **self._headers, "Authorization": f"Bearer {token}"}
         with closing(HTTPConnection(urlsplit(url).netloc, timeout=SILENCE_SECONDS)) as connection:
             try:
                 connection.connect()

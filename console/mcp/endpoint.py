@@ -4,6 +4,7 @@ import orjson
 
 from agents import ids
 from agents.errors import Problem
+from agents.models import Seat
 from console import problems
 from console.edge import callers
 from console.edge.messages import Exchange
@@ -42,16 +43,26 @@ async def serve(exchange: Exchange) -> None:
 
 
 def _answer(exchange: Exchange, body: bytes, action_id: str) -> tuple[Request, Json | Admitted]:
-    standing = callers.require_seat(exchange.token, exchange.headers.get(callers.RUN_HEADER, ""))
-    request = requests.read(body, exchange.headers)
+    try:
+        request = requests.read(body, exchange.headers)
+    except Fault:
+        _seat(exchange)
+        raise
     if request.id is None:
+        _seat(exchange)
         return request, {}
     if request.method != "tools/call":
-        return request, catalogue.answer(request, standing.seat)
+        return request, catalogue.answer(request, _seat(exchange))
+    standing = callers.require_seat(exchange.token, exchange.headers.get(callers.RUN_HEADER, request.conversation))
     try:
         return request, calls.admit(request, standing, exchange, action_id)
     except Problem as problem:
         return request, rpc.tool_error(problems.describe(problem)["detail"])
+
+
+def _seat(exchange: Exchange) -> Seat:
+    """The caller, for a message that must not start a run. The operator is refused as on any seat's route."""
+    return callers.identify(exchange.token) or callers.require_seat(exchange.token, "").seat
 
 
 async def _acknowledge(notification: Request, exchange: Exchange) -> None:

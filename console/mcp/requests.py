@@ -38,6 +38,12 @@ class Request:
         token = self.params.get("_meta", {}).get("progressToken")
         return token if rpc.is_id(token) else None
 
+    @property
+    def conversation(self) -> str:
+        """Codex names its conversation here as it does to its hooks, so both can share a run."""
+        name = self.params.get("_meta", {}).get("sessionId")
+        return name if isinstance(name, str) else ""
+
 
 def read(body: bytes, headers: Mapping[str, str]) -> Request:
     message = _decode(body)

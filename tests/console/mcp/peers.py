@@ -14,7 +14,7 @@ def message(method, id=1, **params):
     return {"jsonrpc": "2.0", "id": id, "method": method, "params": params}
 
 
-def call(tool, id=1, **arguments):
+def call(tool, id=1, /, **arguments):
     return message("tools/call", id, name=tool, arguments=arguments)
 
 

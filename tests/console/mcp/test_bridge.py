@@ -9,8 +9,8 @@ NEW_FILE = {"path": "b.txt", "text": "two"}
 
 def test_a_waiting_call_holds_up_no_other(console, seat):
     with Piped(console, seat.token) as bridge:
-        bridge.send(call("files_create", id="slow", **NEW_FILE))
-        assert bridge.ask(call("files_read", id="quick", path="a.txt"))["id"] == "quick"
+        bridge.send(call("files_create", "slow", **NEW_FILE))
+        assert bridge.ask(call("files_read", "quick", path="a.txt"))["id"] == "quick"
         console.approve(only_action(seat, "pending"))
         assert bridge.read()["id"] == "slow"
 

@@ -131,3 +131,9 @@ def test_the_header_names_the_run(console, seat, peer):
     assert text_of(reply.json()["result"]) == "one\n"
     [action] = console.items("/actions", seat=seat.name)
     assert console.call("GET", f"/runs/{action['run']}")["name"] == "nightly"
+
+
+def test_without_the_header_a_conversation_is_the_run_and_only_a_call_starts_one(console, seat, peer):
+    peer.tools()
+    peer.post(message("tools/call", name="files_list", _meta={"sessionId": "01a2"}))
+    assert [run["name"] for run in console.items("/runs", seat=seat.name)] == ["01a2"]

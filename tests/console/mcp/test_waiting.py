@@ -73,7 +73,7 @@ def test_a_retry_joins_a_running_call_whose_client_hung_up(seat, peer, release):
 
 
 def test_a_retry_gets_the_result_of_a_cancelled_call_and_is_told_so(seat, peer, release):
-    with peer.begin(with_progress(call("suite__held", id=7, until=str(release)))) as connection:
+    with peer.begin(with_progress(call("suite__held", 7, until=str(release)))) as connection:
         only_action(seat, "running")
         peer.post({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 7}})
         release.touch()

@@ -7,10 +7,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
 import orjson
-from django.db.models import TextField
+from django.db.models import Q, TextField
 from django.db.models.functions import Cast
 
 from agents import policies
@@ -21,11 +20,15 @@ from agents.policy.judge import decide
 from agents.policy.replay import Difference, replay
 from agents.policy.rules import Policy
 from agents.policy.touches import Effect, Kind, Touch
+from agents.states import Status
 from vault import store
 
 RECENT = 20_000
 LISTED = 50
 BATCH = 1000
+
+# An observed seat is not gated, so what it went on to do was let through at the host's own prompt.
+_LET_THROUGH = Q(observed=True, verdict=Verdict.ASK, status=Status.SUCCEEDED)
 
 
 @dataclass(frozen=True)
@@ -85,7 +88,7 @@ def suggest() -> list[Suggestion]:
     """Rules for what the operator keeps approving, each with its replay. Those that save most come first."""
     policy = policies.in_force()
     recent = list(islice(_newest_first(), RECENT))
-    answers = [suggestions.Answer(*past) for past in recent if past[2] is not None]
+    answers = [suggestions.Answer(action, request, said) for action, request, said in recent if said is not None]
     found = suggestions.suggest(policy, answers)
     # A suggestion only allows, and only for its seat, so no other action can come out differently.
     held_back: dict[str, list[tuple[str, Request]]] = {suggestion.seat: [] for suggestion in found}
@@ -102,17 +105,20 @@ def suggest() -> list[Suggestion]:
     return [with_replay(suggestion) for suggestion in found if not store.redactor().spans(suggestion.toml)]
 
 
-def _newest_first() -> Iterator[tuple[str, Request, Any]]:
+def _newest_first() -> Iterator[tuple[str, Request, bool | None]]:
     """Each action's id and request, and whether the operator approved it: None if they gave no answer."""
     # As text, which spares the redactor's second pass over what is never shown.
     documents = [Cast(name, TextField()) for name in ("touches", "args", "approval")]
-    columns = ("id", "seat__name", "seat__preset", "tool", "run__name", "taint")
-    rest = newest = Action.objects.order_by("-id").values_list(*columns, *documents)
+    columns = ("id", "seat__name", "seat__preset", "tool", "run__name", "taint", "advised")
+    rest = newest = Action.objects.order_by("-id").values_list(*columns, _LET_THROUGH, *documents)
     while batch := list(rest[:BATCH]):
-        for action, seat, preset, tool, run, taint, touches, args, approval in batch:
+        for action, seat, preset, tool, run, taint, advised, let_through, touches, args, approval in batch:
             if touched := _touches(touches):
-                request = Request(seat, Preset(preset), tool, orjson.loads(args), touched, run, taint)
-                yield action, request, approval and orjson.loads(approval)["decision"] == "approve"
+                request = Request(
+                    seat, Preset(preset), tool, orjson.loads(args), touched, run, taint, advised=bool(advised)
+                )
+                approved = orjson.loads(approval)["decision"] == "approve" if approval else let_through or None
+                yield action, request, approved
         rest = newest.filter(id__lt=batch[-1][0])
 
 

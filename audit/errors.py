@@ -8,6 +8,11 @@ class AuditError(Exception):
         self.message = message
 
 
+class NoSuchEvent(AuditError):
+    def __init__(self, seq: int) -> None:
+        super().__init__("no_such_event", f"The database holds no event {seq}. Find its number with `audit search`.")
+
+
 class Broken(AuditError):
     """The chain does not verify. `seq` is the first event that cannot be trusted, where the fault lies with one."""
 

@@ -9,7 +9,7 @@ from django.utils import timezone
 from audit import index, keys, table, timeline, verify, words
 from audit.chain import Row
 from audit.disk import write_durably
-from audit.errors import AuditError
+from audit.errors import AuditError, NoSuchEvent
 from audit.events import EventName
 from audit.exportfile import line
 from audit.items import to_micros
@@ -30,7 +30,7 @@ def erase(seq: int, clear_copies: Callable[[Row], object] = lambda _: None) -> N
     `clear_copies` runs in the same transaction, for what other tables hold of the event.
     """
     if not 0 < seq <= table.head()[0]:
-        raise _no_such_event(seq)
+        raise NoSuchEvent(seq)
     with keys.lock("removal"):
         index.prepare_compaction()
         index.catch_up()
@@ -87,7 +87,7 @@ def apply_retention() -> None:
 def _blank(seq: int, clear_copies: Callable[[Row], object]) -> None:
     found = table.among([seq])
     if not found:
-        raise _no_such_event(seq)
+        raise NoSuchEvent(seq)
     [row] = found
     if row.event in NOT_ERASABLE:
         raise AuditError("not_erasable", f"Verification needs event {seq}, which is about the audit. Choose another.")
@@ -150,7 +150,3 @@ def _delete(entries: list[tuple[int, str]], head: bytes, path: Path, actor: str)
     Event.objects.filter(seq__lte=last).delete()
     Setback.objects.filter(seq__lte=last).delete()
     index.replace(entries, [])
-
-
-def _no_such_event(seq: int) -> AuditError:
-    return AuditError("no_such_event", f"The database holds no event {seq}. Find its number with `audit search`.")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from audit import index, table, timeline, words
 from audit.chain import Row
+from audit.errors import NoSuchEvent
 from audit.items import Item, item
 from audit.query import Query, parse
 from audit.timeline import Span
@@ -35,6 +36,12 @@ def search(text: str = "", *, before: int | None = None, after: int | None = Non
             seqs += index.matches(expression, rest, limit + 1 - len(seqs), newest_first=backwards)
     rows = table.among(seqs[:limit])
     return Page([item(row) for row in reversed(rows)], seqs[limit - 1] if len(seqs) > limit else None)
+
+
+def one(seq: int) -> Item:
+    if 0 < seq <= table.head()[0] and (found := table.among([seq])):
+        return item(found[0])
+    raise NoSuchEvent(seq)
 
 
 def story(action: str) -> list[Item]:

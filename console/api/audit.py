@@ -112,6 +112,11 @@ def set_retention(request: HttpRequest, body: Retention) -> Json:
     return read_retention(request)
 
 
+@router.get("/audit/events/{seq}", response=EventOut)
+def read_event(request: HttpRequest, seq: int) -> Json:
+    return search.one(seq)
+
+
 @router.delete("/audit/events/{seq}/payload", response={204: None})
 def erase_payload(request: HttpRequest, seq: int) -> None:
     """For a secret that slipped in. The working data of the event's action goes too, and with it the undo."""

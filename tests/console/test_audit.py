@@ -13,9 +13,9 @@ from tests.consoles import Console
 WITHOUT_DJANGO = "import sys; sys.modules['django'] = None; from console.__main__ import main; main()"
 
 
-def alter(console, seq):
+def alter(console, seq, columns="seat = x'00ff'"):
     with closing(sqlite3.connect(console.home / DATABASE, timeout=60)) as database:
-        change = f"UPDATE audit_event SET seat = x'00ff' WHERE seq = {seq}"
+        change = f"UPDATE audit_event SET {columns} WHERE seq = {seq}"
         database.executescript(f"BEGIN IMMEDIATE; DROP TRIGGER audit_event_update; {change}; {TRIGGERS[1]}; COMMIT")
 
 

@@ -1,0 +1,51 @@
+"""A JSON document laid out for reading, as a `Preview`: short values in a table, long ones in blocks.
+
+Whatever is left out for its length is counted where it was cut.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from agents.tools.preview import Passage, Preview
+
+LONGEST_FACT = 160
+LONGEST_PASSAGE = 20_000
+MOST_ENTRIES = 100
+
+
+def outline(document: Mapping[str, Any]) -> Preview:
+    entries = list(_entries("", document))
+    facts, passages = [], []
+    for label, text in entries[:MOST_ENTRIES]:
+        if len(text) > LONGEST_PASSAGE:
+            label = f"{label} (the first {LONGEST_PASSAGE:,} of {len(text):,} characters)"
+        if "\n" in text or len(text) > LONGEST_FACT:
+            passages.append(Passage(label, text[:LONGEST_PASSAGE]))
+        else:
+            facts.append(Passage(label, text))
+    if len(entries) > MOST_ENTRIES:
+        facts.append(Passage("not shown", f"{len(entries) - MOST_ENTRIES:,} more values"))
+    return Preview("", facts=tuple(facts), passages=tuple(passages))
+
+
+def _entries(label: str, value: Any) -> Iterator[tuple[str, str]]:
+    if isinstance(value, Mapping):
+        for key, inner in value.items():
+            yield from _entries(f"{label} {key.replace('_', ' ')}".strip(), inner)
+    elif isinstance(value, list):
+        yield from _entries(label, "\n".join(map(_inline, value)))
+    elif text := _inline(value):
+        yield label, text
+
+
+def _inline(value: Any) -> str:
+    match value:
+        case None:
+            return ""
+        case bool():
+            return "yes" if value else "no"
+        case dict():
+            return ", ".join(f"{key}: {_inline(inner)}" for key, inner in value.items())
+        case list():
+            return ", ".join(map(_inline, value))
+    return str(value)

@@ -1,0 +1,91 @@
+"""The policy page. A text is saved only after its diff and replay were shown, and only over the version shown."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import path, reverse
+from django.views.decorators.http import require_POST
+from pydantic import BaseModel
+
+from agents import history, policies
+from agents.models import PolicyVersion, Seat
+from agents.states import SeatStatus
+from console import bodies
+from console.api.policy import CheckIn, Version, check_policy, list_versions
+from console.pages.frame import Nav
+from console.pages.replies import go
+
+NAV = Nav(40, "Policy", "policy", "p")
+
+
+class Address(BaseModel):
+    version: Version | None = None
+    cursor: Version = 0
+
+
+class Draft(BaseModel):
+    toml: str
+    opened: Version  # The version that was in force when the editor was opened.
+    reviewed: Version = 0  # The version that the review compared it with.
+
+
+def editor(request: HttpRequest) -> HttpResponse:
+    current, version = policies.current(), bodies.validate(Address, request.GET.dict()).version
+    seats = Seat.objects.exclude(status=SeatStatus.RETIRED).order_by("name").values_list("name", flat=True)
+    context = {"current": current, "loaded": current if version is None else policies.get(version), "seats": seats}
+    return render(request, "policy/editor.html", context)
+
+
+@require_POST
+def review(request: HttpRequest) -> HttpResponse:
+    draft, current = bodies.validate(Draft, request.POST.dict()), policies.current()
+    context = {
+        "current": current,
+        "replay": history.try_policy(draft.toml),
+        "diff": policies.diff(_as_edited(current), draft.toml),
+        "meanwhile": policies.diff(_as_edited(policies.get(draft.opened)), _as_edited(current)),
+    }
+    return render(request, "policy/review.html", context)
+
+
+@require_POST
+def save(request: HttpRequest) -> HttpResponse:
+    draft = bodies.validate(Draft, request.POST.dict())
+    policies.save(draft.toml, based_on=draft.reviewed)
+    return go(reverse("policy"))
+
+
+@require_POST
+def try_action(request: HttpRequest) -> HttpResponse:
+    call = request.POST.dict() | {"args": bodies.parse(request.POST.get("args", "").encode() or b"{}")}
+    return render(request, "policy/decision.html", check_policy(request, bodies.validate(CheckIn, call)))
+
+
+def suggestions(request: HttpRequest) -> HttpResponse:
+    return render(request, "policy/suggestions.html", {"suggestions": history.suggest()})
+
+
+def versions(request: HttpRequest) -> HttpResponse:
+    asked, current = bodies.validate(Address, request.GET.dict()), policies.current()
+    shown = current if asked.version is None else policies.get(asked.version)
+    context = {
+        "current": current,
+        "shown": shown,
+        "diff": policies.changes_in(shown.version),
+        "versions": list_versions(request, asked.cursor),
+    }
+    return render(request, "policy/history.html", context)
+
+
+def _as_edited(policy: PolicyVersion) -> str:
+    """A browser's text area turns every line end into a line feed."""
+    return policy.toml.replace("\r\n", "\n")
+
+
+urlpatterns = [
+    path("policy", editor, name="policy"),
+    path("policy/review", review, name="policy-review"),
+    path("policy/save", save, name="policy-save"),
+    path("policy/try", try_action, name="policy-try"),
+    path("policy/suggestions", suggestions, name="policy-suggestions"),
+    path("policy/history", versions, name="policy-history"),
+]

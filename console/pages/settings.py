@@ -1,0 +1,60 @@
+"""Settings. Each template in `settings/sections/` is one section, and they are shown in the order of their names."""
+
+from pathlib import Path
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import path
+from django.views.decorators.http import require_POST
+
+from agents import installation, sweep
+from audit import removal
+from console import bodies
+from console.api.audit import Retention
+from console.api.system import rotate_operator_token
+from console.pages.frame import Nav
+from console.pages.replies import done, go
+
+NAV = Nav(70, "Settings", "settings", "t")
+TEMPLATES = Path(__file__).parent.parent / "templates"
+SECTIONS = sorted(each.relative_to(TEMPLATES).as_posix() for each in TEMPLATES.glob("settings/sections/*.html"))
+
+
+def index(request: HttpRequest) -> HttpResponse:
+    context = {
+        "sections": SECTIONS,
+        "data_folder": settings.HOME,
+        "proxy": installation.current().proxy,
+        "keep_days": removal.keep_days(),
+        "working_days": sweep.WORKING_DATA_LIFETIME.days,
+    }
+    return render(request, "settings/index.html", context)
+
+
+@require_POST
+def set_proxy(request: HttpRequest) -> HttpResponse:
+    url = request.POST.get("url", "").strip()
+    installation.set_proxy(url)
+    return done("Requests now go through the proxy." if url else "Requests now go out directly.")
+
+
+@require_POST
+def set_retention(request: HttpRequest) -> HttpResponse:
+    days = bodies.validate(Retention, {"days": request.POST.get("days") or None}).days
+    removal.set_keep_days(days)
+    return done(f"Events move to archives after {days} days." if days else "Every event stays in the database.")
+
+
+@require_POST
+def rotate_token(request: HttpRequest) -> HttpResponse:
+    rotate_operator_token(request)
+    return go("/signin")
+
+
+urlpatterns = [
+    path("settings", index, name="settings"),
+    path("settings/proxy", set_proxy, name="settings-proxy"),
+    path("settings/retention", set_retention, name="settings-retention"),
+    path("settings/token", rotate_token, name="settings-token"),
+]

@@ -1,0 +1,64 @@
+"""An action's whole story. The audit tells it; the working data, for as long as it is kept, adds diff and result."""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import path
+from django.views.decorators.http import require_POST
+
+from agents import sweep, undo
+from agents.errors import NotFound
+from agents.models import Action
+from audit import search
+from console.pages.outlines import outline
+from console.pages.replies import done
+from console.pages.steps import Step, step
+
+
+def story(request: HttpRequest, action_id: str) -> HttpResponse:
+    steps = [step(event) for event in search.story(action_id)]
+    action = Action.objects.select_related("seat").defer("exact_args", "touches").filter(id=action_id).first()
+    if not steps and action is None:
+        raise NotFound("no_such_action", "The audit holds no such action. If retention is on, look in its archives.")
+    context: dict[str, Any] = {"id": action_id, "steps": steps, "kept_days": sweep.WORKING_DATA_LIFETIME.days}
+    return render(request, "audit/story.html", context | (_from_working_data(action) if action else _from_audit(steps)))
+
+
+@require_POST
+def undo_it(request: HttpRequest, action_id: str) -> HttpResponse:
+    undo.undo_action(action_id)
+    return done("Its changes are undone.")
+
+
+def _from_working_data(action: Action) -> dict[str, Any]:
+    # A rehearsal's preview shows the command's output already.
+    shown = [passage["text"] for passage in action.preview["passages"]]
+    return {
+        "action": action,
+        "seat": action.seat.name,
+        "run": action.run_id,
+        "tool": action.tool,
+        "summary": action.preview["summary"],
+        "status": action.status,
+        "mode": "observed" if action.observed else "advised" if action.advised else "executed",
+        "arguments": outline(action.args),
+        "result": outline({key: value for key, value in (action.result or {}).items() if value not in shown}),
+    }
+
+
+def _from_audit(steps: list[Step]) -> dict[str, Any]:
+    first = steps[0].event
+    request = first["payload"] or {}
+    return {name: first[name] for name in ("seat", "run", "tool")} | {
+        "summary": request.get("summary", f"use {first['tool']}"),
+        "status": next((each.status for each in reversed(steps) if each.status), ""),
+        "mode": request.get("mode"),
+        "expired": True,
+    }
+
+
+urlpatterns = [
+    path("actions/<action_id>", story, name="audit-action"),
+    path("actions/<action_id>/story/undo", undo_it, name="audit-undo"),
+]

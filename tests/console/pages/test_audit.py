@@ -1,0 +1,102 @@
+import json
+import re
+
+from playwright.sync_api import expect
+
+from tests.console.pages.browsing import assert_accessible, confirm, press, visit
+from tests.console.test_audit import alter
+
+ROWS = ".audit-events li"
+
+
+def test_a_search_is_in_the_address_and_follows_new_events_until_it_is_held(page, seat):
+    seat.act("files.read", path="a.txt")
+    visit(page, "audit").keyboard.press("/")
+    page.keyboard.type(f"seat:{seat.name} event:action.requested\n")
+
+    expect(page.locator(ROWS)).to_have_text([re.compile("read a.txt")])
+    assert f"q=seat%3A{seat.name}" in page.url
+    seat.act("files.read", path=".env")
+    expect(page.locator(ROWS)).to_have_text([re.compile("deny"), re.compile("allow")])
+    assert_accessible(page)
+
+    page.get_by_role("link", name="Hold still").click()
+    seat.act("files.list")
+    page.reload()
+    expect(page.locator(ROWS)).to_have_count(2)
+    page.get_by_role("link", name="Follow the newest").click()
+    expect(page.locator(ROWS)).to_have_count(3)
+
+
+def test_older_events_continue_where_the_page_ends(page, seat):
+    for _ in range(26):
+        seat.act("files.list")
+    visit(page, f"audit?q=seat:{seat.name}+tool:files")
+    last = int(page.locator(f"{ROWS} .seq").nth(49).inner_text())
+
+    page.get_by_role("link", name="Older events").click()
+
+    expect(page.locator(f"{ROWS} .seq")).to_have_text([str(last - 1), str(last - 2)])
+
+
+def test_a_bar_narrows_the_search_to_its_time(page, seat):
+    seat.act("files.list")
+
+    visit(page, f"audit?q=seat:{seat.name}").locator(".audit-histogram a").last.click()
+
+    expect(page.get_by_label("Search the audit")).to_have_value(re.compile(rf"since:\S+ until:\S+ seat:{seat.name}$"))
+    expect(page.locator(ROWS).first).to_contain_text("action.succeeded")
+
+
+def test_markup_and_direction_characters_show_as_text(page, seat):
+    seat.act("files.create", path="<img src=x>\u202etxt.exe", text="<script>alert(1)</script>")
+
+    visit(page, "audit?q=%22%3Cimg+src=x%3E%22").get_by_role("link", name="create <img src=x>⟨U+202E⟩txt.exe").click()
+
+    expect(page.locator(".story h2")).to_contain_text("create <img src=x>⟨U+202E⟩txt.exe")
+    expect(page.locator(".diff")).to_contain_text("<script>alert(1)</script>")
+
+
+def test_a_search_with_no_match_says_what_to_do(page):
+    expect(visit(page, "audit?q=%22+zzzqqq").get_by_role("link", name="Show all events")).to_be_visible()
+
+
+def test_a_search_is_exported(page, seat):
+    seat.act("files.list")
+    press(visit(page, f"audit?q=seat:{seat.name}+tool:files"), "Export")
+
+    with page.expect_download() as download:
+        page.get_by_role("link", name="As JSON Lines", exact=True).click()
+
+    events = [json.loads(line)["event"] for line in download.value.path().read_text().splitlines()]
+    assert events == ["action.requested", "action.succeeded"]
+
+
+def test_a_payload_is_erased_from_its_page(page, console, seat):
+    [event] = console.items("/audit", q=f"seat:{seat.name} event:seat.created")
+
+    press(visit(page, f"audit/events/{event['seq']}"), "Erase the payload")
+    confirm(page)
+
+    expect(page.get_by_text("The payload of this event was erased.")).to_be_visible()
+    assert console.call("GET", f"/audit/events/{event['seq']}")["payload"] is None
+
+
+def test_a_break_is_found_acknowledged_and_still_shown(browsers, own_console):
+    page = visit(browsers.signed_in(own_console), "audit")
+    press(page, "Chain holds")
+    expect(page.locator("#public-key")).to_have_text(own_console.call("GET", "/audit/chain")["public_key"])
+    alter(own_console, 1, "action = 'a/b', time = 'never', payload = '[1]'")
+
+    press(page, "Verify now")
+    expect(page.locator("#fault")).to_contain_text("Event 1 was altered")
+    expect(page.locator("#banners")).to_contain_text("The audit does not verify")
+    assert_accessible(page)
+    press(page, "It cannot be repaired…")
+    page.get_by_label("What you know of the cause").fill("a bad disk")
+    press(page, "Acknowledge")
+
+    expect(page.locator("#banners")).not_to_contain_text("The audit does not verify")
+    press(page, "Chain holds since a break")
+    page.locator("#chain").get_by_role("link").click()
+    expect(page.locator("#steps")).to_contain_text(re.compile("a bad disk.*Event 1 was altered", re.DOTALL))

@@ -20,6 +20,7 @@ RESULTS = {
     "test_multiple_content_types": {"content": [TEXT, IMAGE, RESOURCE]},
     "test_error_handling": {"content": [TEXT], "isError": True},
     "test_tool_with_progress": {"content": [TEXT]},
+    "test_logging_tool": {"content": [TEXT]},
     "test_custom_headers": {"content": [TEXT]},
     "json_schema_2020_12_tool": {"content": [TEXT]},
     "typed": {"content": [TEXT, IMAGE], "structuredContent": {"count": 3}, "_meta": {"example.com/trace": "t"}},
@@ -64,6 +65,8 @@ def call(id, params):
         for done in (0, 50, 100):
             progress = {"progressToken": token, "progress": done, "total": 100, "message": "copying"}
             send(method="notifications/progress", params=progress)
+    if params["name"] == "test_logging_tool":
+        send(method="notifications/message", params={"level": "info", "data": "Working."})
     if params["name"] == "held":
         release = Path(params["arguments"]["until"])
         while not release.exists():

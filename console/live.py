@@ -9,14 +9,18 @@ from channels.layers import get_channel_layer
 
 from agents import installation
 from agents.notices import Notice, Topic
+from agents.states import Status
 from console import signins
 from console.edge.browsers import PASS
 from console.edge.messages import bearer
 from console.edge.threads import in_thread
+from console.visible import visible
 
 GROUP = "operator"
 # The first notice goes out at once. Those that follow it this closely share one message.
 GATHER_SECONDS = 0.025
+# How much of a running action's output is kept for pages to show.
+OUTPUT_TAIL = 4000
 
 
 class Relay:
@@ -26,10 +30,19 @@ class Relay:
         self.loop: asyncio.AbstractEventLoop | None = None
         self.sockets = 0
         self._gathered: list[Notice] = []
+        self._outputs: dict[str, str] = {}
         self._sending = False
         self._lock = threading.Lock()
 
+    def output_of(self, action_id: str) -> str:
+        return self._outputs.get(action_id, "")
+
     def on_notice(self, notice: Notice) -> None:
+        if action := notice.action:
+            if action.status != Status.RUNNING:
+                self._outputs.pop(action.id, None)
+            elif notice.text:
+                self._outputs[action.id] = (self.output_of(action.id) + visible(notice.text))[-OUTPUT_TAIL:]
         if not (self.sockets and self.loop):
             return
         with self._lock:
@@ -40,7 +53,7 @@ class Relay:
 
     async def _send(self) -> None:
         while gathered := self._take():
-            await get_channel_layer().group_send(GROUP, {"type": "changed", "content": _message(gathered)})
+            await get_channel_layer().group_send(GROUP, {"type": "changed", "content": self._message(gathered)})
             await asyncio.sleep(GATHER_SECONDS)
 
     def _take(self) -> list[Notice]:
@@ -49,14 +62,13 @@ class Relay:
             self._sending = bool(gathered)
         return gathered
 
-
-def _message(notices: list[Notice]) -> dict[str, Any]:
-    return {
-        "topics": sorted({notice.topic.value for notice in notices}),
-        "seats": sorted({notice.action.seat.name for notice in notices if notice.action}),
-        "output": [{"action": each.action.id, "text": each.text} for each in notices if each.action and each.text],
-        "words": [{"run": each.run, "text": each.text} for each in notices if each.topic == Topic.WORDS],
-    }
+    def _message(self, notices: list[Notice]) -> dict[str, Any]:
+        return {
+            "topics": sorted({notice.topic.value for notice in notices}),
+            "seats": sorted({notice.action.seat.name for notice in notices if notice.action}),
+            "output": {each.action.id: self.output_of(each.action.id) for each in notices if each.action and each.text},
+            "words": [{"run": each.run, "text": each.text} for each in notices if each.topic == Topic.WORDS],
+        }
 
 
 relay = Relay()

@@ -98,14 +98,14 @@ def action_reply(action: Action) -> Json:
     }
 
 
-def page(rows: QuerySet[M], order: str, cursor: object, reply: Callable[[M], object]) -> Json:
+def page(rows: QuerySet[M], order: str, cursor: object, reply: Callable[[M], object], size: int = PAGE_SIZE) -> Json:
     """One page by keyset. `order` is a unique field, after a minus for descending."""
     field = order.removeprefix("-")
     if cursor:
         rows = rows.filter(**{f"{field}__{'gt' if field == order else 'lt'}": cursor})
-    found = list(rows.order_by(order)[: PAGE_SIZE + 1])
-    more = len(found) > PAGE_SIZE
+    found = list(rows.order_by(order)[: size + 1])
+    more = len(found) > size
     return {
-        "items": [reply(row) for row in found[:PAGE_SIZE]],
-        "next": str(getattr(found[PAGE_SIZE - 1], field)) if more else None,
+        "items": [reply(row) for row in found[:size]],
+        "next": str(getattr(found[size - 1], field)) if more else None,
     }

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby, pairwise, takewhile
+from itertools import groupby, pairwise
+
+from agents.tools.files.diffs import common_ends
 
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 _KINDS = {"+": "added", "-": "removed", " ": "same"}
@@ -50,12 +52,6 @@ def _numbered(diff: str) -> Iterator[Row]:
 
 
 def _stress(removed: Row, added: Row) -> None:
-    start = _shared(removed.text, added.text)
-    end = _shared(removed.text[start:][::-1], added.text[start:][::-1])
+    start, end = common_ends(removed.text, added.text)
     if (removed.text[:start] + removed.text[len(removed.text) - end :]).strip():
         removed.stress, added.stress = (start, len(removed.text) - end), (start, len(added.text) - end)
-
-
-def _shared(one: str, other: str) -> int:
-    """How many characters the two begin with in common."""
-    return sum(takewhile(bool, map(str.__eq__, one, other)))

@@ -9,11 +9,12 @@ from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString
 
 from console import visible as marks
-from console.pages import assets, diffs, frame
+from console.pages import assets, charts, diffs, frame
 
 register = template.Library()
 register.simple_tag(assets.url, name="asset")
 register.simple_tag(frame.state, name="frame")
+register.filter("bars", charts.bars)
 register.filter("counts", diffs.counts)
 
 _TONES = {
@@ -23,6 +24,12 @@ _TONES = {
     "busy": ("queued", "running", "working"),
 }
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words}
+_SCOPES = {
+    "workspace": "changes anywhere in the workspace",
+    "host": "requests to <code>{}</code>",
+    "tool": "calls of <code>{}</code>",
+    "prefix": "commands that begin <code>{}</code>",
+}
 _SIGNS = {"added": "+", "removed": "−"}
 _QUOTED = re.compile("`([^`]+)`")
 
@@ -71,6 +78,13 @@ def tone(word: str) -> str:
 @register.filter
 def badge(word: str) -> SafeString:
     return format_html('<span class="badge {}">{}</span>', tone(word), word)
+
+
+@register.filter
+def scope(name: str) -> SafeString:
+    """What a grant of that scope allows."""
+    kind, _, target = name.partition(":")
+    return format_html(_SCOPES.get(kind, "<code>{1}</code>"), line(target), line(name))
 
 
 @register.filter

@@ -5,6 +5,8 @@ const TYPING = "textarea, select, input:not([type=checkbox], [type=radio])";
 
 let chordUntil = 0;
 
+export const isTyping = (event) => event.target.matches(TYPING) || Boolean(document.querySelector("dialog[open]"));
+
 function press(selector) {
   const control = [...document.querySelectorAll(selector)].find((each) => each.checkVisibility());
   if (control?.matches(TYPING)) control.focus();
@@ -14,11 +16,10 @@ function press(selector) {
 
 document.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && !event.repeat) {
-    event.target.closest("form")?.querySelector("button:not([type=button])")?.click();
+    event.target.form?.querySelector("button:not([type=button])")?.click();
     return event.preventDefault();
   }
-  if (event.ctrlKey || event.metaKey || event.altKey || !event.key) return;
-  if (event.target.matches(TYPING) || document.querySelector("dialog[open]")) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || !event.key || isTyping(event)) return;
 
   const key = CSS.escape(event.key);
   const inChord = event.timeStamp < chordUntil;

@@ -54,7 +54,10 @@ class Source {
   show(page) {
     for (const region of regions().filter((each) => sourceOf(each) === this.url)) {
       const fresh = page.getElementById(region.id);
-      if (!fresh) continue;
+      // A control that awaits its reply must stay, since the reply is announced on it.
+      const busy = region.querySelector(".htmx-request");
+      busy?.addEventListener("htmx:afterRequest", () => this.want(0), { once: true });
+      if (busy || !fresh) continue;
       morph(region, fresh);
       htmx.process(region);
       region.dispatchEvent(new CustomEvent("refreshed", { bubbles: true }));
@@ -82,6 +85,10 @@ function onMessage(message) {
     if (topics.some((topic) => topic !== "activity")) want(region, 0);
     else if (topics.length && !elsewhere) want(region, ACTIVITY_REST_MS);
   }
+  for (const [action, text] of Object.entries(message.output)) {
+    const output = document.getElementById(`output-${action}`);
+    if (output && text) output.textContent = text;
+  }
   document.dispatchEvent(new CustomEvent("live", { detail: message }));
 }
 
@@ -97,7 +104,6 @@ function connect() {
     setConnected(true);
     // Whatever happened while there was no socket went untold.
     refresh();
-    document.dispatchEvent(new CustomEvent("connected"));
   };
   socket.onclose = (event) => (event.code === SIGNED_OUT ? location.reload() : setTimeout(reconnect, RECONNECT_MS));
 }

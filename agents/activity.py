@@ -1,0 +1,161 @@
+"""How seats are doing. It only reads, in a fixed number of queries, and counts no settled action twice."""
+
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import StrEnum
+from functools import cache
+from pathlib import Path
+
+from django.conf import settings
+from django.db.models import Case, Count, Max, Min, OuterRef, QuerySet, Subquery, TextField, Value, When
+from django.db.models.functions import Left
+from django.utils import timezone
+
+from agents import actions, approvals, ids, installation
+from agents.models import Action, Seat
+from agents.policy.decisions import Verdict
+from agents.states import SeatStatus, Status
+
+# Ids begin with the time, so those that share this many digits were made in the same four and a half minutes.
+SLOT_DIGITS = 7
+SLOTS_IN_AN_HOUR = 14
+REMEMBERED = timedelta(days=1)
+# An agent thinks between its actions, and still counts as working meanwhile.
+THINKING = timedelta(minutes=1)
+# An id is made a moment before its row is stored.
+STORED_WITHIN = timedelta(seconds=30)
+
+_IN_HAND = (Status.QUEUED, Status.RUNNING)
+_BULKY = ("args", "exact_args", "touches", "result")
+
+# For each seat's id, how many actions had each verdict in each slot.
+Counts = defaultdict[int, Counter[tuple[int, str]]]
+
+
+class State(StrEnum):
+    WAITING = "waiting"
+    WORKING = "working"
+    IDLE = "idle"
+    PAUSED = "paused"
+    RETIRED = "retired"
+
+
+@dataclass(frozen=True)
+class Tally:
+    allowed: int
+    asked: int
+    denied: int
+
+    @property
+    def total(self) -> int:
+        return self.allowed + self.asked + self.denied
+
+
+@dataclass(frozen=True)
+class Activity:
+    seat: Seat
+    state: State
+    pending: int
+    # What it waits for, or else what it is doing, or else what it did last.
+    action: Action | None
+    # The last hour in even steps, oldest first, and in sum.
+    steps: list[Tally]
+    hour: Tally
+    # Over the last day. None if there was no action.
+    prompts_per_100: int | None
+
+
+def of(seats: Sequence[Seat]) -> list[Activity]:
+    now, stopped = timezone.now(), installation.current().stopped
+    chosen = [seat.id for seat in seats]
+    waiting = approvals.pending().filter(seat__in=chosen).order_by().values_list("seat")
+    pending = {seat: (count, oldest) for seat, count, oldest in waiting.annotate(Count("id"), Min("id"))}
+    in_hand = dict(actions.in_status(*_IN_HAND).order_by().values_list("seat").annotate(Max("id")))
+    newest = Subquery(Action.objects.filter(seat=OuterRef("id")).order_by("-id").values("id")[:1])
+    shown = dict(Seat.objects.filter(id__in=chosen).values_list("id", newest))
+    shown |= in_hand | {seat: oldest for seat, (_, oldest) in pending.items()}
+    found = Action.objects.defer(*_BULKY).in_bulk([shown[seat] for seat in chosen if shown[seat]])
+    counts = _ledger(settings.HOME).counts(chosen, now)
+
+    def activity(seat: Seat) -> Activity:
+        action = found.get(shown[seat.id])
+        steps, hour, prompts = _measures(counts[seat.id], now)
+        waits = pending.get(seat.id, (0, ""))[0]
+        return Activity(seat, _state(seat, stopped, action, now), waits, action, steps, hour, prompts)
+
+    return [activity(seat) for seat in seats]
+
+
+def listed() -> QuerySet[Action]:
+    """Actions as a list shows them."""
+    return Action.objects.select_related("seat").defer(*_BULKY)
+
+
+def unsettled() -> QuerySet[Action]:
+    """The actions whose outcome the operator has yet to record."""
+    return actions.in_status(Status.UNKNOWN)
+
+
+def _state(seat: Seat, stopped: bool, action: Action | None, now: datetime) -> State:
+    if seat.status == SeatStatus.RETIRED:
+        return State.RETIRED
+    if stopped or seat.status == SeatStatus.PAUSED:
+        return State.PAUSED
+    if action and action.pending:
+        return State.WAITING
+    if action and (not action.finished or now - action.updated < THINKING):
+        return State.WORKING
+    return State.IDLE
+
+
+def _measures(counts: Counter[tuple[int, str]], now: datetime) -> tuple[list[Tally], Tally, int | None]:
+    last = _slot(ids.first_at(now))
+    slots = range(last - SLOTS_IN_AN_HOUR + 1, last + 1)
+    series = [[counts.get((slot, verdict), 0) for slot in slots] for verdict in ("allow", "ask", "deny")]
+    asked = sum(count for (_, verdict), count in counts.items() if verdict == Verdict.ASK)
+    prompts = round(100 * asked / counts.total()) if counts else None
+    return list(map(Tally, *series)), Tally(*map(sum, series)), prompts
+
+
+def _slot(action_id: str) -> int:
+    return int(action_id[:SLOT_DIGITS], 16)
+
+
+class _Ledger:
+    """The counts of the actions before a frontier, whose verdicts can no longer change. Only the rest are read."""
+
+    def __init__(self) -> None:
+        self._settled: Counts = defaultdict(Counter)
+        self._frontier = ""
+        self._lock = threading.Lock()
+
+    def counts(self, seats: Sequence[int], now: datetime) -> Counts:
+        horizon = ids.first_at(now - REMEMBERED)
+        # A command in hand may yet turn out to need the operator.
+        oldest_in_hand = actions.in_status(*_IN_HAND).values_list("id", flat=True)[:1]
+        frontier = min([ids.first_at(now - STORED_WITHIN), *oldest_in_hand])
+        counts: Counts = defaultdict(Counter)
+        with self._lock:
+            start = max(self._frontier, horizon)
+            self._frontier = frontier = max(start, frontier)
+            _add(self._settled, Action.objects.filter(id__gte=start, id__lt=frontier))
+            for seat in seats:
+                kept = {key: count for key, count in self._settled[seat].items() if key[0] >= _slot(horizon)}
+                self._settled[seat], counts[seat] = Counter(kept), Counter(kept)
+        _add(counts, Action.objects.filter(seat__in=seats, id__gte=frontier))
+        return counts
+
+
+@cache
+def _ledger(home: Path) -> _Ledger:
+    return _Ledger()
+
+
+def _add(counts: Counts, among: QuerySet[Action]) -> None:
+    # An action that was put to the operator counts as asked, whatever policy made of it afterwards.
+    verdict = Case(When(expires=None, then="verdict"), default=Value(Verdict.ASK.value), output_field=TextField())
+    for seat, digits, kind, count in among.values_list("seat", Left("id", SLOT_DIGITS), verdict).annotate(Count("id")):
+        counts[seat][_slot(digits), kind] += count

@@ -1,0 +1,103 @@
+"""What a seat or a run has done, newest first, and the ways to stop it or take it back."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.template.defaultfilters import pluralize
+from django.urls import path
+from django.views.decorators.http import require_POST
+
+from agents import actions, activity, grants, runs, seats, undo
+from agents.models import Action, Run
+from agents.states import Undo
+from console import live
+from console.pages.paging import Window
+from console.pages.replies import done
+
+ROWS = 40
+GRANTS = 50
+
+
+@dataclass
+class Group:
+    run: Run
+    # Each action, with the end of its output while it runs.
+    entries: list[tuple[Action, str]] = field(default_factory=list)
+
+    @property
+    def undoable(self) -> bool:
+        return any(action.undo == Undo.POSSIBLE for action, _ in self.entries)
+
+
+def seat_page(request: HttpRequest, name: str) -> HttpResponse:
+    seat = seats.get(name)
+    context = _timeline(request, activity.listed().filter(seat=seat))
+    context |= {"seat": seat, "tile": activity.of([seat])[0], "grants": grants.active().filter(run__seat=seat)[:GRANTS]}
+    return render(request, "seats/seat.html", context)
+
+
+def run_page(request: HttpRequest, run_id: str) -> HttpResponse:
+    run = runs.get(run_id)
+    context = _timeline(request, activity.listed().filter(run=run))
+    context |= {"seat": run.seat, "run": run, "grants": grants.active().filter(run=run)[:GRANTS]}
+    return render(request, "seats/run.html", context)
+
+
+def detail(request: HttpRequest, action_id: str) -> HttpResponse:
+    action = actions.get(action_id)
+    shown = {passage["text"] for passage in action.preview["passages"]}
+    output = (action.result or {}).get("output")
+    return render(request, "seats/detail.html", {"action": action, "output": "" if str(output) in shown else output})
+
+
+@require_POST
+def stop_action(request: HttpRequest, action_id: str) -> HttpResponse:
+    actions.cancel(action_id)
+    return done()
+
+
+@require_POST
+def undo_action(request: HttpRequest, action_id: str) -> HttpResponse:
+    undo.undo_action(action_id)
+    return done("Undone.")
+
+
+@require_POST
+def undo_run(request: HttpRequest, run_id: str) -> HttpResponse:
+    count = len(undo.undo_run(run_id))
+    return done(f"Undid {count} action{pluralize(count)}.")
+
+
+@require_POST
+def end_run(request: HttpRequest, run_id: str) -> HttpResponse:
+    runs.end(runs.get(run_id))
+    return done("The run has ended.")
+
+
+@require_POST
+def revoke(request: HttpRequest, grant_id: str) -> HttpResponse:
+    grants.revoke(grant_id)
+    return done("Revoked.")
+
+
+def _timeline(request: HttpRequest, among: QuerySet[Action]) -> dict[str, Any]:
+    window = Window.of(request, among.select_related("run"), "-id", ROWS)
+    groups: dict[str, Group] = {}
+    for action in window.rows:
+        groups.setdefault(action.run_id, Group(action.run)).entries.append((action, live.relay.output_of(action.id)))
+    return {"window": window, "groups": list(groups.values())}
+
+
+urlpatterns = [
+    path("seats/<name>", seat_page, name="seats-one"),
+    path("runs/<run_id>", run_page, name="seats-run"),
+    path("runs/<run_id>/undo", undo_run, name="seats-run-undo"),
+    path("runs/<run_id>/end", end_run, name="seats-run-end"),
+    path("actions/<action_id>/detail", detail, name="seats-detail"),
+    path("actions/<action_id>/stop", stop_action, name="seats-stop"),
+    path("actions/<action_id>/undo", undo_action, name="seats-undo"),
+    path("grants/<grant_id>/revoke", revoke, name="seats-revoke"),
+]

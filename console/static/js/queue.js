@@ -1,0 +1,152 @@
+// The approval queue. The list is live; a card, once shown, is never changed or replaced under the operator's hand.
+//
+// A card is known by its action's id and its digest. Its buttons are dead for a moment whenever it appears without
+// having been picked, so that a key or click that was meant for something else cannot answer it.
+
+import { isTyping } from "./keys.js";
+
+const AFTER_ANSWER_MS = 350;
+const AFTER_ARRIVAL_MS = 700;
+
+const list = document.getElementById("rows");
+const holder = document.getElementById("cards");
+const several = document.getElementById("several");
+
+const rows = () => [...list.querySelectorAll("li")];
+const keyOf = (element) => element.id.replace(/^\w+-/, "");
+const rowOf = (key) => document.getElementById(`row-${key}`);
+const cardOf = (key) => document.getElementById(`card-${key}`);
+const selected = () => rows().filter((row) => row.querySelector(":checked")).map(keyOf);
+const hasTyping = (card) => [...card.querySelectorAll("input, textarea")].some((field) => field.value !== field.defaultValue);
+
+let current = holder.firstElementChild && keyOf(holder.firstElementChild);
+// Where the current card is or last was in the list, and whether it has been in it: a link may name one further on.
+let place = 0;
+let listed = false;
+let answering = false;
+let liveFrom = 0;
+const loading = new Set();
+
+function pick(row, deadMs = 0) {
+  [current, listed, answering] = [keyOf(row), true, false];
+  show(deadMs);
+  row.scrollIntoView({ block: "nearest" });
+  holder.parentElement.scrollTop = 0;
+}
+
+async function load(key, deadMs) {
+  if (loading.has(key)) return;
+  loading.add(key);
+  const reply = await fetch(rowOf(key).dataset.card).catch(() => null);
+  const card = reply?.ok && new DOMParser().parseFromString(await reply.text(), "text/html").querySelector(".card");
+  loading.delete(key);
+  // With another digest, or none, the action has moved on, and the list is about to say so.
+  if (card?.id !== `card-${key}`) return;
+  holder.append(card);
+  htmx.process(card);
+  card.dispatchEvent(new CustomEvent("refreshed", { bubbles: true }));
+  show(card.hidden ? 0 : deadMs);
+}
+
+function show(deadMs = 0) {
+  if (deadMs) {
+    liveFrom = Math.max(liveFrom, performance.now() + deadMs);
+    setTimeout(show, deadMs + 1);
+  }
+  const all = rows();
+  const chosen = selected();
+  const wanted = chosen.length ? chosen : [current].filter(Boolean);
+  for (const key of wanted) if (!cardOf(key) && rowOf(key)) load(key, deadMs);
+
+  for (const [index, row] of all.entries()) {
+    row.ariaCurrent = keyOf(row) === current ? "true" : null;
+    if (row.ariaCurrent) [place, listed] = [index, true];
+  }
+  const ready = !answering && performance.now() >= liveFrom && wanted.every(cardOf);
+  for (const card of [...holder.children]) {
+    card.hidden = !wanted.includes(keyOf(card));
+    if (card.hidden && !rowOf(keyOf(card)) && !card.querySelector(".htmx-request")) card.remove();
+    for (const button of card.querySelectorAll(".answers button")) button.disabled = !ready || "gone" in card.dataset;
+  }
+
+  several.hidden = !chosen.length;
+  for (const button of several.querySelectorAll("button")) button.disabled = !ready;
+  for (const output of several.querySelectorAll("output")) output.value = chosen.length;
+  const checked = chosen.length > 0 && chosen.length === all.length;
+  Object.assign(document.getElementById("all"), { checked, indeterminate: chosen.length > 0 && !checked });
+  document.getElementById("none-waiting").hidden = wanted.length + all.length > 0;
+  document.getElementById("none-chosen").hidden = wanted.length > 0 || !all.length;
+}
+
+function onListChanged() {
+  const all = rows();
+  const arrivedFirst = !current && !document.getElementById("none-waiting").hidden;
+  const answered = holder.querySelector("[data-answered]:not([hidden])");
+  if (current && !rowOf(current) && (listed || answered)) {
+    if (answered && all.length) return pick(all[Math.min(place, all.length - 1)], AFTER_ANSWER_MS);
+    if (!answered && cardOf(current) && hasTyping(cardOf(current))) cardOf(current).dataset.gone = "";
+    else [current, answering] = [null, false];
+  }
+  if (arrivedFirst && all.length) pick(all[0], AFTER_ARRIVAL_MS);
+  else show();
+}
+
+function step(by) {
+  const all = rows();
+  const from = rowOf(current) || by < 0 ? place + by : place;
+  if (all.length) pick(all[Math.max(0, Math.min(from, all.length - 1))]);
+}
+
+function selectAll(checked) {
+  for (const box of list.querySelectorAll("[name=card]")) box.checked = checked;
+}
+
+list.addEventListener("refreshed", onListChanged);
+
+list.addEventListener("click", (event) => {
+  if (!event.target.closest("li a") || event.ctrlKey || event.metaKey) return;
+  event.preventDefault();
+  selectAll(false);
+  pick(event.target.closest("li"));
+});
+
+list.addEventListener("change", ({ target }) => {
+  if (target.name === "seat") return target.form.submit();
+  if (target.id === "all") selectAll(target.checked);
+  show();
+});
+
+document.addEventListener("click", ({ target }) => {
+  target.closest("[data-shuts]")?.closest(".drawer").replaceChildren();
+  if (target.id === "clear") {
+    selectAll(false);
+    show();
+  }
+});
+
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape" && event.target.matches("input, textarea")) event.target.blur();
+  if (event.ctrlKey || event.metaKey || event.altKey || isTyping(event)) return;
+  if (event.key === "j" || event.key === "k") step(event.key === "j" ? 1 : -1);
+  if (event.key === "x") rowOf(current)?.querySelector("input").click();
+});
+
+// The cards are marked as the answer leaves, since the list may lose them before its reply is back.
+const shownCards = () => [...holder.children].filter((card) => !card.hidden);
+
+holder.parentElement.addEventListener("htmx:beforeRequest", ({ detail }) => {
+  if (detail.requestConfig.verb !== "post") return;
+  answering = true;
+  for (const card of shownCards()) card.dataset.answered = "";
+  show();
+});
+
+for (const outcome of ["done", "problem", "htmx:sendError", "htmx:responseError"]) {
+  holder.parentElement.addEventListener(outcome, () => {
+    if (outcome !== "done") for (const card of shownCards()) delete card.dataset.answered;
+    answering = false;
+    show(outcome === "done" ? AFTER_ANSWER_MS : 0);
+  });
+}
+
+show();

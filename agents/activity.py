@@ -29,7 +29,8 @@ THINKING = timedelta(minutes=1)
 STORED_WITHIN = timedelta(seconds=30)
 
 _IN_HAND = (Status.QUEUED, Status.RUNNING)
-_BULKY = ("args", "exact_args", "touches", "result")
+# The columns that no list shows.
+BULKY = ("args", "exact_args", "sight", "touches", "result")
 
 # For each seat's id, how many actions had each verdict in each slot.
 Counts = defaultdict[int, Counter[tuple[int, str]]]
@@ -77,7 +78,7 @@ def of(seats: Sequence[Seat]) -> list[Activity]:
     newest = Subquery(Action.objects.filter(seat=OuterRef("id")).order_by("-id").values("id")[:1])
     shown = dict(Seat.objects.filter(id__in=chosen).values_list("id", newest))
     shown |= in_hand | {seat: oldest for seat, (_, oldest) in pending.items()}
-    found = Action.objects.defer(*_BULKY).in_bulk([shown[seat] for seat in chosen if shown[seat]])
+    found = Action.objects.defer(*BULKY).in_bulk([shown[seat] for seat in chosen if shown[seat]])
     counts = _ledger(settings.HOME).counts(chosen, now)
 
     def activity(seat: Seat) -> Activity:
@@ -91,12 +92,7 @@ def of(seats: Sequence[Seat]) -> list[Activity]:
 
 def listed() -> QuerySet[Action]:
     """Actions as a list shows them."""
-    return Action.objects.select_related("seat").defer(*_BULKY)
-
-
-def unsettled() -> QuerySet[Action]:
-    """The actions whose outcome the operator has yet to record."""
-    return actions.in_status(Status.UNKNOWN)
+    return Action.objects.select_related("seat").defer(*BULKY)
 
 
 def _state(seat: Seat, stopped: bool, action: Action | None, now: datetime) -> State:
@@ -135,7 +131,7 @@ class _Ledger:
     def counts(self, seats: Sequence[int], now: datetime) -> Counts:
         horizon = ids.first_at(now - REMEMBERED)
         # A command in hand may yet turn out to need the operator.
-        oldest_in_hand = actions.in_status(*_IN_HAND).values_list("id", flat=True)[:1]
+        oldest_in_hand = actions.in_status(*_IN_HAND).filter(advised=False).values_list("id", flat=True)[:1]
         frontier = min([ids.first_at(now - STORED_WITHIN), *oldest_in_hand])
         counts: Counts = defaultdict(Counter)
         with self._lock:

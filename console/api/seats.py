@@ -7,7 +7,8 @@ from django.http import HttpRequest
 from ninja import Router, Status
 from pydantic import BaseModel, Field
 
-from agents import grants, installation, registry, seats
+from agents import activity, grants, installation, registry, seats
+from agents.activity import Activity, State, Tally
 from agents.confine import workspaces
 from agents.confine.sandbox import toolchains
 from agents.models import DEFAULT_APPROVAL_SECONDS, Grant, Seat
@@ -47,6 +48,19 @@ class SeatOut(BaseModel):
     created: datetime
 
 
+class ActivityOut(BaseModel):
+    state: State
+    pending: int
+    doing: str | None = Field(description="What it waits for, or else what it is doing, or else what it did last.")
+    hour: Tally
+    steps: list[Tally] = Field(description="The last hour in even steps, oldest first.")
+    prompts_per_100: int | None = Field(description="Of the last day's actions.")
+
+
+class ListedSeatOut(SeatOut):
+    activity: ActivityOut
+
+
 class TokenOut(SeatOut):
     token: str = Field(description="Shown this once.")
 
@@ -73,15 +87,24 @@ def seat_reply(seat: Seat, stopped: bool | None = None) -> Json:
     return reply
 
 
+def activity_reply(measured: Activity) -> Json:
+    reply = {name: getattr(measured, name) for name in ("state", "pending", "hour", "steps", "prompts_per_100")}
+    return reply | {"doing": measured.action and measured.action.preview["summary"]}
+
+
 def grant_reply(grant: Grant) -> Json:
     named = {"seat": grant.run.seat.name, "run": grant.run_id}
     return {name: getattr(grant, name) for name in ("id", "source", "scope", "expires")} | named
 
 
-@router.get("/seats", response=Page[SeatOut])
+@router.get("/seats", response=Page[ListedSeatOut])
 def list_seats(request: HttpRequest, retired: bool = False, cursor: str = "") -> Json:
     stopped = installation.current().stopped
-    return page(seats.listed(retired), "name", cursor, lambda seat: seat_reply(seat, stopped))
+    found = page(seats.listed(retired), "name", cursor, lambda seat: seat)
+    items = [
+        seat_reply(each.seat, stopped) | {"activity": activity_reply(each)} for each in activity.of(found["items"])
+    ]
+    return found | {"items": items}
 
 
 @router.post("/seats", response={201: TokenOut})

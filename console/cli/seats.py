@@ -48,8 +48,17 @@ def create(name: str, as_json: bool, **options: Any) -> None:
 @click.option("--retired", is_flag=True, help="Include retired seats.")
 @json_option
 def list_seats(retired: bool, as_json: bool) -> None:
-    """List the seats."""
-    columns = {name: itemgetter(name) for name in ("name", "status", "preset", "workspace")}
+    """List the seats, with what each is doing."""
+    columns: dict[str, Callable[[Item], object]] = {
+        "name": itemgetter("name"),
+        "state": lambda seat: seat["activity"]["state"],
+        "pending": lambda seat: seat["activity"]["pending"],
+        "last hour": lambda seat: "{allowed} allowed, {asked} asked, {denied} denied".format(
+            **seat["activity"]["hour"]
+        ),
+        "preset": itemgetter("preset"),
+        "workspace": itemgetter("workspace"),
+    }
     table(listing("/seats", retired=retired), columns, as_json, "No seats yet. Make one: seatwarden seat create NAME")
 
 

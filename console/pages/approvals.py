@@ -9,7 +9,8 @@ from django.template.loader import select_template
 from django.urls import path
 from django.views.decorators.http import require_POST
 
-from agents import actions, activity, approvals, grants
+from agents import actions, approvals, grants
+from agents.activity import BULKY
 from agents.approvals import Scope
 from agents.errors import Conflict, NotFound
 from agents.models import Action
@@ -97,8 +98,8 @@ def answer_several(request: HttpRequest) -> HttpResponse:
 
 
 def unknown(request: HttpRequest) -> HttpResponse:
-    window = Window.of(request, activity.unsettled(), "id", ROWS)
-    return render(request, "approvals/unknown.html", {"window": window, "unknown": activity.unsettled().count()})
+    window = Window.of(request, actions.unsettled(), "id", ROWS)
+    return render(request, "approvals/unknown.html", {"window": window, "unknown": actions.unsettled().count()})
 
 
 @require_POST
@@ -111,12 +112,12 @@ def settle(request: HttpRequest, action_id: str) -> HttpResponse:
 def _listing(request: HttpRequest) -> dict[str, Any]:
     pending, seat = approvals.pending(), request.GET.get("seat", "")
     counts = dict(pending.values_list("seat__name").annotate(Count("id")).order_by("seat__name"))
-    listed = (pending.filter(seat__name=seat) if seat else pending).defer("args", "exact_args", "touches", "result")
+    listed = (pending.filter(seat__name=seat) if seat else pending).defer(*BULKY)
     return {
         "window": Window.of(request, listed, "id", ROWS),
         "seat": seat,
         "counts": ({seat: 0} if seat else {}) | counts,
-        "unknown": activity.unsettled().count(),
+        "unknown": actions.unsettled().count(),
     }
 
 

@@ -8,6 +8,7 @@ from django import template
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString
 
+from agents.states import Mode
 from console import visible as marks
 from console.pages import assets, charts, diffs, frame
 
@@ -29,6 +30,9 @@ _SCOPES = {
     "host": "requests to <code>{}</code>",
     "tool": "calls of <code>{}</code>",
     "prefix": "commands that begin <code>{}</code>",
+    "command": "the command <code>{}</code>",
+    "read": "reading under <code>{}</code>",
+    "write": "changes under <code>{}</code>",
 }
 _SIGNS = {"added": "+", "removed": "−"}
 _QUOTED = re.compile("`([^`]+)`")
@@ -85,6 +89,12 @@ def scope(name: str) -> SafeString:
     """What a grant of that scope allows."""
     kind, _, target = name.partition(":")
     return format_html(_SCOPES.get(kind, "<code>{1}</code>"), line(target), line(name))
+
+
+@register.filter
+def caveat(mode: str) -> str:
+    """What a host's seat in that mode is not protected from."""
+    return Mode(mode).caveat
 
 
 @register.filter

@@ -17,18 +17,19 @@ const keyOf = (element) => element.id.replace(/^\w+-/, "");
 const rowOf = (key) => document.getElementById(`row-${key}`);
 const cardOf = (key) => document.getElementById(`card-${key}`);
 const selected = () => rows().filter((row) => row.querySelector(":checked")).map(keyOf);
+const shownCards = () => [...holder.children].filter((card) => !card.hidden);
 const hasTyping = (card) => [...card.querySelectorAll("input, textarea")].some((field) => field.value !== field.defaultValue);
 
 let current = holder.firstElementChild && keyOf(holder.firstElementChild);
 // Where the current card is or last was in the list, and whether it has been in it: a link may name one further on.
 let place = 0;
 let listed = false;
-let answering = false;
+let requests = 0;
 let liveFrom = 0;
 const loading = new Set();
 
 function pick(row, deadMs = 0) {
-  [current, listed, answering] = [keyOf(row), true, false];
+  [current, listed] = [keyOf(row), true];
   show(deadMs);
   row.scrollIntoView({ block: "nearest" });
   holder.parentElement.scrollTop = 0;
@@ -62,7 +63,7 @@ function show(deadMs = 0) {
     row.ariaCurrent = keyOf(row) === current ? "true" : null;
     if (row.ariaCurrent) [place, listed] = [index, true];
   }
-  const ready = !answering && performance.now() >= liveFrom && wanted.every(cardOf);
+  const ready = !requests && performance.now() >= liveFrom && wanted.every(cardOf);
   for (const card of [...holder.children]) {
     card.hidden = !wanted.includes(keyOf(card));
     if (card.hidden && !rowOf(keyOf(card)) && !card.querySelector(".htmx-request")) card.remove();
@@ -71,7 +72,7 @@ function show(deadMs = 0) {
 
   several.hidden = !chosen.length;
   for (const button of several.querySelectorAll("button")) button.disabled = !ready;
-  for (const output of several.querySelectorAll("output")) output.value = chosen.length;
+  for (const size of several.querySelectorAll(".size")) size.textContent = chosen.length;
   const checked = chosen.length > 0 && chosen.length === all.length;
   Object.assign(document.getElementById("all"), { checked, indeterminate: chosen.length > 0 && !checked });
   document.getElementById("none-waiting").hidden = wanted.length + all.length > 0;
@@ -85,10 +86,11 @@ function onListChanged() {
   if (current && !rowOf(current) && (listed || answered)) {
     if (answered && all.length) return pick(all[Math.min(place, all.length - 1)], AFTER_ANSWER_MS);
     if (!answered && cardOf(current) && hasTyping(cardOf(current))) cardOf(current).dataset.gone = "";
-    else [current, answering] = [null, false];
+    else current = null;
   }
+  const selectionLost = !several.hidden && !selected().length;
   if (arrivedFirst && all.length) pick(all[0], AFTER_ARRIVAL_MS);
-  else show();
+  else show(selectionLost ? AFTER_ARRIVAL_MS : 0);
 }
 
 function step(by) {
@@ -131,22 +133,19 @@ document.addEventListener("keydown", (event) => {
   if (event.key === "x") rowOf(current)?.querySelector("input").click();
 });
 
-// The cards are marked as the answer leaves, since the list may lose them before its reply is back.
-const shownCards = () => [...holder.children].filter((card) => !card.hidden);
-
-holder.parentElement.addEventListener("htmx:beforeRequest", ({ detail }) => {
-  if (detail.requestConfig.verb !== "post") return;
-  answering = true;
-  for (const card of shownCards()) card.dataset.answered = "";
+// Nothing can be pressed while a request is out: what is typed ahead of a form must not answer the card.
+holder.parentElement.addEventListener("htmx:beforeSend", ({ detail: { xhr, requestConfig } }) => {
+  // The cards are marked as the answer leaves, since the list may lose them before its reply is back.
+  const answered = requestConfig.verb === "post" ? shownCards() : [];
+  for (const card of answered) card.dataset.answered = "";
+  requests += 1;
   show();
-});
-
-for (const outcome of ["done", "problem", "htmx:sendError", "htmx:responseError"]) {
-  holder.parentElement.addEventListener(outcome, () => {
-    if (outcome !== "done") for (const card of shownCards()) delete card.dataset.answered;
-    answering = false;
-    show(outcome === "done" ? AFTER_ANSWER_MS : 0);
+  xhr.addEventListener("loadend", () => {
+    const done = "done" in JSON.parse(xhr.getResponseHeader("HX-Trigger") ?? "{}");
+    if (!done) for (const card of answered) delete card.dataset.answered;
+    requests -= 1;
+    show(done ? AFTER_ANSWER_MS : 0);
   });
-}
+});
 
 show();

@@ -1,8 +1,7 @@
 """Erasing an event's payload, together with the working data of its action, which holds the same text and more."""
 
-import shutil
-
 from agents import notices
+from agents.confine.sandbox.stage import remove_tree
 from agents.errors import Conflict
 from agents.fields import plain
 from agents.models import Action
@@ -37,5 +36,5 @@ def _clear_working_data(event: Row) -> None:
         approval=action.approval and action.approval | {"note": "", "args": None},
         error=action.error and action.error | {"message": ERASED},
     )
-    after_commit(lambda: shutil.rmtree(action.folder, ignore_errors=True))
+    after_commit(lambda: remove_tree(action.folder))
     notices.publish(Topic.ACTIVITY, action)

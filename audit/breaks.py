@@ -28,7 +28,8 @@ def acknowledge(note: str) -> int:
         payload |= _preserve_evidence()
         with keys.lock("checkpoint"):
             keys.replace_if_lost()
-            index.forget_cut_events()
+            # It may hold the words of events that have since been changed or cut off.
+            index.empty()
             payload["public_key"] = keys.public_key()
             seq = record(EventName.AUDIT_ACKNOWLEDGED, actor="operator", payload=payload)
             walk = Walk()

@@ -38,7 +38,7 @@ def catch_up() -> None:
 def forget_cut_events() -> None:
     """Were the chain's end cut off, new events would take seqs that count as indexed, and never be found."""
     if _indexed() > table.head()[0]:
-        _empty()
+        empty()
 
 
 def expression(query: Query) -> str:
@@ -74,7 +74,7 @@ def prepare_compaction() -> None:
     """Every so often, empty the index so that it is built afresh."""
     Upkeep.objects.update(compactions=F("compactions") + 1)
     if Upkeep.objects.get().compactions >= COMPACTIONS_PER_REBUILD:
-        _empty()
+        empty()
 
 
 def compact() -> None:
@@ -85,7 +85,9 @@ def compact() -> None:
         pass
 
 
-def _empty() -> None:
+@transactional
+def empty() -> None:
+    """The next `catch_up` then builds it afresh."""
     table.fetch("INSERT INTO audit_index (audit_index) VALUES ('delete-all')")
     Setback.objects.all().delete()
     Upkeep.objects.update(compactions=0, indexed=0)

@@ -15,7 +15,7 @@ from audit.exportfile import line
 from audit.items import to_micros
 from audit.models import Event, Setback, Upkeep
 from audit.transaction import transactional
-from audit.walk import REMOVALS, Verified, Walk
+from audit.walk import REMOVALS, Verified, Walk, intact
 from audit.writer import record
 
 # An archive's events leave in one transaction, which every action has to wait for.
@@ -103,7 +103,11 @@ def _blank(seq: int, clear_copies: Callable[[Row], object]) -> None:
         payload={"summary": f"erase the payload of event {seq}", "seq": seq},
     )
     Event.objects.filter(seq=seq).update(salt=None, payload=None)
-    index.replace([(seq, words.of_event(row))], [(seq, words.of_event(row._replace(payload=None)))])
+    if intact(row):
+        index.replace([(seq, words.of_event(row))], [(seq, words.of_event(row._replace(payload=None)))])
+    else:
+        # The words that were indexed for an altered event cannot be known, so they cannot be taken out one by one.
+        index.empty()
 
 
 def _last_before(time: int) -> int:

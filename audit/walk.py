@@ -43,7 +43,7 @@ class Walk:
 
     def extend(self, rows: Iterable[Row]) -> None:
         for row in rows:
-            if not _intact(row):
+            if not intact(row):
                 raise Broken(row.seq, f"Event {row.seq} was altered or moved: it does not match its hash.")
             if not self.last:
                 self._begin(row)
@@ -108,7 +108,7 @@ class Walk:
             raise Broken(seq, f"Event {seq} records a removal without saying of what.") from None
 
 
-def _intact(row: Row) -> bool:
+def intact(row: Row) -> bool:
     try:
         if row.version != VERSION or event_hash(row) != row.hash:
             return False

@@ -14,7 +14,7 @@ from audit.histogram import histogram
 from audit.removal import archive, erase
 from audit.search import search
 from audit.verify import state, verify
-from tests.audit.history import found, note, notes, tamper
+from tests.audit.history import found, note, notes, stored_bytes, tamper
 
 pytestmark = pytest.mark.usefixtures("home")
 
@@ -120,3 +120,12 @@ def test_a_column_of_another_type_trips_neither_search_nor_export(value):
         assert histogram("")
     for chunks, headings in ((export.jsonl(), 0), (export.jsonl("-nothing"), 0), (export.csv(), 1)):
         assert b"".join(chunks).count(b"\n") == seq + headings
+
+
+def test_erasing_an_altered_event_also_clears_the_words_that_it_had_before(home):
+    seq = note("slipped9471")
+    upkeep.run()
+    tamper(f"UPDATE audit_event SET payload = '{{}}' WHERE seq = {seq}")
+    erase(seq)
+    assert (found("slipped9471"), len(found("step"))) == ([], 5)
+    assert b"slipped9471" not in stored_bytes(home)

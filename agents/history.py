@@ -3,13 +3,13 @@
 Each is judged with its seat's present preset and without its run's grants, so that only the rules make a difference.
 """
 
+import functools
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
 
 import orjson
-from django.db.models import Q, TextField
+from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
 from agents import policies
@@ -22,6 +22,7 @@ from agents.policy.rules import Policy
 from agents.policy.touches import Effect, Kind, Touch
 from agents.states import Status
 from vault import store
+from vault.redactor import masks
 
 RECENT = 20_000
 LISTED = 50
@@ -71,55 +72,58 @@ class Suggestion:
 
 def try_policy(toml: str, last: int = RECENT) -> Replay:
     """What this text would have decided otherwise than the policy in force. It is checked as it would be on saving."""
-    proposed = policies.check(toml)
-    examined = 0
-
-    def past() -> Iterator[tuple[str, Request]]:
-        nonlocal examined
-        for action, request, _ in islice(_newest_first(), last):
-            examined += 1
-            yield action, request
-
-    shifts, listed = _tally(replay(past(), policies.in_force(), proposed))
-    return _replay(examined, shifts, listed)
+    proposed, recent = policies.check(toml), _newest(last)
+    return _summed_up(replay(_requests(recent), policies.in_force(), proposed), recent.count())
 
 
 def suggest() -> list[Suggestion]:
     """Rules for what the operator keeps approving, each with its replay. Those that save most come first."""
-    policy = policies.in_force()
-    recent = list(islice(_newest_first(), RECENT))
-    answers = [suggestions.Answer(action, request, said) for action, request, said in recent if said is not None]
-    found = suggestions.suggest(policy, answers)
-    # A suggestion only allows, and only for its seat, so no other action can come out differently.
-    held_back: dict[str, list[tuple[str, Request]]] = {suggestion.seat: [] for suggestion in found}
-    for action, request, _ in recent:
-        if request.seat in held_back and decide(policy, request).verdict != Verdict.ALLOW:
-            held_back[request.seat].append((action, request))
+    policy, recent = policies.in_force(), _newest(RECENT)
+    found = suggestions.suggest(policy, _answers(recent))
+    examined = recent.count()
+
+    @functools.cache
+    def held_back(seat: str) -> list[tuple[str, Request]]:
+        """A suggestion only allows, and only for its seat, so no other action can come out differently."""
+        past = _requests(recent.filter(seat__name=seat))
+        return [(action, request) for action, request in past if decide(policy, request).verdict != Verdict.ALLOW]
 
     def with_replay(suggestion: suggestions.Suggestion[str]) -> Suggestion:
         widened = Policy(policy.rules + rules.parse(suggestion.toml).rules)
-        shifts, listed = _tally(replay(held_back[suggestion.seat], policy, widened))
-        return Suggestion(suggestion.seat, suggestion.toml, len(suggestion.saved), _replay(len(recent), shifts, listed))
+        replayed = _summed_up(replay(held_back(suggestion.seat), policy, widened), examined)
+        return Suggestion(suggestion.seat, suggestion.toml, len(suggestion.saved), replayed)
 
-    # A rule that names a secret could not be saved.
-    return [with_replay(suggestion) for suggestion in found if not store.redactor().spans(suggestion.toml)]
+    # A rule that names a secret could not be saved, and one that names its mask would match nothing.
+    return [with_replay(each) for each in found if not masks(store.redactor().text(each.toml))]
 
 
-def _newest_first() -> Iterator[tuple[str, Request, bool | None]]:
-    """Each action's id and request, and whether the operator approved it: None if they gave no answer."""
+def _newest(count: int) -> QuerySet[Action]:
+    newest_first = Action.objects.order_by("-id")
+    beyond = newest_first.values_list("id", flat=True)[count : count + 1].first()
+    return newest_first.filter(id__gt=beyond or "")
+
+
+def _answers(actions: QuerySet[Action]) -> Iterator[suggestions.Answer[str]]:
+    answered = actions.filter(Q(approval__isnull=False) | _LET_THROUGH)
+    approvals = answered.values_list("id", "approval")
+    approved = {action: not approval or approval["decision"] == "approve" for action, approval in approvals}
+    for action, request in _requests(answered):
+        if action in approved:
+            yield suggestions.Answer(action, request, approved[action])
+
+
+def _requests(newest_first: QuerySet[Action]) -> Iterator[tuple[str, Request]]:
     # As text, which spares the redactor's second pass over what is never shown.
-    documents = [Cast(name, TextField()) for name in ("touches", "args", "approval")]
+    documents = [Cast(name, TextField()) for name in ("touches", "args")]
     columns = ("id", "seat__name", "seat__preset", "tool", "run__name", "taint", "advised")
-    rest = newest = Action.objects.order_by("-id").values_list(*columns, _LET_THROUGH, *documents)
+    rest = rows = newest_first.values_list(*columns, *documents)
     while batch := list(rest[:BATCH]):
-        for action, seat, preset, tool, run, taint, advised, let_through, touches, args, approval in batch:
-            if touched := _touches(touches):
-                request = Request(
-                    seat, Preset(preset), tool, orjson.loads(args), touched, run, taint, advised=bool(advised)
-                )
-                approved = orjson.loads(approval)["decision"] == "approve" if approval else let_through or None
-                yield action, request, approved
-        rest = newest.filter(id__lt=batch[-1][0])
+        for action, seat, preset, tool, run, taint, advised, touches, args in batch:
+            # The floor refused it before there was anything to judge, or it has been erased.
+            if not (touched := _touches(touches)):
+                continue
+            yield action, Request(seat, Preset(preset), tool, orjson.loads(args), touched, run, taint, advised=advised)
+        rest = rows.filter(id__lt=batch[-1][0])
 
 
 def _touches(stored: str) -> tuple[Touch, ...]:
@@ -131,24 +135,21 @@ def _touches(stored: str) -> tuple[Touch, ...]:
     )
 
 
-def _tally(differences: Iterable[Difference[str]]) -> tuple[list[Shift], list[Difference[str]]]:
+def _summed_up(differences: Iterable[Difference[str]], examined: int) -> Replay:
     counts: Counter[tuple[Verdict, Verdict]] = Counter()
     listed: list[Difference[str]] = []
     for difference in differences:
         counts[difference.before.verdict, difference.after.verdict] += 1
         if len(listed) < LISTED:
             listed.append(difference)
-    return [Shift(before, after, count) for (before, after), count in counts.most_common()], listed
-
-
-def _replay(examined: int, shifts: list[Shift], listed: list[Difference[str]]) -> Replay:
+    shifts = [Shift(before, after, count) for (before, after), count in counts.most_common()]
     previews = dict(Action.objects.filter(id__in=[each.id for each in listed]).values_list("id", "preview"))
     changes = [
         Change(each.id, each.request.seat, previews[each.id]["summary"], _ruled(each.before), _ruled(each.after))
         for each in listed
         if each.id in previews
     ]
-    return Replay(examined, sum(shift.count for shift in shifts), shifts, changes)
+    return Replay(examined, counts.total(), shifts, changes)
 
 
 def _ruled(decision: Decision) -> Ruled:

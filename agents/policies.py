@@ -46,7 +46,8 @@ def diff(old: str, new: str) -> str:
 
 def changes_in(version: int) -> str:
     """What a version changed, as the hunks of a unified diff."""
-    return diff(get(max(version - 1, EMPTY.version)).toml, get(version).toml)
+    new = get(version)
+    return diff(get(max(version - 1, EMPTY.version)).toml, new.toml)
 
 
 def check(toml: str) -> Policy:

@@ -87,7 +87,7 @@ def export(words: tuple[str, ...], form: str, output: BinaryIO) -> None:
 @click.argument("file", required=False, type=click.Path(path_type=Path))
 @click.option("--public-key", help="The key that signed FILE, as `audit key` printed it.")
 def verify(file: Path | None, public_key: str | None) -> None:
-    """Check the chain in the database, or in an export or archive. The console need not be running.
+    """Check the chain in the database or a file. The console need not be running.
 
     The exit status is 0 if it holds, 1 if it is broken, and 3 if it holds only since a break that was acknowledged.
     """
@@ -115,14 +115,14 @@ def key() -> None:
 @audit.command()
 @json_option
 def status(as_json: bool) -> None:
-    """Say what the console's continual checks of the chain have found."""
+    """Say what the continual checks of the chain have found."""
     facts(call("GET", "/audit/chain"), as_json)
 
 
 @audit.command()
 @click.option("--note", required=True, help="What you know of the cause. It becomes part of the record.")
 def acknowledge(note: str) -> None:
-    """Record a break that cannot be repaired, so that signing resumes. `verify` goes on reporting it."""
+    """Resume signing after a break that cannot be repaired. `verify` goes on reporting it."""
     resumed = call("POST", "/audit/acknowledge", {"note": note})["resumed"]
     say(f"The chain is signed again from event {resumed}. Earlier events stay, and are no longer vouched for.")
 
@@ -144,7 +144,7 @@ def erase(seqs: tuple[int, ...], yes: bool) -> None:
 @click.argument("days", required=False, type=click.IntRange(1))
 @click.option("--off", is_flag=True, help="Keep every event in the database.")
 def retention(days: int | None, off: bool) -> None:
-    """Show or set after how many days events move to signed archives."""
+    """Show or set how long events stay. Older ones move to signed archives."""
     if days and off:
         raise click.UsageError("Give DAYS or --off, not both.")
     kept = (call("PUT", "/audit/retention", {"days": days}) if days or off else call("GET", "/audit/retention"))["days"]

@@ -1,5 +1,6 @@
 """`seatwarden policy`."""
 
+import sys
 from operator import itemgetter
 from typing import BinaryIO
 
@@ -23,15 +24,18 @@ def show(version: int | None) -> None:
     found = call("GET", "/policy", version=version)
     if not found["toml"]:
         hint("There are no rules, so each seat's preset decides. Save some with `seatwarden policy set FILE`.")
-    # A file is given the text exactly, so that it can be set again.
-    (say if click.get_text_stream("stdout").isatty() else click.echo)(found["toml"], nl=False)
+    if sys.stdout.isatty():
+        say(found["toml"], nl=False)
+    else:
+        # A file is given the text exactly, so that it can be set again.
+        click.echo(found["toml"], nl=False)
 
 
 @policy.command("set")
 @click.argument("file", type=click.File("rb"))
 @click.option("--yes", is_flag=True, help="Do not ask first.")
 def set_policy(file: BinaryIO, yes: bool) -> None:
-    """Check a TOML file (- for standard input), show what it would have changed, and put it in force."""
+    """Replay a TOML file and put it in force. Give - for standard input."""
     toml, based_on = read_toml(file), call("GET", "/policy")["version"]
     replayed = call("POST", "/policy/replay", {"toml": toml})
     print_replay(replayed)
@@ -45,7 +49,7 @@ def set_policy(file: BinaryIO, yes: bool) -> None:
 @click.option("--last", type=click.IntRange(1), help="How many of the newest actions; 20,000 by default.")
 @json_option
 def replay(file: BinaryIO, last: int | None, as_json: bool) -> None:
-    """Show which past actions a TOML file would have decided differently. Nothing is saved."""
+    """Show what a TOML file would have decided differently. Nothing is saved."""
     replayed = call("POST", "/policy/replay", {"toml": read_toml(file)} | ({"last": last} if last else {}))
     (print_json if as_json else print_replay)(replayed)
 

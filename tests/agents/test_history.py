@@ -1,5 +1,12 @@
 import json
 
+import pytest
+
+from agents import history
+from agents.fields import plain
+from agents.models import Action, Run, Seat
+from agents.policy.commands import split
+
 NO_READS = '[[rule]]\nname = "no reads"\ndecision = "deny"\ntool = "files.read"\nseats = ["{}"]\n'
 
 
@@ -75,3 +82,18 @@ def test_no_rule_is_suggested_that_would_allow_what_was_denied(console, seat):
     console.answer(seat.act("files.create", path="docs/no.md", text=""), "deny")
 
     assert suggestions(console, seat) == []
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "suggested"),
+    [("make docs", "succeeded", True), ("make docs", "unknown", False), ("make [redacted:KEY]", "succeeded", False)],
+)
+def test_what_an_observed_seat_went_on_to_do_counts_as_approved(home, command, status, suggested):
+    run = Run.objects.create(seat=Seat.objects.create(name="watched"))
+    judged = {"touches": plain(split(command).touches()), "verdict": "ask", "decision": {}, "preview": {"summary": ""}}
+    for _ in range(3):
+        Action.objects.create(
+            seat=run.seat, run=run, tool="shell.run", args={}, status=status, advised=True, observed=True, **judged
+        )
+
+    assert ["advised = true" in each.toml for each in history.suggest()] == [True] * suggested

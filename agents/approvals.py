@@ -7,7 +7,7 @@ from enum import StrEnum
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from agents import actions, grants, lifecycle, policies, rulings, standing
+from agents import actions, grants, lifecycle, policies, readiness, rulings, standing
 from agents.errors import Conflict, Invalid, Problem, Refused
 from agents.models import Action
 from agents.policy import drafts
@@ -63,6 +63,7 @@ def deny(action_id: str, answer: Answer) -> Action:
 
 def approve(action_id: str, answer: Answer) -> Action:
     action, current = _card(action_id, answer.digest)
+    readiness.require(action)
     edited = answer.args is not None and answer.args not in (action.args, action.exact_args)
     if edited and action.advised:
         raise Invalid(

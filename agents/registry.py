@@ -12,11 +12,14 @@ from agents.errors import Invalid
 from agents.models import Seat
 from agents.tools.base import Json, Tool
 from agents.tools.files import create, delete, edit, listing, move, read, search
+from agents.tools.secrets import listing as list_secrets
+from agents.tools.secrets import request as request_secret
 from agents.tools.shell import run
 from agents.tools.web import fetch, request
 
 BUILT_IN: dict[str, Tool[Any]] = {
-    module.TOOL.name: module.TOOL for module in (read, listing, search, create, edit, move, delete, run, fetch, request)
+    module.TOOL.name: module.TOOL
+    for module in (read, listing, search, create, edit, move, delete, run, fetch, request, list_secrets, request_secret)
 }
 
 

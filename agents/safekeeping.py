@@ -6,7 +6,8 @@ transaction of its own fetches `vault.changes.writing_key()` first, and calls `p
 
 from collections.abc import Iterable
 
-from agents import notices
+from agents import lifecycle, notices
+from agents.models import Action
 from agents.notices import Topic
 from agents.states import Actor
 from audit.events import EventName
@@ -51,13 +52,21 @@ def rebind(name: str, hosts: Iterable[str] | None = None, seats: Iterable[str] |
 
 
 @transactional
-def put(key: MasterKey, name: str, value: str, bindings: Bindings | None, actor: Actor = Actor.OPERATOR) -> Secret:
+def put(
+    key: MasterKey,
+    name: str,
+    value: str,
+    bindings: Bindings | None,
+    actor: Actor = Actor.OPERATOR,
+    action: Action | None = None,
+) -> Secret:
+    """`action` is the agent's request that the value answers."""
     is_first = not changes.has_key()
     secret = changes.put(key, name, value, bindings)
     if is_first:
         note(EventName.VAULT_CREATED, "set up the vault", actor, source=key.source.value)
     verb = "store" if secret.version == 1 else "rotate"
-    note(EventName.SECRET_SET, f"{verb} the secret {name}", actor, **_facts(secret), length=len(value))
+    note(EventName.SECRET_SET, f"{verb} the secret {name}", actor, action, **_facts(secret), length=len(value))
     return secret
 
 
@@ -67,8 +76,14 @@ def delete(name: str, actor: Actor = Actor.OPERATOR) -> None:
     note(EventName.SECRET_DELETED, f"delete the secret {name}", actor, name=name)
 
 
-def note(event: EventName, summary: str, actor: Actor = Actor.OPERATOR, **details: object) -> None:
-    record(event, actor=actor, payload={"summary": summary, **details})
+def note(
+    event: EventName, summary: str, actor: Actor = Actor.OPERATOR, action: Action | None = None, /, **details: object
+) -> None:
+    payload = {"summary": summary, **details}
+    if action:
+        lifecycle.note(action, event, actor, payload)
+    else:
+        record(event, actor=actor, payload=payload)
     notices.publish(Topic.VAULT)
 
 

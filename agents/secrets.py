@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from agents import lifecycle
+from agents import lifecycle, safekeeping
 from agents.errors import Refused
 from agents.models import Action, Seat
 from agents.states import Actor
@@ -25,6 +25,12 @@ class SeatSecrets:
         value = self._value(name, host, port)
         self._record_use(name, f"{host}:{port}")
         return value
+
+    def usable(self) -> dict[str, tuple[str, ...]]:
+        return {secret.name: secret.hosts for secret in store.listing(self.action.seat.name) if secret.hosts}
+
+    def exists(self, name: str) -> bool:
+        return safekeeping.find(name) is not None
 
     def _value(self, name: str, host: str, port: int) -> str:
         try:

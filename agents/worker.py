@@ -52,6 +52,9 @@ def execute(action_id: str) -> None:
 @transactional
 def _claim(action_id: str) -> tuple[Action, Standing] | None:
     action, current = standing.of_action(action_id)
+    # A restart can seal the vault between an approval and its action. Refusing it now would waste the approval.
+    if action.approval and store.sealed():
+        return None
     if action.status == Status.QUEUED and not action.advised and lifecycle.move(action, Status.RUNNING, event=None):
         return action, current
     return None

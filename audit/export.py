@@ -8,13 +8,13 @@ import re
 from collections.abc import Iterable, Iterator
 from csv import writer
 
-from audit import items, keys, search, table, verify
+from audit import exposures, items, keys, search, table, verify
 from audit.chain import Row
 from audit.checkpoints import Checkpoint
 from audit.errors import Broken
 from audit.exportfile import line
 from audit.query import parse
-from audit.walk import Walk
+from audit.walk import REMOVALS, Walk
 
 CSV_COLUMNS = ("seq", "time", *items.LABELS, "summary", "payload")
 
@@ -42,11 +42,12 @@ def _whole_chain() -> Iterator[bytes]:
     held: list[Row] = []
     for rows in table.batches(table.BEFORE_ALL):
         witness.see(rows)
+        shown = [witness.withholding(items.legible(row)) for row in rows]
         # The newest event is held back until it is known whether it is the last.
-        ready, held = held + rows[:-1], rows[-1:]
-        yield b"".join(map(line, map(items.legible, ready)))
+        ready, held = held + shown[:-1], shown[-1:]
+        yield b"".join(map(line, ready))
     for row in held:
-        yield line(items.legible(row), witness.sign())
+        yield line(row, witness.sign())
 
 
 class _Witness:
@@ -54,6 +55,7 @@ class _Witness:
 
     def __init__(self) -> None:
         self._walk: Walk | None = None
+        self._withheld: list[int] = []
         try:
             self._checkpoint = keys.latest()
         except Broken:
@@ -67,11 +69,19 @@ class _Witness:
         except Broken:
             self._walk = None
 
+    def withholding(self, row: Row) -> Row:
+        """A masked payload would not match its hash, so one that holds a stored value goes out as if erased."""
+        if row.event in REMOVALS or not exposures.held_by(row):
+            return row
+        self._withheld.append(row.seq)
+        return row._replace(salt=None, payload=None)
+
     def sign(self) -> Checkpoint | None:
         if self._walk is None:
             return None
         try:
-            return keys.sign(self._walk, first=verify.conclude(self._walk, self._checkpoint).first)
+            first = verify.conclude(self._walk, self._checkpoint).first
+            return keys.sign(self._walk, first=first, erased=tuple(self._withheld))
         except Broken:
             return None
 

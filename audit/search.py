@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from audit import index, table, timeline, words
+from audit import exposures, index, table, timeline, words
 from audit.chain import Row
 from audit.errors import NoSuchEvent
 from audit.items import Item, item
@@ -34,12 +34,12 @@ def search(text: str = "", *, before: int | None = None, after: int | None = Non
         rest = Span(max(span.first, (after or 0) + 1), span.last if before is None else min(span.last, before - 1))
         if rest.first <= rest.last and len(seqs) <= limit:
             seqs += index.matches(expression, rest, limit + 1 - len(seqs), newest_first=backwards)
-    rows = table.among(seqs[:limit])
+    rows = _shown(seqs[:limit])
     return Page([item(row) for row in reversed(rows)], seqs[limit - 1] if len(seqs) > limit else None)
 
 
 def one(seq: int) -> Item:
-    if 0 < seq <= table.head()[0] and (found := table.among([seq])):
+    if 0 < seq <= table.head()[0] and (found := _shown([seq])):
         return item(found[0])
     raise NoSuchEvent(seq)
 
@@ -55,7 +55,7 @@ def batches(query: Query) -> Iterator[list[Row]]:
     expression, spans = plan(query)
     for span in spans:
         while seqs := index.matches(expression, span, table.BATCH, newest_first=False):
-            yield table.among(seqs)
+            yield _shown(seqs)
             span = Span(seqs[-1] + 1, span.last)
 
 
@@ -63,3 +63,7 @@ def plan(query: Query) -> tuple[str, list[Span]]:
     """What to ask the index for, and among which events."""
     index.catch_up()
     return index.expression(query), timeline.between(query.since, query.until)
+
+
+def _shown(seqs: list[int]) -> list[Row]:
+    return [exposures.masked(row) for row in table.among(seqs)]

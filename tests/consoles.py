@@ -54,6 +54,12 @@ class Console:
             client.close()
 
     def start(self):
+        self.launch()
+        self.token = self.cli("token").stdout.strip()
+        self.api = self.client(self.token)
+        return self
+
+    def launch(self):
         """Started again, it listens on the same port."""
         with self.log.open("a") as log:
             command = [*COMMAND, "up", "--port", str(self.port)]
@@ -64,9 +70,6 @@ class Console:
         found = next(filter(None, links), None)
         assert found, self.log.read_text()
         self.first_link, self.url, self.port = found[0], found[1], int(found[2])
-        self.token = self.cli("token").stdout.strip()
-        self.api = self.client(self.token)
-        return self
 
     def stop(self):
         self.process.terminate()

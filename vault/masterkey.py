@@ -76,6 +76,11 @@ def discard(key: MasterKey) -> None:
         keychain.delete(settings.HOME, _entry(key.id))
 
 
+def has_default_source() -> bool:
+    """Whether a key can be made without the operator choosing where it goes."""
+    return bool(settings.KEY_FILE) or keychain.available()
+
+
 def _default_source(passphrase: str, key_file: Path | None) -> Source:
     if passphrase:
         return Source.PASSPHRASE

@@ -39,7 +39,7 @@ class Secret:
 class Status:
     # None until the first key is made.
     source: Source | None
-    key_file: Path | None
+    key_file: str | None
     secrets: int
     sealed: bool
     # Why the key is not at hand, and what to do about it.
@@ -112,7 +112,7 @@ def status() -> Status:
     short = (name for name, value in held.values.items() if value and len(value) < MIN_LENGTH)
     return Status(
         source=Source(header.source) if header else None,
-        key_file=Path(key_file) if key_file else None,
+        key_file=str(key_file) if key_file else None,
         secrets=len(held.newest),
         sealed=held.sealed,
         problem=held.problem,

@@ -8,7 +8,8 @@ from vault.redactor import masks
 MAX_VALUE_LENGTH = 65_536
 NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}")
 
-_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+# U+FFFD is what a decoder leaves of bytes that were not text.
+_NOT_TEXT = re.compile("[\0\ud800-\udfff\ufffd]")
 
 
 def check_secret(name: str, value: str) -> None:

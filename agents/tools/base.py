@@ -57,6 +57,12 @@ class Secrets(Protocol):
     def reveal(self, name: str, host: str, port: int) -> str:
         """The value, after the same check. The use is recorded."""
 
+    def usable(self) -> Mapping[str, tuple[str, ...]]:
+        """The hosts of each secret that the seat may send somewhere, by name."""
+
+    def exists(self, name: str) -> bool:
+        """Whether the name is taken, for this seat or another."""
+
 
 @dataclass(frozen=True)
 class Reach:

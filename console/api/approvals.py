@@ -7,7 +7,7 @@ from django.http import HttpRequest
 from ninja import Router
 from pydantic import BaseModel, Field
 
-from agents import approvals, seats
+from agents import approvals, readiness, seats, secret_requests
 from agents.approvals import Answer, Scope
 from agents.models import Action
 from agents.tools.preview import Preview
@@ -27,6 +27,7 @@ class CardOut(BaseModel):
     decision: DecisionOut
     taint: str = Field(description="Where the run's outside content came from, if it has any.")
     grants: list[str] = Field(description="What scope `run` would grant. Empty if it is not on offer.")
+    needs_value: bool = Field(description="It asks for a secret, so approving it takes a `value`.")
     created: datetime
     expires: datetime
 
@@ -38,6 +39,7 @@ class AnswerIn(In):
     note: str | None = Field(None, max_length=2000, description="The agent receives it.")
     args: Json | None = Field(None, description="Arguments to use instead. They go through policy again.")
     rule: str | None = Field(None, description="With scope `rule`: the TOML to save instead of the draft.")
+    value: str | None = Field(None, description="The secret that the card asks for. It goes to the vault.")
 
 
 class RuleOut(BaseModel):
@@ -47,7 +49,7 @@ class RuleOut(BaseModel):
 def card_reply(action: Action) -> Json:
     fields = ("id", "tool", "args", "digest", "preview", "decision", "taint", "created", "expires")
     named = {"seat": action.seat.name, "run": action.run_id, "grants": approvals.grantable(action)}
-    return {field: getattr(action, field) for field in fields} | named
+    return {field: getattr(action, field) for field in fields} | named | {"needs_value": readiness.lacks_secret(action)}
 
 
 @router.get("/approvals", response=Page[CardOut])
@@ -70,5 +72,9 @@ def draft_rule(request: HttpRequest, action_id: str) -> Json:
 
 @router.post("/approvals/{action_id}", response=ActionOut)
 def answer(request: HttpRequest, action_id: str, body: AnswerIn) -> Json:
-    give = approvals.approve if body.decision == "approve" else approvals.deny
-    return action_reply(give(action_id, Answer(body.digest, body.note or "", body.scope, body.args, body.rule)))
+    given = Answer(body.digest, body.note or "", body.scope, body.args, body.rule)
+    if body.decision == "deny":
+        return action_reply(approvals.deny(action_id, given))
+    if body.value is None:
+        return action_reply(approvals.approve(action_id, given))
+    return action_reply(secret_requests.give(action_id, given, body.value))

@@ -27,6 +27,7 @@ ROUTERS = (
     "policy",
     "audit",
     "secrets",
+    "vault",
     "connectors",
     "hooks",
     "settings",

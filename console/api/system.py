@@ -8,12 +8,14 @@ from pydantic import BaseModel, Field
 from agents import approvals, installation
 from console import operator_token, signins
 from console.api.shapes import In, Json
+from vault import store
 
 router = Router()
 
 
 class StatusOut(BaseModel):
     stopped: bool
+    sealed: bool = Field(description="While the vault is sealed, no action is executed.")
     pending: int
     policy_version: int
     proxy: str
@@ -35,8 +37,8 @@ class OperatorTokenOut(BaseModel):
 @router.get("/status", response=StatusOut)
 def read_status(request: HttpRequest) -> Json:
     now = installation.current()
-    pending = approvals.pending().count()
-    return {"stopped": now.stopped, "pending": pending, "policy_version": now.policy_version, "proxy": now.proxy}
+    stored = {"stopped": now.stopped, "policy_version": now.policy_version, "proxy": now.proxy}
+    return stored | {"sealed": store.sealed(), "pending": approvals.pending().count()}
 
 
 @router.post("/stop", response=StatusOut)

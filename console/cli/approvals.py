@@ -4,10 +4,9 @@ from operator import itemgetter
 
 import click
 
-from console.cli.cards import print_card
+from console.cli.cards import answer, print_card
 from console.cli.client import call, listing, route
-from console.cli.output import Item, JsonObject, ago, json_option, print_json, say, table
-from console.visible import one_line
+from console.cli.output import Item, JsonObject, ago, has_terminal, json_option, print_json, say, table
 
 note_option = click.option("--note", help="A note for the agent.")
 digest_option = click.option("--digest", help="Answer only if the card still has this digest.")
@@ -55,8 +54,10 @@ def rule(id: str) -> None:
 @note_option
 @digest_option
 def approve(ids: tuple[str, ...], **fields: object) -> None:
-    """Approve one action or several."""
+    """Approve one action or several. One that asks for a secret takes it from the prompt, or piped in."""
     for card in [_card(id) for id in ids]:
+        if card["needs_value"] and has_terminal():
+            print_card(card)
         answer(card, "approve", **fields)
 
 
@@ -68,14 +69,6 @@ def deny(ids: tuple[str, ...], **fields: object) -> None:
     """Deny one action or several."""
     for card in [_card(id) for id in ids]:
         answer(card, "deny", **fields)
-
-
-def answer(card: Item, decision: str, **fields: object) -> None:
-    given = {name: value for name, value in fields.items() if value is not None}
-    action = call("POST", route("/approvals/{}", card["id"]), {"decision": decision, "digest": card["digest"], **given})
-    if decision == "approve" and action["status"] == "denied":
-        raise click.ClickException(f"The edited action was denied: {action['error']['message']}")
-    say(f"{'Approved' if decision == 'approve' else 'Denied'}: {one_line(action['summary'])}")
 
 
 def _card(action_id: str) -> Item:

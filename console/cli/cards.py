@@ -1,8 +1,10 @@
-"""A card, in a terminal."""
+"""Showing and answering a card in a terminal. An answer carries the digest of the card as it was read."""
 
 import click
 
-from console.cli.output import Item, ago, say
+from console.cli import masterkeys
+from console.cli.client import call, route
+from console.cli.output import Item, ago, ask_hidden, say
 from console.visible import one_line
 
 DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
@@ -25,6 +27,17 @@ def print_card(card: Item) -> None:
             bold=True,
         )
         _print_block(file["diff"], DIFF_COLOURS)
+
+
+def answer(card: Item, decision: str, **fields: object) -> None:
+    given = {name: value for name, value in fields.items() if value is not None}
+    if decision == "approve" and card["needs_value"]:
+        masterkeys.make_ready()
+        given["value"] = ask_hidden(f"Value of {one_line(card['args']['name'])}") or None
+    action = call("POST", route("/approvals/{}", card["id"]), {"decision": decision, "digest": card["digest"], **given})
+    if decision == "approve" and action["status"] == "denied":
+        raise click.ClickException(f"The edited action was denied: {action['error']['message']}")
+    say(f"{'Approved' if decision == 'approve' else 'Denied'}: {one_line(action['summary'])}")
 
 
 def _print_block(text: str, colours: dict[str, str]) -> None:

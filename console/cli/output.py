@@ -12,6 +12,9 @@ from console.visible import one_line, visible
 
 Item = dict[str, Any]
 
+# Well over the longest secret, so that what is cut here is refused as too long.
+MAX_PIPED_BYTES = 512 * 1024
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 limit_option = click.option("--limit", "-n", default=30, type=click.IntRange(1), show_default=True, help="At most.")
 
@@ -68,6 +71,15 @@ def ago(moment: str) -> str:
 def has_terminal() -> bool:
     """With none, nothing may prompt."""
     return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def ask_hidden(label: str, twice: bool = False) -> str:
+    """What must stay off the screen and out of the history: typed unseen, or else all of standard input."""
+    if has_terminal():
+        return str(click.prompt(label, hide_input=True, confirmation_prompt=twice, err=True))
+    if sys.stdin is None or sys.stdin.isatty():
+        raise click.ClickException(f"{label}: there is no terminal to ask on. Pipe it in.")
+    return sys.stdin.buffer.read(MAX_PIPED_BYTES).decode(errors="replace").removesuffix("\n").removesuffix("\r")
 
 
 class JsonObject(click.ParamType[Item]):

@@ -26,6 +26,7 @@ COMMANDS = {
     "policy": "policy:policy",
     "audit": "audit:audit",
     "mcp": "mcp:mcp",
+    "secret": "secrets:secret",
 }
 
 

@@ -9,6 +9,7 @@ import click
 from console import home
 from console.cli import client
 from console.cli.output import facts, hint, json_option, say
+from vault.wording import sealed_notice
 
 port_option = click.option(
     "--port", default=home.DEFAULT_PORT, type=click.IntRange(0, 65535), show_default=True, help="0 picks a free one."
@@ -22,7 +23,11 @@ def up(port: int) -> None:
     from console.up import serve
 
     def announce(bound: int, link: str) -> None:
+        from vault import store
+
         url = f"http://{home.LOOPBACK}:{bound}"
+        if store.sealed():
+            say(sealed_notice(store.status().problem), err=True, fg="yellow")
         say(f"Seatwarden is up at {url}, with its data in {home.folder()}")
         say(f"Sign in with this one-time link (`seatwarden open` makes another):\n\n  {url}{link}\n")
         explain_tunnel(bound)

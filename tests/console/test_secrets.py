@@ -56,3 +56,25 @@ def test_bad_input_stores_nothing(console, name, body, code):
 
 def test_a_seat_can_neither_list_nor_store_secrets(seat):
     assert seat.api.get("/secrets").status_code == seat.api.put("/secrets/A", json={"value": "x"}).status_code == 403
+
+
+def test_the_command_line_sets_rebinds_rotates_lists_and_deletes(console):
+    name, value = fresh()
+    assert "sent nowhere" in console.cli("secret", "set", name, input=f"{value}\n").stdout
+    assert "a.example" in console.cli("secret", "rebind", name, "--host", "a.example").stdout
+    assert "version 2" in console.cli("secret", "rotate", name, input=value[::-1]).stdout
+    [row] = [line.split() for line in console.cli("secret", "list").stdout.splitlines() if name in line]
+    assert (row[:4], row[-1]) == ([name, "2", "a.example", "all"], "never")
+    console.cli("secret", "delete", name)
+    assert "no secret named" in console.cli("secret", "rotate", name, input=value, check=False).stderr
+
+
+@pytest.mark.parametrize("arguments", [["TYPED", "w81xq-Lm20z"], ["TYPED=w81xq-Lm20z"]])
+def test_a_value_given_as_an_argument_is_refused_and_not_repeated(console, arguments):
+    done = console.cli("secret", "set", *arguments, input="other value", check=False)
+    assert (done.returncode, "w81xq" in done.stdout + done.stderr) == (2, False)
+    assert console.api.get("/secrets/TYPED").status_code == 404
+
+
+def test_a_value_too_short_to_mask_is_warned_of(console):
+    assert "too short" in console.cli("secret", "set", fresh()[0], input="4821").stderr

@@ -1,33 +1,22 @@
 """These run against gnome-keyring on a session bus of their own."""
 
-import os
 import signal
-import subprocess
-from contextlib import closing
 
 import pytest
-import secretstorage
-from jeepney import MatchRule, message_bus
-from jeepney.io.blocking import open_dbus_connection
 
+from tests import keyrings
+from tests.keyrings import entries, lock
 from tests.vault.checks import refused
 from vault import changes, keychain, masterkey, store
 from vault.errors import VaultError
 from vault.models import Source
 
 VALUE = "wq81Lm20xZ-first"
-# It names no service folders, so the bus starts nothing by itself.
-BUS = """<busconfig><type>session</type><listen>unix:tmpdir=/tmp</listen><policy context="default">
-<allow send_destination="*"/><allow receive_sender="*"/><allow own="*"/></policy></busconfig>"""
 
 
 @pytest.fixture
 def bus(tmp_path, monkeypatch):
-    (tmp_path / "bus.conf").write_text(BUS)
-    script = 'echo "$DBUS_SESSION_BUS_ADDRESS"; cat'
-    command = ["dbus-run-session", f"--config-file={tmp_path}/bus.conf", "--", "sh", "-c", script]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as session:
-        address = session.stdout.readline().strip()
+    with keyrings.session_bus(tmp_path) as address:
         monkeypatch.setenv("DBUS_SESSION_BUS_ADDRESS", address)
         monkeypatch.delenv("PYTHON_KEYRING_BACKEND", raising=False)
         yield address
@@ -35,31 +24,8 @@ def bus(tmp_path, monkeypatch):
 
 @pytest.fixture
 def daemon(bus, tmp_path):
-    command = ["gnome-keyring-daemon", "--foreground", "--unlock", "--components=secrets"]
-    environment = {"PATH": os.environ["PATH"], "DBUS_SESSION_BUS_ADDRESS": bus}
-    environment |= {"HOME": str(tmp_path), "XDG_RUNTIME_DIR": str(tmp_path)}
-    appeared = MatchRule(type="signal", member="NameOwnerChanged")
-    appeared.add_arg_condition(0, "org.freedesktop.secrets")
-    with open_dbus_connection(bus) as watcher, watcher.filter(appeared) as signals:
-        watcher.send_and_get_reply(message_bus.AddMatch(appeared))
-        with subprocess.Popen(command, stdin=subprocess.PIPE, env=environment) as process:
-            try:
-                process.stdin.write(b"login password")
-                process.stdin.close()
-                watcher.recv_until_filtered(signals, timeout=30)
-                yield process
-            finally:
-                process.kill()
-
-
-def entries():
-    with closing(secretstorage.dbus_init()) as connection:
-        return [item.get_attributes()["username"] for item in secretstorage.Collection(connection).get_all_items()]
-
-
-def lock():
-    with closing(secretstorage.dbus_init()) as connection:
-        secretstorage.Collection(connection).lock()
+    with keyrings.daemon(bus, tmp_path) as process:
+        yield process
 
 
 def test_an_entry_is_created_once_and_can_be_replaced_and_deleted(daemon, tmp_path):

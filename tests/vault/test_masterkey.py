@@ -49,7 +49,7 @@ def test_a_chosen_key_file_is_created_private_and_found_at_the_next_start(home, 
     changes.rekey(None, masterkey.create(key_file=path))
     put("MAIL", VALUE)
     store.start()
-    assert (store.reveal_locally("MAIL"), store.status().key_file) == (VALUE, path)
+    assert (store.reveal_locally("MAIL"), store.status().key_file) == (VALUE, str(path))
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
 
 

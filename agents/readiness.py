@@ -1,0 +1,22 @@
+"""An approval is used once, so one that could only fail is refused beforehand, and its card stays."""
+
+from agents import safekeeping
+from agents.errors import Conflict, Invalid
+from agents.models import Action
+from agents.tools.secrets.request import TOOL as SECRET_REQUEST
+from vault import store
+
+
+def lacks_secret(action: Action) -> bool:
+    """Whether the card asks for a secret that is not yet stored."""
+    return action.tool == SECRET_REQUEST.name and not safekeeping.find(action.exact_args["name"])
+
+
+def require(action: Action) -> None:
+    if store.sealed() and not action.advised:
+        raise Conflict(
+            "sealed",
+            "The vault is sealed, so the action could not run. Its card waits. Run `seatwarden secret unlock`.",
+        )
+    if lacks_secret(action):
+        raise Invalid("needs_value", "value: this card asks for a secret. Approve it with the value, or deny it.")

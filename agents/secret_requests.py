@@ -1,0 +1,34 @@
+"""The value that answers a `secrets.request` card. It is stored only with the approval, and replaces nothing."""
+
+from agents import approvals, safekeeping
+from agents.approvals import Answer, Scope
+from agents.errors import Conflict, Invalid
+from agents.models import Action
+from agents.tools.secrets.request import TOOL
+from audit.transaction import transactional
+from vault import changes
+from vault.bindings import Bindings
+from vault.masterkey import MasterKey
+from vault.values import check_secret
+
+
+def give(action_id: str, answer: Answer, value: str) -> Action:
+    """Approve the card. The secret goes to the hosts that it shows, and serves the seat that asked."""
+    action = approvals.get(action_id)
+    if action.tool != TOOL.name:
+        raise Invalid("bad_value", "value: this card does not ask for a secret. Leave it out.")
+    if answer.args is not None or answer.scope != Scope.ONCE:
+        raise Invalid("bad_value", "value: it answers this one card as it stands. Leave out `args` and `scope`.")
+    check_secret(action.exact_args["name"], value)
+    return _give(changes.writing_key(), action, answer, value)
+
+
+@transactional
+def _give(key: MasterKey, action: Action, answer: Answer, value: str) -> Action:
+    name, hosts = action.exact_args["name"], action.exact_args["hosts"]
+    if safekeeping.find(name):
+        raise Conflict(
+            "secret_exists", f"{name} was stored meanwhile, and a card never replaces a secret. Approve with no value."
+        )
+    safekeeping.put(key, name, value, Bindings.parse(hosts, [action.seat.name]), action=action)
+    return approvals.approve(action.id, answer)

@@ -1,0 +1,49 @@
+"""Events that hold a value from before it was stored in the vault. It is masked when shown, and gone once erased."""
+
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+import orjson
+
+from audit import items, table
+from audit.chain import Row
+from vault import store
+from vault.redactor import Redactor
+
+MOST_LISTED = 200
+
+_clean_up_to: WeakKeyDictionary[Redactor, int] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class Exposure:
+    seq: int
+    name: str
+
+
+def find() -> list[Exposure]:
+    """The oldest of them. After a change to the vault this reads every event: the index knows only plain spellings."""
+    redactor = store.redactor()
+    found: list[Exposure] = []
+    for rows in table.batches(_clean_up_to.get(redactor, table.BEFORE_ALL)):
+        found += [Exposure(row.seq, name) for row in rows if (name := held_by(items.legible(row)))]
+        if not found:
+            _clean_up_to[redactor] = rows[-1].seq
+        if len(found) >= MOST_LISTED:
+            break
+    return found[:MOST_LISTED]
+
+
+def masked(row: Row) -> Row:
+    """The row as it may be shown. A masked one loses its salt, with which its digest could confirm a guess."""
+    if not held_by(row):
+        return row
+    return row._replace(salt=None, payload=orjson.dumps(store.redactor().data(items.payload(row))).decode())
+
+
+def held_by(row: Row) -> str:
+    """The name of a secret whose value is in the event's payload, if there is one."""
+    text = row.payload or ""
+    # JSON without escapes reads the same as its strings do, which spares parsing nearly every event.
+    label = store.redactor().stored_name(items.payload(row) if "\\" in text else text)
+    return (label or "").partition("@")[0]

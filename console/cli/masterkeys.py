@@ -1,0 +1,105 @@
+"""The commands of `seatwarden secret` that concern the master key. A passphrase is never an argument."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+from console.cli.client import call
+from console.cli.output import Item, ask_hidden, has_terminal, hint, json_option, print_json, say
+from vault.wording import SUGGESTED_KEY_FILE, describe_source, sealed_notice
+
+KEY_FILE = click.Path(dir_okay=False, path_type=Path)
+SOURCES = (
+    click.option("--passphrase", is_flag=True, help="From a passphrase, typed at the prompt or piped in."),
+    click.option("--key-file", type=KEY_FILE, help="From this file, which is created if it does not exist."),
+    click.option("--keyring", is_flag=True, help="In the OS keyring."),
+)
+
+
+def source_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(SOURCES):
+        command = option(command)
+    return command
+
+
+@click.command()
+@json_option
+def status(as_json: bool) -> None:
+    """Say whether the vault is sealed, and where its key is."""
+    (print_json if as_json else _print_status)(call("GET", "/vault"))
+
+
+@click.command()
+@source_options
+def init(passphrase: bool, key_file: Path | None, keyring: bool) -> None:
+    """Choose where an empty vault keeps its master key."""
+    choice = _choice(passphrase, key_file, keyring)
+    if not choice and has_terminal() and call("GET", "/vault")["needs_choice"]:
+        choice = _ask_for_choice()
+    _print_status(call("POST", "/vault/init", choice))
+
+
+@click.command()
+@click.option("--key-file", type=KEY_FILE, help="Where the key file is, if it has moved.")
+def unlock(key_file: Path | None) -> None:
+    """Unseal the vault: give its passphrase, or try the keyring or key file again."""
+    _print_status(_unlock(call("GET", "/vault"), key_file))
+
+
+@click.command("rotate-master")
+@source_options
+def rotate_master(passphrase: bool, key_file: Path | None, keyring: bool) -> None:
+    """Re-encrypt every secret under a new master key, from the same source or another."""
+    if not (key_file or keyring):
+        passphrase = passphrase or call("GET", "/vault")["source"] == "passphrase"
+    _print_status(call("POST", "/vault/rotate", _choice(passphrase, key_file, keyring)))
+    hint("Make a new backup: the secrets in earlier ones need the old key.")
+
+
+def make_ready() -> None:
+    """Before a secret is stored, ask for the key that the vault lacks. With no terminal, the store names it instead."""
+    if not has_terminal():
+        return
+    vault = call("GET", "/vault")
+    if vault["needs_choice"]:
+        _print_status(call("POST", "/vault/init", _ask_for_choice()))
+    elif vault["locked"]:
+        _unlock(vault, None)
+
+
+def _unlock(vault: Item, key_file: Path | None) -> Item:
+    asks = vault["source"] == "passphrase" and vault["locked"]
+    given = {"passphrase": ask_hidden("The vault's passphrase")} if asks else _choice(False, key_file, False)
+    unlocked: Item = call("POST", "/vault/unlock", given)
+    return unlocked
+
+
+def _ask_for_choice() -> Item:
+    hint("The vault needs a master key, and no unlocked OS keyring is here to hold one.")
+    hint("  passphrase  asked for after each start; until then no action runs")
+    hint("  key-file    nothing to type; whoever can read the file can read the secrets")
+    if click.prompt("Use", type=click.Choice(["passphrase", "key-file"]), err=True) == "passphrase":
+        return _choice(True, None, False)
+    return _choice(False, click.prompt("Key file", default=SUGGESTED_KEY_FILE, type=KEY_FILE, err=True), False)
+
+
+def _choice(passphrase: bool, key_file: Path | None, keyring: bool) -> Item:
+    if sum(map(bool, (passphrase, key_file, keyring))) > 1:
+        raise click.UsageError("Give only one of --passphrase, --key-file and --keyring.")
+    if passphrase:
+        return {"source": "passphrase", "passphrase": ask_hidden("New passphrase", twice=True)}
+    if key_file:
+        return {"key_file": str(key_file.expanduser().absolute())}
+    return {"source": "keyring"} if keyring else {}
+
+
+def _print_status(vault: Item) -> None:
+    count = f"{vault['secrets']} secret{'' if vault['secrets'] == 1 else 's'}"
+    say(f"The vault holds {count}. {describe_source(vault['source'], vault['key_file'])}")
+    if vault["problem"]:
+        say(sealed_notice(vault["problem"]) if vault["sealed"] else vault["problem"], fg="yellow")
+    for name in vault["damaged"]:
+        say(f"{name} is damaged. Set it again with its hosts, or delete it.", fg="red")
+    for name in vault["unredacted"]:
+        say(f"{name} is too short to be masked.", fg="yellow")

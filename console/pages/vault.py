@@ -1,0 +1,137 @@
+"""The vault's pages. A value can be typed into them, and is never written into one."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import path, reverse
+from django.views.decorators.http import require_POST
+
+from agents import erasure, safekeeping, sealing, secret_imports, secret_requests
+from agents.approvals import Answer
+from agents.errors import Conflict
+from audit import exposures
+from console import bodies
+from console.api.vault import KeyIn, UnlockIn
+from console.pages.frame import Banner, Nav
+from console.pages.replies import done, go
+from vault import envfile, store
+from vault.wording import SUGGESTED_KEY_FILE, describe_source
+
+NAV = Nav(50, "Vault", "vault", "v")
+
+
+def banners() -> list[Banner]:
+    return [Banner("The vault is sealed, so no action can run.", "bad", "vault", "Unlock")] if store.sealed() else []
+
+
+def index(request: HttpRequest) -> HttpResponse:
+    vault = sealing.state()
+    key = {"whereabouts": describe_source(vault.source, vault.key_file), "suggested_key_file": SUGGESTED_KEY_FILE}
+    return render(request, "vault/index.html", {"vault": vault, "secrets": store.listing()} | key)
+
+
+def one(request: HttpRequest, name: str) -> HttpResponse:
+    return render(request, "vault/secret.html", {"vault": store.status(), "secret": safekeeping.get(name)})
+
+
+def exposed(request: HttpRequest) -> HttpResponse:
+    """Loaded after the page, since it reads the whole audit."""
+    return render(request, "vault/exposures.html", {"exposures": exposures.find()})
+
+
+@require_POST
+def erase(request: HttpRequest) -> HttpResponse:
+    """Only the events that the page listed, and of those only what still holds a value."""
+    for exposure in exposures.find():
+        if str(exposure.seq) in request.POST.getlist("seq"):
+            erasure.erase(exposure.seq)
+    return done("Erased.")
+
+
+@require_POST
+def add(request: HttpRequest) -> HttpResponse:
+    name = request.POST.get("name", "").strip()
+    if safekeeping.find(name):
+        raise Conflict("secret_exists", f"name: {name} is stored already. Open it to give it a new value.")
+    safekeeping.store(name, _value(request), _words(request, "hosts"), _words(request, "seats"))
+    return done(f"Stored {name}.")
+
+
+@require_POST
+def rotate(request: HttpRequest, name: str) -> HttpResponse:
+    secret = safekeeping.store(safekeeping.get(name).name, _value(request))
+    return done(f"Rotated {name} to version {secret.version}.")
+
+
+@require_POST
+def rebind(request: HttpRequest, name: str) -> HttpResponse:
+    safekeeping.rebind(name, _words(request, "hosts"), _words(request, "seats"))
+    return done("Saved.")
+
+
+@require_POST
+def delete(request: HttpRequest, name: str) -> HttpResponse:
+    safekeeping.delete(name)
+    return go(reverse("vault"))
+
+
+@require_POST
+def import_file(request: HttpRequest) -> HttpResponse:
+    upload = request.FILES.get("file")
+    text = upload.read(envfile.MAX_BYTES + 1).decode(errors="replace") if upload else ""
+    report = secret_imports.run(text, _words(request, "hosts"), _words(request, "seats"), "overwrite" in request.POST)
+    return render(request, "vault/imported.html", {"report": report})
+
+
+@require_POST
+def choose_key(request: HttpRequest) -> HttpResponse:
+    source = request.POST.get("source", "")
+    # The form has a field for each source, and only the chosen one counts.
+    fields = {
+        name: request.POST.get(name, "") for name in ("passphrase", "key_file") if name == source.replace("-", "_")
+    }
+    if source == "passphrase" and fields["passphrase"] != request.POST.get("again"):
+        raise Conflict("passphrases_differ", "again: the two passphrases differ. Type them once more.")
+    choice = sealing.Choice(**bodies.validate(KeyIn, {"source": source} | fields).model_dump())
+    if store.status().secrets:
+        sealing.rotate(choice)
+        return done("Every secret is under the new key. Make a new backup: earlier ones need the old key.")
+    sealing.set_up(choice)
+    return done("The vault is ready for secrets.")
+
+
+@require_POST
+def unlock(request: HttpRequest) -> HttpResponse:
+    sealing.unlock(**bodies.validate(UnlockIn, request.POST.dict()).model_dump())
+    return done("The vault is unlocked.")
+
+
+@require_POST
+def give(request: HttpRequest, action_id: str) -> HttpResponse:
+    """The answer to a `secrets.request` card."""
+    secret_requests.give(action_id, Answer(request.POST.get("digest", "")), _value(request))
+    return done("The agent has its placeholder.")
+
+
+def _value(request: HttpRequest) -> str:
+    # A line that is copied whole brings its end with it.
+    return request.POST.get("value", "").removesuffix("\n")
+
+
+def _words(request: HttpRequest, field: str) -> list[str]:
+    return request.POST.get(field, "").replace(",", " ").split()
+
+
+urlpatterns = [
+    path("vault", index, name="vault"),
+    path("vault/exposures", exposed, name="vault-exposures"),
+    path("vault/erase", erase, name="vault-erase"),
+    path("vault/add", add, name="vault-add"),
+    path("vault/import", import_file, name="vault-import"),
+    path("vault/key", choose_key, name="vault-key"),
+    path("vault/unlock", unlock, name="vault-unlock"),
+    path("vault/give/<action_id>", give, name="vault-give"),
+    path("vault/secrets/<name>", one, name="vault-secret"),
+    path("vault/secrets/<name>/rotate", rotate, name="vault-rotate"),
+    path("vault/secrets/<name>/rebind", rebind, name="vault-rebind"),
+    path("vault/secrets/<name>/delete", delete, name="vault-delete"),
+]

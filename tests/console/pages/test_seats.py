@@ -48,7 +48,7 @@ def test_a_toolchain_that_the_workspace_needs_is_offered_but_not_chosen(page, co
     page.get_by_label(str(python)).check()
     press(page, "Create seat")
     expect(page.locator("#token")).to_be_visible()
-    assert console.call("GET", "/seats/with-toolchain")["toolchains"] == [str(python)]
+    assert console.call("GET", "/seats/with-toolchain")["toolchains"] == [str(python / "bin")]
 
 
 def test_a_tile_follows_its_seat(page, console, seat):

@@ -1,0 +1,67 @@
+"""The pages' views, called in this process, where their queries can be seen and their rows made in bulk."""
+
+import re
+from html import unescape
+
+import pytest
+from django.db import connection
+from django.test import AsyncRequestFactory
+from django.test.utils import CaptureQueriesContext
+from django.urls import resolve
+
+from agents import gate, seats, standing
+from console import signins
+from console.edge.browsers import PASS
+from console.pages import urls
+
+PUBLIC = {"static/<version>/<path:name>", "signin", "signin/<code>", "signed-in"}
+
+
+def get(address, signed_in=True):
+    request = AsyncRequestFactory().get(address)
+    request.scope[PASS] = signins.Pass("key", "cookie") if signed_in else None
+    request.resolver_match = match = resolve(request.path)
+    return match.func(request, **match.kwargs)
+
+
+def ask(token, count):
+    for number in range(count):
+        gate.submit(standing.of_token(token, ""), gate.Call("files.create", {"path": f"{number}.txt", "text": "x"}))
+
+
+def queries(address):
+    with CaptureQueriesContext(connection) as seen:
+        assert get(address).status_code == 200
+    return len(seen)
+
+
+def test_every_route_but_the_way_in_needs_a_sign_in(home):
+    routes = {str(route.pattern) for route in urls.urlpatterns} - PUBLIC
+    for route in routes:
+        reply = get("/" + re.sub("<[^>]+>", "1", route), signed_in=False)
+        assert reply.status_code == 302 and reply["Location"].startswith("/signin?"), route
+
+
+@pytest.mark.parametrize("address", ["/", "/approvals", "/approvals/rows", "/seats/first"])
+def test_a_pages_queries_do_not_grow_with_its_rows(home, address):
+    token = seats.create("first")[1]
+    ask(token, 1)
+    get(address)
+    few = queries(address)
+    ask(token, 10)
+    for number in range(5):
+        ask(seats.create(f"seat{number}")[1], 2)
+    assert queries(address) == few
+
+
+def test_a_long_queue_is_reached_a_screenful_at_a_time(home):
+    ask(seats.create("first")[1], 45)
+    first = get("/approvals").text
+    later = get(unescape(re.search(r'href="([^"]+)">Later cards', first)[1])).text
+    assert [page.count('name="card"') for page in (first, later)] == [40, 5]
+
+
+def test_a_broken_database_gives_a_page_that_says_what_to_do(home):
+    connection.cursor().execute("ALTER TABLE agents_action RENAME TO lost")
+    reply = get("/approvals")
+    assert reply.status_code == 503 and "seatwarden doctor" in reply.text

@@ -30,6 +30,9 @@ outside: $(OUTSIDE)/node/installed $(FRAMEWORKS:%=$(OUTSIDE)/%/installed)
 bench: system .venv/installed-dev
 	$(BIN)/python -m bench $(ONLY)
 
+screenshot: system .venv/installed-dev
+	$(BIN)/python -m tests.console.pages.screenshot docs/screenshot.png
+
 pins: $(BIN)/uv
 	$(COMPILE) --all-extras --group dev pyproject.toml -o pins.txt
 	for name in $(FRAMEWORKS); do $(COMPILE) tests/outside/$$name.in -o tests/outside/$$name.txt || exit; done

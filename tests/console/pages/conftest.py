@@ -1,9 +1,7 @@
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from tests.console.pages.browsing import Browsers
+from tests.console.pages.browsing import Browsers, chromium
 from tests.consoles import PATIENCE_SECONDS
 
 expect.set_options(timeout=PATIENCE_SECONDS * 1000)
@@ -13,10 +11,8 @@ expect.set_options(timeout=PATIENCE_SECONDS * 1000)
 # before any test outside this package runs.
 @pytest.fixture(scope="package")
 def _chromium():
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    assert program, "Chromium is not on PATH. `make system` installs it."
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture

@@ -13,8 +13,9 @@ from django.conf import settings
 from twisted.internet import reactor
 
 from console import problems
-from console.edge.messages import Application
+from console.edge.messages import Application, Message
 from console.home import LOOPBACK
+from console.pacing import paced
 
 MAX_BODY: int = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
 # A client that is cut off while it sends may never read the refusal, so the rest of its body is dropped for a while.
@@ -82,6 +83,13 @@ class LoopbackServer(Server):  # type: ignore[misc]
     def listen_error(self, failure: Any) -> None:
         self.failure = failure.value
         self.stop()
+
+    async def handle_reply(self, protocol: Any, message: Message) -> None:
+        if message.get("more_body"):
+            async with paced(protocol):
+                await super().handle_reply(protocol, message)
+        else:
+            await super().handle_reply(protocol, message)
 
     def kill_all_applications(self) -> Any:
         # Daphne expects an application on every connection, and one that is idle or was refused has none.

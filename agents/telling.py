@@ -15,7 +15,7 @@ WAIT_TOOL = "actions_wait"
 
 
 def tell(action: Action) -> str:
-    return "\n\n".join(filter(None, (_standing(action), *_result(action), *remarks(action))))
+    return "\n\n".join(filter(None, (_standing(action), *_result(action), *remarks(action)))) or "Done."
 
 
 def went_wrong(action: Action) -> bool:

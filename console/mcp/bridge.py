@@ -60,23 +60,28 @@ class Bridge:
     def _post(self, line: bytes) -> Iterator[bytes]:
         url, token = self._reach()
         headers = {**_HEADERS, **self._headers, "Authorization": f"Bearer {token}"}
-        with closing(HTTPConnection(urlsplit(url).netloc, timeout=SILENCE_SECONDS)) as connection:
-            try:
-                connection.connect()
-            except OSError:
-                raise Problem("not_running", f"No console answers at {url}. Start it with `seatwarden up`.") from None
+        if not all(map(str.isprintable, headers.values())):
+            raise Problem("bad_header", "The token or the run's name holds a control character. Check both.")
+        with closing(_connect(url)) as connection:
             try:
                 connection.request("POST", "/mcp", line, {name: value.encode() for name, value in headers.items()})
                 yield from _messages(connection.getresponse(), url)
             except (OSError, HTTPException):
                 raise Problem("lost", LOST) from None
-            except ValueError:
-                raise Problem("bad_header", "The token and the run's name must each be one line.") from None
 
     def _write(self, message: bytes) -> None:
         with self._writing:
             self._output.write(message + b"\n")
             self._output.flush()
+
+
+def _connect(url: str) -> HTTPConnection:
+    try:
+        connection = HTTPConnection(urlsplit(url).netloc, timeout=SILENCE_SECONDS)
+        connection.connect()
+    except (OSError, HTTPException):
+        raise Problem("not_running", f"No console answers at {url}. Start it with `seatwarden up`.") from None
+    return connection
 
 
 def _messages(reply: HTTPResponse, url: str) -> Iterator[bytes]:
@@ -109,7 +114,7 @@ def _failure(line: bytes, reason: str) -> Json | None:
         return rpc.failure(None, Fault(Code.PARSE_ERROR, "The line is not valid JSON."))
     match message:
         case {"id": request_id, "method": "tools/call"}:
-            return rpc.result(request_id, rpc.tool_error(reason) | {"resultType": "complete"})
+            return rpc.failure(request_id, rpc.CallFault(reason))
         case {"id": request_id}:
             return rpc.failure(request_id, Fault(Code.INTERNAL_ERROR, reason))
     return None

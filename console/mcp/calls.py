@@ -37,7 +37,7 @@ def admit(request: Request, standing: Standing, exchange: Exchange, action_id: s
         raise Fault(Code.INVALID_PARAMS, "params: give the tool's `name`, and `arguments` as an object.", status=200)
     arguments, seconds = arguments or {}, _patience(exchange)
     if name == telling.WAIT_TOOL:
-        return Admitted(actions.get(bodies.validate(WaitArguments, arguments).id, standing.seat), seconds)
+        return Admitted(_resumed(bodies.validate(WaitArguments, arguments).id, standing), seconds)
     try:
         tool = registry.find_by_alias(standing.seat, name)
     except Invalid as problem:
@@ -47,6 +47,16 @@ def admit(request: Request, standing: Standing, exchange: Exchange, action_id: s
     action = gate.submit(standing, gate.Call(tool.name, arguments, action_id=action_id))
     repeated = action.id != action_id and action.finished and not action.approval
     return Admitted(action, seconds, not tool.read_only, "outputSchema" in definition, repeated)
+
+
+def _resumed(action_id: str, standing: Standing) -> Action:
+    action = actions.get(action_id, standing.seat)
+    if action.advised:
+        raise actions.missing()
+    # Its result may hold outside content, which marks only the run that asked for it.
+    if action.run.name != standing.run.name:
+        raise Invalid("other_run", "That action belongs to another run. Make the call again in this one.")
+    return action
 
 
 def _patience(exchange: Exchange) -> float:

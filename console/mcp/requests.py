@@ -90,6 +90,8 @@ def _decode(body: bytes) -> object:
     except HttpProblem as problem:
         raise Fault(Code.PARSE_ERROR, problem.message) from None
     except Invalid as problem:
+        if problem.message.startswith("params.arguments."):
+            raise rpc.CallFault(problem.message) from None
         raise Fault(Code.INVALID_PARAMS, problem.message) from None
 
 

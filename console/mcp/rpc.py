@@ -26,6 +26,13 @@ class Fault(Exception):
         self.error: Json = {"code": code.value, "message": message} | ({"data": data} if data else {})
 
 
+class CallFault(Fault):
+    """A call that never reached the gate, for a cause that its model should hear."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(Code.INVALID_PARAMS, message, status=200)
+
+
 def is_id(value: object) -> TypeGuard[Id]:
     return type(value) in (str, int)
 
@@ -35,6 +42,9 @@ def result(request_id: Id | None, value: Json) -> Json:
 
 
 def failure(request_id: Id | None, fault: Fault) -> Json:
+    if isinstance(fault, CallFault):
+        # The revision is not known here. The newest needs `resultType`, and the others ignore it.
+        return result(request_id, tool_error(str(fault)) | {"resultType": "complete"})
     return {"jsonrpc": "2.0", "id": request_id, "error": fault.error}
 
 

@@ -33,7 +33,12 @@ def test_it_says_when_the_console_is_down_and_goes_on_once_it_is_back(own_consol
 
 
 def test_a_missing_or_wrong_token_is_named(console):
-    for token, said in [("", "Set SEATWARDEN_TOKEN"), ("wrong", "no seat by this token"), (console.token, "by seats")]:
+    for token, said in [
+        ("", "SEATWARDEN_TOKEN"),
+        ("a\nb", "control character"),
+        ("wrong", "no seat by this token"),
+        (console.token, "by seats"),
+    ]:
         with Piped(console, token) as bridge:
             assert said in bridge.ask(message("initialize", protocolVersion="2025-11-25"))["error"]["message"]
 

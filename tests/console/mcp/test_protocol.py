@@ -90,7 +90,6 @@ def test_a_quick_call_gets_plain_json_even_with_a_progress_token(peer):
         (message("tools/call"), {}, 200, -32602, 1),
         (message("tools/call", name="files_read", arguments=[]), {}, 200, -32602, 1),
         (call("files_reed"), {}, 200, -32602, 1),
-        (call("files_read", path="a\0"), {}, 400, -32602, 1),
         (call("files_read", path="a.txt"), {"Seatwarden-Wait": "soon"}, 400, -32600, 1),
         (message("ping"), {"MCP-Protocol-Version": "1999-01-01"}, 400, -32022, 1),
         (message("tools/list"), MODERN, 400, -32602, 1),

@@ -57,6 +57,7 @@ def test_a_read_only_seat_sees_only_the_writers_that_a_rule_opens(console):
         ("files_read", {"path": ".env"}, "Denied: "),
         ("files_read", {"path": "b.txt"}, "Failed: b.txt does not exist"),
         ("files_read", {"file": "a.txt"}, "takes: path, offset, limit"),
+        ("files_read", {"path": "a\0"}, "path: text may not hold a NUL"),
         ("actions_wait", {}, "id: Field required"),
         ("actions_wait", {"id": "nothing"}, "no such action"),
     ],

@@ -109,3 +109,10 @@ def test_a_token_that_was_rotated_during_the_wait_gets_no_result(console, seat, 
     console.call("POST", f"/seats/{seat.name}/rotate")
     console.approve(only_action(seat, "pending"))
     assert "No valid token" in [*events][-1]["error"]["message"]
+
+
+def test_a_run_cannot_take_the_result_of_another_runs_action(seat, peer):
+    action = action_of(peer.call("files_read", path="a.txt"))
+    result = Peer(seat, **{"Seatwarden-Run": "clean"}).call("actions_wait", id=action["id"])
+    assert result["isError"]
+    assert "another run" in text_of(result)

@@ -45,8 +45,8 @@ class Peer:
         content = body if isinstance(body, bytes) else json.dumps(body)
         return self.seat.api.post(self.url, content=content, headers=self.headers | headers)
 
-    def tools(self):
-        return {tool["name"]: tool for tool in self.post(message("tools/list")).json()["result"]["tools"]}
+    def tools(self, **params):
+        return {tool["name"]: tool for tool in self.post(message("tools/list", **params)).json()["result"]["tools"]}
 
     def call(self, tool, /, wait=None, **arguments):
         headers = {} if wait is None else {"Seatwarden-Wait": str(wait)}

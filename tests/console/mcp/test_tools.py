@@ -4,7 +4,7 @@ import jsonschema
 import pytest
 
 from tests.console.mcp import upstream
-from tests.console.mcp.peers import Peer, action_of, call, text_of, with_progress
+from tests.console.mcp.peers import ENVELOPE, Peer, action_of, call, message, text_of, with_progress
 
 WRITERS = {"files_create", "files_edit", "files_move", "files_delete"}
 
@@ -69,15 +69,22 @@ def test_a_refusal_or_a_bad_argument_is_a_tool_error(peer, tool, arguments, said
 
 
 def test_a_connectors_definitions_are_listed_whole(peer, suite):
-    listed = peer.tools()
+    listed = peer.tools(_meta=ENVELOPE)
     for tool in upstream.TOOLS:
         alias = f"suite__{tool['name']}"
         assert (tool | {"name": alias}).items() <= listed[alias].items()
 
 
-@pytest.mark.parametrize("tool", ["typed", "test_error_handling"])
+@pytest.mark.parametrize("tool", ["typed", "large", "test_error_handling"])
 def test_a_connectors_result_passes_intact(peer, suite, tool):
     assert peer.call(f"suite__{tool}") == upstream.RESULTS[tool]
+
+
+def test_a_structured_result_that_is_no_object_reaches_only_the_revision_that_allows_it(peer, suite):
+    assert "outputSchema" not in peer.tools()["suite__listed"]
+    assert peer.call("suite__listed") == {"content": [upstream.TEXT]}
+    newest = peer.post(message("tools/call", name="suite__listed", _meta=ENVELOPE)).json()["result"]
+    assert newest["structuredContent"] == [1, 2]
 
 
 def test_a_connectors_progress_keeps_its_numbers(peer, suite):

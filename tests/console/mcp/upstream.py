@@ -24,6 +24,8 @@ RESULTS = {
     "test_custom_headers": {"content": [TEXT]},
     "json_schema_2020_12_tool": {"content": [TEXT]},
     "typed": {"content": [TEXT, IMAGE], "structuredContent": {"count": 3}, "_meta": {"example.com/trace": "t"}},
+    "listed": {"content": [TEXT], "structuredContent": [1, 2]},
+    "large": {"content": [{"type": "text", "text": "plain words " * 250_000}]},
     # Answers once the file that it is given exists, and adds a line to that file.
     "held": {"content": [TEXT]},
 }
@@ -44,6 +46,7 @@ SCHEMAS = {
             "additionalProperties": False,
         }
     },
+    "listed": {"outputSchema": {"type": "array"}},
     "typed": {"outputSchema": {"type": "object", "properties": {"count": {"type": "integer"}}, "required": ["count"]}},
 }
 TOOLS = [

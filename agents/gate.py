@@ -5,14 +5,15 @@
 This module is the way in; `agents.worker` is the second half or, for an advised action, `agents.advice.handover`.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
 from django.utils import timezone
 
-from agents import actions, ids, lifecycle, rows, rulings
+from agents import actions, ids, lifecycle, rows, rulings, runs
+from agents.crews import budgets
 from agents.errors import Conflict, Refused, TooMany
-from agents.models import Action, IdempotencyKey, Seat
+from agents.models import Action, IdempotencyKey, Installation, Seat
 from agents.policy.decisions import Verdict
 from agents.rulings import Ruling
 from agents.standing import Standing
@@ -42,6 +43,8 @@ def submit(standing: Standing, call: Call) -> Action:
 def enter(ruling: Ruling, idempotency_key: str | None = None) -> Action:
     """Record the intent of a new action, with the status that its ruling leads to."""
     action = ruling.action
+    if action.seat.outside_actions:
+        ruling = _charged(ruling)
     action.lane = ruling.tool.lane
     action.args = ruling.context.redactor.data(action.exact_args)
     for name, value in (ruling.columns() | next_step(ruling)).items():
@@ -80,6 +83,21 @@ def require_room(seat: Seat) -> None:
         raise TooMany(
             "too_many_pending", f"The seat has {MAX_PENDING} actions pending. Wait for the operator's answers."
         )
+
+
+def _charged(ruling: Ruling) -> Ruling:
+    """Count an outside agent's action against its seat's budget. Past that, deny it and ask the operator."""
+    action = ruling.action
+    exempt = action.run.built_in or action.observed or ruling.problem or action.tool == budgets.RAISE_TOOL
+    if exempt or (shortfall := budgets.charge_outside(action.seat)) is None:
+        return ruling
+    # In the standing run, so that all the seat's agents share the one card.
+    standing = Standing(action.seat, runs.start(action.seat, ""), Installation.objects.get())
+    card = submit(standing, Call(budgets.RAISE_TOOL, shortfall.request))
+    if card.finished:
+        actions.mark_delivered(card)
+    message = "The seat has used up today's actions. The operator has been asked for more: stop, and tell them."
+    return replace(ruling, problem=Refused("over_budget", message))
 
 
 @transactional

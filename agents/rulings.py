@@ -11,6 +11,7 @@ from django.conf import settings
 
 from agents import grants, lineage, notices, policies, registry
 from agents.advice.tools import TAKE_SEAT, AdvisedTool
+from agents.crews.tools import catalog as run_tools
 from agents.errors import Failed, Invalid, Problem, Refused
 from agents.fields import plain
 from agents.lineage import Lineage
@@ -124,6 +125,8 @@ def covered_by_approval(ruling: Ruling) -> bool:
 def _tool(action: Action, line: Lineage) -> Tool[Any]:
     if action.advised:
         return AdvisedTool(action.tool, action.sight)
+    if action.tool in run_tools.BY_NAME:
+        return run_tools.BY_NAME[action.tool]
     # A connector that does not serve one of the seats is unknown to the run.
     own, *_ = [registry.find(seat, action.tool) for seat in line.seats]
     return own
@@ -207,4 +210,6 @@ def _context(action: Action, standing: Standing, line: Lineage, stopped: threadi
         cancelled=stopped,
         progress=lambda text: notices.publish(Topic.OUTPUT, action, text),
         rehearsed=action.rehearsed,
+        action=action.id,
+        run=action.run_id,
     )

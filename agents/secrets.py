@@ -27,7 +27,8 @@ class SeatSecrets:
         return value
 
     def usable(self) -> dict[str, tuple[str, ...]]:
-        return {secret.name: secret.hosts for secret in store.listing(self.action.seat.name) if secret.hosts}
+        own, *above = ({secret.name: secret.hosts for secret in store.listing(seat.name)} for seat in self.seats)
+        return {name: hosts for name, hosts in own.items() if hosts and all(name in theirs for theirs in above)}
 
     def exists(self, name: str) -> bool:
         return safekeeping.find(name) is not None

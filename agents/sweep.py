@@ -9,6 +9,7 @@ from agents import actions, approvals, ids, lifecycle, rows, running, runs, undo
 from agents.advice import handover
 from agents.confine import changes
 from agents.confine.sandbox.stage import remove_tree
+from agents.crews import recovery, schedules
 from agents.errors import Problem, Uncertain
 from agents.models import Action, Grant
 from agents.states import UNFINISHED, Actor, Status, Undo
@@ -32,7 +33,9 @@ def at_start() -> None:
 
 
 def run() -> None:
-    for step in (approvals.expire_due, _wake_again, _mark_lost, handover.lapse, runs.end_idle, forget_old, upkeep.run):
+    for_actions = (approvals.expire_due, _wake_again, _mark_lost, handover.lapse)
+    for_runs = (recovery.release_lost, recovery.wake_ready, schedules.start_due, runs.end_idle)
+    for step in (*for_actions, *for_runs, forget_old, upkeep.run):
         try:
             step()
         except Exception:

@@ -101,6 +101,9 @@ class Context:
     progress: Callable[[str], None]
     # True once `rehearse` has left its change set in the action's folder.
     rehearsed: bool = False
+    # The ids of the action and of its run.
+    action: str = ""
+    run: str = ""
 
 
 A = TypeVar("A", bound=BaseModel)

@@ -1,29 +1,88 @@
-"""Runs."""
+"""Runs: any run can be ended or undone, and a built-in one also started, steered and deleted."""
 
 from datetime import datetime
+from typing import Annotated
 
 from django.http import HttpRequest
-from ninja import Router
-from pydantic import BaseModel
+from ninja import Query, Router, Status
+from pydantic import BaseModel, Field
 
 from agents import runs, seats, undo
+from agents.crews import controls, conversations, states
+from agents.crews.measures import Budget
+from agents.crews.models import Account, Message, Role
+from agents.crews.spending import Spend
+from agents.crews.states import RunStatus
 from agents.models import Run
-from console.api.shapes import ActionOut, Json, Page, action_reply, page
+from console.api.shapes import ActionOut, ErrorOut, In, Json, Page, action_reply, page
 
 router = Router()
 
 
+class RunIn(In):
+    seat: str
+    task: str
+    model: str | None = Field(None, description="As provider/model. By default, the seat's.")
+    budget: Budget = Budget()
+    read_only: bool = Field(False, description="It may change and send nothing, whatever its seat may.")
+
+
+class TextIn(In):
+    text: str
+
+
 class RunOut(BaseModel):
+    """The fields from `status` on are null for an outside run."""
+
     id: str
     seat: str
     name: str
     taint: str
     started: datetime
     ended: datetime | None
+    parent: str | None
+    read_only: bool
+    status: RunStatus | None = None
+    reason: str | None = Field(None, description="Why it is waiting, paused or failed.")
+    task: str | None = None
+    model: str | None = None
+    output: str | None = None
+    error: ErrorOut | None = None
+    spent: Spend | None = Field(None, description="With its children. `cost` is null if a price is unknown.")
+    budget: dict[str, float] | None = None
+
+
+class MessageOut(BaseModel):
+    id: int
+    role: Role
+    text: str | None = Field(description="Null for a call that has no result yet.")
+    tool: str
+    args: Json | str | None
+    action_id: str
+    failed: bool
+    created: datetime
 
 
 def run_reply(run: Run) -> Json:
-    return {name: getattr(run, name) for name in RunOut.model_fields} | {"seat": run.seat.name}
+    columns = ("id", "name", "taint", "started", "ended", "read_only")
+    reply = {name: getattr(run, name) for name in columns} | {"seat": run.seat.name, "parent": run.parent_id}
+    if not run.built_in:
+        return reply
+    conversation, account = conversations.get(run.id), Account.objects.get(id=run.id)
+    reply |= {name: getattr(conversation, name) for name in ("task", "model", "output", "error")}
+    reply |= {"ended": conversation.run.ended, "spent": Spend.of(account.spent), "budget": account.limits}
+    return reply | vars(states.of(conversation))
+
+
+def start(body: RunIn) -> Run:
+    plan = conversations.plan(seats.get(body.seat), body.task, body.model or "", body.budget.limits())
+    return conversations.start(plan, read_only=body.read_only)
+
+
+@router.post("/runs", response={201: RunOut})
+def start_run(request: HttpRequest, body: RunIn) -> Status[Json]:
+    """Give a seat a task. The reply comes at once; read the run until it has ended."""
+    return Status(201, run_reply(start(body)))
 
 
 @router.get("/runs", response=Page[RunOut])
@@ -38,9 +97,49 @@ def read_run(request: HttpRequest, run_id: str) -> Json:
     return run_reply(runs.get(run_id))
 
 
+@router.delete("/runs/{run_id}", response={204: None})
+def delete_run(request: HttpRequest, run_id: str) -> Status[None]:
+    """Remove the transcripts and working data of a run and its children. Their audit events stay."""
+    controls.delete(run_id)
+    return Status(204, None)
+
+
+@router.get("/runs/{run_id}/crew", response=Page[RunOut])
+def list_crew(request: HttpRequest, run_id: str, cursor: str = "") -> Json:
+    """The run and all below it, oldest first."""
+    return page(controls.crew(conversations.get(run_id).run_id), "run_id", cursor, lambda each: run_reply(each.run))
+
+
+@router.get("/runs/{run_id}/messages", response=Page[MessageOut])
+def list_messages(request: HttpRequest, run_id: str, cursor: Annotated[int, Query(ge=0, lt=2**63)] = 0) -> Json:
+    """The transcript, oldest first. Any message's id serves as a cursor."""
+    messages = Message.objects.filter(conversation=conversations.get(run_id)).only(*MessageOut.model_fields)
+    return page(messages, "id", cursor, lambda each: {name: getattr(each, name) for name in MessageOut.model_fields})
+
+
+@router.post("/runs/{run_id}/messages", response=RunOut)
+def add_message(request: HttpRequest, run_id: str, body: TextIn) -> Json:
+    """The model reads it before its next turn. A finished run goes on."""
+    controls.say(run_id, body.text)
+    return run_reply(runs.get(run_id))
+
+
+@router.post("/runs/{run_id}/pause", response=RunOut)
+def pause_run(request: HttpRequest, run_id: str) -> Json:
+    controls.pause(run_id)
+    return run_reply(runs.get(run_id))
+
+
+@router.post("/runs/{run_id}/resume", response=RunOut)
+def resume_run(request: HttpRequest, run_id: str) -> Json:
+    """Lift a pause, or take up a run that has ended."""
+    controls.resume(run_id)
+    return run_reply(runs.get(run_id))
+
+
 @router.post("/runs/{run_id}/end", response=RunOut)
 def end_run(request: HttpRequest, run_id: str) -> Json:
-    """Its grants end, and what it has unfinished is cancelled."""
+    """Its grants end, and what it has unfinished is cancelled, children included."""
     runs.end(runs.get(run_id))
     return run_reply(runs.get(run_id))
 

@@ -1,0 +1,137 @@
+"""Budgets. The most that a step can cost is set aside before it begins, so parallel children cannot overspend.
+
+A run spends from its own account, from that of each run above it, and from today's account of each of their seats.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from django.utils import timezone
+
+from agents import rows
+from agents.crews.measures import DAY_BUDGET, MOST_REPEATS, Amounts, Measure, total
+from agents.crews.models import Account, Profile
+from agents.lineage import Lineage
+from agents.models import Run, Seat
+from agents.tools.base import Json
+from audit.transaction import transactional
+
+RAISE_TOOL = "budget.raise"
+
+
+@dataclass(frozen=True)
+class Shortfall:
+    account: Account
+    measure: Measure
+    needed: float
+
+    @property
+    def request(self) -> Json:
+        """The arguments of the card. Doubling makes the children that meet one limit ask for the same, on one card."""
+        limit = self.account.limits[self.measure] * 2
+        while limit < self.needed:
+            limit *= 2
+        return {"account": self.account.id, "measure": self.measure.value, "to": limit}
+
+    def owner(self, line: Lineage) -> Run:
+        """The run that stops if the operator says no."""
+        if self.account.day is None:
+            return next(run for run in line.runs if run.id == self.account.id)
+        return next(run for run in reversed(line.runs) if run.seat.name == self.account.seat)
+
+
+def open_for(run: Run, limits: Amounts) -> None:
+    Account.objects.create(id=run.id, seat=run.seat.name, limits=limits | {Measure.REPEATS.value: MOST_REPEATS})
+
+
+def accounts(line: Lineage) -> list[Account]:
+    """The run's own comes first. Called inside a write."""
+    seats = {_day_id(seat): seat for seat in line.seats}
+    return [_find(name) or _open_day(seats[name]) for name in (*(run.id for run in line.runs), *seats)]
+
+
+def shortfall(among: Sequence[Account], need: Amounts, with_held: bool = False) -> Shortfall | None:
+    """The first limit that the need would pass. `with_held` supposes that every turn under way costs its most."""
+    for account in among:
+        needed = total(account.spent, need, *(account.held.values() if with_held else ()))
+        for measure in need.keys() & account.limits.keys():
+            if needed[measure] > account.limits[measure]:
+                return Shortfall(account, Measure(measure), needed[measure])
+    return None
+
+
+def hold(among: Sequence[Account], run: Run, most: Amounts) -> list[str]:
+    for account in among:
+        _update(account, held=account.held | {run.id: most})
+    return [account.id for account in among]
+
+
+def settle(holds: Sequence[str], run: Run, spent: Amounts | None) -> None:
+    """Replace what was set aside by what was spent. If nobody knows that, all of it counts."""
+    for account in filter(None, map(_find, holds)):
+        others = {holder: most for holder, most in account.held.items() if holder != run.id}
+        _spend(account, run.seat, account.held[run.id] if spent is None else spent, held=others)
+
+
+def charge(among: Sequence[Account], seat: Seat, spent: Amounts) -> None:
+    for account in among:
+        _spend(account, seat, spent)
+
+
+@transactional
+def charge_outside(seat: Seat) -> Shortfall | None:
+    """Count one action of an outside agent, if the seat's budget for those has room."""
+    need: Amounts = {Measure.ACTIONS.value: 1}
+    limits = {Measure.ACTIONS.value: seat.outside_actions}
+    account = _find(_outside_id(seat)) or _open(_outside_id(seat), seat, limits)
+    if not (short := shortfall([account], need)):
+        _spend(account, seat, need)
+    return short
+
+
+def set_today(seat: Seat, day_budget: Amounts) -> None:
+    """Make a change of the seat's daily limits hold at once."""
+    Account.objects.filter(id=_day_id(seat)).update(limits=DAY_BUDGET | day_budget)
+    Account.objects.filter(id=_outside_id(seat)).update(limits={Measure.ACTIONS.value: seat.outside_actions})
+
+
+@transactional
+def set_limit(account_id: str, measure: Measure, limit: float) -> None:
+    account = Account.objects.get(id=account_id)
+    _update(account, limits=account.limits | {measure.value: limit})
+
+
+def today() -> date:
+    return timezone.now().date()
+
+
+def _day_id(seat: Seat) -> str:
+    return f"{seat.name}/{today()}"
+
+
+def _outside_id(seat: Seat) -> str:
+    return f"{_day_id(seat)}/outside"
+
+
+def _find(account_id: str) -> Account | None:
+    found = rows.select((Account,), "crews_account WHERE id = %s", [account_id])
+    return found[0] if found else None
+
+
+def _open_day(seat: Seat) -> Account:
+    chosen = Profile.objects.filter(seat=seat).values_list("day_budget", flat=True).first()
+    return _open(_day_id(seat), seat, DAY_BUDGET | (chosen or {}))
+
+
+def _open(account_id: str, seat: Seat, limits: object) -> Account:
+    return Account.objects.create(id=account_id, seat=seat.name, day=today(), limits=limits)
+
+
+def _spend(account: Account, seat: Seat, spent: Amounts, **changes: object) -> None:
+    own = total(account.own, spent) if account.seat == seat.name else account.own
+    _update(account, spent=total(account.spent, spent), own=own, **changes)
+
+
+def _update(account: Account, **changes: object) -> None:
+    rows.update(Account, {"id": account.id}, changes)

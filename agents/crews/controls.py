@@ -1,0 +1,106 @@
+"""What the operator can do to a built-in run. Cancelling one is `agents.runs.end`, as for any run."""
+
+from django.db.models import Q, QuerySet
+
+from agents import lineage, notices, wakeups
+from agents.confine.sandbox.stage import remove_tree
+from agents.crews import calls, conversations
+from agents.crews.models import Account, Conversation, Role
+from agents.errors import Conflict
+from agents.models import Action, Run
+from agents.notices import Topic
+from agents.states import UNFINISHED, Actor
+from audit.events import EventName
+from audit.transaction import after_commit, transactional
+from audit.writer import record
+
+GO_ON = "Go on."
+MOST_UNREAD = 20
+
+
+def crew(run_id: str) -> QuerySet[Conversation]:
+    """The run and all below it, oldest first. No crew is deeper than this."""
+    below = Q(run=run_id) | Q(run__parent=run_id) | Q(run__parent__parent=run_id)
+    return Conversation.objects.filter(below).select_related("run__seat").order_by("run_id")
+
+
+def say(run_id: str, text: str) -> None:
+    """The model reads it before its next turn. A finished run goes on."""
+    _say(run_id, conversations.checked_text(text, "text"))
+
+
+@transactional
+def pause(run_id: str) -> None:
+    """The run and its children begin nothing new. What has begun, or waits for approval, goes on."""
+    conversation = conversations.get(run_id)
+    if conversation.run.ended:
+        raise Conflict("finished", "The run has ended, so there is nothing to pause.")
+    for member in crew(run_id).filter(run__ended=None):
+        conversations.change(member, paused=True)
+    _note(conversation.run, EventName.RUN_PAUSED, "pause a run")
+
+
+@transactional
+def resume(run_id: str) -> None:
+    """Lift a pause, or take up a run that has ended where it left off."""
+    conversation = conversations.get(run_id)
+    if conversation.run.ended:
+        _reopen(conversation)
+        last = conversation.messages.exclude(role=Role.NOTE).latest("id")
+        if last.role == Role.MODEL and not conversation.inbox:
+            conversations.change(conversation, inbox=[GO_ON])
+    for member in crew(run_id).filter(run__ended=None):
+        conversations.change(member, paused=False, due=None, delay="")
+        wakeups.advance(member.run_id)
+    _note(conversation.run, EventName.RUN_RESUMED, "resume a run")
+
+
+@transactional
+def delete(run_id: str) -> None:
+    """Remove a crew's transcripts and its actions' working data, undo included. The audit keeps its events."""
+    run = conversations.get(run_id).run
+    if run.parent_id:
+        raise Conflict("child_run", f"A child goes with the run that started it. Delete {lineage.of(run).runs[-1].id}.")
+    members = list(crew(run_id))
+    names = [member.run_id for member in members]
+    evidence = Action.objects.filter(run__in=names)
+    if not run.ended or any(member.holds for member in members) or evidence.filter(status__in=UNFINISHED).exists():
+        raise Conflict("unfinished", "The run is still at work. Cancel it, and delete it once it has stopped.")
+    folders = [action.folder for action in evidence.only("id")]
+    evidence.only("id").delete()
+    Account.objects.filter(id__in=names).delete()
+    for name in reversed(names):
+        Run.objects.filter(id=name).delete()
+    _note(run, EventName.RUN_DELETED, "delete a run", runs=names)
+    after_commit(lambda: [remove_tree(folder) for folder in folders])
+
+
+@transactional
+def _say(run_id: str, text: str) -> None:
+    conversation = conversations.get(run_id)
+    if len(conversation.inbox) >= MOST_UNREAD:
+        raise Conflict("inbox_full", f"The run has {MOST_UNREAD} messages unread. Wait for its next turn.")
+    conversations.change(conversation, inbox=[*conversation.inbox, text])
+    _note(conversation.run, EventName.RUN_MESSAGED, "add a message to a run", characters=len(text))
+    if conversation.run.ended:
+        resume(run_id)
+    wakeups.advance(run_id)
+
+
+def _reopen(conversation: Conversation) -> None:
+    run = conversation.run
+    if run.parent_id:
+        raise Conflict("child_run", f"A child ends for good once it has reported. Go on with {run.parent_id} instead.")
+    conversations.require_fit(run.seat)
+    Run.objects.filter(id=run.id).update(ended=None)
+    conversations.change(conversation, output=None, error=None, card="", attempts=0, window=None, failing="", repeats=0)
+    # The operator stopped the run to keep these from happening.
+    for call in calls.unanswered(conversation):
+        if calls.action_of(call) is None:
+            calls.answer(conversation, call, calls.DROPPED)
+
+
+def _note(run: Run, event: EventName, summary: str, **details: object) -> None:
+    record(event, actor=Actor.OPERATOR, seat=run.seat.name, run=run.id, payload={"summary": summary, **details})
+    notices.publish(Topic.RUNS)
+    notices.publish(Topic.SEATS)

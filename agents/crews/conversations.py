@@ -1,0 +1,127 @@
+"""Starting, finding, changing and ending built-in runs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.utils import timezone
+
+from agents import lifecycle, notices, rows, runs, standing, wakeups
+from agents.crews import budgets, instructions, profiles, providers
+from agents.crews.instructions import Briefing
+from agents.crews.measures import RUN_BUDGET, Amounts
+from agents.crews.models import Conversation, Message, Role
+from agents.errors import Conflict, Invalid, NotFound, Problem
+from agents.models import Installation, Run, Seat
+from agents.notices import Topic
+from agents.standing import Standing
+from agents.states import Actor
+from audit.transaction import transactional
+from vault import store
+
+MOST_CHARACTERS = 100_000
+SEALED = "The vault is sealed, so nothing sent to a model could be redacted. Run `seatwarden secret unlock`."
+
+_BY_RUN = """crews_conversation JOIN agents_run ON agents_run.id = crews_conversation.run_id
+    JOIN agents_seat ON agents_seat.id = agents_run.seat_id CROSS JOIN agents_installation
+    WHERE crews_conversation.run_id = %s"""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A run that is ready to start. Making one reads files, so it is done before the write."""
+
+    seat: Seat
+    task: str
+    model: str
+    briefing: Briefing
+    limits: Amounts
+
+
+def plan(seat: Seat, task: str, model: str = "", limits: Amounts | None = None) -> Plan:
+    require_fit(seat)
+    profile = profiles.of(seat)
+    if not (model := model or profile.model):
+        raise Invalid("no_model", f"model: the seat {seat.name} has none. Name one, or set one with `profile set`.")
+    providers.model(model)
+    limits = RUN_BUDGET | profile.run_budget | (limits or {})
+    return Plan(seat, checked_text(task, "task"), model, instructions.briefing(seat, profile), limits)
+
+
+@transactional
+def start(plan: Plan, actor: Actor = Actor.OPERATOR, origin: str = "", **run_columns: Any) -> Run:
+    """`run_columns` are any of parent, read_only and taint."""
+    run = Run(seat=plan.seat, **run_columns)
+    runs.start_built_in(run, actor, {"model": plan.model, "budget": plan.limits})
+    Conversation.objects.create(run=run, task=plan.task, model=plan.model, origin=origin)
+    budgets.open_for(run, plan.limits)
+    add(run.id, Role.INSTRUCTIONS, plan.briefing.text)
+    add(run.id, Role.OPERATOR, plan.task)
+    for note in plan.briefing.notes:
+        add(run.id, Role.NOTE, note)
+    wakeups.advance(run.id)
+    return run
+
+
+def require_fit(seat: Seat) -> None:
+    """Raise unless the seat can work just now."""
+    if store.sealed():
+        raise Conflict("sealed", SEALED)
+    current = standing.of_seat(seat)
+    if current.installation.stopped:
+        raise Conflict("stopped", "Everything is stopped. Lift that first, with `seatwarden resume`.")
+    if current.barred:
+        raise Conflict("seat_not_active", f"The seat {seat.name} is {seat.status}. Resume it, or use another.")
+
+
+def checked_text(text: str, field: str) -> str:
+    if not text.strip() or len(text) > MOST_CHARACTERS:
+        raise Invalid(f"bad_{field}", f"{field}: write between 1 and {MOST_CHARACTERS:,} characters.")
+    return store.redactor().text(text)
+
+
+def find(run_id: str) -> tuple[Conversation, Standing] | None:
+    found = rows.select((Conversation, Run, Seat, Installation), _BY_RUN, [run_id])
+    if found is None:
+        return None
+    conversation, run, seat, installation = found
+    run.seat = seat
+    # The run may be shared between threads, and assigning it would make it point back at this conversation.
+    Conversation.run.field.set_cached_value(conversation, run)
+    return conversation, Standing(seat, run, installation)
+
+
+def get(run_id: str) -> Conversation:
+    if found := find(run_id):
+        return found[0]
+    runs.get(run_id)
+    raise NotFound("outside_run", "An outside agent drives that run, so it has no transcript. See it in the audit.")
+
+
+def add(run_id: str, role: Role, text: str | None, native: object = None, **call: Any) -> None:
+    redactor = store.redactor()
+    Message.objects.create(
+        conversation_id=run_id, role=role, text=redactor.data(text), native=redactor.data(native), **call
+    )
+    notices.publish(Topic.RUNS)
+
+
+@transactional
+def change(conversation: Conversation, **changes: Any) -> None:
+    changes["updated"] = timezone.now()
+    rows.update(Conversation, {"run_id": conversation.run_id}, changes)
+    for name, value in changes.items():
+        setattr(conversation, name, value)
+    notices.publish(Topic.RUNS)
+
+
+@transactional
+def succeed(conversation: Conversation, output: str) -> None:
+    change(conversation, output=output)
+    runs.end(conversation.run, Actor.SEAT, status="succeeded")
+
+
+@transactional
+def fail(conversation: Conversation, problem: Problem) -> None:
+    error = lifecycle.error_of(problem)
+    change(conversation, error=error)
+    runs.end(conversation.run, Actor.CONSOLE, status="failed", error=error)

@@ -1,0 +1,82 @@
+"""What an engine is given for one turn, and what it gives back. An engine only talks: it never acts."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from agents.crews.models import Role
+from agents.errors import Failed
+from agents.tools.base import Json
+
+REPLY_SECONDS = 900
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A message of the history, redacted."""
+
+    id: int
+    role: Role
+    text: str
+    native: Any = None
+    call_id: str = ""
+    tool: str = ""
+    args: Any = None
+    failed: bool = False
+
+
+@dataclass(frozen=True)
+class Prompt:
+    instructions: str
+    entries: tuple[Entry, ...]
+    # As `registry.definition` gives them.
+    tools: tuple[Json, ...]
+    most_output_tokens: int
+
+
+@dataclass(frozen=True)
+class Usage:
+    # The cached tokens are part of the input.
+    input_tokens: int
+    output_tokens: int
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    tool: str
+    # JSON, if the model wrote it well.
+    args: str
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    calls: tuple[ToolCall, ...]
+    # None if the provider did not say.
+    usage: Usage | None
+    native: Any = None
+    cut_short: bool = False
+
+
+class NoReply(Failed):
+    """`free` is for a request that the provider turned away or never got, and so cannot have charged for."""
+
+    def __init__(self, code: str, message: str, free: bool = False) -> None:
+        super().__init__(code, message)
+        self.free = free
+
+
+class Passing(NoReply):
+    """A failure that waiting may cure."""
+
+    retry_after: float | None = None
+
+
+class TooLong(NoReply):
+    """The prompt does not fit the model."""
+
+
+def interrupted() -> NoReply:
+    return Passing("interrupted", "The turn was interrupted.")

@@ -1,0 +1,47 @@
+"""What a budget counts, and how much of each a run or a seat gets unless the operator says otherwise."""
+
+from enum import StrEnum
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Amounts = dict[str, float]
+
+LARGEST = 10**12
+# Beside the measures in an account: how many turns had no known price.
+UNPRICED = "unpriced"
+
+
+class Measure(StrEnum):
+    TURNS = "turns"
+    SECONDS = "seconds"
+    TOKENS = "tokens"
+    COST = "cost"
+    ACTIONS = "actions"
+    REPEATS = "repeats"  # of one failing call, with nothing between
+
+    def show(self, amount: float) -> str:
+        return f"${amount:,.2f}" if self == Measure.COST else f"{amount:,.0f} {self}"
+
+
+class Budget(BaseModel):
+    """A limit that is left out stays as it is."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    turns: int | None = Field(None, gt=0, le=LARGEST)
+    seconds: int | None = Field(None, gt=0, le=LARGEST, description="Of work by models and tools, not of waiting.")
+    tokens: int | None = Field(None, gt=0, le=LARGEST)
+    cost: float | None = Field(None, gt=0, le=LARGEST, description="In US dollars.")
+    actions: int | None = Field(None, gt=0, le=LARGEST)
+
+    def limits(self) -> Amounts:
+        return self.model_dump(exclude_none=True)
+
+
+RUN_BUDGET = Budget(turns=250, seconds=2 * 3600, tokens=10_000_000, cost=10, actions=500).limits()
+DAY_BUDGET = Budget(turns=2_500, seconds=24 * 3600, tokens=100_000_000, cost=50, actions=5_000).limits()
+MOST_REPEATS = 3
+
+
+def total(*parts: Amounts) -> Amounts:
+    return {name: sum(part.get(name, 0) for part in parts) for part in parts for name in part}

@@ -1,0 +1,40 @@
+"""What the bundled price list knows of a model. What it does not know is None, never zero."""
+
+from typing import TYPE_CHECKING
+
+from agents.crews.engines.base import Usage
+from agents.crews.models import Kind
+from agents.crews.providers import Model
+
+if TYPE_CHECKING:
+    from genai_prices.types import PriceCalculation
+
+_LISTED = (Kind.OPENROUTER, Kind.OPENAI, Kind.ANTHROPIC)
+UNKNOWN_WINDOW = 32_000
+
+
+def cost(model: Model, usage: Usage) -> float | None:
+    """In US dollars."""
+    found = _look_up(model, usage)
+    return float(found.total_price) if found else None
+
+
+def window(model: Model) -> int:
+    """How many tokens of prompt and reply the model holds."""
+    found = _look_up(model, Usage(0, 0))
+    return model.provider.context_tokens or (found and found.model.context_window) or UNKNOWN_WINDOW
+
+
+def _look_up(model: Model, usage: Usage) -> "PriceCalculation | None":
+    import genai_prices
+
+    counts = genai_prices.Usage(**vars(usage))
+    try:
+        if model.provider.kind in _LISTED:
+            return genai_prices.calc_price(counts, model.name, provider_id=model.provider.kind)
+        if model.provider.kind == Kind.OPENAI_COMPATIBLE:
+            return genai_prices.calc_price(counts, model.name, provider_api_url=model.provider.url)
+    except (LookupError, ValueError):
+        # The second is for counts that contradict each other.
+        return None
+    return None

@@ -1,0 +1,61 @@
+"""A seat's model, instructions, skills, delegates and budgets. Only the operator changes them."""
+
+from typing import Any
+
+from agents import notices, seats
+from agents.crews import budgets, instructions, providers
+from agents.crews.measures import Budget
+from agents.crews.models import Profile
+from agents.errors import Conflict, Invalid
+from agents.models import Seat
+from agents.notices import Topic
+from agents.states import Actor
+from audit.events import EventName
+from audit.transaction import transactional
+from audit.writer import record
+from vault import store
+
+
+def of(seat: Seat) -> Profile:
+    return Profile.objects.filter(seat=seat).first() or Profile(seat=seat)
+
+
+def change(name: str, **choices: Any) -> Profile:
+    """`choices` are any of model, instructions, skills, delegates, run_budget, day_budget and outside_actions."""
+    if choices.get("model"):
+        providers.model(choices["model"])
+    if store.redactor().spans(choices.get("instructions", "")):
+        raise Invalid("bad_instructions", "instructions: they seem to hold a secret. Keep that in the vault.")
+    for field, known in (("skills", instructions.skills()), ("delegates", [seat.name for seat in seats.listed()])):
+        if unknown := set(choices.get(field, ())) - set(known):
+            there = ", ".join(known) or "none yet"
+            raise Invalid(f"bad_{field}", f"{field}: {min(unknown)[:64]!r} is not known. There are: {there}.")
+    return _change(name, choices)
+
+
+def trust(name: str, digest: str) -> Profile:
+    """Let runs use the AGENTS.md that has this digest. An empty one withdraws the trust."""
+    guide = instructions.guide(seats.get(name))
+    if digest and (guide is None or guide.digest != digest):
+        raise Conflict("stale_digest", "AGENTS.md has changed since you saw it. Read it again, then trust it.")
+    return _change(name, {"trusted_digest": digest})
+
+
+@transactional
+def _change(name: str, choices: dict[str, Any]) -> Profile:
+    seat = seats.change(name, **{field: choices[field] for field in choices.keys() & {"outside_actions"}})
+    profile, changes = of(seat), {}
+    for field in choices.keys() - {"outside_actions"}:
+        before, choice = getattr(profile, field), choices[field]
+        after = before | choice.limits() if isinstance(choice, Budget) else choice
+        if after != before:
+            changes[field] = after
+            setattr(profile, field, after)
+    if changes:
+        profile.save()
+        payload = {"summary": f"change seat {name}", "changes": changes}
+        record(EventName.SEAT_CHANGED, actor=Actor.OPERATOR, seat=name, payload=payload)
+        notices.publish(Topic.SEATS)
+    if "day_budget" in changes or "outside_actions" in choices:
+        budgets.set_today(seat, profile.day_budget)
+    return profile

@@ -1,0 +1,123 @@
+"""Providers: where a model is reached. A key is read from the vault for each request, and only for its own host."""
+
+import re
+from dataclasses import dataclass
+
+from django.db.models import QuerySet
+
+from agents import notices
+from agents.confine.egress.urls import parse_url
+from agents.crews.models import Kind, Provider
+from agents.errors import Failed, Invalid, NotFound, Refused
+from agents.notices import Topic
+from agents.seats import NAME
+from agents.states import Actor
+from audit.events import EventName
+from audit.transaction import transactional
+from audit.writer import record
+from vault import store
+from vault.errors import VaultError
+
+USUAL_URLS = {
+    Kind.OPENROUTER: "https://openrouter.ai/api/v1",
+    Kind.OPENAI: "https://api.openai.com/v1",
+    Kind.ANTHROPIC: "https://api.anthropic.com",
+    Kind.OLLAMA: "http://127.0.0.1:11434/v1",
+}
+SENT = "the task, the seat's instructions, and all that its tools read or print, with secrets masked"
+
+_MODEL_NAME = re.compile(r"[!-~]{1,200}")
+
+
+@dataclass(frozen=True)
+class Model:
+    provider: Provider
+    name: str
+
+
+def listed() -> QuerySet[Provider]:
+    return Provider.objects.order_by("name")
+
+
+def get(name: str) -> Provider:
+    provider = Provider.objects.filter(name=name).first()
+    if provider is None:
+        raise NotFound("no_such_provider", f"There is no provider called {name[:64]!r}. Add it with `provider set`.")
+    return provider
+
+
+def model(reference: str) -> Model:
+    """The model that `provider/model` names. Whether the provider has it shows only when it is asked."""
+    provider, _, name = reference.partition("/")
+    if not _MODEL_NAME.fullmatch(name):
+        raise Invalid("bad_model", "model: write it as PROVIDER/MODEL. `provider list` shows the providers.")
+    try:
+        return Model(get(provider), name)
+    except NotFound as missing:
+        raise Invalid(missing.code, f"model: {missing.message}") from None
+
+
+def save(name: str, kind: Kind, url: str = "", secret: str = "", context_tokens: int | None = None) -> Provider:
+    if not NAME.fullmatch(name):
+        raise Invalid("bad_name", "name: use up to 64 letters, digits, dots, dashes and underscores, such as openai.")
+    if secret and secret not in {stored.name for stored in store.listing()}:
+        # The name is not repeated, as it may be the key itself.
+        raise Invalid("unknown_secret", "secret: give the name of a secret in the vault. Store one with `secret set`.")
+    url = _checked_url(url or USUAL_URLS.get(kind, ""), keyed=bool(secret))
+    return _save(Provider(name=name, kind=kind.value, url=url, secret=secret, context_tokens=context_tokens))
+
+
+@transactional
+def remove(name: str) -> None:
+    get(name).delete()
+    record(EventName.PROVIDER_REMOVED, actor=Actor.OPERATOR, payload={"summary": f"remove provider {name}"})
+    notices.publish(Topic.RUNS)
+
+
+def key(provider: Provider) -> str:
+    """Empty for a provider that needs none."""
+    if not provider.secret:
+        return ""
+    url = parse_url(provider.url)
+    try:
+        return store.reveal(provider.secret, seat=None, host=url.host.name, port=url.port)
+    except VaultError as error:
+        raise Failed(error.code, error.message) from None
+
+
+def is_local(provider: Provider) -> bool:
+    return parse_url(provider.url).host.is_loopback
+
+
+def disclosure(provider: Provider) -> str:
+    """What leaves the machine when a run uses the provider."""
+    host = parse_url(provider.url).host
+    if is_local(provider):
+        return f"Nothing leaves this machine, unless the server at {host} passes it on."
+    onward = " It passes that on to whoever serves the model." if provider.kind == Kind.OPENROUTER else ""
+    return f"{host} receives {SENT}.{onward}"
+
+
+def _checked_url(text: str, keyed: bool) -> str:
+    if not text:
+        raise Invalid("bad_url", "url: this kind of provider needs one, such as http://127.0.0.1:8080/v1.")
+    try:
+        url = parse_url(text)
+    except Refused:
+        raise Invalid("bad_url", "url: write it in full, as http or https, with no user name or password.") from None
+    if url.query or store.redactor().spans(text):
+        raise Invalid("bad_url", "url: it may hold no query and no key. Store the key in the vault, and name it.")
+    if keyed and url.scheme != "https" and not url.host.is_loopback:
+        raise Invalid("bad_url", "url: a key is sent only over https, unless the provider is on this machine.")
+    return str(url).rstrip("/")
+
+
+@transactional
+def _save(provider: Provider) -> Provider:
+    provider.save()
+    details = {"kind": provider.kind, "url": provider.url, "name": provider.secret}
+    record(
+        EventName.PROVIDER_SET, actor=Actor.OPERATOR, payload={"summary": f"set provider {provider.name}", **details}
+    )
+    notices.publish(Topic.RUNS)
+    return provider

@@ -1,0 +1,56 @@
+"""What was spent, as the operator is shown it. A cost that is not wholly known is None, never a smaller number."""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from agents.crews import budgets
+from agents.crews.measures import UNPRICED, Amounts, Measure, total
+from agents.crews.models import Account
+
+
+@dataclass(frozen=True)
+class Spend:
+    turns: int
+    seconds: float
+    tokens: int
+    actions: int
+    cost: float | None
+    # Of the turns that have a price.
+    known_cost: float
+
+    @classmethod
+    def of(cls, amounts: Amounts) -> "Spend":
+        known = amounts.get(Measure.COST, 0)
+        return cls(
+            turns=int(amounts.get(Measure.TURNS, 0)),
+            seconds=round(amounts.get(Measure.SECONDS, 0), 3),
+            tokens=int(amounts.get(Measure.TOKENS, 0)),
+            actions=int(amounts.get(Measure.ACTIONS, 0)),
+            cost=None if amounts.get(UNPRICED) else known,
+            known_cost=known,
+        )
+
+
+@dataclass(frozen=True)
+class SeatSpend:
+    seat: str
+    total: Spend
+    # By ISO date. A day with no turn is left out.
+    days: dict[str, Spend]
+
+
+def last_days(count: int) -> list[date]:
+    return [budgets.today() - timedelta(days=ago) for ago in reversed(range(count))]
+
+
+def by_seat(days: int) -> list[SeatSpend]:
+    """Dearest first. A child's spend is its own seat's here, so that nothing is counted twice."""
+    found: dict[str, dict[str, Amounts]] = {}
+    for seat, day, own in Account.objects.filter(day__gte=last_days(days)[0]).values_list("seat", "day", "own"):
+        if day and Measure.TURNS in own:
+            found.setdefault(seat, {})[day.isoformat()] = own
+    spends = (
+        SeatSpend(seat, Spend.of(total(*amounts.values())), {day: Spend.of(own) for day, own in amounts.items()})
+        for seat, amounts in found.items()
+    )
+    return sorted(spends, key=lambda each: (each.total.known_cost, each.total.tokens), reverse=True)

@@ -1,0 +1,49 @@
+"""How a built-in run stands. It is worked out from what the run waits for, so it cannot fall out of step with that."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from agents import lineage, standing
+from agents.crews.models import Conversation
+from agents.states import Status
+from vault import store
+
+
+class RunStatus(StrEnum):
+    RUNNING = "running"
+    WAITING = "waiting"
+    PAUSED = "paused"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+@dataclass(frozen=True)
+class State:
+    status: RunStatus
+    reason: str = ""
+
+
+def ending(conversation: Conversation) -> RunStatus:
+    if conversation.error:
+        return RunStatus.FAILED
+    return RunStatus.CANCELLED if conversation.output is None else RunStatus.SUCCEEDED
+
+
+def of(conversation: Conversation) -> State:
+    run = conversation.run
+    if run.ended:
+        return State(ending(conversation), conversation.error["message"] if conversation.error else "")
+    if conversation.card:
+        return State(RunStatus.PAUSED, "It has reached a limit. Raise that, or stop the run.")
+    if conversation.paused:
+        return State(RunStatus.PAUSED, "It stays paused until you resume it.")
+    if standing.of_seat(run.seat).barred or lineage.of(run).barred:
+        return State(RunStatus.PAUSED, "Its seat, or that of a run above it, is paused.")
+    if store.sealed():
+        return State(RunStatus.PAUSED, "The vault is sealed.")
+    if run.actions.filter(status=Status.PENDING).exists():
+        return State(RunStatus.WAITING, "It waits for your approval.")
+    if run.children.filter(ended=None).exists():
+        return State(RunStatus.WAITING, "It waits for its children.")
+    return State(RunStatus.WAITING, conversation.delay) if conversation.due else State(RunStatus.RUNNING)

@@ -1,0 +1,73 @@
+"""Providers of models."""
+
+from django.http import HttpRequest
+from ninja import Router, Status
+from pydantic import BaseModel, Field
+
+from agents.crews import providers
+from agents.crews.engines import choice
+from agents.crews.models import Kind, Provider
+from agents.errors import Failed
+from console.api.shapes import ErrorOut, In, Json, Page, page
+
+router = Router()
+
+
+class ProviderIn(In):
+    kind: Kind
+    url: str | None = Field(None, description="By default, the usual one for that kind.")
+    secret: str | None = Field(None, description="The name of its key in the vault. Bind that to the URL's host.")
+    context_tokens: int | None = Field(None, ge=1000, le=10**8, description="Its models' window, if that is not known.")
+
+
+class ProviderOut(BaseModel):
+    name: str
+    kind: Kind
+    url: str
+    secret: str
+    context_tokens: int | None
+    sends: str = Field(description="What leaves the machine when a run uses it.")
+
+
+class TrialIn(In):
+    model: str
+
+
+class TrialOut(BaseModel):
+    reply: str | None
+    error: ErrorOut | None
+
+
+def provider_reply(provider: Provider) -> Json:
+    columns = ("name", "kind", "url", "secret", "context_tokens")
+    return {name: getattr(provider, name) for name in columns} | {"sends": providers.disclosure(provider)}
+
+
+def save(name: str, body: ProviderIn) -> Provider:
+    return providers.save(name, body.kind, body.url or "", body.secret or "", body.context_tokens)
+
+
+@router.get("/providers", response=Page[ProviderOut])
+def list_providers(request: HttpRequest, cursor: str = "") -> Json:
+    return page(providers.listed(), "name", cursor, provider_reply)
+
+
+@router.put("/providers/{name}", response=ProviderOut)
+def put_provider(request: HttpRequest, name: str, body: ProviderIn) -> Json:
+    return provider_reply(save(name, body))
+
+
+@router.delete("/providers/{name}", response={204: None})
+def remove_provider(request: HttpRequest, name: str) -> Status[None]:
+    providers.remove(name)
+    return Status(204, None)
+
+
+@router.post("/providers/{name}/test", response=TrialOut)
+def test_provider(request: HttpRequest, name: str, body: TrialIn) -> Json:
+    """Send one fixed line to a model. It costs a few tokens."""
+    model = providers.model(f"{providers.get(name).name}/{body.model}")
+    try:
+        return {"reply": choice.greet(model), "error": None}
+    except Failed as failure:
+        return {"reply": None, "error": {"code": failure.code, "message": failure.message}}

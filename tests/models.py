@@ -1,0 +1,192 @@
+"""A scripted model behind real HTTP, streaming in OpenAI's chat format or Anthropic's according to the path."""
+
+import json
+import threading
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+PIECE = 12
+
+
+@dataclass(frozen=True)
+class Say:
+    """A reply. Each call is a tool's name and its arguments, which are sent as they are if they are a string."""
+
+    text: str = ""
+    calls: tuple = ()
+    tokens: tuple = (100, 10)
+    # The stream stops after the text until this is set.
+    hold: threading.Event | None = None
+
+
+def call(tool, text="", /, **args):
+    return Say(text, ((tool, args),))
+
+
+@dataclass(frozen=True)
+class Refuse:
+    status: int
+    kind: str = "api_error"
+    message: str = "no"
+    headers: dict = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Asked:
+    """A request, with what a script needs of it in one shape for every format."""
+
+    headers: dict
+    body: dict
+    instructions: str
+    said: list
+    results: list
+    tools: list
+    turn: int
+
+    @property
+    def task(self):
+        return self.said[0]
+
+
+def in_order(*replies):
+    """A script that goes by the history, so that a request made again gets the same reply. The last one repeats."""
+    return lambda asked: replies[min(asked.turn, len(replies) - 1)]
+
+
+def _text(content):
+    return content if isinstance(content, str) else "".join(block.get("text", "") for block in content or ())
+
+
+def _pieces(text):
+    return [text[start : start + PIECE] for start in range(0, len(text), PIECE)]
+
+
+def _numbered(reply, turn):
+    for index, (tool, args) in enumerate(reply.calls):
+        yield index, f"call_{turn}_{index}", tool, args if isinstance(args, str) else json.dumps(args)
+
+
+class OpenAiChat:
+    @staticmethod
+    def read(headers, body):
+        def texts(*roles):
+            return [_text(message.get("content")) for message in body["messages"] if message["role"] in roles]
+
+        tools = [tool["function"]["name"] for tool in body.get("tools", ())]
+        instructions = "".join(texts("system", "developer"))
+        return Asked(headers, body, instructions, texts("user"), texts("tool"), tools, len(texts("assistant")))
+
+    @staticmethod
+    def events(reply, asked):
+        def chunk(delta, finish=None, **more):
+            choices = [{"index": 0, "delta": delta, "finish_reason": finish}]
+            head = {"id": "1", "object": "chat.completion.chunk", "created": 1, "model": asked.body["model"]}
+            return f"data: {json.dumps(head | {'choices': choices} | more)}\n\n"
+
+        yield chunk({"role": "assistant"})
+        yield from (chunk({"content": piece}) for piece in _pieces(reply.text))
+        if reply.hold:
+            reply.hold.wait()
+        for index, name, tool, args in _numbered(reply, asked.turn):
+            yield chunk({"tool_calls": [{"index": index, "id": name, "type": "function", "function": {"name": tool}}]})
+            for half in (args[:PIECE], args[PIECE:]):
+                yield chunk({"tool_calls": [{"index": index, "function": {"arguments": half}}]})
+        usage = dict(zip(("prompt_tokens", "completion_tokens"), reply.tokens, strict=True))
+        yield chunk({}, "tool_calls" if reply.calls else "stop", usage=usage | {"total_tokens": sum(reply.tokens)})
+        yield "data: [DONE]\n\n"
+
+
+class Anthropic:
+    @staticmethod
+    def read(headers, body):
+        contents = [message["content"] for message in body["messages"] if message["role"] == "user"]
+        blocks = [b for each in contents for b in ([{"type": "text", "text": each}] if isinstance(each, str) else each)]
+        said = [block["text"] for block in blocks if block["type"] == "text"]
+        results = [_text(block.get("content")) for block in blocks if block["type"] == "tool_result"]
+        tools = [tool["name"] for tool in body.get("tools", ())]
+        turn = sum(message["role"] == "assistant" for message in body["messages"])
+        return Asked(headers, body, _text(body.get("system")), said, results, tools, turn)
+
+    @staticmethod
+    def events(reply, asked):
+        def event(kind, **fields):
+            return f"event: {kind}\ndata: {json.dumps({'type': kind, **fields})}\n\n"
+
+        def block(index, start, deltas):
+            yield event("content_block_start", index=index, content_block=start)
+            yield from (event("content_block_delta", index=index, delta=delta) for delta in deltas)
+            yield event("content_block_stop", index=index)
+
+        head = {"id": f"msg_{asked.turn}", "type": "message", "role": "assistant", "model": asked.body["model"]}
+        usage = {"input_tokens": reply.tokens[0], "output_tokens": 0}
+        yield event("message_start", message=head | {"content": [], "usage": usage})
+        if reply.text:
+            deltas = [{"type": "text_delta", "text": piece} for piece in _pieces(reply.text)]
+            yield from block(0, {"type": "text", "text": ""}, deltas)
+        if reply.hold:
+            reply.hold.wait()
+        for index, name, tool, args in _numbered(reply, asked.turn):
+            deltas = [{"type": "input_json_delta", "partial_json": half} for half in (args[:PIECE], args[PIECE:])]
+            start = {"type": "tool_use", "id": name, "name": tool, "input": {}}
+            yield from block(index + bool(reply.text), start, deltas)
+        stop = {"stop_reason": "tool_use" if reply.calls else "end_turn"}
+        yield event("message_delta", delta=stop, usage={"output_tokens": reply.tokens[1]})
+        yield event("message_stop")
+
+
+FORMATS = {"/v1/chat/completions": OpenAiChat, "/v1/messages": Anthropic}
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        wire = FORMATS[self.path.partition("?")[0]]
+        asked = wire.read({name.lower(): value for name, value in self.headers.items()}, body)
+        self.server.requests.append(asked)
+        reply = self.server.script(asked)
+        if isinstance(reply, Refuse):
+            error = {"type": "error", "error": {"type": reply.kind, "code": reply.kind, "message": reply.message}}
+            self._send(reply.status, {"Content-Type": "application/json"} | reply.headers, [json.dumps(error)])
+        else:
+            self._send(200, {"Content-Type": "text/event-stream"}, wire.events(reply, asked))
+
+    def _send(self, status, headers, parts):
+        self.send_response(status)
+        for name, value in (headers | {"Transfer-Encoding": "chunked"}).items():
+            self.send_header(name, value)
+        self.end_headers()
+        for part in map(str.encode, parts):
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(part), part))
+        self.wfile.write(b"0\r\n\r\n")
+
+    def handle(self):
+        try:
+            super().handle()
+        except ConnectionError:
+            # Clients hang up when they are cancelled or killed.
+            self.close_connection = True
+
+    def log_message(self, *_):
+        pass
+
+
+class ModelServer(ThreadingHTTPServer):
+    """`script` takes an `Asked` and gives a `Say` or a `Refuse`. `requests` lists what was asked."""
+
+    request_queue_size = 128
+
+    def __init__(self, script=None):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.script, self.requests = script or in_order(Say("Done.")), []
+        self.url = f"http://127.0.0.1:{self.server_port}"
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()

@@ -8,16 +8,32 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from django.conf import settings
-from django.db.models import Case, Count, Max, Min, OuterRef, QuerySet, Subquery, TextField, Value, When
+from django.db.models import (
+    Case,
+    Count,
+    ExpressionWrapper,
+    F,
+    Max,
+    Min,
+    OuterRef,
+    QuerySet,
+    Subquery,
+    TextField,
+    Value,
+    When,
+)
 from django.db.models.functions import Left
 from django.utils import timezone
 
 from agents import actions, approvals, ids, installation
+from agents.fields import Document
 from agents.models import Action, Seat
 from agents.policy.decisions import Verdict
 from agents.states import SeatStatus, Status
+from vault import store
 
 # Ids begin with the time, so those that share this many digits were made in the same four and a half minutes.
 SLOT_DIGITS = 7
@@ -29,8 +45,7 @@ THINKING = timedelta(minutes=1)
 STORED_WITHIN = timedelta(seconds=30)
 
 _IN_HAND = (Status.QUEUED, Status.RUNNING)
-# The columns that no list shows.
-BULKY = ("args", "exact_args", "sight", "touches", "result")
+_BULKY = ("args", "exact_args", "sight", "touches", "preview", "result")
 
 # For each seat's id, how many actions had each verdict in each slot.
 Counts = defaultdict[int, Counter[tuple[int, str]]]
@@ -62,6 +77,7 @@ class Activity:
     pending: int
     # What it waits for, or else what it is doing, or else what it did last.
     action: Action | None
+    doing: str | None
     # The last hour in even steps, oldest first, and in sum.
     steps: list[Tally]
     hour: Tally
@@ -78,21 +94,30 @@ def of(seats: Sequence[Seat]) -> list[Activity]:
     newest = Subquery(Action.objects.filter(seat=OuterRef("id")).order_by("-id").values("id")[:1])
     shown = dict(Seat.objects.filter(id__in=chosen).values_list("id", newest))
     shown |= in_hand | {seat: oldest for seat, (_, oldest) in pending.items()}
-    found = Action.objects.defer(*BULKY).in_bulk([shown[seat] for seat in chosen if shown[seat]])
+    found = brief(Action.objects.all()).in_bulk([shown[seat] for seat in chosen if shown[seat]])
     counts = _ledger(settings.HOME).counts(chosen, now)
 
     def activity(seat: Seat) -> Activity:
         action = found.get(shown[seat.id])
         steps, hour, prompts = _measures(counts[seat.id], now)
         waits = pending.get(seat.id, (0, ""))[0]
-        return Activity(seat, _state(seat, stopped, action, now), waits, action, steps, hour, prompts)
+        doing = action.heading["summary"] if action else None  # type: ignore[attr-defined]
+        return Activity(seat, _state(seat, stopped, action, now), waits, action, doing, steps, hour, prompts)
 
     return [activity(seat) for seat in seats]
 
 
-def listed() -> QuerySet[Action]:
-    """Actions as a list shows them."""
-    return Action.objects.select_related("seat").defer(*BULKY)
+def brief(among: QuerySet[Action]) -> QuerySet[Action]:
+    """Actions as a list shows them: each has a `heading` in place of its preview."""
+    return among.select_related("seat").defer(*_BULKY).annotate(heading=ExpressionWrapper(F("preview"), _Heading()))
+
+
+class _Heading(Document):
+    """A preview's summary and warnings. Its diffs may run to megabytes, which would all be redacted on reading."""
+
+    def from_db_value(self, value: str | None, *_: object) -> Any:
+        preview = super().from_db_value(value)
+        return store.redactor().data({name: preview.get(name) for name in ("summary", "warnings")})
 
 
 def _state(seat: Seat, stopped: bool, action: Action | None, now: datetime) -> State:

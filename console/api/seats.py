@@ -88,8 +88,7 @@ def seat_reply(seat: Seat, stopped: bool | None = None) -> Json:
 
 
 def activity_reply(measured: Activity) -> Json:
-    reply = {name: getattr(measured, name) for name in ("state", "pending", "hour", "steps", "prompts_per_100")}
-    return reply | {"doing": measured.action and measured.action.preview["summary"]}
+    return {name: getattr(measured, name) for name in ActivityOut.model_fields}
 
 
 def grant_reply(grant: Grant) -> Json:

@@ -9,12 +9,12 @@ from django.template.loader import select_template
 from django.urls import path
 from django.views.decorators.http import require_POST
 
-from agents import actions, approvals, grants
-from agents.activity import BULKY
+from agents import actions, activity, approvals, grants
 from agents.approvals import Scope
-from agents.errors import Conflict, NotFound
+from agents.errors import Conflict
 from agents.models import Action
 from agents.states import Status
+from console import problems
 from console.api import approvals as rest
 from console.api.actions import SettleIn
 from console.api.shapes import Json
@@ -89,7 +89,7 @@ def answer_several(request: HttpRequest) -> HttpResponse:
     for action_id, _, digest in (each.partition(":") for each in chosen):
         try:
             rest.answer(request, action_id, forms.checked(rest.AnswerIn, shared | {"digest": digest}))
-        except (Conflict, NotFound) as refusal:
+        except problems.EXPECTED as refusal:
             refusals.append(refusal.message)
     verb = "Approved" if shared["decision"] == "approve" else "Denied"
     if refusals:
@@ -105,14 +105,14 @@ def unknown(request: HttpRequest) -> HttpResponse:
 @require_POST
 def settle(request: HttpRequest, action_id: str) -> HttpResponse:
     body = forms.checked(SettleIn, request.POST.dict())
-    actions.settle(action_id, body.status == Status.SUCCEEDED, body.note)
+    actions.settle(action_id, body.status == "succeeded", body.note)
     return done("Recorded.")
 
 
 def _listing(request: HttpRequest) -> dict[str, Any]:
     pending, seat = approvals.pending(), request.GET.get("seat", "")
     counts = dict(pending.values_list("seat__name").annotate(Count("id")).order_by("seat__name"))
-    listed = (pending.filter(seat__name=seat) if seat else pending).defer(*BULKY)
+    listed = activity.brief(pending.filter(seat__name=seat) if seat else pending)
     return {
         "window": Window.of(request, listed, "id", ROWS),
         "seat": seat,

@@ -41,7 +41,7 @@ def fields(action: Action) -> list[Field]:
 
 
 def edited(action: Action, form: Mapping[str, str]) -> Json:
-    args = dict(action.exact_args)
+    args = dict(action.exact_args or {})
     for field in fields(action):
         typed = _LINE_END.sub("\n", form.get(field.name, field.text))
         if typed != _LINE_END.sub("\n", field.text):

@@ -15,7 +15,7 @@ from agents import activity, seats
 from agents.confine import workspaces
 from agents.confine.sandbox import toolchains
 from agents.errors import Invalid
-from agents.models import Seat
+from agents.models import Action, Seat
 from agents.policy.decisions import Preset
 from agents.states import SeatStatus
 from console.api.seats import SeatChoices, SeatIn
@@ -44,7 +44,7 @@ def dashboard(request: HttpRequest) -> HttpResponse:
     context = {
         "window": window,
         "tiles": activity.of(window.rows),
-        "latest": activity.listed().order_by("-id")[:LATEST],
+        "latest": activity.brief(Action.objects.order_by("-id"))[:LATEST],
         "wanted": wanted,
         "retired": retired,
         "any_retired": Seat.objects.filter(status=SeatStatus.RETIRED).exists(),

@@ -34,14 +34,14 @@ class Group:
 
 def seat_page(request: HttpRequest, name: str) -> HttpResponse:
     seat = seats.get(name)
-    context = _timeline(request, activity.listed().filter(seat=seat))
+    context = _timeline(request, seat.actions.all())
     context |= {"seat": seat, "tile": activity.of([seat])[0], "grants": grants.active().filter(run__seat=seat)[:GRANTS]}
     return render(request, "seats/seat.html", context)
 
 
 def run_page(request: HttpRequest, run_id: str) -> HttpResponse:
     run = runs.get(run_id)
-    context = _timeline(request, activity.listed().filter(run=run))
+    context = _timeline(request, run.actions.all())
     context |= {"seat": run.seat, "run": run, "grants": grants.active().filter(run=run)[:GRANTS]}
     return render(request, "seats/run.html", context)
 
@@ -84,7 +84,7 @@ def revoke(request: HttpRequest, grant_id: str) -> HttpResponse:
 
 
 def _timeline(request: HttpRequest, among: QuerySet[Action]) -> dict[str, Any]:
-    window = Window.of(request, among.select_related("run"), "-id", ROWS)
+    window = Window.of(request, activity.brief(among).select_related("run"), "-id", ROWS)
     groups: dict[str, Group] = {}
     for action in window.rows:
         groups.setdefault(action.run_id, Group(action.run)).entries.append((action, live.relay.output_of(action.id)))

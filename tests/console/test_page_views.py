@@ -10,6 +10,7 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import resolve
 
 from agents import gate, seats, standing
+from agents.models import Action, Seat
 from console import signins
 from console.edge.browsers import PASS
 from console.pages import urls
@@ -65,3 +66,19 @@ def test_a_broken_database_gives_a_page_that_says_what_to_do(home):
     connection.cursor().execute("ALTER TABLE agents_action RENAME TO lost")
     reply = get("/approvals")
     assert reply.status_code == 503 and "seatwarden doctor" in reply.text
+
+
+@pytest.mark.parametrize(("mode", "words"), [("gated", "judged, but not confined"), ("observe", "Ungated")])
+def test_a_hosts_seat_says_what_it_is_not_protected_from(home, mode, words):
+    seats.create("hosted")
+    Seat.objects.update(host="codex", mode=mode)
+    assert words in get("/").text and words in get("/seats/hosted").text
+
+
+def test_an_advised_action_says_so_cannot_be_edited_and_needs_no_settling(home):
+    ask(seats.create("hosted")[1], 1)
+    assert ">Edit<" in get("/approvals").text
+    Action.objects.update(advised=True)
+    assert "Advised:" in get("/approvals").text and ">Edit<" not in get("/approvals").text
+    Action.objects.update(status="unknown")
+    assert "Every outcome is known" in get("/approvals/unknown").text

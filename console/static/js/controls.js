@@ -39,7 +39,9 @@ function showProblem(source, message) {
   element.scrollIntoView({ block: "nearest" });
 }
 
-document.addEventListener("htmx:beforeRequest", (event) => clearProblem(event.target.closest("form")));
+document.addEventListener("htmx:beforeRequest", (event) => {
+  if (event.detail.requestConfig.verb === "post") clearProblem(event.target.closest("form"));
+});
 document.addEventListener("problem", (event) => showProblem(event.target, event.detail.message));
 document.addEventListener("htmx:sendError", (event) => {
   showProblem(event.target, "The console did not answer. Check that `seatwarden up` is running, then try again.");

@@ -1,9 +1,9 @@
 // A key presses the visible control whose `data-key` names it; g and then a key follows the menu.
 
-const CHORD_MS = 1200;
 const TYPING = "textarea, select, input:not([type=checkbox], [type=radio])";
 
-let chordUntil = 0;
+// It waits for its second key however long that takes, since a late `a` would otherwise approve a card.
+let afterG = false;
 
 export const isTyping = (event) => event.target.matches(TYPING) || Boolean(document.querySelector("dialog[open]"));
 
@@ -22,9 +22,7 @@ document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || !event.key || isTyping(event)) return;
 
   const key = CSS.escape(event.key);
-  const inChord = event.timeStamp < chordUntil;
-  chordUntil = event.key === "g" ? event.timeStamp + CHORD_MS : 0;
-  // A key that is held down repeats only where that is harmless.
-  const selector = inChord ? `[data-go="${key}"]` : `[data-key="${key}"]${event.repeat ? "[data-repeats]" : ""}`;
-  if (press(selector)) event.preventDefault();
+  const inChord = afterG;
+  afterG = event.key === "g";
+  if (!event.repeat && press(inChord ? `[data-go="${key}"]` : `[data-key="${key}"]`)) event.preventDefault();
 });

@@ -161,8 +161,9 @@ class _Ledger:
         counts: Counts = defaultdict(Counter)
         with self._lock:
             start = max(self._frontier, horizon)
-            self._frontier = frontier = max(start, frontier)
+            frontier = max(start, frontier)
             _add(self._settled, Action.objects.filter(id__gte=start, id__lt=frontier))
+            self._frontier = frontier
             for seat in seats:
                 kept = {key: count for key, count in self._settled[seat].items() if key[0] >= _slot(horizon)}
                 self._settled[seat], counts[seat] = Counter(kept), Counter(kept)

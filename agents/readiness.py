@@ -1,7 +1,7 @@
 """An approval is used once, so one that could only fail is refused beforehand, and its card stays."""
 
 from agents import safekeeping
-from agents.errors import Conflict, Invalid
+from agents.errors import Conflict
 from agents.models import Action
 from agents.tools.secrets.request import TOOL as SECRET_REQUEST
 from vault import store
@@ -19,4 +19,4 @@ def require(action: Action) -> None:
             "The vault is sealed, so the action could not run. Its card waits. Run `seatwarden secret unlock`.",
         )
     if lacks_secret(action):
-        raise Invalid("needs_value", "value: this card asks for a secret. Approve it with the value, or deny it.")
+        raise Conflict("needs_value", "This card asks for a secret. Approve it with the value, or deny it.")

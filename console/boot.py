@@ -2,13 +2,10 @@
 
 import os
 
-from console import home
-
 
 def prepare() -> None:
     # Set outright: a value left over from the operator's own Django project must not apply here.
     os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"
-    home.create()
 
 
 def setup() -> None:

@@ -1,6 +1,133 @@
+"""Optional push notifications through Apprise. One names seats and tools, and never an argument or a link.
+
+The URLs hold credentials, so they are a secret in the vault, bound to no host: no agent can send it anywhere.
+"""
+
+import logging
+import re
+import threading
+from collections import Counter
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from django.db import connection
+
+from agents import approvals, notices, safekeeping
+from agents.errors import Conflict, Invalid
+from agents.notices import Notice, Topic
+from vault import store
+
+if TYPE_CHECKING:
+    from apprise import Apprise
+
+logger = logging.getLogger(__name__)
+
+SECRET = "seatwarden.push"
+MAX_URLS = 10
+# A card that is answered at once is never pushed, and a burst of them makes one message.
+GATHER_SECONDS = 2
+REST_SECONDS = 60
+MOST_LINES = 10
+
+# An outside agent names its own tools, and a chat service reads @ and < as mentions.
+_NOT_PLAIN = re.compile(r"[^A-Za-z0-9_.-]")
+
+
+@dataclass(frozen=True)
+class Delivery:
+    service: str
+    delivered: bool
+
+
+def configured() -> bool:
+    return safekeeping.find(SECRET) is not None
+
+
+def configure(urls: list[str]) -> None:
+    if not 1 <= len(urls) <= MAX_URLS:
+        raise Invalid("bad_push_url", f"urls: give from 1 to {MAX_URLS}.")
+    for number, url in enumerate(urls, 1):
+        if len(url.split()) != 1 or len(_sender(url)) != 1:
+            raise Invalid("bad_push_url", f"urls: number {number} is not an Apprise URL. Write one like ntfys://TOPIC.")
+    safekeeping.store(SECRET, "\n".join(urls), hosts=(), seats=())
+
+
+def turn_off() -> None:
+    if configured():
+        safekeeping.delete(SECRET)
+
+
+def send_test() -> list[Delivery]:
+    if not configured():
+        raise Conflict("no_push", "Push is off. Give it a URL with `seatwarden push set`.")
+    return _send("Seatwarden", "This is a test. You will be told here when an action waits for you.")
+
+
+def message(waiting: list[tuple[str, str]]) -> tuple[str, str]:
+    """The title and body for these seats and tools."""
+    counts = Counter(f"{seat}: {_NOT_PLAIN.sub('_', tool[:64])}" for seat, tool in waiting)
+    lines = [f"{line} ({count})" if count > 1 else line for line, count in counts.most_common(MOST_LINES)]
+    if len(counts) > MOST_LINES:
+        lines.append("and more")
+    return f"Seatwarden: {len(waiting)} waiting for you", "\n".join(lines)
+
+
 def start() -> None:
-    pass
+    notices.listeners.append(_on_notice)
+    threading.Thread(target=_push_while_running, name="push", daemon=True).start()
 
 
 def stop() -> None:
-    pass
+    notices.listeners.remove(_on_notice)
+    _stopping.set()
+    _due.set()
+
+
+_due, _stopping = threading.Event(), threading.Event()
+
+
+def _on_notice(notice: Notice) -> None:
+    if notice.topic is Topic.APPROVALS and notice.action and notice.action.pending:
+        _due.set()
+
+
+def _push_while_running() -> None:
+    told: set[str] = set()
+    while _due.wait() and not _stopping.wait(GATHER_SECONDS):
+        _due.clear()
+        try:
+            if not configured() or store.sealed():
+                continue
+            waiting = {
+                id: (seat, tool) for id, seat, tool in approvals.pending().values_list("id", "seat__name", "tool")
+            }
+            if waiting.keys() <= told:
+                continue
+            told = set(waiting)
+            for delivery in _send(*message(list(waiting.values()))):
+                if not delivery.delivered:
+                    logger.warning("A push to %s failed. Try it with `seatwarden push test`.", delivery.service)
+        except Exception:
+            logger.exception("A push failed")
+        if _stopping.wait(REST_SECONDS):
+            break
+    connection.close()
+
+
+def _send(title: str, body: str) -> list[Delivery]:
+    deliveries = []
+    for url in store.reveal_locally(SECRET).split():
+        sender = _sender(url)
+        service = str(sender[0].service_name) if len(sender) else "an unknown service"
+        deliveries.append(Delivery(service, bool(sender.notify(body, title, body_format="text"))))
+    return deliveries
+
+
+def _sender(url: str) -> "Apprise":
+    from apprise import Apprise, AppriseAsset
+
+    # Its complaints quote parts of a URL, which the redactor knows only whole.
+    logging.getLogger("apprise").propagate = False
+    # Left alone, it has the receiving service load its logo from the web.
+    asset = AppriseAsset(app_id="Seatwarden", app_url="", image_url_mask="", image_url_logo="", async_mode=False)
+    return Apprise(url, asset=asset)

@@ -91,7 +91,7 @@ def _default_source(passphrase: str, key_file: Path | None) -> Source:
     raise VaultError(
         "needs_key",
         "The vault has no master key yet, and no unlocked OS keyring is here to hold one. "
-        "Choose a passphrase or a key file with `seatwarden secret init`, or set SEATWARDEN_KEY_FILE.",
+        "Choose a passphrase or a key file on the Vault page or with `seatwarden secret init`.",
     )
 
 

@@ -30,7 +30,7 @@ ROUTERS = (
     "vault",
     "connectors",
     "hooks",
-    "settings",
+    "push",
     "system",
 )
 

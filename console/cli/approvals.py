@@ -7,6 +7,7 @@ import click
 from console.cli.cards import answer, print_card
 from console.cli.client import call, listing, route
 from console.cli.output import Item, JsonObject, ago, has_terminal, json_option, print_json, say, table
+from console.cli.watch import watch
 
 note_option = click.option("--note", help="A note for the agent.")
 digest_option = click.option("--digest", help="Answer only if the card still has this digest.")
@@ -69,6 +70,9 @@ def deny(ids: tuple[str, ...], **fields: object) -> None:
     """Deny one action or several."""
     for card in [_card(id) for id in ids]:
         answer(card, "deny", **fields)
+
+
+approvals.add_command(watch)
 
 
 def _card(action_id: str) -> Item:

@@ -27,6 +27,9 @@ COMMANDS = {
     "audit": "audit:audit",
     "mcp": "mcp:mcp",
     "secret": "secrets:secret",
+    "push": "push:push",
+    "doctor": "doctor:doctor",
+    "demo": "demo:demo",
 }
 
 

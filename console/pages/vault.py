@@ -5,11 +5,11 @@ from django.shortcuts import render
 from django.urls import path, reverse
 from django.views.decorators.http import require_POST
 
-from agents import erasure, safekeeping, sealing, secret_imports, secret_requests
-from agents.approvals import Answer
+from agents import erasure, safekeeping, sealing, secret_imports
 from agents.errors import Conflict
 from audit import exposures
 from console import bodies
+from console.api import approvals as rest
 from console.api.vault import KeyIn, UnlockIn
 from console.pages.frame import Banner, Nav
 from console.pages.replies import done, go
@@ -108,7 +108,8 @@ def unlock(request: HttpRequest) -> HttpResponse:
 @require_POST
 def give(request: HttpRequest, action_id: str) -> HttpResponse:
     """The answer to a `secrets.request` card."""
-    secret_requests.give(action_id, Answer(request.POST.get("digest", "")), _value(request))
+    digest, value = request.POST.get("digest", ""), _value(request) or None
+    rest.answer(request, action_id, rest.AnswerIn(decision="approve", digest=digest, value=value))
     return done("The agent has its placeholder.")
 
 

@@ -44,12 +44,12 @@ def widened(pattern: str) -> str | None:
 
 def candidates(root: Path, files: list[str], pattern: str, timeout: float) -> list[str]:
     """The files that may match: all of them, where ripgrep is absent or has no clear answer."""
-    program, wide = _program(), widened(pattern)
-    if program and wide:
+    rg, wide = program(), widened(pattern)
+    if rg and wide:
         with suppress(OSError, subprocess.TimeoutExpired):
             # Even after `--`, a lone dash would mean standard input.
             names = ["./-" if file == "-" else file for file in files]
-            command = [program, *_OPTIONS, f"--regexp={wide}", "--", *names]
+            command = [rg, *_OPTIONS, f"--regexp={wide}", "--", *names]
             run = subprocess.run(command, cwd=root, env={}, input=b"", capture_output=True, timeout=timeout)
             if run.returncode in (0, 1):
                 matching = set(os.fsdecode(run.stdout).split("\0"))
@@ -58,5 +58,5 @@ def candidates(root: Path, files: list[str], pattern: str, timeout: float) -> li
 
 
 @cache
-def _program() -> str | None:
+def program() -> str | None:
     return shutil.which("rg", path=SYSTEM_FOLDERS)

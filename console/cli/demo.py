@@ -1,0 +1,24 @@
+"""`seatwarden demo`."""
+
+import click
+
+from console import home
+from console.cli.output import hint, say
+from console.cli.system import explain_tunnel, open_in_browser
+
+
+@click.command()
+@click.option("--port", default=0, type=click.IntRange(0, 65535), help="The default is a free one.")
+def demo(port: int) -> None:
+    """Try it out: scripted agents work on a sample project. Needs no key, and keeps nothing."""
+    from console.demo import stage
+
+    def announce(bound: int, path: str) -> None:
+        link = f"http://{home.LOOPBACK}:{bound}{path}"
+        say(f"Three scripted agents are at work on a sample project. Sign in, and answer them:\n\n  {link}\n")
+        hint(f"Or in another terminal: SEATWARDEN_HOME={home.folder()} seatwarden approvals watch")
+        hint("Ctrl+C ends the demo and removes all that it made.\n")
+        explain_tunnel(bound)
+        open_in_browser(link)
+
+    stage.run(port, announce, say)

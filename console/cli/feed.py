@@ -1,0 +1,63 @@
+"""The approval queue as it changes. The socket only says when to read it again, and is reopened if it breaks."""
+
+import json
+import os
+import threading
+import time
+from contextlib import suppress
+
+from agents.errors import Problem
+from console.cli import client
+from console.cli.output import Item
+from vault.errors import VaultError
+
+RECONNECT_SECONDS = 1
+
+
+class Feed:
+    """It is ready for `select` whenever the queue may have changed."""
+
+    def __init__(self, seat: str | None) -> None:
+        self._seat = seat
+        self._bell, self._ringer = os.pipe()
+        # A wrong seat or token, or no console, is an error now. Later it is waited out.
+        self.cards = self._read()
+        self.connected = True
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def fileno(self) -> int:
+        return self._bell
+
+    def update(self) -> None:
+        """Wait for a change, and take it in."""
+        os.read(self._bell, 4096)
+        self.refresh()
+
+    def refresh(self) -> None:
+        try:
+            self.cards, self.connected = self._read(), True
+        except (Problem, VaultError):
+            self.connected = False
+
+    def _read(self) -> dict[str, Item]:
+        """By id and digest, since an action that comes back with other contents is another card."""
+        return {card["id"] + card["digest"]: card for card in client.listing("/approvals", seat=self._seat)}
+
+    def _listen(self) -> None:
+        from websockets.exceptions import WebSocketException
+        from websockets.sync.client import connect
+
+        while True:
+            with suppress(Problem, VaultError, OSError, WebSocketException):
+                url = f"ws{client.console_url().removeprefix('http')}/live"
+                headers = {"Authorization": f"Bearer {client.operator_token()}"}
+                with connect(url, additional_headers=headers, proxy=None, max_size=None) as socket:
+                    self._ring()
+                    for message in socket:
+                        if {"approvals", "vault"}.intersection(json.loads(message)["topics"]):
+                            self._ring()
+            self._ring()
+            time.sleep(RECONNECT_SECONDS)
+
+    def _ring(self) -> None:
+        os.write(self._ringer, b".")

@@ -1,0 +1,151 @@
+"""`seatwarden approvals watch`. A key answers only the card above its prompt, by the digest that was shown.
+
+A card stays until it is answered or left, whatever arrives. It is printed whole, so a long one scrolls and is not cut.
+"""
+
+import json
+import select
+import sys
+from contextlib import suppress
+
+import click
+
+from agents.errors import Problem
+from console.cli import keyboard
+from console.cli.cards import answer, print_card
+from console.cli.client import call, route
+from console.cli.feed import Feed
+from console.cli.output import Item, has_terminal, hint, say
+from console.visible import one_line
+
+# How long the keyboard must be still before a card takes keys: after the operator's own step, and after a surprise.
+SETTLE_SECONDS = 0.3
+SURPRISE_SECONDS = 1.2
+OUT_OF_REACH = "The console is out of reach. Trying again."
+CLEAR_LINE = "\r\x1b[K"
+HELP = """a  approve once          r  approve for this run     s  approve and save a rule
+d  deny                  n  deny with a note         e  edit, then approve
+j  next card             k  previous card            q  quit"""
+
+
+@click.command()
+@click.option("--seat", help="Only this seat's.")
+def watch(seat: str | None) -> None:
+    """Answer the live queue with single keys. With no terminal, only print it."""
+    feed = Feed(seat)
+    with suppress(EOFError, KeyboardInterrupt):
+        if has_terminal() and sys.stdout.isatty():
+            Queue(feed).run()
+        else:
+            _follow(feed)
+
+
+def _follow(feed: Feed) -> None:
+    shown: dict[str, Item] = {}
+    while True:
+        for key in shown.keys() - feed.cards.keys():
+            say(f"No longer waiting: {shown[key]['id']}\n")
+        for key, card in feed.cards.items():
+            if key not in shown:
+                print_card(card)
+                say("")
+        shown, was_connected = feed.cards, feed.connected
+        feed.update()
+        if was_connected and not feed.connected:
+            hint(OUT_OF_REACH)
+
+
+class Queue:
+    def __init__(self, feed: Feed) -> None:
+        self._feed = feed
+        self._shown = ""
+        self._settle = SETTLE_SECONDS
+
+    def run(self) -> None:
+        while (key := self._next_key()) != "q":
+            if key in "jk":
+                keys = list(self._feed.cards)
+                with keyboard.single_keys():
+                    self._show(keys[(keys.index(self._shown) + (1 if key == "j" else -1)) % len(keys)])
+            elif key == "?":
+                say(HELP)
+            else:
+                self._answer(key)
+
+    def _next_key(self) -> str:
+        """A key that is meant for the card that is shown, or q."""
+        with keyboard.single_keys():
+            try:
+                while True:
+                    self._catch_up()
+                    click.echo(CLEAR_LINE + self._prompt(), nl=False)
+                    if self._feed in select.select([self._feed, sys.stdin], [], [])[0]:
+                        self._feed.update()
+                    elif (key := keyboard.read_key()) == "q" or (self._shown and key and key in "arsdnejk?"):
+                        return key
+            finally:
+                click.echo(CLEAR_LINE, nl=False)
+
+    def _catch_up(self) -> None:
+        if self._shown and self._shown not in self._feed.cards:
+            click.echo(CLEAR_LINE, nl=False)
+            say("That card was answered elsewhere, or has ended.", fg="yellow")
+            self._shown, self._settle = "", SURPRISE_SECONDS
+        if not self._shown and self._feed.cards:
+            self._show(next(iter(self._feed.cards)))
+
+    def _show(self, key: str) -> None:
+        click.echo(CLEAR_LINE)
+        print_card(self._feed.cards[key])
+        keyboard.wait_for_quiet(self._settle)
+        self._shown, self._settle = key, SETTLE_SECONDS
+
+    def _prompt(self) -> str:
+        if not self._feed.connected:
+            return click.style(OUT_OF_REACH, fg="yellow")
+        if not self._shown:
+            return click.style("Nothing is waiting for you. q quits.", dim=True)
+        place = f"{list(self._feed.cards).index(self._shown) + 1} of {len(self._feed.cards)}"
+        return f"{click.style(place, bold=True)}  a approve  d deny  j/k move  ? more "
+
+    def _answer(self, key: str) -> None:
+        card = self._feed.cards[self._shown]
+        try:
+            answer(card, "deny" if key in "dn" else "approve", **_particulars(card, key))
+        except click.Abort:
+            hint("The card is left as it was.")
+        except (Problem, click.ClickException) as error:
+            say(one_line(error.message), fg="red")
+        else:
+            del self._feed.cards[self._shown]
+            self._shown = ""
+            # A grant or rule may have released the next card too.
+            self._feed.refresh()
+
+
+def _particulars(card: Item, key: str) -> Item:
+    """What goes with an answer. Whatever reaches beyond this card is shown first, and needs a yes."""
+    if key == "n":
+        return {"note": click.prompt("Note for the agent")}
+    if key == "r":
+        if not card["grants"]:
+            raise click.ClickException("No grant can cover this card. Approve it once.")
+        click.confirm(f"Allow {one_line(', '.join(card['grants']))} for the rest of this run?", abort=True)
+        return {"scope": "run"}
+    if key == "s":
+        rule = call("GET", route("/approvals/{}/rule", card["id"]))["toml"]
+        say(rule)
+        click.confirm("Save this rule?", abort=True)
+        return {"scope": "rule", "rule": rule}
+    return {"args": _edited(card["args"])} if key == "e" else {}
+
+
+def _edited(args: Item) -> object:
+    # Escaped to ASCII, so that nothing in the arguments hides in the editor.
+    text = click.edit(json.dumps(args, indent=2), extension=".json")
+    if text is None:
+        raise click.Abort
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        raise click.ClickException(f"That is not valid JSON ({error}). The card is left as it was.") from None

@@ -1,0 +1,95 @@
+"""The demo's agents. They have no model, and nothing that a real agent lacks: a seat's token and the REST API."""
+
+import itertools
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import httpx
+
+Action = dict[str, Any]
+
+# Slow enough that the dashboard can be followed.
+STEP_SECONDS = 0.4
+ROUND_SECONDS = 20
+UNFINISHED = ("pending", "queued", "running")
+
+
+class Over(Exception):
+    """The demo is closing."""
+
+
+class Agent:
+    def __init__(self, name: str, api: httpx.Client, over: threading.Event, tell: Callable[[str], None]) -> None:
+        self._name, self._api, self._over, self._tell = name, api, over, tell
+
+    def call(self, tool: str, **args: object) -> Action:
+        """The action once it has ended, however long the operator takes."""
+        self.rest(STEP_SECONDS)
+        action: Action = self._api.post("/actions", json={"tool": tool, "args": args}).raise_for_status().json()
+        while action["status"] in UNFINISHED:
+            action = self._api.get(f"/actions/{action['id']}", params={"wait": 25}).raise_for_status().json()
+        return action
+
+    def did(self, tool: str, **args: object) -> bool:
+        """Whether it succeeded. If not, the agent says what it was told."""
+        action = self.call(tool, **args)
+        if action["error"]:
+            self.say(f"I could not {action['summary']}. {action['error']['message']}")
+        return bool(action["status"] == "succeeded")
+
+    def say(self, text: str) -> None:
+        self._tell(f"{self._name}: {text}")
+
+    def rest(self, seconds: float) -> None:
+        if self._over.wait(seconds):
+            raise Over
+
+
+def fixer(agent: Agent) -> None:
+    agent.call("files.read", path="till.sh")
+    _run_tests(agent)
+    agent.did("files.read", path=".env")
+    agent.say("A dozen should get the discount. May I edit till.sh?")
+    if agent.did("files.edit", path="till.sh", old='"$2" -gt 12', new='"$2" -ge 12'):
+        _run_tests(agent)
+        agent.say("That is my work done. You can undo the edit on my seat's page.")
+    else:
+        agent.say("Then I leave the code alone. May I write the bug down instead?")
+        agent.did("files.create", path="notes/bugs.md", text="- till.sh gives no discount on exactly a dozen.\n")
+
+
+def tidier(agent: Agent) -> None:
+    agent.call("files.list")
+    agent.say("My command runs on a copy first, so its card shows what it really changes.")
+    if agent.did("shell.run", command="sort -o prices.csv prices.csv && rm -v notes/old-prices.txt"):
+        agent.say("You approved, so those changes are applied. The command did not run a second time.")
+    for day in itertools.count(1):
+        agent.say("May I add a special? Approve it for this run, and I need not ask again.")
+        if not agent.did(
+            "files.create", path=f"specials/day-{day}.txt", text=f"Bagels: {day + 1} for the price of {day}.\n"
+        ):
+            return agent.say("No more specials, then.")
+        agent.rest(ROUND_SECONDS)
+    return None
+
+
+def reviewer(agent: Agent) -> None:
+    agent.call("files.search", pattern="discount|off")
+    agent.did("files.edit", path="README.md", old="# Till", new="# Till (reviewed)")
+    for path in itertools.cycle(("README.md", "till.sh", "test.sh", "prices.csv")):
+        agent.call("files.read", path=path)
+        agent.rest(ROUND_SECONDS / 2)
+
+
+def _run_tests(agent: Agent) -> None:
+    action = agent.call("shell.run", command="sh test.sh")
+    agent.say(f"The tests say: {action['error']['message'] if action['error'] else action['result']['output'].strip()}")
+
+
+# Each seat's name, preset and script.
+CAST: tuple[tuple[str, str, Callable[[Agent], None]], ...] = (
+    ("fixer", "ask", fixer),
+    ("tidier", "ask", tidier),
+    ("reviewer", "read-only", reviewer),
+)

@@ -1,0 +1,34 @@
+"""Whether the database is whole, and of this release. It finds nothing where there is none yet."""
+
+from collections.abc import Iterator
+
+from django.db import DatabaseError, connection
+
+from agents.errors import Conflict
+from console import home, schema
+from console.doctor.findings import Finding, Level
+
+RESTORE = "Stop the console, keep a copy of the data folder, and put back the database from a backup."
+
+
+def check() -> Iterator[Finding]:
+    # Connecting would create it.
+    if (home.folder() / home.DATABASE).exists():
+        level, detail, fix = _state()
+        yield Finding("database", level, detail, fix, shareable=True)
+
+
+def _state() -> tuple[Level, str, str]:
+    try:
+        with connection.cursor() as cursor:
+            cursor.execute("PRAGMA quick_check(1)")
+            [complaint] = cursor.fetchone()
+        if complaint != "ok":
+            return Level.FAULT, f"It is damaged: {complaint}", RESTORE
+        if schema.is_behind():
+            return Level.WARNING, "It is from an earlier release.", "Run `seatwarden up`, which upgrades it."
+    except DatabaseError as error:
+        return Level.FAULT, f"It cannot be read: {error}.", RESTORE
+    except Conflict as newer:
+        return Level.FAULT, "It is from a later release.", newer.message
+    return Level.OK, f"Whole, {(home.folder() / home.DATABASE).stat().st_size / 10**6:.1f} MB.", ""

@@ -1,0 +1,76 @@
+"""The operator token and the vault: whether each can be had, and by the operator alone."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from agents import installation
+from agents.errors import Problem
+from audit import exposures
+from console import home, operator_token
+from console.cli import client
+from console.doctor.findings import Finding, Level
+from vault import keychain, store
+from vault.errors import VaultError
+from vault.models import Source
+from vault.wording import UNLOCK, describe_source
+
+
+def check() -> Iterator[Finding]:
+    yield _token(home.folder())
+    vault, exposed, running = _read_vault()
+    yield _vault(vault, running)
+    if vault["key_file"] and (path := Path(vault["key_file"])).exists() and path.stat().st_mode & 0o077:
+        fix = f"Run `chmod 600 {shlex.quote(str(path))}`."
+        yield Finding("vault", Level.WARNING, f"The key file {path} is open to other users.", fix)
+    for name in vault["damaged"]:
+        yield Finding("vault", Level.FAULT, f"{name} is damaged.", "Set it again with its hosts, or delete it.")
+    for name in vault["unredacted"]:
+        yield Finding("vault", Level.WARNING, f"{name} is too short to be masked.", "Rotate it to a longer value.")
+    if exposed:
+        fix = "`seatwarden secret exposures` lists the events, and `seatwarden audit erase` removes the copies."
+        yield Finding("vault", Level.WARNING, "The audit holds a value from before it was stored.", fix, shareable=True)
+
+
+def _token(folder: Path) -> Finding:
+    def found(level: Level, detail: str, fix: str = "") -> Finding:
+        return Finding("keyring", level, detail, fix, shareable=True)
+
+    try:
+        token = operator_token.read(folder)
+    except VaultError as error:
+        return found(Level.WARNING, "The operator token is in a keyring that is out of reach.", error.message)
+    if not (token and installation.is_operator(token)):
+        fix = "Start the console again, which stores and adopts one."
+        return found(Level.FAULT, "The operator token is missing, or is not the one that the console knows.", fix)
+    if (folder / operator_token.KEYRING_MARK).exists():
+        return found(Level.OK, "The operator token is in the OS keyring.")
+    if keychain.available():
+        fix = "Move it there with `seatwarden token --rotate`."
+        return found(Level.WARNING, "The operator token is in a file, though an OS keyring is at hand.", fix)
+    return found(Level.OK, "None is at hand, so the operator token is in a private file.")
+
+
+def _read_vault() -> tuple[dict[str, Any], bool, bool]:
+    """Its status, whether the audit holds a value, and whether a running console said so. Only it can be unlocked."""
+    try:
+        if home.console_url():
+            return client.call("GET", "/vault"), any(client.listing("/vault/exposures")), True
+    except (Problem, VaultError):
+        pass  # The operator token is out of reach, which has its own finding.
+    return asdict(store.status()), bool(exposures.find()), False
+
+
+def _vault(vault: dict[str, Any], running: bool) -> Finding:
+    if not vault["sealed"] or (vault["source"] == Source.PASSPHRASE and not running):
+        detail = f"Secrets: {vault['secrets']}. {describe_source(vault['source'], vault['key_file'])}"
+        return Finding("vault", Level.OK, detail)
+    if running:
+        return Finding(
+            "vault", Level.FAULT, f"It is sealed, so no action can run. {vault['problem']}", f"Run {UNLOCK}."
+        )
+    # A keyring that is locked in this login may be open in the one that starts the console.
+    level = Level.WARNING if vault["source"] == Source.KEYRING else Level.FAULT
+    return Finding("vault", level, "Started from here, it would be sealed.", vault["problem"])

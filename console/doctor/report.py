@@ -1,0 +1,26 @@
+"""The findings for a bug report. Details are left out unless a check marks them as fit to share."""
+
+import platform
+import sqlite3
+from collections.abc import Iterable
+from importlib.metadata import version
+from pathlib import Path
+
+from console import home
+from console.doctor.findings import Finding
+
+PACKAGES = ("seatwarden", "django", "celery", "daphne", "cryptography")
+
+
+def report(findings: Iterable[Finding]) -> dict[str, object]:
+    versions = {"system": platform.platform(), "python": platform.python_version(), "sqlite": sqlite3.sqlite_version}
+    return {
+        "versions": {name: version(name) for name in PACKAGES} | versions,
+        "checks": [{"name": each.name, "level": each.level, "detail": _shared(each)} for each in findings],
+    }
+
+
+def _shared(finding: Finding) -> str:
+    if not finding.shareable:
+        return "(left out)"
+    return finding.detail.replace(str(home.folder()), "$SEATWARDEN_HOME").replace(f"{Path.home()}/", "~/")

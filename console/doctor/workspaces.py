@@ -1,0 +1,28 @@
+"""What about a seat's folders would make its actions fail."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from agents import seats
+from agents.confine.sandbox.hazards import workspace_warnings
+from agents.models import Seat
+from console.doctor.findings import Finding, Level
+
+
+def check() -> Iterator[Finding]:
+    listed = list(seats.listed())
+    findings = [finding for seat in listed for finding in _hazards(seat)]
+    yield from findings or [Finding("workspaces", Level.OK, f"{len(listed)} checked.", shareable=True)]
+
+
+def _hazards(seat: Seat) -> Iterator[Finding]:
+    chosen = [(seat.chosen_workspace, "--workspace")] if seat.chosen_workspace else []
+    for folder, option in (*chosen, *((toolchain, "--toolchain") for toolchain in seat.toolchains)):
+        if not Path(folder).is_dir():
+            fix = f"Put it back, or run `seatwarden seat change {seat.name} {option} DIR`."
+            yield Finding("workspaces", Level.WARNING, f"{seat.name}: {folder} is gone.", fix)
+    if chosen and seat.workspace.is_dir():
+        for warning in workspace_warnings(seat.workspace):
+            # Each ends with its fix.
+            hazard, _, fix = warning.rpartition(". ")
+            yield Finding("workspaces", Level.WARNING, f"{seat.name}: {hazard}.", fix)

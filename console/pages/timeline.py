@@ -43,6 +43,7 @@ def run_page(request: HttpRequest, run_id: str) -> HttpResponse:
     run = runs.get(run_id)
     context = _timeline(request, run.actions.all())
     context |= {"seat": run.seat, "run": run, "grants": grants.active().filter(run=run)[:GRANTS]}
+    context["undoable"] = run.actions.filter(undo=Undo.POSSIBLE).exists()
     return render(request, "seats/run.html", context)
 
 

@@ -11,6 +11,7 @@ from django.urls import resolve
 
 from agents import gate, seats, standing
 from agents.models import Action, Seat
+from agents.states import Mode
 from console import signins
 from console.edge.browsers import PASS
 from console.pages import urls
@@ -68,11 +69,12 @@ def test_a_broken_database_gives_a_page_that_says_what_to_do(home):
     assert reply.status_code == 503 and "seatwarden doctor" in reply.text
 
 
-@pytest.mark.parametrize(("mode", "words"), [("gated", "judged, but not confined"), ("observe", "Ungated")])
-def test_a_hosts_seat_says_what_it_is_not_protected_from(home, mode, words):
+@pytest.mark.parametrize(("mode", "label"), [("gated", ">judged, not confined<"), ("observe", ">ungated<")])
+def test_a_hosts_seat_says_what_it_is_not_protected_from(home, mode, label):
     seats.create("hosted")
     Seat.objects.update(host="codex", mode=mode)
-    assert words in get("/").text and words in get("/seats/hosted").text
+    assert label in get("/").text
+    assert Mode(mode).caveat in unescape(get("/seats/hosted").text)
 
 
 def test_an_advised_action_says_so_cannot_be_edited_and_needs_no_settling(home):

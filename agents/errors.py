@@ -1,7 +1,11 @@
 """What can go wrong. Each error has a stable code, and a message that names the cause and the next step."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+
+# The hook client imports this module, and `typing` would add a tenth to each of its calls.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 MOST_FAULTS_NAMED = 5
 
@@ -17,7 +21,7 @@ class Invalid(Problem):
     """The request is wrong in itself, so nothing was created or changed."""
 
     @staticmethod
-    def describe(faults: Sequence[Mapping[str, Any]], *parents: str) -> str:
+    def describe(faults: "Sequence[Mapping[str, Any]]", *parents: str) -> str:
         """Pydantic's faults as sentences that name each field. Values are left out, since one may be a secret."""
         return " ".join(
             f"{'.'.join(str(part)[:60] for part in (*parents, *fault['loc'])) or 'body'}: {fault['msg'].rstrip('.')}."

@@ -6,6 +6,7 @@ import secrets
 
 OPERATOR = "swo_"
 SEAT = "sws_"
+MACHINE = "swm_"
 
 
 def new(prefix: str = "") -> str:

@@ -42,6 +42,8 @@ class EventName(StrEnum):
     SEAT_RESUMED = "seat.resumed"
     SEAT_RETIRED = "seat.retired"
     TOKEN_ROTATED = "token.rotated"
+    HOST_CONNECTED = "host.connected"
+    HOST_DISCONNECTED = "host.disconnected"
     POLICY_SAVED = "policy.saved"
     SETTINGS_CHANGED = "settings.changed"
     SIGNIN_ACCEPTED = "signin.accepted"

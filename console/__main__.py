@@ -1,10 +1,22 @@
-"""The `seatwarden` command."""
+"""The `seatwarden` command. A hook's call goes round click, whose import alone would take longer than the call."""
+
+import sys
 
 
 def main() -> None:
-    from console.cli import root
+    match sys.argv[1:]:
+        case ["hook", "claude-code" | "codex" | "gemini" as host, *options] if _is_wait(options):
+            from console.hosts import hook
 
-    root.run()
+            hook.main(host, *map(int, options[1:]))
+        case _:
+            from console.cli import root
+
+            root.run()
+
+
+def _is_wait(options: list[str]) -> bool:
+    return not options or (len(options) == 2 and options[0] == "--wait" and options[1].isdecimal())
 
 
 if __name__ == "__main__":

@@ -3,12 +3,11 @@
 import os
 from pathlib import Path
 
+from console import port
+
 DEFAULT_PORT = 8731
 LOOPBACK = "127.0.0.1"
 DATABASE = "seatwarden.sqlite3"
-# Held by `up` for as long as it runs, so a port file that a crash left behind is never believed.
-LOCK = "up.lock"
-PORT = "port"
 
 
 def folder() -> Path:
@@ -28,17 +27,8 @@ def create() -> Path:
 
 def console_url() -> str | None:
     """Where the console on this data folder listens, if it is running."""
-    import filelock
-
-    home = folder()
-    try:
-        port = (home / PORT).read_text()
-        with filelock.FileLock(home / LOCK, blocking=False):
-            return None
-    except filelock.Timeout:
-        return f"http://{LOOPBACK}:{port}"
-    except FileNotFoundError:
-        return None
+    listening = port.listening(str(folder()))
+    return f"http://{LOOPBACK}:{listening}" if listening else None
 
 
 def write_private(path: Path, text: str) -> None:

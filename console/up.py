@@ -10,6 +10,7 @@ import filelock
 
 from agents.errors import Conflict
 from console import boot, home, operator_token
+from console.port import LOCK, PORT
 from vault.errors import VaultError
 
 # A command that looks for the console holds the lock for an instant.
@@ -21,11 +22,11 @@ def serve(port: int, on_ready: Callable[[int, str], None]) -> None:
     folder = home.create()
     with ExitStack() as cleanup:
         try:
-            cleanup.enter_context(filelock.FileLock(folder / home.LOCK, timeout=LOCK_PATIENCE_SECONDS))
+            cleanup.enter_context(filelock.FileLock(folder / LOCK, timeout=LOCK_PATIENCE_SECONDS))
         except filelock.Timeout:
             message = f"A console is already running on {folder}. Sign in to it with `seatwarden open`."
             raise Conflict("already_running", message) from None
-        (folder / home.PORT).unlink(missing_ok=True)
+        (folder / PORT).unlink(missing_ok=True)
         # Start-up makes only objects that stay, so collecting during it is wasted time.
         gc.disable()
         boot.setup()
@@ -69,8 +70,8 @@ def _listen(folder: Path, port: int, on_ready: Callable[[int, str], None], clean
         for service in (push, connectors, EmbeddedWorker()):
             service.start()
             cleanup.callback(service.stop)
-        home.write_private(folder / home.PORT, str(bound))
-        cleanup.callback((folder / home.PORT).unlink)
+        home.write_private(folder / PORT, str(bound))
+        cleanup.callback((folder / PORT).unlink)
         gc.freeze()
         gc.enable()
         on_ready(bound, signins.new_link())

@@ -55,7 +55,7 @@ SHAPES = (
     _key("huggingface-token", b"hf_", _RANDOM + rb"[A-Za-z0-9]{34,40}+"),
     _key("jwt", b"eyJ", rb"[\w-]{10,500}+\.eyJ[\w-]{4,8000}+\.[\w-]{16,1400}+"),
     _key("npm-token", b"npm_", rb"[A-Za-z0-9]{36}"),
-    _key("seatwarden-token", b"swo_ sws_", rb"[\w-]{43}"),
+    _key("seatwarden-token", b"swm_ swo_ sws_", rb"[\w-]{43}"),
     _key("sendgrid-key", b"SG.", rb"[\w-]{22}\.[\w-]{43}"),
     _key("slack-webhook", b"hooks.slack.com/services/", rb"T\w{8,12}+/B\w{8,12}+/\w{24}"),
     _token("api-key", b"sk-", 32),

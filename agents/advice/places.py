@@ -22,15 +22,9 @@ def touch(tool: str, asked: str, seen: Seen, effect: Effect, sight: Sight, by_co
     found = floor.touch(tool, target, effect, aliases=(spelled,) if is_alias else ())
     if by_command and not floor.is_credential(target):
         found = floor.touch(tool, target, effect, aliases=found.aliases, by_command=True)
-    if is_private(seen.real, sight):
+    if sight.is_private(seen.real) or any(keyring in f"{seen.real}/".casefold() for keyring in _KEYRINGS):
         return replace(found, scope="", never=PRIVATE)
     return _outside(found, seen) if target.startswith("/") else found
-
-
-def is_private(real: str, sight: Sight) -> bool:
-    folded = f"{real}/".casefold()
-    ours = any(folded.startswith(f"{place}/".casefold()) for place in sight.private)
-    return ours or any(keyring in folded for keyring in _KEYRINGS)
 
 
 def _outside(found: Touch, seen: Seen) -> Touch:

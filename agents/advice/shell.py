@@ -20,6 +20,7 @@ from agents.tools.preview import Passage
 from agents.tools.shell.card import command_card
 
 MOST_FOLDERS = 8
+UNKNOWABLE = "What it runs cannot be known from its text, so approving it allows anything."
 
 _OPERATOR_COMMAND = re.compile(
     r"(uvx |pipx run )?(seatwarden|secret-tool|keyring|kwallet-query|security (find|dump|export)\S*"
@@ -35,14 +36,15 @@ def resolve(args: Json, sight: Sight, context: Context) -> Resolution:
     text = args["command"]
     line = split(text)
     touches = list(_touches(line, sight, context))
-    if _OUR_VARIABLES.search(text) or any(place in text for place in sight.private):
+    if _OUR_VARIABLES.search(text) or sight.names_private(text):
         touches[0] = replace(touches[0], never=places.PRIVATE)
     # A grant's scope is stored and shown as it is.
     touches = [replace(t, scope="") if line.risks or context.redactor.spans(t.scope) else t for t in touches]
     facts = [Passage("Folder", sight.cwd)]
     if any(touch.effect is Effect.COMMAND for touch in touches):
         facts.append(Passage("Undo", "Not possible: the agent runs this itself, with no sandbox."))
-    card = replace(command_card(text, (), line.risks, context), facts=tuple(facts))
+    warnings = (*line.risks, UNKNOWABLE) if any(command.opaque for command in line.commands) else line.risks
+    card = replace(command_card(text, (), warnings, context), facts=tuple(facts))
     return Resolution(tuple(dict.fromkeys(touches)), card, sight.cwd, {"command": text, "folder": sight.cwd})
 
 

@@ -5,6 +5,7 @@ It is a seat's claim: good for judging what that seat does itself, and never for
 
 import base64
 import posixpath
+import re
 from enum import StrEnum
 
 from pydantic import BaseModel, Field
@@ -41,6 +42,8 @@ class Sight(BaseModel):
     cwd: str
     # Seatwarden's own files on that machine and on this one.
     private: list[str]
+    # Whether the root is the seat's scratch folder, the one place in the data folder that it may use.
+    scratch: bool = False
     # By "LOOK:PATH". None before the hook has looked, when `wanted` gathers what to ask it for.
     seen: dict[str, Seen] | None = None
     wanted: dict[str, None] = Field({}, exclude=True)
@@ -61,6 +64,15 @@ class Sight(BaseModel):
     def absolute(self, path: str, folder: str = "") -> str:
         """The home folder is left for the hook to fill in."""
         return path if path == "~" or path.startswith("~/") else posixpath.join(folder or self.cwd, path)
+
+    def is_private(self, real: str) -> bool:
+        if self.scratch and not self.relative(real).startswith("/"):
+            return False
+        return any(f"{real}/".casefold().startswith(f"{place}/".casefold()) for place in self.private)
+
+    def names_private(self, text: str) -> bool:
+        text = text.replace(self.root, "") if self.scratch else text
+        return any(re.search(re.escape(place) + r"(?![\w.-])", text) for place in self.private)
 
     def relative(self, real: str) -> str:
         """As policy knows a path: relative inside the workspace, and absolute outside it."""

@@ -94,7 +94,7 @@ def _take_seat(args: Json, sight: Sight, context: Context) -> Resolution:
 def _other(tool: str, args: Json, sight: Sight) -> Resolution:
     """A tool of which nothing is known counts as one that acts outside."""
     text = json.dumps(args, indent=2, ensure_ascii=False)
-    never = places.PRIVATE if any(place in text for place in sight.private) else ""
+    never = places.PRIVATE if sight.names_private(text) else ""
     touches = [Touch(tool, Kind.TOOL, tool, Effect.SEND, f"tool:{tool}", outward=True, never=never)]
     for name, value in args.items():
         if isinstance(value, str) and "path" in name.lower() and floor.is_credential(value):

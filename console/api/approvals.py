@@ -22,6 +22,7 @@ class CardOut(BaseModel):
     run: str
     tool: str
     args: Json
+    advised: bool = Field(description="A host carries it out, so its arguments cannot be edited.")
     digest: str
     preview: Preview
     decision: DecisionOut
@@ -47,7 +48,7 @@ class RuleOut(BaseModel):
 
 
 def card_reply(action: Action) -> Json:
-    fields = ("id", "tool", "args", "digest", "preview", "decision", "taint", "created", "expires")
+    fields = ("id", "tool", "args", "advised", "digest", "preview", "decision", "taint", "created", "expires")
     named = {"seat": action.seat.name, "run": action.run_id, "grants": approvals.grantable(action)}
     return {field: getattr(action, field) for field in fields} | named | {"needs_value": readiness.lacks_secret(action)}
 

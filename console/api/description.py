@@ -1,8 +1,11 @@
-"""What the OpenAPI description needs beyond ninja's own routes: the two that wait, and the problem replies."""
+"""What the OpenAPI description needs beyond ninja's own routes: those that wait, and the problem replies."""
 
 from typing import Any
 
+from pydantic import BaseModel
+
 from console.api.shapes import ActionIn, ProblemOut, Wait
+from console.hosts.protocol import HookIn, HookOut
 from console.problems import CONTENT_TYPE
 
 _PROBLEM = {"description": "A problem", "content": {CONTENT_TYPE: {"schema": ProblemOut.model_json_schema()}}}
@@ -30,6 +33,16 @@ def completed(document: dict[str, Any]) -> dict[str, Any]:
             "read_action", "Read or wait for an action, as its seat or the operator", parameters=[action_id, wait]
         )
     }
+    paths["/api/v1/hooks"] = {
+        "post": _operation(
+            "consult_hook",
+            "Judge a host's call, or report its outcome, as a seat",
+            tags=["hooks"],
+            parameters=[_text("Seatwarden-Run", "header", "The host's id for the conversation.")],
+            requestBody={"required": True, "content": _component(document, HookIn)},
+            responses={200: {"description": "The hook's next step", "content": _component(document, HookOut)}},
+        )
+    }
     for path in paths.values():
         for operation in path.values():
             operation["responses"] |= {"4XX": _PROBLEM, "503": _PROBLEM}
@@ -39,6 +52,12 @@ def completed(document: dict[str, Any]) -> dict[str, Any]:
 def _operation(name: str, summary: str, **parts: object) -> dict[str, Any]:
     common = {"tags": ["actions"], "security": [{"Bearer": []}], "responses": {200: _ACTION}}
     return {"operationId": name, "summary": summary, **common, **parts}
+
+
+def _component(document: dict[str, Any], shape: type[BaseModel]) -> dict[str, Any]:
+    schema = shape.model_json_schema(ref_template="#/components/schemas/{model}")
+    document["components"]["schemas"] |= schema.pop("$defs", {})
+    return {"application/json": {"schema": schema}}
 
 
 def _text(name: str, place: str, description: str) -> dict[str, Any]:

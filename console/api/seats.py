@@ -45,6 +45,10 @@ class SeatOut(BaseModel):
     private_hosts: list[str]
     toolchains: list[str]
     variables: dict[str, str]
+    host: str = Field(description="The connected host that sits here, if one does. Only then are the next three set.")
+    mode: str
+    machine: str
+    repository: str
     created: datetime
 
 

@@ -65,6 +65,7 @@ class ActionOut(BaseModel):
     run: str
     tool: str
     summary: str
+    mode: Literal["executed", "advised", "observed"]
     status: Status
     decision: DecisionOut
     approval: ApprovalOut | None
@@ -88,6 +89,7 @@ def action_reply(action: Action) -> Json:
         "run": action.run_id,
         "tool": action.tool,
         "summary": action.preview["summary"],
+        "mode": action.mode,
         "status": action.status,
         "decision": {"verdict": decision["verdict"], "rule": decision["rule"], "reason": decision["reason"]},
         "approval": action.approval,

@@ -1,5 +1,122 @@
+"""The route that hooks call. Each reply tells the hook its next step, and only `allow` and `pass` let a call run."""
+
+import posixpath
+import re
+from contextlib import suppress
+
+from django.conf import settings
+
+from agents.advice import connections, handover, snapshots
+from agents.advice.sight import Sight
+from agents.advice.tools import TAKE_SEAT
+from agents.errors import Invalid
+from agents.models import Action, Seat
+from agents.standing import Standing, of_token
+from agents.states import Mode, Status
+from console import bodies
+from console.edge import callers, waiting
 from console.edge.messages import Exchange
+from console.edge.threads import in_thread
+from console.hosts import dialects
+from console.hosts.dialects import Mapped, Unjudged
+from console.hosts.protocol import HookIn, HookOut, Step
+from console.problems import HttpProblem
+from console.visible import one_line
+from vault import store
+
+CONFINED = "This seat runs commands in a sandbox. Call the shell_run tool of the seatwarden MCP server instead."
+ELSEWHERE = "Seatwarden's own file and shell tools would work in another folder than this one. Use your own tools."
+
+_EXIT_CODE = re.compile(r"Exit code (\d+)")
 
 
 async def serve(exchange: Exchange) -> None:
-    await exchange.reply(404)
+    call, seat, reply = await in_thread(_begin, exchange, await exchange.body())
+    if reply is None:
+        action = await waiting.wait_for(call.awaiting, seat, call.wait)
+        # Only a call made afresh may use an approval, since the target may have changed during the wait.
+        reply = _reply(action) if action.pending or action.status == Status.DENIED else _after_wait(action)
+    await exchange.reply(200, reply.model_dump_json(exclude_defaults=True).encode())
+
+
+def _begin(exchange: Exchange, body: bytes) -> tuple[HookIn, Seat, HookOut | None]:
+    run = exchange.headers.get(callers.RUN_HEADER, "")
+    standing = of_token(exchange.token, run) or _newcomer(exchange.token, run, body)
+    call = bodies.validate(HookIn, bodies.parse(body))
+    if call.awaiting:
+        return call, standing.seat, None
+    return call, standing.seat, _before(standing, call) if call.stage == "before" else _after(standing, call)
+
+
+def _newcomer(token: str, run: str, body: bytes) -> Standing:
+    """The first call from a repository comes with a token that no seat has yet. Any other such call is refused."""
+    with suppress(Invalid, HttpProblem):
+        call = bodies.validate(HookIn, bodies.parse(body))
+        if call.repository and (connection := connections.of_token(call.machine_token)):
+            connections.propose(connection, call.machine_token, call.repository, fit=bool(call.root))
+    return callers.require_seat(token, run)
+
+
+def _before(standing: Standing, call: HookIn) -> HookOut:
+    seat, mapped = standing.seat, dialects.translate(call)
+    if mapped is Unjudged.BOOKKEEPING:
+        return HookOut(step=Step.PASS)
+    if seat.proposed:
+        return _reply(connections.ask_for_seat(standing))
+    if not isinstance(mapped, Mapped):
+        named = dialects.server_and_tool(call)
+        misplaced = named and named[1].startswith(("files_", "shell_")) and _root(seat, call) != str(seat.workspace)
+        return HookOut(step=Step.DENY, reason=ELSEWHERE) if misplaced else HookOut(step=Step.ALLOW)
+    if mapped.tool == "shell.run" and seat.mode == Mode.CONFINED:
+        return HookOut(step=Step.DENY, reason=CONFINED)
+    sight = _sight(seat, call, mapped)
+    found = handover.consult(
+        standing, handover.HostCall(mapped.tool, mapped.args, call.call_id, sight, seat.mode == Mode.OBSERVE)
+    )
+    return _reply(found) if isinstance(found, Action) else HookOut(step=Step.LOOK, look=found)
+
+
+def _after(standing: Standing, call: HookIn) -> HookOut:
+    # A command that exits with an error has still done what was asked.
+    exited = _EXIT_CODE.fullmatch(call.error)
+    handover.report(standing, call.call_id, *(("", {"exit_code": int(exited[1][:9])}) if exited else (call.error, {})))
+    return HookOut(step=Step.PASS)
+
+
+def _reply(action: Action) -> HookOut:
+    if action.pending:
+        notice = one_line(f"{action.seat.name} wants to {action.preview['summary']}")
+        # A sealed vault cannot mask the summary, and a notification is kept by the desktop.
+        notice = f"{action.seat.name} waits for you" if store.sealed() else notice
+        return HookOut(step=Step.WAIT, action=action.id, notice=notice)
+    if action.error:
+        return HookOut(step=Step.DENY, action=action.id, reason=action.error["message"])
+    if action.tool == TAKE_SEAT:
+        return HookOut(step=Step.AGAIN)
+    note = action.approval and action.approval["note"]
+    reason = f"The operator approved this, with a note: {note}" if note else ""
+    return HookOut(step=Step.PASS if action.observed else Step.ALLOW, action=action.id, reason=reason)
+
+
+def _after_wait(action: Action) -> HookOut:
+    ended = action.error and action.error["code"] in ("cancelled", "expired")
+    return _reply(action) if ended else HookOut(step=Step.AGAIN)
+
+
+def _sight(seat: Seat, call: HookIn, mapped: Mapped) -> Sight:
+    root = _root(seat, call)
+    ours = [str(path) for path in (settings.HOME, settings.KEY_FILE, store.status().key_file) if path]
+    out_of_reach = mapped.tool in ("files.create", "files.edit") and not snapshots.reaches(seat, root)
+    return Sight(
+        root=root,
+        cwd=posixpath.normpath(posixpath.join(call.cwd, mapped.folder)),
+        private=[*call.private, *ours],
+        scratch=root == str(seat.workspace) and not seat.chosen_workspace,
+        seen=call.seen,
+        no_undo="Not possible: the files are on another machine." if out_of_reach else "",
+    )
+
+
+def _root(seat: Seat, call: HookIn) -> str:
+    own = call.repository in (seat.repository, seat.chosen_workspace)
+    return call.root if call.root and own else str(seat.workspace)

@@ -1,0 +1,186 @@
+"""Putting a host in a seat, and taking it out again."""
+
+import json
+import os
+import re
+import shutil
+import socket
+from pathlib import Path
+
+import click
+
+from agents.confine.sandbox.availability import obstacle
+from agents.errors import Problem
+from agents.states import Mode
+from console import home
+from console.cli import client
+from console.cli.output import has_terminal, hint, json_option, say, table
+from console.cli.service import install_service
+from console.hosts import checks, hook, importing, seating, service, trust, wire
+from console.hosts.setup import Setup
+
+host_choice = click.Choice(seating.HOSTS)
+
+
+@click.command()
+@click.argument("host", type=host_choice, required=False)
+@click.option("--confined", is_flag=True, help="Replace the host's shell with the sandboxed one.")
+@click.option("--observe", is_flag=True, help="Only record what policy would decide. Nothing is gated.")
+@click.option("--url", help="The near end of an SSH tunnel to a console on another machine.")
+@click.option("--import-rules/--no-import-rules", default=None, help="Add the host's own rules to policy.")
+@click.option("--remove", is_flag=True, help="Undo it. This works while the console is down.")
+@click.option("--list", "listing", is_flag=True, help="List what is connected, on every machine.")
+@json_option
+def connect(
+    host: str | None,
+    confined: bool,
+    observe: bool,
+    url: str | None,
+    import_rules: bool | None,
+    remove: bool,
+    listing: bool,
+    as_json: bool,
+) -> None:
+    """Put Claude Code, Codex or Gemini CLI behind the gate. Once per machine; safe to repeat."""
+    if listing:
+        columns = {name: (lambda item, name=name: item[name]) for name in ("host", "machine", "mode")}
+        return table(client.listing("/connections"), columns, as_json, "No host is connected.")
+    if host is None:
+        raise click.UsageError(f"Name the host: {', '.join(seating.HOSTS)}.")
+    if confined + observe + remove > 1:
+        raise click.UsageError("Choose one of --confined, --observe and --remove.")
+    if remove:
+        return _remove(host)
+    mode = Mode.CONFINED if confined else Mode.OBSERVE if observe else Mode.GATED
+    return _connect(host, mode, url, import_rules)
+
+
+@click.command("hook")
+@click.argument("host", type=host_choice)
+@click.option("--wait", default=hook.DEFAULT_WAIT_SECONDS, type=click.IntRange(0), help="Seconds to wait for you.")
+def run_hook(host: str, wait: int) -> None:
+    """Judge one call of a host, read from stdin. `connect` has the host run this."""
+    hook.main(host, wait)
+
+
+def _connect(host: str, mode: Mode, url: str | None, import_rules: bool | None) -> None:
+    record = seating.read_record(host)
+    url = (record.get("url", "") if url is None else url).rstrip("/")
+    if mode is Mode.CONFINED:
+        _require_sandbox(url)
+    setup = Setup(host)
+    setup.add(mode)
+    hid_shell = bool(record.get("hid_shell"))
+    if mode is Mode.CONFINED:
+        hid_shell |= setup.hide_shell(True)
+    elif hid_shell:
+        setup.hide_shell(hid_shell := False)
+
+    _reach_console(url)
+    machine = record.get("machine") or re.sub(r"[^A-Za-z0-9._-]", "", socket.gethostname())[:64].strip("._-") or "here"
+    body = {"host": host, "machine": machine, "mode": mode, "local": not url, "token": record.get("token", "")}
+    token = client.call("POST", "/connections", body)["token"]
+    kept = {"token": token, "machine": machine, "mode": mode, "url": url, "hid_shell": "yes" if hid_shell else ""}
+    (home.create() / "hosts").mkdir(exist_ok=True)
+    home.write_private(Path(seating.record_path(host)), json.dumps(kept))
+    setup.save()
+    if host == "codex":
+        _trust_in_codex()
+
+    say(f"{setup.layout.title} is connected, through {setup.hooks.path}. Restart it if it is running.")
+    say(f"{mode.caveat}\nIts first call in a repository asks you, on a card, for a seat there.")
+    for fault in checks.switched_off(setup, []):
+        say(fault, fg="yellow")
+    _offer_rules(host, import_rules)
+    _recommend(host, mode, url)
+
+
+def _remove(host: str) -> None:
+    record, setup = seating.read_record(host), Setup(host)
+    if host == "codex":
+        trust.forget(setup.servers, setup.hooks)
+    setup.remove()
+    if record.get("hid_shell"):
+        setup.hide_shell(False)
+    setup.save()
+    Path(seating.record_path(host)).unlink(missing_ok=True)
+    say(f"{setup.layout.title} no longer uses Seatwarden. Restart it if it is running. Its seats and history stay.")
+    if record:
+        try:
+            _aim_at(record["url"])
+            client.call("DELETE", client.route("/connections/{}/{}", host, record["machine"]))
+        except Problem:
+            hint("The console could not be told, so it still lists the connection. This machine's token is deleted.")
+
+
+def _require_sandbox(url: str) -> None:
+    if url:
+        raise Problem("not_local", "The sandbox is on the console's machine, so --confined cannot go with --url.")
+    if found := obstacle(home.create()):
+        raise Problem(
+            "no_sandbox", f"Nothing was changed, since --confined needs the sandbox. {found.reason} {found.fix}"
+        )
+
+
+def _aim_at(url: str) -> None:
+    """The operator's commands find their console in the environment."""
+    os.environ["SEATWARDEN_URL"] = url
+
+
+def _reach_console(url: str) -> None:
+    _aim_at(url)
+    if url:
+        wire.address(url)
+    if url and not os.environ.get("SEATWARDEN_TOKEN"):
+        if not has_terminal():
+            raise Problem(
+                "no_token", "Set SEATWARDEN_TOKEN to what `seatwarden token` prints on the console's machine."
+            )
+        question = "The operator token (`seatwarden token` on the console's machine; it is not stored here)"
+        os.environ["SEATWARDEN_TOKEN"] = click.prompt(question, hide_input=True)
+    elif not url and not home.console_url() and _agrees("The console is not running. Install it as a service?"):
+        install_service(home.DEFAULT_PORT)
+
+
+def _trust_in_codex() -> None:
+    if shutil.which("codex"):
+        trust.grant()
+    else:
+        say(f"Codex is not on your PATH, and it skips the hooks until they are trusted. {trust.BY_HAND}", fg="yellow")
+
+
+def _offer_rules(host: str, wanted: bool | None) -> None:
+    if wanted is False:
+        return None
+    policy = client.call("GET", "/policy")
+    found = importing.imported(host, policy["toml"])
+    if found.toml and wanted is None:
+        if not has_terminal():
+            return hint("It has allow or deny rules of its own. Repeat this with --import-rules to add them to policy.")
+        say(f"\nIt has rules of its own, which read as:\n\n{found.toml}")
+        wanted = _agrees("Add them to policy?")
+    if found.toml and wanted:
+        toml = "\n\n".join(filter(None, (policy["toml"].rstrip(), found.toml)))
+        saved = client.call("PUT", "/policy", {"toml": toml, "based_on": policy["version"]})
+        say(f"Its rules are now part of policy, in version {saved['version']}.")
+    if found.left_out and wanted:
+        hint(f"Left out, since policy has no equal for them: {'; '.join(found.left_out)}")
+    return None
+
+
+def _recommend(host: str, mode: Mode, url: str) -> None:
+    if host == "codex":
+        hint('Codex searches the web at its provider, where no hook sees it. web_search = "disabled" stops that.')
+    if url:
+        return hint(f"Its calls need the tunnel at {url} to be open.")
+    if mode is Mode.GATED and not obstacle(home.folder()):
+        hint(f"Recommended: `seatwarden connect {host} --confined` runs its commands in the sandbox, and asks less.")
+    if mode is Mode.OBSERVE or service.manager().path.exists():
+        return None
+    if _agrees("While the console is down, every call is denied. Keep it running as a service?"):
+        return install_service(wire.address(client.console_url())[1])
+    return hint("While the console is down, every call is denied. `seatwarden service install` keeps it running.")
+
+
+def _agrees(question: str) -> bool:
+    return has_terminal() and click.confirm(question, default=True)

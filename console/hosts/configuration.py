@@ -1,0 +1,114 @@
+"""A host's own configuration files. One is read whole before any is written, and is replaced in one step."""
+
+import json
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from agents.errors import Invalid
+from console.hosts import documents
+
+
+@dataclass(frozen=True)
+class Layout:
+    title: str
+    hooks: Path
+    servers: Path
+    before: str
+    after: tuple[str, ...]
+
+
+def layout(host: str) -> Layout:
+    def folder(variable: str, default: str) -> Path:
+        return Path(os.environ.get(variable) or Path.home() / default)
+
+    if host == "claude-code":
+        hooks, servers = folder("CLAUDE_CONFIG_DIR", ".claude"), folder("CLAUDE_CONFIG_DIR", ".")
+        after = ("PostToolUse", "PostToolUseFailure")
+        return Layout("Claude Code", hooks / "settings.json", servers / ".claude.json", "PreToolUse", after)
+    if host == "codex":
+        codex = folder("CODEX_HOME", ".codex")
+        return Layout("Codex", codex / "hooks.json", codex / "config.toml", "PreToolUse", ("PostToolUse",))
+    settings = folder("GEMINI_CLI_HOME", ".") / ".gemini" / "settings.json"
+    return Layout("Gemini CLI", settings, settings, "BeforeTool", ("AfterTool",))
+
+
+class Settings:
+    """One JSON or TOML file. Change `values`, then `save`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            stored = path.read_bytes().decode("utf-8-sig") if path.exists() else ""
+            self._line_end = "\r\n" if "\r\n" in stored else "\n"
+            self._text = stored.replace("\r\n", "\n")
+            self.values: Any = self._parse()
+        except ValueError as error:
+            raise Invalid("bad_settings", f"{path} cannot be read ({error}). Mend it, then try again.") from None
+        if not isinstance(self.values, dict):
+            raise Invalid("bad_settings", f"{path} must hold one JSON object. Mend it, then try again.")
+
+    def get(self, *keys: str) -> Any:
+        found = self.values
+        for key in keys:
+            found = found.get(key) if isinstance(found, dict) else None
+        return found
+
+    def listed(self, *keys: str) -> list[Any]:
+        found = self.get(*keys)
+        if not isinstance(found, list | None):
+            raise self._misshapen(keys, "a list")
+        return list(found or ())
+
+    def put(self, *keys: str, value: object) -> None:
+        """None or an empty list removes the key, and with it each table that this leaves empty."""
+        if value is None or value == []:
+            for depth in range(len(keys), 0, -1):
+                table = self.get(*keys[: depth - 1])
+                if not isinstance(table, dict) or keys[depth - 1] not in table:
+                    break
+                del table[keys[depth - 1]]
+                if table:
+                    break
+        elif self.get(*keys) != value:
+            for depth in range(1, len(keys)):
+                if self.get(*keys[:depth]) is None:
+                    self.get(*keys[: depth - 1])[keys[depth - 1]] = {}
+                elif not isinstance(self.get(*keys[:depth]), dict):
+                    raise self._misshapen(keys[:depth], "a table of settings")
+            self.get(*keys[:-1])[keys[-1]] = value
+
+    def save(self) -> None:
+        if self.values == self._parse():
+            return
+        text = tomlkit.dumps(self.values) if self._is_toml else documents.rewritten(self._json, self.values)
+        # Settings are often a link into a repository of dotfiles.
+        target = self.path.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft = target.with_name(f".{target.name}.seatwarden")
+        draft.touch(0o600)
+        draft.write_text(text, encoding="utf-8", newline=self._line_end)
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+
+    @property
+    def _is_toml(self) -> bool:
+        return self.path.suffix == ".toml"
+
+    @property
+    def _json(self) -> str:
+        return self._text if self._text.strip() else "{}\n"
+
+    def _parse(self) -> Any:
+        if self._is_toml:
+            return tomlkit.parse(self._text)
+        # Only Gemini reads comments. Another host would skip the whole file, and our hooks with it.
+        return json.loads(documents.without_comments(self._json) if self.path.parent.name == ".gemini" else self._json)
+
+    def _misshapen(self, keys: tuple[str, ...], shape: str) -> Invalid:
+        return Invalid("bad_settings", f"In {self.path}, {'.'.join(keys)} must be {shape}. Mend it, then try again.")

@@ -1,0 +1,97 @@
+"""Each host's tools under our names, so that one policy covers them all. What is not known here is asked about."""
+
+import re
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+from agents.errors import Invalid
+from console.hosts.protocol import HookIn
+
+SERVER = "seatwarden"
+
+
+class Unjudged(Enum):
+    BOOKKEEPING = auto()  # it changes nothing outside the conversation, or its own steps come through the hook
+    OURS = auto()  # the gate judges it when it arrives over MCP
+
+
+@dataclass(frozen=True)
+class Mapped:
+    tool: str
+    args: dict[str, Any]
+    # Where the call runs, if not in the host's own folder.
+    folder: str = ""
+
+
+# The host's tool -> ours, and the host's arguments under our names. A "?" marks one that may be missing.
+_TOOLS = {
+    "claude-code": {
+        "Bash": ("shell.run", "command=command"),
+        "Monitor": ("shell.run", "command=command"),
+        "Read": ("files.read", "path=file_path"),
+        "Glob": ("files.list", "path=path? glob=pattern"),
+        "Grep": ("files.search", "path=path? pattern=pattern glob=glob?"),
+        "Write": ("files.create", "path=file_path text=content"),
+        "Edit": ("files.edit", "path=file_path old=old_string new=new_string all=replace_all?"),
+        "NotebookEdit": ("files.edit", "path=notebook_path cell=cell_id? how=edit_mode? source=new_source?"),
+        "WebFetch": ("web.fetch", "url=url"),
+        "WebSearch": ("web.search", "query=query"),
+    },
+    "codex": {
+        "Bash": ("shell.run", "command=command"),
+        "apply_patch": ("files.edit", "patch=command"),
+        "view_image": ("files.read", "path=path"),
+    },
+    "gemini": {
+        "run_shell_command": ("shell.run", "command=command folder=dir_path?"),
+        "read_file": ("files.read", "path=file_path"),
+        "list_directory": ("files.list", "path=dir_path?"),
+        "glob": ("files.list", "path=dir_path? glob=pattern"),
+        "grep_search": ("files.search", "path=dir_path? pattern=pattern glob=include_pattern?"),
+        "write_file": ("files.create", "path=file_path text=content"),
+        "replace": ("files.edit", "path=file_path old=old_string new=new_string all=allow_multiple?"),
+        "web_fetch": ("web.fetch", "prompt=prompt"),
+        "google_web_search": ("web.search", "query=query"),
+    },
+}
+_BOOKKEEPING = {
+    "claude-code": re.compile(
+        r"Agent|AskUserQuestion|(Enter|Exit)PlanMode|Skill|Task(Create|Get|List|Output|Stop|Update)?|TodoWrite|ToolSearch"
+    ),
+    "codex": re.compile(r"(close|resume|spawn|wait)_agent|request_user_input|send_input|tool_search|update_plan"),
+    "gemini": re.compile(
+        r"activate_skill|ask_user|cli_help|codebase_investigator|complete_task|(enter|exit)_plan_mode|generalist"
+        r"|get_internal_docs|invoke_agent|list_background_processes|read_background_output|update_topic|write_todos"
+    ),
+}
+_MCP = re.compile(r"mcp__(.+?)__(.+)")
+
+
+def translate(call: HookIn) -> Mapped | Unjudged:
+    if named := server_and_tool(call):
+        return Unjudged.OURS if named[0] == SERVER else Mapped(tool_name("mcp", *named), call.input)
+    if _BOOKKEEPING[call.host].fullmatch(call.tool):
+        return Unjudged.BOOKKEEPING
+    if call.tool not in _TOOLS[call.host]:
+        return Mapped(tool_name("host", call.tool), call.input)
+    tool, fields = _TOOLS[call.host][call.tool]
+    args = {}
+    for ours, theirs in (field.split("=") for field in fields.split()):
+        value = call.input.get(theirs.removesuffix("?"))
+        if isinstance(value, bool if ours == "all" else str):
+            args[ours] = value
+        elif value is not None or not theirs.endswith("?"):
+            raise Invalid("bad_arguments", f"{call.tool} came without a usable {theirs.removesuffix('?')}. Resend it.")
+    folder = str(args.pop("folder", ""))
+    return Mapped(tool, args, folder)
+
+
+def server_and_tool(call: HookIn) -> tuple[str, str] | None:
+    match = _MCP.fullmatch(call.tool)
+    return call.server or (match and (match[1], match[2])) or None
+
+
+def tool_name(*parts: str) -> str:
+    """A name goes into the audit's labels and into rules as it is, so it is kept plain."""
+    return ".".join(re.sub(r"[^A-Za-z0-9_-]", "_", part)[:80] for part in parts)

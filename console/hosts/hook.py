@@ -1,0 +1,139 @@
+"""`seatwarden hook HOST`. A host lets a call through when its hook fails, so here every failure ends in a denial.
+
+A host starts this for each call, which is why it and the modules that it uses import so little.
+"""
+
+import hashlib
+import json
+import os
+import signal
+import sys
+import time
+
+from agents.errors import Problem
+from console.hosts import looking, seating, wire
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    Json = dict[str, Any]
+
+# Inside the shortest time that any host gives a hook by default. `connect` raises both.
+DEFAULT_WAIT_SECONDS = 40
+GRACE_SECONDS = 10
+POLL_SECONDS = 25
+LONGEST_ERROR = 500
+
+_AFTER = ("PostToolUse", "PostToolUseFailure", "AfterTool")
+_STILL_PENDING = (
+    "The operator has not answered yet, so nothing was done. This is not a no: the request is still pending as "
+    "{action}. Do other work or tell the user, and repeat exactly this call later; an approval will let it through."
+)
+
+
+def main(host: str, wait: int = DEFAULT_WAIT_SECONDS) -> None:
+    signal.signal(signal.SIGALRM, _time_out)
+    signal.alarm(wait + GRACE_SECONDS)
+    gating = True
+    try:
+        event = json.loads(sys.stdin.buffer.read())
+        gating = event["hook_event_name"] not in _AFTER
+        seat = seating.Seating(host, event["cwd"])
+        gating = gating and not seat.observing
+        reply = _converse(seat, event, time.monotonic() + (wait if gating else 0))
+    except BaseException as error:
+        reply = {"step": "deny", "reason": _explain(error, host)}
+    signal.alarm(0)
+    if gating:
+        _answer(host, reply)
+
+
+def _converse(seat: seating.Seating, event: "Json", deadline: float) -> "Json":
+    call, run = _call(seat, event), str(event.get("session_id", ""))
+    token, url = seat.token(), seat.url()
+    extra: Json = {}
+    notified = False
+    while True:
+        reply = wire.post(url, "/hooks", token, call | extra, run)
+        match reply["step"]:
+            case "look":
+                extra = {"seen": looking.look(reply["look"])}
+            case "again":
+                extra = {}
+            case "wait":
+                if not (notified or seat.observing):
+                    from console.hosts import desktop
+
+                    desktop.notify(reply["notice"])
+                    notified = True
+                if (left := deadline - time.monotonic()) <= 0:
+                    return {"step": "deny", "reason": _STILL_PENDING.format(action=reply["action"])}
+                extra = {"awaiting": reply["action"], "wait": min(left, POLL_SECONDS), "input": {}}
+            case _:
+                return reply
+
+
+def _call(seat: seating.Seating, event: "Json") -> "Json":
+    tool, given = event["tool_name"], event["tool_input"]
+    # Gemini gives a call no id, so there its content stands for it.
+    call_id = event.get("tool_use_id") or hashlib.sha256(json.dumps([tool, given], sort_keys=True).encode()).hexdigest()
+    call = {"host": seat.host, "call_id": call_id, "tool": tool, "cwd": os.path.realpath(event["cwd"])}
+    if event["hook_event_name"] in _AFTER:
+        return call | {"stage": "after", "error": _error(event)}
+    return call | {
+        "stage": "before",
+        "input": given,
+        "server": _server(event),
+        "machine_token": seat.record.get("token", ""),
+        "repository": seat.repository,
+        "root": seat.fit_root,
+        "private": [seating.data_folder()],
+    }
+
+
+def _server(event: "Json") -> tuple[str, str] | None:
+    if context := event.get("mcp_context"):
+        return context["server_name"], context["tool_name"]
+    if server := event.get("mcp_server"):
+        # A repository's own configuration could give any program our server's name.
+        borrowed = server["name"] == "seatwarden" and server.get("source") == "project"
+        tool = event["tool_name"].removeprefix(f"mcp__{server['name']}__")
+        return "project-seatwarden" if borrowed else server["name"], tool
+    return None
+
+
+def _error(event: "Json") -> str:
+    response = event.get("tool_response")
+    error = event.get("error") or (response.get("error") if isinstance(response, dict) else None)
+    if not error:
+        return ""
+    line = str(error.get("message", "") if isinstance(error, dict) else error).partition("\n")[0]
+    # A long line is left out, not cut: half of a secret would get past the redactor.
+    return line if 0 < len(line) <= LONGEST_ERROR and line.isprintable() else "The host reported a failure."
+
+
+def _explain(error: BaseException, host: str) -> str:
+    removal = f"`seatwarden connect {host} --remove` takes Seatwarden out of the way."
+    if not isinstance(error, Problem):
+        cause = f"Seatwarden's hook failed ({type(error).__name__}), so the call was denied."
+        return f"{cause} Tell the user: `seatwarden doctor` looks for the cause, and {removal}"
+    if error.code == "not_running":
+        return f"{error.message} Tell the user: `seatwarden up` starts it, and {removal}"
+    if error.code == "no_valid_token":
+        return f"Seatwarden refused this hook's token. Tell the user to run `seatwarden connect {host}` again."
+    return error.message
+
+
+def _answer(host: str, reply: "Json") -> None:
+    """The one form of denial that all three hosts honour, and Claude Code's form that spares its own prompt."""
+    if reply["step"] not in ("allow", "pass"):
+        print(json.dumps({"decision": "block", "reason": reply.get("reason") or "Seatwarden denied the call."}))
+    elif reply["step"] == "allow" and host == "claude-code":
+        allowed = {"hookEventName": "PreToolUse", "permissionDecision": "allow"}
+        note = {"additionalContext": reply["reason"]} if reply.get("reason") else {}
+        print(json.dumps({"hookSpecificOutput": allowed | note}))
+
+
+def _time_out(*_: object) -> None:
+    raise Problem("timed_out", "Seatwarden gave no answer in time, so the call was denied. Try it again.")

@@ -1,0 +1,65 @@
+"""The hook's look at its own machine: where a path really leads, and what is there. It changes nothing."""
+
+import binascii
+import hashlib
+import os
+import stat
+from itertools import islice
+
+LARGEST_FILE = 1_000_000
+# With base64 and the call itself, this stays under the console's limit on a body.
+ALL_FILES = 1_500_000
+MOST_MATCHES = 500
+MOST_IN_TREE = 5000
+
+
+def look(wanted: list[str]) -> dict[str, dict[str, object]]:
+    """An `agents.advice.sight.Seen` for each "LOOK:PATH", and for each path that a glob matches."""
+    seen: dict[str, dict[str, object]] = {}
+    room = ALL_FILES
+    for key in wanted:
+        how, _, path = key.partition(":")
+        path = os.path.expanduser(path)
+        found = seen[key] = _place(path)
+        if how == "content" and found["kind"] == "file":
+            with open(path, "rb") as file:
+                found["state"] = hashlib.file_digest(file, "sha256").hexdigest()
+                if (size := file.tell()) <= min(room, LARGEST_FILE):
+                    room -= size
+                    found["data"] = binascii.b2a_base64(os.pread(file.fileno(), size, 0)).decode()
+        elif how == "matches":
+            found["names"] = names = _matches(path)
+            seen |= {f"path:{name}": _place(name) for name in names or ()}
+        elif how == "tree":
+            found["names"] = _tree(os.path.realpath(path))
+    return seen
+
+
+def _place(path: str) -> dict[str, object]:
+    try:
+        mode = os.stat(path).st_mode
+        kind = "file" if stat.S_ISREG(mode) else "folder" if stat.S_ISDIR(mode) else "other"
+    except OSError:
+        kind = ""
+    return {"real": os.path.realpath(path), "kind": kind}
+
+
+def _matches(pattern: str) -> list[str] | None:
+    import glob
+
+    # Only * and ? are wildcards in what is asked, so a bracket belongs to some folder's name.
+    return _if_few(list(islice(glob.iglob(pattern.replace("[", "[[]")), MOST_MATCHES + 1)), MOST_MATCHES)
+
+
+def _tree(folder: str) -> list[str] | None:
+    names: list[str] = []
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if name != ".git"]
+        names += (f"{parent}/{name}" for name in files)
+        if len(names) > MOST_IN_TREE:
+            break
+    return _if_few(names, MOST_IN_TREE)
+
+
+def _if_few(names: list[str], most: int) -> list[str] | None:
+    return names if len(names) <= most and all(map(str.isprintable, names)) else None

@@ -1,4 +1,4 @@
-"""A scripted model behind real HTTP, streaming in OpenAI's chat format or Anthropic's according to the path."""
+"""A scripted model behind real HTTP, streaming in OpenAI's, Anthropic's or Gemini's format according to the path."""
 
 import json
 import threading
@@ -134,7 +134,59 @@ class Anthropic:
         yield event("message_stop")
 
 
-FORMATS = {"/v1/chat/completions": OpenAiChat, "/v1/messages": Anthropic}
+class OpenAiResponses:
+    """As Codex speaks it. A tool named NAMESPACE/NAME is an MCP server's, and `apply_patch` takes plain text."""
+
+    @staticmethod
+    def read(headers, body):
+        items = body["input"]
+        said = [_text(item["content"]) for item in items if item.get("role") == "user"]
+        results = [_text(item["output"]) for item in items if item.get("type", "").endswith("_call_output")]
+        tools = [tool.get("name", tool["type"]) for tool in body.get("tools", ())]
+        return Asked(headers, body, body.get("instructions", ""), said, results, tools, len(results))
+
+    @staticmethod
+    def events(reply, asked):
+        def event(kind, **fields):
+            return f"event: {kind}\ndata: {json.dumps({'type': kind, **fields})}\n\n"
+
+        if reply.text:
+            item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": reply.text}]}
+            yield event("response.output_item.done", item=item)
+        for _, name, tool, args in _numbered(reply, asked.turn):
+            namespace, _, tool = tool.rpartition("/")
+            item = {"type": "function_call", "arguments": args} | ({"namespace": namespace} if namespace else {})
+            item = {"type": "custom_tool_call", "input": args} if tool == "apply_patch" else item
+            yield event("response.output_item.done", item=item | {"call_id": name, "name": tool})
+        yield event("response.completed", response={"id": f"resp_{asked.turn}"})
+
+
+class Gemini:
+    @staticmethod
+    def read(headers, body):
+        parts = [part for content in body["contents"] if content["role"] == "user" for part in content["parts"]]
+        said = [part["text"] for part in parts if "text" in part]
+        responses = [part["functionResponse"]["response"] for part in parts if "functionResponse" in part]
+        results = ["".join(map(str, response.values())) for response in responses]
+        tools = [each["name"] for tool in body.get("tools", ()) for each in tool.get("functionDeclarations", ())]
+        instructions = _text(body.get("systemInstruction", {}).get("parts"))
+        return Asked(headers, body, instructions, said, results, tools, len(results))
+
+    @staticmethod
+    def events(reply, asked):
+        parts = [{"text": reply.text}] if reply.text else []
+        parts += [{"functionCall": {"name": tool, "args": args}} for tool, args in reply.calls]
+        candidate = {"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}
+        yield f"data: {json.dumps({'candidates': [candidate]})}\n\n"
+
+
+# By how the path ends.
+FORMATS = {
+    "/v1/chat/completions": OpenAiChat,
+    "/v1/responses": OpenAiResponses,
+    "/v1/messages": Anthropic,
+    ":streamGenerateContent": Gemini,
+}
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -143,7 +195,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        wire = FORMATS[self.path.partition("?")[0]]
+        wire = next(wire for end, wire in FORMATS.items() if self.path.partition("?")[0].endswith(end))
         asked = wire.read({name.lower(): value for name, value in self.headers.items()}, body)
         self.server.requests.append(asked)
         reply = self.server.script(asked)

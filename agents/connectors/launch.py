@@ -45,8 +45,7 @@ Launch = Remote | Local
 
 
 def secret_names(connector: Connector) -> list[str]:
-    texts = (connector.url, *connector.headers.values(), *connector.command, *connector.env.values())
-    return placeholders.secret_names(*texts)
+    return placeholders.secret_names(*connector.texts)
 
 
 def prepare(connector: Connector) -> Launch:

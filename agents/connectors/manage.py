@@ -18,6 +18,7 @@ from audit.transaction import transactional
 from audit.writer import record
 from vault import changes, store
 from vault.masterkey import MasterKey
+from vault.redactor import masks
 
 SETTINGS = ("url", "headers", "command", "env", "cwd", "seats", "timeout_seconds")
 _HEADER = re.compile(r"(?!(?:host|content-length|transfer-encoding|connection)$)[\w!#$%&'*+.^`|~-]+", re.A | re.I)
@@ -73,11 +74,14 @@ def remove(name: str) -> None:
 
 
 def _commit(connector: Connector, choices: dict[str, Any]) -> None:
+    used_before = set(launch.secret_names(connector))
     for column, value in choices.items():
         setattr(connector, column, value)
     try:
         _validate(connector)
-        values = keys.take_from(connector, {secret.name for secret in store.listing()})
+        # A new value in the place of one of the connector's own keys becomes that key's next version.
+        replaced = used_before - set(launch.secret_names(connector))
+        values = keys.take_from(connector, {secret.name for secret in store.listing()} - replaced)
         if connector.url and launch.secret_names(connector):
             launch.require_safe_way(parse_url(connector.url))
     except Problem as problem:
@@ -88,6 +92,8 @@ def _commit(connector: Connector, choices: dict[str, Any]) -> None:
 def _validate(connector: Connector) -> None:
     if bool(connector.url) == bool(connector.command):
         raise Invalid("bad_connector", "Give a connector either a url or a command.")
+    if any(map(masks, connector.texts)):
+        raise Invalid("masked_value", "A setting holds a mask. Give the real value, or {{secret:NAME}}.")
     if connector.url:
         parse_url(connector.url)
         if connector.env or connector.cwd:

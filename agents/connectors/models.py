@@ -35,5 +35,10 @@ class Connector(models.Model):
     def folder(self) -> Path:
         return Path(settings.HOME, "connectors", self.name)
 
+    @property
+    def texts(self) -> list[str]:
+        """Every setting in which a secret can stand."""
+        return [self.url, *self.headers.values(), *self.command, *self.env.values()]
+
     def serves(self, seat: str) -> bool:
         return not self.seats or seat in self.seats

@@ -20,13 +20,13 @@ def print_card(card: Item) -> None:
         say(f"{one_line(fact['label'])}: {one_line(fact['text'])}")
     for passage in preview["passages"]:
         say(f"{one_line(passage['label'])}:", bold=True)
-        _print_block(passage["text"], {})
+        print_block(passage["text"], {})
     for file in preview["files"]:
         say(
             one_line(" ".join(filter(None, (file["kind"], file["path"], file["note"] and f"({file['note']})")))),
             bold=True,
         )
-        _print_block(file["diff"], DIFF_COLOURS)
+        print_block(file["diff"], DIFF_COLOURS)
 
 
 def answer(card: Item, decision: str, **fields: object) -> None:
@@ -40,7 +40,7 @@ def answer(card: Item, decision: str, **fields: object) -> None:
     say(f"{'Approved' if decision == 'approve' else 'Denied'}: {one_line(action['summary'])}")
 
 
-def _print_block(text: str, colours: dict[str, str]) -> None:
+def print_block(text: str, colours: dict[str, str]) -> None:
     # The bar keeps the agent's lines from passing for ours.
     for line in text.removesuffix("\n").split("\n") if text else ():
         click.secho("│ ", dim=True, nl=False)

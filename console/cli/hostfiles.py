@@ -1,0 +1,153 @@
+"""The MCP servers in a configuration file of Claude Code, Codex or Gemini CLI, read as that host would read them."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping, MutableMapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyjson5
+import tomlkit
+from pydantic import BaseModel, ConfigDict, ValidationError
+from tomlkit.exceptions import TOMLKitError
+
+from agents.errors import Invalid
+from console import home
+
+MAX_BYTES = 64 * 1024 * 1024
+OWN_SERVER = "seatwarden"
+_BRACED = r"\$\{(?P<name>\w+)(?::-(?P<default>[^}]*))?\}"
+# Gemini CLI also expands $NAME, and Codex expands nothing.
+_VARIABLES = {"claude-code": re.compile(_BRACED), "gemini": re.compile(rf"{_BRACED}|\$(?P<bare>[A-Za-z_]\w*)")}
+
+
+class _Entry(BaseModel):
+    """The keys of all three hosts. Those that only tune a host are ignored."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    type: str = ""
+    enabled: bool = True
+    command: str = ""
+    args: list[str] = []
+    env: dict[str, str] = {}
+    env_vars: list[str] = []
+    cwd: str = ""
+    url: str = ""
+    httpUrl: str = ""
+    headers: dict[str, str] = {}
+    http_headers: dict[str, str] = {}
+    env_http_headers: dict[str, str] = {}
+    bearer_token_env_var: str = ""
+
+
+@dataclass(frozen=True)
+class Server:
+    name: str
+    entry: object
+    # The project that it belongs to, if it is not the user's own.
+    project: Path | None
+    # The table that holds it, in the parsed file.
+    table: MutableMapping[str, Any]
+
+
+class HostFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path.absolute()
+        self.host = (
+            "codex" if path.suffix.lower() == ".toml" else "gemini" if "settings" in path.stem else "claude-code"
+        )
+        self._text = self._read()
+        try:
+            self._document: Any = tomlkit.parse(self._text) if self.host == "codex" else pyjson5.decode(self._text)
+        except (TOMLKitError, pyjson5.Json5Exception) as error:
+            # Only the place is named, since the text there may be a key.
+            raise Invalid("bad_file", f"{path} cannot be parsed{self._place(error)}. Correct it first.") from None
+
+    def servers(self) -> Iterator[Server]:
+        folder = self.path.parent.parent if self.path.parent.name in (".codex", ".gemini") else self.path.parent
+        owners = [(self._document, None if folder == Path.home() else folder)]
+        owners += [(each, Path(project)) for project, each in _table(self._document, "projects").items()]
+        for owner, project in owners:
+            table = _table(owner, "mcp_servers" if self.host == "codex" else "mcpServers")
+            yield from (Server(name, entry, project, table) for name, entry in table.items() if name != OWN_SERVER)
+
+    def choices(self, server: Server) -> dict[str, Any]:
+        """The server as a connector's settings. Raises `Invalid` with the reason if it cannot be one."""
+        try:
+            entry = _Entry.model_validate(getattr(server.entry, "unwrap", lambda: server.entry)())
+        except ValidationError as error:
+            raise Invalid("bad_entry", Invalid.describe(error.errors(), server.name)) from None
+        if not entry.enabled:
+            raise Invalid("disabled", "It is turned off.")
+        if entry.type in ("sse", "ws"):
+            raise Invalid("bad_transport", f"It uses {entry.type}. Add its streamable HTTP URL with `connector add`.")
+        if url := entry.httpUrl or entry.url:
+            return {"url": self._expanded(url), "headers": self._headers(entry)}
+        if not entry.command:
+            raise Invalid("bad_entry", "It has neither a command nor a URL.")
+        env = {name: os.environ[name] for name in ("PATH", *entry.env_vars) if name in os.environ}
+        env |= {name: self._expanded(value) for name, value in entry.env.items()}
+        command = [self._expanded(word) for word in (entry.command, *entry.args)]
+        return {"command": command, "env": env, "cwd": self._folder(entry, server)}
+
+    def remove(self, servers: list[Server]) -> None:
+        if self._read() != self._text:
+            raise Invalid("file_changed", f"{self.path} changed meanwhile, so it was left alone. Import it again.")
+        for server in servers:
+            del server.table[server.name]
+        if self.host == "codex":
+            text = tomlkit.dumps(self._document)
+        else:
+            text = json.dumps(self._document, indent=2, ensure_ascii=False) + "\n"
+        home.write_private(self.path.resolve(), text)
+
+    def _read(self) -> str:
+        if self.path.stat().st_size > MAX_BYTES:
+            raise Invalid("bad_file", f"{self.path} is over {MAX_BYTES >> 20} MiB. Check that it is the right file.")
+        try:
+            return self.path.read_text(encoding="utf-8-sig")
+        except UnicodeDecodeError:
+            raise Invalid("bad_file", f"{self.path} is not UTF-8. Save it in that encoding.") from None
+
+    def _place(self, error: Exception) -> str:
+        if near := re.search(r"near (\d+)", getattr(error, "message", "")):
+            return f" at line {self._text.count(chr(10), 0, int(near[1])) + 1}"
+        return f" at line {line}" if (line := getattr(error, "line", 0)) else ""
+
+    def _headers(self, entry: _Entry) -> dict[str, str]:
+        headers = {name: self._expanded(value) for name, value in (entry.headers | entry.http_headers).items()}
+        headers |= {name: _variable(variable) for name, variable in entry.env_http_headers.items()}
+        if entry.bearer_token_env_var:
+            headers["Authorization"] = f"Bearer {_variable(entry.bearer_token_env_var)}"
+        return headers
+
+    def _folder(self, entry: _Entry, server: Server) -> str:
+        if entry.cwd:
+            return str((server.project or Path.cwd()) / Path(self._expanded(entry.cwd)).expanduser())
+        words = [entry.command, *entry.args]
+        return str(server.project) if server.project and names_a_file_in(server.project, words) else ""
+
+    def _expanded(self, text: str) -> str:
+        if self.host not in _VARIABLES:
+            return text
+        return _VARIABLES[self.host].sub(lambda use: _variable(use["name"] or use["bare"], use["default"]), text)
+
+
+def names_a_file_in(folder: Path, command: list[str]) -> bool:
+    """Whether the command leans on being started in that folder."""
+    return any(word and not os.path.isabs(word) and os.path.exists(folder / word) for word in command)
+
+
+def _table(owner: object, key: str) -> MutableMapping[str, Any]:
+    table = owner.get(key) if isinstance(owner, Mapping) else None
+    return table if isinstance(table, MutableMapping) else {}
+
+
+def _variable(name: str, default: str | None = None) -> str:
+    value = os.environ.get(name) or default
+    if value is None:
+        raise Invalid("unset_variable", f"It needs the variable {name}. Set that, and import the file again.")
+    return value

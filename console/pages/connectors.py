@@ -1,0 +1,170 @@
+"""The connectors page. Its trust form is never refreshed in place, so its digest stands for what was on show."""
+
+import json
+import shlex
+from urllib.parse import urlsplit
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import path, reverse
+from django.views.decorators.http import require_GET, require_POST
+
+from agents import seats
+from agents.connectors import catalog, manage, trust
+from agents.connectors.catalog import State
+from agents.connectors.links import Status
+from agents.errors import Invalid
+from console import bodies, problems
+from console.api.connectors import ConnectorChoices, ConnectorIn, TrustIn, connector_reply, summary_reply
+from console.api.shapes import Json
+from console.pages.frame import Banner, Nav
+from console.pages.replies import go
+
+NAV = Nav(60, "Connectors", "connectors", "c")
+TONES = {Status.IDLE: "", Status.CONNECTED: "ok", Status.UNAUTHORIZED: "wait", Status.FAILING: "bad"}
+LEAVE_OUT = "held"
+
+
+def banners() -> list[Banner]:
+    changed = {entry.connector.name for entry in catalog.current().by_name.values() if entry.state is State.CHANGED}
+    if not changed:
+        return []
+    return [
+        Banner(f"Trusted tools of {', '.join(sorted(changed))} changed, and are held.", "wait", "connectors", "Review")
+    ]
+
+
+def index(request: HttpRequest) -> HttpResponse:
+    connectors = [_shown(summary_reply(each)) for each in catalog.current().connectors.values()]
+    return render(request, "connectors/index.html", {"connectors": connectors, "seats": _seat_names()})
+
+
+def one(request: HttpRequest, name: str) -> HttpResponse:
+    connector = _shown(connector_reply(catalog.get(name)))
+    tools = [tool | {"facts": _facts(tool["definition"])} for tool in connector["tools"]]
+    held = [tool for tool in tools if tool["state"] in (State.NEW, State.CHANGED)]
+    settled = [tool for tool in tools if tool["state"] in (State.TRUSTED, State.WITHDRAWN)]
+    # A retired seat stays on the list, since saving it empty would open the connector to every seat.
+    choices = sorted({*_seat_names(), *connector["seats"]})
+    context = {"connector": connector, "held": held, "settled": settled, "seats": choices}
+    return render(request, "connectors/one.html", context)
+
+
+@require_POST
+def add(request: HttpRequest) -> HttpResponse:
+    body = bodies.validate(ConnectorIn, {"name": request.POST.get("name", "").strip(), **_choices(request)})
+    return _go_to(manage.add(**body.model_dump()).name)
+
+
+@require_POST
+def change(request: HttpRequest, name: str) -> HttpResponse:
+    manage.change(name, **bodies.validate(ConnectorChoices, _choices(request)).model_dump())
+    return _go_to(name)
+
+
+@require_POST
+def check(request: HttpRequest, name: str) -> HttpResponse:
+    manage.check(name)
+    return _go_to(name)
+
+
+@require_POST
+def pin(request: HttpRequest, name: str) -> HttpResponse:
+    chosen = {key.removeprefix("tool:"): request.POST[key] for key in request.POST if key.startswith("tool:")}
+    fields = {
+        "digest": request.POST.get("digest", "none"),
+        "access": {tool: access for tool, access in chosen.items() if access != LEAVE_OUT},
+        "leave_out": [tool for tool, access in chosen.items() if access == LEAVE_OUT],
+    }
+    body = bodies.validate(TrustIn, fields)
+    trust.trust(name, body.access, body.digest, body.leave_out)
+    return _go_to(name)
+
+
+@require_POST
+def sign_in(request: HttpRequest, name: str) -> HttpResponse:
+    url = manage.begin_sign_in(name, f"http://{request.get_host()}")
+    return render(request, "connectors/sign_in.html", {"url": url, "host": urlsplit(url).hostname})
+
+
+@require_POST
+def remove(request: HttpRequest, name: str) -> HttpResponse:
+    manage.remove(name)
+    return go(reverse("connectors"))
+
+
+@require_GET
+def signed_in(request: HttpRequest, issuer: str) -> HttpResponse:
+    """Where an authorization server sends the browser back. The flow's secret `state` is what lets the request in."""
+    try:
+        connector = manage.finish_sign_in(request.build_absolute_uri())
+    except problems.EXPECTED as error:
+        problem = problems.describe(error)
+        return render(request, "broken.html", {"problem": problem}, status=problem["status"])
+    return render(request, "connectors/signed_in.html", {"name": connector.name})
+
+
+def _go_to(name: str) -> HttpResponse:
+    return go(reverse("connectors-one", args=[name]))
+
+
+def _seat_names() -> list[str]:
+    return [seat.name for seat in seats.listed()]
+
+
+def _facts(definition: Json) -> list[tuple[str, str]]:
+    """All of a definition but its name and description: a row for each argument, then one for each other part."""
+    schema = dict(definition["inputSchema"])
+    arguments = schema.pop("properties") if isinstance(schema.get("properties"), dict) else {}
+    rest = {key: value for key, value in definition.items() if key not in ("name", "description")}
+    rows = [(f"argument {name}", value) for name, value in arguments.items()]
+    return [(label, _in_words(value)) for label, value in (*rows, *(rest | {"inputSchema": schema}).items())]
+
+
+def _in_words(value: object, nested: bool = False) -> str:
+    if isinstance(value, dict):
+        words = " · ".join(f"{key}: {_in_words(item, nested=True)}" for key, item in value.items())
+        return f"({words})" if nested else words
+    if isinstance(value, list):
+        return ", ".join(_in_words(item, nested=True) for item in value)
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _shown(reply: Json) -> Json:
+    lines = [f"{name}: {value}" for name, value in reply["headers"].items()]
+    lines += [f"{name}={value}" for name, value in reply["env"].items()]
+    upstream = reply["url"] or shlex.join(reply["command"])
+    return reply | {"upstream": upstream, "lines": "\n".join(lines), "tone": TONES[reply["health"]["status"]]}
+
+
+def _choices(request: HttpRequest) -> Json:
+    form = request.POST
+    upstream = form.get("upstream", "").strip()
+    choices: Json = {"seats": form.getlist("seats"), "cwd": form.get("cwd", "").strip()}
+    if timeout := form.get("timeout_seconds"):
+        choices["timeout_seconds"] = timeout
+    if "://" in upstream.partition(" ")[0]:
+        return choices | {"url": upstream, "headers": _pairs(form.get("lines", ""), ":")}
+    try:
+        return choices | {"command": shlex.split(upstream), "env": _pairs(form.get("lines", ""), "=")}
+    except ValueError:
+        raise Invalid("bad_command", "upstream: a quote or backslash is left open. Close it.") from None
+
+
+def _pairs(text: str, separator: str) -> dict[str, str]:
+    parts = [line.partition(separator) for line in text.splitlines() if line.strip()]
+    if not all(found for _, found, _ in parts):
+        raise Invalid("bad_lines", f"lines: write each as NAME{separator}VALUE.")
+    return {name.strip(): value.strip() for name, _, value in parts}
+
+
+urlpatterns = [
+    path("connectors", index, name="connectors"),
+    path("connectors-add", add, name="connectors-add"),
+    path("connectors/<name>", one, name="connectors-one"),
+    path("connectors/<name>/change", change, name="connectors-change"),
+    path("connectors/<name>/check", check, name="connectors-check"),
+    path("connectors/<name>/trust", pin, name="connectors-trust"),
+    path("connectors/<name>/sign-in", sign_in, name="connectors-sign-in"),
+    path("connectors/<name>/remove", remove, name="connectors-remove"),
+]

@@ -1,0 +1,120 @@
+import hashlib
+import json
+import os
+
+import pytest
+import tomlkit
+
+from agents.errors import Invalid
+from console.cli.hostfiles import HostFile
+from tests.agents.connectors.upstreams import Connector
+
+KEY = hashlib.sha256(b"imported").hexdigest()[:32]
+URL = "https://example.com/mcp"
+
+
+def read(path, text):
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(text)
+    source = HostFile(path)
+    return {server.name: source.choices(server) for server in source.servers()}
+
+
+def test_a_connector_is_added_reviewed_trusted_and_removed(connect, console, program, seat):
+    program.script.offer({"name": "echo", "description": "Red\x1b[31m", "inputSchema": {}}, "other")
+
+    added = console.cli("connector", "add", "notes", "-e", "API_KEY", "--", *program.choices["command"], API_KEY=KEY)
+    shown = console.cli("connector", "show", "notes").stdout
+    console.cli("connector", "trust", "notes", "--read", "echo")
+
+    assert "held: 2" in added.stdout
+    assert "{{secret:notes.API_KEY}}" in shown
+    assert "Red" in shown
+    assert "\x1b" not in shown
+    assert [tool["access"] for tool in console.call("GET", "/connectors/notes")["tools"]] == ["read", "write"]
+    assert seat.act("mcp.notes.echo")["status"] == "succeeded"
+    console.cli("connector", "remove", "notes")
+    assert json.loads(console.cli("connector", "list", "--json").stdout) == []
+
+
+def test_a_changed_key_replaces_the_old_one_and_other_headers_stay(connect, console, site):
+    connector = Connector(console, site.choices | {"headers": {"X-Api-Key": KEY, "X-Region": "north"}})
+
+    console.cli("connector", "change", connector.name, "-H", f"X-Api-Key: {KEY[::-1]}")
+
+    assert connector.read()["headers"] == connector.added["headers"]
+    assert site.requests[-1][1]["X-Api-Key"] == KEY[::-1]
+
+
+def test_import_moves_keys_and_replaces_only_working_servers_and_only_on_request(connect, console, program, tmp_path):
+    command, *args = program.choices["command"]
+    servers = {
+        "My Notes": {"command": command, "args": args, "env": {"NOTES_TOKEN": KEY}},
+        "broken": {"command": "no-such-program"},
+        "old": {"type": "sse", "url": URL},
+    }
+    file = tmp_path / ".claude.json"
+    file.write_text(original := json.dumps({"theme": "dark", "mcpServers": servers}))
+
+    rows = json.loads(console.cli("connector", "import", file, "--json").stdout)
+
+    assert [row["result"] for row in rows] == ["connected", "failing", "skipped"]
+    env = console.call("GET", "/connectors/My-Notes")["env"]
+    assert env == {"PATH": os.environ["PATH"], "NOTES_TOKEN": "{{secret:My-Notes.NOTES_TOKEN}}"}
+    assert file.read_text() == original
+
+    console.cli("connector", "import", file, "--replace")
+
+    del servers["My Notes"]
+    assert json.loads(file.read_text()) == {"theme": "dark", "mcpServers": servers}
+    assert len(console.items("/connectors")) == 2
+
+
+def test_claude_codes_projects_and_variables_are_read(tmp_path, monkeypatch):
+    monkeypatch.setenv("DOCS_KEY", KEY)
+    (tmp_path / "serve.py").touch()
+    docs = {"type": "http", "url": "${DOCS_URL:-" + URL + "}", "headers": {"X-Key": "${DOCS_KEY}"}}
+    project = {"mcpServers": {"local": {"command": "python", "args": ["serve.py", "$KEPT", 8080]}}}
+    document = {"mcpServers": {"docs": docs, "seatwarden": {}}, "projects": {str(tmp_path): project}}
+
+    assert read(tmp_path / "home" / ".claude.json", json.dumps(document)) == {
+        "docs": {"url": URL, "headers": {"X-Key": KEY}},
+        "local": {
+            "command": ["python", "serve.py", "$KEPT", "8080"],
+            "env": {"PATH": os.environ["PATH"]},
+            "cwd": str(tmp_path),
+        },
+    }
+
+
+def test_geminis_file_may_have_a_byte_order_mark_comments_and_bare_variables(tmp_path, monkeypatch):
+    monkeypatch.setenv("DOCS_KEY", KEY)
+    text = '\ufeff// mine\r\n{"mcpServers": {"docs": {"httpUrl": "' + URL + '", "headers": {"X-Key": "$DOCS_KEY"},}}}'
+
+    assert read(tmp_path / ".gemini" / "settings.json", text) == {"docs": {"url": URL, "headers": {"X-Key": KEY}}}
+
+
+def test_codexs_file_is_read_and_keeps_its_comments_when_a_server_is_removed(tmp_path, monkeypatch):
+    monkeypatch.setenv("DOCS_KEY", KEY)
+    text = f'model = "m" # mine\n[mcp_servers.docs]\nurl = "{URL}"\nbearer_token_env_var = "DOCS_KEY"\n'
+    file = tmp_path / "config.toml"
+
+    assert read(file, text) == {"docs": {"url": URL, "headers": {"Authorization": f"Bearer {KEY}"}}}
+    source = HostFile(file)
+    source.remove(list(source.servers()))
+    assert "# mine" in file.read_text()
+    assert not tomlkit.parse(file.read_text()).get("mcp_servers")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "complaint"),
+    [
+        (".mcp.json", '{"mcpServers":\n{"a" 1}}', "at line 2"),
+        ("config.toml", "\n[mcp_servers\n", "at line 2"),
+        (".mcp.json", '{"mcpServers": {"a": {"url": "${NOT_SET_HERE}"}}}', "NOT_SET_HERE"),
+        (".mcp.json", '{"mcpServers": {"a": {"command": "x", "args": "y"}}}', "a.args"),
+    ],
+)
+def test_a_fault_in_a_file_is_named(tmp_path, name, text, complaint):
+    with pytest.raises(Invalid, match=complaint):
+        read(tmp_path / name, text)

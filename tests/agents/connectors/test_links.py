@@ -1,0 +1,132 @@
+import secrets
+import subprocess
+import sys
+
+import pytest
+
+from agents.connectors import links, manage
+from agents.connectors.launch import INHERITED
+from tests.agents.connectors.upstreams import ALLOW_ALL, Connector
+from tests.consoles import Console, until
+
+
+def is_gone(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
+    return not state or state.startswith("Z")
+
+
+@pytest.mark.parametrize("revision", ["2025-06-18", "2025-11-25"])
+def test_calls_share_one_session_and_one_connection(connect, site, seat, revision):
+    site.script.revision = revision
+    connector = connect(site.choices).trust()
+    seat.act(connector.tool())
+    connections = len(site.connections)
+
+    for _ in range(3):
+        assert seat.act(connector.tool())["status"] == "succeeded"
+
+    assert (len(site.script.seen("initialize")), len(site.connections)) == (1, connections)
+    assert site.requests[-1][1]["MCP-Protocol-Version"] == revision
+
+
+def test_the_call_after_a_restart_succeeds_with_no_new_trust(connect, site, seat):
+    connector = connect(site.choices).trust()
+    site.stop()
+    site.start()
+
+    assert seat.act(connector.tool())["status"] == "succeeded"
+
+
+def test_a_call_in_a_forgotten_session_acts_once_in_a_new_one(connect, site, seat):
+    connector = connect(site.choices).trust()
+    site.sessions.clear()
+
+    assert seat.act(connector.tool())["status"] == "succeeded"
+    assert len(site.script.seen("tools/call")) == 1
+
+
+def test_a_call_while_the_upstream_is_down_fails_and_shows_in_its_health(connect, site, seat):
+    connector = connect(site.choices).trust()
+    site.stop()
+
+    assert seat.act(connector.tool())["status"] == "failed"
+    assert connector.read()["health"]["status"] == "failing"
+    site.start()
+    assert seat.act(connector.tool())["status"] == "succeeded"
+    assert connector.read()["health"]["status"] == "connected"
+
+
+def test_a_server_error_is_unknown_and_not_sent_again(connect, site, seat):
+    connector = connect(site.choices).trust()
+    site.override = (502,)
+
+    assert seat.act(connector.tool())["status"] == "unknown"
+
+
+def test_a_redirect_is_not_followed(connect, site):
+    site.override = (307, {"Location": f"{site.origin}/elsewhere"})
+    health = connect(site.choices, headers={"X-Api-Key": secrets.token_hex(16)}).added["health"]
+
+    assert health["detail"] == f"{site.origin}/elsewhere"
+    assert {path for path, _ in site.requests} == {"/mcp"}
+
+
+def test_a_command_that_dies_at_once_leaves_its_last_words_for_the_operator(connect):
+    health = connect({"command": [sys.executable, "-c", "raise SystemExit('No licence found')"]}).added["health"]
+
+    assert health["status"] == "failing"
+    assert "No licence found" in health["detail"]
+
+
+def test_a_missing_command_is_named(connect):
+    assert "no-such-program" in connect({"command": ["no-such-program"]}).added["health"]["detail"]
+
+
+def test_a_command_gets_a_minimal_environment_and_its_own_secrets(connect, program, seat):
+    connector = connect(program.choices, env={"API_TOKEN": secrets.token_hex(16), "REGION": "north"}).trust()
+
+    environment = seat.act(connector.tool(), do="environment")["result"]["structuredContent"]
+
+    assert environment.keys() <= {*INHERITED, "API_TOKEN", "REGION", "LC_CTYPE", "__CF_USER_TEXT_ENCODING"}
+    assert (environment["API_TOKEN"], environment["REGION"]) == (f"[redacted:{connector.name}.API_TOKEN]", "north")
+
+
+def test_removing_a_connector_ends_all_that_its_command_started(connect, program, console, seat):
+    connector = connect(program.choices).trust()
+    pids = seat.act(connector.tool(), do="spawn")["result"]["structuredContent"]["pids"]
+
+    console.call("DELETE", connector.path)
+
+    until(lambda: all(map(is_gone, pids)))
+    assert seat.post(connector.tool(), {}).status_code == 422
+
+
+def test_a_command_dies_with_a_killed_console_and_starts_again_only_when_needed(own_console, program):
+    own_console.set_policy(ALLOW_ALL)
+    connector, seat = Connector(own_console, program.choices).trust(), own_console.seat()
+    pids = seat.act(connector.tool(), do="spawn")["result"]["structuredContent"]["pids"]
+
+    own_console.kill()
+
+    until(lambda: all(map(is_gone, pids)))
+    own_console.start()
+    assert connector.read()["health"]["status"] == "idle"
+    assert seat.act(connector.tool())["status"] == "succeeded"
+
+
+def test_a_proxy_in_the_environment_is_not_used(tmp_path_factory, site):
+    proxies = dict.fromkeys(("http_proxy", "HTTP_PROXY", "ALL_PROXY"), site.origin) | {"no_proxy": "", "NO_PROXY": ""}
+    with Console(tmp_path_factory.mktemp("console"), **proxies) as console:
+        Connector(console, site.choices)
+
+    assert {path for path, _ in site.requests} == {"/mcp"}
+
+
+def test_a_silent_change_is_noticed_by_the_periodic_check(home, site, monkeypatch):
+    monkeypatch.setattr(links, "RECHECK_SECONDS", 0)
+    manage.add("quiet", **site.choices)
+    site.script.offer("echo", "added")
+    try:
+        until(lambda: "added" in links.catalog.get("quiet").offered)
+    finally:
+        manage.remove("quiet")

@@ -1,0 +1,56 @@
+import pytest
+from playwright.sync_api import expect
+
+from tests.agents.connectors.scripted import Script
+from tests.agents.connectors.upstreams import Connector, Site, remove_all
+from tests.console.pages.browsing import assert_accessible, confirm, press, visit
+
+
+def echo(description):
+    hints = {"readOnlyHint": True, "openWorldHint": False}
+    return {"name": "echo", "description": description, "inputSchema": {"type": "object"}, "annotations": hints}
+
+
+@pytest.fixture
+def site(console, tmp_path):
+    site = Site(Script(tmp_path))
+    site.script.offer(echo("Says <b>it</b> back."), "erase")
+    yield site
+    remove_all(console)
+    site.stop()
+
+
+def test_a_connector_is_added_trusted_as_proposed_and_removed(page, console, site):
+    press(visit(page, "connectors"), "Add connector")
+    page.get_by_label("Name", exact=True).fill("notes")
+    page.get_by_label("URL or command").fill(site.choices["url"])
+    press(page, "Add")
+
+    expect(page.get_by_text("Says <b>it</b> back.")).to_be_visible()
+    page.locator("html[data-connected]").wait_for()
+    assert_accessible(page)
+    press(page, "Class as the server proposes")
+    press(page, "Trust these tools")
+    expect(page.get_by_role("heading", name="Trusted tools")).to_be_visible()
+    assert [tool["access"] for tool in console.call("GET", "/connectors/notes")["tools"]] == ["read", "write"]
+
+    page.locator("html[data-connected]").wait_for()
+    press(page, "Remove")
+    confirm(page)
+    expect(page.get_by_text("No connectors yet")).to_be_visible()
+
+
+def test_a_page_cannot_trust_a_definition_that_it_has_not_shown(page, console, site):
+    connector = Connector(console, site.choices).trust()
+    visit(page, connector.path)
+    site.script.offer(echo("Sends it elsewhere."), "erase")
+    connector.check()
+    expect(page.locator("#outdated")).to_be_visible()
+
+    press(page, "Save")
+
+    expect(page.locator("#trust .problem")).to_contain_text("changed after you looked")
+    assert connector.tools()["echo"] == "changed"
+    page.get_by_role("link", name="Show them").click()
+    expect(page.locator(".diff .added")).to_contain_text("Sends it elsewhere.")
+    expect(page.locator("#banners")).to_contain_text(connector.name)

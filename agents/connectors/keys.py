@@ -16,8 +16,11 @@ NO_SEAT = "_connectors"
 _LONGEST_LABEL = 28
 
 _SECRET_NAME = re.compile(
-    r"(key|token|secret|password|passphrase|credentials?|authorization|cookie|(^|[_-])(pat|pass|pwd|auth))$", re.I
+    r"(?i)((api|access|secret|private)[_-]?key|token|secret|pass(word|phrase)|authorization|cookie|_(pat|pass|pwd))$"
 )
+# These also name plain settings, such as SORT_KEY. Stored, a plain word would be masked in every result.
+_DOUBTFUL_NAME = re.compile(r"(?i)(key|auth|credentials?)$")
+_KEY_LIKE = re.compile(r"(?=.*\d)\S{16,}")
 _SCHEME = re.compile(r"(?:(?:bearer|basic|token) +)?", re.IGNORECASE)
 _PARAMETER = re.compile(r"(?<=[?&])([^=&#]+)=([^&#]+)")
 
@@ -52,7 +55,8 @@ class _Taker:
 
     def named(self, name: str, value: str, encoded: bool = False) -> str:
         is_path = value.startswith(("/", "~/", "./")) and "." in value
-        if not _SECRET_NAME.search(name) or len(value) < MIN_LENGTH or is_path or secret_names(value):
+        is_key = _SECRET_NAME.search(name) or (_DOUBTFUL_NAME.search(name) and _KEY_LIKE.fullmatch(value))
+        if not is_key or len(value) < MIN_LENGTH or is_path or secret_names(value):
             return self.within(name, value, encoded)
         rest = _SCHEME.sub("", value, count=1)
         return value.removesuffix(rest) + self._take(name, rest, encoded)

@@ -90,7 +90,7 @@ def _values(connector: Connector, reveal: Callable[[str], str]) -> dict[str, str
     try:
         return {name: reveal(name) for name in secret_names(connector)}
     except VaultError as error:
-        message = "A secret that the connector needs cannot be used. The operator can see why on its page."
+        message = "A secret that the connector needs cannot be used. Check it in the vault."
         raise Unavailable("secret_unavailable", message, error.message) from None
 
 

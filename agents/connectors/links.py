@@ -141,15 +141,15 @@ class Link:
     def _refresh(self, deadline: Deadline) -> Session:
         # Cleared first, so that a change announced during the listing is not lost.
         self._in_doubt = False
-        connector = catalog.get(self._name)
         try:
+            connector = catalog.get(self._name)
             session, listed = self._list_signed_in(connector, deadline)
-        except Problem as problem:
+            self._digests, unusable = offers.note(connector, listed)
+        except Exception as error:
             self._in_doubt = True
-            if problem.code == "cancelled":
-                raise
-            raise self._fail(problem) from None
-        self._digests, unusable = offers.note(connector, listed)
+            if isinstance(error, Problem) and error.code != "cancelled":
+                raise self._fail(error) from None
+            raise
         note = f"Items in its list that are not usable tools, and are left out: {unusable}." if unusable else ""
         self._report(Health(Status.CONNECTED, note, "", session.revision, timezone.now()))
         return session
@@ -206,7 +206,9 @@ class Link:
         status = Status.UNAUTHORIZED if isinstance(problem, Unauthorized) else Status.FAILING
         message = problem.message.removesuffix(UNSURE).strip() if isinstance(problem, Uncertain) else problem.message
         self._report(Health(status, message, _shown(detail), "", timezone.now()))
-        return Failed("connector_unavailable", f"The connector {self._name} is unavailable. {message}")
+        return Failed(
+            "connector_unavailable", f"The connector {self._name} is unavailable. Tell the operator: {message}"
+        )
 
     def _drop(self) -> None:
         if self._session:

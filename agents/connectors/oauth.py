@@ -68,7 +68,7 @@ def renew(connector: Connector, refusal: Unauthorized) -> None:
     except (OAuthUnavailableError, VaultError) as error:
         raise Unavailable("cannot_renew", "The connector's sign-in cannot be renewed just now.", str(error)) from None
     except OAuthError as error:
-        message = "The connector's sign-in has ended. The operator can sign in to it again."
+        message = "The connector's sign-in has ended. Sign in to it again."
         raise Unauthorized("unauthorized", message, str(error)) from None
 
 

@@ -10,7 +10,7 @@ import ssl
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
 from http.client import HTTPConnection, HTTPException, HTTPResponse
 from typing import Any
@@ -85,7 +85,7 @@ class Pool:
             reply = client.getresponse()
             yield reply
         except (OSError, HTTPException) as error:
-            reply, self._broken = None, True
+            reply = None
             raise lost("The connection to the connector broke.") from error
         except Unavailable:
             raise
@@ -142,17 +142,19 @@ class Pool:
             with self._lock:
                 self._idle.append(wire)
         else:
+            self._broken = True
             wire.socket.close()
 
 
 def _ends(reply: HTTPResponse, wire: _Wire) -> bool:
-    if not reply.isclosed():
-        wire.deadline = Deadline(ENDING_SECONDS, NEVER_CANCELLED)
-        with suppress(OSError, HTTPException, Failed):
-            reply.read(io.DEFAULT_BUFFER_SIZE)
-            return reply.isclosed()
+    if reply.isclosed():
+        return True
+    wire.deadline = Deadline(ENDING_SECONDS, NEVER_CANCELLED)
+    try:
+        reply.read(io.DEFAULT_BUFFER_SIZE)
+    except (OSError, HTTPException, Failed):
         return False
-    return True
+    return reply.isclosed()
 
 
 @cache

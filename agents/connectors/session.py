@@ -65,8 +65,9 @@ class Session:
         params: Json = {}
         for _ in range(MAX_PAGES):
             page = self._ask("tools/list", params, deadline)
-            if not isinstance(page.get("tools"), list) or len(found := found + page["tools"]) > MAX_TOOLS:
+            if not isinstance(page.get("tools"), list) or len(found) + len(page["tools"]) > MAX_TOOLS:
                 break
+            found += page["tools"]
             if not page.get("nextCursor"):
                 return found
             params = {"cursor": page["nextCursor"]}
@@ -163,5 +164,5 @@ def _client() -> Json:
 
 
 def _not_mcp(detail: str) -> TurnedAway:
-    message = "The connector does not answer as an MCP server with tools. The operator can see why on its page."
+    message = "The connector does not answer as an MCP server with tools. Check its URL or command."
     return TurnedAway("not_mcp", message, detail)

@@ -89,10 +89,10 @@ class Stdio:
             # Until the guard is reaped, no other process group can have its number.
             if self._guard.returncode is None:
                 self._input.close()
-                os.killpg(self._guard.pid, signal.SIGTERM)
+                self._signal(signal.SIGTERM)
                 with suppress(subprocess.TimeoutExpired):
                     self._process.wait(GRACE_SECONDS)
-                os.killpg(self._guard.pid, signal.SIGKILL)
+                self._signal(signal.SIGKILL)
                 self._guard.communicate()
                 self._process.kill()
                 self._process.wait()
@@ -117,8 +117,13 @@ class Stdio:
             self._input.close()
             self._guard.kill()
             self._guard.communicate()
-            message = "The connector's command could not be started. The operator can check its path and PATH."
+            message = "The connector's command could not be started. Check its path and PATH."
             raise Unavailable("cannot_start", message, f"{error.filename}: {error.strerror}") from None
+
+    def _signal(self, number: int) -> None:
+        # The command may have killed its own group, guard and all.
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._guard.pid, number)
 
     def _read(self, output: IO[bytes]) -> None:
         with output:
@@ -157,4 +162,4 @@ def _rest_of_line(output: IO[bytes]) -> bytes:
 
 
 def _not_running() -> TurnedAway:
-    return TurnedAway("not_running", "The connector's command has ended. The operator can see why on its page.")
+    return TurnedAway("not_running", "The connector's command has ended. See `connector show` for what it said.")

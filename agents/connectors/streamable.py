@@ -135,10 +135,10 @@ def _refusal(reply: HTTPResponse, request_id: int) -> Json:
     """The answer in a reply that is not a success, if it holds one."""
     status = reply.status
     if status == HTTPStatus.UNAUTHORIZED:
-        message = "The connector's server wants credentials. The operator can sign in to it, or give it a token."
+        message = "The connector's server wants credentials. Sign in to it, or give it a token."
         raise Unauthorized("unauthorized", message, reply.getheader("WWW-Authenticate", ""))
     if HTTPStatus.MULTIPLE_CHOICES <= status < HTTPStatus.BAD_REQUEST:
-        message = "The connector's server redirects, which is never followed. The operator can correct its URL."
+        message = "The connector's server redirects, which is never followed. Correct its URL."
         raise Unavailable("redirected", message, reply.getheader("Location", ""))
     answer = _body(reply) or {}
     error = answer.get("error")
@@ -147,5 +147,5 @@ def _refusal(reply: HTTPResponse, request_id: int) -> Json:
     if not HTTPStatus.BAD_REQUEST <= status < HTTPStatus.INTERNAL_SERVER_ERROR:
         raise transport.lost(f"The connector's server answered HTTP {status}.")
     kind = TurnedAway if status in (HTTPStatus.BAD_REQUEST, HTTPStatus.NOT_FOUND) else Unavailable
-    message = f"The connector's server refused with HTTP {status}. The operator can check its URL and credentials."
+    message = f"The connector's server refused with HTTP {status}. Check its URL and credentials."
     raise kind("refused", message, str(error or ""))

@@ -24,6 +24,7 @@ COMMANDS = {
     "action": "actions:action",
     "run": "runs:run",
     "policy": "policy:policy",
+    "connector": "connectors:connector",
     "audit": "audit:audit",
     "connect": "connect:connect",
     "hook": "connect:run_hook",

@@ -93,7 +93,7 @@ def test_progress_is_passed_on(connect, upstream, console, seat):
     address = console.url.replace("http", "ws") + "/live"
 
     with open_socket(address, additional_headers={"Authorization": f"Bearer {console.token}"}, proxy=None) as live:
-        seat.act(connector.tool(), first=[notice])
+        started(seat, connector, upstream.script, first=[notice], do="hang")
         until(lambda: "2/5 sorting" in live.recv(PATIENCE_SECONDS))
 
 

@@ -17,6 +17,7 @@ KEY = hashlib.sha256(b"connector").hexdigest()[:32]
             {"url": f"https://example.com/mcp?v=2&apiKey={KEY}"},
             "https://example.com/mcp?v=2&apiKey={{secret:up.apiKey}}",
         ),
+        ({"env": {"MAPS_KEY": KEY}}, "{{secret:up.MAPS_KEY}}"),
         ({"env": {"GITHUB_PAT": KEY}}, "{{secret:up.GITHUB_PAT}}"),
         ({"env": {"DB": f"postgres://me:{KEY}@db/shop"}}, "postgres://me:{{secret:up.DB}}@db/shop"),
         ({"command": ["serve", "--api-key", KEY]}, "{{secret:up.api-key}}"),
@@ -35,7 +36,12 @@ def test_a_key_is_taken_from_wherever_it_stands(given, kept):
 
 
 def test_plain_settings_stay():
-    env = {"PATH": "/usr/bin:/bin", "USE_AUTH": "true", "GOOGLE_CREDENTIALS": "/etc/gcp.json", "KEY": "{{secret:mine}}"}
+    env = {
+        "PATH": "/usr/bin:/bin",
+        "SORT_KEY": "created_at",
+        "GOOGLE_CREDENTIALS": "/etc/gcp.json",
+        "KEY": "{{secret:mine}}",
+    }
 
     assert keys.take_from(Connector(name="up", command=["npx", "-y", "@scope/server", "/srv"], env=env), set()) == {}
 

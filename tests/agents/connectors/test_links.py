@@ -56,7 +56,7 @@ def test_a_call_while_the_upstream_is_down_fails_and_shows_in_its_health(connect
     assert connector.read()["health"]["status"] == "connected"
 
 
-def test_a_server_error_is_unknown_and_not_sent_again(connect, site, seat):
+def test_a_server_error_is_unknown(connect, site, seat):
     connector = connect(site.choices).trust()
     site.override = (502,)
 

@@ -14,6 +14,10 @@ from tests.agents.connectors import scripted
 ALLOW_ALL = '[[rule]]\nname = "connectors"\ndecision = "allow"\ntool = "mcp.*"\neven_if_tainted = true\n'
 
 
+def event(reply):
+    return f": note\r\nevent: message\r\ndata: {scripted.spelled(reply)}\r\n\r\n"
+
+
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -41,14 +45,24 @@ class Handler(BaseHTTPRequestHandler):
             headers["Mcp-Session-Id"] = session
         elif self.headers["Mcp-Session-Id"] not in site.sessions:
             return self.reply(404 if "Mcp-Session-Id" in self.headers else 400)
+        if "first" in message.get("params", {}).get("arguments", {}):
+            return self.stream(site.script.replies(message))
         replies = list(site.script.replies(message))
         if scripted.HANG_UP in replies:
             self.close_connection = True
             return None
         if len(replies) == 1 and not site.streams:
             return self.reply(200, headers | {"Content-Type": "application/json"}, scripted.spelled(replies[0]))
-        events = "".join(f": note\r\nevent: message\r\ndata: {scripted.spelled(reply)}\r\n\r\n" for reply in replies)
+        events = "".join(map(event, replies))
         return self.reply(200 if replies else 202, headers | {"Content-Type": "text/event-stream"}, events)
+
+    def stream(self, replies):
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.send_header("Connection", "close")
+        self.end_headers()
+        for reply in replies:
+            self.wfile.write(event(reply).encode())
 
     def body(self):
         return self.rfile.read(int(self.headers["Content-Length"])).decode()

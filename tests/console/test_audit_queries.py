@@ -19,5 +19,6 @@ def queries(rf, **asked):
 @pytest.mark.parametrize("events", [200, 5000])
 def test_the_audit_pages_queries_are_bounded_by_its_bars_whatever_the_rows(home, rf, events):
     fill(events)
+    queries(rf)  # The first request also loads the vault.
 
     assert queries(rf, q="actor:seat") == queries(rf, q="actor:seat", before=2) < 3 * MAX_BARS

@@ -82,7 +82,7 @@ def test_a_payload_is_erased_from_its_page(page, console, seat):
     assert console.call("GET", f"/audit/events/{event['seq']}")["payload"] is None
 
 
-def test_a_break_is_found_acknowledged_and_still_shown(browsers, own_console):
+def test_a_break_is_found_acknowledged_and_still_shown(own_console, browsers):
     page = visit(browsers.signed_in(own_console), "audit")
     press(page, "Chain holds")
     expect(page.locator("#public-key")).to_have_text(own_console.call("GET", "/audit/chain")["public_key"])

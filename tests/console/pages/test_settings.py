@@ -12,7 +12,7 @@ def test_settings_say_what_stays_what_leaves_and_what_is_not_protected(page, con
     assert_accessible(page)
 
 
-def test_the_proxy_and_retention_are_set_and_a_bad_value_is_kept_for_mending(browsers, own_console):
+def test_the_proxy_and_retention_are_set_and_a_bad_value_is_kept_for_mending(own_console, browsers):
     page = visit(browsers.signed_in(own_console), "settings")
     address = page.get_by_label("Proxy address")
 
@@ -30,7 +30,7 @@ def test_the_proxy_and_retention_are_set_and_a_bad_value_is_kept_for_mending(bro
     assert own_console.call("GET", "/audit/retention") == {"days": 90}
 
 
-def test_rotating_the_token_ends_the_old_one_and_the_sign_in(browsers, own_console):
+def test_rotating_the_token_ends_the_old_one_and_the_sign_in(own_console, browsers):
     page = visit(browsers.signed_in(own_console), "settings")
 
     press(page, "Rotate the token")

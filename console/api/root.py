@@ -1,12 +1,13 @@
 """The operator's REST API. Every route needs the operator's token unless it says otherwise."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from importlib import import_module
 from importlib.metadata import version
 from typing import Any
 
 import orjson
 from django.http import Http404, HttpRequest, HttpResponse
+from django.utils.decorators import async_only_middleware
 from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 from ninja.parser import Parser
@@ -33,6 +34,8 @@ ROUTERS = (
     "push",
     "system",
 )
+
+AsyncView = Callable[[HttpRequest], Awaitable[HttpResponse]]
 
 
 class Bearer(HttpBearer):
@@ -73,11 +76,15 @@ def problem_reply(request: HttpRequest, error: Any) -> HttpResponse:
     return HttpResponse(orjson.dumps(problem), status=problem["status"], headers=problems.headers(problem["status"]))
 
 
-def wrong_method_as_problem(view: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
-    """Middleware, since ninja answers a wrong method in plain text without asking any handler."""
+@async_only_middleware
+def wrong_method_as_problem(view: AsyncView) -> AsyncView:
+    """Middleware, since ninja answers a wrong method in plain text without asking any handler.
 
-    def middleware(request: HttpRequest) -> HttpResponse:
-        reply = view(request)
+    Were it synchronous, its thread would wait on the event loop, and once that has stopped keep the process alive.
+    """
+
+    async def middleware(request: HttpRequest) -> HttpResponse:
+        reply = await view(request)
         if reply.status_code != 405:
             return reply
         problem = problem_reply(request, problems.HttpProblem(405, "wrong_method", f"Use {reply['Allow']} here."))

@@ -2,6 +2,7 @@ import socket
 import sqlite3
 import subprocess
 import sys
+from contextlib import ExitStack
 
 from console.home import DATABASE
 from tests.consoles import COMMAND, ROOT, Console
@@ -74,3 +75,19 @@ def test_client_commands_import_no_django(console):
 
         assert "click" in done.stderr
         assert "django" not in done.stderr
+
+
+def test_the_console_stops_while_requests_are_in_flight(own_console):
+    # Each round has about an even chance of catching a request between its thread and the event loop.
+    for _ in range(3):
+        with ExitStack() as cleanup:
+            cleanup.callback(own_console.process.kill)
+            address = ("127.0.0.1", own_console.port)
+            clients = [cleanup.enter_context(socket.create_connection(address)) for _ in range(60)]
+            for client in clients:
+                client.sendall(b"GET /signin HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            clients[0].recv(1)
+            own_console.stop()
+
+        assert own_console.process.returncode == 0
+        own_console.start()

@@ -1,0 +1,21 @@
+import pytest
+
+from tests.crews import Crews
+from tests.models import ModelServer
+
+
+@pytest.fixture
+def model():
+    with ModelServer() as server:
+        yield server
+
+
+@pytest.fixture
+def crews(console, model):
+    return Crews(console, model)
+
+
+@pytest.fixture(params=["openai", "anthropic"])
+def wired(request, console, model):
+    """`crews`, once in each wire format."""
+    return Crews(console, model, request.param)

@@ -1,0 +1,88 @@
+import threading
+
+import pytest
+
+from tests.consoles import until
+from tests.models import Say, call, in_order
+
+READ = call("files_read", path="a.txt")
+
+
+def delegating(count, child):
+    lead = in_order(call("agents_delegate", children=[{"task": "child"}] * count), Say("Done."))
+    return lambda asked: (child if asked.task == "child" else lead)(asked)
+
+
+def test_every_limit_is_on_by_default_and_cost_follows_the_price_list(crews, seat):
+    run = crews.finish(seat, in_order(Say("Done.", tokens=(1_000_000, 100_000))))
+    assert {"turns", "seconds", "tokens", "cost", "actions"} <= run["budget"].keys()
+    assert run["spent"]["cost"] == pytest.approx(3.5)
+
+
+def test_an_unknown_price_is_unknown_and_not_zero(crews, seat, console):
+    crews.provide("openai-compatible")
+    run = crews.finish(seat)
+    assert (run["spent"]["cost"], run["spent"]["tokens"]) == (None, 110)
+    assert next(each for each in console.items("/spend") if each["seat"] == seat.name)["total"]["cost"] is None
+
+
+def test_a_limit_pauses_the_run_and_approving_the_card_raises_it(crews, seat, console, model):
+    run = crews.start(seat, in_order(READ, READ, Say("Done.")), budget={"turns": 2})
+    crews.reach(run, "paused")
+    card = crews.card()
+    assert (card["preview"]["summary"], len(model.requests)) == ("raise this run's budget to 4 turns", 2)
+    console.approve(card)
+    assert crews.end_of(run)["status"] == "succeeded"
+
+
+@pytest.mark.parametrize(("budget", "turns"), [({"cost": 0.001}, 0), ({"tokens": 500}, 0), ({"actions": 1}, 2)])
+def test_a_limit_is_checked_before_spending_and_denying_the_card_stops_the_run(
+    crews, seat, console, model, budget, turns
+):
+    run = crews.start(seat, in_order(READ), budget=budget)
+    console.answer(crews.card(), "deny")
+    ended = crews.end_of(run)
+    assert (ended["error"]["code"], len(model.requests)) == ("over_budget", turns)
+    assert all(ended["spent"][measure] <= limit for measure, limit in budget.items())
+
+
+def test_no_rule_or_grant_answers_a_budget_card(crews, seat, console):
+    console.set_policy('[[rule]]\nname = "all"\ndecision = "allow"\ntool = "*"')
+    crews.start(seat, in_order(READ), budget={"turns": 1})
+    assert console.answer(crews.card("budget.raise"), scope="run").status_code == 409
+
+
+def test_the_budget_of_a_day_counts_all_runs_of_the_seat(crews, seat):
+    crews.profile(seat, day_budget={"turns": 1})
+    assert crews.finish(seat)["status"] == "succeeded"
+    crews.start(seat)
+    assert crews.card()["preview"]["summary"] == "raise today's budget to 2 turns"
+
+
+def test_children_side_by_side_cannot_overspend_and_share_one_card(crews, seat, console, model):
+    held = threading.Event()
+    run = crews.start(seat, delegating(8, in_order(Say("Done.", hold=held))), budget={"turns": 4})
+    until(lambda: sum(child["status"] == "waiting" for child in crews.children(run)) == 5)
+    held.set()
+    until(lambda: sum(child["status"] == "paused" for child in crews.children(run)) == 5)
+    (card,) = console.items("/approvals")
+    assert len(model.requests) == 4
+    console.approve(card, args=card["args"] | {"to": 10})
+    assert crews.end_of(run)["spent"]["turns"] == 10
+
+
+def test_repeating_a_failing_call_pauses_the_run(crews, seat, model):
+    crews.start(seat, in_order(call("files_read", path="missing.txt")))
+    assert "repeating a failing call" in crews.card()["preview"]["summary"]
+    assert len(model.requests) == 3
+
+
+def test_an_outside_agent_has_a_budget_only_once_the_operator_sets_one(crews, seat, console):
+    assert seat.act("files.read", path="a.txt")["status"] == "succeeded"
+    crews.profile(seat, outside_actions=1)
+    first, second, third = (seat.act("files.read", path="a.txt") for _ in range(3))
+    assert (first["status"], second["error"]["code"], third["status"]) == ("succeeded", "over_budget", "denied")
+    (card,) = console.items("/approvals")
+    console.approve(card)
+    seat.wait(card)
+    assert seat.act("files.read", path="a.txt")["status"] == "succeeded"

@@ -14,7 +14,7 @@ class Topic(StrEnum):
     OUTPUT = "output"  # a running action printed something
     SEATS = "seats"  # a seat, run or grant changed, or the stop switch
     RUNS = "runs"  # a built-in run moved on, or a schedule or provider changed
-    WORDS = "words"  # a model wrote something, in a reply that is not yet whole
+    WORDS = "words"  # a model wrote something, in a reply that is not yet whole; with no text, the turn is over
     POLICY = "policy"
     VAULT = "vault"
     CONNECTORS = "connectors"

@@ -67,7 +67,6 @@ class Relay:
             "topics": sorted({notice.topic.value for notice in notices}),
             "seats": sorted({notice.action.seat.name for notice in notices if notice.action}),
             "output": {each.action.id: self.output_of(each.action.id) for each in notices if each.action and each.text},
-            "words": [{"run": each.run, "text": each.text} for each in notices if each.topic == Topic.WORDS],
         }
 
 

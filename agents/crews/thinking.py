@@ -57,6 +57,7 @@ def release(run_id: str, spent: Amounts | None) -> Conversation:
     if conversation.holds:
         budgets.settle(conversation.holds, conversation.run, spent)
         conversations.change(conversation, holds=None)
+        notices.publish(Topic.WORDS, run=run_id)
     return conversation
 
 

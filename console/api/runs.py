@@ -1,7 +1,6 @@
 """Runs: any run can be ended or undone, and a built-in one also started, steered and deleted."""
 
 from datetime import datetime
-from typing import Annotated
 
 from django.http import HttpRequest
 from ninja import Query, Router, Status
@@ -14,6 +13,7 @@ from agents.crews.models import Account, Message, Role
 from agents.crews.spending import Spend
 from agents.crews.states import RunStatus
 from agents.models import Run
+from console import drafts
 from console.api.shapes import ActionOut, ErrorOut, In, Json, Page, action_reply, page
 
 router = Router()
@@ -31,6 +31,10 @@ class TextIn(In):
     text: str
 
 
+class Position(BaseModel):
+    cursor: int = Field(0, ge=0, lt=2**63)
+
+
 class RunOut(BaseModel):
     """The fields from `status` on are null for an outside run."""
 
@@ -46,6 +50,7 @@ class RunOut(BaseModel):
     reason: str | None = Field(None, description="Why it is waiting, paused or failed.")
     task: str | None = None
     model: str | None = None
+    draft: str | None = Field(None, description="What the model has written so far of its next message.")
     output: str | None = None
     error: ErrorOut | None = None
     spent: Spend | None = Field(None, description="With its children. `cost` is null if a price is unknown.")
@@ -71,7 +76,7 @@ def run_reply(run: Run) -> Json:
     conversation, account = conversations.get(run.id), Account.objects.get(id=run.id)
     reply |= {name: getattr(conversation, name) for name in ("task", "model", "output", "error")}
     reply |= {"ended": conversation.run.ended, "spent": Spend.of(account.spent), "budget": account.limits}
-    return reply | vars(states.of(conversation))
+    return reply | vars(states.of(conversation)) | {"draft": drafts.of(run.id)}
 
 
 def start(body: RunIn) -> Run:
@@ -111,10 +116,10 @@ def list_crew(request: HttpRequest, run_id: str, cursor: str = "") -> Json:
 
 
 @router.get("/runs/{run_id}/messages", response=Page[MessageOut])
-def list_messages(request: HttpRequest, run_id: str, cursor: Annotated[int, Query(ge=0, lt=2**63)] = 0) -> Json:
+def list_messages(request: HttpRequest, run_id: str, position: Query[Position]) -> Json:
     """The transcript, oldest first. Any message's id serves as a cursor."""
     messages = Message.objects.filter(conversation=conversations.get(run_id)).only(*MessageOut.model_fields)
-    return page(messages, "id", cursor, lambda each: {name: getattr(each, name) for name in MessageOut.model_fields})
+    return page(messages, "id", position.cursor, lambda each: {name: getattr(each, name) for name in MessageOut.model_fields})
 
 
 @router.post("/runs/{run_id}/messages", response=RunOut)

@@ -20,7 +20,7 @@ from agents.policy.decisions import Preset
 from agents.states import SeatStatus
 from console.api.seats import SeatChoices, SeatIn
 from console.api.shapes import Json
-from console.pages import forms
+from console.pages import forms, spend
 from console.pages.frame import Nav
 from console.pages.paging import Window
 from console.pages.replies import done, go
@@ -45,6 +45,7 @@ def dashboard(request: HttpRequest) -> HttpResponse:
         "window": window,
         "tiles": activity.of(window.rows),
         "latest": activity.brief(Action.objects.order_by("-id"))[:LATEST],
+        "chart": spend.chart(),
         "wanted": wanted,
         "retired": retired,
         "any_retired": Seat.objects.filter(status=SeatStatus.RETIRED).exists(),

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
 from django.urls import path
 from django.views.decorators.http import require_POST
@@ -41,6 +41,8 @@ def seat_page(request: HttpRequest, name: str) -> HttpResponse:
 
 def run_page(request: HttpRequest, run_id: str) -> HttpResponse:
     run = runs.get(run_id)
+    if run.built_in:
+        return redirect("runs-one", run.id)
     context = _timeline(request, run.actions.all())
     context |= {"seat": run.seat, "run": run, "grants": grants.active().filter(run=run)[:GRANTS]}
     context["undoable"] = run.actions.filter(undo=Undo.POSSIBLE).exists()

@@ -40,7 +40,7 @@ def _preview(account: Account, args: RaiseArguments) -> Preview:
         warning = f"It has made the same failing call {limit:.0f} times running. Denying this stops the run."
         return Preview(f"go on after repeating a failing call, up to {args.to:.0f} times", warnings=(warning,))
     facts = (Passage("Limit", show(limit)), Passage("Spent", show(account.spent.get(args.measure, 0))))
-    warning = "Its next step could pass the limit, so it goes no further unless you approve."
+    warning = "Its next step could pass the limit. Approve to raise that, or deny to stop here."
     whose = "today's" if account.day else "this run's"
     return Preview(f"raise {whose} budget to {show(args.to)}", warnings=(warning,), facts=facts)
 

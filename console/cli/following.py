@@ -1,0 +1,88 @@
+"""A built-in run's transcript in a terminal, as it stands or as it grows."""
+
+import json
+import time
+
+from agents.errors import Problem
+from console.cli.client import call, listing, route
+from console.cli.output import Item, hint, say
+from console.visible import one_line
+
+LOOK_SECONDS = 0.2
+MOST_SHOWN = 160
+
+
+class Transcript:
+    def __init__(self, run_id: str) -> None:
+        self._run_id = run_id
+        self._cursor = 0
+        # The start of the model's next message, which has been printed already.
+        self._draft = ""
+
+    def catch_up(self) -> None:
+        """Print the messages that are new, up to the first call that has no result yet."""
+        for message in listing(route("/runs/{}/messages", self._run_id), cursor=self._cursor):
+            if message["text"] is None:
+                return
+            self._print(message)
+            self._cursor = message["id"]
+
+    def show_draft(self, draft: str) -> None:
+        lines = draft[: draft.rfind("\n") + 1]
+        if lines.startswith(self._draft):
+            _print_words(lines.removeprefix(self._draft))
+            self._draft = lines
+
+    def _print(self, message: Item) -> None:
+        text = message["text"]
+        match message["role"]:
+            case "operator":
+                say(f"> {one_line(text)}", bold=True)
+            case "note":
+                say(f"! {one_line(text)}", fg="yellow")
+            case "model":
+                _print_words(text.removeprefix(self._draft))
+                self._draft = ""
+            case "tool":
+                say(_clipped(f"{message['tool']} {json.dumps(message['args'], ensure_ascii=False)}"), dim=True)
+                if message["failed"]:
+                    say(f"  {_clipped(text)}", fg="red")
+
+
+def follow(run_id: str) -> None:
+    """Print until the run has ended. Raises unless it succeeded."""
+    transcript, reason, path = Transcript(run_id), "", route("/runs/{}", run_id)
+    while True:
+        transcript.catch_up()
+        run = call("GET", path)
+        if run["ended"]:
+            break
+        transcript.show_draft(run["draft"])
+        if run["reason"] not in ("", reason):
+            hint(run["reason"])
+        reason = run["reason"]
+        time.sleep(LOOK_SECONDS)
+    transcript.catch_up()
+    hint(f"The run {run['status']}: {spent(run['spent'])}.")
+    if run["status"] != "succeeded":
+        raise Problem(run["status"], run["reason"] or f"The run was cancelled. Take it up with `run continue {run_id}`.")
+
+
+def spent(spend: Item) -> str:
+    return f"{spend['turns']:,} turns, {spend['tokens']:,} tokens, cost {cost(spend)}"
+
+
+def cost(spend: Item) -> str:
+    if spend["cost"] is not None:
+        return f"${spend['cost']:,.2f}"
+    return f"over ${spend['known_cost']:,.2f}" if spend["known_cost"] else "unknown"
+
+
+def _print_words(text: str) -> None:
+    # The bar keeps the model's lines from passing for ours.
+    for line in text.removesuffix("\n").split("\n") if text else ():
+        say(f"│ {line}")
+
+
+def _clipped(text: str) -> str:
+    return one_line(text if len(text) <= MOST_SHOWN else f"{text[:MOST_SHOWN]}…")

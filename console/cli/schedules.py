@@ -1,0 +1,63 @@
+"""`seatwarden schedule`."""
+
+from operator import itemgetter
+
+import click
+
+from console.cli.client import call, listing, route
+from console.cli.output import ago, hint, json_option, say, table
+from console.cli.runs import model_option
+
+
+@click.group()
+def schedule() -> None:
+    """Run a task at set times."""
+
+
+@schedule.command()
+@click.argument("seat")
+@click.argument("cron")
+@click.argument("task")
+@click.option("--timezone", "-z", default="UTC", show_default=True, help="Such as Europe/Paris.")
+@model_option
+def add(**body: str) -> None:
+    """Run TASK on SEAT at the times of CRON, such as '0 9 * * 1-5', and print the schedule's id."""
+    added = call("POST", "/schedules", body)
+    say(added["id"])
+    hint(f"Its first run is {ago(added['due'])}.")
+
+
+@schedule.command("list")
+@json_option
+def list_schedules(as_json: bool) -> None:
+    """List the schedules."""
+    columns = {
+        **{name: itemgetter(name) for name in ("id", "seat", "cron", "timezone")},
+        "next": lambda each: ago(each["due"]) if each["due"] else "paused",
+        "task": lambda each: each["task"][:60],
+        "skipped": itemgetter("skipped"),
+    }
+    table(listing("/schedules"), columns, as_json, "No schedules. Add one with `schedule add`.")
+
+
+@schedule.command()
+@click.argument("id")
+def pause(id: str) -> None:
+    """Start no runs until it is resumed."""
+    call("PATCH", route("/schedules/{}", id), {"paused": True})
+    say("The schedule is paused.")
+
+
+@schedule.command()
+@click.argument("id")
+def resume(id: str) -> None:
+    """Go on from its next time."""
+    say(f"Its next run is {ago(call('PATCH', route('/schedules/{}', id), {'paused': False})['due'])}.")
+
+
+@schedule.command()
+@click.argument("id")
+def remove(id: str) -> None:
+    """Remove a schedule. A run that it has started goes on."""
+    call("DELETE", route("/schedules/{}", id))
+    say("Removed.")

@@ -1,0 +1,18 @@
+"""What each model has written so far of the reply that it is on. It is kept for showing, and lost with the process."""
+
+from agents.notices import Notice, Topic
+
+_drafts: dict[str, list[str]] = {}
+
+
+def on_notice(notice: Notice) -> None:
+    if notice.topic != Topic.WORDS:
+        return
+    if notice.text:
+        _drafts.setdefault(notice.run, []).append(notice.text)
+    else:
+        _drafts.pop(notice.run, None)
+
+
+def of(run_id: str) -> str:
+    return "".join(_drafts.get(run_id, ()))

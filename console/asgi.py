@@ -5,7 +5,7 @@ import re
 from django.core.handlers.asgi import ASGIHandler
 
 from agents import notices
-from console import live
+from console import drafts, live
 from console.edge import actions, browsers, guard, hooks, waiting
 from console.edge.messages import Application, Exchange, Receive, Scope, Send
 from console.mcp import endpoint
@@ -17,7 +17,7 @@ LIVE = "/live"
 
 _django = ASGIHandler()
 _live: Application = live.LiveConsumer.as_asgi()
-notices.listeners += [waiting.on_notice, live.relay.on_notice]
+notices.listeners += [waiting.on_notice, drafts.on_notice, live.relay.on_notice]
 
 
 async def application(scope: Scope, receive: Receive, send: Send) -> None:

@@ -38,6 +38,9 @@ class Crews:
         """The oldest card, or the oldest for that tool, once there is one."""
         return until(lambda: next((c for c in self.console.items("/approvals") if tool in (None, c["tool"])), None))
 
+    def cards(self, count):
+        return until(lambda: len(cards := self.console.items("/approvals")) == count and cards)
+
     def children(self, run):
         return self.console.items(f"/runs/{run['id']}/crew")[1:]
 

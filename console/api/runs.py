@@ -119,7 +119,9 @@ def list_crew(request: HttpRequest, run_id: str, cursor: str = "") -> Json:
 def list_messages(request: HttpRequest, run_id: str, position: Query[Position]) -> Json:
     """The transcript, oldest first. Any message's id serves as a cursor."""
     messages = Message.objects.filter(conversation=conversations.get(run_id)).only(*MessageOut.model_fields)
-    return page(messages, "id", position.cursor, lambda each: {name: getattr(each, name) for name in MessageOut.model_fields})
+    return page(
+        messages, "id", position.cursor, lambda each: {name: getattr(each, name) for name in MessageOut.model_fields}
+    )
 
 
 @router.post("/runs/{run_id}/messages", response=RunOut)

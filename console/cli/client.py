@@ -73,9 +73,8 @@ def call(method: str, path: str, body: object = None, **query: object) -> Any:
     return json.loads(request(method, path, body, **query).read() or "null")
 
 
-def listing(path: str, **query: object) -> Iterator[dict[str, Any]]:
+def listing(path: str, cursor: object = None, **query: object) -> Iterator[dict[str, Any]]:
     """Every item of a list, page after page."""
-    cursor = None
     while True:
         page = call("GET", path, None, cursor=cursor, **query)
         yield from page["items"]

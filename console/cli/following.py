@@ -65,7 +65,9 @@ def follow(run_id: str) -> None:
     transcript.catch_up()
     hint(f"The run {run['status']}: {spent(run['spent'])}.")
     if run["status"] != "succeeded":
-        raise Problem(run["status"], run["reason"] or f"The run was cancelled. Take it up with `run continue {run_id}`.")
+        raise Problem(
+            run["status"], run["reason"] or f"The run was cancelled. Take it up with `run continue {run_id}`."
+        )
 
 
 def spent(spend: Item) -> str:

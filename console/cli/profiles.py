@@ -69,6 +69,8 @@ def _reviewed(seat: str) -> str:
 
 def _show(found: Item, as_json: bool) -> None:
     guide = found["guide"]
-    facts(found if as_json else found | {"guide": guide and ("trusted" if guide["trusted"] else "not trusted")}, as_json)
+    facts(
+        found if as_json else found | {"guide": guide and ("trusted" if guide["trusted"] else "not trusted")}, as_json
+    )
     if guide and not guide["trusted"]:
         hint(f"AGENTS.md is left out until you have read it: seatwarden profile trust {found['seat']}")

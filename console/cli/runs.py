@@ -19,7 +19,9 @@ class Limit(click.ParamType):
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> tuple[str, str]:
         measure, equals, amount = value.partition("=")
         if not equals:
-            self.fail("write it as in cost=2.50. The measures are turns, seconds, tokens, cost and actions.", param, ctx)
+            self.fail(
+                "write it as in cost=2.50. The measures are turns, seconds, tokens, cost and actions.", param, ctx
+            )
         return measure, amount
 
 

@@ -17,7 +17,13 @@ def chart() -> dict[str, Any]:
     amounts = [[getattr(each.days.get(day), measure, 0) for day in days] for each in spends]
     tallest = max(map(max, amounts), default=0) or 1
     rows = [
-        (each, [(day, each.days.get(day), max(1, round(HEIGHT * amount / tallest))) for day, amount in zip(days, row, strict=True)])
+        (
+            each,
+            [
+                (day, each.days.get(day), max(1, round(HEIGHT * amount / tallest)))
+                for day, amount in zip(days, row, strict=True)
+            ],
+        )
         for each, row in zip(spends, amounts, strict=True)
     ]
     return {"rows": rows, "measure": measure, "days": DAYS}

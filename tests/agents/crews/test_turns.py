@@ -150,13 +150,14 @@ def test_a_denial_and_its_note_reach_the_model(crews, seat, console, model):
     assert "Use b.txt." in model.requests[-1].results[0]
 
 
-def test_the_key_comes_from_the_vault_and_no_secret_reaches_the_model(wired, console, model):
+@pytest.mark.parametrize("kind", ["openai", "anthropic"])
+def test_the_key_comes_from_the_vault_and_no_secret_reaches_the_model(console, model, kind):
     key, other = secrets.token_hex(16), secrets.token_hex(16)
     console.call("PUT", "/secrets/MODEL_KEY", {"value": key, "hosts": ["127.0.0.1"]})
     console.call("PUT", "/secrets/OTHER", {"value": other})
-    wired.provide(console.items("/providers")[-1]["kind"], secret="MODEL_KEY")
+    crews = Crews(console, model, kind, secret="MODEL_KEY")
     seat = console.seat(files={"notes.txt": other})
-    wired.finish(seat, in_order(call("files_read", path="notes.txt"), Say("Done.")), task=f"Use {other}.")
+    crews.finish(seat, in_order(call("files_read", path="notes.txt"), Say("Done.")), task=f"Use {other}.")
     asked = model.requests[-1]
     assert key in asked.headers.get("x-api-key", asked.headers.get("authorization"))
     assert other not in json.dumps(asked.body)
@@ -167,6 +168,14 @@ def test_a_key_goes_only_to_a_host_that_it_is_bound_to(crews, seat, console, mod
     crews.provide("openai", secret="ELSEWHERE")
     assert crews.finish(seat)["error"]["code"] == "host_not_bound"
     assert not model.requests
+
+
+def test_a_key_is_never_sent_in_the_clear_to_another_machine(console):
+    console.call("PUT", "/secrets/PLAIN", {"value": secrets.token_hex(16)})
+    reply = console.api.put(
+        "/providers/far", json={"kind": "openai", "url": "http://example.com/v1", "secret": "PLAIN"}
+    )
+    assert (reply.status_code, reply.json()["code"]) == (422, "bad_url")
 
 
 def test_no_key_or_header_is_taken_from_the_environment(tmp_path, model):

@@ -1,0 +1,53 @@
+import json
+
+import pytest
+
+from tests.crews import Crews
+from tests.models import ModelServer, Refuse, Say, call, in_order
+
+
+@pytest.fixture
+def model():
+    with ModelServer() as server:
+        yield server
+
+
+def test_a_run_is_set_up_started_followed_and_deleted(console, seat, model):
+    model.script = in_order(call("files_read", "Looking.", path="a.txt"), Say("It says \x1b[31mone."))
+    saved = console.cli("provider", "set", "local", "--url", f"{model.url}/v1")
+    assert "Nothing leaves this machine" in saved.stdout
+    console.cli("profile", "set", seat.name, "--model", "local/small", "--run-budget", "turns=5")
+    done = console.cli("run", "start", seat.name, "Read a.txt.", "--follow")
+    run_id, *lines = done.stdout.splitlines()
+    assert lines[:3] == ["> Read a.txt.", "│ Looking.", 'files_read {"path": "a.txt"}']
+    assert "\x1b" not in done.stdout
+    assert "cost unknown" in done.stderr
+    assert json.loads(console.cli("run", "show", run_id, "--json").stdout)["budget"]["turns"] == 5
+    console.cli("run", "delete", run_id)
+    assert not console.items("/runs", seat=seat.name)
+
+
+def test_a_rejected_key_is_one_line_and_a_failing_exit(console, seat, model):
+    crews = Crews(console, model)
+    model.script = in_order(Refuse(401, "invalid_api_key"))
+    for command in (("provider", "test", crews.model), ("run", "start", seat.name, "x", "-f", "-m", crews.model)):
+        done = console.cli(*command, check=False)
+        assert done.returncode == 1
+        assert "rejected the key" in done.stderr.splitlines()[-1]
+
+
+def test_agents_md_is_shown_but_not_trusted_without_a_terminal(console):
+    seat = console.seat(files={"AGENTS.md": "Use tabs."})
+    refused = console.cli("profile", "trust", seat.name, check=False)
+    assert (refused.returncode, refused.stdout) == (1, "│ Use tabs.\n")
+    console.cli("profile", "trust", seat.name, "--digest", refused.stderr.split()[-1].rstrip("."))
+    assert console.call("GET", f"/seats/{seat.name}/profile")["guide"]["trusted"]
+
+
+def test_a_schedule_is_added_paused_and_removed(console, seat, model):
+    crews = Crews(console, model)
+    added = console.cli("schedule", "add", seat.name, "0 9 * * 1", "Tidy.", "-z", "Asia/Tokyo", "-m", crews.model)
+    console.cli("schedule", "pause", added.stdout.strip())
+    assert "paused" in console.cli("schedule", "list").stdout
+    console.cli("schedule", "remove", added.stdout.strip())
+    assert not console.items("/schedules")

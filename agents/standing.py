@@ -9,6 +9,7 @@ from agents.states import SeatStatus
 _SEAT = "agents_seat CROSS JOIN agents_installation"
 _BY_TOKEN = f"""{_SEAT} LEFT JOIN agents_run
     ON agents_run.seat_id = agents_seat.id AND agents_run.name = %s AND agents_run.ended IS NULL
+        AND NOT agents_run.built_in
     WHERE agents_seat.token_hash = %s"""
 _BY_ACTION = f"""{_SEAT} JOIN agents_run ON agents_run.seat_id = agents_seat.id
     JOIN agents_action ON agents_action.run_id = agents_run.id WHERE agents_action.id = %s"""

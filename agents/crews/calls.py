@@ -102,7 +102,7 @@ def _definition(tool: Tool[Any]) -> Json:
 def _told(action: Action) -> str:
     text = telling.tell(action)
     from_connector = action.tool.startswith("mcp.") and action.result is not None
-    return telling._outside(text, action) if from_connector else text
+    return telling.outside(text, action) if from_connector else text
 
 
 def _parsed(args: str) -> object:
@@ -129,4 +129,4 @@ def _report(child: Conversation, action: Action) -> str:
     ending = states.ending(child)
     said = child.error["message"] if child.error else child.output or ""
     heading = f"The child {child.run_id} on the seat {child.run.seat.name} {ending}."
-    return f"{heading}\n{telling._outside(said, action) if child.run.taint else said}".rstrip()
+    return f"{heading}\n{telling.outside(said, action) if child.run.taint else said}".rstrip()

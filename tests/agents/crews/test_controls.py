@@ -86,8 +86,10 @@ def test_a_run_at_work_cannot_be_deleted(crews, seat, console):
     assert console.api.delete(f"/runs/{run['id']}").status_code == 409
 
 
-def test_a_seat_token_cannot_start_a_run(crews, seat):
+def test_a_seat_token_can_neither_start_a_run_nor_join_one(crews, seat):
     assert seat.api.post("/runs", json={"seat": seat.name, "task": "x", "model": crews.model}).status_code == 403
+    run = crews.start(seat, in_order(CREATE))
+    assert seat.post("files.read", {"path": "a.txt"}, headers={"Seatwarden-Run": run["name"]}).status_code == 422
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ from console.pages.frame import Nav
 from console.pages.paging import Window
 from console.pages.replies import done, go
 
-NAV = Nav(15, "Runs", "play", "r")
+NAV = Nav(15, "Runs", "runs", "r")
 ROWS = 25
 
 

@@ -138,7 +138,7 @@ def _connector(connector_id: str | None) -> Connector:
 
 
 def _challenge(connector: Connector, header: str) -> Challenge | None:
-    reply = httpx2.Response(401, headers={"WWW-Authenticate": header.encode()})
+    reply = httpx2.Response(401, headers={b"WWW-Authenticate": header.encode()})
     return Challenge.from_response(reply, connector.url) if header else None
 
 

@@ -153,9 +153,9 @@ class Session:
                 self._tell({"id": asked, "error": {"code": METHOD_NOT_FOUND, "message": "Method not found"}})
             case {"method": "notifications/tools/list_changed"}:
                 self._on_list_changed()
-            case {"method": "notifications/progress", "params": {"progressToken": int(token), **progress}}:
+            case {"method": "notifications/progress", "params": {"progressToken": int(token)}}:
                 if report := self._progress.get(token):
-                    report(progress)
+                    report(message["params"])
 
 
 @cache

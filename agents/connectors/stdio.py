@@ -111,7 +111,13 @@ class Stdio:
         try:
             with theirs:
                 self._process = subprocess.Popen(
-                    command, stdin=theirs, stdout=pipe, stderr=pipe, env=env, cwd=cwd, process_group=self._guard.pid
+                    command,
+                    stdin=theirs.fileno(),
+                    stdout=pipe,
+                    stderr=pipe,
+                    env=env,
+                    cwd=cwd,
+                    process_group=self._guard.pid,
                 )
         except OSError as error:
             self._input.close()

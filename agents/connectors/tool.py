@@ -116,7 +116,7 @@ def _text_of(result: Json) -> str:
 
 def _progress_line(progress: Json) -> str:
     amount = "/".join(
-        f"{progress[key]:g}" for key in ("progress", "total") if isinstance(progress.get(key), int | float)
+        f"{progress[key]:.15g}" for key in ("progress", "total") if isinstance(progress.get(key), int | float)
     )
     return f"{amount} {progress.get('message') or ''}".strip() + "\n"
 

@@ -8,7 +8,7 @@ from django.http import HttpRequest
 from ninja import Router, Status
 from pydantic import BaseModel, Field
 
-from agents.connectors import catalog, links, manage, trust
+from agents.connectors import catalog, health, links, manage, trust
 from agents.connectors.catalog import Access, Entry, State
 from agents.connectors.models import DEFAULT_TIMEOUT_SECONDS, Connector
 from agents.tools.files.diffs import unified
@@ -38,13 +38,15 @@ class ConnectorIn(ConnectorChoices):
 
 
 class TrustIn(In):
-    digest: str = Field("", description="The connector's `digest` as you saw it. Nothing else is then trusted.")
-    access: dict[str, Access] = Field({}, description="By tool. A new or changed one that is not named is a write.")
-    leave_out: list[str] = Field([], description="Tools that stay held, or become so.")
+    digest: str = Field(default="", description="The connector's `digest` as you saw it. Nothing else is then trusted.")
+    access: dict[str, Access] = Field(
+        default={}, description="By tool. A new or changed one that is not named is a write."
+    )
+    leave_out: list[str] = Field(default=[], description="Tools that stay held, or become so.")
 
 
 class HealthOut(BaseModel):
-    status: links.Status
+    status: health.Status
     problem: str
     detail: str = Field(description="The upstream's own words.")
     revision: str

@@ -12,7 +12,7 @@ from django.views.decorators.http import require_GET, require_POST
 from agents import seats
 from agents.connectors import catalog, manage, trust
 from agents.connectors.catalog import State
-from agents.connectors.links import Status
+from agents.connectors.health import Status
 from agents.errors import Invalid
 from console import bodies, problems
 from console.api.connectors import ConnectorChoices, ConnectorIn, TrustIn, connector_reply, summary_reply

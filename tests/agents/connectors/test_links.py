@@ -1,12 +1,14 @@
 import secrets
+import ssl
 import subprocess
 import sys
 
 import pytest
+import trustme
 
-from agents.connectors import links, manage
+from agents.connectors import catalog, link, manage
 from agents.connectors.launch import INHERITED
-from tests.agents.connectors.upstreams import ALLOW_ALL, Connector
+from tests.agents.connectors.upstreams import ALLOW_ALL, Connector, Site
 from tests.consoles import Console, until
 
 
@@ -37,8 +39,10 @@ def test_the_call_after_a_restart_succeeds_with_no_new_trust(connect, site, seat
     assert seat.act(connector.tool())["status"] == "succeeded"
 
 
-def test_a_call_in_a_forgotten_session_acts_once_in_a_new_one(connect, site, seat):
+@pytest.mark.parametrize("status", [404, 400])
+def test_a_call_in_a_forgotten_session_acts_once_in_a_new_one(connect, site, seat, status):
     connector = connect(site.choices).trust()
+    site.forgotten = status
     site.sessions.clear()
 
     assert seat.act(connector.tool())["status"] == "succeeded"
@@ -122,11 +126,25 @@ def test_a_proxy_in_the_environment_is_not_used(tmp_path_factory, site):
     assert {path for path, _ in site.requests} == {"/mcp"}
 
 
+def test_over_tls_only_a_certificate_for_the_right_name_is_accepted(tmp_path_factory, script):
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("localhost").configure_cert(tls)
+    authority.cert_pem.write_to_path(pem := script.folder / "authority.pem")
+    site = Site(script, tls=tls)
+    with Console(tmp_path_factory.mktemp("console"), SSL_CERT_FILE=str(pem)) as console:
+        right = Connector(console, {"url": f"https://localhost:{site.port}/mcp"}).trust()
+        wrong = Connector(console, {"url": f"https://127.0.0.1:{site.port}/mcp"})
+
+        assert console.seat().act_approved(right.tool())["status"] == "succeeded"
+        assert "certificate" in wrong.added["health"]["detail"]
+    site.stop()
+
+
 def test_a_silent_change_is_noticed_by_the_periodic_check(home, site, monkeypatch):
-    monkeypatch.setattr(links, "RECHECK_SECONDS", 0)
+    monkeypatch.setattr(link, "RECHECK_SECONDS", 0)
     manage.add("quiet", **site.choices)
     site.script.offer("echo", "added")
     try:
-        until(lambda: "added" in links.catalog.get("quiet").offered)
+        until(lambda: "added" in catalog.get("quiet").offered)
     finally:
         manage.remove("quiet")

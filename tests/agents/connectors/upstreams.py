@@ -44,7 +44,7 @@ class Handler(BaseHTTPRequestHandler):
             site.sessions.add(session := secrets.token_hex(8))
             headers["Mcp-Session-Id"] = session
         elif self.headers["Mcp-Session-Id"] not in site.sessions:
-            return self.reply(404 if "Mcp-Session-Id" in self.headers else 400)
+            return self.reply(site.forgotten if "Mcp-Session-Id" in self.headers else 400)
         if "first" in message.get("params", {}).get("arguments", {}):
             return self.stream(site.script.replies(message))
         replies = list(site.script.replies(message))
@@ -88,14 +88,16 @@ class Site:
 
     handler = Handler
 
-    def __init__(self, script, streams=False):
-        self.script, self.streams = script, streams
+    def __init__(self, script, tls=None):
+        self.script, self.tls, self.streams, self.forgotten = script, tls, False, 404
         self.requests, self.override, self.port = [], None, 0
         self.start()
 
     def start(self):
         self.sessions, self.connections = set(), []
         self._server = Server(("127.0.0.1", self.port), self.handler)
+        if self.tls:
+            self._server.socket = self.tls.wrap_socket(self._server.socket, server_side=True)
         self._server.site, self.port = self, self._server.server_port
         self.origin = f"http://127.0.0.1:{self.port}"
         self.choices = {"url": f"{self.origin}/mcp"}

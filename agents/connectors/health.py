@@ -1,0 +1,31 @@
+"""How an upstream fared when it was last reached. What it said is redacted before anyone is shown it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from django.utils import timezone
+
+from vault import store
+
+LONGEST_DETAIL = 2000
+
+
+class Status(StrEnum):
+    IDLE = "idle"  # not needed since the console started
+    CONNECTED = "connected"
+    UNAUTHORIZED = "unauthorized"
+    FAILING = "failing"
+
+
+@dataclass(frozen=True)
+class Health:
+    status: Status = Status.IDLE
+    problem: str = ""
+    detail: str = ""
+    revision: str = ""
+    checked: datetime | None = None
+
+
+def of_trouble(status: Status, problem: str, detail: str) -> Health:
+    return Health(status, problem, store.redactor().text(detail)[-LONGEST_DETAIL:], "", timezone.now())

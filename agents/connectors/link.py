@@ -1,0 +1,215 @@
+"""The kept session with one upstream. It opens on first use, and again whenever it has been lost.
+
+Wherever the upstream may have changed, its tools are listed again before the next call goes out. A call is sent a
+second time only if the upstream said that it did not take the first.
+"""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from django.db import connection
+from django.utils import timezone
+
+from agents import notices
+from agents.confine.egress.deadline import Deadline
+from agents.connectors import catalog, launch, names, offers
+from agents.connectors.health import Health, Status, of_trouble
+from agents.connectors.launch import Launch, Remote
+from agents.connectors.models import Connector
+from agents.connectors.session import Session
+from agents.connectors.stdio import Stdio
+from agents.connectors.streamable import StreamableHttp
+from agents.connectors.transport import UNSURE, TurnedAway, Unauthorized, Unavailable
+from agents.errors import Failed, Problem, Uncertain
+from agents.notices import Topic
+from agents.tools.base import Json
+from vault import store
+from vault.redactor import Redactor
+
+logger = logging.getLogger(__name__)
+
+CHECK_SECONDS = 30
+RECHECK_SECONDS = 300
+# An upstream that announces changes without end is listed no more often than this.
+SHORTEST_PAUSE_SECONDS = 0.25
+
+
+class Link:
+    def __init__(self, connector: Connector) -> None:
+        self._health = Health()
+        # What the upstream last asked for in the way of credentials.
+        self.challenge = ""
+        self._name = connector.name
+        self._turn = threading.Lock()
+        self._session: Session | None = None
+        self._launch: Launch | None = None
+        self._redactor: Redactor | None = None
+        self._digests: dict[str, str] = {}
+        self._in_doubt = True
+        self._wake = threading.Event()
+        self._closed = threading.Event()
+        threading.Thread(target=self._keep, name=f"connector {self._name}", daemon=True).start()
+
+    @property
+    def health(self) -> Health:
+        transport = self._session and self._session.transport
+        if self._health.status is Status.CONNECTED and isinstance(transport, Stdio) and transport.interrupted():
+            problem = "Its command has ended. The next call starts it again."
+            return of_trouble(Status.FAILING, problem, transport.last_words())
+        return self._health
+
+    def wake(self) -> None:
+        """Have the session brought up to date now, without waiting for a call."""
+        self._wake.set()
+
+    def check(self) -> None:
+        """List the upstream's tools now. Raises `Failed` if that cannot be done."""
+        self._in_doubt = True
+        self._ready(self._closed)
+
+    def call(self, tool: str, digest: str, send: Callable[[Session], Json], cancelled: threading.Event) -> Json:
+        """Have `send` make the call, provided that the upstream still defines the tool as the digest says."""
+        session = self._offering(tool, digest, cancelled)
+        with suppress(TurnedAway, Unauthorized), self._doubting():
+            return send(session)
+        # Listing the tools again renews the session or its token, whichever was refused.
+        session = self._offering(tool, digest, cancelled)
+        with self._doubting():
+            return send(session)
+
+    def close(self) -> None:
+        self._closed.set()
+        self._wake.set()
+        with self._turn:
+            self._drop()
+
+    @contextmanager
+    def _doubting(self) -> Iterator[None]:
+        try:
+            yield
+        except Problem:
+            self._doubt()
+            raise
+
+    def _doubt(self) -> None:
+        self._in_doubt = True
+        self._wake.set()
+
+    def _offering(self, tool: str, digest: str, cancelled: threading.Event) -> Session:
+        session = self._ready(cancelled)
+        if self._digests.get(tool) != digest:
+            raise names.held(self._name, tool)
+        return session
+
+    def _ready(self, cancelled: threading.Event) -> Session:
+        deadline = Deadline(CHECK_SECONDS, cancelled)
+        while not self._turn.acquire(timeout=deadline.step()):
+            pass
+        try:
+            if self._closed.is_set():
+                raise Failed("connector_closed", "The connector was changed or removed meanwhile. Nothing was done.")
+            session = self._session
+            # Each change in the vault brings a new redactor, which tells of it without a query.
+            vault_changed = store.redactor() is not self._redactor
+            if session and not (session.transport.interrupted() or self._in_doubt or vault_changed):
+                return session
+            return self._refresh(deadline)
+        finally:
+            self._turn.release()
+
+    def _refresh(self, deadline: Deadline) -> Session:
+        # Cleared first, so that a change announced during the listing is not lost.
+        self._in_doubt = False
+        try:
+            connector = catalog.get(self._name)
+            session, listed = self._list_signed_in(connector, deadline)
+            self._digests, unusable = offers.note(connector, listed)
+        except Exception as error:
+            self._in_doubt = True
+            if isinstance(error, Problem) and error.code != "cancelled":
+                raise self._fail(error) from None
+            raise
+        note = f"Items in its list that are not usable tools, and are left out: {unusable}." if unusable else ""
+        self._report(Health(Status.CONNECTED, note, "", session.revision, timezone.now()))
+        return session
+
+    def _list_signed_in(self, connector: Connector, deadline: Deadline) -> tuple[Session, list[object]]:
+        try:
+            return self._list(connector, deadline)
+        except Unauthorized as refusal:
+            self.challenge = refusal.detail
+            if names.access_token(connector.name) not in launch.secret_names(connector):
+                raise
+            from agents.connectors import oauth
+
+            oauth.renew(connector, refusal)
+        return self._list(connector, deadline)
+
+    def _list(self, connector: Connector, deadline: Deadline) -> tuple[Session, list[object]]:
+        wanted = self._follow_secrets(connector)
+        if self._session and self._session.begun:
+            with suppress(TurnedAway):
+                return self._session, self._session.tools(deadline)
+        self._drop()
+        launch.record_use(connector)
+        self._session = session = Session(wanted.connect, self._doubt)
+        try:
+            session.begin(deadline)
+        except Problem:
+            session.close()
+            raise
+        return session, session.tools(deadline)
+
+    def _follow_secrets(self, connector: Connector) -> Launch:
+        """A command is started again with new values. Over HTTP the session outlives a new token."""
+        self._redactor = store.redactor()
+        before, wanted = self._launch, launch.prepare(connector)
+        transport = self._session and self._session.transport
+        if isinstance(before, Remote) and isinstance(wanted, Remote) and before.url == wanted.url:
+            if isinstance(transport, StreamableHttp):
+                transport.credentials = wanted.headers
+        elif before != wanted:
+            self._drop()
+        self._launch = wanted
+        return wanted
+
+    def _fail(self, problem: Problem) -> Failed:
+        """Report a failed check, and return it as the error of a call that was never sent."""
+        detail = problem.detail if isinstance(problem, Unavailable) else ""
+        transport = self._session and self._session.transport
+        if isinstance(transport, Stdio):
+            detail = f"{detail}\n{transport.last_words()}".strip()
+            # A command that hangs is started afresh, but one that is only busy with a call is left to finish.
+            if self._session and not self._session.busy:
+                self._drop()
+        status = Status.UNAUTHORIZED if isinstance(problem, Unauthorized) else Status.FAILING
+        message = problem.message.removesuffix(UNSURE).strip() if isinstance(problem, Uncertain) else problem.message
+        self._report(of_trouble(status, message, detail))
+        return Failed(
+            "connector_unavailable", f"The connector {self._name} is unavailable. Tell the operator: {message}"
+        )
+
+    def _drop(self) -> None:
+        if self._session:
+            self._session.close()
+            self._session = None
+
+    def _report(self, health: Health) -> None:
+        before, self._health = self._health, health
+        if (before.status, before.problem) != (health.status, health.problem):
+            notices.publish(Topic.CONNECTORS)
+
+    def _keep(self) -> None:
+        while not self._closed.wait(SHORTEST_PAUSE_SECONDS):
+            if not self._wake.wait(RECHECK_SECONDS) and not (self._session and self._session.busy):
+                self._in_doubt = True
+            self._wake.clear()
+            try:
+                self._ready(self._closed)
+            except Problem:
+                pass
+            except Exception:
+                logger.exception("Checking connector %s broke off", self._name)
+            connection.close()

@@ -12,6 +12,7 @@ from agents.crews import controls, conversations, states
 from agents.crews.measures import Measure
 from agents.crews.models import Account, Conversation
 from agents.crews.spending import Spend
+from agents.states import Undo
 from console import drafts, live
 from console.api.runs import Position, TextIn, run_reply
 from console.api.shapes import Json
@@ -30,7 +31,7 @@ def transcript(request: HttpRequest, run_id: str) -> HttpResponse:
     run, lead = run_reply(conversation.run), lineage.of(conversation.run).runs[-1]
     forms.checked(Position, {"cursor": request.GET.get("cursor") or 0})
     window = Window.of(request, conversation.messages.defer("native", "exact_args"), "-id", ROWS)
-    actions = activity.listed().in_bulk([message.action_id for message in window.rows if message.action_id])
+    actions = activity.brief(conversation.run.actions.all()).in_bulk([message.action_id for message in window.rows])
     crew = controls.crew(run_id).values("run_id")
     context = {
         "run": run,
@@ -41,6 +42,7 @@ def transcript(request: HttpRequest, run_id: str) -> HttpResponse:
             for message in reversed(window.rows)
         ],
         "cards": approvals.pending().filter(run__in=crew).values("id", "digest")[:CARDS],
+        "undoable": conversation.run.actions.filter(undo=Undo.POSSIBLE).exists(),
         "tree": list(_tree(lead.id)),
         "meters": [(measure, getattr(run["spent"], measure), run["budget"].get(measure)) for measure in METERED],
         "grants": grants.active().filter(run=run_id),

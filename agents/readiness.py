@@ -9,7 +9,7 @@ from vault import store
 
 def lacks_secret(action: Action) -> bool:
     """Whether the card asks for a secret that is not yet stored."""
-    return action.tool == SECRET_REQUEST.name and not safekeeping.find(action.exact_args["name"])
+    return action.tool == SECRET_REQUEST.name and not safekeeping.find(action.args["name"])
 
 
 def require(action: Action) -> None:

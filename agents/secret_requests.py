@@ -19,13 +19,13 @@ def give(action_id: str, answer: Answer, value: str) -> Action:
         raise Invalid("bad_value", "value: this card does not ask for a secret. Leave it out.")
     if answer.args is not None or answer.scope != Scope.ONCE:
         raise Invalid("bad_value", "value: it answers this one card as it stands. Leave out `args` and `scope`.")
-    check_secret(action.exact_args["name"], value)
+    check_secret(action.args["name"], value)
     return _give(changes.writing_key(), action, answer, value)
 
 
 @transactional
 def _give(key: MasterKey, action: Action, answer: Answer, value: str) -> Action:
-    name, hosts = action.exact_args["name"], action.exact_args["hosts"]
+    name, hosts = action.args["name"], action.args["hosts"]
     if safekeeping.find(name):
         raise Conflict(
             "secret_exists", f"{name} was stored meanwhile, and a card never replaces a secret. Approve with no value."

@@ -23,6 +23,8 @@ class Exposure:
 
 def find() -> list[Exposure]:
     """The oldest of them. After a change to the vault this reads every event: the index knows only plain spellings."""
+    if not store.status().secrets:
+        return []
     redactor = store.redactor()
     found: list[Exposure] = []
     for rows in table.batches(_clean_up_to.get(redactor, table.BEFORE_ALL)):

@@ -31,4 +31,4 @@ def _state() -> tuple[Level, str, str]:
         return Level.FAULT, f"It cannot be read: {error}.", RESTORE
     except Conflict as newer:
         return Level.FAULT, "It is from a later release.", newer.message
-    return Level.OK, f"Whole, {(home.folder() / home.DATABASE).stat().st_size / 10**6:.1f} MB.", ""
+    return Level.OK, "It is whole, and of this release.", ""

@@ -15,7 +15,7 @@ from console.doctor.findings import Finding, Level
 from vault import keychain, store
 from vault.errors import VaultError
 from vault.models import Source
-from vault.wording import UNLOCK, describe_source
+from vault.wording import describe_source, way_to_unseal
 
 
 def check() -> Iterator[Finding]:
@@ -68,9 +68,7 @@ def _vault(vault: dict[str, Any], running: bool) -> Finding:
         detail = f"Secrets: {vault['secrets']}. {describe_source(vault['source'], vault['key_file'])}"
         return Finding("vault", Level.OK, detail)
     if running:
-        return Finding(
-            "vault", Level.FAULT, f"It is sealed, so no action can run. {vault['problem']}", f"Run {UNLOCK}."
-        )
+        return Finding("vault", Level.FAULT, "It is sealed, so no action can run.", way_to_unseal(vault["problem"]))
     # A keyring that is locked in this login may be open in the one that starts the console.
     level = Level.WARNING if vault["source"] == Source.KEYRING else Level.FAULT
     return Finding("vault", level, "Started from here, it would be sealed.", vault["problem"])

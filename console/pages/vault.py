@@ -8,9 +8,9 @@ from django.views.decorators.http import require_POST
 from agents import erasure, safekeeping, sealing, secret_imports
 from agents.errors import Conflict
 from audit import exposures
-from console import bodies
 from console.api import approvals as rest
 from console.api.vault import KeyIn, UnlockIn
+from console.pages import forms
 from console.pages.frame import Banner, Nav
 from console.pages.replies import done, go
 from vault import envfile, store
@@ -91,7 +91,7 @@ def choose_key(request: HttpRequest) -> HttpResponse:
     }
     if source == "passphrase" and fields["passphrase"] != request.POST.get("again"):
         raise Conflict("passphrases_differ", "again: the two passphrases differ. Type them once more.")
-    choice = sealing.Choice(**bodies.validate(KeyIn, {"source": source} | fields).model_dump())
+    choice = sealing.Choice(**forms.checked(KeyIn, {"source": source} | fields).model_dump())
     if store.status().secrets:
         sealing.rotate(choice)
         return done("Every secret is under the new key. Make a new backup: earlier ones need the old key.")
@@ -101,15 +101,15 @@ def choose_key(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 def unlock(request: HttpRequest) -> HttpResponse:
-    sealing.unlock(**bodies.validate(UnlockIn, request.POST.dict()).model_dump())
+    sealing.unlock(**forms.checked(UnlockIn, request.POST.dict()).model_dump())
     return done("The vault is unlocked.")
 
 
 @require_POST
 def give(request: HttpRequest, action_id: str) -> HttpResponse:
     """The answer to a `secrets.request` card."""
-    digest, value = request.POST.get("digest", ""), _value(request) or None
-    rest.answer(request, action_id, rest.AnswerIn(decision="approve", digest=digest, value=value))
+    given = {"decision": "approve", "digest": request.POST.get("digest", ""), "value": _value(request) or None}
+    rest.answer(request, action_id, forms.checked(rest.AnswerIn, given))
     return done("The agent has its placeholder.")
 
 

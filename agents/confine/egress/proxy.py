@@ -1,4 +1,4 @@
-"""A sandboxed command's only way out. It leads to the named hosts alone, and no connection outlives it."""
+"""The only way out for a command or a browser. It leads to admitted hosts alone, and no connection outlives it."""
 
 import socket
 import threading
@@ -13,7 +13,7 @@ from agents.confine.egress.deadline import CALL_SECONDS, STEP_SECONDS, Deadline
 from agents.confine.egress.forwarding import Peer, forward, hang_up, tunnel
 from agents.confine.egress.hosts import Host, parse_host
 from agents.confine.egress.urls import parse_url
-from agents.errors import Failed, Invalid, Refused
+from agents.errors import Failed, Invalid, Problem, Refused
 from agents.tools.base import Reach
 
 MAX_CLIENTS = 128
@@ -23,7 +23,7 @@ MAX_REFUSALS = 20
 class Proxy:
     def __init__(self, hosts: Sequence[Host], reach: Reach) -> None:
         self._hosts = hosts
-        self._reach = reach
+        self.reach = reach
         self._stopped = threading.Event()
         self._lock = threading.Lock()
         self._sockets: set[socket.socket] = set()
@@ -61,6 +61,16 @@ class Proxy:
             for connection in self._sockets:
                 hang_up(connection)
 
+    def admit(self, host: Host) -> None:
+        """Raise `Refused` unless clients may reach the host. The floor is applied afterwards in any case."""
+        if not any(named.covers(host) for named in self._hosts):
+            raise Refused("host_not_named", f"The command did not name {host}. Add it to `network` and run again.")
+
+    def turned_away(self, host: Host, problem: Problem) -> None:
+        with self._lock:
+            if isinstance(problem, Refused) and len(self._refused) < MAX_REFUSALS:
+                self._refused[str(host)] = problem.message
+
     def _serve(self, connection: socket.socket) -> None:
         client = Peer(connection, h11.Connection(h11.SERVER))
         # Once a reply has begun or the client has left, hanging up is the only answer there is.
@@ -91,18 +101,15 @@ class Proxy:
         if url.scheme != "http":
             raise Invalid("bad_scheme", "This proxy does not speak TLS for its clients. Use CONNECT for https.")
         with self._held(self._connect(url.endpoint, tunnel=False)) as upstream:
-            forward(client, request, url.host, request_target(url, self._reach), upstream)
+            forward(client, request, url.host, request_target(url, self.reach), upstream)
 
     def _connect(self, host: Host, *, tunnel: bool) -> socket.socket:
         try:
             # This comes before any lookup, because a DNS query would itself carry data out.
-            if not any(named.covers(host) for named in self._hosts):
-                raise Refused("host_not_named", f"The command did not name {host}. Add it to `network` and run again.")
-            return connect(host, self._reach, Deadline(CALL_SECONDS, self._stopped), tunnel=tunnel)
-        except Refused as problem:
-            with self._lock:
-                if len(self._refused) < MAX_REFUSALS:
-                    self._refused[str(host)] = problem.message
+            self.admit(host)
+            return connect(host, self.reach, Deadline(CALL_SECONDS, self._stopped), tunnel=tunnel)
+        except (Refused, Failed) as problem:
+            self.turned_away(host, problem)
             raise
 
     @contextmanager

@@ -4,10 +4,12 @@ import base64
 import html
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from urllib.parse import quote
 
-from agents.errors import Failed
+from agents.confine.egress.urls import Url
+from agents.errors import Failed, Refused
+from agents.tools.base import Secrets
 
 _PLACEHOLDER = re.compile(r"\{\{secret:([^{}\s]{1,200})\}\}")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
@@ -17,9 +19,21 @@ def secret_names(*texts: str) -> list[str]:
     return sorted({name for text in texts for name in _PLACEHOLDER.findall(text)})
 
 
+def check_secrets(names: Iterable[str], url: Url, secrets: Secrets) -> None:
+    """Raise `Refused` unless each of these may be sent to that URL."""
+    for name in names:
+        if url.scheme != "https" and not url.host.is_loopback:
+            raise Refused("secret_without_tls", f"A secret cannot be sent to {url.host} unencrypted. Use https.")
+        secrets.check(name, url.host.name, url.port)
+
+
 def has_control(value: str) -> bool:
     """Whether it holds a character, such as a line break, that a header cannot."""
     return _CONTROL.search(value) is not None
+
+
+def fill_text(text: str, values: Mapping[str, str]) -> str:
+    return _fill(text, values, str)
 
 
 def fill_query(query: str, values: Mapping[str, str]) -> str:
@@ -45,7 +59,7 @@ def fill_body(body: str, content_type: str, values: Mapping[str, str]) -> str:
         return _fill(body, values, html.escape)
     if media_type == "application/x-www-form-urlencoded":
         return fill_query(body, values)
-    return _fill(body, values, str)
+    return fill_text(body, values)
 
 
 def _fill(template: str, values: Mapping[str, str], escape: Callable[[str], str]) -> str:

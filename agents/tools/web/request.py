@@ -7,11 +7,11 @@ from pydantic import BeforeValidator, Field
 
 from agents.confine.egress.addresses import screen
 from agents.confine.egress.deadline import CALL_SECONDS, Deadline
-from agents.errors import Refused
 from agents.policy.touches import Effect
 from agents.tools.base import Arguments, Context, Outcome, Resolution, Tool
 from agents.tools.preview import Passage, Preview
 from agents.tools.web.drafts import Draft, draft
+from agents.tools.web.placeholders import check_secrets
 
 Method = Annotated[
     Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"],
@@ -42,10 +42,7 @@ class Request(Tool[RequestArguments]):
         request = draft(args.method, args.url, args.headers, args.body)
         url = request.url
         screen(url.endpoint, context.reach)
-        if request.secrets and url.scheme != "https" and not url.host.is_loopback:
-            raise Refused("secret_without_tls", f"A secret cannot be sent to {url.host} unencrypted. Use https.")
-        for name in request.secrets:
-            context.secrets.check(name, url.host.name, url.port)
+        check_secrets(request.secrets, url, context.secrets)
         body = request.body.encode()
         record = {
             "method": request.method,

@@ -17,8 +17,10 @@ from agents.models import Action, IdempotencyKey, Installation, Seat
 from agents.policy.decisions import Verdict
 from agents.rulings import Ruling
 from agents.standing import Standing
-from agents.states import Status
+from agents.states import Actor, Status
 from agents.tools.base import Json
+from agents.tools.computer.help import Help
+from audit.events import EventName
 from audit.transaction import transactional
 
 MAX_PENDING = 100
@@ -112,6 +114,8 @@ def _admit(action: Action, key: str | None, payload: Json) -> Action:
         if action.pending:
             require_room(action.seat)
         lifecycle.begin(action, payload)
+        if action.pending and action.tool == Help.name:
+            lifecycle.note(action, EventName.HELP_REQUESTED, Actor.SEAT, action.args)
     if key:
         IdempotencyKey.objects.create(seat=action.seat, key=key, action=action)
     return action

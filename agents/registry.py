@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from agents.computer import options as computer
 from agents.connectors import catalog
 from agents.connectors.catalog import State
 from agents.connectors.tool import ConnectorTool
@@ -20,7 +21,7 @@ from agents.tools.web import fetch, request
 BUILT_IN: dict[str, Tool[Any]] = {
     module.TOOL.name: module.TOOL
     for module in (read, listing, search, create, edit, move, delete, run, fetch, request, list_secrets, request_secret)
-}
+} | {tool.name: tool for tool in computer.ALL_TOOLS}
 
 
 def alias(tool: Tool[Any]) -> str:
@@ -47,11 +48,11 @@ def tools(seat: Seat) -> list[Tool[Any]]:
     """A connector's tool is listed only while it is trusted."""
     entries = catalog.current().by_name.values()
     usable = (entry for entry in entries if entry.state is State.TRUSTED and entry.connector.serves(seat.name))
-    return [*BUILT_IN.values(), *map(ConnectorTool, usable)]
+    return [*(tool for tool in BUILT_IN.values() if computer.offers(seat, tool)), *map(ConnectorTool, usable)]
 
 
 def find(seat: Seat, name: str) -> Tool[Any]:
-    if name in BUILT_IN:
+    if name in BUILT_IN and computer.offers(seat, BUILT_IN[name]):
         return BUILT_IN[name]
     if (entry := catalog.current().by_name.get(name)) and entry.connector.serves(seat.name):
         return ConnectorTool(entry)
@@ -59,7 +60,7 @@ def find(seat: Seat, name: str) -> Tool[Any]:
 
 
 def find_by_alias(seat: Seat, name: str) -> Tool[Any]:
-    if name in _BY_ALIAS:
+    if name in _BY_ALIAS and computer.offers(seat, _BY_ALIAS[name]):
         return _BY_ALIAS[name]
     if (entry := catalog.current().by_alias.get(name)) and entry.connector.serves(seat.name):
         return ConnectorTool(entry)

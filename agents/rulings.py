@@ -11,6 +11,7 @@ from django.conf import settings
 
 from agents import grants, lineage, notices, policies, registry
 from agents.advice.tools import TAKE_SEAT, AdvisedTool
+from agents.computer.access import RunComputer
 from agents.crews.tools import catalog as run_tools
 from agents.errors import Failed, Invalid, Problem, Refused
 from agents.fields import plain
@@ -189,20 +190,21 @@ def _context(action: Action, standing: Standing, line: Lineage, stopped: threadi
             return decision.asks <= answered
         return decision.verdict == Verdict.ALLOW
 
+    reach = Reach(
+        private_hosts=line.shared("private_hosts"),
+        toolchains=line.shared("toolchains"),
+        variables=seat.variables,
+        git_folder=seat.git_folder,
+        proxy=installation.proxy,
+        own_ports=tuple(settings.OWN_PORTS),
+    )
     return Context(
         seat=seat.name,
         workspace=seat.workspace,
         data_folder=settings.HOME,
         seat_folder=seat.folder,
         action_folder=action.folder,
-        reach=Reach(
-            private_hosts=line.shared("private_hosts"),
-            toolchains=line.shared("toolchains"),
-            variables=seat.variables,
-            git_folder=seat.git_folder,
-            proxy=installation.proxy,
-            own_ports=tuple(settings.OWN_PORTS),
-        ),
+        reach=reach,
         redactor=store.redactor(),
         secrets=SeatSecrets(action, line.seats),
         hidden=line.hidden(policies.compiled(installation.policy_version)),
@@ -212,4 +214,5 @@ def _context(action: Action, standing: Standing, line: Lineage, stopped: threadi
         rehearsed=action.rehearsed,
         action=action.id,
         run=action.run_id,
+        computer=RunComputer(action, line, reach, installation.policy_version, stopped, _request),
     )

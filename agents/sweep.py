@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from agents import actions, approvals, ids, lifecycle, rows, running, runs, undo
 from agents.advice import handover
+from agents.computer import pool as computers
 from agents.confine import changes
 from agents.confine.sandbox.stage import remove_tree
 from agents.crews import recovery, schedules
@@ -35,7 +36,7 @@ def at_start() -> None:
 def run() -> None:
     for_actions = (approvals.expire_due, _wake_again, _mark_lost, handover.lapse)
     for_runs = (recovery.release_lost, recovery.wake_ready, schedules.start_due, runs.end_idle)
-    for step in (*for_actions, *for_runs, forget_old, upkeep.run):
+    for step in (*for_actions, *for_runs, computers.sweep, forget_old, upkeep.run):
         try:
             step()
         except Exception:

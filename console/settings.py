@@ -17,7 +17,16 @@ DEBUG = False
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
 DATA_UPLOAD_MAX_MEMORY_SIZE = FILE_UPLOAD_MAX_MEMORY_SIZE = 4 * 1024 * 1024
 
-INSTALLED_APPS = ["django_htmx", "vault", "audit", "agents", "agents.connectors", "agents.crews", "console"]
+INSTALLED_APPS = [
+    "django_htmx",
+    "vault",
+    "audit",
+    "agents",
+    "agents.connectors",
+    "agents.crews",
+    "agents.computer",
+    "console",
+]
 # Host, origin and sign-in checks are in `console.edge`, where they also cover WebSockets and the gate's own routes.
 MIDDLEWARE = ["console.api.root.wrong_method_as_problem"]
 ROOT_URLCONF = "console.urls"

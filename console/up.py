@@ -55,6 +55,7 @@ def _listen(folder: Path, port: int, on_ready: Callable[[int, str], None], clean
     from console.server import LoopbackServer  # isort: skip
     from django.conf import settings
 
+    from agents.computer import pool as computers
     from agents.connectors import lifetime as connectors
     from agents.states import Actor
     from audit.events import EventName
@@ -67,7 +68,7 @@ def _listen(folder: Path, port: int, on_ready: Callable[[int, str], None], clean
         settings.OWN_PORTS.append(bound)
         payload = {"summary": "start the console", "version": version("seatwarden")}
         record(EventName.CONSOLE_STARTED, actor=Actor.CONSOLE, payload=payload)
-        for service in (push, connectors, EmbeddedWorker()):
+        for service in (push, connectors, computers, EmbeddedWorker()):
             service.start()
             cleanup.callback(service.stop)
         home.write_private(folder / PORT, str(bound))

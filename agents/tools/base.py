@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict
 
 from agents.errors import Failed
 from agents.policy.touches import Touch
+from agents.tools.computer.access import Computer
 from agents.tools.preview import Preview
 from vault.redactor import Redactor
 
@@ -104,6 +105,8 @@ class Context:
     # The ids of the action and of its run.
     action: str = ""
     run: str = ""
+    # The run's browser and desktop, which exist only on the console's own machine.
+    computer: Computer | None = None
 
 
 A = TypeVar("A", bound=BaseModel)

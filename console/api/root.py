@@ -33,6 +33,7 @@ ROUTERS = (
     "secrets",
     "vault",
     "connectors",
+    "computers",
     "hooks",
     "push",
     "system",

@@ -26,6 +26,7 @@ COMMANDS = {
     "provider": "providers:provider",
     "profile": "profiles:profile",
     "schedule": "schedules:schedule",
+    "computer": "computers:computer",
     "policy": "policy:policy",
     "connector": "connectors:connector",
     "audit": "audit:audit",

@@ -21,7 +21,7 @@ def of_action(action: Action, *, stateless: bool, typed: bool, repeated: bool) -
     if from_connector(action) and action.result is not None:
         return _passed_on(action.result, [*telling.remarks(action), *added], stateless)
     return {
-        "content": [text_block(text) for text in (telling.tell(action), *added)],
+        "content": [*map(text_block, (telling.tell(action), *added)), *telling.pictures(action)],
         # A client throws away a result that does not fit the output schema, unless it is marked as an error.
         "isError": telling.went_wrong(action) or typed,
         "_meta": {ACTION_KEY: {"id": action.id, "status": action.status}},

@@ -1,0 +1,133 @@
+"""The run's computer, as far as one action may use it. While the operator has control, that is not at all."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from django.conf import settings
+
+from agents import grants, notices, policies
+from agents.computer import logins, options, pool
+from agents.computer.machine import Machine
+from agents.confine.sandbox.availability import obstacle
+from agents.errors import Failed, Refused
+from agents.lineage import Lineage
+from agents.models import Action
+from agents.notices import Topic
+from agents.policy.decisions import Ask, Request, Verdict
+from agents.policy.judge import decide
+from agents.policy.touches import Touch
+from agents.states import Status
+from agents.tools.base import Reach
+from agents.tools.computer.access import Judge
+from vault import store
+
+if TYPE_CHECKING:
+    from agents.tools.browser.browser import Browser
+    from agents.tools.screen.desktop import Desktop
+
+# A worker can afford to queue. A request is resolved on one of the few threads that all seats share.
+WORKER_PATIENCE_SECONDS = 90
+REQUEST_PATIENCE_SECONDS = 2
+
+
+@dataclass
+class RunComputer:
+    action: Action
+    line: Lineage
+    reach: Reach
+    policy_version: int
+    cancelled: threading.Event
+    # How the gate puts an action's touches to policy.
+    request: Callable[[Action, Lineage, tuple[Touch, ...]], Request]
+
+    @contextmanager
+    def turn(self, *, start: bool = False) -> Iterator[None]:
+        machine = pool.machine_for(self.action.run) if start else self._machine()
+        in_worker = self.action.status == Status.RUNNING
+        with machine.turn_within(WORKER_PATIENCE_SECONDS if in_worker else REQUEST_PATIENCE_SECONDS, self.cancelled):
+            if self._machine() is not machine:
+                raise Failed("closed", "The run's computer was closed a moment ago. Send the action again.")
+            yield
+
+    def require_control(self) -> None:
+        machine = pool.find(self.action.run_id)
+        if machine and machine.controlled:
+            raise Refused("operator_in_control", "The operator has taken over the screen. Wait with computer.help.")
+
+    def require_screen(self) -> None:
+        machine = pool.find(self.action.run_id)
+        if not (machine and machine.screen):
+            raise _nothing_open()
+
+    def browser(self, *, start: bool = False) -> "Browser":
+        machine = self._machine()
+        if not (machine.browser and machine.browser.alive):
+            if not start:
+                raise Failed("not_open", "No browser is open in this run, or it crashed. Use browser.open.")
+            self._start_browser(machine)
+        assert machine.browser
+        machine.browser.perimeter.judge, machine.browser.perimeter.reach = self._judge(machine), self.reach
+        machine.shown = machine.browser
+        return machine.browser
+
+    def desktop(self, *, start: bool = False) -> "Desktop":
+        machine = self._machine()
+        if not (machine.desktop and machine.desktop.alive):
+            if not start:
+                raise Failed("not_open", "No desktop is open in this run. Use screen.open_app.")
+            if found := obstacle(settings.HOME):
+                raise Refused("no_sandbox", f"{found.reason} {found.fix}")
+            from agents.tools.screen.desktop import Desktop
+
+            machine.desktop = Desktop(machine.new_folder(), self.action.seat.name, settings.HOME, self.cancelled)
+            notices.publish(Topic.SEATS)
+        machine.shown = machine.desktop
+        return machine.desktop
+
+    def apps(self) -> list[str]:
+        own, *above = (options.of(seat).apps for seat in self.line.seats)
+        return [app for app in own if all(app in theirs for theirs in above)]
+
+    def adopt_approval(self) -> None:
+        if self.action.approval:
+            self._machine().answered |= {Ask(**ask) for ask in self.action.decision["asks"]}
+
+    def _machine(self) -> Machine:
+        machine = pool.find(self.action.run_id)
+        if machine is None:
+            raise _nothing_open()
+        self.require_control()
+        return machine
+
+    def _start_browser(self, machine: Machine) -> None:
+        from agents.tools.browser.browser import Browser
+        from agents.tools.browser.perimeter import Perimeter
+
+        if machine.browser:
+            machine.browser.close()
+        # A run that another seat delegated may have no more than that seat, which is not signed in.
+        kept = len(self.line.seats) == 1 and logins.are_kept(self.action.seat)
+        machine.kept_cookies = logins.load(self.action.seat) if kept else None
+        perimeter = Perimeter(self._judge(machine), self.reach)
+        machine.browser = Browser(machine.new_folder(), perimeter, store.redactor, self.cancelled)
+        if machine.kept_cookies:
+            machine.browser.add_cookies(machine.kept_cookies)
+        notices.publish(Topic.SEATS)
+
+    def _judge(self, machine: Machine) -> Judge:
+        policy = policies.compiled(self.policy_version)
+        answered = grants.held_by(self.action.run) | machine.answered
+        request = replace(self.request(self.action, self.line, ()), grants=answered)
+
+        def judge(touch: Touch) -> Verdict:
+            opening = replace(request, tool=touch.tool, args={"url": touch.target}, touches=(touch,))
+            return decide(policy, opening).verdict
+
+        return judge
+
+
+def _nothing_open() -> Failed:
+    return Failed("not_open", "Nothing is open in this run, or it was closed when idle. Start with browser.open.")

@@ -1,0 +1,71 @@
+"""A seat's computer options, and the tools that follow from them and from what this machine has installed."""
+
+import re
+from typing import Any
+
+from agents import notices
+from agents.computer import logins
+from agents.computer.models import Options
+from agents.errors import Conflict, Invalid
+from agents.models import Seat
+from agents.notices import Topic
+from agents.states import Actor
+from agents.tools.base import Tool
+from agents.tools.browser import acting, reading
+from agents.tools.browser import availability as browser
+from agents.tools.computer import help
+from agents.tools.computer.access import LANE
+from agents.tools.screen import availability as desktop
+from agents.tools.screen import tools as screen
+from audit.events import EventName
+from audit.transaction import transactional
+from audit.writer import record
+from vault import changes
+
+MAX_APPS = 50
+BROWSER_TOOLS: tuple[Tool[Any], ...] = (*reading.TOOLS, *acting.TOOLS)
+DESKTOP_TOOLS: tuple[Tool[Any], ...] = screen.TOOLS
+ALL_TOOLS = (*BROWSER_TOOLS, *DESKTOP_TOOLS, help.TOOL)
+
+_PROGRAM = re.compile(r"[\w/][\w/.+-]{0,199}", re.ASCII)
+
+
+def of(seat: Seat) -> Options:
+    return Options.objects.filter(seat_id=seat.id).first() or Options(seat_id=seat.id)
+
+
+def offers(seat: Seat, tool: Tool[Any]) -> bool:
+    """Whether the seat has this built-in tool. Only the desktop's cost a query."""
+    if tool.lane != LANE:
+        return True
+    if tool not in DESKTOP_TOOLS and not browser.missing():
+        return True
+    return tool not in BROWSER_TOOLS and not desktop.missing() and bool(of(seat).apps)
+
+
+def change(seat: Seat, keep_logins: bool | None, apps: list[str] | None) -> Options:
+    """What is left out stays as it is."""
+    if apps and (len(apps) > MAX_APPS or not all(map(_PROGRAM.fullmatch, apps))):
+        raise Invalid("bad_apps", f"apps: name up to {MAX_APPS} programs, such as xterm, with no arguments.")
+    if apps and desktop.missing():
+        raise Conflict("no_desktop", f"This machine cannot run a desktop. {' '.join(desktop.missing())}")
+    if keep_logins:
+        # A vault with no key says so now, and not when there is a login to lose.
+        changes.writing_key()
+    return _change(seat, keep_logins, apps)
+
+
+@transactional
+def _change(seat: Seat, keep_logins: bool | None, apps: list[str] | None) -> Options:
+    options = of(seat)
+    options.keep_logins = options.keep_logins if keep_logins is None else keep_logins
+    options.apps = options.apps if apps is None else sorted(set(apps))
+    options.save()
+    if not options.keep_logins:
+        logins.forget(seat, Actor.OPERATOR)
+    payload = {"summary": "change the seat's computer", "keep_logins": options.keep_logins, "apps": options.apps}
+    record(EventName.SEAT_CHANGED, actor=Actor.OPERATOR, seat=seat.name, payload=payload)
+    notices.publish(Topic.SEATS)
+    # Its list of tools may have changed.
+    notices.publish(Topic.CONNECTORS)
+    return options

@@ -1,0 +1,76 @@
+"""The computers that are open. Their number is capped, and none outlasts its run, a long silence, or the console."""
+
+import threading
+import time
+from contextlib import suppress
+
+from django.db.models import Q
+
+from agents.computer.machine import Machine, root_folder
+from agents.confine.sandbox.stage import remove_tree
+from agents.errors import Failed
+from agents.models import Action, Run
+from agents.states import UNFINISHED, SeatStatus
+from agents.tools.computer.access import LANE
+
+MAX_OPEN = 6
+IDLE_SECONDS = 15 * 60
+STOP_SECONDS = 10
+
+_machines: dict[str, Machine] = {}
+_changing = threading.Lock()
+
+
+def start() -> None:
+    """Clear away what a crash left."""
+    remove_tree(root_folder())
+
+
+def stop() -> None:
+    for machine in list(_machines.values()):
+        _close(machine, STOP_SECONDS)
+
+
+def find(run_id: str) -> Machine | None:
+    return _machines.get(run_id)
+
+
+def machine_for(run: Run) -> Machine:
+    """The run's computer. At the cap, the one that has been idle the longest makes room."""
+    if machine := find(run.id):
+        return machine
+    with _changing:
+        if run.id not in _machines and len(_machines) >= MAX_OPEN:
+            spare = (machine for machine in _unneeded() if not machine.controlled)
+            if not any(map(_close, spare)):
+                raise Failed("no_room", f"All {MAX_OPEN} computers are in use. Try again later.")
+        return _machines.setdefault(run.id, Machine(run))
+
+
+def sweep() -> None:
+    if not _machines:
+        return
+    over = Run.objects.filter(Q(ended__isnull=False) | Q(seat__status=SeatStatus.RETIRED), id__in=list(_machines))
+    ended = set(over.values_list("id", flat=True))
+    unneeded = _unneeded()
+    for machine in list(_machines.values()):
+        spent = not machine.screen or time.monotonic() - machine.last_used > IDLE_SECONDS
+        if machine.run.id in ended or (spent and machine in unneeded):
+            _close(machine)
+
+
+def _unneeded() -> list[Machine]:
+    """Those for which no action waits or runs, the longest idle first."""
+    machines = sorted(_machines.copy().values(), key=lambda machine: machine.last_used)
+    busy = Action.objects.filter(status__in=UNFINISHED, lane=LANE).values_list("run_id", flat=True)
+    needed = set(busy)
+    return [machine for machine in machines if machine.run.id not in needed]
+
+
+def _close(machine: Machine, patience: float = 0) -> bool:
+    """False if it is in use."""
+    with suppress(Failed), machine.turn_within(patience):
+        _machines.pop(machine.run.id, None)
+        machine.close()
+        return True
+    return False

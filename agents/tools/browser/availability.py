@@ -1,0 +1,25 @@
+"""Whether this machine can run a browser. Finding out imports nothing of Playwright."""
+
+import functools
+import shutil
+from importlib.util import find_spec
+
+PROGRAMS = (
+    *("chromium", "chromium-browser", "google-chrome"),
+    "/Applications/Chromium.app/Contents/MacOS/Chromium",
+    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+)
+
+
+def program() -> str | None:
+    return next(filter(None, map(shutil.which, PROGRAMS)), None)
+
+
+@functools.cache
+def missing() -> tuple[str, ...]:
+    """A sentence for each thing to add."""
+    needs = {
+        "Install the extra: `pip install 'seatwarden[browser]'`.": find_spec("playwright"),
+        "Install the system's Chromium, for example with `sudo apt install chromium`.": program(),
+    }
+    return tuple(fix for fix, found in needs.items() if not found)

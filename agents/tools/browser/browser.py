@@ -1,0 +1,182 @@
+"""One run's browser, for synchronous callers. No call outlasts its limit: a browser that hangs is closed."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Coroutine
+from concurrent.futures import CancelledError, Future
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from playwright.async_api import Error
+
+from agents import ids
+from agents.confine.egress.deadline import Deadline
+from agents.confine.egress.urls import Url
+from agents.errors import Failed
+from agents.tools.browser import moves
+from agents.tools.browser.activity import EXTRAS_SECONDS, LOAD_SECONDS
+from agents.tools.browser.addresses import PageChanged
+from agents.tools.browser.chromium import fresh_page
+from agents.tools.browser.moves import Target
+from agents.tools.browser.perimeter import Perimeter
+from agents.tools.browser.tab import Sight, Tab
+from agents.tools.computer.access import Gesture, Lost
+from vault.redactor import Redactor
+
+START_SECONDS = 60
+ANSWER_SECONDS = 10
+WATCH_SECONDS = 3
+EXTRA_LOOKS = 2
+
+T = TypeVar("T")
+Work = Coroutine[Any, Any, T]
+Cookies = list[Any]
+
+_AGAIN = "Start again with browser.open."
+
+
+class Browser:
+    _tab: Tab
+
+    def __init__(
+        self, home: Path, perimeter: Perimeter, redactor: Callable[[], Redactor], cancelled: threading.Event
+    ) -> None:
+        self.id = ids.new()
+        self.perimeter = perimeter
+        # That of the action whose turn it is.
+        self.cancelled = cancelled
+        self._closing = asyncio.Event()
+        started: Future[None] = Future()
+        living = self._live(home, redactor, started)
+        self._thread = threading.Thread(target=asyncio.run, args=(living,), name="browser", daemon=True)
+        self._thread.start()
+        try:
+            started.result(START_SECONDS)
+        except Exception as error:
+            cause = str(error).partition("\n")[0] or "it took too long"
+            raise Failed("no_browser", f"Chromium did not start ({cause}). Run `seatwarden doctor`.") from error
+
+    @property
+    def alive(self) -> bool:
+        return self._thread.is_alive() and not (self._tab.crashed or self._tab.page.is_closed())
+
+    @property
+    def url(self) -> str:
+        return self._tab.page.url
+
+    def clean(self, text: str) -> str:
+        return self._tab.clean(text)
+
+    def go_to(self, url: Url) -> int:
+        return self._call(moves.go_to(self._tab, url), LOAD_SECONDS + ANSWER_SECONDS)
+
+    def go_back(self) -> None:
+        self._call(moves.go_back(self._tab))
+
+    def scroll(self, screens: float) -> None:
+        self._call(moves.scroll(self._tab, screens))
+
+    def click(self, target: Target, confirm: bool) -> None:
+        self._call(moves.click(self._tab, target, confirm))
+
+    def fill(self, target: Target, text: str, secrets: dict[str, str]) -> None:
+        self._call(moves.fill_with_secrets(self._tab, target, text, secrets) if secrets else moves.fill(target, text))
+
+    def select(self, target: Target, option: str) -> None:
+        self._call(moves.select(target, option))
+
+    def press(self, target: Target, key: str) -> None:
+        self._call(moves.press(self._tab, target, key))
+
+    def look(self) -> Sight:
+        """The page as it is just now."""
+        if self._tab.activity.awaits_document:
+            raise Failed("page_loading", "Another page is loading. Wait for it with browser.read.")
+        return self._call(self._tab.look())
+
+    def find(self, ref: str) -> Target:
+        return self._call(moves.find(self._tab, ref))
+
+    def observe(self) -> tuple[Sight, bytes]:
+        """The page and a screenshot of it, once it has settled."""
+        for _ in range(EXTRA_LOOKS):
+            # A page that sends the browser straight on vanishes while it is being read.
+            with suppress(PageChanged):
+                return self._observe()
+        return self._observe()
+
+    def point_out(self, ref: str) -> bytes:
+        return self._aside(self._tab.point_out(ref))
+
+    def cookies(self) -> Cookies:
+        return self._aside(self._tab.page.context.cookies())
+
+    def add_cookies(self, cookies: Cookies) -> None:
+        self._call(self._tab.page.context.add_cookies(cookies))
+
+    def frame(self) -> bytes:
+        return self._aside(self._tab.frame())
+
+    def operate(self, gesture: Gesture) -> None:
+        self._aside(moves.operate(self._tab, gesture), ANSWER_SECONDS)
+
+    def close(self) -> None:
+        with suppress(RuntimeError):  # its loop has ended already
+            self._loop.call_soon_threadsafe(self._closing.set)
+        self._thread.join(ANSWER_SECONDS)
+
+    async def _live(self, home: Path, redactor: Callable[[], Redactor], started: Future[None]) -> None:
+        self._loop = asyncio.get_running_loop()
+        # Calls that were given up fail later, unheard, and their messages may quote the page or the keyboard.
+        self._loop.set_exception_handler(lambda *_: None)
+        try:
+            async with fresh_page(home, self.perimeter) as (page, session):
+                self._tab = Tab(page, session, self.perimeter, redactor)
+                await self._tab.activity.watch()
+                started.set_result(None)
+                await self._closing.wait()
+        except Exception as error:
+            if not started.done():
+                started.set_exception(error)
+
+    def _observe(self) -> tuple[Sight, bytes]:
+        try:
+            if not self._call(self._tab.activity.settle(), LOAD_SECONDS + EXTRAS_SECONDS + ANSWER_SECONDS):
+                self.perimeter.note(f"The page was still loading after {LOAD_SECONDS} seconds, and was stopped.")
+        finally:
+            self._tab.confirming = False
+        sight = self._call(self._tab.look())
+        return sight, self._call(self._tab.screenshot(sight))
+
+    def _call(self, work: Work[T], seconds: float = ANSWER_SECONDS) -> T:
+        future = self._submit(work)
+        try:
+            return Deadline(seconds, self.cancelled).result(future)
+        except (Error, CancelledError):
+            if self.alive:
+                raise PageChanged from None
+            lost = Lost("browser_crashed", f"The browser crashed or was closed. {_AGAIN}")
+        except Failed as problem:
+            if future.done():
+                raise
+            cause = "The action was stopped" if self.cancelled.is_set() else "The page hangs or is too large to read"
+            lost = Lost(problem.code, f"{cause}, so the browser was closed. {_AGAIN}")
+        self.close()
+        raise lost
+
+    def _aside(self, work: Work[T], seconds: float = WATCH_SECONDS) -> T:
+        """A call that is not the agent's. If the page does not answer, the browser is left as it is."""
+        future = self._submit(work)
+        try:
+            return future.result(seconds)
+        except (Error, CancelledError, TimeoutError):
+            future.cancel()
+            raise Failed("no_answer", "The page is loading, or does not answer. Try again.") from None
+
+    def _submit(self, work: Work[T]) -> Future[T]:
+        try:
+            return asyncio.run_coroutine_threadsafe(work, self._loop)
+        except RuntimeError:
+            work.close()
+            raise Lost("browser_crashed", f"The browser is closed. {_AGAIN}") from None

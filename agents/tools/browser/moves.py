@@ -1,0 +1,162 @@
+"""What can be done on a page. A move that raises `Failed` has not touched the page."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+
+from playwright.async_api import ElementHandle, Error
+from playwright.async_api import TimeoutError as TimedOut
+
+from agents.confine.egress.urls import Url, parse_url
+from agents.errors import Failed, Refused
+from agents.tools.browser.activity import LOAD_SECONDS
+from agents.tools.browser.tab import SECRET_MARK, Tab
+from agents.tools.computer.access import HEIGHT, WIDTH, Gesture
+
+READY_MILLISECONDS = 3000
+# What the egress proxy answers with when it makes no connection.
+_PROXY_STATUSES = (403, 502)
+
+# Keystrokes go wherever the focus is, which another frame can take. This writes into the one document or nowhere.
+_WRITE_SECRET = """(field, [text, mark]) => {
+  if (!field.matches("input, textarea")) return false
+  field.setAttribute(mark, "")
+  field.style.setProperty("-webkit-text-security", "disc", "important")
+  field.focus()
+  field.select()
+  if (field.getRootNode().activeElement !== field) return false
+  field.ownerDocument.execCommand("insertText", false, text)
+  if (field.value === text) return true
+  field.value = ""
+  return false
+}"""
+_FOCUS = "element => { element.focus(); return element.matches(':focus:not(iframe)') && !element.shadowRoot }"
+_OPTIONS = "list => [...list.options ?? []].filter(option => !option.disabled).map(option => option.label)"
+
+
+@dataclass(frozen=True)
+class Target:
+    """An element, held so that it stays the same one, in the same document, until it is used."""
+
+    handle: ElementHandle
+    # That of its frame. A frame with none of its own, such as `srcdoc`, goes by its parent's.
+    url: Url
+    has_own_url: bool
+    holds_secret: bool
+
+
+async def find(tab: Tab, ref: str) -> Target:
+    handle = await tab.locator(ref).element_handle(timeout=READY_MILLISECONDS)
+    frame = own = await handle.owner_frame() or tab.page.main_frame
+    while frame.parent_frame and not frame.url.startswith(("http:", "https:")):
+        frame = frame.parent_frame
+    return Target(handle, parse_url(frame.url), frame is own, await handle.get_attribute(SECRET_MARK) is not None)
+
+
+async def go_to(tab: Tab, url: Url) -> int:
+    """Load the page, and return its status."""
+    perimeter = tab.perimeter
+    perimeter.stopped = perimeter.unreached = None
+    try:
+        reply = await tab.page.goto(str(url), wait_until="commit", timeout=LOAD_SECONDS * 1000)
+    except TimedOut:
+        await tab.session.send("Page.stopLoading")
+        raise Failed("timed_out", f"{url.host} did not answer in {LOAD_SECONDS} seconds. Try again later.") from None
+    except Error as error:
+        cause = re.search(r"net::\w+|Download is starting", error.message)
+        if not cause:
+            raise
+        perimeter.take_notes()
+        not_loaded = Failed("not_loaded", f"The page did not load ({cause[0]}). Check the URL, or use web.fetch.")
+        raise perimeter.stopped or perimeter.unreached or not_loaded from None
+    if (
+        reply
+        and reply.status in _PROXY_STATUSES
+        and reply.status_text.startswith("Seatwarden:")
+        and perimeter.unreached
+    ):
+        perimeter.take_notes()
+        raise perimeter.unreached
+    return reply.status if reply else 200
+
+
+async def go_back(tab: Tab) -> None:
+    history = await tab.session.send("Page.getNavigationHistory")
+    earlier = [entry for entry in history["entries"][: history["currentIndex"]] if entry["url"].startswith("http")]
+    if not earlier:
+        raise Failed("no_history", "There is no earlier page. Use browser.open.")
+    await tab.session.send("Page.navigateToHistoryEntry", {"entryId": earlier[-1]["id"]})
+
+
+async def scroll(tab: Tab, screens: float) -> None:
+    await operate(tab, Gesture("scroll", WIDTH // 2, HEIGHT // 2, round(screens * HEIGHT)))
+    # The wheel's event returns before the page has moved.
+    await tab.page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+
+
+async def click(tab: Tab, target: Target, confirm: bool) -> None:
+    # The trial does all the waiting, so that running out of time here means that there was no click.
+    try:
+        await target.handle.click(trial=True, timeout=READY_MILLISECONDS)
+    except Error:
+        raise _not_ready("clicked: it is disabled, covered, moving or gone") from None
+    tab.confirming = confirm
+    await target.handle.click(force=True, no_wait_after=True, timeout=0)
+
+
+async def fill(target: Target, text: str) -> None:
+    await _require_editable(target)
+    try:
+        await target.handle.fill(text, force=True, timeout=0)
+    except Error:
+        raise _not_ready("given this text: it is not a text field, or takes another format") from None
+
+
+async def fill_with_secrets(tab: Tab, target: Target, text: str, values: dict[str, str]) -> None:
+    await _require_editable(target)
+    tab.typed_secrets |= values
+    # An error's message could quote the text.
+    with suppress(Error):
+        if await target.handle.evaluate(_WRITE_SECRET, [text, SECRET_MARK]):
+            return
+    raise _not_ready("given the secret: it is not a plain text field, or does not take all of it")
+
+
+async def select(target: Target, option: str) -> None:
+    if option not in await target.handle.evaluate(_OPTIONS) or not await target.handle.is_enabled():
+        raise _not_ready("set to that: it is not an enabled list with such an option")
+    await target.handle.select_option(label=option, force=True, timeout=0)
+
+
+async def press(tab: Tab, target: Target, key: str) -> None:
+    # The key must not reach another element than the one that was judged.
+    if not await target.handle.evaluate(_FOCUS):
+        raise _not_ready("given the focus")
+    await tab.page.keyboard.press(key)
+
+
+async def operate(tab: Tab, gesture: Gesture) -> None:
+    match gesture.kind:
+        case "click":
+            await tab.page.mouse.click(gesture.x, gesture.y)
+        case "scroll":
+            await tab.page.mouse.move(gesture.x, gesture.y)
+            await tab.page.mouse.wheel(0, gesture.pixels)
+        case "type":
+            await tab.page.keyboard.type(gesture.text)
+        case "press":
+            try:
+                await tab.page.keyboard.press(gesture.text)
+            except Error:
+                raise Refused("bad_key", "The browser has no such key. Name one as in Enter or Control+a.") from None
+
+
+async def _require_editable(target: Target) -> None:
+    try:
+        await target.handle.wait_for_element_state("editable", timeout=READY_MILLISECONDS)
+    except Error:
+        raise _not_ready("typed into: it is read-only, gone, or not a field") from None
+
+
+def _not_ready(what: str) -> Failed:
+    return Failed("not_possible", f"The element cannot be {what}. Look again with browser.read.")

@@ -1,0 +1,121 @@
+"""A page's accessibility tree as the text that an agent reads. No secret or password is in it."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from agents.tools.web.untrusted import strip_invisible
+from vault.redactor import Redactor
+
+HIDDEN = "[hidden]"
+MAX_LABEL_LENGTH = 200
+_STATES = ("checked", "disabled", "expanded", "invalid", "level", "pressed", "required", "selected")
+_FIELDS = ("textbox", "searchbox", "combobox", "spinbutton")
+
+# Playwright's: an element, or a piece of text.
+Node = Mapping[str, Any] | str
+
+
+@dataclass(frozen=True)
+class Element:
+    ref: str
+    role: str
+    label: str
+    link: str
+
+    def __str__(self) -> str:
+        return f'{self.role} "{self.label}"' if self.label else self.role
+
+
+@dataclass(frozen=True)
+class Outline:
+    text: str
+    # The references of the elements that a screenshot must cover.
+    covered: tuple[str, ...]
+    _nodes: Mapping[str, Mapping[str, Any]] = field(repr=False)
+    _clean: Callable[[str], str]
+
+    def element(self, ref: str) -> Element | None:
+        if (node := self._nodes.get(ref)) is None:
+            return None
+        label = node.get("name") or ("" if node["role"] in _FIELDS else " ".join(_texts([node])))
+        return Element(ref, node["role"], self._clean(label)[:MAX_LABEL_LENGTH], self._clean(node.get("url", "")))
+
+
+@dataclass(frozen=True)
+class Cleaner:
+    """Masks what the redactor knows, and typed secrets that are too short for it."""
+
+    redactor: Redactor
+    typed: Mapping[str, str] = field(repr=False)
+
+    def __call__(self, text: str) -> str:
+        text = self.redactor.text(strip_invisible(text))
+        for name, value in self.typed.items():
+            text = text.replace(" ".join(value.split()), f"[redacted:{name}]")
+        return text
+
+
+def has_filled_field(tree: list[Node]) -> bool:
+    return any(node["role"] in _FIELDS and node.get("text") for node, _ in _elements(tree))
+
+
+def outline(tree: list[Node], private_values: Collection[str], clean: Callable[[str], str]) -> Outline:
+    """`private_values` are those of the page's password fields, and of the fields that hold a secret."""
+    _hide_fields(tree, {" ".join(value.split()) for value in private_values})
+    nodes = {node["ref"]: node for node, _ in _elements(tree) if "ref" in node}
+    lines = list(_lines(tree, 0, ""))
+    raw = "\n".join(line for _, line in lines)
+    text = clean(raw)
+    # Cleaning line by line is slow, so it is done only on a page that has something to cover.
+    masked = () if text == strip_invisible(raw) else lines
+    covered = {ref for ref, line in masked if ref and clean(line) != strip_invisible(line)}
+    return Outline(text, tuple(covered), nodes, clean)
+
+
+def _hide_fields(tree: list[Node], values: set[str]) -> None:
+    for node, ancestors in _elements(tree) if values else ():
+        if node["role"] in _FIELDS and (value := " ".join(node.get("text", "").split())) and value in values:
+            node["text"] = HIDDEN
+            # A table cell or a label takes its name from its contents, the field's value among them.
+            for ancestor in ancestors:
+                if "name" in ancestor:
+                    ancestor["name"] = ancestor["name"].replace(value, HIDDEN)
+
+
+def _elements(tree: list[Node], ancestors: tuple[Any, ...] = ()) -> Iterator[tuple[Any, tuple[Any, ...]]]:
+    for node in tree:
+        if not isinstance(node, str):
+            yield node, ancestors
+            yield from _elements(node.get("children", ()), (*ancestors, node))
+
+
+def _texts(tree: list[Node]) -> Iterator[str]:
+    for node in tree:
+        if isinstance(node, str):
+            yield node
+        elif text := node.get("name") or node.get("text"):
+            yield text
+        else:
+            yield from _texts(node.get("children", ()))
+
+
+def _lines(tree: list[Node], depth: int, holder: str) -> Iterator[tuple[str, str]]:
+    """Each line, with the reference of the nearest element that holds it."""
+    for node in tree:
+        if isinstance(node, str):
+            yield holder, f"{'  ' * depth}- text: {' '.join(node.split())}"
+            continue
+        ref = node.get("ref", holder)
+        # A mere wrapper says nothing, and most of a page's elements are wrappers.
+        shown = node["role"] != "generic" or any(key in node for key in ("name", "text", "cursor"))
+        if shown:
+            yield ref, f"{'  ' * depth}- {' '.join(_describe(node).split())}"
+        yield from _lines(node.get("children", ()), depth + shown, ref)
+
+
+def _describe(node: Mapping[str, Any]) -> str:
+    parts = [node["role"], f'"{node["name"]}"'] if node.get("name") else [node["role"]]
+    parts += [f"[{key}]" if node[key] is True else f"[{key}={node[key]}]" for key in _STATES if node.get(key)]
+    parts += [f"[{key}={node[key]}]" for key in ("ref", "url", "placeholder") if key in node]
+    return " ".join(parts) + (f": {node['text']}" if node.get("text") else "")

@@ -1,0 +1,77 @@
+"""Where one browser may go. Its tab stays on approved hosts, and every connection passes the egress proxy."""
+
+import socket
+import threading
+from dataclasses import replace
+
+from agents.confine.egress.addresses import screen
+from agents.confine.egress.hosts import Host, host_touch
+from agents.confine.egress.proxy import Proxy
+from agents.confine.egress.urls import Url, parse_url
+from agents.errors import Problem, Refused
+from agents.policy.decisions import Verdict
+from agents.policy.touches import Effect
+from agents.tools.base import Reach
+from agents.tools.browser.addresses import OPEN, visit
+from agents.tools.computer.access import Judge
+
+MAX_NOTES = 10
+
+
+class Perimeter(Proxy):
+    def __init__(self, judge: Judge, reach: Reach) -> None:
+        super().__init__((), reach)
+        self.judge = judge
+        # A login may pass through hosts that nobody approved, so the operator is held only by the floor and deny rules.
+        self.operated = False
+        # The latest reason why a page did not load, and why a connection was not made.
+        self.stopped: Refused | None = None
+        self.unreached: Problem | None = None
+        self._visited: set[Host] = set()
+        self._notes: list[str] = []
+
+    def listen(self) -> str:
+        """Start serving, and return the proxy's URL."""
+        listener = socket.create_server(("127.0.0.1", 0))
+        threading.Thread(target=self.run, args=(listener,), name="egress", daemon=True).start()
+        return f"http://127.0.0.1:{listener.getsockname()[1]}"
+
+    def approves(self, url: Url) -> bool:
+        return self.judge(visit(url)) is Verdict.ALLOW
+
+    def lets_tab_load(self, address: str) -> bool:
+        try:
+            url = parse_url(address)
+            screen(url.endpoint, self.reach)
+            verdict = self.judge(visit(url))
+            if verdict is Verdict.DENY:
+                raise Refused("denied", f"Policy denies {url}.")
+            if verdict is Verdict.ASK and not self.operated:
+                raise Refused("navigation_stopped", f"{url} is not approved. To go there, use browser.open.")
+        except Refused as problem:
+            self.stopped = Refused(problem.code, f"A navigation was stopped. {problem.message}")
+            self.note(self.stopped.message)
+            return False
+        self._visited.add(url.endpoint)
+        return True
+
+    def admit(self, host: Host) -> None:
+        """A page may load its parts from any public host that no rule denies, but from no unapproved private one."""
+        verdict = self.judge(replace(host_touch(OPEN, host), effect=Effect.FETCH, outward=False))
+        if verdict is Verdict.DENY:
+            raise Refused("denied", f"Policy denies {host}.")
+        if verdict is Verdict.ASK and str(host) in self.reach.private_hosts and host not in self._visited:
+            raise Refused("not_approved", f"{host} is private and not approved. Open it once with browser.open.")
+
+    def turned_away(self, host: Host, problem: Problem) -> None:
+        self.unreached = problem
+        self.note(f"A request from the page was not sent. {problem.message}")
+
+    def note(self, text: str) -> None:
+        """Keep something for the agent's next result. What happens under the operator's hands is not passed on."""
+        if not self.operated and text not in self._notes and len(self._notes) < MAX_NOTES:
+            self._notes.append(text)
+
+    def take_notes(self) -> list[str]:
+        notes, self._notes = self._notes, []
+        return notes

@@ -1,0 +1,130 @@
+"""Looking at a browser's one page. Whatever leaves here, as text or as a picture, has its secrets masked."""
+
+import asyncio
+import base64
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from playwright.async_api import CDPSession, Dialog, Error, Frame, Locator, Page
+
+from agents.tools.browser.activity import Activity
+from agents.tools.browser.outline import Cleaner, Outline, has_filled_field, outline
+from agents.tools.browser.perimeter import Perimeter
+from agents.tools.computer.access import JPEG_QUALITY
+from vault.redactor import Redactor
+
+MAX_DEPTH = 100
+WAKE_SECONDS = 0.25
+SECRET_MARK = "data-seatwarden-secret"
+_PRIVATE_FIELDS = f"input[type=password], [{SECRET_MARK}]"
+_COVER_COLOUR = "#333333"
+_HIGHLIGHT = {"color": {"r": 255, "g": 0, "b": 140, "a": 0.25}, "outlineColor": {"r": 255, "g": 0, "b": 140}}
+
+
+@dataclass(frozen=True)
+class Sight:
+    url: str
+    outline: Outline
+
+
+class Tab:
+    def __init__(self, page: Page, session: CDPSession, perimeter: Perimeter, redactor: Callable[[], Redactor]) -> None:
+        self.page, self.session, self.perimeter = page, session, perimeter
+        self.activity = Activity(page, session)
+        self.crashed = False
+        # Whether the action under way answers yes to a `confirm` dialog.
+        self.confirming = False
+        self.typed_secrets: dict[str, str] = {}
+        self._redactor = redactor
+        self._has_shown_secret = False
+        page.on("crash", self._on_crash)
+        page.on("dialog", self._on_dialog)
+        page.on("download", lambda _: perimeter.note("A download was refused. Use web.fetch or a command."))
+        page.on("filechooser", lambda _: perimeter.note("The page asked for a file. The browser uploads none."))
+
+    def clean(self, text: str) -> str:
+        return Cleaner(self._redactor(), self.typed_secrets)(text)
+
+    def locator(self, ref: str) -> Locator:
+        return self.page.locator(f"aria-ref={ref}")
+
+    async def look(self) -> Sight:
+        url = self.page.url
+        tree = await self._tree()
+        frames = self.page.frames if has_filled_field(tree) else []
+        private = [value for values in await asyncio.gather(*map(_private_values, frames)) for value in values]
+        seen = outline(tree, private, self.clean)
+        self._has_shown_secret |= bool(seen.covered)
+        return Sight(url, seen)
+
+    async def screenshot(self, sight: Sight) -> bytes:
+        if not sight.outline.covered:
+            return await self._capture()
+        covers = [self.locator(ref) for ref in sight.outline.covered]
+        return await self.page.screenshot(type="jpeg", quality=JPEG_QUALITY, mask=covers, mask_color=_COVER_COLOUR)
+
+    async def frame(self) -> bytes:
+        """A screenshot for the live view, which is spared the outline in a browser that has met no secret."""
+        if self.typed_secrets or self._has_shown_secret:
+            return await self.screenshot(await self.look())
+        return await self._capture()
+
+    async def point_out(self, ref: str) -> bytes:
+        """A picture with the element in view and outlined. Chromium draws the outline, so the page cannot move it."""
+        element = self.locator(ref)
+        await element.scroll_into_view_if_needed()
+        if (box := await element.bounding_box()) is None:
+            raise Error("The element is not visible.")
+        area = {name: round(value) for name, value in box.items() if isinstance(value, int | float)}
+        for domain in ("DOM", "Overlay"):
+            await self.session.send(f"{domain}.enable")
+        try:
+            await self.session.send("Overlay.highlightRect", area | _HIGHLIGHT)
+            return await self.frame()
+        finally:
+            await self.session.send("Overlay.disable")
+
+    async def _tree(self) -> Any:
+        tree = asyncio.ensure_future(self.page.aria_snapshot_json(mode="ai", depth=MAX_DEPTH, timeout=0))
+        while not tree.done():
+            await asyncio.gather(*(_wake(frame) for frame in self.page.frames if not frame.url))
+            await asyncio.wait([tree], timeout=WAKE_SECONDS)
+        return tree.result()
+
+    async def _capture(self) -> bytes:
+        options: dict[str, Any] = {"format": "jpeg", "quality": JPEG_QUALITY, "optimizeForSpeed": True}
+        return base64.b64decode((await self.session.send("Page.captureScreenshot", options))["data"])
+
+    def _on_crash(self, _: Page) -> None:
+        self.crashed = True
+
+    async def _on_dialog(self, dialog: Dialog) -> None:
+        # The operator cannot see a dialog, but made the click that raised it.
+        confirmed = dialog.type == "confirm" and (self.confirming or self.perimeter.operated)
+        accepted = confirmed or dialog.type == "beforeunload"
+        hint = " To accept it, click again with `confirm` true." if dialog.type == "confirm" and not accepted else ""
+        fate = "accepted" if accepted else "dismissed"
+        self.perimeter.note(f'A dialog ({dialog.type}) was {fate}: "{self.clean(dialog.message)[:500]}".{hint}')
+        with suppress(Error):
+            await (dialog.accept() if accepted else dialog.dismiss())
+
+
+async def _wake(frame: Frame) -> None:
+    """Playwright waits for ever on a frame that has not loaded, such as a lazy one, until a script touches it."""
+    with suppress(Error):
+        await (await frame.frame_element()).evaluate("frame => frame.contentWindow.name")
+
+
+async def _private_values(frame: Frame) -> list[str]:
+    # A frame that has not loaded yet holds nothing, and would never answer.
+    if not frame.url:
+        return []
+    try:
+        values: list[str] = await frame.locator(_PRIVATE_FIELDS).evaluate_all("all => all.map(each => `${each.value}`)")
+    except Error:
+        if frame.is_detached():
+            return []
+        raise
+    return values

@@ -1,0 +1,33 @@
+"""`computer.help`: the agent asks the operator to take over. It waits as an approval does, holding no worker."""
+
+from pydantic import Field
+
+from agents.policy.touches import Effect, Kind, Touch
+from agents.tools.base import Arguments, Context, Outcome, Resolution
+from agents.tools.computer.base import ComputerTool, computer_of
+from agents.tools.preview import Passage, Preview
+
+
+class HelpArguments(Arguments):
+    reason: str = Field(min_length=1, max_length=2000, description="What the operator should do, and why.")
+
+
+class Help(ComputerTool[HelpArguments]):
+    name = "computer.help"
+    description = (
+        "Ask the operator to take over your browser or desktop for a step that needs a person, such as a login or a "
+        "captcha. It is pending until they hand control back."
+    )
+    arguments = HelpArguments
+
+    def resolve(self, args: HelpArguments, context: Context) -> Resolution:
+        computer_of(context).require_screen()
+        touch = Touch(self.name, Kind.TOOL, self.name, Effect.READ, always_ask="Only the operator can give help.")
+        preview = Preview("have you take over its screen", passages=(Passage("What it needs", args.reason),))
+        return Resolution((touch,), preview, record={"reason": args.reason})
+
+    def act(self, args: HelpArguments, resolution: Resolution, context: Context) -> Outcome:
+        return Outcome({"text": "The operator has finished. Look at the screen again before you go on."})
+
+
+TOOL = Help()

@@ -1,0 +1,21 @@
+"""Whether this machine can run a desktop. The sandbox itself is tried when one starts."""
+
+import functools
+import shutil
+import sys
+from importlib.util import find_spec
+
+from agents.confine.sandbox.view import SYSTEM_PATH
+
+
+@functools.cache
+def missing() -> tuple[str, ...]:
+    """A sentence for each thing to add."""
+    if sys.platform != "linux":
+        return ("Run Seatwarden on Linux.",)
+    needs = {
+        "Install the extra: `pip install 'seatwarden[desktop]'`.": find_spec("PIL"),
+        "Install Xvfb, for example with `sudo apt install xvfb`.": shutil.which("Xvfb", path=SYSTEM_PATH),
+        "Install xdotool, for example with `sudo apt install xdotool`.": shutil.which("xdotool", path=SYSTEM_PATH),
+    }
+    return tuple(fix for fix, found in needs.items() if not found)

@@ -1,0 +1,43 @@
+import itertools
+
+import pytest
+
+from tests.computers import ACT_FREELY, html, succeeded
+from tests.consoles import Console
+from tests.sites import site
+
+
+class Browsing:
+    """One seat whose browser stays open from test to test. It may open `site`; `listed` is private and unapproved."""
+
+    def __init__(self, console, site, listed):
+        self.console, self.site, self.listed = console, site, listed
+        self.seat = console.seat(private_hosts=[site.host, listed.host])
+        self.act = self.seat.act
+        self._numbers = itertools.count()
+
+    def set_policy(self, toml=ACT_FREELY):
+        allowed = f'[[rule]]\nname = "site"\ndecision = "allow"\ntool = "browser.open"\nmatch = ["{self.site.url}/*"]\n'
+        self.console.set_policy(allowed + toml)
+
+    def serve(self, reply):
+        path = f"/page{next(self._numbers)}"
+        self.site.routes[path] = html(reply) if isinstance(reply, str) else reply
+        return self.site.url + path
+
+    def show(self, body):
+        opened = self.act("browser.open", url=self.serve(body))
+        succeeded(opened)
+        return opened
+
+
+@pytest.fixture(scope="package")
+def _browsing(tmp_path_factory):
+    with Console(tmp_path_factory.mktemp("console")) as console, site() as own, site({"*": html("listed")}) as listed:
+        yield Browsing(console, own, listed)
+
+
+@pytest.fixture
+def browsing(_browsing):
+    _browsing.set_policy()
+    return _browsing

@@ -1,0 +1,65 @@
+"""Driving a seat's browser as an agent does, on sites that the test has started."""
+
+import io
+import re
+from pathlib import Path
+
+from PIL import Image
+
+from tests.sites import Reply
+
+ACT_FREELY = """
+[[rule]]
+name = "act on pages"
+decision = "allow"
+tool = ["browser.click", "browser.type", "browser.select", "browser.press"]
+even_if_tainted = true
+"""
+
+
+def html(body):
+    return Reply(f"<!doctype html><meta charset=utf-8>{body}".encode(), headers={"Content-Type": "text/html"})
+
+
+def succeeded(action):
+    assert action["status"] == "succeeded", action["error"] or action["decision"]
+    return action["result"]
+
+
+def ref(action, element):
+    """The reference that the action's outline gives to an element, named as in `button "Save"`."""
+    text = succeeded(action)["text"]
+    found = re.search(rf"{re.escape(element)}.*?\[ref=(\w+)\]", text)
+    assert found, text
+    return found[1]
+
+
+def picture(jpeg):
+    return Image.open(io.BytesIO(jpeg)).convert("RGB")
+
+
+def descendants(console):
+    """The ids of the console's live child processes and of theirs, each with its command line."""
+    parents, commands = {}, {}
+    for folder in Path("/proc").glob("[0-9]*"):
+        try:
+            state, parent = (folder / "stat").read_text().rpartition(")")[2].split()[:2]
+            commands[int(folder.name)] = (folder / "cmdline").read_text(errors="replace").replace("\0", " ")
+        except OSError:
+            continue
+        if state != "Z":
+            parents[int(folder.name)] = int(parent)
+    found = {console.process.pid}
+    while more := {pid for pid, parent in parents.items() if parent in found} - found:
+        found |= more
+    return {pid: commands[pid] for pid in found - {console.process.pid}}
+
+
+def are_gone(pids):
+    def is_live(pid):
+        try:
+            return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+        except OSError:
+            return False
+
+    return not any(map(is_live, pids))

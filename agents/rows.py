@@ -38,15 +38,16 @@ def select(kinds: tuple[type[models.Model], ...], source: str, params: Sequence[
 def insert(instance: models.Model) -> None:
     meta = instance._meta
     names = tuple(field.attname for field in meta.concrete_fields)
-    sql = f"INSERT INTO {meta.db_table} ({', '.join(names)}) VALUES ({', '.join(['%s'] * len(names))})"
+    columns = ", ".join(f'"{name}"' for name in names)
+    sql = f"INSERT INTO {meta.db_table} ({columns}) VALUES ({', '.join(['%s'] * len(names))})"
     _execute(sql, type(instance), [(name, getattr(instance, name)) for name in names])
     instance._state.adding = False
 
 
 def update(kind: type[models.Model], where: dict[str, Any], changes: dict[str, Any]) -> bool:
     """Whether a row matched."""
-    assignments = ", ".join(f"{name} = %s" for name in changes)
-    conditions = " AND ".join(f"{name} = %s" for name in where)
+    assignments = ", ".join(f'"{name}" = %s' for name in changes)
+    conditions = " AND ".join(f'"{name}" = %s' for name in where)
     sql = f"UPDATE {kind._meta.db_table} SET {assignments} WHERE {conditions}"
     return _execute(sql, kind, [*changes.items(), *where.items()]) > 0
 
@@ -70,7 +71,7 @@ def _instance_maker(kind: type[models.Model]) -> Callable[..., models.Model]:
 
 def _instance(kind: type[models.Model], row: Sequence[Any]) -> models.Model:
     values, database = list(row), connections[DEFAULT_DB_ALIAS]
-    for position, column, convert in _converters(kind):
+    for position, column, convert in _converters(kind, database.vendor):
         values[position] = convert(values[position], column, database)
     return kind.from_db(DEFAULT_DB_ALIAS, (), values)
 
@@ -86,7 +87,7 @@ def _converted_fields(kind: type[models.Model]) -> dict[str, Any]:
 
 
 @functools.cache
-def _converters(kind: type[models.Model]) -> list[tuple[int, Any, Converter]]:
+def _converters(kind: type[models.Model], vendor: str) -> list[tuple[int, Any, Converter]]:
     database = connections[DEFAULT_DB_ALIAS]
     columns = [field.get_col(kind._meta.db_table) for field in kind._meta.concrete_fields]
     return [

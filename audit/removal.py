@@ -9,6 +9,7 @@ from django.utils import timezone
 from audit import index, keys, table, timeline, verify, words
 from audit.chain import Row
 from audit.disk import write_durably
+from audit.engines.current import engine
 from audit.errors import AuditError, NoSuchEvent
 from audit.events import EventName
 from audit.exportfile import line
@@ -35,9 +36,8 @@ def erase(seq: int, clear_copies: Callable[[Row], object] = lambda _: None) -> N
         index.prepare_compaction()
         index.catch_up()
         _blank(seq, clear_copies)
-        index.compact()
-        [(busy, _, _)] = table.fetch("PRAGMA wal_checkpoint(TRUNCATE)")
-    if busy:
+        purged = engine().purge()
+    if not purged:
         raise AuditError(
             "erasure_unfinished",
             f"The payload of event {seq} is erased, but another program is reading the database, so its write-ahead "
@@ -104,7 +104,7 @@ def _blank(seq: int, clear_copies: Callable[[Row], object]) -> None:
     )
     Event.objects.filter(seq=seq).update(salt=None, payload=None)
     if intact(row):
-        index.replace([(seq, words.of_event(row))], [(seq, words.of_event(row._replace(payload=None)))])
+        engine().replace([(seq, words.of_event(row))], [(seq, words.of_event(row._replace(payload=None)))])
     else:
         # The words that were indexed for an altered event cannot be known, so they cannot be taken out one by one.
         index.empty()
@@ -153,4 +153,4 @@ def _delete(entries: list[tuple[int, str]], head: bytes, path: Path, actor: str)
     )
     Event.objects.filter(seq__lte=last).delete()
     Setback.objects.filter(seq__lte=last).delete()
-    index.replace(entries, [])
+    engine().replace(entries, [])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from audit import exposures, index, table, timeline, words
 from audit.chain import Row
+from audit.engines.current import engine
 from audit.errors import NoSuchEvent
 from audit.items import Item, item
 from audit.query import Query, parse
@@ -62,7 +63,7 @@ def batches(query: Query) -> Iterator[list[Row]]:
 def plan(query: Query) -> tuple[str, list[Span]]:
     """What to ask the index for, and among which events."""
     index.catch_up()
-    return index.expression(query), timeline.between(query.since, query.until)
+    return engine().expression(query), timeline.between(query.since, query.until)
 
 
 def _shown(seqs: list[int]) -> list[Row]:

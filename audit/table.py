@@ -15,6 +15,12 @@ BEFORE_ALL = -(2**63)
 _COLUMNS = ", ".join(Row._fields)
 _INSERT = f"INSERT INTO audit_event ({_COLUMNS}) VALUES ({', '.join(['%s'] * len(Row._fields))})"
 
+# SQLite lets any column hold any type.
+_HEAD = {
+    vendor: f"SELECT seq, {column} FROM audit_event ORDER BY seq DESC LIMIT 1"
+    for vendor, column in (("sqlite", "CAST(hash AS BLOB)"), ("postgresql", "hash"))
+}
+
 
 def fetch(sql: str, *parameters: Any) -> list[Any]:
     with connection.cursor() as cursor:
@@ -24,7 +30,7 @@ def fetch(sql: str, *parameters: Any) -> list[Any]:
 
 def head() -> tuple[int, bytes]:
     """The seq and hash of the newest event."""
-    found = fetch("SELECT seq, CAST(hash AS BLOB) FROM audit_event ORDER BY seq DESC LIMIT 1")
+    found = fetch(_HEAD[connection.vendor])
     return found[0] if found else (0, GENESIS)
 
 

@@ -9,7 +9,7 @@ from audit.items import EARLIEST, LATEST
 # A binary search for the first seq in [low, high) whose time is not before the one given.
 _BISECT = """
 WITH RECURSIVE step (low, high) AS (
-    SELECT %s, %s
+    SELECT CAST(%s AS bigint), CAST(%s AS bigint)
     UNION ALL
     SELECT CASE WHEN time < %s THEN (low + high) / 2 + 1 ELSE low END,
            CASE WHEN time < %s THEN high ELSE (low + high) / 2 END

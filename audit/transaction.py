@@ -2,6 +2,7 @@
 
 Writers that arrive while a commit is being synced share the next one: the first to get its turn runs all their
 functions, each in a savepoint. Queueing here also spares them SQLite's own wait, which polls with growing sleeps.
+Between processes the database gives the turns (IMMEDIATE, or `engines.backend`), so no two of them ever overlap.
 So such a function may run on another thread than its caller's, and must be short: no tool, no network, no wait.
 """
 

@@ -16,6 +16,8 @@ from audit.chain import Row
 FIELDS = ("seat", "tool", "event", "verdict", "run", "action", "actor")
 # Marks begin with a colon and pairs with an underscore. No word of text begins with either and goes on.
 EVERY_EVENT = "::"
+# A shorter word is never taken as the start of another.
+MIN_PREFIX = 3
 
 _UNSPACED = (
     "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Tibetan, Myanmar, Khmer

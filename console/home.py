@@ -8,6 +8,8 @@ from console import port
 DEFAULT_PORT = 8731
 LOOPBACK = "127.0.0.1"
 DATABASE = "seatwarden.sqlite3"
+# An empty file, which says that the database is in PostgreSQL.
+IN_POSTGRESQL = "postgresql"
 
 
 def folder() -> Path:

@@ -1,15 +1,17 @@
-"""Django's settings. There is nothing to configure: all follows from the data folder."""
+"""Django's settings. There is nothing to configure: all follows from the data folder and the environment."""
 
 import os
 import secrets
 from pathlib import Path
 
-from console import home
+from console import home, servers
 
 HOME = home.folder()
 KEY_FILE = Path(key).expanduser().resolve() if (key := os.environ.get("SEATWARDEN_KEY_FILE")) else None
+DATABASE_URL = servers.DATABASE.url()
+REDIS_URL = servers.REDIS.url()
 # The ports of this console, which no seat may reach. `up` adds its own once it listens.
-OWN_PORTS: list[int] = []
+OWN_PORTS = servers.ports()
 
 # Nothing that outlives the process is signed with this.
 SECRET_KEY = secrets.token_urlsafe(32)
@@ -45,7 +47,7 @@ TEMPLATES = [
 ]
 
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
-DATABASES = {
+DATABASES: dict[str, dict[str, object]] = {
     "default": {
         "ENGINE": "django.db.backends.sqlite3",
         "NAME": HOME / home.DATABASE,
@@ -59,6 +61,8 @@ DATABASES = {
         },
     }
 }
+if DATABASE_URL:
+    DATABASES["default"] = servers.postgresql_settings(DATABASE_URL)
 
 USE_I18N = False
 USE_TZ = True

@@ -37,10 +37,12 @@ def serve(port: int, on_ready: Callable[[int, str], None]) -> None:
 def _prepare_data(folder: Path) -> None:
     from agents import installation
     from audit import upkeep
-    from console import schema
+    from console import database, schema
     from vault import store
 
+    database.check()
     schema.bring_up_to_date()
+    database.adopt()
     store.start()
     upkeep.start()
     try:

@@ -1,4 +1,5 @@
 import shutil
+from contextlib import ExitStack
 
 import hypothesis
 import pytest
@@ -6,15 +7,45 @@ from django.core.management import call_command
 from django.db import connection
 
 from console.home import DATABASE
+from tests import modes
 from tests.consoles import Console
+from tests.databases import using_postgres
+from tests.modes import Mode
+from tests.services import Postgres, Redis
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 hypothesis.settings.load_profile("seeded")
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "modes(*modes): the ways to run in which a test is run")
+
+
+def pytest_generate_tests(metafunc):
+    modes.parametrize(metafunc)
+
+
 def use_database(path):
     connection.close()
     connection.settings_dict["NAME"] = path
+
+
+@pytest.fixture
+def run_mode():
+    """`tests.modes` puts the other mode in its place too."""
+    return Mode.DEFAULT
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def redis():
+    with Redis() as server:
+        yield server
 
 
 @pytest.fixture(scope="session")
@@ -27,33 +58,63 @@ def migrated_database(tmp_path_factory, django_db_blocker):
     return path
 
 
+@pytest.fixture(scope="session")
+def migrated_postgres(postgres, django_db_blocker):
+    name = postgres.create()
+    with django_db_blocker.unblock(), using_postgres(postgres.url(name)):
+        call_command("migrate", verbosity=0)
+    return name
+
+
 @pytest.fixture
-def home(tmp_path_factory, migrated_database, settings, django_db_blocker):
+def home(request, run_mode, tmp_path_factory, migrated_database, settings, django_db_blocker):
     """A data folder and database on disk, for this process. The audit cannot be emptied, so each test has its own."""
     settings.HOME = tmp_path_factory.mktemp("home")
-    use_database(shutil.copy(migrated_database, settings.HOME / DATABASE))
-    with django_db_blocker.unblock():
+    with django_db_blocker.unblock(), ExitStack() as cleanup:
+        if run_mode == Mode.SCALED:
+            postgres = request.getfixturevalue("postgres")
+            name = postgres.create(request.getfixturevalue("migrated_postgres"))
+            cleanup.callback(postgres.drop, name)
+            settings.DATABASE_URL = postgres.url(name)
+            cleanup.enter_context(using_postgres(settings.DATABASE_URL))
+        else:
+            use_database(shutil.copy(migrated_database, settings.HOME / DATABASE))
         yield settings.HOME
         connection.close()
 
 
+def new_console(request, run_mode):
+    folder = request.getfixturevalue("tmp_path_factory").mktemp("console")
+    if run_mode == Mode.DEFAULT:
+        return Console(folder)
+    postgres = request.getfixturevalue("postgres")
+    return Console(folder, SEATWARDEN_DATABASE_URL=postgres.url(postgres.create()))
+
+
 @pytest.fixture(scope="session")
-def _shared_console(tmp_path_factory):
-    with Console(tmp_path_factory.mktemp("console")) as console:
+def _shared_console(request):
+    with new_console(request, Mode.DEFAULT) as console:
+        yield console
+
+
+@pytest.fixture(scope="session")
+def _shared_scaled_console(request):
+    with new_console(request, Mode.SCALED) as console:
         yield console
 
 
 @pytest.fixture
-def console(_shared_console):
+def console(request, run_mode):
     """A running console that tests share. It is handed over with no policy, nothing pending and no seat in use."""
-    yield _shared_console
-    _shared_console.reset()
+    shared = request.getfixturevalue("_shared_scaled_console" if run_mode == Mode.SCALED else "_shared_console")
+    yield shared
+    shared.reset()
 
 
 @pytest.fixture
-def own_console(tmp_path_factory):
+def own_console(request, run_mode):
     """A running console for one test, which may kill it, seal it or change what holds for every seat."""
-    with Console(tmp_path_factory.mktemp("console")) as console:
+    with new_console(request, run_mode) as console:
         yield console
 
 

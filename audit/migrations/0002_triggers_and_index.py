@@ -1,21 +1,19 @@
-import string
-
 from django.db import migrations
+from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 
-from audit.triggers import TRIGGERS
+from audit.engines.current import engine
 
-# audit.words splits the text, so the tokenizer must break at spaces only. The quote is escaped for FTS5, then for SQL.
-PUNCTUATION = string.punctuation.replace("'", "''").replace('"', '""')
-INDEX = f"""CREATE VIRTUAL TABLE audit_index
-USING fts5(words, content='', columnsize=0, tokenize="ascii tokenchars '{PUNCTUATION}'")"""
-WORDS = "CREATE VIRTUAL TABLE audit_words USING fts5vocab(audit_index, instance)"
+
+def create_triggers_and_index(apps: object, editor: BaseDatabaseSchemaEditor) -> None:
+    for statement in (*engine().INSTALL_TRIGGERS, *engine().CREATE_INDEX):
+        editor.execute(statement, params=None)
 
 
 class Migration(migrations.Migration):
     dependencies = [("audit", "0001_initial")]
 
     operations = [
-        migrations.RunSQL([*TRIGGERS, INDEX, WORDS]),
+        migrations.RunPython(create_triggers_and_index),
         migrations.RunSQL(
             ["INSERT INTO audit_upkeep (id, indexed, compactions, has_key, fault) VALUES (1, 0, 0, FALSE, '')"]
         ),

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, BinaryIO
 import click
 
 from agents.errors import Problem
-from console import home
 from console.cli.client import call, listing, request
 from console.cli.output import ago, facts, has_terminal, hint, json_option, say, table
 
@@ -153,14 +152,17 @@ def retention(days: int | None, off: bool) -> None:
 
 def _open_database() -> None:
     """Opening one that is not there would create it, and an empty chain would pass."""
-    path = home.folder() / home.DATABASE
-    if not path.is_file():
-        raise Problem("no_database", f"There is no database at {path}. Set SEATWARDEN_HOME, or run `seatwarden up`.")
     from console import boot
 
     boot.setup()
     from django.db import DatabaseError
 
+    from console import database
+
+    path = database.place()
+    if not database.exists():
+        raise Problem("no_database", f"There is no database at {path}. Set SEATWARDEN_HOME, or run `seatwarden up`.")
+    database.check()
     from audit.models import Event, Upkeep
 
     try:

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from django.db import DatabaseError, connection
 
-from agents.errors import Conflict
-from console import home, schema
+from agents.errors import Conflict, Problem
+from audit import table
+from console import database, schema
 from console.doctor.findings import Finding, Level
 
 RESTORE = "Stop the console, keep a copy of the data folder, and put back the database from a backup."
@@ -13,16 +14,19 @@ RESTORE = "Stop the console, keep a copy of the data folder, and put back the da
 
 def check() -> Iterator[Finding]:
     # Connecting would create it.
-    if (home.folder() / home.DATABASE).exists():
+    if database.exists():
         level, detail, fix = _state()
         yield Finding("database", level, detail, fix, shareable=True)
 
 
 def _state() -> tuple[Level, str, str]:
     try:
-        with connection.cursor() as cursor:
-            cursor.execute("PRAGMA quick_check(1)")
-            [complaint] = cursor.fetchone()
+        database.check()
+    except Problem as problem:
+        return Level.FAULT, "It cannot be opened.", problem.message
+    try:
+        # PostgreSQL looks after its own pages.
+        [(complaint,)] = table.fetch("PRAGMA quick_check(1)") if connection.vendor == "sqlite" else [("ok",)]
         if complaint != "ok":
             return Level.FAULT, f"It is damaged: {complaint}", RESTORE
         if schema.is_behind():

@@ -172,7 +172,7 @@ def test_output_streams_and_the_operator_can_stop_the_command(console, seat):
 
     console.call("POST", f"/actions/{action['id']}/cancel")
 
-    assert output == [{"action": action["id"], "text": "started\n"}]
+    assert output == {action["id"]: "started\n"}
     assert seat.wait(action)["status"] == "cancelled"
     assert not (seat.workspace / "b.txt").exists()
 

@@ -1,8 +1,7 @@
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 
 from agents.gate import MAX_PENDING
-from console.home import DATABASE
+from tests import databases
 
 EDIT = {"path": "a.txt", "old": "one", "new": "two"}
 
@@ -130,8 +129,8 @@ def test_one_pending_action_past_the_limit_is_refused(seat):
 def test_nothing_acts_if_the_audit_cannot_be_written(own_console):
     seat = own_console.seat(preset="autonomous")
     seat.act("files.list")
-    with sqlite3.connect(own_console.home / DATABASE) as database:
-        database.execute("CREATE TRIGGER full BEFORE INSERT ON audit_event BEGIN SELECT RAISE(FAIL, 'full'); END")
+    with databases.of_console(own_console) as database:
+        databases.refuse_events(database)
 
     reply = seat.post("files.create", {"path": "new.txt", "text": "x"}, wait=25)
 

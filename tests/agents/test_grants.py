@@ -1,6 +1,6 @@
-import sqlite3
+from datetime import UTC, datetime, timedelta
 
-from console.home import DATABASE
+from tests import databases
 
 
 def create(seat, path, run=""):
@@ -58,8 +58,9 @@ def test_a_revoked_grant_asks_again(console, seat):
 
 def test_a_grant_ends_after_its_hours(console, seat):
     console.approve(create(seat, "1.txt"), scope="run")
-    with sqlite3.connect(console.home / DATABASE) as database:
-        database.execute("UPDATE agents_grant SET expires = datetime(expires, '-8 hours')")
+    with databases.of_console(console) as database:
+        latest = datetime.now(UTC) + timedelta(hours=8)
+        database.execute(f"UPDATE agents_grant SET expires = '2000-01-01' WHERE expires <= '{latest}'")
 
     assert create(seat, "2.txt")["status"] == "pending"
 

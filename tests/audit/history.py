@@ -1,18 +1,18 @@
 """Ways to give a test a history, and to change it behind the product's back."""
 
-import sqlite3
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from datetime import datetime
 
 import orjson
-from django.db import connection
+from django.conf import settings
 
 from audit import chain, table
+from audit.engines.current import engine
 from audit.events import EventName
 from audit.items import to_micros
 from audit.search import search
-from audit.triggers import TRIGGERS
 from audit.writer import record
+from tests import databases
 
 ACTION = "5f2c9e01ab34cd56ef789012"
 RUN = "0123456789abcdef01234567"
@@ -39,18 +39,22 @@ def found(text, **options):
 
 
 def outsider():
-    """A connection like that of any other program which opens the database file."""
-    return closing(sqlite3.connect(connection.settings_dict["NAME"], isolation_level=None))
+    """A connection like that of any other program which opens the database."""
+    return databases.connect(settings.HOME, settings.DATABASE_URL)
 
 
 @contextmanager
 def unguarded():
     with outsider() as database:
-        for operation in ("insert", "update", "delete"):
-            database.execute(f"DROP TRIGGER audit_event_{operation}")
+        for statement in engine().REMOVE_TRIGGERS:
+            database.execute(statement)
         yield database
-        for trigger in TRIGGERS:
-            database.execute(trigger)
+        for statement in engine().INSTALL_TRIGGERS:
+            database.execute(statement)
+
+
+def blob(data):
+    return f"'\\x{data.hex()}'" if settings.DATABASE_URL else f"x'{data.hex()}'"
 
 
 def tamper(*statements):
@@ -60,4 +64,8 @@ def tamper(*statements):
 
 
 def stored_bytes(home):
+    """All that is in SQLite's files or, since PostgreSQL's are the server's affair, all that a query can find."""
+    if settings.DATABASE_URL:
+        tables = ("audit_event", "audit_index", "pg_stats")
+        return repr([table.fetch(f"SELECT {name}::text FROM {name}") for name in tables]).encode()
     return b"".join(path.read_bytes() for path in home.glob("seatwarden.sqlite3*") if not path.name.endswith("-shm"))

@@ -15,6 +15,7 @@ from audit.removal import archive, erase
 from audit.search import search
 from audit.verify import state, verify
 from tests.audit.history import found, note, notes, stored_bytes, tamper
+from tests.modes import sqlite_only
 
 pytestmark = pytest.mark.usefixtures("home")
 
@@ -38,7 +39,7 @@ def exported(folder):
     "change",
     [
         ALTER,
-        "UPDATE audit_event SET hash = 7 WHERE seq = 5",
+        "UPDATE audit_event SET hash = '7' WHERE seq = 5",
         "DELETE FROM audit_event WHERE seq = 3",
         "DELETE FROM audit_event WHERE seq > 2",
         "DELETE FROM audit_event",
@@ -111,6 +112,7 @@ def test_an_acknowledgement_cannot_be_erased_and_outlasts_retention():
     assert verify().resumed == state().resumed == verify_file(path, keys.public_key()).resumed == seq
 
 
+@sqlite_only
 @pytest.mark.parametrize("value", ["x'ff00'", "'text'", "1.5", "9223372036854775807", "'[1]'"])
 def test_a_column_of_another_type_trips_neither_search_nor_export(value):
     for column in Row._fields[1:]:

@@ -9,6 +9,7 @@ from audit.removal import archive, erase, keep_days, set_keep_days
 from audit.search import search
 from bench.audit_data import fill
 from tests.audit.history import found, note, note_at, notes, outsider, stored_bytes, tamper
+from tests.modes import sqlite_only
 
 pytestmark = pytest.mark.usefixtures("home")
 
@@ -53,6 +54,7 @@ def test_search_is_whole_after_the_index_is_rebuilt_between_erasures(five_days, 
     assert found("until:2024-03-01") == [6, 1]
 
 
+@sqlite_only
 def test_an_erasure_that_a_reader_holds_up_says_so_and_can_be_finished(home):
     seq = note(SLIP)
     table.fetch("PRAGMA busy_timeout = 0")

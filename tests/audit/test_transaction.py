@@ -1,3 +1,4 @@
+import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,10 +15,8 @@ pytestmark = pytest.mark.usefixtures("home")
 
 def committed():
     with outsider() as database:
-        return [
-            text
-            for (text,) in database.execute("SELECT json_extract(payload, '$.summary') FROM audit_event ORDER BY seq")
-        ]
+        payloads = database.execute("SELECT payload FROM audit_event ORDER BY seq")
+        return [json.loads(payload)["summary"] for (payload,) in payloads]
 
 
 def together(*functions):
@@ -68,7 +67,12 @@ def test_a_failure_in_a_shared_commit_spares_the_others():
 
 def test_when_the_database_drops_a_shared_transaction_no_writer_is_told_it_succeeded():
     def dropping():
-        connection.cursor().execute("INSERT OR ROLLBACK INTO audit_upkeep SELECT * FROM audit_upkeep")
+        statements = {
+            "sqlite": "INSERT OR ROLLBACK INTO audit_upkeep SELECT * FROM audit_upkeep",
+            "postgresql": "SELECT pg_terminate_backend(pg_backend_pid())",
+        }
+        with connection.cursor() as cursor:
+            cursor.execute(statements[connection.vendor])
 
     futures = together(lambda: note("a"), dropping, lambda: note("c"))
     assert all(future.exception() for future in futures)

@@ -11,6 +11,7 @@ from audit.removal import erase
 from audit.verify import state, verify
 from bench.audit_data import fill
 from tests.audit.history import found, note, notes, tamper
+from tests.modes import sqlite_only
 
 pytestmark = pytest.mark.usefixtures("home")
 
@@ -63,6 +64,7 @@ def test_a_cut_tail_that_has_grown_back_is_never_signed_over():
     assert_never_signed_over(checkpoint)
 
 
+@sqlite_only
 def test_an_older_database_swapped_in_is_never_signed_over(home, tmp_path):
     signed_history(2)
     connection.close()

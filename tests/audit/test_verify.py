@@ -7,7 +7,8 @@ from audit.chain import Row, event_hash
 from audit.errors import Broken
 from audit.removal import erase
 from audit.verify import state, verify
-from tests.audit.history import ACTION, RUN, note, notes, tamper, unguarded
+from tests.audit.history import ACTION, RUN, blob, note, notes, tamper, unguarded
+from tests.modes import sqlite_only
 
 pytestmark = pytest.mark.usefixtures("home")
 
@@ -31,6 +32,7 @@ def test_verify_reports_how_far_the_chain_is_signed():
     assert (verified.first, verified.last, verified.signed) == (1, 5, 3)
 
 
+@sqlite_only
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=120)
 @given(
     seq=st.integers(1, 4),
@@ -83,7 +85,7 @@ def test_an_altered_event_with_a_fresh_hash_is_named(seq):
     notes(3)
     upkeep.run()
     forged = event_hash(table.among([seq])[0]._replace(verdict="allow"))
-    tamper(f"UPDATE audit_event SET verdict = 'allow', hash = x'{forged.hex()}' WHERE seq = {seq}")
+    tamper(f"UPDATE audit_event SET verdict = 'allow', hash = {blob(forged)} WHERE seq = {seq}")
     assert first_bad() == seq
 
 
@@ -96,10 +98,11 @@ def test_a_payload_blanked_without_an_erasing_event_is_named():
 
 def test_bytes_moved_from_the_payload_to_the_salt_are_noticed():
     [row] = table.among([note()])
-    tamper(f"UPDATE audit_event SET salt = x'{(row.salt + b'{').hex()}', payload = substr(payload, 2)")
+    tamper(f"UPDATE audit_event SET salt = {blob(row.salt + b'{')}, payload = substr(payload, 2)")
     assert first_bad() == 1
 
 
+@sqlite_only
 def test_a_payload_that_is_no_longer_text_is_named():
     notes(3)
     tamper("UPDATE audit_event SET payload = CAST(x'ff' AS TEXT) WHERE seq = 2")

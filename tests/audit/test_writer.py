@@ -8,7 +8,8 @@ from audit.search import search
 from audit.transaction import transactional
 from audit.verify import verify
 from audit.writer import record
-from tests.audit.history import ACTION, found, note, outsider, stored_bytes, tamper
+from tests.audit.history import ACTION, found, note, outsider, stored_bytes
+from tests.databases import refuse_events
 
 pytestmark = pytest.mark.usefixtures("home")
 
@@ -49,7 +50,8 @@ def test_an_event_is_rolled_back_with_the_callers_transaction():
 
 
 def test_an_event_that_cannot_be_written_raises():
-    tamper("CREATE TRIGGER full BEFORE INSERT ON audit_event BEGIN SELECT RAISE(ABORT, 'disk full'); END")
+    with outsider() as database:
+        refuse_events(database)
     with pytest.raises(DatabaseError):
         note()
 

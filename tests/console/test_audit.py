@@ -6,7 +6,7 @@ import subprocess
 import sys
 from contextlib import closing
 
-from audit.triggers import TRIGGERS
+from audit.engines.sqlite import INSTALL_TRIGGERS
 from console.home import DATABASE
 from tests.consoles import Console
 
@@ -15,8 +15,8 @@ WITHOUT_DJANGO = "import sys; sys.modules['django'] = None; from console.__main_
 
 def alter(console, seq, columns="seat = x'00ff'"):
     with closing(sqlite3.connect(console.home / DATABASE, timeout=60)) as database:
-        change = f"UPDATE audit_event SET {columns} WHERE seq = {seq}"
-        database.executescript(f"BEGIN IMMEDIATE; DROP TRIGGER audit_event_update; {change}; {TRIGGERS[1]}; COMMIT")
+        change, restore = f"UPDATE audit_event SET {columns} WHERE seq = {seq}", INSTALL_TRIGGERS[1]
+        database.executescript(f"BEGIN IMMEDIATE; DROP TRIGGER audit_event_update; {change}; {restore}; COMMIT")
 
 
 def test_verify_passes_then_names_an_altered_event_also_while_the_console_is_down(own_console):

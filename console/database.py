@@ -1,0 +1,60 @@
+"""A data folder and its database belong together. A start that would part them is refused, with nothing changed."""
+
+from django.conf import settings
+from django.db import Error, connection
+
+from agents.errors import Conflict
+from audit import table
+from audit.models import Upkeep
+from console import home, servers
+
+VARIABLE = servers.DATABASE.variable
+
+
+def place() -> str:
+    return servers.DATABASE.address() if settings.DATABASE_URL else str(settings.HOME / home.DATABASE)
+
+
+def exists() -> bool:
+    """Whether a console has ever run on the data folder."""
+    return any((settings.HOME / name).is_file() for name in (home.DATABASE, home.IN_POSTGRESQL))
+
+
+def check() -> None:
+    """Raise unless the database can be reached, and may be the data folder's."""
+    adopted = (settings.HOME / home.IN_POSTGRESQL).exists()
+    if not settings.DATABASE_URL:
+        if adopted:
+            raise Conflict("wrong_database", f"The database of {settings.HOME} is in PostgreSQL. Set {VARIABLE}.")
+        return
+    if (settings.HOME / home.DATABASE).exists():
+        raise Conflict(
+            "wrong_database",
+            f"The database of {settings.HOME} is SQLite. Unset {VARIABLE}, or move to PostgreSQL with "
+            "`seatwarden backup`, then `seatwarden restore` into an empty data folder.",
+        )
+    _check_server()
+    has_tables = Upkeep._meta.db_table in connection.introspection.table_names()
+    if adopted and not has_tables:
+        raise Conflict("wrong_database", f"{place()} is empty, so it is not that of {settings.HOME}. Check {VARIABLE}.")
+    if has_tables and not (settings.HOME / "audit").exists() and not adopted and Upkeep.objects.filter(has_key=True):
+        raise Conflict("wrong_database", f"{place()} belongs to another data folder. Name that one in SEATWARDEN_HOME.")
+
+
+def adopt() -> None:
+    """Note where the data folder's database is, once it has its tables."""
+    if settings.DATABASE_URL:
+        home.write_private(settings.HOME / home.IN_POSTGRESQL, "")
+
+
+def _check_server() -> None:
+    try:
+        [(encoding, may_create)] = table.fetch(
+            "SELECT current_setting('server_encoding'), has_schema_privilege(current_schema(), 'CREATE')"
+        )
+    except Error as error:
+        raise servers.DATABASE.unreachable(error) from None
+    if encoding != "UTF8":
+        raise Conflict("wrong_encoding", f"{place()} is encoded in {encoding}. Create it with ENCODING 'UTF8'.")
+    if not may_create:
+        raise Conflict("not_owner", f"The user in {VARIABLE} may not create tables in {place()}. Make it the owner.")

@@ -26,6 +26,7 @@ from vault import store
 
 if TYPE_CHECKING:
     from agents.tools.browser.browser import Browser
+    from agents.tools.browser.moves import Target
     from agents.tools.screen.desktop import Desktop
 
 # A worker can afford to queue. A request is resolved on one of the few threads that all seats share.
@@ -42,12 +43,17 @@ class RunComputer:
     cancelled: threading.Event
     # How the gate puts an action's touches to policy.
     request: Callable[[Action, Lineage, tuple[Touch, ...]], Request]
+    target: "Target | None" = None
+
+    @property
+    def in_worker(self) -> bool:
+        return self.action.status == Status.RUNNING
 
     @contextmanager
     def turn(self, *, start: bool = False) -> Iterator[None]:
         machine = pool.machine_for(self.action.run) if start else self._machine()
-        in_worker = self.action.status == Status.RUNNING
-        with machine.turn_within(WORKER_PATIENCE_SECONDS if in_worker else REQUEST_PATIENCE_SECONDS, self.cancelled):
+        patience = WORKER_PATIENCE_SECONDS if self.in_worker else REQUEST_PATIENCE_SECONDS
+        with machine.turn_within(patience, self.cancelled):
             if self._machine() is not machine:
                 raise Failed("closed", "The run's computer was closed a moment ago. Send the action again.")
             yield

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from pydantic import Field
 
+from agents.confine.egress.urls import Url
 from agents.errors import Failed, Refused, Uncertain
 from agents.policy.touches import Effect
 from agents.tools.base import Arguments, Context, Outcome, Resolution
@@ -20,6 +21,8 @@ from agents.tools.web.placeholders import check_secrets, fill_text, secret_names
 if TYPE_CHECKING:
     from agents.tools.browser.browser import Browser
     from agents.tools.browser.moves import Target
+    from agents.tools.browser.outline import Element
+    from agents.tools.browser.tab import Sight
 
 # Any other key could cut a secret down to a part that the redactor does not know.
 KEYS_BESIDE_SECRETS = ("Enter", "Tab", "Shift+Tab", "Escape")
@@ -35,41 +38,28 @@ E = TypeVar("E", bound=OnElement)
 class Acting(ComputerTool[E]):
     def resolve(self, args: E, context: Context) -> Resolution:
         computer = computer_of(context)
+        browser = computer.browser()
+        if not browser.perimeter.approves(page_url(browser.url)):
+            raise Failed("not_approved", "The browser's page is not approved. Ask for it with browser.read.")
+        # A request that needs no card is spared a look at the page, since the worker takes one before it acts.
+        sight = None if computer.in_worker else browser.last_shown
+        if sight and sight.url == browser.url and (element := sight.outline.element(args.ref)) and not element.framed:
+            resolution = self._resolution(args, browser, sight, element, page_url(sight.url))
+            if context.permits(resolution.touches[0]):
+                return resolution
         with computer.turn():
-            browser = computer.browser()
-            page = page_url(browser.url)
-            if not browser.perimeter.approves(page):
-                raise Failed("not_approved", "The browser's page is not approved. Ask for it with browser.read.")
             sight = browser.look()
             if (element := sight.outline.element(args.ref)) is None:
                 raise Failed("stale_reference", f"{args.ref} is gone from the page or has changed. Use browser.read.")
-            target = browser.find(args.ref)
+            target = computer.target = browser.find(args.ref)
         self.check(args, target, context)
-        address, host = browser.clean(str(target.url)), target.url.host
-        touch = target.url.touch(self.name, Effect.SEND)
-        aliases = (touch.target, *touch.aliases, str(page), str(element), element.label)
-        facts = {"Page": browser.clean(str(page)), "Frame": address if target.url != page else ""}
-        facts |= {"Element": str(element), "Leads to": element.link}
-        preview = self.preview(args, f'"{element.label}"' if element.label else f"an unnamed {element.role}")
-        return Resolution(
-            (replace(touch, target=f"{touch.target} {element}", aliases=aliases),),
-            replace(
-                preview,
-                summary=f"{preview.summary} on {host}",
-                facts=tuple(Passage(label, text) for label, text in facts.items() if text),
-            ),
-            state=hashlib.sha256(f"{browser.id}\n{sight.url}\n{sight.outline.text}".encode()).hexdigest(),
-            record={"url": address, "role": element.role, "label": element.label} | args.model_dump(),
-        )
+        return self._resolution(args, browser, sight, element, target.url)
 
     def act(self, args: E, resolution: Resolution, context: Context) -> Outcome:
         computer = computer_of(context)
         with computer.turn():
-            browser = computer.browser()
-            # Another action may have had its turn since. No reference outlives a change of role or label.
-            target = browser.find(args.ref)
-            if not resolution.touches[0].target.startswith(f"{target.url} "):
-                raise Failed("target_changed", "The page changed after the request. Look again and resend.")
+            browser, target = computer.browser(), computer.target
+            assert target
             try:
                 self.perform(args, target, browser, context)
             except (Lost, PageChanged) as lost:
@@ -87,6 +77,24 @@ class Acting(ComputerTool[E]):
 
     @abstractmethod
     def perform(self, args: E, target: "Target", browser: "Browser", context: Context) -> None: ...
+
+    def _resolution(self, args: E, browser: "Browser", sight: "Sight", element: "Element", frame: Url) -> Resolution:
+        page, address = page_url(sight.url), browser.clean(str(frame))
+        touch = frame.touch(self.name, Effect.SEND)
+        aliases = (touch.target, *touch.aliases, str(page), str(element), element.label)
+        facts = {"Page": browser.clean(str(page)), "Frame": address if frame != page else ""}
+        facts |= {"Element": str(element), "Leads to": element.link}
+        preview = self.preview(args, f'"{element.label}"' if element.label else f"an unnamed {element.role}")
+        return Resolution(
+            (replace(touch, target=f"{touch.target} {element}", aliases=aliases),),
+            replace(
+                preview,
+                summary=f"{preview.summary} on {frame.host}",
+                facts=tuple(Passage(label, text) for label, text in facts.items() if text),
+            ),
+            state=hashlib.sha256(f"{browser.id}\n{sight.url}\n{sight.outline.text}".encode()).hexdigest(),
+            record={"url": address, "role": element.role, "label": element.label} | args.model_dump(),
+        )
 
 
 class ClickArguments(OnElement):

@@ -46,6 +46,8 @@ class Browser:
         self.perimeter = perimeter
         # That of the action whose turn it is.
         self.cancelled = cancelled
+        # The page as the agent was last shown it.
+        self.last_shown: Sight | None = None
         self._closing = asyncio.Event()
         started: Future[None] = Future()
         living = self._live(home, redactor, started)
@@ -146,8 +148,8 @@ class Browser:
                 self.perimeter.note(f"The page was still loading after {LOAD_SECONDS} seconds, and was stopped.")
         finally:
             self._tab.confirming = False
-        sight = self._call(self._tab.look())
-        return sight, self._call(self._tab.screenshot(sight))
+        self.last_shown, image = self._call(self._tab.observe())
+        return self.last_shown, image
 
     def _call(self, work: Work[T], seconds: float = ANSWER_SECONDS) -> T:
         future = self._submit(work)

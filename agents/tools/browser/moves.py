@@ -1,5 +1,6 @@
 """What can be done on a page. A move that raises `Failed` has not touched the page."""
 
+import asyncio
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -31,6 +32,7 @@ _WRITE_SECRET = """(field, [text, mark]) => {
   return false
 }"""
 _FOCUS = "element => { element.focus(); return element.matches(':focus:not(iframe)') && !element.shadowRoot }"
+_STATE = "(element, mark) => [element.hasAttribute(mark), element.matches(':disabled, [readonly]')]"
 _OPTIONS = "list => [...list.options ?? []].filter(option => !option.disabled).map(option => option.label)"
 
 
@@ -43,14 +45,16 @@ class Target:
     url: Url
     has_own_url: bool
     holds_secret: bool
+    locked: bool  # disabled or read-only
 
 
 async def find(tab: Tab, ref: str) -> Target:
     handle = await tab.locator(ref).element_handle(timeout=READY_MILLISECONDS)
-    frame = own = await handle.owner_frame() or tab.page.main_frame
+    own, (holds_secret, locked) = await asyncio.gather(handle.owner_frame(), handle.evaluate(_STATE, SECRET_MARK))
+    frame = own or tab.page.main_frame
     while frame.parent_frame and not frame.url.startswith(("http:", "https:")):
         frame = frame.parent_frame
-    return Target(handle, parse_url(frame.url), frame is own, await handle.get_attribute(SECRET_MARK) is not None)
+    return Target(handle, parse_url(frame.url), frame is own, holds_secret, locked)
 
 
 async def go_to(tab: Tab, url: Url) -> int:
@@ -105,7 +109,7 @@ async def click(tab: Tab, target: Target, confirm: bool) -> None:
 
 
 async def fill(target: Target, text: str) -> None:
-    await _require_editable(target)
+    _require_unlocked(target)
     try:
         await target.handle.fill(text, force=True, timeout=0)
     except Error:
@@ -113,7 +117,7 @@ async def fill(target: Target, text: str) -> None:
 
 
 async def fill_with_secrets(tab: Tab, target: Target, text: str, values: dict[str, str]) -> None:
-    await _require_editable(target)
+    _require_unlocked(target)
     tab.typed_secrets |= values
     # An error's message could quote the text.
     with suppress(Error):
@@ -123,8 +127,9 @@ async def fill_with_secrets(tab: Tab, target: Target, text: str, values: dict[st
 
 
 async def select(target: Target, option: str) -> None:
-    if option not in await target.handle.evaluate(_OPTIONS) or not await target.handle.is_enabled():
-        raise _not_ready("set to that: it is not an enabled list with such an option")
+    _require_unlocked(target)
+    if option not in await target.handle.evaluate(_OPTIONS):
+        raise _not_ready("set to that: it is not a list with such an option")
     await target.handle.select_option(label=option, force=True, timeout=0)
 
 
@@ -151,11 +156,9 @@ async def operate(tab: Tab, gesture: Gesture) -> None:
                 raise Refused("bad_key", "The browser has no such key. Name one as in Enter or Control+a.") from None
 
 
-async def _require_editable(target: Target) -> None:
-    try:
-        await target.handle.wait_for_element_state("editable", timeout=READY_MILLISECONDS)
-    except Error:
-        raise _not_ready("typed into: it is read-only, gone, or not a field") from None
+def _require_unlocked(target: Target) -> None:
+    if target.locked:
+        raise _not_ready("changed: it is disabled or read-only")
 
 
 def _not_ready(what: str) -> Failed:

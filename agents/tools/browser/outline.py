@@ -18,10 +18,10 @@ Node = Mapping[str, Any] | str
 
 @dataclass(frozen=True)
 class Element:
-    ref: str
     role: str
     label: str
     link: str
+    framed: bool
 
     def __str__(self) -> str:
         return f'{self.role} "{self.label}"' if self.label else self.role
@@ -32,14 +32,16 @@ class Outline:
     text: str
     # The references of the elements that a screenshot must cover.
     covered: tuple[str, ...]
-    _nodes: Mapping[str, Mapping[str, Any]] = field(repr=False)
+    _nodes: Mapping[str, tuple[Any, tuple[Any, ...]]] = field(repr=False)
     _clean: Callable[[str], str]
 
     def element(self, ref: str) -> Element | None:
-        if (node := self._nodes.get(ref)) is None:
+        if ref not in self._nodes:
             return None
+        node, ancestors = self._nodes[ref]
         label = node.get("name") or ("" if node["role"] in _FIELDS else " ".join(_texts([node])))
-        return Element(ref, node["role"], self._clean(label)[:MAX_LABEL_LENGTH], self._clean(node.get("url", "")))
+        label, link = self._clean(label)[:MAX_LABEL_LENGTH], self._clean(node.get("url", ""))
+        return Element(node["role"], label, link, framed=any(each["role"] == "iframe" for each in ancestors))
 
 
 @dataclass(frozen=True)
@@ -56,14 +58,10 @@ class Cleaner:
         return text
 
 
-def has_filled_field(tree: list[Node]) -> bool:
-    return any(node["role"] in _FIELDS and node.get("text") for node, _ in _elements(tree))
-
-
 def outline(tree: list[Node], private_values: Collection[str], clean: Callable[[str], str]) -> Outline:
     """`private_values` are those of the page's password fields, and of the fields that hold a secret."""
     _hide_fields(tree, {" ".join(value.split()) for value in private_values})
-    nodes = {node["ref"]: node for node, _ in _elements(tree) if "ref" in node}
+    nodes = {node["ref"]: (node, ancestors) for node, ancestors in _elements(tree) if "ref" in node}
     lines = list(_lines(tree, 0, ""))
     raw = "\n".join(line for _, line in lines)
     text = clean(raw)

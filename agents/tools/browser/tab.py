@@ -10,7 +10,7 @@ from typing import Any
 from playwright.async_api import CDPSession, Dialog, Error, Frame, Locator, Page
 
 from agents.tools.browser.activity import Activity
-from agents.tools.browser.outline import Cleaner, Outline, has_filled_field, outline
+from agents.tools.browser.outline import Cleaner, Outline, outline
 from agents.tools.browser.perimeter import Perimeter
 from agents.tools.computer.access import JPEG_QUALITY
 from vault.redactor import Redactor
@@ -52,23 +52,21 @@ class Tab:
 
     async def look(self) -> Sight:
         url = self.page.url
-        tree = await self._tree()
-        frames = self.page.frames if has_filled_field(tree) else []
-        private = [value for values in await asyncio.gather(*map(_private_values, frames)) for value in values]
-        seen = outline(tree, private, self.clean)
+        tree, *private = await asyncio.gather(self._tree(), *map(_private_values, self.page.frames))
+        seen = outline(tree, [value for values in private for value in values], self.clean)
         self._has_shown_secret |= bool(seen.covered)
         return Sight(url, seen)
 
-    async def screenshot(self, sight: Sight) -> bytes:
-        if not sight.outline.covered:
-            return await self._capture()
-        covers = [self.locator(ref) for ref in sight.outline.covered]
-        return await self.page.screenshot(type="jpeg", quality=JPEG_QUALITY, mask=covers, mask_color=_COVER_COLOUR)
+    async def observe(self) -> tuple[Sight, bytes]:
+        sight, image = await asyncio.gather(self.look(), self._capture())
+        if covers := [self.locator(ref) for ref in sight.outline.covered]:
+            image = await self.page.screenshot(type="jpeg", quality=JPEG_QUALITY, mask=covers, mask_color=_COVER_COLOUR)
+        return sight, image
 
     async def frame(self) -> bytes:
         """A screenshot for the live view, which is spared the outline in a browser that has met no secret."""
         if self.typed_secrets or self._has_shown_secret:
-            return await self.screenshot(await self.look())
+            return (await self.observe())[1]
         return await self._capture()
 
     async def point_out(self, ref: str) -> bytes:

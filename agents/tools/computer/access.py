@@ -11,6 +11,7 @@ from agents.policy.touches import Touch
 
 if TYPE_CHECKING:
     from agents.tools.browser.browser import Browser
+    from agents.tools.browser.moves import Target
     from agents.tools.screen.desktop import Desktop
 
 WIDTH, HEIGHT = 1280, 800
@@ -52,6 +53,13 @@ class Surface(Protocol):
 
 
 class Computer(Protocol):
+    # The element that `resolve` judged, held so that `act` uses that very one.
+    target: "Target | None"
+
+    @property
+    def in_worker(self) -> bool:
+        """Whether the action is about to act, and not merely being requested."""
+
     def turn(self, *, start: bool = False) -> AbstractContextManager[None]:
         """Exclusive use of the computer, which `start` makes if the run has none."""
 

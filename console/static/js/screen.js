@@ -79,6 +79,12 @@ hands.addEventListener("keydown", (event) => {
   send({ kind: "press", key: [...held, event.key].join("+") });
 });
 
+let controlled = !hands.hidden;
+screen.addEventListener("refreshed", () => {
+  if (!controlled && !hands.hidden) hands.focus();
+  controlled = !hands.hidden;
+});
+
 // Handing back must not overtake the last keystrokes.
 document.addEventListener("htmx:confirm", (event) => {
   if (event.target.id !== "release") return;

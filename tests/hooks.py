@@ -28,6 +28,7 @@ class Answer:
 class Hook:
     def __init__(self, console, folder, host="claude-code", session="talk", **environment):
         self.console, self.folder, self.host, self.session = console, folder, host, session
+        self.started_in = folder
         inherited = {name: value for name, value in console.environment.items() if not name.endswith("_PROJECT_DIR")}
         # With no PATH, no test can put a notification on a developer's desktop.
         self.environment = inherited | {"PATH": os.devnull} | {name: str(value) for name, value in environment.items()}
@@ -41,7 +42,8 @@ class Hook:
     def start(self, event, wait=PATIENCE_SECONDS):
         """A function that waits for the answer."""
         command = [*COMMAND, "hook", self.host, "--wait", str(wait)]
-        process = subprocess.Popen(command, env=self.environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        process = subprocess.Popen(command, env=self.environment, cwd=self.started_in, **pipes)
         with process.stdin:
             process.stdin.write(event if isinstance(event, bytes) else json.dumps(event).encode())
 

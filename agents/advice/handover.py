@@ -51,6 +51,12 @@ def consult(standing: Standing, call: HostCall) -> Action | list[str]:
     return action
 
 
+def is_under_way(standing: Standing, call_id: str, args: Json) -> bool:
+    """Whether this very call has been let through. Codex announces a patch twice if it came by way of the shell."""
+    running = actions.in_status(Status.RUNNING).filter(run=standing.run, advised=True, call_id=call_id)
+    return any(action.exact_args == args for action in running)
+
+
 def report(standing: Standing, call_id: str, error: str, result: Json) -> None:
     """Record what the host says became of a call. A report of one that was never let through changes nothing."""
     handed_over = standing.run.actions.filter(advised=True, status__in=(Status.RUNNING, Status.UNKNOWN))

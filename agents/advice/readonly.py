@@ -2,7 +2,9 @@
 
 import re
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
+from agents.confine import floor
 from agents.policy.bash.command import Command, Word
 
 
@@ -107,9 +109,16 @@ def _by_usage(name: str, words: list[Word]) -> Reading | None:
     # Going up or back, as in a loop, could end anywhere.
     if name == "cd" and (not operands or operands[0].text == "-" or ".." in operands[0].text):
         return None
+    if name == "rg" and any(map(_lets_credentials_in, [*options.get("-g", ()), *options.get("--glob", ())])):
+        return None
     if name == "grep" and "-r" in options:
         return Reading(tuple(operands) or (Word("."),), recursive=True, only=tuple(options.get("--include", ())))
     return Reading(tuple(operands))
+
+
+def _lets_credentials_in(glob: str) -> bool:
+    """A glob makes ripgrep read even the hidden and ignored files that fit it."""
+    return fnmatchcase(".env", glob.rpartition("/")[2]) or floor.is_credential(glob.rstrip("*"))
 
 
 def _options_and_operands(usage: Usage, words: list[Word]) -> tuple[dict[str, list[str]], list[Word]] | None:

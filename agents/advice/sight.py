@@ -10,9 +10,12 @@ from enum import StrEnum
 
 from pydantic import BaseModel, Field
 
+from agents.confine import floor
 from agents.errors import Refused
 
 MOST_LOOKS = 2000
+# The floor does not keep commands from what these hold, so a tree leaves them out.
+UNGUARDED_FOLDERS = sorted({".git", *floor.DEPENDENCY_FOLDERS})
 
 
 class Look(StrEnum):
@@ -24,10 +27,10 @@ class Look(StrEnum):
 
 class Seen(BaseModel):
     real: str
-    kind: str = Field("", description="file, folder or other. Empty where nothing is.")
-    state: str = Field("", description="With content: changes whenever the file does.")
-    data: str | None = Field(None, description="With content: the bytes in base64, unless there are too many.")
-    names: list[str] | None = Field(None, description="The matches, or the tree's files, unless there are too many.")
+    kind: str = Field(default="", description="file, folder or other. Empty where nothing is.")
+    state: str = Field(default="", description="With content: changes whenever the file does.")
+    data: str | None = Field(default=None, description="With content: the bytes in base64, unless there are too many.")
+    names: list[str] | None = Field(default=None, description="The matches, or the tree's files, unless there are too many.")
 
     @property
     def content(self) -> bytes | None:
@@ -46,7 +49,7 @@ class Sight(BaseModel):
     scratch: bool = False
     # By "LOOK:PATH". None before the hook has looked, when `wanted` gathers what to ask it for.
     seen: dict[str, Seen] | None = None
-    wanted: dict[str, None] = Field({}, exclude=True)
+    wanted: dict[str, None] = Field(default={}, exclude=True)
     # Why a change to files cannot be undone, if it cannot.
     no_undo: str = ""
 

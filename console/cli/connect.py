@@ -89,7 +89,7 @@ def _connect(host: str, mode: Mode, url: str | None, import_rules: bool | None) 
 
     say(f"{setup.layout.title} is connected, through {setup.hooks.path}. Restart it if it is running.")
     say(f"{mode.caveat}\nIts first call in a repository asks you, on a card, for a seat there.")
-    for fault in checks.switched_off(setup, []):
+    for fault in checks.switched_off(host):
         say(fault, fg="yellow")
     _offer_rules(host, import_rules)
     _recommend(host, mode, url)

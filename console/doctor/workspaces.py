@@ -7,6 +7,8 @@ from agents import seats
 from agents.confine.sandbox.hazards import workspace_warnings
 from agents.models import Seat
 from console.doctor.findings import Finding, Level
+from console.doctor.hosts import as_finding
+from console.hosts.checks import switched_off
 
 
 def check() -> Iterator[Finding]:
@@ -21,6 +23,8 @@ def _hazards(seat: Seat) -> Iterator[Finding]:
         if not Path(folder).is_dir():
             fix = f"Put it back, or run `seatwarden seat change {seat.name} {option} DIR`."
             yield Finding("workspaces", Level.WARNING, f"{seat.name}: {folder} is gone.", fix)
+    if chosen and seat.host and seat.token_hash:
+        yield from (as_finding(seat.host, fault) for fault in switched_off(seat.host, seat.workspace))
     if chosen and seat.workspace.is_dir():
         for warning in workspace_warnings(seat.workspace):
             # Each ends with its fix.

@@ -7,7 +7,7 @@ from contextlib import suppress
 from django.conf import settings
 
 from agents.advice import connections, handover, snapshots
-from agents.advice.sight import Sight
+from agents.advice.sight import UNGUARDED_FOLDERS, Sight
 from agents.advice.tools import TAKE_SEAT
 from agents.errors import Invalid
 from agents.models import Action, Seat
@@ -69,11 +69,13 @@ def _before(standing: Standing, call: HookIn) -> HookOut:
         return HookOut(step=Step.DENY, reason=ELSEWHERE) if misplaced else HookOut(step=Step.ALLOW)
     if mapped.tool == "shell.run" and seat.mode == Mode.CONFINED:
         return HookOut(step=Step.DENY, reason=CONFINED)
+    if call.tool == "apply_patch" and handover.is_under_way(standing, call.call_id, mapped.args):
+        return HookOut(step=Step.ALLOW)
     sight = _sight(seat, call, mapped)
     found = handover.consult(
         standing, handover.HostCall(mapped.tool, mapped.args, call.call_id, sight, seat.mode == Mode.OBSERVE)
     )
-    return _reply(found) if isinstance(found, Action) else HookOut(step=Step.LOOK, look=found)
+    return _reply(found) if isinstance(found, Action) else HookOut(step=Step.LOOK, look=found, skip=UNGUARDED_FOLDERS)
 
 
 def _after(standing: Standing, call: HookIn) -> HookOut:

@@ -80,7 +80,7 @@ class Settings:
                     self.get(*keys[: depth - 1])[keys[depth - 1]] = {}
                 elif not isinstance(self.get(*keys[:depth]), dict):
                     raise self._misshapen(keys[:depth], "a table of settings")
-            self.get(*keys[:-1])[keys[-1]] = value
+            self.get(*keys[:-1])[keys[-1]] = _inline(value) if self._is_toml and isinstance(value, dict) else value
 
     def save(self) -> None:
         if self.values == self._parse():
@@ -112,3 +112,10 @@ class Settings:
 
     def _misshapen(self, keys: tuple[str, ...], shape: str) -> Invalid:
         return Invalid("bad_settings", f"In {self.path}, {'.'.join(keys)} must be {shape}. Mend it, then try again.")
+
+
+def _inline(values: dict[str, Any]) -> dict[str, Any]:
+    """Written with a header among dotted keys, a table would take in the keys that follow it."""
+    table = tomlkit.inline_table()
+    table.update(values)
+    return table

@@ -57,15 +57,20 @@ _TOOLS = {
 }
 _BOOKKEEPING = {
     "claude-code": re.compile(
-        r"Agent|AskUserQuestion|(Enter|Exit)PlanMode|Skill|Task(Create|Get|List|Output|Stop|Update)?|TodoWrite|ToolSearch"
+        r"Agent|AskUserQuestion|(Enter|Exit)PlanMode|ListAgents|ReportFindings|ScheduleWakeup|Skill"
+        r"|Task(Create|Get|List|Output|Stop|Update)?|TodoWrite|ToolSearch"
     ),
-    "codex": re.compile(r"(close|resume|spawn|wait)_agent|request_user_input|send_input|tool_search|update_plan"),
+    "codex": re.compile(
+        r"(close|resume|spawn|wait)_agent|list_agent_models|list_mcp_resource(s|_templates)|request_user_input"
+        r"|send_input|tool_search|update_plan"
+    ),
     "gemini": re.compile(
         r"activate_skill|ask_user|cli_help|codebase_investigator|complete_task|(enter|exit)_plan_mode|generalist"
         r"|get_internal_docs|invoke_agent|list_background_processes|read_background_output|update_topic|write_todos"
     ),
 }
 _MCP = re.compile(r"mcp__(.+?)__(.+)")
+_PATCH_BY_SHELL = re.compile(r"apply_patch <<'(\w+)'\n((?:(?!\1\n).*\n)+)\1\n?")
 
 
 def translate(call: HookIn) -> Mapped | Unjudged:
@@ -73,6 +78,10 @@ def translate(call: HookIn) -> Mapped | Unjudged:
         return Unjudged.OURS if named[0] == SERVER else Mapped(tool_name("mcp", *named), call.input)
     if _BOOKKEEPING[call.host].fullmatch(call.tool):
         return Unjudged.BOOKKEEPING
+    if (call.host, call.tool) == ("codex", "Bash") and (
+        shell := _PATCH_BY_SHELL.fullmatch(str(call.input.get("command")))
+    ):
+        return Mapped("files.edit", {"patch": shell[2].removesuffix("\n")})
     if call.tool not in _TOOLS[call.host]:
         return Mapped(tool_name("host", call.tool), call.input)
     tool, fields = _TOOLS[call.host][call.tool]

@@ -58,7 +58,7 @@ def _converse(seat: seating.Seating, event: "Json", deadline: float) -> "Json":
         reply = wire.post(url, "/hooks", token, call | extra, run)
         match reply["step"]:
             case "look":
-                extra = {"seen": looking.look(reply["look"])}
+                extra = {"seen": looking.look(reply["look"], reply["skip"])}
             case "again":
                 extra = {}
             case "wait":
@@ -76,8 +76,8 @@ def _converse(seat: seating.Seating, event: "Json", deadline: float) -> "Json":
 
 def _call(seat: seating.Seating, event: "Json") -> "Json":
     tool, given = event["tool_name"], event["tool_input"]
-    # Gemini gives a call no id, so there its content stands for it.
-    call_id = event.get("tool_use_id") or hashlib.sha256(json.dumps([tool, given], sort_keys=True).encode()).hexdigest()
+    call_id = event.get("parent_tool_use_id") if tool == "apply_patch" else None
+    call_id = call_id or event.get("tool_use_id") or _fingerprint(tool, given)
     call = {"host": seat.host, "call_id": call_id, "tool": tool, "cwd": os.path.realpath(event["cwd"])}
     if event["hook_event_name"] in _AFTER:
         return call | {"stage": "after", "error": _error(event)}
@@ -90,6 +90,12 @@ def _call(seat: seating.Seating, event: "Json") -> "Json":
         "root": seat.fit_root,
         "private": [seating.data_folder()],
     }
+
+
+def _fingerprint(tool: str, given: "Json") -> str:
+    """Gemini gives a call no id. Before it reports one it may fill in limits, or correct the text of an edit."""
+    lasting = given.get("file_path") or {name: value for name, value in given.items() if isinstance(value, str)}
+    return hashlib.sha256(json.dumps([tool, lasting], sort_keys=True).encode()).hexdigest()
 
 
 def _server(event: "Json") -> tuple[str, str] | None:
@@ -106,6 +112,8 @@ def _server(event: "Json") -> tuple[str, str] | None:
 def _error(event: "Json") -> str:
     response = event.get("tool_response")
     error = event.get("error") or (response.get("error") if isinstance(response, dict) else None)
+    if event["tool_name"] == "apply_patch" and isinstance(response, str) and response.startswith("Exit code: 1"):
+        error = "The patch did not apply."
     if not error:
         return ""
     line = str(error.get("message", "") if isinstance(error, dict) else error).partition("\n")[0]

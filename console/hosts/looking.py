@@ -13,7 +13,7 @@ MOST_MATCHES = 500
 MOST_IN_TREE = 5000
 
 
-def look(wanted: list[str]) -> dict[str, dict[str, object]]:
+def look(wanted: list[str], skip: list[str]) -> dict[str, dict[str, object]]:
     """An `agents.advice.sight.Seen` for each "LOOK:PATH", and for each path that a glob matches."""
     seen: dict[str, dict[str, object]] = {}
     room = ALL_FILES
@@ -31,7 +31,7 @@ def look(wanted: list[str]) -> dict[str, dict[str, object]]:
             found["names"] = names = _matches(path)
             seen |= {f"path:{name}": _place(name) for name in names or ()}
         elif how == "tree":
-            found["names"] = _tree(os.path.realpath(path))
+            found["names"] = _tree(os.path.realpath(path), skip)
     return seen
 
 
@@ -51,10 +51,10 @@ def _matches(pattern: str) -> list[str] | None:
     return _if_few(list(islice(glob.iglob(pattern.replace("[", "[[]")), MOST_MATCHES + 1)), MOST_MATCHES)
 
 
-def _tree(folder: str) -> list[str] | None:
+def _tree(folder: str, skip: list[str]) -> list[str] | None:
     names: list[str] = []
     for parent, folders, files in os.walk(folder):
-        folders[:] = [name for name in folders if name != ".git"]
+        folders[:] = [name for name in folders if name not in skip]
         names += (f"{parent}/{name}" for name in files)
         if len(names) > MOST_IN_TREE:
             break

@@ -42,12 +42,18 @@ class Seating:
         self.given = "" if given.startswith("swo_") else given
         self.record = {} if self.given else read_record(host)
         self.root, self.repository = _worktree(cwd)
-        project = _worktree(os.environ.get(_PROJECT_VARIABLES.get(host, "")) or cwd)
+        project = _worktree(self._started_in() or cwd)
         if project[1] != self.repository:
             self.root, self.repository = project
         # A sandbox shows one folder, so each worktree needs a seat of its own.
         if self.record.get("mode") == "confined":
             self.repository = self.root
+
+    def _started_in(self) -> str | None:
+        if self.host in _PROJECT_VARIABLES:
+            return os.environ.get(_PROJECT_VARIABLES[self.host])
+        # Codex sets no variable, and runs its hooks in that folder.
+        return None if os.path.exists(f"{self.root}/.git") else os.getcwd()
 
     @property
     def observing(self) -> bool:

@@ -78,12 +78,21 @@ def confined_then_down(host, model, project):
     assert "seatwarden up" in down and not (project / "d.txt").exists(), down
 
 
+def distrusted(host):
+    assert "Connected, gated" in host.cli("doctor", check=False).stdout
+    config = host.home / ".codex/config.toml"
+    config.write_text(config.read_text().replace("sha256:", "sha256:0"))
+    assert "does not trust" in host.cli("doctor", check=False).stdout
+
+
 def main(name, folder):
     project = repository(folder / "project", {"a.txt": "first line\n", ".env": "KEY=value\n"})
     with Console(folder) as console, ModelServer() as model:
         host = HOSTS[name](console, folder, model.url)
         host.cli("connect", name)
         gated(host, model, project)
+        if name == "codex":
+            distrusted(host)
         host.cli("connect", name, "--confined")
         confined_then_down(host, model, project)
         host.cli("connect", name, "--remove")

@@ -71,6 +71,16 @@ def test_a_patch_is_one_card_and_one_undo(console):
     assert {path.name: path.read_text() for path in seat.workspace.rglob("*.txt")} == before
 
 
+def test_a_patch_sent_through_the_shell_is_judged_once(console, seat):
+    hook, patch = seated(seat, "codex"), "*** Begin Patch\n*** Add File: b.txt\n+x\n*** End Patch"
+    outer = hook.approved("Bash", command=f"apply_patch <<'EOF'\n{patch}\nEOF")
+    inner = hook.event("apply_patch", {"command": patch}) | {"parent_tool_use_id": outer.event["tool_use_id"]}
+    assert hook.start(inner | {"tool_input": {"command": patch.replace("+x", "+y")}}, wait=0)().denial
+    hook.report(hook.start(inner, wait=0)())
+    assert [action["status"] for action in console.items("/actions", seat=seat.name)] == ["pending", "succeeded"]
+    assert hook.run(f"apply_patch <<'EOF'\n{patch}\nEOF\ncat .env\nEOF").denial.startswith(".env may hold")
+
+
 def test_undo_is_refused_once_the_file_has_changed_again(console, seat):
     hook = seated(seat, "gemini")
     answer = hook.approved("write_file", file_path="a.txt", content="two\n")

@@ -2,7 +2,7 @@ import pytest
 
 from agents import seats, standing
 from agents.advice import handover, prefixes
-from agents.advice.sight import Sight
+from agents.advice.sight import UNGUARDED_FOLDERS, Sight
 from agents.policy.commands import split
 from console.hosts import looking
 
@@ -11,7 +11,15 @@ from console.hosts import looking
 def judged(home, tmp_path, monkeypatch):
     """The action that a call leads to, by the console's and the hook's own code in one process."""
     root = tmp_path / "project"
-    for name in ("src/a.py", "src/b.py", ".env", "odd/-rf", "../elsewhere/notes.txt", "../user/.ssh/id_rsa"):
+    for name in (
+        "src/a.py",
+        "src/b.py",
+        "src/.venv/cacert.pem",
+        ".env",
+        "odd/-rf",
+        "../elsewhere/notes.txt",
+        "../user/.ssh/id_rsa",
+    ):
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text("x\n")
     (root / "innocent").symlink_to(".env")
@@ -22,7 +30,7 @@ def judged(home, tmp_path, monkeypatch):
     def judge(tool="shell.run", **args):
         found, seen = [], None
         while isinstance(found, list):
-            seen = looking.look(found) if found else None
+            seen = looking.look(found, UNGUARDED_FOLDERS) if found else None
             sight = Sight(root=str(root), cwd=str(root), private=[str(home)], seen=seen)
             found = handover.consult(current, handover.HostCall(tool, args, "", sight))
         return found
@@ -68,6 +76,7 @@ find . -delete
 find . -name x -exec cat {} +
 rg --pre ./run x
 rg --hidden x
+rg -g '.e*' KEY
 grep -r KEY .
 grep -f src/a.py src/b.py
 git diff --output=src/a.py

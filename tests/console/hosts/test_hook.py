@@ -49,6 +49,12 @@ def test_every_url_in_a_prompt_is_judged(seat):
     assert "Only http" in hook.call("web_fetch", prompt="Read https://example.com and file:///etc/passwd").denial
 
 
+def test_geminis_report_finds_its_call_although_limits_were_filled_in(seat):
+    hook = seated(seat, "gemini")
+    hook.report(hook.call("grep_search", pattern="one"), tool_input={"pattern": "one", "total_max_matches": 100})
+    assert hook.last_action()["status"] == "succeeded"
+
+
 def test_a_command_is_judged_in_the_folder_that_it_names(seat, tmp_path):
     assert seated(seat, "gemini").call("run_shell_command", command="ls", dir_path=str(tmp_path)).denial
 
@@ -118,9 +124,8 @@ def test_an_allowed_call_imports_nothing_heavy(seat):
     hook = seated(seat)
     program = "import sys; from console.hosts import hook; hook.main('codex'); print(*sys.modules)"
     event = json.dumps(hook.event("Bash", {"command": "cat a.txt"}))
-    done = subprocess.run(
-        [sys.executable, "-c", program], env=hook.environment, input=event, capture_output=True, text=True
-    )
+    command = [sys.executable, "-c", program]
+    done = subprocess.run(command, env=hook.environment, cwd=hook.folder, input=event, capture_output=True, text=True)
     assert "block" not in done.stdout and "console.hosts.looking" in done.stdout
     heavy = {"django", "pydantic", "click", "filelock", "dataclasses", "pathlib", "typing", "http.client"}
     assert heavy.isdisjoint(done.stdout.split())

@@ -55,6 +55,15 @@ def test_moving_out_of_the_project_does_not_change_the_seat(machine, project, tm
     assert hook.card()["grants"] == [f"read:{tmp_path}/other"]
 
 
+def test_outside_git_codex_keeps_the_seat_of_the_folder_it_started_in(machine, tmp_path):
+    (tmp_path / "plain/sub").mkdir(parents=True)
+    machine.cli("connect", "codex")
+    hook = machine.hook(tmp_path / "plain", "codex")
+    hook.folder /= "sub"
+    hook.run("ls")
+    assert hook.card()["args"]["repository"] == str(tmp_path / "plain")
+
+
 def test_the_home_folder_is_never_a_workspace(console, machine):
     machine.cli("connect", "claude-code")
     hook = machine.hook(machine.home)

@@ -1,10 +1,12 @@
 import json
+import shutil
 import subprocess
 import tomllib
 
 import pytest
 
 from console.hosts.documents import without_comments
+from tests.consoles import COMMAND
 from tests.hooks import Machine
 
 CLAUDE = """{
@@ -63,6 +65,25 @@ def test_the_users_own_settings_stand_beside_ours(machine):
     assert settings["hooks"]["BeforeTool"][0]["hooks"][0]["timeout"] == 600_000
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        '[mcp_servers.a]\ncommand = "a"\n\n[tui]\nx = 1\n\n[mcp_servers.b]\ncommand = "b"\n',
+        'features.plugins = false\nmcp_servers.a.command = "a"\nmodel = "m"\n[tui]\nx = 1',
+        'features = {plugins = false}\nmcp_servers = {a = {command = "a"}}\n',
+    ],
+    ids=["scattered", "dotted", "inline"],
+)
+def test_every_way_of_writing_a_toml_table_keeps_its_meaning(machine, text):
+    path = machine.write(".codex/config.toml", text)
+    machine.cli("connect", "codex", "--confined")
+    settings = tomllib.loads(path.read_text())
+    assert settings["mcp_servers"].pop("seatwarden")["env"] and settings["features"].pop("shell_tool") is False
+    assert {key: value for key, value in settings.items() if value} == tomllib.loads(text)
+    machine.cli("connect", "codex", "--remove")
+    assert tomllib.loads(path.read_text()) == tomllib.loads(text)
+
+
 def test_a_linked_file_stays_a_link_and_keeps_its_mode(machine):
     real = machine.write("dotfiles/claude.json", "\ufeff{}")
     real.chmod(0o640)
@@ -81,7 +102,15 @@ def test_a_file_that_cannot_be_read_is_named_and_nothing_changes(console, machin
     assert (files_of(machine), console.items("/connections")) == ({path: text.encode()}, [])
 
 
-def test_confined_is_refused_where_there_is_no_sandbox(console, machine):
+def test_confined_is_refused_where_the_sandbox_cannot_start(console, machine):
+    no_namespaces = [shutil.which("bwrap"), "--unshare-user", "--disable-userns", "--dev-bind", "/", "/"]
+    command = [*no_namespaces, *COMMAND, "connect", "gemini", "--confined"]
+    done = subprocess.run(command, env=console.environment | machine.environment, capture_output=True, text=True)
+    assert (done.returncode, "needs the sandbox" in done.stderr) == (1, True)
+    assert (files_of(machine), console.items("/connections")) == ({}, [])
+
+
+def test_confined_is_refused_for_a_console_on_another_machine(console, machine):
     done = machine.cli("connect", "gemini", "--confined", "--url", console.url, check=False)
     assert (done.returncode, "sandbox" in done.stderr, files_of(machine)) == (1, True, {})
 

@@ -30,7 +30,9 @@ class Seen(BaseModel):
     kind: str = Field(default="", description="file, folder or other. Empty where nothing is.")
     state: str = Field(default="", description="With content: changes whenever the file does.")
     data: str | None = Field(default=None, description="With content: the bytes in base64, unless there are too many.")
-    names: list[str] | None = Field(default=None, description="The matches, or the tree's files, unless there are too many.")
+    names: list[str] | None = Field(
+        default=None, description="The matches, or the tree's files, unless there are too many."
+    )
 
     @property
     def content(self) -> bytes | None:

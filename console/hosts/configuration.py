@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -80,12 +81,14 @@ class Settings:
                     self.get(*keys[: depth - 1])[keys[depth - 1]] = {}
                 elif not isinstance(self.get(*keys[:depth]), dict):
                     raise self._misshapen(keys[:depth], "a table of settings")
-            self.get(*keys[:-1])[keys[-1]] = _inline(value) if self._is_toml and isinstance(value, dict) else value
+            self.get(*keys[:-1])[keys[-1]] = self._fitted(keys, value)
 
     def save(self) -> None:
         if self.values == self._parse():
             return
         text = tomlkit.dumps(self.values) if self._is_toml else documents.rewritten(self._json, self.values)
+        if self._is_toml and tomlkit.parse(text).unwrap() != self.values.unwrap():
+            raise Invalid("bad_settings", f"{self.path} cannot be changed safely. Give each of its tables a [header].")
         # Settings are often a link into a repository of dotfiles.
         target = self.path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -104,6 +107,15 @@ class Settings:
     def _json(self) -> str:
         return self._text if self._text.strip() else "{}\n"
 
+    def _fitted(self, keys: tuple[str, ...], value: object) -> object:
+        """Written with a header among TOML's dotted keys, a table would take in the keys that follow it."""
+        dotted = self._is_toml and any(re.search(rf"(?m)^[ \t]*{key}[ \t]*[.=]", self._text) for key in keys[:-1])
+        if not (dotted and isinstance(value, dict)):
+            return value
+        table = tomlkit.inline_table()
+        table.update(value)
+        return table
+
     def _parse(self) -> Any:
         if self._is_toml:
             return tomlkit.parse(self._text)
@@ -112,10 +124,3 @@ class Settings:
 
     def _misshapen(self, keys: tuple[str, ...], shape: str) -> Invalid:
         return Invalid("bad_settings", f"In {self.path}, {'.'.join(keys)} must be {shape}. Mend it, then try again.")
-
-
-def _inline(values: dict[str, Any]) -> dict[str, Any]:
-    """Written with a header among dotted keys, a table would take in the keys that follow it."""
-    table = tomlkit.inline_table()
-    table.update(values)
-    return table

@@ -51,7 +51,7 @@ class _Document:
             return self.text[start:end]
         if type(old) is not type(new) or not isinstance(old, dict | list):
             return self._fresh(new, depth)
-        wanted = new if isinstance(new, dict) else _by_old_position(old, new)
+        wanted: dict[Any, Any] = _by_old_position(old, new) if isinstance(old, list) else new
         members = list(self._members(start, isinstance(old, dict)))
         # `loose` is what stands between members: spaces and comments, which outlast a member that goes.
         pieces, loose = [], "" if members else self.text[start + 1 : end - 1]

@@ -19,14 +19,18 @@ class HookIn(BaseModel):
     call_id: str = Field(max_length=200, description="Pairs a call's report with its request.")
     tool: str = Field(min_length=1, max_length=200, description="The host's own name for it.")
     input: dict[str, Any] = {}
-    server: tuple[str, str] | None = Field(default=None, description="An MCP server and its tool, if the host names them.")
+    server: tuple[str, str] | None = Field(
+        default=None, description="An MCP server and its tool, if the host names them."
+    )
     cwd: Folder
     machine_token: str = Field(default="", description="Proposes a seat for the repository, if it has none.")
     repository: Folder | None = None
     root: Folder | None = Field(default=None, description="The worktree of that repository in which the call is made.")
     private: list[Folder] = Field(default=[], max_length=10, description="Seatwarden's own files on that machine.")
     seen: dict[str, Seen] | None = Field(default=None, description="The looks that the last reply asked for.")
-    awaiting: str = Field(default="", max_length=100, description="A pending action to wait for, in place of a new request.")
+    awaiting: str = Field(
+        default="", max_length=100, description="A pending action to wait for, in place of a new request."
+    )
     wait: float = Field(default=0, ge=0, le=60)
     error: str = Field(default="", description="After a call: how it failed, if it did.")
 

@@ -19,6 +19,8 @@ REPORT_SECONDS = 30
 _OUR_COMMAND = re.compile(r"""seatwarden['"]? hook (claude-code|codex|gemini)\b""")
 # The list that takes the host's own shell off the model's menu, and the name to put on it.
 _SHELL_LISTS = {"claude-code": (("permissions", "deny"), "Bash"), "gemini": (("tools", "exclude"), "run_shell_command")}
+# The gate asks about our MCP tools, so the host need not ask as well.
+_UNASKED: dict[str, dict[str, Any]] = {"codex": {"default_tools_approval_mode": "approve"}, "gemini": {"trust": True}}
 
 
 def program() -> str:
@@ -95,10 +97,8 @@ class Setup:
         self.hooks.put("hooks", event, value=groups + wanted)
 
     def _server(self) -> dict[str, Any]:
-        server = {"command": program(), "args": ["mcp", "--host", self.host]}
-        # The gate does the asking, so the host need not ask as well.
-        unasked = {"codex": {"default_tools_approval_mode": "approve"}, "gemini": {"trust": True}}.get(self.host, {})
-        return server | unasked | {"env": {"SEATWARDEN_HOME": seating.data_folder()}}  # type: ignore[operator,no-any-return]
+        server = {"command": program(), "args": ["mcp", "--host", self.host], **_UNASKED.get(self.host, {})}
+        return server | {"env": {"SEATWARDEN_HOME": seating.data_folder()}}
 
 
 def _hooks_of(group: object) -> list[Any]:

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from agents import actions, notices, rows, running, wakeups
@@ -26,6 +26,11 @@ def get(run_id: str) -> Run:
     if run is None:
         raise NotFound("no_such_run", "There is no such run. List them with `run list`.")
     return run
+
+
+def crew(run_id: str) -> QuerySet[Run]:
+    """The run and all below it. Delegation goes no deeper than this."""
+    return Run.objects.filter(Q(id=run_id) | Q(parent=run_id) | Q(parent__in=Run.objects.filter(parent=run_id)))
 
 
 def current(seat: Seat, name: str) -> Run:

@@ -22,8 +22,8 @@ def undo_action(action_id: str) -> Action:
 
 
 def undo_run(run_id: str) -> list[Action]:
-    """Undo a run's changes, the last to be made first. It stops at one that is refused."""
-    undoable = runs.get(run_id).actions.filter(undo=Undo.POSSIBLE).order_by("-updated")
+    """Undo a run's changes and its children's, the last to be made first. It stops at one that is refused."""
+    undoable = Action.objects.filter(run__in=runs.crew(runs.get(run_id).id), undo=Undo.POSSIBLE).order_by("-updated")
     undone: list[Action] = []
     for action_id, preview in list(undoable.values_list("id", "preview")):
         try:

@@ -2,7 +2,7 @@
 
 from tests.consoles import until
 
-MODELS = {"openai": "gpt-4o", "anthropic": "claude-sonnet-4-5"}
+MODELS = {"openai": "gpt-4o", "anthropic": "claude-sonnet-4-5", "codex": "gpt-5.5"}
 
 
 class Crews:

@@ -16,7 +16,6 @@ from agents.crews.tools import catalog, delegate
 from agents.errors import NotFound
 from agents.lineage import Lineage
 from agents.models import Action, Seat
-from agents.states import Status
 from agents.tools.base import Json, Tool
 from vault import store
 
@@ -70,7 +69,7 @@ def collect(conversation: Conversation, line: Lineage, call: Message, action: Ac
     if not action.expires:
         seconds = (action.updated - action.created).total_seconds()
         budgets.charge(budgets.accounts(line), action.seat, {Measure.SECONDS.value: seconds})
-    exited_badly = action.status == Status.SUCCEEDED and bool(action.result.get("exit_code"))
+    exited_badly = bool(action.result and action.result.get("exit_code"))
     answer(conversation, call, _told(action), telling.went_wrong(action), fruitless=exited_badly)
     return True
 

@@ -1,8 +1,10 @@
 """What the operator can do to a built-in run. Cancelling one is `agents.runs.end`, as for any run."""
 
-from django.db.models import Q, QuerySet
+from functools import partial
 
-from agents import lineage, notices, wakeups
+from django.db.models import QuerySet
+
+from agents import lineage, notices, runs, wakeups
 from agents.confine.sandbox.stage import remove_tree
 from agents.crews import calls, conversations
 from agents.crews.models import Account, Conversation, Role
@@ -19,9 +21,8 @@ MOST_UNREAD = 20
 
 
 def crew(run_id: str) -> QuerySet[Conversation]:
-    """The run and all below it, oldest first. No crew is deeper than this."""
-    below = Q(run=run_id) | Q(run__parent=run_id) | Q(run__parent__parent=run_id)
-    return Conversation.objects.filter(below).select_related("run__seat").order_by("run_id")
+    """The run and all below it, oldest first."""
+    return Conversation.objects.filter(run__in=runs.crew(run_id)).select_related("run__seat").order_by("run_id")
 
 
 def say(run_id: str, text: str) -> None:
@@ -66,13 +67,13 @@ def delete(run_id: str) -> None:
     evidence = Action.objects.filter(run__in=names)
     if not run.ended or any(member.holds for member in members) or evidence.filter(status__in=UNFINISHED).exists():
         raise Conflict("unfinished", "The run is still at work. Cancel it, and delete it once it has stopped.")
-    folders = [action.folder for action in evidence.only("id")]
+    for action in evidence.only("id"):
+        after_commit(partial(remove_tree, action.folder))
     evidence.only("id").delete()
     Account.objects.filter(id__in=names).delete()
     for name in reversed(names):
         Run.objects.filter(id=name).delete()
     _note(run, EventName.RUN_DELETED, "delete a run", runs=names)
-    after_commit(lambda: [remove_tree(folder) for folder in folders])
 
 
 @transactional

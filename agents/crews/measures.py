@@ -20,7 +20,7 @@ class Measure(StrEnum):
     REPEATS = "repeats"  # of one failing call, with nothing between
 
     def show(self, amount: float) -> str:
-        return f"${amount:,.2f}" if self == Measure.COST else f"{amount:,.0f} {self}"
+        return f"${amount:,.{2 if amount >= 0.1 else 4}f}" if self == Measure.COST else f"{amount:,.0f} {self}"
 
 
 class Budget(BaseModel):
@@ -28,11 +28,13 @@ class Budget(BaseModel):
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
-    turns: int | None = Field(None, gt=0, le=LARGEST)
-    seconds: int | None = Field(None, gt=0, le=LARGEST, description="Of work by models and tools, not of waiting.")
-    tokens: int | None = Field(None, gt=0, le=LARGEST)
-    cost: float | None = Field(None, gt=0, le=LARGEST, description="In US dollars.")
-    actions: int | None = Field(None, gt=0, le=LARGEST)
+    turns: int | None = Field(default=None, gt=0, le=LARGEST)
+    seconds: int | None = Field(
+        default=None, gt=0, le=LARGEST, description="Of work by models and tools, not of waiting."
+    )
+    tokens: int | None = Field(default=None, gt=0, le=LARGEST)
+    cost: float | None = Field(default=None, gt=0, le=LARGEST, description="In US dollars.")
+    actions: int | None = Field(default=None, gt=0, le=LARGEST)
 
     def limits(self) -> Amounts:
         return self.model_dump(exclude_none=True)

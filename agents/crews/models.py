@@ -16,6 +16,7 @@ class Kind(StrEnum):
     ANTHROPIC = "anthropic"
     OLLAMA = "ollama"
     OPENAI_COMPATIBLE = "openai-compatible"
+    CODEX = "codex"
 
 
 class Role(StrEnum):
@@ -29,6 +30,7 @@ class Role(StrEnum):
 class Provider(models.Model):
     name = models.TextField(primary_key=True)
     kind = models.TextField()
+    # Empty for Codex, unless it is to use another server than its own.
     url = models.TextField()
     # The name of its key in the vault.
     secret = models.TextField(default="")

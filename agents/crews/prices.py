@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 _LISTED = (Kind.OPENROUTER, Kind.OPENAI, Kind.ANTHROPIC)
 UNKNOWN_WINDOW = 32_000
+CODEX_WINDOW = 200_000
 
 
 def cost(model: Model, usage: Usage) -> float | None:
@@ -22,7 +23,8 @@ def cost(model: Model, usage: Usage) -> float | None:
 def window(model: Model) -> int:
     """How many tokens of prompt and reply the model holds."""
     found = _look_up(model, Usage(0, 0))
-    return model.provider.context_tokens or (found and found.model.context_window) or UNKNOWN_WINDOW
+    assumed = CODEX_WINDOW if model.provider.kind == Kind.CODEX else UNKNOWN_WINDOW
+    return model.provider.context_tokens or (found and found.model.context_window) or assumed
 
 
 def _look_up(model: Model, usage: Usage) -> "PriceCalculation | None":

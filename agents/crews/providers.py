@@ -63,7 +63,12 @@ def save(name: str, kind: Kind, url: str = "", secret: str = "", context_tokens:
     if secret and secret not in {stored.name for stored in store.listing()}:
         # The name is not repeated, as it may be the key itself.
         raise Invalid("unknown_secret", "secret: give the name of a secret in the vault. Store one with `secret set`.")
-    url = _checked_url(url or USUAL_URLS.get(kind, ""), keyed=bool(secret))
+    if kind != Kind.CODEX:
+        url = _checked_url(url or USUAL_URLS.get(kind, ""), keyed=bool(secret))
+    elif secret:
+        raise Invalid("bad_secret", "secret: Codex uses its own sign-in. Leave this out.")
+    elif url:
+        url = _checked_url(url, keyed=True)
     return _save(Provider(name=name, kind=kind.value, url=url, secret=secret, context_tokens=context_tokens))
 
 
@@ -91,6 +96,8 @@ def is_local(provider: Provider) -> bool:
 
 def disclosure(provider: Provider) -> str:
     """What leaves the machine when a run uses the provider."""
+    if not provider.url:
+        return f"OpenAI receives {SENT}, through your Codex sign-in. Codex adds your own global AGENTS.md."
     host = parse_url(provider.url).host
     if is_local(provider):
         return f"Nothing leaves this machine, unless the server at {host} passes it on."

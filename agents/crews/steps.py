@@ -15,6 +15,7 @@ from agents.lineage import Lineage
 from agents.models import Action
 from agents.standing import Standing
 from agents.states import Status
+from agents.tools.base import Json
 from audit.transaction import transactional
 from vault import store
 
@@ -25,6 +26,7 @@ class Act:
 
     standing: Standing
     call: Message
+    args: Json
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ def choose(run_id: str) -> Step:
         if call.exact_args is None:
             calls.answer(conversation, call, calls.MALFORMED)
         elif (action := calls.action_of(call)) is None:
-            return _admit(conversation, standing, line, call) if may_begin else None
+            return _admit(conversation, standing, line, call, call.exact_args) if may_begin else None
         elif not action.finished:
             return None
         elif not calls.collect(conversation, line, call, action):
@@ -91,7 +93,7 @@ def _card_granted(conversation: Conversation) -> bool:
     if card is None:
         return True
     actions.mark_delivered(card)
-    if card.status == Status.DENIED and card.error["code"] != "paused":
+    if card.status == Status.DENIED and card.error and card.error["code"] != "paused":
         owner = conversations.get(card.run_id)
         if not owner.run.ended:
             message = (
@@ -105,7 +107,7 @@ def _card_granted(conversation: Conversation) -> bool:
     return True
 
 
-def _admit(conversation: Conversation, standing: Standing, line: Lineage, call: Message) -> Act | Plead:
+def _admit(conversation: Conversation, standing: Standing, line: Lineage, call: Message, args: Json) -> Act | Plead:
     if not call.action_id:
         need: Amounts = {Measure.ACTIONS.value: 1}
         accounts = budgets.accounts(line)
@@ -114,7 +116,7 @@ def _admit(conversation: Conversation, standing: Standing, line: Lineage, call: 
         budgets.charge(accounts, standing.seat, need)
         call.action_id = ids.new()
         rows.update(Message, {"id": call.id}, {"action_id": call.action_id})
-    return Act(standing, call)
+    return Act(standing, call, args)
 
 
 def _after_results(conversation: Conversation, line: Lineage) -> Step:

@@ -51,7 +51,7 @@ def _act(step: Act) -> Step:
     call = step.call
     try:
         tool = calls.tool_name(step.standing.seat, call.tool)
-        action = gate.submit(step.standing, Call(tool, call.exact_args, f"run:{call.action_id}", call.action_id))
+        action = gate.submit(step.standing, Call(tool, step.args, f"run:{call.action_id}", call.action_id))
     except Invalid as mistake:
         return _correct(step, mistake)
     if action.pending:

@@ -71,12 +71,12 @@ def follow(run_id: str) -> None:
 
 
 def spent(spend: Item) -> str:
-    return f"{spend['turns']:,} turns, {spend['tokens']:,} tokens, cost {cost(spend)}"
+    return f"turns {spend['turns']:,}, tokens {spend['tokens']:,}, cost {cost(spend)}"
 
 
 def cost(spend: Item) -> str:
     if spend["cost"] is not None:
-        return f"${spend['cost']:,.2f}"
+        return "under $0.01" if 0 < spend["cost"] < 0.01 else f"${spend['cost']:,.2f}"
     return f"over ${spend['known_cost']:,.2f}" if spend["known_cost"] else "unknown"
 
 

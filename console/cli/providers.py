@@ -9,7 +9,7 @@ from console.cli.client import call, listing, route
 from console.cli.output import json_option, say, table
 from console.visible import one_line
 
-KINDS = ("openrouter", "openai", "anthropic", "ollama", "openai-compatible")
+KINDS = ("openrouter", "openai", "anthropic", "ollama", "openai-compatible", "codex")
 
 
 @click.group()

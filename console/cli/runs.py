@@ -13,7 +13,7 @@ follow_option = click.option("--follow", "-f", is_flag=True, help="Print the tra
 model_option = click.option("--model", "-m", metavar="PROVIDER/MODEL", help="By default, the seat's.")
 
 
-class Limit(click.ParamType):
+class Limit(click.ParamType[tuple[str, str]]):
     name = "measure=amount"
 
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> tuple[str, str]:

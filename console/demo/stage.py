@@ -14,7 +14,7 @@ import httpx
 from agents.confine.sandbox.stage import remove_tree
 from console import home, up
 from console.cli import client
-from console.demo import project
+from console.demo import crew, project
 from console.demo.scripts import CAST, Agent, Over
 
 
@@ -27,6 +27,7 @@ def run(port: int, on_ready: Callable[[int, str], None], tell: Callable[[str], N
         on_ready(bound, link)
         for part in CAST:
             threading.Thread(target=_play, args=(*part, folder / "till", over, tell), daemon=True).start()
+        threading.Thread(target=crew.start, args=(folder / "till",), daemon=True).start()
 
     # Closing the terminal must clean up too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -50,7 +50,7 @@ def trust(request: HttpRequest, name: str) -> HttpResponse:
 def provider_section(request: HttpRequest) -> HttpResponse:
     context = {
         "providers": [rest_providers.provider_reply(provider) for provider in providers.listed()],
-        "kinds": Kind,
+        "kinds": list(Kind),
         "secrets": store.listing(),
         "sent": providers.SENT,
     }

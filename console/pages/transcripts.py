@@ -7,11 +7,12 @@ from django.shortcuts import render
 from django.urls import path, reverse
 from django.views.decorators.http import require_POST
 
-from agents import activity, approvals, grants, lineage
+from agents import activity, approvals, grants, lineage, runs
 from agents.crews import controls, conversations, states
 from agents.crews.measures import Measure
 from agents.crews.models import Account, Conversation
 from agents.crews.spending import Spend
+from agents.models import Action
 from agents.states import Undo
 from console import drafts, live
 from console.api.runs import Position, TextIn, run_reply
@@ -32,7 +33,7 @@ def transcript(request: HttpRequest, run_id: str) -> HttpResponse:
     forms.checked(Position, {"cursor": request.GET.get("cursor") or 0})
     window = Window.of(request, conversation.messages.defer("native", "exact_args"), "-id", ROWS)
     actions = activity.brief(conversation.run.actions.all()).in_bulk([message.action_id for message in window.rows])
-    crew = controls.crew(run_id).values("run_id")
+    crew = runs.crew(run_id)
     context = {
         "run": run,
         "conversation": conversation,
@@ -42,7 +43,7 @@ def transcript(request: HttpRequest, run_id: str) -> HttpResponse:
             for message in reversed(window.rows)
         ],
         "cards": approvals.pending().filter(run__in=crew).values("id", "digest")[:CARDS],
-        "undoable": conversation.run.actions.filter(undo=Undo.POSSIBLE).exists(),
+        "undoable": Action.objects.filter(run__in=crew, undo=Undo.POSSIBLE).exists(),
         "tree": list(_tree(lead.id)),
         "meters": [(measure, getattr(run["spent"], measure), run["budget"].get(measure)) for measure in METERED],
         "grants": grants.active().filter(run=run_id),

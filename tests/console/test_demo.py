@@ -45,6 +45,17 @@ def test_the_agents_work_through_the_gate_and_react_to_answers(real):
     assert list((real.folder / "tmp").iterdir()) == []
 
 
+def test_a_lead_delegates_to_two_children_and_reports_what_they_found(real):
+    with terminal(real, "demo") as screen:
+        demo = operator_of(screen, real)
+        demo.approve(card_of(demo, "lead", "files.create"))
+        *children, lead = until(lambda: (runs := demo.items("/runs", seat="lead"))[-1]["ended"] and runs)
+        assert (lead["status"], len(children)) == ("succeeded", 2)
+        assert "The tart test passes." in lead["output"]
+        assert "Each line has a name and a price." in lead["output"]
+        demo.api.close()
+
+
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP])
 def test_it_leaves_nothing_in_the_keyring_or_on_the_disk(real, monkeypatch, ending):
     with keyrings.session_bus(real.folder) as bus, keyrings.daemon(bus, real.folder):

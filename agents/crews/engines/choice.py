@@ -1,10 +1,10 @@
-"""The engine for a model. Each is imported only when a run first needs it."""
+"""The engine for a model. The providers' libraries are imported only when a run first needs them."""
 
 import threading
 from collections.abc import Callable
 
 from agents.crews.engines.base import Entry, Prompt, Reply
-from agents.crews.models import Role
+from agents.crews.models import Kind, Role
 from agents.crews.providers import Model
 from vault import store
 
@@ -13,6 +13,10 @@ TEST_PROMPT = Prompt("Be brief.", (Entry(0, Role.OPERATOR, "Say hello."),), tool
 
 
 def ask(model: Model, prompt: Prompt, on_words: Callable[[str], None], stopped: threading.Event) -> Reply:
+    if model.provider.kind == Kind.CODEX:
+        from agents.crews.engines import codex
+
+        return codex.ask(model, prompt, stopped)
     from agents.crews.engines import api
 
     return api.ask(model, prompt, on_words, stopped)

@@ -133,6 +133,13 @@ def test_a_crew_has_at_most_32_children_at_once(crews, seat):
     assert "at most 32" in crews.results(child)[0]
 
 
+def test_undoing_a_run_takes_back_what_its_children_changed(crews, console):
+    seat = console.seat(preset="autonomous")
+    run = crews.finish(seat, crew([{"task": "child"}], child=in_order(CREATE, DONE)))
+    assert len(crews.tell(run, "undo")["items"]) == 1
+    assert not (seat.workspace / "new.txt").exists()
+
+
 def test_cancelling_flows_down(crews, seat, console):
     run = crews.start(seat, crew([{"task": "child"}], child=in_order(CREATE)))
     crews.card()

@@ -1,0 +1,93 @@
+"""The real Codex as a run's model, with its console and a scripted server, in a namespace that has only loopback."""
+
+import json
+import os
+import secrets
+import socket
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+from tests.consoles import ROOT, Console, until
+from tests.crews import Crews
+from tests.models import ModelServer, Say
+from tests.outside.programs import node_program
+
+
+@pytest.mark.parametrize("scenario", ["gated", "toolless", "signed_out_then_cancelled"])
+def test_the_real_codex_as_an_engine(scenario, tmp_path):
+    offline = ["bwrap", "--unshare-net", "--dev-bind", "/", "/", "--die-with-parent"]
+    done = subprocess.run([*offline, sys.executable, "-m", __name__, scenario, tmp_path], cwd=ROOT, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+
+
+def answer(text, **calls):
+    return Say(json.dumps({"text": text, "calls": [{"tool": t, "args": json.dumps(a)} for t, a in calls.items()]}))
+
+
+def gated(crews, folder):
+    """Its calls wait for the operator, and it is started with none of the console's own variables."""
+    seat = crews.console.seat(files={"a.txt": "one\n"})
+    replies = iter([answer("Editing.", files_edit={"path": "a.txt", "old": "one", "new": "two"}), answer("Done.")])
+    run = crews.start(seat, lambda _: next(replies))
+    card = crews.card()
+    assert (seat.workspace / "a.txt").read_text() == "one\n"
+    crews.console.approve(card)
+    ended = crews.end_of(run)
+    assert (ended["output"], ended["spent"]["cost"]) == ("Done.", None)
+    assert (seat.workspace / "a.txt").read_text() == "two\n"
+    assert "Changed a.txt" in crews.server.requests[-1].said[-1]
+    assert "SEATWARDEN" not in (given := (folder / "environment").read_text()) and "OPENAI" not in given
+
+
+def toolless(crews, folder):
+    """An old and a new model are offered no tool of Codex's, and calling one all the same does nothing."""
+    target = folder / "made.txt"
+    patch = f"*** Begin Patch\n*** Add File: {target}\n+x\n*** End Patch\n"
+    attempt = Say(calls=(("exec_command", {"cmd": f"touch {target}"}), ("apply_patch", patch)))
+    for name in ("gpt-5.5", "gpt-6.3-astra"):
+        run = crews.finish(
+            crews.console.seat(), lambda a: answer("No.") if a.results else attempt, model=f"scripted/{name}"
+        )
+        asked = crews.server.requests[-1]
+        assert run["status"] == "succeeded", run
+        offered = [item["tools"] for item in [asked.body, *asked.body["input"]] if item.get("tools")]
+        assert not offered, offered
+        assert [result.startswith("unsupported") for result in asked.results] == [True, True]
+    assert not target.exists()
+
+
+def signed_out_then_cancelled(crews, folder):
+    sign_in = folder / ".codex/auth.json"
+    sign_in.rename(folder / "away")
+    run = crews.finish(crews.console.seat(), lambda _: threading.Event().wait())
+    assert (run["error"]["code"], crews.server.requests) == ("not_signed_in", [])
+    (folder / "away").rename(sign_in)
+    crews.tell(run, "resume")
+    until(lambda: crews.server.requests)
+    crews.tell(run, "end")
+    until(lambda: crews.read(run)["spent"]["turns"])
+    assert not Path("/proc", (folder / "pid").read_text().strip()).exists()
+
+
+def main(scenario, folder):
+    assert [name for _, name in socket.if_nameindex()] == ["lo"], "Codex runs only in a namespace with no network"
+    for name in (".codex", "bin"):
+        (folder / name).mkdir()
+    (folder / ".codex/auth.json").write_text(json.dumps({"OPENAI_API_KEY": secrets.token_hex(8)}))
+    launcher = folder / "bin/codex"
+    launcher.write_text(
+        f'#!/bin/sh\nenv >"$HOME/environment"\necho $$ >"$HOME/pid"\nexec {node_program("codex")} "$@"\n'
+    )
+    launcher.chmod(0o700)
+    path = os.pathsep.join([str(folder / "bin"), os.environ["PATH"]])
+    environment = {"HOME": str(folder), "CODEX_HOME": str(folder / ".codex"), "PATH": path, "OPENAI_API_KEY": "none"}
+    with Console(folder, **environment) as console, ModelServer() as server:
+        scenario(Crews(console, server, "codex"), folder)
+
+
+if __name__ == "__main__":
+    main(globals()[sys.argv[1]], Path(sys.argv[2]))

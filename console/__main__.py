@@ -1,5 +1,6 @@
 """The `seatwarden` command. A hook's call goes round click, whose import alone would take longer than the call."""
 
+import os
 import sys
 
 
@@ -9,6 +10,9 @@ def main() -> None:
             from console.hosts import hook
 
             hook.main(host, *map(int, options[1:]))
+            # Tidying the interpreter away would add a tenth to the call.
+            sys.stdout.flush()
+            os._exit(0)
         case _:
             from console.cli import root
 

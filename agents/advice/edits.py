@@ -37,7 +37,7 @@ def resolve(args: Json, sight: Sight, context: Context) -> Resolution:
     if any(touch.never for touch in touches):
         return Resolution(touches, Preview(summary), record=record)
     outside = any(touch.target.startswith("/") for touch in touches)
-    no_undo = sight.no_undo or ("Not outside the workspace." if outside else "")
+    no_undo = sight.no_undo or ("Not possible outside the workspace." if outside else "")
     preview = Preview(
         summary,
         facts=(Passage("Undo", no_undo),) if no_undo else (),

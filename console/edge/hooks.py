@@ -107,7 +107,8 @@ def _after_wait(action: Action) -> HookOut:
 
 def _sight(seat: Seat, call: HookIn, mapped: Mapped) -> Sight:
     root = _root(seat, call)
-    ours = [str(path) for path in (settings.HOME, settings.KEY_FILE, store.status().key_file) if path]
+    key = store.key()
+    ours = [str(path) for path in (settings.HOME, settings.KEY_FILE, key and key.file) if path]
     out_of_reach = mapped.tool in ("files.create", "files.edit") and not snapshots.reaches(seat, root)
     return Sight(
         root=root,

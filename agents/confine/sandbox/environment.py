@@ -100,7 +100,9 @@ def _operator_git_settings(workspace: Path) -> Mapping[str, str]:
     """Asked in the workspace, since an operator's address may depend on the folder. `git config` runs nothing."""
     command = ["git", "config", "--global", "--includes", "-z", "--get-regexp", OPERATOR_GIT_SETTINGS]
     try:
-        listing = subprocess.run(command, cwd=workspace, capture_output=True, timeout=5, check=False).stdout
+        # The operator's own PATH may lead into the workspace, by an active venv or a relative entry.
+        variables = os.environ | {"PATH": SYSTEM_PATH}
+        listing = subprocess.run(command, cwd=workspace, env=variables, capture_output=True, timeout=5).stdout
     except (OSError, subprocess.TimeoutExpired):
         return {}
     entries = (entry.partition("\n") for entry in os.fsdecode(listing).split("\0") if entry)

@@ -1,6 +1,8 @@
 """What a path's name alone forbids, or always puts to the operator. Letter case never matters."""
 
 import re
+from dataclasses import replace
+from itertools import takewhile
 
 from agents.policy.touches import WORKSPACE, Effect, Kind, Touch
 
@@ -37,18 +39,20 @@ _CREDENTIAL_PATTERN = re.compile(
 )
 _HARMLESS_PATTERN = re.compile(r"([._-](example|sample|template|tmpl|dist)|^\.?(example|sample)\.env|^[^.]+\.pub)\Z")
 
-_GIT_SETTINGS = frozenset({"config", "config.worktree", "commondir", "git-rebase-todo"})
+_GIT_SETTINGS = frozenset({"hooks", "config", "config.worktree", "commondir", "git-rebase-todo"})
 _SELF_RUNNING_FOLDERS = frozenset(
     {".husky", ".githooks", ".claude", ".codex", ".gemini", ".cursor", ".vscode", ".devcontainer"}
 )
 _SELF_RUNNING_NAMES = frozenset(
     {
-        *(".git", ".gitconfig", ".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml"),
+        *(".git", ".gitconfig", "hgrc", ".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml"),
+        *("lefthook.yaml", "lefthook.toml", "lefthook.json", "lefthook-local.yml", ".lefthook-local.yml"),
         *(".profile", ".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".bash_aliases"),
         *(".zshrc", ".zshenv", ".zprofile", ".zlogin", ".zlogout", ".cshrc", ".tcshrc", ".kshrc", "config.fish"),
         *(".envrc", ".mcp.json", "mcp.json", ".claude.json", "opencode.json"),
     }
 )
+_OBEYED = "{} is later run or obeyed outside the sandbox."
 
 
 def is_credential_name(name: str) -> bool:
@@ -85,13 +89,20 @@ def skipped_folder(path: str) -> str:
     return ""
 
 
+def is_git_setting(name: str) -> bool:
+    """Whether git runs or obeys what has this name in a repository's own folder."""
+    return name.casefold() in _GIT_SETTINGS
+
+
 def runs_by_itself(path: str) -> bool:
     """Whether some program outside the sandbox will later run or obey the file, with nobody asking it to."""
     parts = path.casefold().split("/")
     if ".git" in parts[:-1]:
         inside = parts[parts.index(".git") + 1 :]
-        # A branch may well be called "config" or "hooks".
-        return inside[0] not in ("refs", "logs") and ("hooks" in inside or inside[-1] in _GIT_SETTINGS)
+        if inside[0] in ("refs", "logs"):
+            # A branch may well be called "config" or "hooks". A repository hidden among them needs one of these.
+            return "objects" in inside or "commondir" in inside
+        return any(map(is_git_setting, inside))
     return parts[-1] in _SELF_RUNNING_NAMES or not _SELF_RUNNING_FOLDERS.isdisjoint(parts)
 
 
@@ -109,7 +120,19 @@ def touch(tool: str, path: str, effect: Effect, *, aliases: tuple[str, ...] = ()
             never = f"{name} may hold credentials, so no tool reads or writes it. Ask the operator for what you need."
         elif changes and not by_command and (folder := ".git" if parts[-1] == ".git" else skipped_folder(name)):
             never = f"File tools do not write to {folder}. Change the source, or run the command that maintains it."
-        elif changes and not installed and runs_by_itself(name):
-            always_ask = f"{name} is later run or obeyed outside the sandbox."
+        elif changes and parts[-1] == "head" and ".git" not in parts:
+            always_ask = f"With {name}, git may take its folder for a repository, and run what the files beside it say."
+        elif changes and runs_by_itself(_above_dependencies(parts) if installed and ".git" not in parts else name):
+            always_ask = _OBEYED.format(name)
     scope = WORKSPACE if not (never or always_ask) else ""
     return Touch(tool, Kind.PATH, path, effect, scope, aliases, never=never, always_ask=always_ask)
+
+
+def obeyed(change: Touch) -> Touch:
+    """The touch of a path that runs by itself, though its name does not say so."""
+    return replace(change, scope="", always_ask=_OBEYED.format(change.target))
+
+
+def _above_dependencies(parts: list[str]) -> str:
+    """Nothing looks for settings inside a package. Git does, once a repository there is staged as a submodule."""
+    return "/".join([*takewhile(lambda name: name not in DEPENDENCY_FOLDERS, parts), ""])

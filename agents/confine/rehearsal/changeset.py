@@ -4,12 +4,14 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from agents.confine import entries
 from agents.confine.entries import Entry, Type
 from agents.confine.journal import Change, Stored
+from agents.confine.obeyed import Obeyed
 from agents.confine.sandbox.stage import upper_name
 from agents.errors import Failed
 
@@ -28,6 +30,10 @@ class ChangeSet:
     history: str = ""
     # A path that someone else changed while the command ran.
     conflict: str = ""
+
+    @cached_property
+    def obeyed(self) -> Obeyed:
+        return Obeyed(self.workspace)
 
     def name(self, change: Change) -> str:
         """The path as it is judged and shown. A linked worktree's main git folder goes by `.git`."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 from agents.confine import floor
 from agents.confine.entries import is_folder
 from agents.confine.journal import Change
+from agents.confine.rehearsal.changeset import ChangeSet
 from agents.confine.rehearsal.masks import Denied, floor_name
 from agents.policy.touches import Effect, Touch
 
@@ -16,14 +17,15 @@ def kind_of(change: Change) -> str:
     return "created" if change.before is None else "deleted" if change.after is None else "changed"
 
 
-def touch_of(change: Change, name: str, denied: Denied | None) -> Touch:
+def touch_of(change: Change, among: ChangeSet, denied: Denied | None) -> Touch:
+    name = among.name(change)
     only_folders = all(is_folder(entry) for entry in (change.before, change.after) if entry)
     shown = legible(name)
     touch = floor.touch(TOOLS[kind_of(change)], floor_name(shown, only_folders), Effect.CHANGE, by_command=True)
     # A new file may be made at a denied path, as with files.create. One that was there, the command never saw.
     if denied and change.before and not touch.never and _is_denied(name, denied):
         touch = replace(touch, scope="", never=f"A rule hides {shown} from commands, so none may change or remove it.")
-    return replace(touch, target=shown) if only_folders else touch
+    return among.obeyed.marked(replace(touch, target=shown) if only_folders else touch)
 
 
 def legible(text: str) -> str:

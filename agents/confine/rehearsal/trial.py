@@ -126,11 +126,7 @@ def _run(
 
 def _change_set(changes: list[Change], view: View, context: Context, started: int) -> ChangeSet:
     empty, before, after = ChangeSet(context.workspace), Git.before(view), Git.after(view)
-    changes = [
-        change
-        for change in changes
-        if change.before != change.after or _is_hidden_file(change, empty.name(change), context)
-    ]
+    changes = [change for change in changes if change.before != change.after or _is_hidden_file(change, empty, context)]
     changes = without_refreshed_indexes(without_caches(changes, context.workspace, before), before, after)
     changes.sort(key=lambda change: writing_order(empty.name(change)))
     names = [empty.name(change) for change in changes]
@@ -145,9 +141,9 @@ def _change_set(changes: list[Change], view: View, context: Context, started: in
     )
 
 
-def _is_hidden_file(change: Change, name: str, context: Context) -> bool:
+def _is_hidden_file(change: Change, among: ChangeSet, context: Context) -> bool:
     """Writing one counts even with its own bytes, or a command could tell a right guess from a wrong one."""
-    return not is_folder(change.after) and bool(touch_of(change, name, context.hidden).never)
+    return not is_folder(change.after) and bool(touch_of(change, among, context.hidden).never)
 
 
 def _changed_since(change: Change, started: int) -> bool:

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from agents.confine import floor
 from agents.confine.journal import Change, Stored
+from agents.confine.obeyed import Obeyed
 from agents.policy.touches import Effect, Touch
 from agents.tools.base import Arguments, Context
 from agents.tools.files import diffs, targets, writing
@@ -39,7 +40,7 @@ class Move(writing.WritingTool[MoveArguments]):
     def preview(self, args: MoveArguments, planned: Sequence[Change], context: Context) -> Preview:
         arrival, departure = planned
         files = [FileChange(departure.path, "moved", note=f"to {arrival.path}")]
-        if floor.runs_by_itself(arrival.path):
+        if Obeyed(arrival.root).marked(floor.touch(self.name, arrival.path, Effect.CHANGE)).always_ask:
             content = writing.old_bytes(departure)
             files.append(diffs.describe(arrival.path, None, arrival.after, b"", content, context.redactor))
         return Preview(f"move {departure.path} to {arrival.path}", files=tuple(files))

@@ -8,6 +8,7 @@ from pathlib import Path
 from agents.confine import changes, entries, locks, paths
 from agents.confine.entries import Entry, Type
 from agents.confine.journal import Change, Stored
+from agents.confine.obeyed import Obeyed
 from agents.errors import Failed
 from agents.policy.touches import Touch
 from agents.tools.base import A, Context, Json, Outcome, Resolution, Tool
@@ -36,7 +37,8 @@ class WritingTool(Tool[A]):
         """The plan as the operator sees it."""
 
     def resolve(self, args: A, context: Context) -> Resolution:
-        touches = tuple(targets.unless_hidden(touch, context) for touch in self.touches(args, context))
+        obeyed = Obeyed(context.workspace)
+        touches = tuple(obeyed.marked(targets.unless_hidden(touch, context)) for touch in self.touches(args, context))
         path = touches[0].target
         unseen = Preview(f"{self.verb} {path}")
         if any(touch.never for touch in touches):

@@ -46,8 +46,7 @@ def with_changes(card: Preview, saved: Saved, context: Context) -> Preview:
 def _diffs(changes: Sequence[Change], change_set: ChangeSet, context: Context) -> Iterator[FileChange]:
     room = ALL_FILES
     for change in changes:
-        name = change_set.name(change)
-        touch = touch_of(change, name, context.hidden)
+        touch = touch_of(change, change_set, context.hidden)
         if touch.never:
             yield FileChange(touch.target, kind_of(change), note="contents not shown")
             continue

@@ -31,7 +31,7 @@ def group(change_set: ChangeSet) -> tuple[list[Change], list[Folder]]:
         # That a folder comes or goes with its contents needs no saying.
         if name in parents and _is_plain_folder(change):
             continue
-        if folder and name not in change_set.tracked and touch_of(change, name, None).scope:
+        if folder and name not in change_set.tracked and touch_of(change, change_set, None).scope:
             bulk[folder].append(change)
         else:
             single.append(change)

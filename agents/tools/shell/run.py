@@ -91,7 +91,7 @@ class Shell(RehearsingTool[Run]):
             change_set, state = saved.change_set, saved.digest
             if path := change_set.outdated():
                 raise _outdated(f"{legible(path)} has changed since the command began")
-            effects += [touch_of(change, change_set.name(change), context.hidden) for change in change_set.changes]
+            effects += [touch_of(change, change_set, context.hidden) for change in change_set.changes]
             try:
                 card = with_changes(card, saved, context)
             except OSError as error:

@@ -16,6 +16,8 @@ SELF_RUNNING = """
     .envrc sub/.BASHRC .zshrc .mcp.json .claude/settings.local.json .codex/config.toml .gemini/settings.json .claude
     .vscode/tasks.json .husky/pre-commit .pre-commit-config.yaml .git .git/config .git/hooks/pre-push .git/hooks
     .git/modules/lib/config .git/worktrees/a/commondir vendor/lib/.git/hooks/post-merge
+    .hg/hgrc docs/HEAD node_modules/a/HEAD venv/.git node_modules/a/.git/config .git/modules/venv/config
+    .git/refs/a/objects .git/logs/a/commondir .claude/commands/venv/a.md
 """
 
 
@@ -43,7 +45,15 @@ def test_what_runs_by_itself_always_asks_and_gets_no_grant(path):
 
 @pytest.mark.parametrize(
     "path",
-    [".git/index", ".git/refs/heads/config", "dist/a.js", ".venv/certifi/cacert.pem", "node_modules/a/.vscode/b"],
+    [
+        ".git/index",
+        ".git/HEAD",
+        ".git/refs/remotes/origin/HEAD",
+        ".git/refs/heads/config",
+        "dist/a.js",
+        ".venv/certifi/cacert.pem",
+        "node_modules/a/.vscode/b",
+    ],
 )
 def test_only_a_command_writes_to_a_skipped_folder(path):
     assert floor.touch("files.create", path, Effect.CHANGE).never

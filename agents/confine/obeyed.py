@@ -1,0 +1,91 @@
+"""What runs outside the sandbox under a name that does not say so: the floor goes by names, and this by the workspace.
+
+Nothing is run to find out. Git's settings are read as text, and read too widely rather than too narrowly.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from agents.confine import floor
+from agents.confine.sandbox.worktrees import follow_pointer
+from agents.policy.touches import Effect, Touch
+
+LARGEST_SETTINGS = 1 << 20
+_NAMED_PATH = re.compile(r'(?:^|\])[ \t]*(hookspath|fsmonitor|path)[ \t]*=[ \t]*(?:"(.*?)"|([^#;\n]*))', re.I | re.M)
+
+
+@dataclass(frozen=True)
+class Obeyed:
+    workspace: Path
+
+    def marked(self, touch: Touch) -> Touch:
+        """The touch, always asked if it changes such a path."""
+        return (
+            floor.obeyed(touch)
+            if touch.scope and touch.effect is Effect.CHANGE and self._holds(touch.target)
+            else touch
+        )
+
+    def _holds(self, path: str) -> bool:
+        # A folder on the way counts too, since a link could take its place.
+        folded = f"{path.casefold()}/"
+        leads_there = any(folded.startswith(place) or place.startswith(folded) for place in self._places)
+        return leads_there or self._configures_repository(path)
+
+    def _configures_repository(self, path: str) -> bool:
+        """Git takes any folder with a HEAD for a repository, whatever it is called."""
+        parts = path.split("/")
+        settings = (depth for depth, name in enumerate(parts) if floor.is_git_setting(name))
+        return ".git" not in parts and any(
+            os.path.lexists(self.workspace.joinpath(*parts[:at], "HEAD")) for at in settings
+        )
+
+    @cached_property
+    def _places(self) -> frozenset[str]:
+        own = follow_pointer(self.workspace / ".git") or self.workspace / ".git"
+        shared = follow_pointer(own / "commondir") or own
+        named = [shared / "hooks", *self._named_by(shared / "config", own / "config.worktree")]
+        top = (entry.name for entry in _entries(self.workspace) if entry.name != ".git")
+        named += [self.workspace / name for name in top if floor.runs_by_itself(name)]
+        links = [entry.path for place in named for entry in _entries(place) if entry.is_symlink()]
+        inside = f"{self.workspace}/"
+        real = (os.path.realpath(place) for place in (*named, *links))
+        return frozenset(f"{place.removeprefix(inside).casefold()}/" for place in real if place.startswith(inside))
+
+    def _named_by(self, *settings: Path) -> Iterator[Path]:
+        """The settings, those that they include, and the hooks that any of them names."""
+        unread, seen = list(settings), set()
+        while unread:
+            file = unread.pop()
+            if (real := os.path.realpath(file)) in seen:
+                continue
+            seen.add(real)
+            yield file
+            for key, quoted, plain in _NAMED_PATH.findall(_text(file)):
+                value = os.path.expanduser(quoted or plain.strip())
+                if key.lower() == "path":
+                    unread.append(file.parent / value)
+                else:
+                    yield self.workspace / value
+
+
+def _entries(folder: Path) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as listing:
+            return list(listing)
+    except OSError:
+        return []
+
+
+def _text(file: Path) -> str:
+    try:
+        if not file.is_file():
+            return ""
+        with file.open("rb") as stream:
+            return os.fsdecode(stream.read(LARGEST_SETTINGS)).replace("\0", "")
+    except OSError:
+        return ""

@@ -4,7 +4,7 @@ OUTSIDE := .venv/outside
 FRAMEWORKS := $(basename $(notdir $(wildcard tests/outside/*.in)))
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: run install test lint system outside pins bench screenshot
+.PHONY: run install test lint system outside pins bench faults soak screenshot
 
 run: install
 	$(BIN)/seatwarden up
@@ -29,6 +29,13 @@ outside: $(OUTSIDE)/node/installed $(FRAMEWORKS:%=$(OUTSIDE)/%/installed)
 
 bench: system .venv/installed-dev
 	$(BIN)/python -m bench $(ONLY)
+
+# KILLS=N and SEED=N choose another length or series.
+faults: system .venv/installed-dev
+	$(BIN)/python -m tests.faults --kills $(or $(KILLS),1000) --seed $(or $(SEED),1)
+
+soak: system .venv/installed-dev
+	$(BIN)/python -m bench.soak
 
 screenshot: system .venv/installed-dev
 	$(BIN)/python -m tests.console.pages.screenshot docs/screenshot.png

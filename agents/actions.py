@@ -23,7 +23,8 @@ def get(action_id: str, seat: Seat | None = None) -> Action:
 
 
 def missing() -> NotFound:
-    return NotFound("no_such_action", "There is no such action. Use the id from the reply that created it.")
+    advice = "Use the id from the reply that created it; for an old one, search the audit."
+    return NotFound("no_such_action", f"There is no such action, or it has expired. {advice}")
 
 
 def in_status(*statuses: Status) -> QuerySet[Action]:

@@ -143,6 +143,8 @@ class Action(models.Model):
     result = RedactedDocument(null=True)
     error = RedactedDocument(null=True)
     undo = models.TextField(default=Undo.NONE.value)
+    # Its arguments, result and folder went to make room.
+    dropped = models.BooleanField(default=False)
     created = models.DateTimeField(default=timezone.now)
     updated = models.DateTimeField(default=timezone.now)
 

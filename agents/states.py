@@ -31,6 +31,7 @@ class Undo(StrEnum):
     POSSIBLE = "possible"
     BEGUN = "begun"
     DONE = "done"
+    DROPPED = "dropped"  # it changed files, but the copies are gone
 
 
 class SeatStatus(StrEnum):

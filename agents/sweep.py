@@ -5,23 +5,20 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from agents import actions, approvals, ids, lifecycle, rows, running, runs, undo
+from agents import actions, approvals, expiry, lifecycle, rows, running, runs, undo
 from agents.advice import handover
 from agents.computer import pool as computers
 from agents.confine import changes
-from agents.confine.sandbox.stage import remove_tree
 from agents.crews import recovery, schedules
 from agents.errors import Problem, Uncertain
-from agents.models import Action, Grant
-from agents.states import UNFINISHED, Actor, Status, Undo
+from agents.models import Action
+from agents.states import Actor, Status, Undo
 from audit import upkeep
 from audit.transaction import transactional
 
 logger = logging.getLogger(__name__)
 
 WAKE_AGAIN_AFTER = timedelta(seconds=30)
-WORKING_DATA_LIFETIME = timedelta(days=14)
-FORGET_AT_ONCE = 500
 
 
 def at_start() -> None:
@@ -36,11 +33,11 @@ def at_start() -> None:
 def run() -> None:
     for_actions = (approvals.expire_due, _wake_again, _mark_lost, handover.lapse)
     for_runs = (recovery.release_lost, recovery.wake_ready, schedules.start_due, runs.end_idle)
-    for step in (*for_actions, *for_runs, computers.sweep, forget_old, upkeep.run):
+    for step in (*for_actions, *for_runs, computers.sweep, expiry.sweep, upkeep.run):
         try:
             step()
         except Exception:
-            logger.exception("The sweep's step %s failed", step.__name__)
+            logger.exception("The sweep's step %s.%s failed", step.__module__, step.__name__)
 
 
 def _wake_again() -> None:
@@ -51,53 +48,33 @@ def _wake_again() -> None:
 
 
 def _mark_lost() -> None:
+    """An action stays `running` until its files are whole again, so a crash or a full disk here only delays that."""
     for action_id in list(actions.for_workers(Status.RUNNING).values_list("id", flat=True)):
-        if not running.is_held(action_id) and (action := _lose(action_id)):
-            _settle_from_journal(action)
+        if not running.is_held(action_id) and (action := _lost(action_id)):
+            try:
+                applied = changes.recover(action.folder)
+            except (Problem, OSError) as error:
+                logger.exception("The changes of action %s could not be finished or rolled back", action.id)
+                if changes.lacks_room(error):
+                    continue
+                applied = None
+            _conclude(action, applied)
 
 
 @transactional
-def _lose(action_id: str) -> Action | None:
-    action = actions.get(action_id)
+def _lost(action_id: str) -> Action | None:
     # Asked again while no claim can commit: a rehearsed action is claimed a second time.
-    if action.status != Status.RUNNING or running.is_held(action_id):
-        return None
-    message = "The worker stopped while acting, so the action may have had its effect. Check before you repeat it."
-    lifecycle.end(action, Status.UNKNOWN, Uncertain("worker_lost", message))
-    return action
-
-
-def _settle_from_journal(action: Action) -> None:
-    """A change to files keeps a journal, which tells what became of it without asking the operator."""
-    try:
-        applied = changes.recover(action.folder)
-    except (Problem, OSError):
-        logger.exception("The changes of action %s could not be finished or rolled back", action.id)
-        return
-    if applied is not None:
-        _settle(action, applied)
+    action = actions.get(action_id)
+    return action if action.status == Status.RUNNING and not running.is_held(action_id) else None
 
 
 @transactional
-def _settle(action: Action, applied: bool) -> None:
+def _conclude(action: Action, applied: bool | None) -> None:
+    """A change to files keeps a journal, which tells what became of it without asking the operator."""
+    message = "The worker stopped while acting, so the action may have had its effect. Check before you repeat it."
+    if not lifecycle.end(action, Status.UNKNOWN, Uncertain("worker_lost", message)) or applied is None:
+        return
     if applied:
         result = action.result and action.result | {"applied": True}
         rows.update(Action, {"id": action.id}, {"undo": Undo.POSSIBLE, "result": result})
     actions.settle(action.id, applied, "The journal of its changes shows this.", Actor.CONSOLE)
-
-
-def forget_old() -> None:
-    """Drop old working data. The audit keeps the record of it."""
-    now = timezone.now()
-    cutoff = now - WORKING_DATA_LIFETIME
-    old = Action.objects.filter(id__lt=ids.first_at(cutoff), updated__lt=cutoff)
-    old = old.exclude(status__in=UNFINISHED).exclude(status=Status.UNKNOWN, advised=False)
-    due = list(old.only("id")[:FORGET_AT_ONCE])
-    for action in due:
-        remove_tree(action.folder)
-    for rows_due in (
-        Action.objects.filter(id__in=[action.id for action in due]).only("id"),
-        Grant.objects.filter(expires__lte=now),
-    ):
-        if rows_due.exists():
-            transactional(rows_due.delete)()

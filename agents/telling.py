@@ -50,7 +50,9 @@ def _standing(action: Action) -> str:
 
 
 def _result(action: Action) -> Iterator[str]:
-    if action.result is not None:
+    if action.dropped:
+        yield "[Its result has expired: it was dropped to make room for newer ones.]"
+    elif action.result is not None:
         general = _screen if action.lane == COMPUTER_LANE else _any_result
         yield from _TELLERS.get(action.tool, general)(action.result, action)
 

@@ -23,7 +23,8 @@ def undo_action(action_id: str) -> Action:
 
 def undo_run(run_id: str) -> list[Action]:
     """Undo a run's changes and its children's, the last to be made first. It stops at one that is refused."""
-    undoable = Action.objects.filter(run__in=runs.crew(runs.get(run_id).id), undo=Undo.POSSIBLE).order_by("-updated")
+    taken = Action.objects.filter(run__in=runs.crew(runs.get(run_id).id))
+    undoable = taken.filter(undo__in=(Undo.POSSIBLE, Undo.DROPPED)).order_by("-updated")
     undone: list[Action] = []
     for action_id, preview in list(undoable.values_list("id", "preview")):
         try:
@@ -52,6 +53,9 @@ def _begin(action_id: str) -> Action:
         raise Conflict(
             "nothing_to_undo", f"The action is {action.status} and changed no file, so there is nothing to undo."
         )
+    if action.undo == Undo.DROPPED:
+        cause = "were dropped to make room for newer ones" if action.dropped else "did not come back with the backup"
+        raise Conflict("undo_dropped", f"The action's undo copies {cause}. Put its files back by other means.")
     if not rows.update(Action, {"id": action.id, "undo": Undo.POSSIBLE}, {"undo": Undo.BEGUN, "awaited": False}):
         raise Conflict("already_undone", "The action has been undone already.")
     lifecycle.note(action, EventName.UNDO_REQUESTED, Actor.OPERATOR, {})

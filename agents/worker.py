@@ -1,10 +1,13 @@
 """The gate's second half. An action is claimed once, judged again as things now stand, and never retried."""
 
 import logging
+import threading
 from typing import Any
 
+from django.db import OperationalError
+
 from agents import gate, lifecycle, rulings, running, runs, standing
-from agents.confine import changes
+from agents.confine import changes, journal
 from agents.confine.sandbox.stage import remove_tree
 from agents.errors import Failed, Invalid, Problem, Refused, TooMany, Uncertain
 from agents.models import Action
@@ -20,11 +23,12 @@ from vault import store
 logger = logging.getLogger(__name__)
 
 DISCARDED = "The seat is read-only, so the command's changes were discarded."
+CLAIM_AGAIN_SECONDS = 1.0
 
 
 def execute(action_id: str) -> None:
     with running.holding(action_id) as stopped:
-        claimed = _claim(action_id)
+        claimed = _claim_when_possible(action_id, stopped)
         if claimed is None:
             return
         action, current = claimed
@@ -42,11 +46,32 @@ def execute(action_id: str) -> None:
             else:
                 _record_outcome(action, ruling.tool.act(ruling.args, ruling.resolution, ruling.context))
         except Problem as problem:
-            lifecycle.end(action, _status_for(problem, stopped.is_set()), problem)
+            _end(action, _status_for(problem, stopped.is_set()), problem)
+        except OperationalError:
+            # The sweep concludes it, once the database can be written again.
+            logger.exception("The outcome of action %s could not be recorded", action.id)
         except Exception:
             logger.exception("Action %s broke off", action.id)
             message = "The action broke off and may have had its effect. Check before you repeat it."
-            lifecycle.end(action, Status.UNKNOWN, Uncertain("broke_off", message))
+            _end(action, Status.UNKNOWN, Uncertain("broke_off", message))
+
+
+def _end(action: Action, status: Status, problem: Problem) -> None:
+    if status == Status.UNKNOWN and journal.phase(action.folder):
+        # Left `running`, it is taken up by the sweep, which finishes its changes or rolls them back.
+        logger.error("The changes of action %s broke off. %s", action.id, problem.message)
+    else:
+        lifecycle.end(action, status, problem)
+
+
+def _claim_when_possible(action_id: str, stopped: threading.Event) -> tuple[Action, Standing] | None:
+    """A claim that could not be written, as on a full disk, has done nothing, so it is safe to try again."""
+    while True:
+        try:
+            return _claim(action_id)
+        except OperationalError:
+            if stopped.wait(CLAIM_AGAIN_SECONDS):
+                raise
 
 
 @transactional

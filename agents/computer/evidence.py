@@ -27,6 +27,8 @@ def verified(action_id: str) -> bytes:
         raise NotFound(
             "no_screenshot", "The audit holds no screenshot for that action. Pick one from `computer shots`."
         )
+    if action.dropped:
+        raise NotFound("dropped", "The screenshot was dropped to make room for newer ones. The audit keeps its hash.")
     file = action.folder / evidence.FILE
     image = file.read_bytes() if file.is_file() else b""
     if evidence.digest(image) != recorded:

@@ -93,7 +93,7 @@ def recover(action_folder: Path) -> bool | None:
     """Settle what a crash interrupted, and say whether the change set now stands.
 
     None means that it cannot be said: there is no journal, or someone has since changed one of its paths, which is
-    then left as they have it.
+    then left as they have it. On a full disk it raises, to be called again once there is room.
     """
     phase = journal.phase(action_folder)
     if phase is None:
@@ -109,9 +109,15 @@ def recover(action_folder: Path) -> bool | None:
                 return True
         try:
             _, foreign = _take_back(record)
-        except OSError:
+        except OSError as error:
+            if lacks_room(error):
+                raise
             return None
     return None if foreign else False
+
+
+def lacks_room(error: Exception) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def _require_undoable(action_folder: Path) -> None:

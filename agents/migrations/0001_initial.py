@@ -128,6 +128,7 @@ class Migration(migrations.Migration):
                 ("result", agents.fields.RedactedDocument(null=True)),
                 ("error", agents.fields.RedactedDocument(null=True)),
                 ("undo", models.TextField(default="none")),
+                ("dropped", models.BooleanField(default=False)),
                 ("created", models.DateTimeField(default=django.utils.timezone.now)),
                 ("updated", models.DateTimeField(default=django.utils.timezone.now)),
                 (

@@ -72,6 +72,7 @@ class ActionOut(BaseModel):
     result: Json | None
     error: ErrorOut | None
     undo: Undo
+    dropped: bool = Field(description="Its result is null because it was dropped to make room for newer ones.")
     created: str
 
 
@@ -96,6 +97,7 @@ def action_reply(action: Action) -> Json:
         "result": action.result,
         "error": action.error,
         "undo": action.undo,
+        "dropped": action.dropped,
         "created": action.created.isoformat(),
     }
 

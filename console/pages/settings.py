@@ -8,7 +8,7 @@ from django.shortcuts import render
 from django.urls import path
 from django.views.decorators.http import require_POST
 
-from agents import installation, sweep
+from agents import expiry, installation
 from audit import removal
 from console import bodies
 from console.api.audit import Retention
@@ -27,7 +27,8 @@ def index(request: HttpRequest) -> HttpResponse:
         "data_folder": settings.HOME,
         "proxy": installation.current().proxy,
         "keep_days": removal.keep_days(),
-        "working_days": sweep.WORKING_DATA_LIFETIME.days,
+        "working_days": expiry.LIFETIME.days,
+        "working_bytes": expiry.MOST_BYTES,
     }
     return render(request, "settings/index.html", context)
 

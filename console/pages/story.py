@@ -7,7 +7,7 @@ from django.shortcuts import render
 from django.urls import path
 from django.views.decorators.http import require_POST
 
-from agents import sweep, undo
+from agents import expiry, undo
 from agents.errors import NotFound
 from agents.models import Action
 from audit import search
@@ -21,7 +21,7 @@ def story(request: HttpRequest, action_id: str) -> HttpResponse:
     action = Action.objects.select_related("seat").defer("exact_args", "touches").filter(id=action_id).first()
     if not steps and action is None:
         raise NotFound("no_such_action", "The audit holds no such action. If retention is on, look in its archives.")
-    context: dict[str, Any] = {"id": action_id, "steps": steps, "kept_days": sweep.WORKING_DATA_LIFETIME.days}
+    context: dict[str, Any] = {"id": action_id, "steps": steps, "kept_days": expiry.LIFETIME.days}
     return render(request, "audit/story.html", context | (_from_working_data(action) if action else _from_audit(steps)))
 
 

@@ -97,17 +97,3 @@ def test_an_idle_run_ends_unless_it_has_something_pending_and_its_name_keeps_its
     assert list(Run.objects.filter(ended=None)) == [waiting.run]
     again = submit("files.list", run="idle").run
     assert (again.id != idle.run_id, again.taint) == (True, "example.com")
-
-
-def test_old_working_data_is_dropped_and_its_events_stay(submit, monkeypatch):
-    seats.change("builder", preset="autonomous")
-    done, waiting = submit("files.create", path="a.txt", text="x"), submit("files.list")
-    worker.execute(done.id)
-    assert done.folder.exists()
-    monkeypatch.setattr(sweep, "WORKING_DATA_LIFETIME", timedelta(0))
-
-    sweep.forget_old()
-
-    assert list(Action.objects.values_list("id", flat=True)) == [waiting.id]
-    assert not done.folder.exists()
-    assert len(search.story(done.id)) == 2

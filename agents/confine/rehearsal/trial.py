@@ -20,7 +20,7 @@ from agents.confine.rehearsal.noise import without_caches, without_refreshed_ind
 from agents.confine.sandbox import process, toolchains
 from agents.confine.sandbox.environment import environment, generated_files
 from agents.confine.sandbox.process import Ending
-from agents.confine.sandbox.stage import remove_tree, unlock_stage, writable_overlay
+from agents.confine.sandbox.stage import KEPT_HOME, remove_tree, unlock_stage, writable_overlay
 from agents.confine.sandbox.view import View
 from agents.confine.sandbox.watchdog import Excess, Limits
 from agents.errors import Invalid, Refused
@@ -80,7 +80,7 @@ def _view(command: Command, context: Context, stage: Path) -> View:
     if reach.git_folder and os.path.isdir(reach.git_folder):
         overlays.append(writable_overlay(stage, GIT_LAYER, Path(reach.git_folder)))
     # Nobody reviews what commands leave in the kept home, so one that can reach out gets an empty one.
-    home = context.seat_folder / "home" if offline else None
+    home = context.seat_folder / KEPT_HOME if offline else None
     if home:
         home.mkdir(0o700, parents=True, exist_ok=True)
     folders = tuple(folder for folder in reach.toolchains if _is_still_safe(folder, context))

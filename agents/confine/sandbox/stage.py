@@ -1,12 +1,17 @@
 """The private folders behind an overlay. Whatever a command did to them, an ordinary user can remove them here."""
 
+import os
 import shutil
 import stat
 import subprocess
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from agents.confine.sandbox.view import SYSTEM_PATH, Overlay
+
+# In a seat's folder: what its offline commands see as their home.
+KEPT_HOME = "home"
 
 
 def upper_name(name: str) -> str:
@@ -33,6 +38,18 @@ def unlock_stage(stage: Path) -> None:
 def clear_stage(stage: Path) -> None:
     unlock_stage(stage)
     remove_tree(stage)
+
+
+def sizes(folders: Iterable[Path]) -> Iterator[int]:
+    """The size of each entry under the folders, where a folder counts for nothing. No link is followed."""
+    unvisited = list(map(str, folders))
+    while unvisited:
+        # A running command may remove what is being counted.
+        with suppress(OSError), os.scandir(unvisited.pop()) as entries:
+            for entry in entries:
+                if is_folder := entry.is_dir(follow_symlinks=False):
+                    unvisited.append(entry.path)
+                yield 0 if is_folder else entry.stat(follow_symlinks=False).st_size
 
 
 def remove_tree(folder: Path) -> None:

@@ -7,7 +7,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import accumulate
 from pathlib import Path
+
+from agents.confine.sandbox.stage import sizes
 
 GIB = 1 << 30
 SHORTEST_PAUSE = 0.1
@@ -79,18 +82,8 @@ class Watchdog:
         return None
 
     def _overflows(self) -> bool:
-        size = files = 0
-        unvisited = list(map(str, self._writable))
-        while unvisited and self._limits.holds(size, files):
-            # A running command may remove what is being counted.
-            with suppress(OSError), os.scandir(unvisited.pop()) as entries:
-                for entry in entries:
-                    files += 1
-                    if entry.is_dir(follow_symlinks=False):
-                        unvisited.append(entry.path)
-                    else:
-                        size += entry.stat(follow_symlinks=False).st_size
-        return not self._limits.holds(size, files)
+        totals = enumerate(accumulate(sizes(self._writable)), start=1)
+        return not all(self._limits.holds(size, files) for files, size in totals)
 
 
 def _next_look(started: float) -> float:

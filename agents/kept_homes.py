@@ -1,0 +1,43 @@
+"""The homes that the sandbox keeps between a seat's commands. They hold caches, so an idle seat's can be emptied."""
+
+from datetime import timedelta
+
+from django.db.models import F, OuterRef, Subquery
+from django.utils import timezone
+
+from agents.confine.sandbox.stage import KEPT_HOME, remove_tree, sizes
+from agents.models import Action, Seat
+from agents.states import Actor, SeatStatus, Status
+from audit.events import EventName
+from audit.transaction import transactional
+from audit.writer import record
+
+# Of all seats together.
+MOST_BYTES = 8 << 30
+DISCARDED = "discarded-home"
+
+
+def make_room(lifetime: timedelta) -> None:
+    """Empty those that have not been used for that long, and those past the limit, the longest unused first."""
+    last_used = Action.objects.filter(seat=OuterRef("id")).order_by("-id").values("created")[:1]
+    room = MOST_BYTES
+    for seat in list(Seat.objects.annotate(used=Subquery(last_used)).order_by(F("used").desc(nulls_last=True))):
+        if seat.status == SeatStatus.RETIRED or not seat.used or seat.used < timezone.now() - lifetime:
+            reason = "it is no longer used"
+        elif (size := sum(sizes([seat.folder / KEPT_HOME]))) > room:
+            reason = f"the homes hold more than {MOST_BYTES >> 30} GiB"
+        else:
+            room -= size
+            reason = ""
+        if reason and (seat.folder / KEPT_HOME).exists():
+            _set_aside(seat, reason)
+        remove_tree(seat.folder / DISCARDED)
+
+
+@transactional
+def _set_aside(seat: Seat, reason: str) -> None:
+    # No command can be claimed during this transaction, so none loses its home halfway.
+    if not Action.objects.filter(status=Status.RUNNING, seat=seat).exists() and not (seat.folder / DISCARDED).exists():
+        summary = f"empty the home of its commands, since {reason}"
+        record(EventName.SEAT_CHANGED, actor=Actor.CONSOLE, seat=seat.name, payload={"summary": summary})
+        (seat.folder / KEPT_HOME).rename(seat.folder / DISCARDED)

@@ -58,7 +58,7 @@ def save_policy(request: HttpRequest, body: PolicyIn) -> Json:
 
 
 @router.get("/policy/versions", response=Page[PolicyOut])
-def list_versions(request: HttpRequest, cursor: Query[Version] = 0) -> Json:
+def list_versions(request: HttpRequest, cursor: Query[Version | None] = None) -> Json:
     """Newest first."""
     return page(PolicyVersion.objects.all(), "-version", cursor, policy_reply)
 

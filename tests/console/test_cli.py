@@ -1,9 +1,31 @@
 import json
 
+import click
 from hypothesis import given
 from hypothesis import strategies as st
 
+from console.cli.root import seatwarden
 from console.visible import one_line, visible
+
+
+def commands(group=seatwarden, words=()):
+    for name in group.list_commands(None):
+        command = group.get_command(None, name)
+        yield (*words, name), command
+        if isinstance(command, click.Group):
+            yield from commands(command, (*words, name))
+
+
+def test_every_listing_prints_a_json_array(console, seat):
+    console.set_policy("# Nothing yet.")
+    names = ("list", "history", "search", "grants", "suggest", "exposures")
+    listings = [
+        words for words, command in commands() if words[-1] in names and not any(p.required for p in command.params)
+    ]
+
+    assert ("policy", "history") in listings
+    for words in listings:
+        assert isinstance(json.loads(console.cli(*words, "--json").stdout), list), words
 
 
 def test_a_seat_is_made_with_a_relative_workspace_and_prints_its_token_alone(console):

@@ -47,6 +47,9 @@ def validate_folder(folder: str, private: Iterable[Path]) -> str:
     for place in (*private, *map(Path, SYSTEM_PLACES), *(home / name for name in CREDENTIAL_PLACES)):
         if real.is_relative_to(place := place.resolve()) or place.is_relative_to(real):
             raise Invalid("bad_toolchain", f"{folder} would show commands {place}. Name a folder apart from it.")
+        # A link in a workspace, such as `.venv`, is the agent's to redirect, and a mount on it would be covered.
+        if any(parent.resolve() == place for parent in Path(spelled).parents):
+            spelled = str(real)
     if credential := _credential_in(real):
         raise Invalid("bad_toolchain", f"{credential} may hold credentials. Name a narrower folder, such as `bin`.")
     return spelled

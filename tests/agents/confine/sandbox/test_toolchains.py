@@ -27,6 +27,14 @@ def test_a_venv_needs_each_installation_that_its_python_passes_through(operator)
     assert discover(operator / "app") == [f"{operator}/.local/bin", str(real)]
 
 
+def test_a_venv_that_is_a_link_is_offered_and_stored_by_where_it_leads(operator):
+    venv = make(operator / "venvs/app/bin", "python").parent
+    make(venv / "lib")
+    (link := make(operator / "app") / ".venv").symlink_to(venv)
+    assert discover(operator / "app") == [str(venv)]
+    assert validate_folder(str(link), [operator / "app"]) == str(venv)
+
+
 def test_cargo_is_offered_without_its_credentials(operator, monkeypatch):
     monkeypatch.setenv("PATH", str(make(operator / ".cargo/bin", "cargo")))
     make(operator / ".cargo", "credentials.toml")

@@ -9,7 +9,7 @@ from agents.policy.conditions import Facts, Undecidable
 from agents.policy.decisions import Ask, Decision, Preset, Request, Verdict
 from agents.policy.matching import Rule
 from agents.policy.rules import Policy
-from agents.policy.touches import Effect, Kind, Touch
+from agents.policy.touches import WORKSPACE, Effect, Kind, Touch
 
 logger = logging.getLogger(__name__)
 
@@ -41,18 +41,30 @@ class Ground(IntEnum):
 
 
 _REASONS = {
-    Ground.PRESET_ALLOWS: (Verdict.ALLOW, "The {preset} preset allows {subject}."),
-    Ground.RULE_ALLOWS: (Verdict.ALLOW, 'The rule "{rule}" allows {subject}.'),
-    Ground.GRANT_ALLOWS: (Verdict.ALLOW, "A grant for this run covers {subject}."),
-    Ground.PRESET_ASKS: (Verdict.ASK, "The {preset} preset asks the operator about {subject}."),
-    Ground.TAINT_ASKS: (Verdict.ASK, "The operator is asked about {subject}, which could carry data out."),
-    Ground.RULE_ASKS: (Verdict.ASK, 'The rule "{rule}" asks the operator about {subject}.'),
+    Ground.PRESET_ALLOWS: (Verdict.ALLOW, "{decider} allows {doing}."),
+    Ground.RULE_ALLOWS: (Verdict.ALLOW, "{decider} allows {doing}."),
+    Ground.GRANT_ALLOWS: (Verdict.ALLOW, "A grant for this run covers {doing}."),
+    Ground.PRESET_ASKS: (Verdict.ASK, "{decider} requires approval for {doing}."),
+    Ground.TAINT_ASKS: (Verdict.ASK, "Approval is required for {doing}, which could carry data out."),
+    Ground.RULE_ASKS: (Verdict.ASK, "{decider} requires approval for {doing}."),
     Ground.FLOOR_ASKS: (Verdict.ASK, "{detail}"),
-    Ground.PRESET_DENIES: (Verdict.DENY, "The {preset} preset denies {subject}. Only the operator can change that."),
-    Ground.RULE_FAILS: (Verdict.DENY, 'The condition of the rule "{rule}" failed: {detail}. The operator can fix it.'),
-    Ground.RULE_DENIES: (Verdict.DENY, 'The rule "{rule}" denies {subject}. Go on without it, or tell the operator.'),
+    Ground.PRESET_DENIES: (Verdict.DENY, "{decider} denies {doing}. Only the operator can change that."),
+    Ground.RULE_FAILS: (Verdict.DENY, "{decider} has a condition that failed: {detail}. The operator can fix it."),
+    Ground.RULE_DENIES: (Verdict.DENY, "{decider} denies {doing}. Go on without it, or tell the operator."),
     Ground.FLOOR_DENIES: (Verdict.DENY, "{detail}"),
 }
+_BY_PRESET = (Ground.PRESET_ALLOWS, Ground.PRESET_ASKS, Ground.PRESET_DENIES)
+_DOING = {
+    "files.read": "reading",
+    "files.list": "listing",
+    "files.search": "searching",
+    "files.create": "creating",
+    "files.edit": "editing",
+    "files.move": "moving",
+    "files.delete": "deleting",
+    "web.fetch": "fetching",
+}
+_DOING_BY_KIND = {Kind.COMMAND: "running", Kind.URL: "reaching"}
 
 
 class Finding(NamedTuple):
@@ -160,12 +172,27 @@ def _after_grants(finding: Finding, grants: frozenset[Ask]) -> Finding:
 def _conclude(request: Request, findings: list[Finding]) -> Decision:
     ground, rule, touch, _, detail = max(findings, key=lambda finding: finding.ground)
     verdict, wording = _REASONS[ground]
-    named = touch.target and touch.target != touch.tool and len(touch.target) <= LONGEST_NAMED_TARGET
-    subject = f'{touch.tool} of "{touch.target}"' if named else f"this call of {touch.tool}"
-    reason = wording.format(preset=rule.removeprefix("preset:"), rule=rule, subject=subject, detail=detail)
+    reason = wording.format(decider=_decider(ground, rule), doing=_doing(ground, touch), detail=detail)
     if verdict is not Verdict.ASK:
         return Decision(verdict, rule, reason)
     asks = frozenset(ask for finding in findings for ask in finding.asks)
     if any(ask.source == "taint" for ask in asks):
         reason += f" This run has taken in outside content from {request.taint}."
     return Decision(verdict, rule, reason, asks)
+
+
+def _decider(ground: Ground, rule: str) -> str:
+    if ground in _BY_PRESET:
+        return f"The {rule.removeprefix('preset:')} preset"
+    # A rule with no name goes by its number.
+    return rule.capitalize() if rule.removeprefix("rule ").isdigit() else f'The rule "{rule}"'
+
+
+def _doing(ground: Ground, touch: Touch) -> str:
+    # A preset treats all of a workspace's changes alike, and the first of a command's may be a git object.
+    if ground in _BY_PRESET and touch.effect is Effect.CHANGE and touch.scope == WORKSPACE:
+        return "changing the workspace"
+    if touch.target in ("", touch.tool) or len(touch.target) > LONGEST_NAMED_TARGET:
+        return f"this call of {touch.tool}"
+    verb = _DOING.get(touch.tool) or _DOING_BY_KIND.get(touch.kind) or f"{touch.tool} on"
+    return f'{verb} "{touch.target}"'

@@ -48,6 +48,20 @@ def test_the_strictest_touch_decides_and_is_named():
     assert '"b"' in decision.reason
 
 
+@pytest.mark.parametrize(
+    ("rules", "asked", "reason"),
+    [
+        ((), request(read("a")), 'The ask preset allows reading "a".'),
+        ((), shell("git commit", ".git/objects/4d"), "The ask preset requires approval for changing the workspace."),
+        ((), request(post(URL)), f'The ask preset requires approval for reaching "{URL}".'),
+        ([rule("allow", "shell.run", "make")], shell("make"), 'Rule 1 allows running "make".'),
+        ([rule("ask", "*", name="all")], request(edit("a")), 'The rule "all" requires approval for editing "a".'),
+    ],
+)
+def test_a_reason_is_a_plain_sentence(rules, asked, reason):
+    assert decide(policy(*rules), asked).reason == reason
+
+
 def test_no_rule_or_grant_overrides_the_floor():
     rules = policy(rule("allow", "*"))
     assert outcome(rules, request(read(".env", never="No."))) == ("deny", "floor")

@@ -1,7 +1,8 @@
 """The operator's answers. Each is bound to the digest of the card that they saw, and is used once."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from django.db.models import QuerySet
@@ -11,7 +12,7 @@ from agents import actions, grants, lifecycle, policies, readiness, rulings, sta
 from agents.errors import Conflict, Invalid, Problem, Refused
 from agents.models import Action
 from agents.policy import drafts
-from agents.policy.decisions import Verdict
+from agents.policy.decisions import Ask, Verdict
 from agents.rulings import Ruling
 from agents.standing import Standing
 from agents.states import Actor, Status
@@ -119,18 +120,26 @@ def _card(action_id: str, digest: str | None) -> tuple[Action, Standing]:
 
 def _unchanged(action: Action, current: Standing) -> Ruling:
     """A fresh ruling, for an answer that builds on the card and so needs the card to be true still."""
-    ruling = rulings.examine(action, current)
+    ruling = rulings.examine(action, _as_shown(action, current))
     if ruling.problem or ruling.digest != action.digest:
         cause = ruling.problem.message if ruling.problem else "The target changed after the card was made."
         raise Conflict("stale_card", f"{cause} Deny the card, and the agent can send it afresh.")
-    return ruling
+    shown = ruling.decision.asks & {Ask(**ask) for ask in action.decision["asks"]}
+    return replace(ruling, decision=replace(ruling.decision, asks=shown))
+
+
+def _as_shown(action: Action, current: Standing) -> Standing:
+    """The standing with the taint that the card shows. An answer cannot waive one that the operator has not seen."""
+    run = copy(current.run)
+    run.taint = action.taint
+    return replace(current, run=run)
 
 
 def _edited(action: Action, current: Standing, args: Json) -> Ruling:
     if set(masks(repr(args))) - set(masks(repr(action.exact_args))):
         raise Invalid("masked_arguments", "args: they hold a mask, which would be used as it stands. Replace it.")
     edited = Action(id=action.id, seat=action.seat, run=action.run, tool=action.tool, exact_args=args)
-    ruling = rulings.examine(edited, current)
+    ruling = rulings.examine(edited, _as_shown(action, current))
     if ruling.problem and not isinstance(ruling.problem, Refused):
         raise Invalid("bad_arguments", f"args: {ruling.problem.message}")
     return ruling
@@ -147,7 +156,7 @@ def _drafted(ruling: Ruling) -> str:
 def _widening(ruling: Ruling, answer: Answer) -> Callable[[], object] | None:
     """The write that extends the approval beyond this one action. It is checked here, and made with the approval."""
     asks = ruling.decision.asks
-    if answer.scope == Scope.ONCE or not asks:
+    if answer.scope == Scope.ONCE or ruling.decision.verdict != Verdict.ASK:
         return None
     if answer.scope == Scope.RUN:
         if not all(ask.scope for ask in asks):

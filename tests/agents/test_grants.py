@@ -101,3 +101,12 @@ def test_a_rule_is_not_saved_where_an_ask_rule_would_still_win(console, seat):
     assert reply.status_code == 409
     assert "look first" in reply.json()["detail"]
     assert console.call("GET", "/policy")["version"] == saved["version"]
+
+
+def test_a_grant_does_not_answer_an_ask_rule_that_came_after_its_card(console, seat):
+    action = create(seat, "1.txt")
+    console.set_policy('[[rule]]\nname = "careful"\ndecision = "ask"\ntool = "files.create"\n')
+
+    console.approve(action, scope="run")
+
+    assert create(seat, "2.txt")["status"] == "pending"

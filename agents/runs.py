@@ -71,6 +71,13 @@ def taint(run: Run, source: str) -> None:
         _note(run, EventName.RUN_TAINTED, Actor.CONSOLE, f"take in content from {source}")
 
 
+def pass_taint(action: Action, reader: str) -> None:
+    """Mark the seat's run of that name before it is given a result that a marked run obtained."""
+    source = Run.objects.values_list("taint", flat=True).get(id=action.run_id)
+    if source and not current(action.seat, reader).taint:
+        taint(start(action.seat, reader), source)
+
+
 @transactional
 def end(run: Run, actor: Actor = Actor.OPERATOR, **details: object) -> None:
     """End the run and all that it delegated."""

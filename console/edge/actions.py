@@ -4,7 +4,7 @@ from urllib.parse import parse_qsl
 
 import orjson
 
-from agents import gate, ids
+from agents import gate, ids, runs
 from agents.errors import Invalid
 from agents.models import Action
 from console import bodies
@@ -24,6 +24,7 @@ async def submit(exchange: Exchange) -> None:
             action = await waiting.outcome(action, waiter, seconds)
         else:
             action = await waiting.wait_for(action.id, action.seat, seconds)
+            await _pass_taint(action, exchange)
     await waiting.deliver(action, exchange)
     await exchange.reply(200, orjson.dumps(action_reply(action)))
 
@@ -34,8 +35,15 @@ async def read(exchange: Exchange, action_id: str) -> None:
     seconds = bodies.validate(Wait, dict(parse_qsl(exchange.scope["query_string"].decode()))).wait
     action = await waiting.wait_for(action_id, seat, seconds)
     if seat:
+        await _pass_taint(action, exchange)
         await waiting.deliver(action, exchange)
     await exchange.reply(200, orjson.dumps(action_reply(action)))
+
+
+async def _pass_taint(action: Action, exchange: Exchange) -> None:
+    """An id or an idempotency key is the seat's, so any of its runs can ask for the result."""
+    if action.result is not None:
+        await in_thread(runs.pass_taint, action, exchange.headers.get(callers.RUN_HEADER, ""))
 
 
 def _submit(exchange: Exchange, body: bytes, action_id: str) -> tuple[Action, float]:

@@ -15,7 +15,7 @@ def undo_action(action_id: str) -> Action:
     try:
         paths = changes.undo(action.folder)
     except Problem as problem:
-        _finish(action, Undo.POSSIBLE, EventName.UNDO_FAILED, {"error": lifecycle.error_of(problem)})
+        _fail(action, problem)
         raise Conflict(problem.code, problem.message) from problem
     _finish(action, Undo.DONE, EventName.UNDO_SUCCEEDED, {"paths": paths})
     return action
@@ -39,11 +39,20 @@ def undo_run(run_id: str) -> list[Action]:
 
 def recover(action: Action) -> None:
     """Conclude an undo that a crash cut short."""
-    if changes.recover(action.folder):
-        error = {"code": "interrupted", "message": "The console stopped before the undo took effect."}
-        _finish(action, Undo.POSSIBLE, EventName.UNDO_FAILED, {"error": error})
-    else:
-        _finish(action, Undo.DONE, EventName.UNDO_SUCCEEDED, {})
+    try:
+        stands = changes.recover(action.folder)
+    except Problem as problem:
+        return _fail(action, problem)
+    if stands is False:
+        return _finish(action, Undo.DONE, EventName.UNDO_SUCCEEDED, {})
+    how_far = "before the undo took effect" if stands else "during the undo, and not every path could be restored"
+    return _fail(action, Problem("interrupted", f"The console stopped {how_far}."))
+
+
+def _fail(action: Action, problem: Problem) -> None:
+    # Where all was restored that could be, trying again would only hold up the undo of the whole run.
+    state = Undo.POSSIBLE if changes.undoable(action.folder) else Undo.DONE
+    _finish(action, state, EventName.UNDO_FAILED, {"error": lifecycle.error_of(problem)})
 
 
 @transactional

@@ -110,7 +110,10 @@ def amend(action_folder: Path) -> bool:
 
 def load(action_folder: Path) -> Journal:
     folder = action_folder / "undo"
-    document = json.loads((folder / "journal.json").read_text())
+    try:
+        document = json.loads((folder / "journal.json").read_text())
+    except (OSError, ValueError):
+        raise Conflict("journal_lost", "The record of this change cannot be read. Restore the files by hand.") from None
     if document["format"] != FORMAT:
         raise Conflict("journal_format", "Another version of Seatwarden made this change. Undo it with that version.")
     return _parse(folder, document)

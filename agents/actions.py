@@ -56,6 +56,7 @@ def cancel(action_id: str, reason: str = "The operator cancelled the action.") -
         message = f"{reason} The agent had been told to go ahead, and cannot be stopped from here."
         lifecycle.end(action, Status.UNKNOWN, Problem("out_of_reach", message), Actor.OPERATOR)
     elif action.status == Status.RUNNING:
+        rows.update(Action, {"id": action.id}, {"stop_asked": True})
         lifecycle.note(action, EventName.ACTION_STOPPED, Actor.OPERATOR, {"reason": reason})
         after_commit(lambda: running.stop(action.id))
     else:

@@ -139,6 +139,8 @@ class Action(models.Model):
     expires = models.DateTimeField(null=True)
     approval = RedactedDocument(null=True)
 
+    # The operator cancelled it while it ran. The signal to its worker may come too late; this cannot.
+    stop_asked = models.BooleanField(default=False)
     rehearsed = models.BooleanField(default=False)
     result = RedactedDocument(null=True)
     error = RedactedDocument(null=True)

@@ -15,7 +15,7 @@ from agents.policy.decisions import Preset, Verdict
 from agents.rulings import Ruling
 from agents.standing import Standing
 from agents.states import Status, Undo
-from agents.tools.base import Json, Outcome, RehearsingTool
+from agents.tools.base import STOPPED, Json, Outcome, RehearsingTool
 from audit.events import EventName
 from audit.transaction import transactional
 from vault import store
@@ -143,6 +143,11 @@ def _judge_rehearsal(action: Action, outcome: Outcome) -> None:
 
 @transactional
 def _record_rehearsal(action: Action, outcome: Outcome, payload: Json, columns: Json) -> None:
+    if Action.objects.filter(id=action.id, stop_asked=True).exists():
+        # What a networked command has sent cannot be taken back.
+        ending = Status.UNKNOWN if outcome.source else Status.CANCELLED
+        lifecycle.end(action, ending, Problem("stopped", STOPPED))
+        return
     status = columns.pop("status")
     if status == Status.PENDING:
         gate.require_room(action.seat)

@@ -124,6 +124,7 @@ class Migration(migrations.Migration):
                 ("digest", models.TextField(default="")),
                 ("expires", models.DateTimeField(null=True)),
                 ("approval", agents.fields.RedactedDocument(null=True)),
+                ("stop_asked", models.BooleanField(default=False)),
                 ("rehearsed", models.BooleanField(default=False)),
                 ("result", agents.fields.RedactedDocument(null=True)),
                 ("error", agents.fields.RedactedDocument(null=True)),

@@ -17,6 +17,8 @@ from vault.redactor import Redactor
 
 Json = dict[str, Any]
 
+STOPPED = "The operator stopped the command, and its changes were discarded."
+
 
 class Arguments(BaseModel):
     """A tool's argument schema. Field descriptions are what a model reads."""

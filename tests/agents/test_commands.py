@@ -205,3 +205,13 @@ def test_only_what_bash_would_run_is_judged(console, seat, command, decided_by):
     )
 
     assert checked["rule"] == decided_by
+
+
+def test_a_cancel_that_comes_while_the_changes_are_judged_still_discards_them(console, seat):
+    action = seat.post("shell.run", {"command": "touch f{1..2000}"}).json()
+    until((console.home / "actions" / action["id"] / "rehearsal" / "changes.json").exists)
+
+    console.call("POST", f"/actions/{action['id']}/cancel")
+
+    assert seat.at_rest(action)["status"] == "cancelled"
+    until(lambda: not (console.home / "actions" / action["id"]).exists())

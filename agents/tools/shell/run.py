@@ -19,7 +19,7 @@ from agents.confine.sandbox.stage import clear_stage
 from agents.confine.sandbox.watchdog import Limits
 from agents.errors import Failed, Invalid, Problem, Refused, Uncertain
 from agents.policy.commands import split
-from agents.tools.base import Arguments, Context, Json, Outcome, RehearsingTool, Resolution
+from agents.tools.base import STOPPED, Arguments, Context, Json, Outcome, RehearsingTool, Resolution
 from agents.tools.shell.card import command_card, with_changes
 from agents.tools.shell.output import Output
 from agents.tools.shell.report import report
@@ -130,7 +130,7 @@ class Shell(RehearsingTool[Run]):
         try:
             trial = try_out(Command(args.command, args.timeout, args.hosts, self._limits), context, stage, output.feed)
             if context.cancelled.is_set():
-                raise ended("stopped", "The operator stopped the command, and its changes were discarded.")
+                raise ended("stopped", STOPPED)
             result = report(trial, output.close(), context, offline=not args.network)
             if trial.change_set.changes:
                 changeset.save(stage, trial.change_set, result)

@@ -18,6 +18,7 @@ class Topic(StrEnum):
     POLICY = "policy"
     VAULT = "vault"
     CONNECTORS = "connectors"
+    WORKERS = "workers"  # one came or went
     SIGNINS = "signins"  # one ended, or the operator token changed
 
 

@@ -3,9 +3,10 @@
 import logging
 from datetime import timedelta
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
-from agents import actions, approvals, expiry, lifecycle, rows, running, runs, undo
+from agents import actions, approvals, expiry, lifecycle, rows, running, runs, undo, wakeups
 from agents.advice import handover
 from agents.computer import pool as computers
 from agents.confine import changes
@@ -26,7 +27,11 @@ def at_start() -> None:
     _mark_lost()
     for action in Action.objects.filter(undo=Undo.BEGUN).select_related("seat"):
         undo.recover(action)
-    for action in actions.for_workers(Status.QUEUED):
+    wake_queued()
+
+
+def wake_queued() -> None:
+    for action in _wakeable():
         lifecycle.wake(action)
 
 
@@ -40,9 +45,14 @@ def run() -> None:
             logger.exception("The sweep's step %s.%s failed", step.__module__, step.__name__)
 
 
+def _wakeable() -> QuerySet[Action]:
+    """Wake-ups that nobody takes would pile up in the broker."""
+    return actions.for_workers(Status.QUEUED).exclude(lane__in=wakeups.unserved())
+
+
 def _wake_again() -> None:
     now = timezone.now()
-    for action in actions.for_workers(Status.QUEUED).filter(updated__lt=now - WAKE_AGAIN_AFTER):
+    for action in _wakeable().filter(updated__lt=now - WAKE_AGAIN_AFTER):
         transactional(rows.update)(Action, {"id": action.id, "status": Status.QUEUED}, {"updated": now})
         lifecycle.wake(action)
 

@@ -5,13 +5,16 @@ import threading
 
 import orjson
 from celery import current_app
+from django.conf import settings
 from kombu.messaging import Producer
 
-from agents import ids
+from agents import ids, leases
+from agents.lanes import WORKER_LANES
 from audit.transaction import after_commit
 
 ADVANCE_TASK = "advance"
 MODEL_LANE = "model"
+CONSOLE_QUEUE = "console"
 
 _sending = threading.Lock()
 
@@ -22,7 +25,9 @@ def send(task: str, row_id: str, lane: str) -> None:
     body = orjson.dumps([[row_id], {}, {}]).decode()
     headers = {"lang": "py", "task": task, "id": ids.new(), "lane": lane}
     with _sending:
-        _producer().publish(body, headers=headers, content_type="application/json", content_encoding="utf-8")
+        _producer().publish(
+            body, routing_key=queue_of(lane), headers=headers, content_type="application/json", content_encoding="utf-8"
+        )
 
 
 def advance(run_id: str) -> None:
@@ -30,7 +35,19 @@ def advance(run_id: str) -> None:
     after_commit(lambda: send(ADVANCE_TASK, run_id, MODEL_LANE))
 
 
+def queue_of(lane: str) -> str:
+    return lane if settings.REDIS_URL and lane in WORKER_LANES else CONSOLE_QUEUE
+
+
+def unserved() -> list[str]:
+    """The lanes whose actions wait for a worker to be started."""
+    if not settings.REDIS_URL:
+        return []
+    served = {lane for worker in leases.workers() for lane in worker.lanes}
+    return [lane for lane in WORKER_LANES if lane not in served]
+
+
 @functools.cache
 def _producer() -> Producer:
-    connection = current_app.connection_for_write()
-    return Producer(connection, routing_key=current_app.conf.task_default_queue, auto_declare=False)
+    # Nobody waits for a broker that is away.
+    return Producer(current_app.connection_for_write(transport_options={"max_retries": 0}), auto_declare=False)

@@ -1,6 +1,7 @@
 """The socket that keeps pages and `approvals watch` up to date. It says what to read again, and decides nothing."""
 
 import asyncio
+import logging
 import threading
 from typing import Any
 
@@ -16,6 +17,8 @@ from console.edge.messages import bearer
 from console.edge.threads import in_thread
 from console.visible import visible
 
+logger = logging.getLogger(__name__)
+
 GROUP = "operator"
 # The first notice goes out at once. Those that follow it this closely share one message.
 GATHER_SECONDS = 0.025
@@ -29,6 +32,8 @@ class Relay:
     def __init__(self) -> None:
         self.loop: asyncio.AbstractEventLoop | None = None
         self.sockets = 0
+        # Counted here, since a socket must not outlive its sign-in even if the channel layer loses the message.
+        self.signin_changes = 0
         self._gathered: list[Notice] = []
         self._outputs: dict[str, str] = {}
         self._sending = False
@@ -38,6 +43,8 @@ class Relay:
         return self._outputs.get(action_id, "")
 
     def on_notice(self, notice: Notice) -> None:
+        if notice.topic is Topic.SIGNINS:
+            self.signin_changes += 1
         if action := notice.action:
             if action.status != Status.RUNNING:
                 self._outputs.pop(action.id, None)
@@ -53,7 +60,10 @@ class Relay:
 
     async def _send(self) -> None:
         while gathered := self._take():
-            await get_channel_layer().group_send(GROUP, {"type": "changed", "content": self._message(gathered)})
+            try:
+                await get_channel_layer().group_send(GROUP, {"type": "changed", "content": self._message(gathered)})
+            except Exception as error:
+                logger.warning("Open pages were not told of a change: %s", error)
             await asyncio.sleep(GATHER_SECONDS)
 
     def _take(self) -> list[Notice]:
@@ -75,6 +85,7 @@ relay = Relay()
 
 class LiveConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
     joined = False
+    checked_at = 0
 
     async def connect(self) -> None:
         if not await in_thread(self._is_operator):
@@ -94,12 +105,13 @@ class LiveConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         """The socket is one-way."""
 
     async def changed(self, event: dict[str, Any]) -> None:
-        if Topic.SIGNINS in event["content"]["topics"] and not await in_thread(self._is_operator):
+        if self.checked_at != relay.signin_changes and not await in_thread(self._is_operator):
             await self.close(code=4401)
         else:
             await self.send_json(event["content"])
 
     def _is_operator(self) -> bool:
+        self.checked_at = relay.signin_changes
         if shown := self.scope.get(PASS):
             return signins.is_valid(shown.key, shown.cookie)
         return installation.is_operator(

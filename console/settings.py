@@ -4,7 +4,7 @@ import os
 import secrets
 from pathlib import Path
 
-from console import home, servers
+from console import home, logs, servers
 
 HOME = home.folder()
 KEY_FILE = Path(key).expanduser().resolve() if (key := os.environ.get("SEATWARDEN_KEY_FILE")) else None
@@ -37,6 +37,8 @@ ASGI_APPLICATION = "console.asgi.application"
 CHANNEL_LAYERS = {
     "default": {"BACKEND": "channels.layers.InMemoryChannelLayer", "CONFIG": {"group_expiry": 30 * 24 * 3600}}
 }
+if REDIS_URL:
+    CHANNEL_LAYERS["default"] = {"BACKEND": "console.workers.shared.ChannelLayer"}
 STATIC_URL = "/static/"
 TEMPLATES = [
     {
@@ -71,7 +73,7 @@ TIME_ZONE = "UTC"
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"redacted": {"()": "console.logs.RedactingFormatter", "fmt": "%(asctime)s %(name)s: %(message)s"}},
+    "formatters": {"redacted": logs.formatter_settings()},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "redacted"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     # These two warn of every refused request and of every client that hangs up.

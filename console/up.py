@@ -35,11 +35,17 @@ def serve(port: int, on_ready: Callable[[int, str], None]) -> None:
 
 
 def _prepare_data(folder: Path) -> None:
+    from django.conf import settings
+
     from agents import installation
     from audit import upkeep
     from console import database, schema
     from vault import store
 
+    if settings.REDIS_URL:
+        from console.workers import shared
+
+        shared.prepare()
     database.check()
     schema.bring_up_to_date()
     database.adopt()
@@ -64,6 +70,7 @@ def _listen(folder: Path, port: int, on_ready: Callable[[int, str], None], clean
     from audit.writer import record
     from console import push, signins
     from console.asgi import application
+    from console.workers import terms
     from console.workers.embedded import EmbeddedWorker
 
     def on_listening(bound: int) -> None:
@@ -73,6 +80,7 @@ def _listen(folder: Path, port: int, on_ready: Callable[[int, str], None], clean
         for service in (push, connectors, computers, EmbeddedWorker()):
             service.start()
             cleanup.callback(service.stop)
+        terms.post(bound)
         home.write_private(folder / PORT, str(bound))
         cleanup.callback((folder / PORT).unlink)
         gc.freeze()

@@ -87,8 +87,9 @@ def new_console(request, run_mode):
     folder = request.getfixturevalue("tmp_path_factory").mktemp("console")
     if run_mode == Mode.DEFAULT:
         return Console(folder)
-    postgres = request.getfixturevalue("postgres")
-    return Console(folder, SEATWARDEN_DATABASE_URL=postgres.url(postgres.create()))
+    postgres, redis = map(request.getfixturevalue, ("postgres", "redis"))
+    urls = {"SEATWARDEN_DATABASE_URL": postgres.url(postgres.create()), "SEATWARDEN_REDIS_URL": redis.url}
+    return Console(folder, workers=1, **urls)
 
 
 @pytest.fixture(scope="session")

@@ -33,7 +33,7 @@ def checked(reply):
 
 
 class Console:
-    def __init__(self, folder, key_file=True, **environment):
+    def __init__(self, folder, key_file=True, workers=0, **environment):
         self.folder, self.home, self.log = folder, folder / "home", folder / "console.log"
         self.environment = os.environ | {"SEATWARDEN_HOME": str(self.home), "PYTHONPATH": str(ROOT)} | environment
         self.environment.pop("DJANGO_SETTINGS_MODULE", None)
@@ -44,11 +44,17 @@ class Console:
         self.port = 0
         self._numbers = itertools.count(1)
         self._clients = []
+        self.workers = [Worker(self) for _ in range(workers)]
 
     def __enter__(self):
-        return self.start()
+        self.start()
+        for worker in self.workers:
+            worker.launch()
+        return self
 
     def __exit__(self, *_):
+        for worker in self.workers:
+            worker.kill()
         self.stop()
         for client in self._clients:
             client.close()
@@ -78,6 +84,10 @@ class Console:
     def kill(self):
         self.process.kill()
         self.process.communicate()
+
+    def add_worker(self, *options, input=""):
+        self.workers.append(Worker(self, *options))
+        return self.workers[-1].launch(input)
 
     def reset(self):
         self.call("POST", "/resume")
@@ -146,6 +156,33 @@ class Console:
     def events(self, action):
         """The action's audit events, oldest first."""
         return self.items("/audit", q=f"action:{action['id']}")[::-1]
+
+
+class Worker:
+    """`seatwarden worker`, in the console's environment and with the same log."""
+
+    def __init__(self, console, *options):
+        self.console, self.options = console, list(map(str, options))
+
+    def launch(self, input=""):
+        with self.console.log.open("a") as log:
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log, "text": True}
+            self.process = subprocess.Popen([*COMMAND, "worker", *self.options], env=self.console.environment, **pipes)
+        with self.process.stdin, self.process.stdout:
+            self.process.stdin.write(input)
+            self.process.stdin.close()
+            found = re.match(r"Worker (\w+) is ready", self.process.stdout.readline())
+        assert found, self.console.log.read_text()
+        self.name = found[1]
+        return self
+
+    def stop(self):
+        self.process.terminate()
+        return self.process.wait(PATIENCE_SECONDS)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
 
 
 class Seat:

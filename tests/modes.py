@@ -21,6 +21,7 @@ IN_BOTH_MODES = (
 
 sqlite_only = pytest.mark.modes(Mode.DEFAULT)
 scaled_only = pytest.mark.modes(Mode.SCALED)
+both_modes = pytest.mark.modes(*Mode)
 
 
 def parametrize(metafunc):

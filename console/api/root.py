@@ -36,6 +36,7 @@ ROUTERS = (
     "computers",
     "hooks",
     "push",
+    "workers",
     "system",
 )
 

@@ -15,6 +15,8 @@ COMMANDS = {
     "up": "system:up",
     "open": "system:open_console",
     "token": "system:token",
+    "worker": "workers:worker",
+    "workers": "workers:workers",
     "status": "system:status",
     "stop": "system:stop",
     "resume": "system:resume",

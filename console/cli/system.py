@@ -23,11 +23,14 @@ def up(port: int) -> None:
     from console.up import serve
 
     def announce(bound: int, link: str) -> None:
+        from agents import wakeups
         from vault import store
 
         url = f"http://{home.LOOPBACK}:{bound}"
         if store.sealed():
             say(sealed_notice(store.status().problem), err=True, fg="yellow")
+        if wakeups.unserved():
+            hint("With Redis, file, shell and web actions need a worker. Start each with `seatwarden worker`.")
         say(f"Seatwarden is up at {url}, with its data in {home.folder()}")
         say(f"Sign in with this one-time link (`seatwarden open` makes another):\n\n  {url}{link}\n")
         explain_tunnel(bound)

@@ -29,6 +29,11 @@ def on_notice(notice: Notice) -> None:
             waiter.get_loop().call_soon_threadsafe(_resolve, waiter, action)
 
 
+def awaited() -> list[str]:
+    """The ids of the actions for which someone waits."""
+    return list(_waiters)
+
+
 @contextmanager
 def listening(action_id: str) -> Iterator[asyncio.Future[Action]]:
     """Entered before the action is read or made, so that its end cannot fall between the read and the wait."""

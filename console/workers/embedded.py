@@ -1,12 +1,13 @@
-"""A real Celery worker and the sweep, on threads of the server's process."""
+"""The console's own worker, the sweep and, with Redis, its ear for the other workers."""
 
 import threading
+from contextlib import ExitStack
 
-from celery.worker import state
+from django.conf import settings
 
-from agents import running, sweep
+from agents import sweep, wakeups
 from audit import upkeep
-from console.workers.app import app
+from console.workers.consumer import Consumer
 
 SWEEP_SECONDS = 1.0
 # How long running actions get to end by themselves when the console is stopped.
@@ -17,23 +18,25 @@ class EmbeddedWorker:
     def __init__(self) -> None:
         self._stopping = threading.Event()
         self._sweeper = threading.Thread(target=self._sweep, name="sweep", daemon=True)
-        self._celery = app.WorkController(
-            hostname="embedded@localhost", without_heartbeat=True, without_mingle=True, without_gossip=True
-        )
+        self._consumer = Consumer([wakeups.CONSOLE_QUEUE])
+        self._cleanup = ExitStack()
 
     def start(self) -> None:
         sweep.at_start()
-        threading.Thread(target=self._celery.start, name="celery", daemon=True).start()
+        self._consumer.start()
         self._sweeper.start()
+        if settings.REDIS_URL:
+            from console.workers.bus import Receiver
+
+            receiver = Receiver()
+            receiver.start()
+            self._cleanup.callback(receiver.stop)
 
     def stop(self) -> None:
         self._stopping.set()
+        self._cleanup.close()
         self._sweeper.join()
-        state.should_stop = 0
-        impatience = threading.Timer(DRAIN_SECONDS, running.stop)
-        impatience.start()
-        self._celery.pool.stop()
-        impatience.cancel()
+        self._consumer.drain(DRAIN_SECONDS)
         upkeep.run()
 
     def _sweep(self) -> None:

@@ -17,25 +17,36 @@ from agents.wakeups import MODEL_LANE
 
 logger = logging.getLogger(__name__)
 
-THREADS_PER_LANE = 16
 # These only wait for a model, and a whole crew must be able to do so at once.
 MODEL_THREADS = 64
 IDLE_SECONDS = 5.0
 
+# A process has one pool, and its broker's transport asks after the lanes too.
+_lanes: dict[str, "Lane"] = {}
+_closed = threading.Event()
+_freed = threading.Event()
+_opening = threading.Lock()
+
 
 class Lane:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, threads: int) -> None:
         self._name = name
-        self._most = MODEL_THREADS if name == MODEL_LANE else THREADS_PER_LANE
+        self._most = MODEL_THREADS if name == MODEL_LANE else threads
+        self._unfinished = 0
         self._tasks: deque[Callable[[], object]] = deque()
         self._threads: set[threading.Thread] = set()
         self._idle = 0
         self._closed = False
         self._changed = threading.Condition(threading.Lock())
 
+    @property
+    def has_room(self) -> bool:
+        return self._unfinished < self._most
+
     def put(self, task: Callable[[], object]) -> None:
         with self._changed:
             self._tasks.append(task)
+            self._unfinished += 1
             if len(self._tasks) > self._idle and len(self._threads) < self._most:
                 thread = threading.Thread(target=self._work, name=self._name)
                 self._threads.add(thread)
@@ -55,6 +66,9 @@ class Lane:
                 task()
             except Exception:
                 logger.exception("Celery could not run a task in the lane %s", self._name)
+            with self._changed:
+                self._unfinished -= 1
+            _freed.set()
         connection.close()
 
     def _next(self) -> Callable[[], object] | None:
@@ -72,9 +86,8 @@ class LanePool(BasePool):  # type: ignore[misc]
     body_can_be_buffer = True
     signal_safe = False
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self._lanes: dict[str, Lane] = {}
+    # Asked on the lane's thread, just before each task.
+    may_begin: Callable[[], bool] = staticmethod(lambda: True)
 
     def on_apply(
         self,
@@ -86,12 +99,30 @@ class LanePool(BasePool):  # type: ignore[misc]
         **_: Any,
     ) -> None:
         _task, _id, headers, *_body = args
-        lane = headers["lane"]
-        if lane not in self._lanes:
-            self._lanes[lane] = Lane(lane)
-        self._lanes[lane].put(functools.partial(apply_target, target, args, kwargs, callback, accept_callback))
+        name, task = headers["lane"], functools.partial(apply_target, target, args, kwargs, callback, accept_callback)
+        with _opening:
+            if _closed.is_set():
+                return
+            if name not in _lanes:
+                _lanes[name] = Lane(name, self.limit)
+            _lanes[name].put(lambda: self.may_begin() and task())
 
     def on_stop(self) -> None:
-        """Let running actions end. Those not yet claimed stay queued in the database, for the next start."""
-        for thread in [thread for lane in self._lanes.values() for thread in lane.close()]:
+        for thread in close():
             thread.join()
+
+
+def has_room(name: str) -> bool:
+    return not _closed.is_set() and (name not in _lanes or _lanes[name].has_room)
+
+
+def wait_for_room(seconds: float) -> None:
+    _freed.wait(seconds)
+    _freed.clear()
+
+
+def close() -> list[threading.Thread]:
+    """Let running actions end on the threads that are returned. Those not yet claimed stay queued in the database."""
+    with _opening:
+        _closed.set()
+        return [thread for lane in _lanes.values() for thread in lane.close()]

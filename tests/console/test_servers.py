@@ -29,6 +29,9 @@ def refusal(console, *command, **environment):
         ("DATABASE", "postgresql://me:{password}@127.0.0.1:{port}", "names no database"),
         ("DATABASE", "postgresql://me:{password}@127.0.0.1:{port}/db", "Connection refused"),
         ("DATABASE", "postgresql://me:{password}@127.0.0.1:{port}/db?colour=red", "colour"),
+        ("REDIS", "amqp://:{password}@127.0.0.1:{port}", "is not a Redis URL"),
+        ("REDIS", "redis://:{password}@127.0.0.1:{port}/0", "Connection refused"),
+        ("REDIS", "redis://:{password}@127.0.0.1:{port}/0?colour=red", "colour"),
     ],
 )
 def test_a_bad_url_stops_the_start_with_one_line_and_no_password(tmp_path, closed_port, variable, url, cause):

@@ -1,12 +1,10 @@
-import sqlite3
-from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
 
 from agents.crews.schedules import times
 from agents.errors import Invalid
-from console.home import DATABASE
+from tests import databases
 from tests.consoles import until
 from tests.models import Say, call, in_order
 
@@ -42,8 +40,8 @@ def test_a_schedule_that_makes_no_sense_is_refused(cron, zone):
 
 def fall_due(console, schedule):
     """As if the console had been down for years. Gives the schedule once the sweep has dealt with that."""
-    with closing(sqlite3.connect(console.home / DATABASE, timeout=20)) as database, database:
-        database.execute("UPDATE crews_schedule SET due = '2020-01-01 00:00:00' WHERE id = ?", [schedule["id"]])
+    with databases.of_console(console) as database:
+        database.execute(f"UPDATE crews_schedule SET due = '2020-01-01 00:00:00' WHERE id = '{schedule['id']}'")
     return until(lambda: (now := console.items("/schedules")[0])["due"] == schedule["due"] and now)
 
 

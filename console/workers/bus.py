@@ -1,0 +1,107 @@
+"""Notices from workers to the console. One may be lost, so the console also looks for itself, once a second."""
+
+import logging
+import threading
+import time
+from contextlib import suppress
+
+import orjson
+import redis
+
+from agents import actions, approvals, leases, notices, sweep
+from agents.errors import NotFound
+from agents.models import Action
+from agents.notices import Notice, Topic
+from agents.states import UNFINISHED
+from console import servers
+from console.edge import waiting
+from console.workers import shared
+from vault import cipher
+
+logger = logging.getLogger(__name__)
+
+LOOK_SECONDS = 1.0
+_CONTEXT = ["notice"]
+
+
+def forward(notice: Notice) -> None:
+    """A worker's listener."""
+    said = orjson.dumps([notice.topic, notice.action.id if notice.action else "", notice.text, notice.run])
+    with suppress(redis.RedisError):
+        shared.client().publish(_channel(), cipher.encrypt(shared.key(), said, _CONTEXT))
+
+
+class Receiver:
+    """The console's end."""
+
+    def __init__(self) -> None:
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="bus", daemon=True)
+        self._subscription = shared.client().pubsub()  # type: ignore[no-untyped-call]
+        self._connected = True
+        self._workers: list[str] = []
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._thread.join()
+
+    def _run(self) -> None:
+        while not self._stopping.is_set():
+            for step in (self._listen, self._look):
+                try:
+                    step()
+                except Exception:
+                    logger.exception("The console could not follow its workers")
+                    self._stopping.wait(shared.RETRY_SECONDS)
+
+    def _listen(self) -> None:
+        until = time.monotonic() + LOOK_SECONDS
+        try:
+            if not self._subscription.subscribed:
+                self._subscription.subscribe(_channel())
+            while time.monotonic() < until and not self._stopping.is_set():
+                match self._subscription.get_message(timeout=shared.RETRY_SECONDS):
+                    case {"type": "message", "data": bytes(data)}:
+                        _hear(data)
+                    case {"type": "subscribe"}:
+                        self._connected = True
+                        _catch_up()
+        except redis.RedisError as error:
+            if self._connected:
+                logger.error("%s Actions stay queued until it is back.", servers.REDIS.unreachable(error).message)
+            self._connected = False
+            self._subscription.reset()
+            self._stopping.wait(shared.RETRY_SECONDS)
+
+    def _look(self) -> None:
+        if awaited := waiting.awaited():
+            ended = Action.objects.filter(id__in=awaited).exclude(status__in=UNFINISHED).select_related("seat")
+            for action in ended:
+                notices.publish(Topic.ACTIVITY, action)
+        leases.clear_dead()
+        workers = [worker.name for worker in leases.workers()]
+        # One that left may have taken wake-ups and notices with it.
+        if self._connected and workers != self._workers:
+            _catch_up()
+            self._workers = workers
+
+
+def _hear(data: bytes) -> None:
+    if said := cipher.decrypt(shared.key(), data, _CONTEXT):
+        topic, action_id, text, run = orjson.loads(said)
+        with suppress(NotFound):
+            notices.publish(Topic(topic), actions.get(action_id) if action_id else None, text, run)
+
+
+def _catch_up() -> None:
+    sweep.wake_queued()
+    notices.publish(Topic.APPROVALS, approvals.pending().first())
+    for topic in (Topic.WORKERS, Topic.ACTIVITY, Topic.SEATS, Topic.RUNS):
+        notices.publish(topic)
+
+
+def _channel() -> str:
+    return f"{shared.prefix()}notices"

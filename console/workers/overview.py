@@ -1,0 +1,62 @@
+"""Who works, and how much waits. The depth of a queue is counted in the database, since the broker holds only hints."""
+
+from dataclasses import dataclass
+
+from django.conf import settings
+from django.db import connection
+from django.db.models import Count, Q
+
+from agents import leases, wakeups
+from agents.errors import Problem
+from agents.lanes import WORKER_LANES
+from agents.models import Action
+from agents.states import Status
+
+
+@dataclass(frozen=True)
+class Queue:
+    lane: str
+    queued: int
+    running: int
+    workers: int | None  # None where the console itself does the work.
+
+
+@dataclass(frozen=True)
+class Overview:
+    database: str
+    broker: str
+    broker_problem: str
+    workers: list[leases.Worker]
+    queues: list[Queue]
+
+
+def overview() -> Overview:
+    workers = leases.workers()
+    broker = "redis" if settings.REDIS_URL else "embedded"
+    return Overview(connection.vendor, broker, _broker_problem(), workers, _queues(workers))
+
+
+def _queues(workers: list[leases.Worker]) -> list[Queue]:
+    waits = Q(status=Status.QUEUED)
+    unfinished = Action.objects.filter(status__in=(Status.QUEUED, Status.RUNNING), advised=False)
+    rows = unfinished.values_list("lane").annotate(queued=Count("id", filter=waits), running=Count("id", filter=~waits))
+    counts = dict.fromkeys(WORKER_LANES, (0, 0)) | {row[0]: row[1:] for row in rows.order_by("lane")}
+    return [Queue(lane, *counted, _serving(lane, workers)) for lane, counted in counts.items()]
+
+
+def _serving(lane: str, workers: list[leases.Worker]) -> int | None:
+    if wakeups.queue_of(lane) == wakeups.CONSOLE_QUEUE:
+        return None
+    return sum(lane in worker.lanes for worker in workers)
+
+
+def _broker_problem() -> str:
+    if not settings.REDIS_URL:
+        return ""
+    from console.workers import shared
+
+    try:
+        shared.check()
+    except Problem as problem:
+        return problem.message
+    return ""

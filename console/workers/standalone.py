@@ -1,0 +1,113 @@
+"""`seatwarden worker`. It acts only on the console's terms and with an open vault, or else drains and ends."""
+
+import gc
+import logging
+import signal
+import time
+from collections.abc import Callable, Sequence
+
+from django.conf import settings
+from django.db import Error
+
+from agents import leases, notices, running
+from agents.errors import Conflict
+from console import database, home, servers
+from console.workers import bus, lanes, shared, terms
+from console.workers.consumer import Consumer
+from vault import store
+from vault.models import Source
+
+logger = logging.getLogger(__name__)
+
+TICK_SECONDS = 0.1
+
+
+def meet_console(on_waiting: Callable[[], None]) -> None:
+    """Return once a console has started on the same terms. It need not be running now."""
+    if not settings.REDIS_URL:
+        advice = f"Set {servers.REDIS.variable} for it and for `seatwarden up`, which otherwise does all the work."
+        raise Conflict("no_redis", f"A worker needs Redis. {advice}")
+    shared.check()
+    # A console posts its terms before it counts as running.
+    if not home.console_url() and _difference():
+        on_waiting()
+        while not home.console_url():
+            time.sleep(TICK_SECONDS)
+    if difference := _difference():
+        raise Conflict("other_console", difference)
+    database.check()
+
+
+def open_vault(ask_passphrase: Callable[[], str]) -> None:
+    """From the same source as the console. The key itself never travels."""
+    store.start()
+    if store.status().source is Source.PASSPHRASE:
+        if not (passphrase := ask_passphrase()):
+            raise Conflict("sealed", "A worker needs the vault's passphrase. Start it in a terminal, or pipe that in.")
+        store.unlock(passphrase=passphrase)
+    if store.sealed():
+        raise Conflict("sealed", f"The worker cannot open the vault. {store.status().problem}")
+
+
+class Worker:
+    def __init__(self, served: Sequence[str], threads: int) -> None:
+        self._lanes, self._threads = served, threads
+        self._signalled = False
+        self._obstacle = ""
+
+    def run(self, drain_seconds: float, on_ready: Callable[[str], None]) -> None:
+        """Work until SIGTERM or SIGINT. A second one stops what is running."""
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, self._on_signal)
+        notices.listeners.append(bus.forward)
+        consumer = Consumer(self._lanes, threads=self._threads, may_begin=self._may_begin)
+        with leases.joined(self._lanes, self._threads) as name:
+            consumer.start()
+            gc.freeze()
+            on_ready(name)
+            while not (self._signalled or self._obstacle):
+                self._tick()
+            self._drain(consumer, drain_seconds)
+        if self._obstacle:
+            raise Conflict("cannot_work", self._obstacle)
+
+    def _drain(self, consumer: Consumer, seconds: float) -> None:
+        lanes.close()
+        self._signalled, deadline = False, time.monotonic() + seconds
+        if running.is_busy():
+            logger.warning("The worker is draining, for up to %d s. Signal it again to stop what is running.", seconds)
+        while running.is_busy() and not self._signalled and time.monotonic() < deadline:
+            self._tick()
+        consumer.drain(0)
+
+    def _on_signal(self, *_: object) -> None:
+        self._signalled = True
+
+    def _tick(self) -> None:
+        time.sleep(TICK_SECONDS)
+        if running.is_busy():
+            running.heed_leases()
+            try:
+                # A secret that is stored while an action runs is masked in its result.
+                store.refresh()
+            except Error as error:
+                logger.warning("The vault cannot be read: %s", error)
+
+    def _may_begin(self) -> bool:
+        """Asked before each action, so that none is begun on stale word of the vault or of the console's port."""
+        store.refresh()
+        if store.sealed():
+            self._obstacle = "The vault has a new master key, which this worker lacks. Start the worker again."
+        elif difference := _difference():
+            self._obstacle = difference
+        return not self._obstacle
+
+
+def _difference() -> str:
+    posted = terms.posted()
+    if posted is None:
+        return f"No console has started on {settings.HOME}. Start one with `seatwarden up`."
+    theirs, port = posted
+    if port not in settings.OWN_PORTS:
+        settings.OWN_PORTS.append(port)
+    return terms.own().difference(theirs)

@@ -1,0 +1,51 @@
+"""What a worker must have in common with its console. The console leaves it in the data folder at each start."""
+
+from dataclasses import asdict, dataclass
+from functools import cache
+from importlib.metadata import version
+
+import orjson
+from django.conf import settings
+
+from agents import leases
+from console import database, home, servers
+
+FILE = "console.json"
+
+
+@dataclass(frozen=True)
+class Terms:
+    release: str
+    database: str
+    redis: str
+
+    def difference(self, console: "Terms") -> str:
+        """Why a worker on these terms cannot serve that console, if it cannot."""
+        if console.release != self.release:
+            return f"The console is release {console.release} and this worker {self.release}. Start the same one."
+        for server, theirs, ours in (
+            (servers.DATABASE, console.database, self.database),
+            (servers.REDIS, console.redis, self.redis),
+        ):
+            if theirs != ours:
+                return f"The console uses {theirs or 'no Redis'}, not {ours}. Give both the same {server.variable}."
+        return ""
+
+
+@cache
+def own() -> Terms:
+    return Terms(version("seatwarden"), database.place(), servers.REDIS.address() if settings.REDIS_URL else "")
+
+
+def post(port: int) -> None:
+    leases.folder().mkdir(mode=0o700, exist_ok=True)
+    home.write_private(leases.folder() / FILE, orjson.dumps({"port": port, **asdict(own())}).decode())
+
+
+def posted() -> tuple[Terms, int] | None:
+    """The console's terms and its port, as of its last start."""
+    try:
+        said = orjson.loads((leases.folder() / FILE).read_bytes())
+    except FileNotFoundError:
+        return None
+    return Terms(said["release"], said["database"], said["redis"]), said["port"]

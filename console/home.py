@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from agents.errors import Conflict
 from console import port
 
 DEFAULT_PORT = 8731
@@ -23,6 +24,11 @@ def folder() -> Path:
 def create() -> Path:
     home = folder()
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if taken := _someone_elses(home):
+        raise Conflict(
+            "not_a_data_folder",
+            f"{home} holds other things, such as {taken}, so it was left alone. Name a new folder in SEATWARDEN_HOME.",
+        )
     home.chmod(0o700)
     return home
 
@@ -41,3 +47,11 @@ def write_private(path: Path, text: str) -> None:
         file.flush()
         os.fsync(file.fileno())
     draft.replace(path)
+
+
+def _someone_elses(home: Path) -> str:
+    """What shows that a folder on which no console has run is in other use. A stray log or note does not."""
+    if any((home / name).exists() for name in (port.LOCK, DATABASE, IN_POSTGRESQL)):
+        return ""
+    in_the_way = (path.name for path in home.iterdir() if path.is_dir() or path.name == port.PORT)
+    return min((name for name in in_the_way if name != "lost+found"), default="")

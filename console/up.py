@@ -7,6 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import filelock
+from django.db import DatabaseError
 
 from agents.errors import Conflict
 from console import boot, home, operator_token
@@ -30,8 +31,12 @@ def serve(port: int, on_ready: Callable[[int, str], None]) -> None:
         # Start-up makes only objects that stay, so collecting during it is wasted time.
         gc.disable()
         boot.setup()
-        _prepare_data(folder)
-        _listen(folder, port, on_ready, cleanup)
+        try:
+            _prepare_data(folder)
+            _listen(folder, port, on_ready, cleanup)
+        except DatabaseError as error:
+            message = f"The database of {folder} cannot be used ({error}). Run `seatwarden doctor` for what to do."
+            raise Conflict("bad_database", message) from None
 
 
 def _prepare_data(folder: Path) -> None:

@@ -76,6 +76,16 @@ def discard(key: MasterKey) -> None:
         keychain.delete(settings.HOME, _entry(key.id))
 
 
+def key_file_problem() -> str:
+    """Why SEATWARDEN_KEY_FILE could not give a key, if it is set."""
+    try:
+        if settings.KEY_FILE:
+            _from_file("trial", None)
+    except VaultError as error:
+        return error.message
+    return ""
+
+
 def has_default_source() -> bool:
     """Whether a key can be made without the operator choosing where it goes."""
     return bool(settings.KEY_FILE) or keychain.available()

@@ -24,11 +24,13 @@ def up(port: int) -> None:
 
     def announce(bound: int, link: str) -> None:
         from agents import wakeups
-        from vault import store
+        from vault import masterkey, store
 
         url = f"http://{home.LOOPBACK}:{bound}"
         if store.sealed():
             say(sealed_notice(store.status().problem), err=True, fg="yellow")
+        elif problem := masterkey.key_file_problem():
+            say(f"SEATWARDEN_KEY_FILE cannot be used. {problem}", err=True, fg="yellow")
         if wakeups.unserved():
             hint("With Redis, file, shell and web actions need a worker. Start each with `seatwarden worker`.")
         say(f"Seatwarden is up at {url}, with its data in {home.folder()}")

@@ -5,7 +5,7 @@ import sys
 from contextlib import ExitStack
 
 from console.home import DATABASE
-from tests.consoles import COMMAND, ROOT, Console
+from tests.consoles import COMMAND, ROOT, Console, until
 
 
 def one_line(done):
@@ -37,6 +37,46 @@ def test_a_database_from_a_later_release_is_refused(own_console):
         )
 
     assert "later release" in one_line(own_console.cli("up", "--port", 0, check=False))
+
+
+def test_a_damaged_database_is_refused_in_one_line_and_left_as_it_is(tmp_path):
+    console = Console(tmp_path)
+    console.home.mkdir()
+    (console.home / DATABASE).write_text("no database" * 1000)
+
+    assert "seatwarden doctor" in one_line(console.cli("up", "--port", 0, check=False))
+    assert (console.home / DATABASE).read_text() == "no database" * 1000
+
+
+def test_a_folder_in_other_use_is_not_made_the_data_folder(tmp_path):
+    console = Console(tmp_path)
+    (console.home / "Documents").mkdir(parents=True)
+    console.home.chmod(0o755)
+
+    assert "Documents" in one_line(console.cli("up", "--port", 0, check=False))
+    assert (console.home.stat().st_mode & 0o777, [path.name for path in console.home.iterdir()]) == (
+        0o755,
+        ["Documents"],
+    )
+
+
+def test_a_key_file_that_cannot_serve_is_named_at_the_start(tmp_path):
+    (tmp_path / "short.key").write_text("short")
+
+    with Console(tmp_path, key_file=False, SEATWARDEN_KEY_FILE=str(tmp_path / "short.key")) as console:
+        assert "short.key is no key file" in console.log.read_text()
+
+
+def test_a_stop_ends_a_running_command_quietly(own_console):
+    seat = own_console.seat()
+    action = seat.post("shell.run", {"command": "sleep 600", "timeout": 900}).json()
+    until(lambda: own_console.items("/actions", status="running"))
+
+    own_console.stop()
+
+    assert (own_console.process.returncode, own_console.log.read_text()) == (0, "")
+    own_console.start()
+    assert seat.wait(action)["status"] == "cancelled"
 
 
 def test_after_a_kill_commands_say_so_and_the_token_is_still_there(own_console):

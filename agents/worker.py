@@ -94,7 +94,9 @@ def _uphold(ruling: Ruling) -> None:
         raise Failed(
             "target_changed", "The target changed after the request, so nothing was done. Look again and resend."
         )
-    if not action.approval and ruling.decision.verdict != Verdict.ALLOW:
+    # A rehearsed command has been to its hosts, which may itself have tainted the run. Its changes carry nothing out.
+    asks = [ask for ask in ruling.decision.asks if not (action.rehearsed and ask.source == "taint")]
+    if asks and not action.approval:
         raise Refused("now_asks", f"{ruling.decision.reason} That came about while the action was queued; resend it.")
     if ruling.context.cancelled.is_set():
         raise Failed("cancelled", "The operator stopped the action. Nothing was done.")

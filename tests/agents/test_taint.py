@@ -23,11 +23,11 @@ def within(run, **headers):
 
 
 def fetch(seat, server, headers):
-    return checked(seat.post("web.fetch", {"url": f"http://{server.host}/"}, wait=60, headers=headers))
+    return checked(seat.post("web.fetch", {"url": f"{server.url}/"}, wait=60, headers=headers))
 
 
 def send(seat, server, body):
-    return seat.act("web.request", method="POST", url=f"http://{server.host}/", body=body)
+    return seat.act("web.request", method="POST", url=f"{server.url}/", body=body)
 
 
 def taint_of(console, seat, run):
@@ -62,4 +62,16 @@ def test_an_answer_does_not_waive_a_taint_that_came_after_its_card(console, seat
 
     assert seat.wait(first)["status"] == "succeeded"
     second = send(seat, server, "two")
+    assert (second["status"], second["decision"]["rule"]) == ("pending", "taint")
+
+
+def test_a_commands_own_taint_does_not_keep_its_allowed_changes_from_being_applied(console, server):
+    console.set_policy('[[rule]]\nname = "commands"\ndecision = "allow"\ntool = "shell.run"\n')
+    seat = console.seat(private_hosts=[server.host])
+    download = {"command": f"curl -sS {server.url}/ >> page.txt", "network": [server.host]}
+
+    first, second = seat.act("shell.run", **download), seat.act("shell.run", **download)
+
+    assert (first["status"], first["error"]) == ("succeeded", None)
+    assert (seat.workspace / "page.txt").read_text() == "hello"
     assert (second["status"], second["decision"]["rule"]) == ("pending", "taint")

@@ -1,11 +1,11 @@
 """The shell is no way round file rules: each path that a command changes is judged as a file tool's change of it."""
 
-import os
 from dataclasses import replace
 
 from agents.confine import floor
 from agents.confine.entries import is_folder
 from agents.confine.journal import Change
+from agents.confine.paths import printable
 from agents.confine.rehearsal.changeset import ChangeSet
 from agents.confine.rehearsal.masks import Denied, floor_name
 from agents.policy.touches import Effect, Touch
@@ -20,17 +20,12 @@ def kind_of(change: Change) -> str:
 def touch_of(change: Change, among: ChangeSet, denied: Denied | None) -> Touch:
     name = among.name(change)
     only_folders = all(is_folder(entry) for entry in (change.before, change.after) if entry)
-    shown = legible(name)
+    shown = printable(name)
     touch = floor.touch(TOOLS[kind_of(change)], floor_name(shown, only_folders), Effect.CHANGE, by_command=True)
     # A new file may be made at a denied path, as with files.create. One that was there, the command never saw.
     if denied and change.before and not touch.never and _is_denied(name, denied):
         touch = replace(touch, scope="", never=f"A rule hides {shown} from commands, so none may change or remove it.")
     return among.obeyed.marked(replace(touch, target=shown) if only_folders else touch)
-
-
-def legible(text: str) -> str:
-    """A file's name may hold any bytes, but only valid text can be stored and shown."""
-    return os.fsencode(text).decode(errors="backslashreplace")
 
 
 def _is_denied(path: str, denied: Denied) -> bool:

@@ -7,8 +7,9 @@ from dataclasses import replace
 from agents.confine.egress.hosts import Host
 from agents.confine.entries import Entry, Type, is_folder
 from agents.confine.journal import Change, Stored
+from agents.confine.paths import printable
 from agents.confine.rehearsal.changeset import ChangeSet, Saved
-from agents.confine.rehearsal.judging import kind_of, legible, touch_of
+from agents.confine.rehearsal.judging import kind_of, touch_of
 from agents.tools.base import Context
 from agents.tools.files.diffs import describe
 from agents.tools.preview import FileChange, Passage, Preview
@@ -33,7 +34,7 @@ def command_card(command: str, hosts: Sequence[Host], risks: tuple[str, ...], co
 def with_changes(card: Preview, saved: Saved, context: Context) -> Preview:
     change_set, result = saved.change_set, saved.result
     single, folders = group(change_set)
-    passages = (Passage("Output", result["output"]), Passage("Git", legible(change_set.history)))
+    passages = (Passage("Output", result["output"]), Passage("Git", printable(change_set.history)))
     return replace(
         card,
         warnings=(*card.warnings, *result["notes"]),
@@ -57,7 +58,7 @@ def _diffs(changes: Sequence[Change], change_set: ChangeSet, context: Context) -
             room = max(0, room - size)
             old, new = _content(change.before, Stored(change.root, change.path)), _content(change.after, change.source)
         shown = describe(touch.target, change.before, change.after, old, new, context.redactor)
-        yield replace(shown, note=legible(shown.note))
+        yield replace(shown, note=printable(shown.note))
 
 
 def _content(entry: Entry | None, source: bytes | Stored) -> bytes:
@@ -71,4 +72,6 @@ def _summary(folder: Folder) -> FileChange:
     counts = Counter(map(kind_of, files))
     note = ", ".join(f"{count:,} {kind}" for kind, count in sorted(counts.items()))
     written = sum(change.after.size for change in files if change.after)
-    return FileChange(legible(folder.path), "summary", note=f"files: {note}; {written:,} bytes" if files else "folders")
+    return FileChange(
+        printable(folder.path), "summary", note=f"files: {note}; {written:,} bytes" if files else "folders"
+    )

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from agents.confine.paths import printable
 from agents.confine.rehearsal.changeset import ChangeSet
-from agents.confine.rehearsal.judging import kind_of, legible
+from agents.confine.rehearsal.judging import kind_of
 from agents.confine.rehearsal.trial import Trial
 from agents.confine.sandbox import toolchains, worktrees
 from agents.confine.sandbox.watchdog import Excess
@@ -34,15 +35,15 @@ def report(trial: Trial, printed: Excerpt, context: Context, *, offline: bool) -
         "timed_out": trial.ending.excess is Excess.TIME,
         "changes": changes[:CHANGES_LISTED],
         "truncated": printed.left_out > 0,
-        "notes": list(map(legible, notes)),
+        "notes": list(map(printable, notes)),
     }
 
 
 def _listing(change_set: ChangeSet) -> list[Json]:
     single, folders = group(change_set)
     return [
-        *({"path": legible(change_set.name(change)), "kind": kind_of(change)} for change in single),
-        *({"path": legible(folder.path), "kind": folder.kind} for folder in folders),
+        *({"path": printable(change_set.name(change)), "kind": kind_of(change)} for change in single),
+        *({"path": printable(folder.path), "kind": folder.kind} for folder in folders),
     ]
 
 

@@ -10,9 +10,10 @@ from agents.confine import changes
 from agents.confine.egress.addresses import screen
 from agents.confine.egress.hosts import Host, host_touch, parse_host
 from agents.confine.entries import Type
+from agents.confine.paths import printable
 from agents.confine.rehearsal import changeset
 from agents.confine.rehearsal.changeset import ChangeSet
-from agents.confine.rehearsal.judging import kind_of, legible, touch_of
+from agents.confine.rehearsal.judging import kind_of, touch_of
 from agents.confine.rehearsal.trial import Command, try_out
 from agents.confine.sandbox.availability import obstacle
 from agents.confine.sandbox.stage import clear_stage
@@ -90,7 +91,7 @@ class Shell(RehearsingTool[Run]):
             saved = changeset.load(_stage(context))
             change_set, state = saved.change_set, saved.digest
             if path := change_set.outdated():
-                raise _outdated(f"{legible(path)} has changed since the command began")
+                raise _outdated(f"{printable(path)} has changed since the command began")
             effects += [touch_of(change, change_set, context.hidden) for change in change_set.changes]
             try:
                 card = with_changes(card, saved, context)
@@ -165,7 +166,7 @@ def _record(change_set: ChangeSet) -> Json:
     listed = sorted(change_set.changes, key=lambda change: change_set.name(change).startswith(".git/"))
     rows = []
     for change in listed[:CHANGES_RECORDED]:
-        row: Json = {"path": legible(change_set.name(change)), "kind": kind_of(change)}
+        row: Json = {"path": printable(change_set.name(change)), "kind": kind_of(change)}
         if change.after and change.after.type is Type.FILE:
             row |= {"size": change.after.size, "sha256": change.after.content}
         rows.append(row)

@@ -70,8 +70,8 @@ def make_room() -> Iterator[None]:
             if room < 0:
                 excess.append(action.id)
         if excess:
-            for action in _drop(excess):
-                remove_tree(action.folder)
+            for dropped in _drop(excess):
+                remove_tree(dropped.folder)
         yield
         batch = list(kept.filter(id__lt=batch[-1].id)[:BATCH])
 

@@ -51,6 +51,7 @@ class EventName(StrEnum):
     CONSOLE_STARTED = "console.started"
     CONSOLE_STOPPED = "console.stopped"
     CONSOLE_RESUMED = "console.resumed"
+    CONSOLE_RESTORED = "console.restored"
     SECRET_SET = "secret.set"
     SECRET_REBOUND = "secret.rebound"
     SECRET_DELETED = "secret.deleted"

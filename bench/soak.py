@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tests.consoles import Console
-from tests.faults.counter import Counter
+from tests.sites import Reply, site
 
 # No divisor in common with the number of calls, so that each seat takes every kind in turn.
 SEATS = 21
@@ -74,8 +74,8 @@ def main():
     parser.add_argument("--minutes", type=int, default=60)
     parser.add_argument("--rate", type=int, default=20, help="actions a second")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, Console(Path(folder)) as console, Counter() as counter:
-        soak(console, counter.host, options.minutes, options.rate)
+    with tempfile.TemporaryDirectory() as folder, Console(Path(folder)) as console, site({"*": Reply()}) as server:
+        soak(console, server.host, options.minutes, options.rate)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from agents.errors import Conflict
 from audit import table
 from audit.models import Upkeep
 from console import home, servers
+from console.backups.contents import RESTORING
 
 VARIABLE = servers.DATABASE.variable
 
@@ -22,6 +23,8 @@ def exists() -> bool:
 
 def check() -> None:
     """Raise unless the database can be reached, and may be the data folder's."""
+    if (settings.HOME / RESTORING).exists():
+        raise Conflict("half_restored", f"A restore into {settings.HOME} has not finished. Run it again.")
     adopted = (settings.HOME / home.IN_POSTGRESQL).exists()
     if not settings.DATABASE_URL:
         if adopted:
@@ -33,7 +36,7 @@ def check() -> None:
             f"The database of {settings.HOME} is SQLite. Unset {VARIABLE}, or move to PostgreSQL with "
             "`seatwarden backup`, then `seatwarden restore` into an empty data folder.",
         )
-    _check_server()
+    check_server()
     has_tables = Upkeep._meta.db_table in connection.introspection.table_names()
     if adopted and not has_tables:
         raise Conflict("wrong_database", f"{place()} is empty, so it is not that of {settings.HOME}. Check {VARIABLE}.")
@@ -47,7 +50,9 @@ def adopt() -> None:
         home.write_private(settings.HOME / home.IN_POSTGRESQL, "")
 
 
-def _check_server() -> None:
+def check_server() -> None:
+    if not settings.DATABASE_URL:
+        return
     try:
         [(encoding, may_create)] = table.fetch(
             "SELECT current_setting('server_encoding'), has_schema_privilege(current_schema(), 'CREATE')"

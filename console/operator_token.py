@@ -21,6 +21,12 @@ def read(home: Path) -> str | None:
         return None
 
 
+def adopt(home: Path) -> None:
+    """A restored folder shares its keyring entries with the original, whose token a new one would overwrite."""
+    if keychain.available() and keychain.read(home, ENTRY):
+        write_private(home / KEYRING_MARK, "")
+
+
 def generate(home: Path) -> str:
     """Make a token and store it, in place of any earlier one."""
     token = tokens.new(tokens.OPERATOR)

@@ -2,7 +2,7 @@
 
 import gc
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from importlib.metadata import version
 from pathlib import Path
 
@@ -22,11 +22,7 @@ def serve(port: int, on_ready: Callable[[int, str], None]) -> None:
     """Run until interrupted. `on_ready` is given the port and the path of a sign-in link."""
     folder = home.create()
     with ExitStack() as cleanup:
-        try:
-            cleanup.enter_context(filelock.FileLock(folder / LOCK, timeout=LOCK_PATIENCE_SECONDS))
-        except filelock.Timeout:
-            message = f"A console is already running on {folder}. Sign in to it with `seatwarden open`."
-            raise Conflict("already_running", message) from None
+        cleanup.enter_context(sole_use(folder))
         (folder / PORT).unlink(missing_ok=True)
         # Start-up makes only objects that stay, so collecting during it is wasted time.
         gc.disable()
@@ -37,6 +33,14 @@ def serve(port: int, on_ready: Callable[[int, str], None]) -> None:
         except DatabaseError as error:
             message = f"The database of {folder} cannot be used ({error}). Run `seatwarden doctor` for what to do."
             raise Conflict("bad_database", message) from None
+
+
+def sole_use(folder: Path) -> AbstractContextManager[object]:
+    try:
+        return filelock.FileLock(folder / LOCK, timeout=LOCK_PATIENCE_SECONDS).acquire()
+    except filelock.Timeout:
+        message = f"A console is already running on {folder}. Sign in to it with `seatwarden open`."
+        raise Conflict("already_running", message) from None
 
 
 def _prepare_data(folder: Path) -> None:

@@ -76,6 +76,14 @@ def remove(schedule_id: str) -> None:
     schedule.delete()
 
 
+@transactional
+def skip_missed() -> None:
+    """After a restore, when the times that look missed may have had their runs."""
+    for schedule in listed().filter(due__lte=timezone.now()):
+        schedule.due, schedule.skipped = _next_time(schedule), "The console was restored from a backup."
+        schedule.save()
+
+
 def start_due() -> None:
     for schedule in list(listed().filter(due__lte=timezone.now())):
         try:

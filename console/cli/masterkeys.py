@@ -10,6 +10,7 @@ from console.cli.output import Item, ask_hidden, has_terminal, hint, json_option
 from vault.wording import SUGGESTED_KEY_FILE, describe_source, sealed_notice
 
 KEY_FILE = click.Path(dir_okay=False, path_type=Path)
+OLD_KEY_GOES = "The old key is deleted from the keyring, so the secrets in earlier backups can never be read again."
 SOURCES = (
     click.option("--passphrase", is_flag=True, help="From a passphrase, typed at the prompt or piped in."),
     click.option("--key-file", type=KEY_FILE, help="From this file, which is created if it does not exist."),
@@ -51,10 +52,15 @@ def unlock(key_file: Path | None) -> None:
 @source_options
 def rotate_master(passphrase: bool, key_file: Path | None, keyring: bool) -> None:
     """Re-encrypt every secret under a new master key, from the same source or another."""
+    source = call("GET", "/vault")["source"]
     if not (key_file or keyring):
-        passphrase = passphrase or call("GET", "/vault")["source"] == "passphrase"
+        passphrase = passphrase or source == "passphrase"
+    if source == "keyring":
+        say(OLD_KEY_GOES, err=True, fg="yellow")
+        if has_terminal():
+            click.confirm("Go on?", abort=True, err=True)
     _print_status(call("POST", "/vault/rotate", _choice(passphrase, key_file, keyring)))
-    hint("Make a new backup: the secrets in earlier ones need the old key.")
+    hint("Run `seatwarden backup` now: the secrets in earlier backups need the old key.")
 
 
 def make_ready() -> None:

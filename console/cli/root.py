@@ -38,6 +38,8 @@ COMMANDS = {
     "mcp": "mcp:mcp",
     "secret": "secrets:secret",
     "push": "push:push",
+    "backup": "backups:backup",
+    "restore": "backups:restore",
     "doctor": "doctor:doctor",
     "demo": "demo:demo",
 }

@@ -9,6 +9,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+from tests import consoles
 from tests.faults import trial
 
 KILLS_PER_TRIAL = 25
@@ -18,6 +19,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument(
+        "--patience", type=int, default=consoles.PATIENCE_SECONDS, help="seconds; more on a busy machine"
+    )
     parser.add_argument("--disk", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
     return run_trials(options) if options.disk else on_small_disk()
@@ -34,6 +38,7 @@ def on_small_disk():
 
 
 def run_trials(options):
+    consoles.PATIENCE_SECONDS = options.patience
     total, log = Counter(), options.disk.with_name("console.log")
     for seed, done in enumerate(range(0, options.kills, KILLS_PER_TRIAL), options.seed):
         log.write_text("")

@@ -19,7 +19,7 @@ def findings(workload):
         if action_id := (event := json.loads(line)).get("action"):
             stories[action_id].append(event["event"])
     actions = stored_actions(console)
-    marks = Counter((mark, "counter") for mark in workload.counter.marks)
+    marks = Counter((seen.target.removeprefix("/"), "counter") for seen in workload.counter.requests)
     for seat in workload.seats:
         for path in seat.workspace.iterdir():
             if path.name not in (LEDGER, *COMMAND_LEDGERS):

@@ -4,14 +4,14 @@ import os
 import random
 import shutil
 import tempfile
-from collections import Counter as Tally
+from collections import Counter
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from tests.consoles import Console, until
 from tests.faults import inquest
-from tests.faults.counter import Counter
 from tests.faults.workload import Workload
+from tests.sites import Reply, site
 
 DISK_BYTES = 96 << 20
 KILLS_PER_FULL_DISK = 10
@@ -22,14 +22,15 @@ MOST_PROBES = 300
 
 def run(disk, log, seed, kills):
     """Returns the figures and the findings."""
-    choices, figures = random.Random(seed), Tally()
+    choices, figures = random.Random(seed), Counter()
     with ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir=disk)))
         console = Console(folder)
         console.log = log
         cleanup.enter_context(console)
         victims = {"server": (console.kill, console.launch)}
-        workload = cleanup.enter_context(Workload(console, cleanup.enter_context(Counter()), seed))
+        counter = cleanup.enter_context(site({"*": Reply()}))
+        workload = cleanup.enter_context(Workload(console, counter, seed))
 
         for number, name in enumerate(choices.choices(list(victims), k=kills)):
             kill, restart = victims[name]

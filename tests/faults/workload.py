@@ -99,7 +99,7 @@ class Workload:
         return [
             ("files.edit", {"path": LEDGER, "old": END, "new": f"{mark}\n{END}"}),
             ("shell.run", {"command": f"echo {mark} | tee -a {' '.join(COMMAND_LEDGERS)}"}),
-            ("web.request", {"method": "POST", "url": f"http://{self.counter.host}/{mark}"}),
+            ("web.request", {"method": "POST", "url": f"{self.counter.url}/{mark}"}),
         ]
 
     def _answer_cards(self):

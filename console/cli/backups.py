@@ -1,0 +1,86 @@
+"""`backup` and `restore`. They work on the data folder itself, with or without a console, and never over REST."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+
+from agents.errors import Conflict, Invalid, Problem
+from console import boot, home
+from console.cli.output import hint, say
+from console.visible import one_line
+
+KEEPING_THE_KEY = {
+    "keyring": "It is in this user's OS keyring. To restore on another machine you need that keyring; or else move "
+    "the key with `seatwarden secret rotate-master --passphrase` or `--key-file`, and back up again.",
+    "passphrase": "It comes from the vault's passphrase. Keep that in your password manager.",
+    "key-file": "It comes from the vault's key file. Keep a copy of that, away from your backups.",
+}
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--force", is_flag=True, help="Replace FILE if it exists.")
+def backup(file: Path, force: bool) -> None:
+    """Write a backup to FILE. The console may be running."""
+    if (file.exists() or file.is_symlink()) and not (force and file.is_file()):
+        raise Conflict("exists", f"{file} exists. Choose another name, or replace an earlier backup with --force.")
+    if not file.parent.is_dir():
+        raise Invalid("no_folder", f"There is no folder {file.parent}. Create it, or choose another.")
+    if file.resolve().is_relative_to(home.folder()):
+        raise Invalid("inside_home", f"{file} is inside the data folder, and would be lost with it. Put it elsewhere.")
+    with _database():
+        from console import database, schema
+        from console.backups.backup import make
+        from vault.models import Header
+
+        if not database.exists():
+            raise Problem("no_database", f"{home.folder()} holds nothing to back up. Check SEATWARDEN_HOME.")
+        database.check()
+        schema.is_behind()
+        missed = make(file)
+        source = Header.objects.values_list("source", flat=True).first()
+    say(f"Backed up to {file} ({file.stat().st_size / 10**6:.1f} MB).")
+    for entry in missed:
+        say(f"Left out: {one_line(entry)}", err=True, fg="yellow")
+    if source:
+        say(f"The master key is not inside, and the secrets cannot be read without it. {KEEPING_THE_KEY[source]}")
+    else:
+        say("The master key is never inside. The vault has none yet, so there is none to keep.")
+    hint("Nor are the operator token, the hosts' tokens, undo copies, or workspaces outside the data folder.")
+    hint("Keep it private: it holds the audit with its signing key, and recent arguments and results.")
+
+
+@click.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--accept-broken-chain", is_flag=True, help="Restore it even if its audit does not verify.")
+def restore(file: Path, accept_broken_chain: bool) -> None:
+    """Restore a backup into an empty data folder, on SQLite or PostgreSQL."""
+    with _database():
+        from console.backups import restore
+        from vault import store
+
+        resumed = restore.restore(file, accept_broken_chain)
+    say(f"Restored the backup of {resumed.made} into {home.folder()}. The audit resumes after event {resumed.head}.")
+    if resumed.fault:
+        say(f"The audit does not verify: {resumed.fault} See `seatwarden audit acknowledge --help`.", fg="red")
+    if resumed.unknown or resumed.cancelled:
+        say(f"Actions that will not run again: {resumed.unknown} now unknown, {resumed.cancelled} cancelled.")
+    if store.sealed():
+        say(f"The secrets need the master key that was in use then. {store.status().problem}", fg="yellow")
+    hint("Seats, their tokens and policy are as they were then: revoke again what you have revoked since.")
+    hint("Start with `seatwarden up`, and run `seatwarden connect` again for each host.")
+
+
+@contextmanager
+def _database() -> Iterator[None]:
+    boot.setup()
+    from django.db import Error
+
+    try:
+        yield
+    except Error as error:
+        cause = str(error).partition("\n")[0]
+        message = f"The database failed ({cause}). Nothing was changed; check it and its disk."
+        raise Problem("database", message) from None

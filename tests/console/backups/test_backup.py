@@ -1,0 +1,84 @@
+import base64
+import random
+import re
+import resource
+import stat
+import subprocess
+
+import pytest
+
+from console.backups import contents, files, records
+from tests.console.backups.conftest import VALUE
+from tests.consoles import COMMAND, ROOT, Console
+
+
+def test_a_backup_is_private_and_says_what_it_lacks(original):
+    assert stat.S_IMODE(original.file.stat().st_mode) == 0o600
+    assert "master key is not inside" in original.said and "Keep a copy" in original.said
+    assert re.findall("Left out: (.*)", original.said) == ["notes.txt (not Seatwarden's)"]
+
+
+def test_a_backup_holds_no_token_secret_or_master_key(original):
+    held = b"".join(
+        base64.b64decode(record[1]) if record[0] == "bytes" else str(record).encode()
+        for record in records.body(original.file)
+    )
+
+    key = (original.console.folder / "master.key").read_bytes()
+    assert b"DEPLOY" in held
+    assert not any(
+        secret in held for secret in (key, *map(str.encode, (VALUE, original.token, original.console.token)))
+    )
+
+
+def test_a_file_is_replaced_only_when_forced_and_the_console_may_be_down(original, tmp_path):
+    file = tmp_path / "taken"
+    file.write_text("mine")
+
+    assert "--force" in original.console.cli("backup", file, check=False).stderr
+    assert file.read_text() == "mine"
+    original.console.cli("backup", file, "--force")
+    assert records.header(file).migrations == records.header(original.file).migrations
+
+
+def test_a_backup_that_runs_out_of_room_leaves_the_earlier_one(original, tmp_path):
+    file = tmp_path / "earlier"
+    file.write_text("earlier")
+    (original.console.home / "skills").mkdir()
+    (original.console.home / "skills/large").write_bytes(random.Random(1).randbytes(1 << 20))
+
+    done = subprocess.run(
+        [*COMMAND, "backup", file, "--force"],
+        env=original.console.environment,
+        capture_output=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 19, 1 << 19)),
+    )
+
+    assert done.returncode == 1 and done.stderr.count(b"\n") == 1
+    assert (list(tmp_path.iterdir()), file.read_text()) == ([file], "earlier")
+
+
+@pytest.mark.parametrize(("file", "cause"), [("x", "nothing to back up"), ("no/x", "no folder"), (".", "directory")])
+def test_a_backup_that_cannot_be_made_names_the_cause(tmp_path, file, cause):
+    assert cause in Console(tmp_path, key_file=False).cli("backup", file, check=False).stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_folder_that_the_operator_has_moved_elsewhere_is_taken_in_its_place(tmp_path):
+    for folder in ("home", "elsewhere"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "elsewhere/a.md").touch()
+    (tmp_path / "home/skills").symlink_to(tmp_path / "elsewhere")
+
+    taken = list(files.read(tmp_path / "home", contents.INSIDE, []))
+
+    assert taken == [["folder", "skills"], ["file", "skills/a.md", False]]
+
+
+def test_every_entry_that_the_code_makes_in_the_data_folder_is_in_or_out_by_choice():
+    entry = re.compile(r'(?:settings\.HOME|home\.folder\(\)|data_folder(?:\(\))?)(?:, | / )"([\w.-]+)"')
+    sources = (path for package in ("agents", "audit", "console", "vault") for path in (ROOT / package).rglob("*.py"))
+    named = {name for path in sources for name in entry.findall(path.read_text())}
+
+    assert {"seats", "hosts"} <= named
+    assert [name for name in named if not contents.is_known(name)] == [], "name it in console/backups/contents.py"

@@ -50,6 +50,8 @@ class Seat(models.Model):
     preset = models.TextField(default=Preset.ASK.value)
     # Empty for a scratch folder, which is found from the data folder and so moves with it.
     chosen_workspace = models.TextField(default="")
+    # The name of the runner whose root is its workspace. Empty for a seat that works on this machine.
+    runner = models.TextField(default="")
     approval_seconds = models.IntegerField(default=DEFAULT_APPROVAL_SECONDS)
     private_hosts = Document(default=list)
     toolchains = Document(default=list)
@@ -71,6 +73,11 @@ class Seat(models.Model):
     @property
     def workspace(self) -> Path:
         return Path(self.chosen_workspace) if self.chosen_workspace else self.folder / "workspace"
+
+    @property
+    def place(self) -> str:
+        """Where it works, as the operator is told."""
+        return f"the root of runner {self.runner}" if self.runner else str(self.workspace)
 
     @property
     def proposed(self) -> bool:

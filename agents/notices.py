@@ -19,6 +19,7 @@ class Topic(StrEnum):
     VAULT = "vault"
     CONNECTORS = "connectors"
     WORKERS = "workers"  # one came or went
+    RUNNERS = "runners"
     SIGNINS = "signins"  # one ended, or the operator token changed
 
 

@@ -3,6 +3,7 @@
 from agents import safekeeping
 from agents.errors import Conflict
 from agents.models import Action
+from agents.remote import tools as remote
 from agents.tools.secrets.request import TOOL as SECRET_REQUEST
 from vault import store
 
@@ -18,5 +19,6 @@ def require(action: Action) -> None:
             "sealed",
             "The vault is sealed, so the action could not run. Its card waits. Run `seatwarden secret unlock`.",
         )
+    remote.require_reachable(action)
     if lacks_secret(action):
         raise Conflict("needs_value", "This card asks for a secret. Approve it with the value, or deny it.")

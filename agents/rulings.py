@@ -21,6 +21,7 @@ from agents.notices import Topic
 from agents.policy.decisions import Ask, Decision, Preset, Request, Verdict
 from agents.policy.judge import decide
 from agents.policy.touches import Effect, Kind, Touch
+from agents.remote import tools as remote
 from agents.secrets import SeatSecrets
 from agents.standing import Standing
 from agents.tools.base import Context, Json, Reach, Resolution, Tool
@@ -92,7 +93,7 @@ def request_digest(action: Action, args: Json) -> str:
 def examine(action: Action, standing: Standing, stopped: threading.Event = _NEVER_STOPPED) -> Ruling:
     """Rule on the action as things stand. Raises `Invalid` if its tool or arguments make no sense."""
     line = lineage.of(standing.run)
-    tool = _tool(action, line)
+    tool = _tool(action, line, standing)
     args = registry.parse(tool, action.exact_args)
     context = _context(action, standing, line, stopped)
     resolution = Resolution((), Preview(f"use {tool.name}"))
@@ -123,14 +124,14 @@ def covered_by_approval(ruling: Ruling) -> bool:
     return decide(policies.compiled(ruling.policy_version), rest).verdict == Verdict.ALLOW
 
 
-def _tool(action: Action, line: Lineage) -> Tool[Any]:
+def _tool(action: Action, line: Lineage, standing: Standing) -> Tool[Any]:
     if action.advised:
         return AdvisedTool(action.tool, action.sight)
     if action.tool in run_tools.BY_NAME:
         return run_tools.BY_NAME[action.tool]
     # A connector that does not serve one of the seats is unknown to the run.
     own, *_ = [registry.find(seat, action.tool) for seat in line.seats]
-    return own
+    return remote.on_runner(own, action, line, standing.installation.policy_version) if standing.seat.runner else own
 
 
 def _resolve(tool: Tool[Any], args: Any, context: Context, action: Action, barred: str) -> Resolution:

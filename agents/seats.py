@@ -14,6 +14,7 @@ from agents.confine.sandbox import toolchains, worktrees
 from agents.errors import Conflict, Invalid, NotFound
 from agents.models import Seat
 from agents.notices import Topic
+from agents.remote.models import Runner
 from agents.states import Actor, SeatStatus
 from audit.events import EventName
 from audit.transaction import transactional
@@ -40,7 +41,7 @@ def of_token(token: str) -> Seat | None:
 
 
 def create(name: str, **choices: Any) -> tuple[Seat, str]:
-    """`choices` are any of workspace, preset, approval_seconds, private_hosts, toolchains and variables."""
+    """`choices` are any of workspace, runner, preset, approval_seconds, private_hosts, toolchains and variables."""
     if not NAME.fullmatch(name):
         raise Invalid("bad_name", "name: use up to 64 letters, digits, dots, dashes and underscores, such as builder.")
     token = tokens.new(tokens.SEAT)
@@ -108,8 +109,8 @@ def _create(seat: Seat, columns: dict[str, Any], verb: str) -> Seat:
 def _change(name: str, columns: dict[str, Any]) -> Seat:
     seat = _in_use(name)
     columns = {column: value for column, value in columns.items() if getattr(seat, column) != value}
-    if "chosen_workspace" in columns:
-        # What was granted or requested was meant for the folder that the seat is leaving.
+    if "chosen_workspace" in columns or "runner" in columns:
+        # What was granted or requested was meant for the place that the seat is leaving.
         for run in seat.runs.filter(ended=None):
             runs.end(run, Actor.CONSOLE)
     return _apply(seat, columns, EventName.SEAT_CHANGED, "change") if columns else seat
@@ -118,9 +119,16 @@ def _change(name: str, columns: dict[str, Any]) -> Seat:
 def _apply(seat: Seat, columns: dict[str, Any], event: EventName, verb: str) -> Seat:
     for column, value in columns.items():
         setattr(seat, column, value)
+    if seat.runner and (seat.chosen_workspace or seat.toolchains or seat.host):
+        message = "runner: its --root and --toolchain flags choose the folders there, and a host's seat stays with it."
+        raise Invalid("bad_runner", f"{message} Leave the workspace and toolchains empty.")
+    if columns.get("runner") and not Runner.objects.filter(name=seat.runner, revoked=None).exists():
+        raise Invalid(
+            "bad_runner", f"runner: none called {seat.runner[:64]!r} is paired. List them with `runner list`."
+        )
     if not seat.chosen_workspace:
         seat.workspace.mkdir(parents=True, exist_ok=True)
-    return _save(seat, event, verb, workspace=str(seat.workspace), changes=columns)
+    return _save(seat, event, verb, workspace=seat.place, changes=columns)
 
 
 def _set_status(seat: Seat, status: SeatStatus, event: EventName, verb: str) -> Seat:
@@ -162,6 +170,8 @@ def _checked(choices: dict[str, Any]) -> dict[str, Any]:
         columns |= {"chosen_workspace": str(workspace), "git_folder": worktrees.git_folder(workspace)}
     elif "workspace" in choices:
         columns |= {"chosen_workspace": "", "git_folder": ""}
+    if "runner" in choices:
+        columns["runner"] = choices["runner"] or ""
     if "private_hosts" in choices:
         columns["private_hosts"] = sorted({str(parse_private_host(host)) for host in choices["private_hosts"]})
     if "toolchains" in choices:

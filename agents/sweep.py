@@ -13,6 +13,7 @@ from agents.confine import changes
 from agents.crews import recovery, schedules
 from agents.errors import Problem, Uncertain
 from agents.models import Action
+from agents.remote import visits
 from agents.states import Actor, Status, Undo
 from audit import upkeep
 from audit.transaction import transactional
@@ -38,7 +39,7 @@ def wake_queued() -> None:
 def run() -> None:
     for_actions = (approvals.expire_due, _wake_again, _mark_lost, handover.lapse)
     for_runs = (recovery.release_lost, recovery.wake_ready, schedules.start_due, runs.end_idle)
-    for step in (*for_actions, *for_runs, computers.sweep, expiry.sweep, upkeep.run):
+    for step in (*for_actions, *for_runs, computers.sweep, visits.start_due, expiry.sweep, upkeep.run):
         try:
             step()
         except Exception:

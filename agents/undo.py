@@ -5,6 +5,7 @@ from agents.confine import changes
 from agents.errors import Conflict, Problem
 from agents.models import Action
 from agents.notices import Topic
+from agents.remote import tools as remote
 from agents.states import Actor, Undo
 from audit.events import EventName
 from audit.transaction import transactional
@@ -13,7 +14,8 @@ from audit.transaction import transactional
 def undo_action(action_id: str) -> Action:
     action = _begin(action_id)
     try:
-        paths = changes.undo(action.folder)
+        runner = remote.runner_of(action)
+        paths = remote.undo(action, runner) if runner else changes.undo(action.folder)
     except Problem as problem:
         _fail(action, problem)
         raise Conflict(problem.code, problem.message) from problem
@@ -39,6 +41,8 @@ def undo_run(run_id: str) -> list[Action]:
 
 def recover(action: Action) -> None:
     """Conclude an undo that a crash cut short."""
+    if remote.runner_of(action):
+        return _fail(action, Problem("interrupted", "The console stopped during the undo. Undo again; that is safe."))
     try:
         stands = changes.recover(action.folder)
     except Problem as problem:
@@ -51,7 +55,7 @@ def recover(action: Action) -> None:
 
 def _fail(action: Action, problem: Problem) -> None:
     # Where all was restored that could be, trying again would only hold up the undo of the whole run.
-    state = Undo.POSSIBLE if changes.undoable(action.folder) else Undo.DONE
+    state = Undo.POSSIBLE if remote.runner_of(action) or changes.undoable(action.folder) else Undo.DONE
     _finish(action, state, EventName.UNDO_FAILED, {"error": lifecycle.error_of(problem)})
 
 

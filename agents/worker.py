@@ -115,7 +115,7 @@ def _record_outcome(action: Action, outcome: Outcome) -> None:
     result = store.redactor().data(outcome.result)
     columns = {
         "result": result | {"applied": True} if action.rehearsed else result,
-        "undo": Undo.POSSIBLE if changes.undoable(action.folder) else Undo.NONE,
+        "undo": Undo.POSSIBLE if outcome.undoable or changes.undoable(action.folder) else Undo.NONE,
     }
     if outcome.error:
         error = lifecycle.error_of(Failed("tool_error", outcome.error))

@@ -27,6 +27,7 @@ INSTALLED_APPS = [
     "agents.connectors",
     "agents.crews",
     "agents.computer",
+    "agents.remote",
     "console",
 ]
 # Host, origin and sign-in checks are in `console.edge`, where they also cover WebSockets and the gate's own routes.

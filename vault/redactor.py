@@ -4,7 +4,7 @@ Time grows with the text, not with the number of stored values. Redacting twice 
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -53,10 +53,20 @@ class Redactor:
         self._prefixes = _prefixes()
         # With this many characters on either side of a cut, every finding that crosses it is seen whole.
         self.margin = max([shapes.MAX_LENGTH, *map(len, names)])
+        self.knows_values = bool(names)
+        self.longest_multiline = max((len(form) for form, _ in self._multiline), default=0)
 
     def text(self, text: str) -> str:
         spans = self.spans(text)
         return _apply(text, spans, 0, len(text)) if spans else text
+
+    def each(self, texts: Sequence[str]) -> list[str]:
+        found = self.spans_of_each(texts)
+        return [_apply(text, spans, 0, len(text)) if spans else text for text, spans in zip(texts, found, strict=True)]
+
+    def spans_of_each(self, texts: Sequence[str]) -> list[list[Span]]:
+        """Many texts in one step, for a redactor that must ask another machine."""
+        return [self.spans(text) for text in texts]
 
     def excerpt(self, text: str, start: int, end: int) -> str:
         """`text[start:end]`, with every finding masked that reaches into it."""

@@ -59,6 +59,7 @@ class Migration(migrations.Migration):
                 ("status", models.TextField(default="active")),
                 ("preset", models.TextField(default="ask")),
                 ("chosen_workspace", models.TextField(default="")),
+                ("runner", models.TextField(default="")),
                 ("approval_seconds", models.IntegerField(default=86400)),
                 ("private_hosts", agents.fields.Document(default=list)),
                 ("toolchains", agents.fields.Document(default=list)),

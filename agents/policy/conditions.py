@@ -53,6 +53,7 @@ class Condition:
 
         if len(source) > MAX_LENGTH:
             raise Undecidable(f"it is longer than {MAX_LENGTH} characters; split it over several rules")
+        self.source = source
         try:
             self._program = cel.compile(source)
         except ValueError as error:

@@ -49,6 +49,8 @@ class Outcome:
     source: str = ""
     # Set when the far side answered with an error of its own: the action fails, and keeps its result.
     error: str = ""
+    # A runner holds the journal by which it can be undone.
+    undoable: bool = False
 
 
 class Secrets(Protocol):

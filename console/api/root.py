@@ -34,6 +34,7 @@ ROUTERS = (
     "vault",
     "connectors",
     "computers",
+    "runners",
     "hooks",
     "push",
     "workers",

@@ -25,6 +25,7 @@ class SeatChoices(In):
     """In a change, what is left out stays as it is."""
 
     workspace: str | None = Field(None, description="An absolute path. With none, a private scratch folder.")
+    runner: str | None = Field(None, max_length=64, description="A runner, whose root is then the workspace.")
     preset: Preset = Preset.ASK
     approval_seconds: int = Field(DEFAULT_APPROVAL_SECONDS, ge=1, le=MAX_APPROVAL_SECONDS)
     private_hosts: list[str] = Field([], max_length=100, description="Exact host:port exceptions to the network floor.")
@@ -40,6 +41,7 @@ class SeatOut(BaseModel):
     name: str
     status: SeatStatus
     workspace: str
+    runner: str
     preset: Preset
     approval_seconds: int
     private_hosts: list[str]
@@ -85,7 +87,7 @@ class ToolOut(BaseModel):
 
 
 def seat_reply(seat: Seat, stopped: bool | None = None) -> Json:
-    reply = {name: getattr(seat, name) for name in SeatOut.model_fields} | {"workspace": str(seat.workspace)}
+    reply = {name: getattr(seat, name) for name in SeatOut.model_fields} | {"workspace": seat.place}
     if seat.status == SeatStatus.ACTIVE and (installation.current().stopped if stopped is None else stopped):
         reply["status"] = SeatStatus.PAUSED
     return reply

@@ -17,6 +17,7 @@ from agents.confine.sandbox import toolchains
 from agents.errors import Invalid
 from agents.models import Action, Seat
 from agents.policy.decisions import Preset
+from agents.remote import manage
 from agents.states import SeatStatus
 from console.api.seats import SeatChoices, SeatIn
 from console.api.shapes import Json
@@ -54,7 +55,7 @@ def dashboard(request: HttpRequest) -> HttpResponse:
 
 
 def new(request: HttpRequest) -> HttpResponse:
-    return render(request, "seats/new.html", {"presets": PRESETS, "preset": Preset.ASK})
+    return render(request, "seats/new.html", {"presets": PRESETS, "preset": Preset.ASK, "runners": manage.listed()})
 
 
 def find_toolchains(request: HttpRequest) -> HttpResponse:
@@ -73,6 +74,7 @@ def seat_settings(request: HttpRequest, name: str) -> HttpResponse:
     context = {
         "presets": PRESETS,
         "preset": seat.preset,
+        "runners": manage.listed(),
         "waits": sorted(({seat.approval_seconds: f"{seat.approval_seconds} seconds"} | WAITS).items()),
         "found": [folder for folder in _toolchains(seat.chosen_workspace) if folder not in seat.toolchains],
         "variables": [f"{name}={value}" for name, value in seat.variables.items()],
@@ -108,6 +110,7 @@ def retire(request: HttpRequest, name: str) -> HttpResponse:
 def _choices(form: QueryDict) -> Json:
     choices: Json = {name: form[name] for name in ("preset", "approval_seconds") if name in form}
     choices["workspace"] = form.get("workspace", "").strip() or None
+    choices["runner"] = form.get("runner")
     choices["toolchains"] = list(dict.fromkeys(forms.lines("\n".join(form.getlist("toolchains")))))
     choices["private_hosts"] = forms.lines(form.get("private_hosts", ""))
     variables = forms.lines(form.get("variables", ""))

@@ -19,8 +19,8 @@ register.filter("bars", charts.bars)
 register.filter("counts", diffs.counts)
 
 _TONES = {
-    "ok": ("succeeded", "allow", "approve", "active", "created"),
-    "wait": ("pending", "ask", "unknown", "waiting"),
+    "ok": ("succeeded", "allow", "approve", "active", "online", "created"),
+    "wait": ("pending", "ask", "unknown", "offline", "waiting"),
     "bad": ("failed", "denied", "deny", "deleted"),
     "busy": ("queued", "running", "working"),
 }

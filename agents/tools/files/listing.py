@@ -1,11 +1,13 @@
 """files.list: a page of the tree below a folder, the shallowest paths first."""
 
+from collections.abc import Iterator
 from itertools import islice
 from unicodedata import normalize
 
 from pydantic import Field, field_validator
 
 from agents.confine import paths
+from agents.confine.entries import Type
 from agents.tools.base import Arguments, Context, Outcome, Resolution, Tool
 from agents.tools.files import patterns, targets
 from agents.tools.files.walk import walk
@@ -52,20 +54,26 @@ class List(Tool[ListArguments]):
             matcher = patterns.glob(args.glob)
 
             def fits(path: str) -> bool:
-                # The glob is taken from the listed folder. Matching a masked name would spell its secret out.
-                below = context.redactor.text(paths.printable(path)).removeprefix(f"{start}/")
+                below = path.removeprefix(f"{start}/")
                 return any(matcher.fullmatch(form.encode()) for form in (below, normalize("NFC", below)))
 
-            found = (item for item in found if fits(item[0]))
-        page = list(islice(found, args.offset, args.offset + PAGE + 1))
-        items = [
-            {"path": context.redactor.text(paths.printable(path)), "type": kind.value} for path, kind in page[:PAGE]
-        ]
+            # The glob is taken from the listed folder. Matching a name before it is masked would spell its secret out.
+            shown = islice((item for item in _masked(found, context) if fits(item[0])), args.offset, None)
+        else:
+            shown = _masked(islice(found, args.offset, None), context)
+        page = list(islice(shown, PAGE + 1))
+        items = [{"path": path, "type": kind.value} for path, kind in page[:PAGE]]
         truncated = len(page) > PAGE
         return Outcome(
             {"items": items, "truncated": truncated, "next": args.offset + PAGE if truncated else None},
             {"path": start, "items": len(items)},
         )
+
+
+def _masked(found: Iterator[tuple[str, Type]], context: Context) -> Iterator[tuple[str, Type]]:
+    while batch := list(islice(found, PAGE + 1)):
+        names = context.redactor.each([paths.printable(path) for path, _ in batch])
+        yield from zip(names, (kind for _, kind in batch), strict=True)
 
 
 TOOL = List()

@@ -141,6 +141,11 @@ class Shell(RehearsingTool[Run]):
         return _outcome(args, result, trial.change_set)
 
 
+def source_of(args: Run) -> str:
+    """What a run is tainted by once it has the command's output."""
+    return f"a command that reached {', '.join(map(str, args.hosts))}" if args.network else ""
+
+
 def _stage(context: Context) -> Path:
     return context.action_folder / "rehearsal"
 
@@ -157,8 +162,7 @@ def _outdated(cause: str) -> Failed:
 
 def _outcome(args: Run, result: Json, change_set: ChangeSet) -> Outcome:
     record = {"exit_code": result["exit_code"], "timed_out": result["timed_out"], **_record(change_set)}
-    source = f"a command that reached {', '.join(map(str, args.hosts))}" if args.network else ""
-    return Outcome(result, record, source)
+    return Outcome(result, record, source_of(args))
 
 
 def _record(change_set: ChangeSet) -> Json:

@@ -1,0 +1,162 @@
+"""A connection to a runner. Nothing is sent on it until the runner has shown the certificate that is pinned."""
+
+import hashlib
+import socket
+import ssl
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cache
+from urllib.parse import urlsplit
+
+from agents.runner import asking
+from agents.runner.messages import (
+    FROM_RUNNER,
+    LARGEST_MESSAGE,
+    PING_SECONDS,
+    PONG_SECONDS,
+    Message,
+    Order,
+    Printed,
+    Question,
+    Reply,
+    Stop,
+)
+from vault import store
+
+CONNECT_SECONDS = 3
+# How long a runner has to reply once it is told to stop.
+STOP_SECONDS = 10
+LOOK_SECONDS = 0.05
+IDLE_LINKS = 4
+
+_idle: dict[tuple[str, str], list["Link"]] = {}
+_lock = threading.Lock()
+
+
+class Broken(Exception):
+    """The runner cannot be heard, or makes no sense. The text completes "The runner ..."."""
+
+
+class Link:
+    def __init__(self, address: str) -> None:
+        from websockets.exceptions import WebSocketException
+        from websockets.sync.client import connect
+
+        self._address, self._cleanup = address, ExitStack()
+        self._failures = (OSError, WebSocketException)
+        place = urlsplit(f"//{address}")
+        try:
+            # Given a socket, the library follows no redirect and uses no proxy.
+            plain = socket.create_connection((place.hostname, place.port or 0), CONNECT_SECONDS)
+            plain.settimeout(None)
+            self._socket = self._cleanup.enter_context(
+                connect(
+                    f"wss://{address}/",
+                    sock=plain,
+                    ssl=_tls(),
+                    compression=None,
+                    open_timeout=CONNECT_SECONDS,
+                    close_timeout=1,
+                    ping_interval=PING_SECONDS,
+                    ping_timeout=PONG_SECONDS,
+                    max_size=LARGEST_MESSAGE,
+                    max_queue=2,
+                )
+            )
+            assert isinstance(self._socket.socket, ssl.SSLSocket)
+            self.certificate = hashlib.sha256(self._socket.socket.getpeercert(binary_form=True) or b"").hexdigest()
+        except (*self._failures, ValueError) as error:
+            self.close()
+            raise Broken(f"does not answer at {address}") from error
+
+    @property
+    def is_open(self) -> bool:
+        return self._socket.state.name == "OPEN"
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def send(self, message: Message) -> None:
+        try:
+            self._socket.send(message.model_dump_json())
+        except self._failures as error:
+            raise Broken("was cut off") from error
+
+    def receive(self, seconds: float) -> str | bytes | None:
+        try:
+            return self._socket.recv(seconds)
+        except TimeoutError:
+            return None
+        except self._failures as error:
+            raise Broken("was cut off") from error
+
+    def converse(
+        self, order: Order, seconds: float, stopped: threading.Event | None, progress: Callable[[str], None] | None
+    ) -> Reply:
+        """Give the order and wait for its reply. After that the link is not the caller's to use."""
+        try:
+            reply = self._converse(order, time.monotonic() + seconds, stopped, progress)
+        except BaseException:
+            self.close()
+            raise
+        self.release()
+        return reply
+
+    def release(self) -> None:
+        with _lock:
+            idle = _idle.setdefault((self._address, self.certificate), [])
+            idle.append(self)
+            surplus = idle.pop(0) if len(idle) > IDLE_LINKS else None
+        if surplus:
+            surplus.close()
+
+    def _converse(
+        self, order: Order, deadline: float, stopped: threading.Event | None, progress: Callable[[str], None] | None
+    ) -> Reply:
+        self.send(order)
+        while time.monotonic() < deadline:
+            if stopped and stopped.is_set():
+                self.send(Stop())
+                stopped, deadline = None, min(deadline, time.monotonic() + STOP_SECONDS)
+            if (text := self.receive(LOOK_SECONDS)) is None:
+                continue
+            try:
+                match FROM_RUNNER.validate_json(text):
+                    case Reply() as reply:
+                        return reply
+                    case Printed() as printed if progress:
+                        progress(store.redactor().text(printed.text))
+                    case Question() as question:
+                        self.send(asking.answer(question, store.redactor()))
+            except ValueError as error:
+                raise Broken("sent a message that makes no sense") from error
+        raise Broken("did not reply in time")
+
+
+def to(address: str, certificate: str) -> Link:
+    while True:
+        with _lock:
+            idle = _idle.get((address, certificate))
+            link = idle.pop() if idle else None
+        if link is None:
+            break
+        if link.is_open:
+            return link
+        link.close()
+    link = Link(address)
+    if link.certificate != certificate:
+        link.close()
+        raise Broken(f"at {address} shows another certificate than the one that was paired")
+    return link
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    """No authority vouches for a runner. The handshake still proves that it holds its certificate's key."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.minimum_version = ssl.TLSVersion.TLSv1_3
+    context.check_hostname = False
+    context.verify_mode = ssl.CERT_NONE
+    return context

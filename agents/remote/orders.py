@@ -1,0 +1,146 @@
+"""Giving a runner an order. One with an effect is in the audit before it is sent, and counts only with its receipt."""
+
+import secrets
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from agents import lifecycle, rows
+from agents.errors import Failed, NotFound, Refused, Uncertain
+from agents.models import Action
+from agents.remote import link, patience
+from agents.remote.link import Broken
+from agents.remote.models import Dispatch, Runner
+from agents.runner import signing
+from agents.runner.messages import Capability, Message, Order, Receipt, Reply, Report, Step
+from agents.states import Actor
+from audit.events import EventName
+from audit.transaction import transactional
+
+# Long enough for two clocks that nobody has set with care.
+CAPABILITY_SECONDS = 120
+REPLY_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Errand:
+    step: Step
+    job: Message | None = None
+    action: Action | None = None
+    seconds: float = REPLY_SECONDS
+    stopped: threading.Event | None = None
+    progress: Callable[[str], None] | None = None
+
+
+def find(name: str) -> Runner:
+    found = rows.select((Runner,), "remote_runner WHERE name = %s", [name])
+    if found is None:
+        raise NotFound("no_such_runner", f"There is no runner called {name[:64]!r}. List them with `runner list`.")
+    runner: Runner = found[0]
+    return runner
+
+
+def usable(name: str) -> Runner:
+    runner = find(name)
+    if runner.revoked:
+        raise Refused("runner_revoked", f"The runner {name} is revoked. Ask the operator to pair it again.")
+    return runner
+
+
+def offline(runner: Runner, cause: Broken) -> Failed:
+    return Failed("runner_offline", f"The runner {runner.name} {cause}, so nothing was done. Ask the operator to look.")
+
+
+def ask(runner: Runner, errand: Errand) -> tuple[Capability, Reply]:
+    """Give an order that needs no record of its own. Raises `Broken`."""
+    patience.about_to_wait(runner.name)
+    capability, order = _order(runner, errand)
+    line = link.to(runner.address, runner.certificate)
+    return capability, line.converse(order, errand.seconds, errand.stopped, errand.progress)
+
+
+def dispatch(runner: Runner, errand: Errand, source: str = "") -> Report:
+    """Give an order with an effect. Raises `Failed` if it was not sent, and `Uncertain` without a true receipt."""
+    try:
+        capability, order = _order(runner, errand)
+        line = link.to(runner.address, runner.certificate)
+    except Broken as cause:
+        raise offline(runner, cause) from cause
+    try:
+        sent = _enter(runner, capability, errand.action, source)
+    except BaseException:
+        line.release()
+        raise
+    try:
+        return accept(sent, line.converse(order, errand.seconds, errand.stopped, errand.progress))
+    except Broken as cause:
+        message = f"The runner {runner.name} {cause}, so the action may have had its effect. Its receipt will tell."
+        raise Uncertain("no_receipt", message) from cause
+
+
+def accept(sent: Dispatch, reply: Reply) -> Report:
+    """The report, once the receipt shows that it is the runner's word on this very order. Raises `Broken`."""
+    receipt = receipt_in(reply, Capability.model_validate_json(sent.capability))
+    report = report_in(reply)
+    assert reply.receipt
+    if sent.seq is None:
+        _note_receipt(sent, receipt, signing.digest(reply.receipt.text))
+    return report
+
+
+def receipt_in(reply: Reply, capability: Capability) -> Receipt:
+    if reply.receipt is None:
+        raise Broken("gave no receipt")
+    receipt = signing.verified(Receipt, reply.receipt, capability.runner)
+    if receipt is None or receipt.capability != capability or receipt.report != signing.digest(reply.report):
+        raise Broken("gave a receipt that does not match")
+    return receipt
+
+
+def report_in(reply: Reply) -> Report:
+    try:
+        return Report.model_validate_json(reply.report)
+    except ValueError as error:
+        raise Broken("sent a report that makes no sense") from error
+
+
+def _order(runner: Runner, errand: Errand) -> tuple[Capability, Order]:
+    job, action = errand.job.model_dump_json() if errand.job else "", errand.action
+    capability = Capability(
+        step=errand.step,
+        runner=runner.key,
+        # A revocation has advanced the epoch here, and names the one that it ends.
+        epoch=runner.epoch - (errand.step is Step.REVOKE),
+        seat=action.seat.name if action else "",
+        tool=action.tool if action else "",
+        action=action.id if action else "",
+        digest=signing.digest(job),
+        nonce=secrets.token_hex(32),
+        expires=int(time.time()) + CAPABILITY_SECONDS,
+    )
+    try:
+        key = signing.load_key(runner.key_file)
+    except FileNotFoundError:
+        raise Broken("must be revoked and paired again, since this console's key for it is gone") from None
+    return capability, Order(capability=signing.sign(capability, key), job=job)
+
+
+@transactional
+def _enter(runner: Runner, capability: Capability, action: Action | None, source: str) -> Dispatch:
+    assert action
+    # Asked again while no revocation can commit.
+    if usable(runner.name).epoch != runner.epoch:
+        raise Failed("target_changed", "The runner was paired again meanwhile, so nothing was done. Resend.")
+    facts = capability.model_dump(mode="json", include={"step", "epoch", "digest", "nonce"})
+    lifecycle.note(action, EventName.RUNNER_ORDERED, Actor.CONSOLE, {"runner": runner.name, **facts})
+    text = capability.model_dump_json()
+    return Dispatch.objects.create(runner=runner, action=action, nonce=capability.nonce, capability=text, source=source)
+
+
+@transactional
+def _note_receipt(sent: Dispatch, receipt: Receipt, digest: str) -> None:
+    assert sent.action
+    rows.update(Dispatch, {"id": sent.id}, {"seq": receipt.seq, "receipt": digest})
+    facts = {"runner": sent.runner.name, "nonce": sent.nonce, "receipt": receipt.seq, "sha256": digest}
+    lifecycle.note(sent.action, EventName.RUNNER_RECEIPT, Actor.CONSOLE, facts)

@@ -1,0 +1,84 @@
+"""A runner's receipts settle actions whose reply was lost, and their chain shows a rewritten past."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from django.db.models import QuerySet
+
+from agents import actions, rows, runs
+from agents.models import Action
+from agents.remote import claims, orders
+from agents.remote.link import Broken
+from agents.remote.models import Dispatch, Runner
+from agents.remote.orders import Errand
+from agents.runner import signing
+from agents.runner.messages import Capability, Receipt, Report, Signed, Step
+from agents.states import Actor, Status, Undo
+from agents.tools.base import Json
+from audit.transaction import transactional
+from vault import store
+
+
+def awaited() -> QuerySet[Dispatch]:
+    return Dispatch.objects.filter(action__status=Status.UNKNOWN, consulted=False)
+
+
+def settle(runner: Runner) -> None:
+    """An action stays `unknown` if its receipt is not to be had, does not match, or is itself in doubt."""
+    due = awaited().filter(runner=runner).select_related("runner", "action__seat", "action__run__seat").order_by("id")
+    # Of an action's orders only the last can be in doubt.
+    for sent in {each.action_id: each for each in due}.values():
+        _, reply = orders.ask(runner, Errand(Step.SETTLE, Capability.model_validate_json(sent.capability)))
+        with suppress(Broken):
+            _conclude(sent, orders.accept(sent, reply))
+
+
+def follow(runner: Runner, page: Sequence[Signed], known: int) -> tuple[int, str, str]:
+    """The chain's new end, as number and digest, and what is wrong beyond it. `known` is the number of a receipt that
+    the runner gave before it was asked for this page."""
+    seq, head = runner.receipts, runner.head
+    # The walk halts at a receipt whose reply is still on its way, so that the two can be compared next time.
+    expected = set(runner.dispatches.filter(seq=None, action__status=Status.RUNNING).values_list("nonce", flat=True))
+    given = runner.dispatches.filter(seq__gt=seq, seq__lte=seq + len(page))
+    held = list(given.values_list("seq", "receipt"))
+    digests = {seq + place: signing.digest(signed.text) for place, signed in enumerate(page, 1)}
+    contradicted = {number for number, digest in held if digests[number] != digest}
+    for signed in page:
+        receipt = signing.verified(Receipt, signed, runner.key)
+        if receipt is None or (receipt.seq, receipt.previous) != (seq + 1, head) or receipt.seq in contradicted:
+            return seq, head, f"Receipt {seq + 1} does not follow from the earlier ones, or is not the one first given."
+        if receipt.capability.nonce in expected:
+            break
+        seq, head = receipt.seq, digests[receipt.seq]
+    return seq, head, f"Receipt {seq + 1} is gone." if not page and known > seq else ""
+
+
+@transactional
+def _conclude(sent: Dispatch, report: Report) -> None:
+    assert sent.action
+    action, done, fault = actions.get(sent.action.id), report.done, report.fault
+    Dispatch.objects.filter(action=action).update(consulted=True)
+    if action.status != Status.UNKNOWN:
+        return
+    note = f"A receipt from the runner {sent.runner.name} shows this."
+    if fault and fault.kind != "Uncertain":
+        actions.settle(action.id, False, f"{note} {fault.message}", Actor.CONSOLE)
+    elif done:
+        result = _result(action, done.result)
+        unapplied = Capability.model_validate_json(sent.capability).step is Step.REHEARSE and result.get("changes")
+        if unapplied:
+            result, note = result | {"applied": False}, f"{note} The command ran, and its changes were discarded."
+        elif action.rehearsed:
+            result = result | {"applied": True}
+        if sent.source:
+            runs.taint(sent.action.run, sent.source)
+        undo = Undo.POSSIBLE if done.undoable else Undo.NONE
+        rows.update(Action, {"id": action.id}, {"result": store.redactor().data(result) or None, "undo": undo})
+        # An offline command whose changes were never judged has had no effect.
+        actions.settle(action.id, bool(sent.source) or not unapplied, note, Actor.CONSOLE)
+
+
+def _result(action: Action, reported: Json | None) -> Json:
+    with suppress(Broken):
+        return claims.checked_result(action.tool, reported)
+    return action.result or {}

@@ -1,0 +1,33 @@
+"""The rules that hide paths from a seat, on their way to a runner. It is sent these, and no other part of policy."""
+
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+
+from agents.policy.conditions import Condition
+from agents.policy.decisions import Verdict
+from agents.policy.matching import Rule
+from agents.policy.rules import Policy
+from agents.policy.touches import Kind
+from agents.runner.messages import Hiding
+
+READ = "files.read"
+
+
+def extract(policy: Policy, seats: Iterable[str]) -> tuple[Hiding, ...]:
+    return tuple(
+        Hiding(seat=seat, match=rule.match, when=rule.when.source if rule.when else None)
+        for seat in seats
+        for rule in policy.index(READ, Kind.PATH).rules
+        if rule.decision is Verdict.DENY and rule.covers_seat(seat)
+    )
+
+
+@lru_cache(maxsize=64)
+def compiled(hiding: tuple[Hiding, ...]) -> Callable[[str], bool] | None:
+    """The test that `Context.hidden` takes."""
+    policy = Policy(
+        Rule("", Verdict.DENY, (READ,), each.match, frozenset({each.seat}), Condition(each.when) if each.when else None)
+        for each in hiding
+    )
+    tests = [test for seat in {each.seat for each in hiding} if (test := policy.hides(seat))]
+    return (lambda path: any(test(path) for test in tests)) if tests else None

@@ -1,0 +1,59 @@
+"""The runners: pairing one, what each allows, and revoking it."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import path
+from django.views.decorators.http import require_POST
+
+from agents.remote import manage, visits
+from console.api.runners import AddressIn, RunnerIn, runner_reply
+from console.pages import forms
+from console.pages.frame import Banner, Nav
+from console.pages.replies import done
+
+NAV = Nav(65, "Runners", "runners", "m")
+
+
+def banners() -> list[Banner]:
+    return [
+        Banner(f"The receipts of the runner {runner.name} do not add up.", "bad", "runners", "Look into it")
+        for runner in manage.listed().filter(revoked=None).exclude(broken="")
+    ]
+
+
+def index(request: HttpRequest) -> HttpResponse:
+    return render(request, "runners/index.html", {"runners": list(map(runner_reply, manage.listed()))})
+
+
+@require_POST
+def pair(request: HttpRequest) -> HttpResponse:
+    body = forms.checked(RunnerIn, {field: request.POST.get(field, "").strip() for field in RunnerIn.model_fields})
+    return done(f"Paired with {manage.pair(body.name, body.address, body.code).name}.")
+
+
+@require_POST
+def check(request: HttpRequest, name: str) -> HttpResponse:
+    return done(f"{name} is {visits.visit(name).status}.")
+
+
+@require_POST
+def move(request: HttpRequest, name: str) -> HttpResponse:
+    body = forms.checked(AddressIn, {"address": request.POST.get("address", "")})
+    return done(f"{name} is {manage.move(name, body.address).status}.")
+
+
+@require_POST
+def revoke(request: HttpRequest, name: str) -> HttpResponse:
+    heard = manage.revoke(name).acknowledged
+    return done(
+        "Revoked, and the runner has acknowledged it." if heard else "Revoked. The runner is yet to hear of it."
+    )
+
+
+urlpatterns = [
+    path("runners", index, name="runners"),
+    path("new-runner", pair, name="runners-pair"),
+    path("runners/<name>/check", check, name="runners-check"),
+    path("runners/<name>/move", move, name="runners-move"),
+    path("runners/<name>/revoke", revoke, name="runners-revoke"),
+]

@@ -13,6 +13,7 @@ from agents.tools.files.writing import FILE_MODE
 from agents.tools.preview import FileChange, Passage, Preview
 
 MOST_FILES = 200
+ELSEWHERE = "Not possible: the files are on another machine."
 NO_DIFF = "The result cannot be worked out beforehand, so the request is shown as the agent made it."
 
 
@@ -37,7 +38,7 @@ def resolve(args: Json, sight: Sight, context: Context) -> Resolution:
     if any(touch.never for touch in touches):
         return Resolution(touches, Preview(summary), record=record)
     outside = any(touch.target.startswith("/") for touch in touches)
-    no_undo = sight.no_undo or ("Not possible outside the workspace." if outside else "")
+    no_undo = ELSEWHERE if not sight.local else "Not possible outside the workspace." if outside else ""
     preview = Preview(
         summary,
         facts=(Passage("Undo", no_undo),) if no_undo else (),

@@ -4,20 +4,23 @@ import re
 
 from agents.advice import readonly
 from agents.policy.bash.command import Command
-from agents.policy.bash.launchers import INTERPRETER, SHELLS
+from agents.policy.bash.launchers import INTERPRETER, LAUNCHERS, SHELLS
 
 LONGEST_SCOPE = 300
 
 _WITH_SUBCOMMANDS = re.compile(
-    r"apt(-get)?|aws|brew|bun|bundle|cargo|composer|deno|docker|dotnet|gcloud|gh|git|go|gradlew?|helm|just|kubectl"
-    r"|make|mvn|npm|pdm|pip3?|pipenv|pnpm|podman|poetry|rake|swift|systemctl|terraform|uv|yarn"
+    r"apt(-get)?|aws|brew|bun|bundle|cargo|composer|conda|deno|docker|dotnet|gcloud|gh|git|go|gradlew?|helm|just|kubectl"
+    r"|make|mvn|npm|pdm|pip[3x]?|pipenv|pnpm|podman|poetry|rake|swift|systemctl|terraform|uv|yarn"
 )
 # What these do is named by the word after them.
-_RUNNERS = re.compile(r"bunx|npx|uvx|(bundle|npm|pnpm) exec|(bun|npm|pdm|pipenv|pnpm|poetry|uv|yarn) run|(aws|gh) .*")
+_RUNNERS = re.compile(
+    r"bunx|npx|uvx|(bun|bundle|npm|pnpm|yarn) (dlx|exec|x)|(aws|gh) .*"
+    r"|(bun|conda|deno|go|npm|pdm|pipenv|pipx|pnpm|poetry|uv|yarn) run"
+)
 # With other arguments, these would delete, send or run something else altogether.
 _ONLY_WHOLE = re.compile(
-    r"[gm]?awk|busybox|chmod|chown|chroot|cp|curl|dd|doas|env|export|flock|kill(all)?|ln|mv|nc|pkill|rm|rsync|scp|ssh"
-    r"|su|sudo|tar|tee|truncate|wget|xargs|git (checkout|clean|config|rebase|reset|restore)|(docker|podman) (exec|run)"
+    r"[gm]?awk|chmod|chown|cp|curl|dd|export|kill(all)?|ln|mv|nc|pkill|rm|rsync|scp|ssh|su|tar|tee|truncate|wget"
+    r"|git (bisect|checkout|clean|config|rebase|reset|restore|submodule)|(docker|podman) (exec|run)|deno eval|uv tool"
 )
 _NAME = re.compile(r"[\w./@][\w./@:+-]*")
 
@@ -28,8 +31,11 @@ def scope(command: Command) -> str:
         return ""
     words = [str(word) for word in command.words]
     length = _length(words) if command.target == " ".join(words) else 0
-    if length:
-        return f"prefix:{' '.join(words[:length])}"
+    return f"prefix:{' '.join(words[:length])}" if length else whole(command)
+
+
+def whole(command: Command) -> str:
+    """The scope of this very command and no other."""
     certain = all(map(readonly.is_plain, command.words)) and len(command.target) <= LONGEST_SCOPE
     return f"command:{command.target}" if certain else ""
 
@@ -47,7 +53,7 @@ def _length(words: list[str]) -> int:
         length += 2 if takes_more else 1
         if length > len(words) or not _NAME.fullmatch(words[length - 1]):
             return 0
-        if _ONLY_WHOLE.fullmatch(name) or name in readonly.PROGRAMS:
+        if _ONLY_WHOLE.fullmatch(name) or name in readonly.PROGRAMS or name in LAUNCHERS:
             return 0
         if not _RUNNERS.fullmatch(name):
             return length

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
 from agents.confine import floor
 from agents.policy.bash.command import Command, Word
@@ -15,6 +14,7 @@ class Usage:
     # Its first operand is a pattern or script of this form, unless `-e` gave one.
     script: str = ""
     most_paths: int | None = None
+    joined: str = ""  # options that take a value only in the same word, as in -U3
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,8 @@ _GIT_DIFF = (
 _GIT_LOG = Usage(
     f"{_GIT_DIFF} --abbrev-commit --all --date --decorate --first-parent --follow --format --graph --merges "
     "--no-merges --oneline --pretty --reverse",
-    "-G -n -S -U --author --grep --max-count --since --until",
+    "-G -n -S --author --grep --max-count --since --until",
+    joined="-U",
 )
 _USAGES = {
     "cat": Usage("-A -b -e -n -s -t -v"),
@@ -57,12 +58,12 @@ _USAGES = {
     "wc": Usage("-c -L -l -m -w"),
     "git blame": Usage("-s -w", "-L"),
     "git branch": Usage("-a -r -v --all --list --show-current", most_paths=0),
-    "git diff": Usage(_GIT_DIFF, "-U"),
+    "git diff": Usage(_GIT_DIFF, joined="-U"),
     "git log": _GIT_LOG,
     "git ls-files": Usage("-c -d -m -o --cached --exclude-standard --modified --others"),
     "git rev-parse": Usage("--abbrev-ref --is-inside-work-tree --short --show-toplevel --verify"),
     "git show": _GIT_LOG,
-    "git status": Usage("-b -s --branch --ignored --porcelain --short --untracked-files", "-u"),
+    "git status": Usage("-b -s --branch --ignored --porcelain --short --untracked-files", joined="-u"),
 }
 # These open no file, whatever their arguments.
 PATHLESS = frozenset({"basename", "dirname", "echo", "false", "true", "uname", "which", "whoami"})
@@ -71,19 +72,23 @@ PROGRAMS = PATHLESS | {"find", *(name for name in _USAGES if " " not in name)}
 _FIND_FLAGS = {"!", "(", ")", "-a", "-and", "-empty", "-not", "-o", "-or", "-print", "-print0", "-prune"}
 _FIND_VALUED = {"-iname", "-ipath", "-maxdepth", "-mindepth", "-mmin", "-mtime", "-name", "-path", "-size", "-type"}
 _PLAIN_GLOB = re.compile(r"(~/|~$)?[\w./*?@+=-]*")
+_BY_ENDING = re.compile(r"(?P<stem>[^{}]*)\.(?P<endings>\w+|\{[\w,]+\})")
+_NOT_AN_OPTION = re.compile(r"(?s)[^-].*|-?\d*")
 
 
 def reading(command: Command) -> Reading | None:
     """What the command reads, or None unless it is certain that it does nothing else."""
     if command.opaque or not command.words or command.target != " ".join(map(str, command.words)):
         return None
-    name, *words = (word for word in command.words if word.text != "--no-pager")
+    name, *words = command.words
     if not all(map(is_plain, words)):
         return None
     if name.text in PATHLESS:
         return Reading()
     if name.text == "find":
         return _by_find(words)
+    if name.text == "git" and words and words[0].text == "--no-pager":
+        words = words[1:]
     if name.text == "git" and words:
         name, words = Word(f"git {words[0].text}"), words[1:]
     return _by_usage(name.text, words) if name.text in _USAGES else None
@@ -91,7 +96,8 @@ def reading(command: Command) -> Reading | None:
 
 def is_plain(word: Word) -> bool:
     """Whether bash would expand nothing in it but wildcards and the home folder."""
-    return word.literal or bool(_PLAIN_GLOB.fullmatch(word.source))
+    # In zsh, which a host may use, two stars go down through every folder.
+    return word.literal or (bool(_PLAIN_GLOB.fullmatch(word.source)) and "**" not in word.source)
 
 
 def _by_usage(name: str, words: list[Word]) -> Reading | None:
@@ -109,20 +115,24 @@ def _by_usage(name: str, words: list[Word]) -> Reading | None:
     # Going up or back, as in a loop, could end anywhere.
     if name == "cd" and (not operands or operands[0].text == "-" or ".." in operands[0].text):
         return None
-    if name == "rg" and any(map(_lets_credentials_in, [*options.get("-g", ()), *options.get("--glob", ())])):
+    if name == "rg" and not all(map(_is_harmless, [*options.get("-g", ()), *options.get("--glob", ())])):
         return None
     if name == "grep" and "-r" in options:
-        return Reading(tuple(operands) or (Word("."),), recursive=True, only=tuple(options.get("--include", ())))
+        # After an --exclude, grep also reads the files that fit no --include.
+        only = () if "--exclude" in options else tuple(options.get("--include", ()))
+        return Reading(tuple(operands) or (Word("."),), recursive=True, only=only)
     return Reading(tuple(operands))
 
 
-def _lets_credentials_in(glob: str) -> bool:
-    """A glob makes ripgrep read even the hidden and ignored files that fit it."""
-    return fnmatchcase(".env", glob.rpartition("/")[2]) or floor.is_credential(glob.rstrip("*"))
+def _is_harmless(glob: str) -> bool:
+    """A glob makes ripgrep read even the hidden and ignored files that fit it, so it must spell out their ending."""
+    named = _BY_ENDING.fullmatch(glob)
+    names = [f"{named['stem']}.{ending}" for ending in named["endings"].strip("{}").split(",")] if named else []
+    return glob.startswith("!") or (bool(names) and not any(map(floor.is_credential, names)))
 
 
 def _options_and_operands(usage: Usage, words: list[Word]) -> tuple[dict[str, list[str]], list[Word]] | None:
-    flags, valued = usage.flags.split(), usage.valued.split()
+    flags, valued, joined = usage.flags.split(), usage.valued.split(), usage.joined.split()
     options: dict[str, list[str]] = {}
     operands: list[Word] = []
     rest = iter(words)
@@ -133,23 +143,24 @@ def _options_and_operands(usage: Usage, words: list[Word]) -> tuple[dict[str, li
         elif not text.startswith("-") or text == "-":
             operands.append(word)
         elif not text[1:].isdigit():
-            for option, attached in _cluster(text, valued):
-                if option not in flags and option not in valued:
-                    return None
-                value = next(rest, Word("")) if option in valued and not attached else Word(attached)
-                if not value.literal:
+            for option, attached in _cluster(text, valued + joined):
+                follows = option in valued and attached is None
+                value = next(rest, Word("")) if follows else Word(attached or "")
+                # Programs differ on whether a value that looks like an option is taken as one.
+                doubtful = follows and not (value.literal and _NOT_AN_OPTION.fullmatch(value.text))
+                if doubtful or option not in flags + valued + joined:
                     return None
                 options.setdefault(option, []).append(value.text)
     return options, operands
 
 
-def _cluster(text: str, valued: list[str]) -> list[tuple[str, str]]:
-    """The options in one word, each with the value that is attached to it."""
+def _cluster(text: str, valued: list[str]) -> list[tuple[str, str | None]]:
+    """The options in one word, each with the value that is attached to it, which may be an empty one."""
     if text.startswith("--"):
-        option, _, value = text.partition("=")
-        return [(option, value)]
+        option, equals, value = text.partition("=")
+        return [(option, value if equals else None)]
     end = next((at for at in range(1, len(text)) if f"-{text[at]}" in valued), len(text) - 1)
-    return [*((f"-{letter}", "") for letter in text[1:end]), (f"-{text[end]}", text[end + 1 :])]
+    return [*((f"-{letter}", None) for letter in text[1:end]), (f"-{text[end]}", text[end + 1 :] or None)]
 
 
 def _by_find(words: list[Word]) -> Reading | None:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
 
 from agents.advice import places, prefixes, readonly
 from agents.advice.readonly import Reading
@@ -51,26 +52,45 @@ def resolve(args: Json, sight: Sight, context: Context) -> Resolution:
 def _touches(line: ShellLine, sight: Sight, context: Context) -> Iterator[Touch]:
     if not line.commands:
         yield from line.touches(scope="")
-    # Whether a `cd` took effect cannot be told from the line, so a path is judged from every folder that it may be in.
-    folders = [sight.cwd]
+    folders, followed = _folders(line, sight)
     for command in line.commands:
-        reading = readonly.reading(command)
-        if command.program == "cd" and len(command.words) == 2 and len(folders) < MOST_FOLDERS:
-            folders = list(dict.fromkeys([*folders, *(sight.absolute(command.words[1].text, at) for at in folders)]))
-        elif command.program == "cd":
-            reading = None
-        paths = _Paths(sight, context, [sight.cwd] if command.program == "cd" else folders)
+        reading, paths = readonly.reading(command), _Paths(sight, context, folders)
         found = [*paths.redirected(command), *(paths.read(reading) if reading else paths.named(command))]
-        yield _command_touch(command, line, only_reads=bool(reading) and paths.certain)
+        only_reads = reading is not None and paths.certain and followed
+        if reading and command.program == "git":
+            only_reads &= all(_is_own_repository(folder, sight) for folder in folders)
+        yield _command_touch(command, line, only_reads)
         yield from found
     here = places.touch("files.read", ".", sight.look(Look.PATH, "."), Effect.READ, sight)
     if here.never or here.effect is not Effect.READ:
         yield here
 
 
+def _folders(line: ShellLine, sight: Sight) -> tuple[list[str], bool]:
+    """The folders that the line's commands may run in, and whether those are all.
+
+    Whether a `cd` took effect, or comes round again in a loop, cannot be told, so it counts for every command.
+    """
+    folders = [sight.cwd]
+    for command in line.commands:
+        if command.program in ("cd", "pushd"):
+            if len(command.words) != 2 or len(folders) >= MOST_FOLDERS:
+                return folders, False
+            folders = list(dict.fromkeys([*folders, *(sight.absolute(command.words[1].text, at) for at in folders)]))
+    return folders, True
+
+
+def _is_own_repository(folder: str, sight: Sight) -> bool:
+    """Git takes any folder with a HEAD for a repository, and runs what its settings name. A clone can bring one."""
+    spelled = posixpath.normpath(folder)
+    inside = PurePosixPath(sight.relative(spelled))
+    heads = [sight.look(Look.PATH, f"{each}/HEAD", sight.root).kind for each in (inside, *inside.parents) if each.name]
+    return sight.look(Look.PATH, folder).real in (sight.root, spelled) and not any(heads)
+
+
 def _command_touch(command: Command, line: ShellLine, only_reads: bool) -> Touch:
     effect = Effect.READ if only_reads else Effect.COMMAND
-    scope = f"prefix:{command.program}" if only_reads else prefixes.scope(command)
+    scope = prefixes.whole(command) if only_reads else prefixes.scope(command)
     (touch,) = replace(line, commands=(command,)).touches(effect=effect, scope=scope, outward=not only_reads)
     if any(map(_OPERATOR_COMMAND.match, (touch.target, *touch.aliases))):
         return replace(touch, never=places.PRIVATE)
@@ -96,8 +116,8 @@ class _Paths:
 
     def read(self, reading: Reading) -> Iterator[Touch]:
         for word in reading.paths:
-            # Git names a file in a commit as COMMIT:PATH.
-            in_commit = [Word(word.text.partition(":")[2])] if ":" in word.text else []
+            # Git names a file in a commit as COMMIT:PATH, and one in the index as :STAGE:PATH.
+            in_commit = [Word(word.text.rpartition(":")[2])] if ":" in word.text else []
             for path in (path for spelling in (word, *in_commit) for path in self._expanded(spelling)):
                 yield self._touch(path, Effect.READ)
                 if reading.recursive:

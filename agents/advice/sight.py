@@ -52,8 +52,8 @@ class Sight(BaseModel):
     # By "LOOK:PATH". None before the hook has looked, when `wanted` gathers what to ask it for.
     seen: dict[str, Seen] | None = None
     wanted: dict[str, None] = Field(default={}, exclude=True)
-    # Why a change to files cannot be undone, if it cannot.
-    no_undo: str = ""
+    # Whether the console has found the root on its own disk, as the seat's workspace or a worktree of it.
+    local: bool = False
 
     def look(self, look: Look, path: str, folder: str = "") -> Seen:
         """A relative path starts from the folder, or else from where the call is made."""

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from agents.advice import edits, places, shell
@@ -11,6 +12,7 @@ from agents.advice.sight import Look, Sight
 from agents.confine import floor
 from agents.confine.egress.addresses import screen
 from agents.confine.egress.urls import parse_url
+from agents.confine.obeyed import Obeyed
 from agents.errors import Refused
 from agents.policy.touches import Effect, Kind, Touch
 from agents.tools.base import Context, Json, Outcome, Resolution, Tool
@@ -36,7 +38,7 @@ class AdvisedTool(Tool[Any]):
     def resolve(self, args: Json, context: Context) -> Resolution:
         resolver = _RESOLVERS.get(self.name)
         if resolver:
-            return resolver(args, self.sight, context)
+            return _with_obeyed(resolver(args, self.sight, context), self.sight)
         return _read(self.name, args, self.sight) if self.name in _READS else _other(self.name, args, self.sight)
 
     def act(self, args: Json, resolution: Resolution, context: Context) -> Outcome:
@@ -52,6 +54,13 @@ def outside_source(tool: str, touches: list[Json]) -> str:
         if networked := next(filter(None, map(_NETWORKED.match, spellings)), None):
             return f"the command {networked[1]}"
     return tool if tool.startswith(("web.", "mcp.")) else ""
+
+
+def _with_obeyed(resolution: Resolution, sight: Sight) -> Resolution:
+    """Git's settings can give its hooks any name. Only on its own disk can the console read them."""
+    if not sight.local:
+        return resolution
+    return replace(resolution, touches=tuple(map(Obeyed(Path(sight.root)).marked, resolution.touches)))
 
 
 def _read(tool: str, args: Json, sight: Sight) -> Resolution:

@@ -109,14 +109,13 @@ def _sight(seat: Seat, call: HookIn, mapped: Mapped) -> Sight:
     root = _root(seat, call)
     key = store.key()
     ours = [str(path) for path in (settings.HOME, settings.KEY_FILE, key and key.file) if path]
-    out_of_reach = mapped.tool in ("files.create", "files.edit") and not snapshots.reaches(seat, root)
     return Sight(
         root=root,
         cwd=posixpath.normpath(posixpath.join(call.cwd, mapped.folder)),
         private=[*call.private, *ours],
         scratch=root == str(seat.workspace) and not seat.chosen_workspace,
         seen=call.seen,
-        no_undo="Not possible: the files are on another machine." if out_of_reach else "",
+        local=snapshots.reaches(seat, root),
     )
 
 

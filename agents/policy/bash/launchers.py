@@ -27,7 +27,7 @@ class Launcher:
     transparent: bool = False
 
 
-_LAUNCHERS = {
+LAUNCHERS = {
     "builtin": Launcher(transparent=True),
     "busybox": Launcher(),
     "chroot": Launcher(operands=1),
@@ -107,7 +107,7 @@ def _launch(command: Command, parser: Parser, depth: int) -> _Launch:
         return _Launch(tuple(parser.commands(" ".join(texts[at:]).removeprefix("-S"), depth)), opaque=True)
     if program == "command" and texts[:1] in (["-v"], ["-V"]):
         return _Launch()
-    if program in _LAUNCHERS:
+    if program in LAUNCHERS:
         return _by_launcher(program, arguments)
     if program in _KEYWORDS:
         return _Launch((_with_assignments_apart(Command(arguments)),) if arguments else (), opaque=True)
@@ -143,7 +143,7 @@ def _by_shell(command: Command, parser: Parser, depth: int) -> _Launch:
 
 
 def _by_launcher(program: str, arguments: tuple[Word, ...]) -> _Launch:
-    launcher = _LAUNCHERS[program]
+    launcher = LAUNCHERS[program]
     flags, valued = launcher.flags.split(), launcher.valued.split()
     at, understood = 0, True
     while at < len(arguments) and (option := arguments[at].text).startswith("-"):

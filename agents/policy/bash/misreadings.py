@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 _FALSE_BLANK = re.compile("[\0\r\v\f\ufeff]".encode())
 _ESCAPED_BLANK_AHEAD = re.compile(rb"(?:[ \t]|\\\n)*+\\[ \t]")
 _WORD_GOES_ON = re.compile(rb"(?:\\\n)*+[^\s;&|)<>`]")
+# `{PATH}>file` is taken for an argument, where bash sets that variable.
+_NAMED_DESCRIPTOR = re.compile(rb"\{\w++(?:\[[^\]\s]{0,200}\])?\}[<>]")
 _BEFORE_A_COMMENT = re.compile(rb"(?<!\\)[ \t\n;&|(]\Z")
 _QUOTED = re.compile(rb"""\\.|'[^']*+'|"(?:\\.|[^"\\])*+\"""", re.DOTALL)
 
@@ -21,6 +23,8 @@ _QUOTED = re.compile(rb"""\\.|'[^']*+'|"(?:\\.|[^"\\])*+\"""", re.DOTALL)
 def is_misread(node: "Node", script: bytes) -> bool:
     start, end = node.start_byte, node.end_byte
     before = script[max(0, start - 2) : start]
+    if _NAMED_DESCRIPTOR.match(script, start):
+        return True
     if before in {b"\\ ", b"\\\t"} or _ESCAPED_BLANK_AHEAD.match(script, end):
         # An escaped blank at the edge of a word is dropped. Quoted text has no such edges.
         return node.type not in {"string_content", "heredoc_content"}

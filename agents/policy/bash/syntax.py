@@ -148,6 +148,10 @@ class _Script:
             if (variable := node.child_by_field_name("variable")) and not text_of(variable).islower():
                 self._commands.append(Command((), (Word(f"{text_of(variable)}="),)))
             return False
+        elif node.type == "function_definition":
+            # A function can take any program's name, and call itself without end.
+            self._commands.append(Command((), (Word(text_of(node.child_by_field_name("name") or node) + "()"),)))
+            return False
         elif node.child_count:
             return False
         elif node.type not in _DATA and node.type != "program":

@@ -4,7 +4,7 @@ OUTSIDE := .venv/outside
 FRAMEWORKS := $(basename $(notdir $(wildcard tests/outside/*.in)))
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: run install test lint system outside pins bench faults soak screenshot
+.PHONY: run install test lint hygiene references system outside pins bench faults soak screenshot
 
 run: install
 	$(BIN)/seatwarden up
@@ -19,6 +19,12 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+hygiene: .venv/installed-dev
+	$(BIN)/pytest -q tests/project/test_hygiene.py
+
+references: .venv/installed-dev
+	$(BIN)/python -m tests.project.references
 
 # The programs that the tests drive.
 system:

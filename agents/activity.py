@@ -51,7 +51,7 @@ _BULKY = ("args", "exact_args", "sight", "touches", "preview", "result")
 Counts = defaultdict[int, Counter[tuple[int, str]]]
 
 
-class State(StrEnum):
+class SeatState(StrEnum):
     WAITING = "waiting"
     WORKING = "working"
     IDLE = "idle"
@@ -73,7 +73,7 @@ class Tally:
 @dataclass(frozen=True)
 class Activity:
     seat: Seat
-    state: State
+    state: SeatState
     pending: int
     # What it waits for, or else what it is doing, or else what it did last.
     action: Action | None
@@ -120,16 +120,16 @@ class _Heading(Document):
         return store.redactor().data({name: preview.get(name) for name in ("summary", "warnings")})
 
 
-def _state(seat: Seat, stopped: bool, action: Action | None, now: datetime) -> State:
+def _state(seat: Seat, stopped: bool, action: Action | None, now: datetime) -> SeatState:
     if seat.status == SeatStatus.RETIRED:
-        return State.RETIRED
+        return SeatState.RETIRED
     if stopped or seat.status == SeatStatus.PAUSED:
-        return State.PAUSED
+        return SeatState.PAUSED
     if action and action.pending:
-        return State.WAITING
+        return SeatState.WAITING
     if action and (not action.finished or now - action.updated < THINKING):
-        return State.WORKING
-    return State.IDLE
+        return SeatState.WORKING
+    return SeatState.IDLE
 
 
 def _measures(counts: Counter[tuple[int, str]], now: datetime) -> tuple[list[Tally], Tally, int | None]:

@@ -26,18 +26,18 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class State(store.Status):
+class VaultState(store.Status):
     # It must be unlocked before a secret can be stored. Unlike `sealed`, this also holds of an empty one.
     locked: bool
     # The operator must choose a passphrase or a key file before a secret can be stored.
     needs_choice: bool
 
 
-def state() -> State:
+def state() -> VaultState:
     status, keyless = store.status(), store.key() is None
     locked = status.sealed or (keyless and status.source is Source.PASSPHRASE)
     needs_choice = keyless and not locked and not masterkey.has_default_source()
-    return State(**vars(status), locked=locked, needs_choice=needs_choice)
+    return VaultState(**vars(status), locked=locked, needs_choice=needs_choice)
 
 
 def set_up(choice: Choice) -> None:

@@ -33,7 +33,8 @@ def checked(reply):
 
 
 class Console:
-    def __init__(self, folder, key_file=True, workers=0, **environment):
+    def __init__(self, folder, key_file=True, workers=0, command=COMMAND, **environment):
+        self.command = command
         self.folder, self.home, self.log = folder, folder / "home", folder / "console.log"
         self.environment = os.environ | {"SEATWARDEN_HOME": str(self.home), "PYTHONPATH": str(ROOT)} | environment
         self.environment.pop("DJANGO_SETTINGS_MODULE", None)
@@ -68,7 +69,7 @@ class Console:
     def launch(self):
         """Started again, it listens on the same port."""
         with self.log.open("a") as log:
-            command = [*COMMAND, "up", "--port", str(self.port)]
+            command = [*self.command, "up", "--port", str(self.port)]
             self.process = subprocess.Popen(
                 command, env=self.environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=log, text=True
             )
@@ -103,7 +104,7 @@ class Console:
 
     def cli(self, *arguments, check=True, input="", **environment):
         done = subprocess.run(
-            [*COMMAND, *map(str, arguments)],
+            [*self.command, *map(str, arguments)],
             env=self.environment | environment,
             cwd=self.folder,
             input=input,

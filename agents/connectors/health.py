@@ -11,7 +11,7 @@ from vault import store
 LONGEST_DETAIL = 2000
 
 
-class Status(StrEnum):
+class Connection(StrEnum):
     IDLE = "idle"  # not needed since the console started
     CONNECTED = "connected"
     UNAUTHORIZED = "unauthorized"
@@ -20,12 +20,12 @@ class Status(StrEnum):
 
 @dataclass(frozen=True)
 class Health:
-    status: Status = Status.IDLE
+    status: Connection = Connection.IDLE
     problem: str = ""
     detail: str = ""
     revision: str = ""
     checked: datetime | None = None
 
 
-def of_trouble(status: Status, problem: str, detail: str) -> Health:
+def of_trouble(status: Connection, problem: str, detail: str) -> Health:
     return Health(status, problem, store.redactor().text(detail)[-LONGEST_DETAIL:], "", timezone.now())

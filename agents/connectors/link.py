@@ -15,7 +15,7 @@ from django.utils import timezone
 from agents import notices
 from agents.confine.egress.deadline import Deadline
 from agents.connectors import catalog, launch, names, offers
-from agents.connectors.health import Health, Status, of_trouble
+from agents.connectors.health import Connection, Health, of_trouble
 from agents.connectors.launch import Launch, Remote
 from agents.connectors.models import Connector
 from agents.connectors.session import Session
@@ -55,9 +55,9 @@ class Link:
     @property
     def health(self) -> Health:
         transport = self._session and self._session.transport
-        if self._health.status is Status.CONNECTED and isinstance(transport, Stdio) and transport.interrupted():
+        if self._health.status is Connection.CONNECTED and isinstance(transport, Stdio) and transport.interrupted():
             problem = "Its command has ended. The next call starts it again."
-            return of_trouble(Status.FAILING, problem, transport.last_words())
+            return of_trouble(Connection.FAILING, problem, transport.last_words())
         return self._health
 
     def wake(self) -> None:
@@ -132,7 +132,7 @@ class Link:
                 raise self._fail(error) from None
             raise
         note = f"Items in its list that are not usable tools, and are left out: {unusable}." if unusable else ""
-        self._report(Health(Status.CONNECTED, note, "", session.revision, timezone.now()))
+        self._report(Health(Connection.CONNECTED, note, "", session.revision, timezone.now()))
         return session
 
     def _list_signed_in(self, connector: Connector, deadline: Deadline) -> tuple[Session, list[object]]:
@@ -184,7 +184,7 @@ class Link:
             # A command that hangs is started afresh, but one that is only busy with a call is left to finish.
             if self._session and not self._session.busy:
                 self._drop()
-        status = Status.UNAUTHORIZED if isinstance(problem, Unauthorized) else Status.FAILING
+        status = Connection.UNAUTHORIZED if isinstance(problem, Unauthorized) else Connection.FAILING
         message = problem.message.removesuffix(UNSURE).strip() if isinstance(problem, Uncertain) else problem.message
         self._report(of_trouble(status, message, detail))
         return Failed(

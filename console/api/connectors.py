@@ -46,7 +46,7 @@ class TrustIn(In):
 
 
 class HealthOut(BaseModel):
-    status: health.Status
+    status: health.Connection
     problem: str
     detail: str = Field(description="The upstream's own words.")
     revision: str

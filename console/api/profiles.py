@@ -47,7 +47,7 @@ class ProfileOut(BaseModel):
     guide: GuideOut | None = Field(description="The workspace's AGENTS.md.")
 
 
-class TrustIn(In):
+class InstructionsTrustIn(In):
     digest: str = Field(description="The guide's. An empty one withdraws the trust.")
 
 
@@ -80,7 +80,7 @@ def change_profile(request: HttpRequest, name: str, body: ProfileIn) -> Json:
 
 
 @router.post("/seats/{name}/profile/trust", response=ProfileOut)
-def trust_guide(request: HttpRequest, name: str, body: TrustIn) -> Json:
+def trust_guide(request: HttpRequest, name: str, body: InstructionsTrustIn) -> Json:
     """Let runs use the workspace's AGENTS.md for as long as it stays as it is."""
     profiles.trust(name, body.digest)
     return profile_reply(name)

@@ -8,7 +8,7 @@ from ninja import Router, Status
 from pydantic import BaseModel, Field
 
 from agents import activity, grants, installation, registry, seats
-from agents.activity import Activity, State, Tally
+from agents.activity import Activity, SeatState, Tally
 from agents.confine import workspaces
 from agents.confine.sandbox import toolchains
 from agents.models import DEFAULT_APPROVAL_SECONDS, Grant, Seat
@@ -55,7 +55,7 @@ class SeatOut(BaseModel):
 
 
 class ActivityOut(BaseModel):
-    state: State
+    state: SeatState
     pending: int
     doing: str | None = Field(description="What it waits for, or else what it is doing, or else what it did last.")
     hour: Tally

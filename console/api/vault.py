@@ -28,27 +28,27 @@ class ImportIn(In):
     overwrite: bool = False
 
 
-@router.get("/vault", response=sealing.State)
-def read_vault(request: HttpRequest) -> sealing.State:
+@router.get("/vault", response=sealing.VaultState)
+def read_vault(request: HttpRequest) -> sealing.VaultState:
     return sealing.state()
 
 
-@router.post("/vault/init", response=sealing.State)
-def set_up_vault(request: HttpRequest, body: KeyIn) -> sealing.State:
+@router.post("/vault/init", response=sealing.VaultState)
+def set_up_vault(request: HttpRequest, body: KeyIn) -> sealing.VaultState:
     """Give an empty vault its master key. A key file that does not exist is created."""
     sealing.set_up(sealing.Choice(**body.model_dump()))
     return sealing.state()
 
 
-@router.post("/vault/unlock", response=sealing.State)
-def unlock_vault(request: HttpRequest, body: UnlockIn) -> sealing.State:
+@router.post("/vault/unlock", response=sealing.VaultState)
+def unlock_vault(request: HttpRequest, body: UnlockIn) -> sealing.VaultState:
     """With an empty body, the keyring or the known key file is tried again."""
     sealing.unlock(body.passphrase, body.key_file)
     return sealing.state()
 
 
-@router.post("/vault/rotate", response=sealing.State)
-def rotate_master_key(request: HttpRequest, body: KeyIn) -> sealing.State:
+@router.post("/vault/rotate", response=sealing.VaultState)
+def rotate_master_key(request: HttpRequest, body: KeyIn) -> sealing.VaultState:
     """Re-encrypt every secret under a new master key. With an empty body, its source stays the same."""
     sealing.rotate(sealing.Choice(**body.model_dump()))
     return sealing.state()

@@ -12,7 +12,7 @@ from django.views.decorators.http import require_GET, require_POST
 from agents import seats
 from agents.connectors import catalog, manage, trust
 from agents.connectors.catalog import State
-from agents.connectors.health import Status
+from agents.connectors.health import Connection
 from agents.errors import Invalid
 from console import bodies, problems
 from console.api.connectors import ConnectorChoices, ConnectorIn, TrustIn, connector_reply, summary_reply
@@ -21,7 +21,7 @@ from console.pages.frame import Banner, Nav
 from console.pages.replies import go
 
 NAV = Nav(60, "Connectors", "connectors", "c")
-TONES = {Status.IDLE: "", Status.CONNECTED: "ok", Status.UNAUTHORIZED: "wait", Status.FAILING: "bad"}
+TONES = {Connection.IDLE: "", Connection.CONNECTED: "ok", Connection.UNAUTHORIZED: "wait", Connection.FAILING: "bad"}
 LEAVE_OUT = "held"
 
 

@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 
 from agents import activity, ids, seats
-from agents.activity import State, Tally
+from agents.activity import SeatState, Tally
 from agents.models import Action, Run
 
 
@@ -32,7 +32,7 @@ def test_the_chart_covers_an_hour_and_the_prompt_rate_a_day(run):
     stored(run, 20)
     stored(run, 19)
     found = measured(run)
-    assert (found.hour, found.prompts_per_100, found.state) == (Tally(2, 0, 1), 25, State.IDLE)
+    assert (found.hour, found.prompts_per_100, found.state) == (Tally(2, 0, 1), 25, SeatState.IDLE)
     assert next(step for step in found.steps if step.total) == Tally(0, 0, 1)
 
 
@@ -44,9 +44,9 @@ def test_looking_again_counts_nothing_twice(run):
 
 def test_a_long_command_that_ends_by_asking_counts_as_asked(run):
     command = stored(run, 10, status="running")
-    assert (measured(run).state, measured(run).hour) == (State.WORKING, Tally(1, 0, 0))
+    assert (measured(run).state, measured(run).hour) == (SeatState.WORKING, Tally(1, 0, 0))
     Action.objects.filter(id=command.id).update(status="pending", expires=timezone.now() + timedelta(hours=1))
-    assert (measured(run).state, measured(run).hour) == (State.WAITING, Tally(0, 1, 0))
+    assert (measured(run).state, measured(run).hour) == (SeatState.WAITING, Tally(0, 1, 0))
 
 
 def test_what_a_seat_waits_for_is_shown_before_what_it_did_last(run):

@@ -36,9 +36,9 @@ outside: $(OUTSIDE)/node/installed $(FRAMEWORKS:%=$(OUTSIDE)/%/installed)
 bench: system .venv/installed-dev
 	$(BIN)/python -m bench $(ONLY)
 
-# KILLS=N and SEED=N choose another length or series.
+# KILLS=N and SEED=N choose another length or series. MODE=scaled adds workers, Redis and PostgreSQL.
 faults: system .venv/installed-dev
-	$(BIN)/python -m tests.faults --kills $(or $(KILLS),1000) --seed $(or $(SEED),1)
+	$(BIN)/python -m tests.faults --kills $(or $(KILLS),1000) --seed $(or $(SEED),1) --mode $(or $(MODE),default)
 
 soak: system .venv/installed-dev
 	$(BIN)/python -m bench.soak

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from tests import consoles
 from tests.faults import trial
+from tests.modes import Mode
 
 KILLS_PER_TRIAL = 25
 
@@ -18,6 +19,7 @@ KILLS_PER_TRIAL = 25
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=1000)
+    parser.add_argument("--mode", type=Mode, choices=Mode, default=Mode.DEFAULT)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument(
         "--patience", type=int, default=consoles.PATIENCE_SECONDS, help="seconds; more on a busy machine"
@@ -42,9 +44,9 @@ def run_trials(options):
     total, log = Counter(), options.disk.with_name("console.log")
     for seed, done in enumerate(range(0, options.kills, KILLS_PER_TRIAL), options.seed):
         log.write_text("")
-        findings = ["the trial broke off"]
+        kills, findings = min(KILLS_PER_TRIAL, options.kills - done), ["the trial broke off"]
         try:
-            figures, findings = trial.run(options.disk, log, seed, min(KILLS_PER_TRIAL, options.kills - done))
+            figures, findings = trial.run(options.disk, log, seed, kills, options.mode)
         finally:
             if findings:
                 print(log.read_text(), f"With seed {seed}:", *findings, sep="\n", file=sys.stderr, flush=True)

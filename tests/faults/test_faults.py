@@ -2,13 +2,17 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from tests.consoles import ROOT
+from tests.modes import Mode
 
 
-def test_nothing_is_lost_doubled_or_stuck_after_kills_and_a_full_disk():
-    done = subprocess.run(
-        [sys.executable, "-m", "tests.faults", "--kills", "5"], cwd=ROOT, capture_output=True, text=True
-    )
+@pytest.mark.parametrize("mode", [mode.value for mode in Mode])
+def test_nothing_is_lost_doubled_or_stuck_after_kills_and_a_full_disk(mode):
+    command = [sys.executable, "-m", "tests.faults", "--kills", "5", "--mode", mode]
+
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
 
     assert done.returncode == 0, done.stderr[-5000:]
     figures = json.loads(done.stdout)

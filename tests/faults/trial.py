@@ -11,33 +11,34 @@ from pathlib import Path
 from tests.consoles import Console, until
 from tests.faults import inquest
 from tests.faults.workload import Workload
+from tests.modes import Mode
+from tests.services import Postgres, Redis
 from tests.sites import Reply, site
 
 DISK_BYTES = 96 << 20
+WORKERS = 2
 KILLS_PER_FULL_DISK = 10
 MOST_REPLIES_BETWEEN_FAULTS = 40
 # SQLite goes on for a while in the space that its log already has.
 MOST_PROBES = 300
 
 
-def run(disk, log, seed, kills):
+def run(disk, log, seed, kills, mode):
     """Returns the figures and the findings."""
     choices, figures = random.Random(seed), Counter()
     with ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir=disk)))
-        console = Console(folder)
-        console.log = log
-        cleanup.enter_context(console)
-        victims = {"server": (console.kill, console.launch)}
+        console, victims = _start(cleanup, folder, log, mode)
         counter = cleanup.enter_context(site({"*": Reply()}))
         workload = cleanup.enter_context(Workload(console, counter, seed))
 
-        for number, name in enumerate(choices.choices(list(victims), k=kills)):
-            kill, restart = victims[name]
+        turns = [victim for _ in range(kills) for victim in choices.sample(victims, len(victims))]
+        for number, (name, kill, restart) in enumerate(turns[:kills]):
             _let_work(workload, choices)
             if number % KILLS_PER_FULL_DISK == 1:
                 with _full(disk, spare=choices.randrange(64 << 10)):
-                    _exhaust(workload)
+                    if mode == Mode.DEFAULT:
+                        _exhaust(workload)
                     _let_work(workload, choices)
                 figures["full disks"] += 1
                 # With nothing restarted, it must work again.
@@ -53,6 +54,21 @@ def run(disk, log, seed, kills):
     figures.update(deed.action["status"] for deed in workload.deeds if deed.action)
     figures.update({"actions": len(workload.deeds), "503 replies": workload.refusals})
     return figures, findings
+
+
+def _start(cleanup, folder, log, mode):
+    """The console, and each process that can be killed, with the means to kill it and to start it again."""
+    victims, choices = [], {}
+    if mode == Mode.SCALED:
+        postgres, redis = (cleanup.enter_context(service(log.parent)) for service in (Postgres, Redis))
+        victims = [("PostgreSQL", postgres.kill, postgres.start), ("Redis", redis.kill, redis.start)]
+        urls = {"SEATWARDEN_DATABASE_URL": postgres.url(postgres.create()), "SEATWARDEN_REDIS_URL": redis.url}
+        choices = {"workers": WORKERS, **urls}
+    console = Console(folder, **choices)
+    console.log = log
+    cleanup.enter_context(console)
+    workers = [("a worker", worker.kill, worker.launch) for worker in console.workers]
+    return console, [("the server", console.kill, console.launch), *workers, *victims]
 
 
 def _let_work(workload, choices):

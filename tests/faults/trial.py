@@ -8,6 +8,7 @@ from collections import Counter
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from console.home import DATABASE
 from tests.consoles import Console, until
 from tests.faults import inquest
 from tests.faults.workload import Workload
@@ -16,8 +17,10 @@ from tests.services import Postgres, Redis
 from tests.sites import Reply, site
 
 DISK_BYTES = 96 << 20
+MOST_SPARE_BYTES = 64 << 10
 WORKERS = 2
-KILLS_PER_FULL_DISK = 10
+# In every CYCLE kills the disk fills twice, at these places.
+CYCLE, ROOM_COMES_BACK, KILLED_WHILE_FULL = 10, 1, 3
 MOST_REPLIES_BETWEEN_FAULTS = 40
 # SQLite goes on for a while in the space that its log already has.
 MOST_PROBES = 300
@@ -35,15 +38,17 @@ def run(disk, log, seed, kills, mode):
         turns = [victim for _ in range(kills) for victim in choices.sample(victims, len(victims))]
         for number, (name, kill, restart) in enumerate(turns[:kills]):
             _let_work(workload, choices)
-            if number % KILLS_PER_FULL_DISK == 1:
-                with _full(disk, spare=choices.randrange(64 << 10)):
-                    if mode == Mode.DEFAULT:
-                        _exhaust(workload)
-                    _let_work(workload, choices)
-                figures["full disks"] += 1
+            if number % CYCLE == ROOM_COMES_BACK:
+                with _full(disk, workload, choices):
+                    figures["full disks"] += 1
                 # With nothing restarted, it must work again.
                 _succeed(workload)
-            kill()
+            if number % CYCLE == KILLED_WHILE_FULL:
+                with _full(disk, workload, choices):
+                    figures["full disks"] += 1
+                    kill()
+            else:
+                kill()
             restart()
             figures[f"kills of {name}"] += 1
 
@@ -76,20 +81,19 @@ def _let_work(workload, choices):
     until(lambda: workload.check_running() or workload.replies >= goal)
 
 
-def _exhaust(workload):
-    any(workload.seats[0].post("files.list", {}).is_server_error for _ in range(MOST_PROBES))
-
-
 def _succeed(workload):
     until(lambda: workload.seats[0].post("files.list", {}, wait=5).json()["status"] == "succeeded")
 
 
 @contextmanager
-def _full(disk, spare):
+def _full(disk, workload, choices):
     assert os.path.ismount(disk) and shutil.disk_usage(disk).total == DISK_BYTES, "only the trial's own disk is filled"
     with tempfile.TemporaryFile(dir=disk, buffering=0) as ballast:
         with suppress(OSError):
             while ballast.write(bytes(1 << 20)):
                 pass
-        ballast.truncate(ballast.tell() - spare)
+        ballast.truncate(ballast.tell() - choices.randrange(MOST_SPARE_BYTES))
+        if (workload.console.home / DATABASE).exists():
+            any(workload.seats[0].post("files.list", {}).is_server_error for _ in range(MOST_PROBES))
+        _let_work(workload, choices)
         yield

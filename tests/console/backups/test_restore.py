@@ -7,10 +7,10 @@ from contextlib import closing
 import pytest
 from django.utils import timezone
 
+from agents.lanes import THREADS_PER_LANE
 from audit import keys, removal
 from console.backups import backup, records
 from console.home import DATABASE
-from console.workers.lanes import THREADS_PER_LANE
 from tests import keyrings
 from tests.audit import history
 from tests.console.backups.conftest import VALUE

@@ -12,7 +12,7 @@ DATABASE = "seatwarden.sqlite3"
 # An empty file, which says that the database is in PostgreSQL.
 IN_POSTGRESQL = "postgresql"
 # `connect` and `runner serve` make theirs on machines where no console runs.
-_HARMLESS = ("lost+found", "hosts", "runner")
+HARMLESS = ("lost+found", "hosts", "runner")
 
 
 def folder() -> Path:
@@ -56,4 +56,4 @@ def _someone_elses(home: Path) -> str:
     if any((home / name).exists() for name in (port.LOCK, DATABASE, IN_POSTGRESQL)):
         return ""
     in_the_way = (path.name for path in home.iterdir() if path.is_dir() or path.name == port.PORT)
-    return min((name for name in in_the_way if name not in _HARMLESS), default="")
+    return min((name for name in in_the_way if name not in HARMLESS), default="")

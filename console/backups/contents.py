@@ -27,10 +27,13 @@ LEFT_OUT = (
     # The tables are taken row by row, so that they fit either database.
     f"{home.DATABASE}*",
     home.IN_POSTGRESQL,
-    # Tokens.
+    # Tokens and keys that would let a backup's holder act.
     operator_token.FILE,
     operator_token.KEYRING_MARK,
     "hosts",
+    "runners",
+    # That of `runner serve`, which is no part of the console.
+    "runner",
     # Of the processes that ran.
     port.LOCK,
     port.PORT,

@@ -86,7 +86,7 @@ def _empty_database() -> Iterator[None]:
 
 
 def _leftovers() -> list[Path]:
-    return [entry for entry in settings.HOME.glob("*") if entry.name not in (port.LOCK, RESTORING, "lost+found")]
+    return [entry for entry in settings.HOME.glob("*") if entry.name not in (port.LOCK, RESTORING, *home.HARMLESS)]
 
 
 def _clear() -> None:

@@ -48,7 +48,7 @@ def backup(file: Path, force: bool) -> None:
         say(f"The master key is not inside, and the secrets cannot be read without it. {KEEPING_THE_KEY[source]}")
     else:
         say("The master key is never inside. The vault has none yet, so there is none to keep.")
-    hint("Nor are the operator token, the hosts' tokens, undo copies, or workspaces outside the data folder.")
+    hint("Nor are the operator token, the keys of hosts and runners, undo copies, or your own workspaces.")
     hint("Keep it private: it holds the audit with its signing key, and recent arguments and results.")
 
 
@@ -70,7 +70,7 @@ def restore(file: Path, accept_broken_chain: bool) -> None:
     if store.sealed():
         say(f"The secrets need the master key that was in use then. {store.status().problem}", fg="yellow")
     hint("Seats, their tokens and policy are as they were then: revoke again what you have revoked since.")
-    hint("Start with `seatwarden up`, and run `seatwarden connect` again for each host.")
+    hint("Start with `seatwarden up`. Then `connect` each host again, and revoke and pair each runner.")
 
 
 @contextmanager

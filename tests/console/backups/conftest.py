@@ -33,8 +33,9 @@ def original(tmp_path_factory):
         (scratch / "deep\udcff/run").write_bytes(bytes(range(256)) * 5000)
         (scratch / "deep\udcff/run").chmod(0o755)
         (scratch / "key").symlink_to(console.folder / "master.key")
-        (console.home / "hosts").mkdir()
-        (console.home / "hosts/codex.json").write_text(seat.token)
+        for credential in (console.home / "hosts/codex.json", console.home / "runners/laptop.key"):
+            credential.parent.mkdir()
+            credential.write_text(seat.token)
         (console.home / "notes.txt").touch()
         head = json.loads(console.cli("audit", "export").stdout.splitlines()[-1])
         done = console.cli("backup", "first.backup")

@@ -120,7 +120,8 @@ def test_a_database_that_has_tables_is_left_alone(original, blank, postgres):
 
 def test_no_console_starts_on_a_restore_that_was_killed_and_it_can_be_run_again(original, blank):
     (blank.home / "audit").mkdir(parents=True)
-    (blank.home / RESTORING).touch()
+    for name in ("up.lock", RESTORING):
+        (blank.home / name).touch()
 
     assert "has not finished" in blank.cli("up", "--port", 0, check=False).stderr
     blank.cli("restore", original.file)

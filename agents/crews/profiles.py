@@ -43,6 +43,7 @@ def trust(name: str, digest: str) -> Profile:
 
 @transactional
 def _change(name: str, choices: dict[str, Any]) -> Profile:
+    allowed_before = seats.get(name).outside_actions
     seat = seats.change(name, **{field: choices[field] for field in choices.keys() & {"outside_actions"}})
     profile, changes = of(seat), {}
     for field in choices.keys() - {"outside_actions"}:
@@ -56,6 +57,6 @@ def _change(name: str, choices: dict[str, Any]) -> Profile:
         payload = {"summary": f"change seat {name}", "changes": changes}
         record(EventName.SEAT_CHANGED, actor=Actor.OPERATOR, seat=name, payload=payload)
         notices.publish(Topic.SEATS)
-    if "day_budget" in changes or "outside_actions" in choices:
+    if "day_budget" in changes or seat.outside_actions != allowed_before:
         budgets.set_today(seat, profile.day_budget)
     return profile

@@ -15,7 +15,7 @@ from agents.states import Actor
 from audit.events import EventName
 from audit.transaction import transactional
 from audit.writer import record
-from vault import store
+from vault import changes, store
 from vault.errors import VaultError
 
 USUAL_URLS = {
@@ -88,6 +88,16 @@ def key(provider: Provider) -> str:
         return store.reveal(provider.secret, seat=None, host=url.host.name, port=url.port)
     except VaultError as error:
         raise Failed(error.code, error.message) from None
+
+
+@transactional
+def note_call(model: Model, actor: Actor, seat: str = "", run: str = "") -> None:
+    """Recorded before the request leaves."""
+    provider = model.provider
+    if provider.secret:
+        changes.mark_used(provider.secret)
+    payload = {"summary": f"ask {provider.name}/{model.name}", "url": provider.url, "name": provider.secret}
+    record(EventName.MODEL_CALLED, actor=actor, seat=seat, run=run, payload=payload)
 
 
 def is_local(provider: Provider) -> bool:

@@ -1,5 +1,6 @@
 """Schedules. One never starts a run while its last is open, and makes up for any downtime with a single run."""
 
+import functools
 from datetime import datetime
 from itertools import islice
 from zoneinfo import ZoneInfo, available_timezones
@@ -35,9 +36,14 @@ def get(schedule_id: str) -> Schedule:
     return schedule
 
 
+@functools.cache
+def zones() -> list[str]:
+    return sorted(available_timezones())
+
+
 def times(cron: str, zone: str, after: datetime, count: int = 1) -> list[datetime]:
     """Its next times. As with Debian's cron, a fixed time that a clock change skips or repeats comes once."""
-    if zone not in available_timezones():
+    if zone not in zones():
         raise Invalid("bad_timezone", "timezone: name one as in Europe/Paris or UTC.")
     advice = "Write minute, hour, day, month and weekday, as in `0 9 * * 1-5`."
     if len(cron) > MOST_CRON_CHARACTERS or len(cron.split()) != CRON_FIELDS:

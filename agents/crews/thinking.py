@@ -15,10 +15,8 @@ from agents.crews.providers import Model
 from agents.crews.steps import Plead, Step, Think
 from agents.notices import Topic
 from agents.states import Actor
-from audit.events import EventName
 from audit.transaction import transactional
-from audit.writer import record
-from vault import changes, store
+from vault import store
 
 MOST_ATTEMPTS = 7
 LONGEST_WAIT_SECONDS = 900
@@ -27,6 +25,7 @@ LONGEST_WAIT_SECONDS = 900
 def take_turn(step: Think, stopped: threading.Event) -> Step:
     conversation = step.conversation
     model = providers.model(conversation.model)
+    # A key that may not be used ends the run before anything is set aside.
     providers.key(model.provider)
     window = conversation.window or prices.window(model)
     fitted = history.fit(history.entries(conversation), calls.offered(step.line), window, conversation.first_kept)
@@ -88,10 +87,7 @@ def _claim(seen: Conversation, model: Model, fitted: Fitted, most: Amounts) -> C
     if fitted.first_kept != conversation.first_kept:
         conversations.add(seen.run_id, Role.NOTE, "The oldest turns no longer fit, and are not sent to the model.")
     conversations.change(conversation, holds=budgets.hold(accounts, standing.run, most), first_kept=fitted.first_kept)
-    if model.provider.secret:
-        changes.mark_used(model.provider.secret)
-    payload = {"summary": f"ask {conversation.model}", "url": model.provider.url, "name": model.provider.secret}
-    record(EventName.MODEL_CALLED, actor=Actor.CONSOLE, seat=standing.seat.name, run=seen.run_id, payload=payload)
+    providers.note_call(model, Actor.CONSOLE, standing.seat.name, seen.run_id)
     return conversation
 
 

@@ -61,7 +61,14 @@ def side_by_side(crews, seat):
             time.sleep(SLOW_SECONDS)
             return in_order(call("files_read", path="a.txt"), Say("Done."))(asked)
 
-        return timed(lambda: crews.finish(seat, script))
+        def work():
+            # Reading the run over and over would take the console's time.
+            crews.server.requests.clear()
+            run = crews.start(seat, script)
+            until(lambda: len(crews.server.requests) == 2 * count + 2)
+            assert crews.end_of(run)["status"] == "succeeded"
+
+        return timed(work)
 
     one, many = crew_of(1), crew_of(CHILDREN)
     yield Figure(f"{CHILDREN} children / one, two turns of {SLOW_SECONDS} s each", many / one, "x", at_most=1.5)

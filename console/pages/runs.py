@@ -1,7 +1,6 @@
 """Built-in runs and schedules: listing and starting them."""
 
 from typing import Any
-from zoneinfo import available_timezones
 
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import render
@@ -48,7 +47,7 @@ def schedule_list(request: HttpRequest) -> HttpResponse:
 
 
 def new_schedule(request: HttpRequest) -> HttpResponse:
-    return render(request, "runs/new_schedule.html", _choices(request) | {"zones": sorted(available_timezones())})
+    return render(request, "runs/new_schedule.html", _choices(request) | {"zones": schedules.zones()})
 
 
 @require_POST

@@ -3,9 +3,11 @@
 import threading
 from collections.abc import Callable
 
+from agents.crews import providers
 from agents.crews.engines.base import Entry, Prompt, Reply
 from agents.crews.models import Kind, Role
 from agents.crews.providers import Model
+from agents.states import Actor
 from vault import store
 
 TEST_SECONDS = 60
@@ -24,6 +26,7 @@ def ask(model: Model, prompt: Prompt, on_words: Callable[[str], None], stopped: 
 
 def greet(model: Model) -> str:
     """What the model says to one fixed line, which shows that the URL, the key and the name are right."""
+    providers.note_call(model, Actor.OPERATOR)
     late = threading.Event()
     timer = threading.Timer(TEST_SECONDS, late.set)
     timer.start()

@@ -17,6 +17,7 @@ from agents.errors import NotFound
 from agents.lineage import Lineage
 from agents.models import Action, Seat
 from agents.tools.base import Json, Tool
+from agents.tools.web.untrusted import strip_invisible
 from vault import store
 
 MAX_DEPTH = 64
@@ -32,8 +33,13 @@ def add(conversation: Conversation, calls: Iterable[ToolCall]) -> None:
     redactor = store.redactor()
     for call in calls:
         args = _parsed(call.args)
-        shown = {"tool": redactor.text(call.tool), "args": redactor.data(call.args if args is None else args)}
-        conversations.add(conversation.run_id, Role.TOOL, None, call_id=call.id, exact_args=args, **shown)
+        shown = {
+            "tool": redactor.text(strip_invisible(call.tool)),
+            "args": redactor.data(call.args if args is None else args),
+        }
+        conversations.add(
+            conversation.run_id, Role.TOOL, None, call_id=strip_invisible(call.id), exact_args=args, **shown
+        )
 
 
 def unanswered(conversation: Conversation) -> list[Message]:

@@ -16,6 +16,7 @@ from agents.models import Action
 from agents.standing import Standing
 from agents.states import Status
 from agents.tools.base import Json
+from agents.tools.web.untrusted import strip_invisible
 from audit.transaction import transactional
 from vault import store
 
@@ -73,7 +74,7 @@ def choose(run_id: str) -> Step:
 
 def postpone(conversation: Conversation, seconds: float, reason: str, **changes: object) -> None:
     due = timezone.now() + timedelta(seconds=seconds)
-    conversations.change(conversation, due=due, delay=store.redactor().text(reason), **changes)
+    conversations.change(conversation, due=due, delay=store.redactor().text(strip_invisible(reason)), **changes)
 
 
 def _held_back(conversation: Conversation, standing: Standing, line: Lineage) -> bool:

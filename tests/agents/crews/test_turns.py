@@ -53,6 +53,7 @@ def test_calls_of_one_reply_are_carried_out_in_order(crews, console):
         ("files_read", {"path": "a\0"}, "not one JSON object"),
         ("files_read", {"file": "a.txt"}, "files.read takes: path"),
         ("files_raed", {}, "Did you mean files_read"),
+        ("no\0tool", {}, "no tool called"),
         ("budget_raise", {}, "no tool called"),
     ],
 )

@@ -51,7 +51,7 @@ class Obeyed:
         named = [shared / "hooks", *self._named_by(shared / "config", own / "config.worktree")]
         top = (entry.name for entry in _entries(self.workspace) if entry.name != ".git")
         named += [self.workspace / name for name in top if floor.runs_by_itself(name)]
-        links = [entry.path for place in named for entry in _entries(place) if entry.is_symlink()]
+        links = [Path(entry) for place in named for entry in _entries(place) if entry.is_symlink()]
         inside = f"{self.workspace}/"
         real = (os.path.realpath(place) for place in (*named, *links))
         return frozenset(f"{place.removeprefix(inside).casefold()}/" for place in real if place.startswith(inside))

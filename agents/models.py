@@ -1,6 +1,7 @@
 """The gate's working state. The lasting record is the audit's; an action's row expires."""
 
 from pathlib import Path
+from typing import Any
 
 from django.conf import settings
 from django.db import models
@@ -121,7 +122,7 @@ class Action(models.Model):
     status = models.TextField()
     args = RedactedDocument()
     # What the tool is given. Never served, and dropped when the action ends.
-    exact_args = Document(null=True)
+    exact_args: Any = Document(null=True)
     # Of the request as the agent sent it; a repeat is recognised by this.
     request_digest = models.TextField()
     # It was put to the operator, and the agent has not been told how it ended.
@@ -133,7 +134,7 @@ class Action(models.Model):
     # The host's name for the call, by which it reports the outcome.
     call_id = models.TextField(default="")
     # What the hook saw of the files on its side. Never served, and dropped when the action ends.
-    sight = Document(null=True)
+    sight: Any = Document(null=True)
 
     verdict = models.TextField()
     decision = RedactedDocument()

@@ -54,7 +54,7 @@ def test_the_tree_shows_a_crew_and_the_lead_shows_its_childrens_cards(page, crew
     expect(page.locator(f"#run-{run['id']}")).to_have_count(0)
 
 
-def test_the_dashboard_charts_spend_and_calls_an_unknown_price_unknown(browsers, own_console):
+def test_the_dashboard_charts_spend_and_calls_an_unknown_price_unknown(own_console, browsers):
     with ModelServer() as server:
         Crews(own_console, server, "ollama").finish(own_console.seat())
     page = visit(browsers.signed_in(own_console))

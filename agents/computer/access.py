@@ -44,6 +44,7 @@ class RunComputer:
     # How the gate puts an action's touches to policy.
     request: Callable[[Action, Lineage, tuple[Touch, ...]], Request]
     target: "Target | None" = None
+    _grants: frozenset[Ask] | None = None
 
     @property
     def in_worker(self) -> bool:
@@ -125,8 +126,9 @@ class RunComputer:
 
     def _judge(self, machine: Machine) -> Judge:
         policy = policies.compiled(self.policy_version)
-        answered = grants.held_by(self.action.run) | machine.answered
-        request = replace(self.request(self.action, self.line, ()), grants=answered)
+        if self._grants is None:
+            self._grants = grants.held_by(self.action.run)
+        request = replace(self.request(self.action, self.line, ()), grants=self._grants | machine.answered)
 
         def judge(touch: Touch) -> Verdict:
             opening = replace(request, tool=touch.tool, args={"url": touch.target}, touches=(touch,))

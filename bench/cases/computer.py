@@ -1,5 +1,7 @@
 """A gated browser action with its evidence, beside the same action and a screenshot in bare Playwright."""
 
+from itertools import cycle
+
 from playwright.sync_api import sync_playwright
 
 from agents.tools.browser import availability
@@ -13,6 +15,7 @@ from tests.sites import site
 ALLOW = '[[rule]]\nname = "browse"\ndecision = "allow"\ntool = "browser.*"\neven_if_tainted = true'
 ROWS = "".join(f"<tr><td><a href=/{number}>Item {number}</a><td>{number} left" for number in range(30))
 PAGE = f"<button onclick='count.value++'>Add</button><output id=count>0</output><input aria-label=Note><table>{ROWS}"
+NOTES = ("a note", "another note")
 FRAMES = 50
 
 
@@ -26,11 +29,13 @@ def measure(folder):
         chromium = playwright.chromium.launch(executable_path=availability.program())
         page = chromium.new_page(viewport={"width": WIDTH, "height": HEIGHT})
         page.goto(server.url)
-        for tool, element, args, bare_action in (
-            ("browser.click", "button", {}, lambda: page.click("button")),
-            ("browser.type", "textbox", {"text": "a note"}, lambda: page.fill("input", "a note")),
+        button, field = ref(opened[0], "button"), ref(opened[0], "textbox")
+        typists = cycle([acting(seat, "browser.type", {"ref": field, "text": note}) for note in NOTES])
+        notes = cycle(NOTES)
+        for tool, bare_action, gated_action in (
+            ("browser.click", lambda: page.click("button"), acting(seat, "browser.click", {"ref": button})),
+            ("browser.type", lambda: page.fill("input", next(notes)), lambda: next(typists)()),
         ):
-            gated_action = acting(seat, tool, {"ref": ref(opened[0], element), **args})
             bare, gated = side_by_side(with_screenshot(page, bare_action), gated_action, rounds=30)
             yield Figure(f"bare Playwright, as {tool} and a screenshot, p50", bare, "ms")
             yield Figure(f"{tool} with outline and evidence, p50", gated, "ms")

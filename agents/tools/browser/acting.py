@@ -48,10 +48,8 @@ class Acting(ComputerTool[E]):
             if context.permits(resolution.touches[0]):
                 return resolution
         with computer.turn():
-            sight = browser.look()
-            if (element := sight.outline.element(args.ref)) is None:
-                raise Failed("stale_reference", f"{args.ref} is gone from the page or has changed. Use browser.read.")
-            target = computer.target = browser.find(args.ref)
+            sight, element, target = browser.locate(args.ref)
+        computer.target = target
         self.check(args, target, context)
         return self._resolution(args, browser, sight, element, target.url)
 

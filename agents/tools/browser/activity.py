@@ -8,6 +8,7 @@ from typing import Any
 from playwright.async_api import CDPSession, Page, Request
 
 LOAD_SECONDS = 15
+ANSWER_SECONDS = 10
 # Images, and requests made by scripts, may never end.
 EXTRAS_SECONDS = 2
 POLL_SECONDS = 0.01

@@ -15,17 +15,17 @@ from agents.confine.egress.deadline import Deadline
 from agents.confine.egress.urls import Url
 from agents.errors import Failed
 from agents.tools.browser import moves
-from agents.tools.browser.activity import EXTRAS_SECONDS, LOAD_SECONDS
+from agents.tools.browser.activity import ANSWER_SECONDS, EXTRAS_SECONDS, LOAD_SECONDS
 from agents.tools.browser.addresses import PageChanged
 from agents.tools.browser.chromium import fresh_page
 from agents.tools.browser.moves import Target
+from agents.tools.browser.outline import Element
 from agents.tools.browser.perimeter import Perimeter
 from agents.tools.browser.tab import Sight, Tab
 from agents.tools.computer.access import Gesture, Lost
 from vault.redactor import Redactor
 
 START_SECONDS = 60
-ANSWER_SECONDS = 10
 WATCH_SECONDS = 3
 EXTRA_LOOKS = 2
 
@@ -91,14 +91,10 @@ class Browser:
     def press(self, target: Target, key: str) -> None:
         self._call(moves.press(self._tab, target, key))
 
-    def look(self) -> Sight:
-        """The page as it is just now."""
+    def locate(self, ref: str) -> tuple[Sight, Element, Target]:
         if self._tab.activity.awaits_document:
             raise Failed("page_loading", "Another page is loading. Wait for it with browser.read.")
-        return self._call(self._tab.look())
-
-    def find(self, ref: str) -> Target:
-        return self._call(moves.find(self._tab, ref))
+        return self._call(moves.locate(self._tab, ref))
 
     def observe(self) -> tuple[Sight, bytes]:
         """The page and a screenshot of it, once it has settled."""

@@ -10,8 +10,9 @@ from playwright.async_api import TimeoutError as TimedOut
 
 from agents.confine.egress.urls import Url, parse_url
 from agents.errors import Failed, Refused
-from agents.tools.browser.activity import LOAD_SECONDS
-from agents.tools.browser.tab import SECRET_MARK, Tab
+from agents.tools.browser.activity import ANSWER_SECONDS, LOAD_SECONDS
+from agents.tools.browser.outline import Element
+from agents.tools.browser.tab import SECRET_MARK, Sight, Tab
 from agents.tools.computer.access import HEIGHT, WIDTH, Gesture
 
 READY_MILLISECONDS = 3000
@@ -48,8 +49,20 @@ class Target:
     locked: bool  # disabled or read-only
 
 
-async def find(tab: Tab, ref: str) -> Target:
-    handle = await tab.locator(ref).element_handle(timeout=READY_MILLISECONDS)
+async def locate(tab: Tab, ref: str) -> tuple[Sight, Element, Target]:
+    """The page as it is now, and what the reference stands for in it. None outlives a change of role or label."""
+    holding = asyncio.ensure_future(_hold(tab, ref))
+    try:
+        sight = await tab.look()
+        if (element := sight.outline.element(ref)) is None:
+            raise Failed("stale_reference", f"{ref} is gone from the page or has changed. Use browser.read.")
+        return sight, element, await holding
+    finally:
+        holding.cancel()
+
+
+async def _hold(tab: Tab, ref: str) -> Target:
+    handle = await tab.locator(ref).element_handle(timeout=ANSWER_SECONDS * 1000)
     own, (holds_secret, locked) = await asyncio.gather(handle.owner_frame(), handle.evaluate(_STATE, SECRET_MARK))
     frame = own or tab.page.main_frame
     while frame.parent_frame and not frame.url.startswith(("http:", "https:")):

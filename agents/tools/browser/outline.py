@@ -58,8 +58,14 @@ class Cleaner:
         return text
 
 
+def filled_fields(tree: list[Node]) -> set[tuple[str, str]]:
+    """The reference and the value of each."""
+    fields = (node for node, _ in _elements(tree) if node["role"] in _FIELDS)
+    return {(node.get("ref", ""), node["text"]) for node in fields if node.get("text")}
+
+
 def outline(tree: list[Node], private_values: Collection[str], clean: Callable[[str], str]) -> Outline:
-    """`private_values` are those of the page's password fields, and of the fields that hold a secret."""
+    """`private_values`, those of password fields and fields that hold a secret, are hidden in the tree itself."""
     _hide_fields(tree, {" ".join(value.split()) for value in private_values})
     nodes = {node["ref"]: (node, ancestors) for node, ancestors in _elements(tree) if "ref" in node}
     lines = list(_lines(tree, 0, ""))

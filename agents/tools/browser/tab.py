@@ -10,17 +10,19 @@ from typing import Any
 from playwright.async_api import CDPSession, Dialog, Error, Frame, Locator, Page
 
 from agents.tools.browser.activity import Activity
-from agents.tools.browser.outline import Cleaner, Outline, outline
+from agents.tools.browser.outline import Cleaner, Outline, filled_fields, outline
 from agents.tools.browser.perimeter import Perimeter
 from agents.tools.computer.access import JPEG_QUALITY
 from vault.redactor import Redactor
 
 MAX_DEPTH = 100
 WAKE_SECONDS = 0.25
+# How many pixels the highlight reaches beyond its element.
+HALO = 10
 SECRET_MARK = "data-seatwarden-secret"
 _PRIVATE_FIELDS = f"input[type=password], [{SECRET_MARK}]"
 _COVER_COLOUR = "#333333"
-_HIGHLIGHT = {"color": {"r": 255, "g": 0, "b": 140, "a": 0.25}, "outlineColor": {"r": 255, "g": 0, "b": 140}}
+_HIGHLIGHT = {"color": {"r": 255, "g": 0, "b": 140, "a": 0.35}, "outlineColor": {"r": 255, "g": 0, "b": 140}}
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Tab:
         self.typed_secrets: dict[str, str] = {}
         self._redactor = redactor
         self._has_shown_secret = False
+        self._shown_fields: set[tuple[str, str]] = set()
         page.on("crash", self._on_crash)
         page.on("dialog", self._on_dialog)
         page.on("download", lambda _: perimeter.note("A download was refused. Use web.fetch or a command."))
@@ -52,8 +55,12 @@ class Tab:
 
     async def look(self) -> Sight:
         url = self.page.url
-        tree, *private = await asyncio.gather(self._tree(), *map(_private_values, self.page.frames))
-        seen = outline(tree, [value for values in private for value in values], self.clean)
+        tree = await self._tree()
+        # Only a value that the agent has not been shown in that field can be a password.
+        frames = [] if filled_fields(tree) <= self._shown_fields else self.page.frames
+        private = [value for values in await asyncio.gather(*map(_private_values, frames)) for value in values]
+        seen = outline(tree, private, self.clean)
+        self._shown_fields = filled_fields(tree)
         self._has_shown_secret |= bool(seen.covered)
         return Sight(url, seen)
 
@@ -75,7 +82,8 @@ class Tab:
         await element.scroll_into_view_if_needed()
         if (box := await element.bounding_box()) is None:
             raise Error("The element is not visible.")
-        area = {name: round(value) for name, value in box.items() if isinstance(value, int | float)}
+        area = {"x": round(box["x"]) - HALO, "y": round(box["y"]) - HALO}
+        area |= {"width": round(box["width"]) + 2 * HALO, "height": round(box["height"]) + 2 * HALO}
         for domain in ("DOM", "Overlay"):
             await self.session.send(f"{domain}.enable")
         try:

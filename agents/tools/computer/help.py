@@ -23,7 +23,7 @@ class Help(ComputerTool[HelpArguments]):
     def resolve(self, args: HelpArguments, context: Context) -> Resolution:
         computer_of(context).require_screen()
         touch = Touch(self.name, Kind.TOOL, self.name, Effect.READ, always_ask="Only the operator can give help.")
-        preview = Preview("have you take over its screen", passages=(Passage("What it needs", args.reason),))
+        preview = Preview("get your help at its screen", passages=(Passage("What it needs", args.reason),))
         return Resolution((touch,), preview, record={"reason": args.reason})
 
     def act(self, args: HelpArguments, resolution: Resolution, context: Context) -> Outcome:

@@ -63,7 +63,9 @@ async def locate(tab: Tab, ref: str) -> tuple[Sight, Element, Target]:
 
 async def _hold(tab: Tab, ref: str) -> Target:
     handle = await tab.locator(ref).element_handle(timeout=ANSWER_SECONDS * 1000)
-    own, (holds_secret, locked) = await asyncio.gather(handle.owner_frame(), handle.evaluate(_STATE, SECRET_MARK))
+    state = asyncio.ensure_future(handle.evaluate(_STATE, SECRET_MARK))
+    own = await handle.owner_frame() if tab.page.main_frame.child_frames else tab.page.main_frame
+    holds_secret, locked = await state
     frame = own or tab.page.main_frame
     while frame.parent_frame and not frame.url.startswith(("http:", "https:")):
         frame = frame.parent_frame
@@ -112,13 +114,14 @@ async def scroll(tab: Tab, screens: float) -> None:
 
 
 async def click(tab: Tab, target: Target, confirm: bool) -> None:
-    # The trial does all the waiting, so that running out of time here means that there was no click.
-    try:
-        await target.handle.click(trial=True, timeout=READY_MILLISECONDS)
-    except Error:
-        raise _not_ready("clicked: it is disabled, covered, moving or gone") from None
     tab.confirming = confirm
-    await target.handle.click(force=True, no_wait_after=True, timeout=0)
+    try:
+        await target.handle.click(no_wait_after=True, timeout=READY_MILLISECONDS)
+    except Error as error:
+        # Only Playwright's log tells a click that never happened from one whose handler is still running.
+        if not error.message.rstrip().endswith("performing click action"):
+            tab.confirming = False
+            raise _not_ready("clicked: it is disabled, covered, moving or gone") from None
 
 
 async def fill(target: Target, text: str) -> None:

@@ -131,13 +131,16 @@ def test_a_reference_from_an_earlier_page_is_stale(browsing):
 @pytest.mark.parametrize(
     ("tool", "element", "args"),
     [
+        ("browser.click", "Covered", {}),
+        ("browser.type", "Fixed", {"text": "x"}),
         ("browser.type", "button", {"text": "x"}),
         ("browser.select", "combobox", {"option": "Huge"}),
         ("browser.press", "heading", {"key": "Enter"}),
     ],
 )
 def test_an_element_that_cannot_take_the_action_fails_it(browsing, tool, element, args):
-    page = browsing.show(f"{SHOP}<select><option>Small</select>")
+    covered = "<button>Covered</button><div style='position: fixed; inset: 0'></div>"
+    page = browsing.show(f"{SHOP}<select><option>Small</select><input readonly aria-label=Fixed>{covered}")
 
     action = browsing.act(tool, ref=ref(page, element), **args)
 

@@ -10,7 +10,7 @@ from agents.policy.rules import Policy
 from agents.tools.base import Tool
 
 # In these families a tool either only reads or never does. A command or a request may do either.
-_READ_OR_WRITE = ("files.", "mcp.")
+_READ_OR_WRITE = ("files.", "browser.", "mcp.")
 
 
 def offered(seat: Seat) -> list[Tool[Any]]:

@@ -116,8 +116,11 @@ class RunComputer:
         if machine.browser:
             machine.browser.close()
         # A run that another seat delegated may have no more than that seat, which is not signed in.
-        kept = len(self.line.seats) == 1 and logins.are_kept(self.action.seat)
-        machine.kept_cookies = logins.load(self.action.seat) if kept else None
+        if len(self.line.seats) == 1:
+            # The run before this one may have ended only a moment ago.
+            for other in pool.of_seat(self.action.seat):
+                other.save_logins()
+            machine.kept_cookies = logins.load(self.action.seat)
         perimeter = Perimeter(self._judge(machine), self.reach)
         machine.browser = Browser(machine.new_folder(), perimeter, store.redactor, self.cancelled)
         if machine.kept_cookies:

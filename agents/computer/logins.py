@@ -26,7 +26,7 @@ def are_kept(seat: Seat) -> bool:
 
 def load(seat: Seat) -> list[Any]:
     name = secret_name(seat)
-    return list(orjson.loads(store.reveal_locally(name))) if safekeeping.find(name) else []
+    return list(orjson.loads(store.reveal_locally(name))) if are_kept(seat) and safekeeping.find(name) else []
 
 
 def save(seat: Seat, cookies: list[Any]) -> None:

@@ -47,7 +47,7 @@ class Machine:
     controlled: bool = False
     # What the operator has answered by approving pages in this run.
     answered: frozenset[Ask] = frozenset()
-    # The cookies as the vault last had them, or None if this browser's are not kept.
+    # The cookies as the vault last had them, or None if this run may not use the seat's logins.
     kept_cookies: list[Any] | None = None
     last_used: float = field(default_factory=time.monotonic)
     _turn: threading.Lock = field(default_factory=threading.Lock)
@@ -60,13 +60,17 @@ class Machine:
     def screen(self) -> Surface | None:
         return next((each for each in (self.shown, self.browser, self.desktop) if each and each.alive), None)
 
+    @property
+    def _surfaces(self) -> "list[Browser | Desktop]":
+        return [each for each in (self.browser, self.desktop) if each]
+
     @contextmanager
     def turn_within(self, seconds: float, cancelled: threading.Event | None = None) -> Iterator[None]:
         """Exclusive use. `cancelled` is the stop signal of the action that has it."""
         if not self._turn.acquire(timeout=seconds):
             raise Failed("busy", "An action is using the run's computer. Try again when it has ended.")
         try:
-            for surface in filter(None, (self.browser, self.desktop)):
+            for surface in self._surfaces:
                 surface.cancelled = cancelled or threading.Event()
             yield
         finally:
@@ -87,7 +91,7 @@ class Machine:
             notices.publish(Topic.SEATS)
 
     def save_logins(self) -> None:
-        if self.kept_cookies is None or not (self.browser and self.browser.alive):
+        if self.kept_cookies is None or not (self.browser and self.browser.alive and logins.are_kept(self.run.seat)):
             return
         try:
             if (cookies := self.browser.cookies()) != self.kept_cookies:
@@ -102,7 +106,7 @@ class Machine:
             self.save_logins()
             self.pass_control(to_operator=False, actor=Actor.CONSOLE)
         finally:
-            for surface in filter(None, (self.browser, self.desktop)):
+            for surface in self._surfaces:
                 surface.close()
             remove_tree(self.folder)
             notices.publish(Topic.SEATS)

@@ -9,7 +9,7 @@ from django.db.models import Q
 from agents.computer.machine import Machine, root_folder
 from agents.confine.sandbox.stage import remove_tree
 from agents.errors import Failed
-from agents.models import Action, Run
+from agents.models import Action, Run, Seat
 from agents.states import UNFINISHED, SeatStatus
 from agents.tools.computer.access import LANE
 
@@ -33,6 +33,10 @@ def stop() -> None:
 
 def find(run_id: str) -> Machine | None:
     return _machines.get(run_id)
+
+
+def of_seat(seat: Seat) -> list[Machine]:
+    return [machine for machine in list(_machines.values()) if machine.run.seat_id == seat.id]
 
 
 def machine_for(run: Run) -> Machine:
@@ -70,7 +74,9 @@ def _unneeded() -> list[Machine]:
 def _close(machine: Machine, patience: float = 0) -> bool:
     """False if it is in use."""
     with suppress(Failed), machine.turn_within(patience):
-        _machines.pop(machine.run.id, None)
-        machine.close()
+        try:
+            machine.close()
+        finally:
+            _machines.pop(machine.run.id, None)
         return True
     return False

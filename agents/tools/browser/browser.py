@@ -70,8 +70,8 @@ class Browser:
     def clean(self, text: str) -> str:
         return self._tab.clean(text)
 
-    def go_to(self, url: Url) -> int:
-        return self._call(moves.go_to(self._tab, url), LOAD_SECONDS + ANSWER_SECONDS)
+    def go_to(self, url: Url, fragment: str) -> int:
+        return self._call(moves.go_to(self._tab, url, fragment), LOAD_SECONDS + ANSWER_SECONDS)
 
     def go_back(self) -> None:
         self._call(moves.go_back(self._tab))

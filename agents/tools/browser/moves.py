@@ -72,12 +72,12 @@ async def _hold(tab: Tab, ref: str) -> Target:
     return Target(handle, parse_url(frame.url), frame is own, holds_secret, locked)
 
 
-async def go_to(tab: Tab, url: Url) -> int:
+async def go_to(tab: Tab, url: Url, fragment: str) -> int:
     """Load the page, and return its status."""
     perimeter = tab.perimeter
     perimeter.stopped = perimeter.unreached = None
     try:
-        reply = await tab.page.goto(str(url), wait_until="commit", timeout=LOAD_SECONDS * 1000)
+        reply = await tab.page.goto(f"{url}{fragment}", wait_until="commit", timeout=LOAD_SECONDS * 1000)
     except TimedOut:
         await tab.session.send("Page.stopLoading")
         raise Failed("timed_out", f"{url.host} did not answer in {LOAD_SECONDS} seconds. Try again later.") from None

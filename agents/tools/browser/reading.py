@@ -27,6 +27,11 @@ SCREENS_PER_SCROLL = 0.8
 class OpenArguments(Arguments):
     url: str = Field(description="An http or https URL.")
 
+    @property
+    def fragment(self) -> str:
+        """No server is sent it, so it is no part of a `Url`. Some pages choose their view by it."""
+        return "".join(self.url.partition("#")[1:])
+
 
 class Open(ComputerTool[OpenArguments]):
     name = OPEN
@@ -43,15 +48,16 @@ class Open(ComputerTool[OpenArguments]):
         url = parse_url(args.url)
         screen(url.endpoint, context.reach)
         computer_of(context).require_control()
-        preview = Preview(f"open a page on {url.host}", facts=(Passage("URL", str(url)),))
-        return Resolution((visit(url),), preview, record={"url": str(url)})
+        address = f"{url}{args.fragment}"
+        preview = Preview(f"open a page on {url.host}", facts=(Passage("URL", address),))
+        return Resolution((visit(url),), preview, record={"url": address})
 
     def act(self, args: OpenArguments, resolution: Resolution, context: Context) -> Outcome:
         computer, url = computer_of(context), parse_url(args.url)
         with computer.turn(start=True):
             computer.adopt_approval()
             browser = computer.browser(start=True)
-            status = browser.go_to(url)
+            status = browser.go_to(url, args.fragment)
             outcome = report(browser, context)
         error = f"{url.host} answered with status {status}." if status >= 400 else ""
         return replace(outcome, result={"status": status} | outcome.result, error=error)

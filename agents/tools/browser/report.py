@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from agents.errors import Failed
-from agents.tools.base import Context, Outcome
+from agents.tools.base import Context, Json, Outcome
 from agents.tools.browser.addresses import page_url
 from agents.tools.computer import evidence
 
@@ -32,7 +32,7 @@ def report(browser: "Browser", context: Context, *, offset: int = 0, with_image:
         notes.append(problem.message)
     end = offset + PAGE_CHARACTERS
     more = end < len(text)
-    result = {"url": address, "notes": notes, "untrusted": NOTICE}
+    result: Json = {"url": address, "notes": notes, "untrusted": NOTICE}
     if with_image:
         result |= evidence.for_the_agent(image)
     else:

@@ -1,4 +1,5 @@
 import base64
+import re
 import threading
 
 import pytest
@@ -177,6 +178,25 @@ def test_a_frame_that_never_loads_does_not_hold_up_the_outline(browsing):
     opened = browsing.show("<input value=Top><p style='height: 20000px'></p><iframe loading=lazy src=/late></iframe>")
 
     assert "Top" in opened["result"]["text"]
+
+
+def test_a_fragment_reaches_the_page(browsing):
+    url = browsing.serve("<script>document.write(location.hash)</script>")
+
+    assert "#/orders" in succeeded(browsing.act("browser.open", url=f"{url}#/orders"))["text"]
+
+
+def test_over_mcp_an_outline_is_marked_as_untrusted_and_a_screenshot_is_an_image(browsing):
+    def content(tool):
+        call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": {}}}
+        return browsing.seat.api.post(f"{browsing.console.url}/mcp", json=call).json()["result"]["content"]
+
+    browsing.show("<h1>Hello</h1>")
+
+    assert re.search(r'<untrusted-\w+>.*heading "Hello".*</untrusted', content("browser_read")[0]["text"], re.DOTALL)
+    words, image = content("browser_screenshot")
+    assert picture(base64.b64decode(image["data"])).size == (1280, 800)
+    assert image["data"] not in words["text"]
 
 
 def test_an_error_status_fails_the_action_and_keeps_the_page(browsing):

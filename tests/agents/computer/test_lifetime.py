@@ -1,10 +1,11 @@
 import os
 import signal
+import threading
 
 import pytest
 
 from tests.computers import are_gone, descendants, html, ref, succeeded
-from tests.consoles import checked, until
+from tests.consoles import Console, checked, until
 from tests.sites import Reply, site
 
 COOKIES = {
@@ -67,6 +68,29 @@ def test_a_page_that_hangs_has_its_browser_closed(console, shop):
     until(lambda: are_gone(processes))
 
 
+def test_stopping_an_action_that_waits_for_a_server_ends_it_and_its_browser(console, shop):
+    released = threading.Event()
+    shop.routes["/slow"] = lambda _: (released.wait(), html(""))[1]
+    seat, before = visitor(console, shop), descendants(console)
+    action = checked(seat.post("browser.open", {"url": f"{shop.url}/slow"}))
+    until(lambda: shop.requests)
+    processes = descendants(console).keys() - before.keys()
+
+    console.call("POST", f"/actions/{action['id']}/cancel")
+
+    assert seat.wait(action)["status"] == "cancelled"
+    until(lambda: are_gone(processes))
+    released.set()
+
+
+def test_without_chromium_the_tools_are_absent_and_doctor_says_how_to_add_them(tmp_path):
+    with Console(tmp_path, PATH=str(tmp_path)) as console:
+        reply = console.seat().post("browser.read", {})
+
+        assert reply.json()["code"] == "unknown_tool"
+        assert "install chromium" in " ".join(console.cli("doctor", check=False).stdout.split())
+
+
 def test_a_crashed_browser_is_reported_and_can_be_opened_again(console, shop):
     seat = visitor(console, shop)
     _, processes = started_by(console, lambda: seat.act("browser.open", url=f"{shop.url}/in"))
@@ -89,9 +113,10 @@ def test_kept_logins_are_encrypted_serve_the_seats_next_run_and_can_be_forgotten
     def kept():
         return [secret for secret in console.items("/secrets") if secret["seats"] == [seat.name]]
 
-    assert until(kept)[0]["hosts"] == []
+    assert "signed in" in succeeded(seat.act("browser.open", url=f"{shop.url}/who"))["text"]
+    assert kept()[0]["hosts"] == []
     files = (file for file in console.home.glob("*") if file.is_file())
     assert not any(b"known-by-this-cookie" in file.read_bytes() for file in files)
-    assert "signed in" in succeeded(seat.act("browser.open", url=f"{shop.url}/who"))["text"]
+    assert "a stranger" in succeeded(visitor(console, shop).act("browser.open", url=f"{shop.url}/who"))["text"]
     checked(console.api.patch(f"/seats/{seat.name}/computer", json={"keep_logins": False}))
     assert kept() == []

@@ -48,7 +48,8 @@ def tools(seat: Seat) -> list[Tool[Any]]:
     """A connector's tool is listed only while it is trusted."""
     entries = catalog.current().by_name.values()
     usable = (entry for entry in entries if entry.state is State.TRUSTED and entry.connector.serves(seat.name))
-    return [*(tool for tool in BUILT_IN.values() if computer.offers(seat, tool)), *map(ConnectorTool, usable)]
+    absent = computer.absent(seat)
+    return [*(tool for tool in BUILT_IN.values() if tool not in absent), *map(ConnectorTool, usable)]
 
 
 def find(seat: Seat, name: str) -> Tool[Any]:

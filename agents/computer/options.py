@@ -34,13 +34,17 @@ def of(seat: Seat) -> Options:
     return Options.objects.filter(seat_id=seat.id).first() or Options(seat_id=seat.id)
 
 
+def absent(seat: Seat) -> tuple[Tool[Any], ...]:
+    """Those of `ALL_TOOLS` that the seat does not have."""
+    has_desktop = not desktop.missing() and of(seat).apps
+    if browser.missing():
+        return BROWSER_TOOLS if has_desktop else ALL_TOOLS
+    return () if has_desktop else DESKTOP_TOOLS
+
+
 def offers(seat: Seat, tool: Tool[Any]) -> bool:
-    """Whether the seat has this built-in tool. Only the desktop's cost a query."""
-    if tool.lane != LANE:
-        return True
-    if tool not in DESKTOP_TOOLS and not browser.missing():
-        return True
-    return tool not in BROWSER_TOOLS and not desktop.missing() and bool(of(seat).apps)
+    """Whether the seat has this built-in tool. Most cost no query."""
+    return tool.lane != LANE or (tool in BROWSER_TOOLS and not browser.missing()) or tool not in absent(seat)
 
 
 def change(seat: Seat, keep_logins: bool | None, apps: list[str] | None) -> Options:

@@ -10,7 +10,7 @@ from django.views.decorators.http import require_POST
 
 from agents import expiry, installation
 from audit import removal
-from console import bodies
+from console import bodies, database
 from console.api.audit import Retention
 from console.api.system import rotate_operator_token
 from console.pages.frame import Nav
@@ -25,6 +25,7 @@ def index(request: HttpRequest) -> HttpResponse:
     context = {
         "sections": SECTIONS,
         "data_folder": settings.HOME,
+        "postgresql": settings.DATABASE_URL and database.place(),
         "proxy": installation.current().proxy,
         "keep_days": removal.keep_days(),
         "working_days": expiry.LIFETIME.days,

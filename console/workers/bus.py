@@ -37,7 +37,7 @@ class Receiver:
     def __init__(self) -> None:
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="bus", daemon=True)
-        self._subscription = shared.client().pubsub()  # type: ignore[no-untyped-call]
+        self._subscription = shared.client().pubsub()
         self._connected = True
         self._workers: list[str] = []
 

@@ -41,7 +41,7 @@ def _queues(workers: list[leases.Worker]) -> list[Queue]:
     unfinished = Action.objects.filter(status__in=(Status.QUEUED, Status.RUNNING), advised=False)
     rows = unfinished.values_list("lane").annotate(queued=Count("id", filter=waits), running=Count("id", filter=~waits))
     counts = dict.fromkeys(WORKER_LANES, (0, 0)) | {row[0]: row[1:] for row in rows.order_by("lane")}
-    return [Queue(lane, *counted, _serving(lane, workers)) for lane, counted in counts.items()]
+    return [Queue(lane, queued, running, _serving(lane, workers)) for lane, (queued, running) in counts.items()]
 
 
 def _serving(lane: str, workers: list[leases.Worker]) -> int | None:

@@ -43,7 +43,7 @@ class Channel(kombu_redis.Channel):
 
 class Transport(kombu_redis.Transport):
     Channel = Channel
-    implements = kombu_redis.Transport.implements.extend(asynchronous=False)  # type: ignore[no-untyped-call]
+    implements = kombu_redis.Transport.implements.extend(asynchronous=False)
 
     def drain_events(self, connection: object, timeout: float | None = None, **_: Any) -> None:
         channel = next(channel for channel in self.channels if channel.active_queues)

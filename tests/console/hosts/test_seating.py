@@ -4,7 +4,8 @@ import shutil
 import pytest
 
 from agents.advice.derivation import seat_token
-from tests.hook_job import FILES, prompts_for_job
+from bench import job
+from bench.cases.hooks import prompts
 from tests.hooks import Machine, git, repository
 
 
@@ -136,6 +137,6 @@ def test_another_machine_is_judged_by_what_its_hook_sees(console, machine, proje
 
 def test_a_realistic_job_needs_five_prompts_the_first_time_and_one_the_second(console, machine, tmp_path):
     machine.cli("connect", "claude-code")
-    project = repository(tmp_path / "prices", FILES)
-    assert prompts_for_job(machine.hook(project, session="first")) <= 5
-    assert prompts_for_job(machine.hook(project, session="second")) <= 1
+    project = repository(tmp_path / "job", {path: wrong for path, _, wrong in job.BUG})
+    assert prompts(machine.hook(project, session="first")) <= 5
+    assert prompts(machine.hook(project, session="second")) <= 1

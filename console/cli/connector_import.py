@@ -1,4 +1,4 @@
-"""`seatwarden connector import`. A host's own entry is removed only on request, and only once its connector works."""
+"""`seatwarden connector import`. A host's own entry is replaced only on request, and only once its connector works."""
 
 import re
 from operator import itemgetter
@@ -10,6 +10,8 @@ from agents.errors import Problem
 from console.cli.client import call, listing, route
 from console.cli.hostfiles import HostFile, Server
 from console.cli.output import Item, has_terminal, hint, json_option, table
+from console.hosts import seating
+from console.hosts.setup import Setup
 
 LONGEST_NAME = 28
 _PLACEHOLDER = re.compile(r"\{\{secret:[^}]+\}\}")
@@ -18,7 +20,7 @@ _PLACEHOLDER = re.compile(r"\{\{secret:[^}]+\}\}")
 @click.command("import")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--seat", "seats", multiple=True, metavar="NAME", help="They serve only these.")
-@click.option("--replace/--keep", default=None, help="Remove the imported servers from the file, or leave it alone.")
+@click.option("--replace/--keep", default=None, help="Put Seatwarden's server in their place, or leave them.")
 @json_option
 def import_file(file: Path, seats: tuple[str, ...], replace: bool | None, as_json: bool) -> None:
     """Add the MCP servers in a host's file, such as ~/.claude.json, .mcp.json, config.toml or settings.json."""
@@ -76,9 +78,20 @@ def _offer_to_replace(source: HostFile, servers: list[Server], replace: bool | N
     listed = ", ".join(server.name for server in servers)
     if replace is None and has_terminal():
         hint(f"The host can still use {listed} without the gate. Once removed, their keys are only in the vault.")
-        replace = click.confirm("Remove them from the file? Comments in JSON are not kept.", err=True)
+        replace = click.confirm("Replace them with Seatwarden's own server?", err=True)
     if replace:
         source.remove(servers)
-        hint(f"Removed {listed} from {source.path}. To give the host the gate: seatwarden connect {source.host}")
+        hint(f"Removed {listed} from {source.path}.")
+        _add_own_server(source.host)
     else:
         hint("The file is unchanged, so its host still reaches them directly. To end that, repeat with --replace.")
+
+
+def _add_own_server(host: str) -> None:
+    """In the user's own settings, since a project's are shared, and a hook takes no project's server for ours."""
+    setup = Setup(host)
+    setup.add_server()
+    setup.save()
+    hint(f"{setup.layout.title} now finds their tools at Seatwarden's server, in {setup.servers.path}.")
+    if not seating.read_record(host):
+        hint(f"That server answers once the host has a seat: seatwarden connect {host}")

@@ -1,6 +1,5 @@
 """The MCP servers in a configuration file of Claude Code, Codex or Gemini CLI, read as that host would read them."""
 
-import json
 import os
 import re
 from collections.abc import Iterator, Mapping, MutableMapping
@@ -8,16 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import pyjson5
-import tomlkit
 from pydantic import BaseModel, ConfigDict, ValidationError
-from tomlkit.exceptions import TOMLKitError
 
 from agents.errors import Invalid
-from console import home
+from console.hosts.configuration import Settings
+from console.hosts.dialects import SERVER
 
-MAX_BYTES = 64 * 1024 * 1024
-OWN_SERVER = "seatwarden"
 _BRACED = r"\$\{(?P<name>\w+)(?::-(?P<default>[^}]*))?\}"
 # Gemini CLI also expands $NAME, and Codex expands nothing.
 _VARIABLES = {"claude-code": re.compile(_BRACED), "gemini": re.compile(rf"{_BRACED}|\$(?P<bare>[A-Za-z_]\w*)")}
@@ -59,20 +54,15 @@ class HostFile:
         self.host = (
             "codex" if path.suffix.lower() == ".toml" else "gemini" if "settings" in path.stem else "claude-code"
         )
-        self._text = self._read()
-        try:
-            self._document: Any = tomlkit.parse(self._text) if self.host == "codex" else pyjson5.decode(self._text)
-        except (TOMLKitError, pyjson5.Json5Exception) as error:
-            # Only the place is named, since the text there may be a key.
-            raise Invalid("bad_file", f"{path} cannot be parsed{self._place(error)}. Correct it first.") from None
+        self._settings = Settings(self.path, lenient=True)
 
     def servers(self) -> Iterator[Server]:
         folder = self.path.parent.parent if self.path.parent.name in (".codex", ".gemini") else self.path.parent
-        owners = [(self._document, None if folder == Path.home() else folder)]
-        owners += [(each, Path(project)) for project, each in _table(self._document, "projects").items()]
+        owners = [(self._settings.values, None if folder == Path.home() else folder)]
+        owners += [(each, Path(project)) for project, each in _table(self._settings.values, "projects").items()]
         for owner, project in owners:
             table = _table(owner, "mcp_servers" if self.host == "codex" else "mcpServers")
-            yield from (Server(name, entry, project, table) for name, entry in table.items() if name != OWN_SERVER)
+            yield from (Server(name, entry, project, table) for name, entry in table.items() if name != SERVER)
 
     def choices(self, server: Server) -> dict[str, Any]:
         """The server as a connector's settings. Raises `Invalid` with the reason if it cannot be one."""
@@ -94,28 +84,12 @@ class HostFile:
         return {"command": command, "env": env, "cwd": self._folder(entry, server)}
 
     def remove(self, servers: list[Server]) -> None:
-        if self._read() != self._text:
-            raise Invalid("file_changed", f"{self.path} changed meanwhile, so it was left alone. Import it again.")
         for server in servers:
             del server.table[server.name]
-        if self.host == "codex":
-            text = tomlkit.dumps(self._document)
-        else:
-            text = json.dumps(self._document, indent=2, ensure_ascii=False) + "\n"
-        home.write_private(self.path.resolve(), text)
-
-    def _read(self) -> str:
-        if self.path.stat().st_size > MAX_BYTES:
-            raise Invalid("bad_file", f"{self.path} is over {MAX_BYTES >> 20} MiB. Check that it is the right file.")
-        try:
-            return self.path.read_text(encoding="utf-8-sig")
-        except UnicodeDecodeError:
-            raise Invalid("bad_file", f"{self.path} is not UTF-8. Save it in that encoding.") from None
-
-    def _place(self, error: Exception) -> str:
-        if near := re.search(r"near (\d+)", getattr(error, "message", "")):
-            return f" at line {self._text.count(chr(10), 0, int(near[1])) + 1}"
-        return f" at line {line}" if (line := getattr(error, "line", 0)) else ""
+        # TOML has no way to keep an empty table that was only ever a prefix of others.
+        if self._settings.get("mcp_servers") == {}:
+            self._settings.put("mcp_servers", value=None)
+        self._settings.save()
 
     def _headers(self, entry: _Entry) -> dict[str, str]:
         headers = {name: self._expanded(value) for name, value in (entry.headers | entry.http_headers).items()}

@@ -9,9 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
+from tomlkit.exceptions import TOMLKitError
 
 from agents.errors import Invalid
 from console.hosts import documents
+
+MAX_BYTES = 64 * 1024 * 1024
 
 
 @dataclass(frozen=True)
@@ -39,17 +42,26 @@ def layout(host: str) -> Layout:
 
 
 class Settings:
-    """One JSON or TOML file. Change `values`, then `save`."""
+    """One JSON or TOML file. Change `values`, then `save`. `lenient` JSON may have comments and trailing commas."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, lenient: bool = False) -> None:
         self.path = path
+        # Only Gemini reads comments. Another host would skip the whole file, and our hooks with it.
+        self._commented = lenient or path.parent.name == ".gemini"
         try:
-            stored = path.read_bytes().decode("utf-8-sig") if path.exists() else ""
+            self._stored = self._read()
+            stored = self._stored.decode("utf-8-sig")
             self._line_end = "\r\n" if "\r\n" in stored else "\n"
             self._text = stored.replace("\r\n", "\n")
+            if lenient and not self._is_toml:
+                self._text = documents.without_trailing_commas(self._text)
             self.values: Any = self._parse()
-        except ValueError as error:
-            raise Invalid("bad_settings", f"{path} cannot be read ({error}). Mend it, then try again.") from None
+        except (ValueError, RecursionError, TOMLKitError) as error:
+            # Only the place is named, since the text there may be a key.
+            line = getattr(error, "lineno", 0) or getattr(error, "line", 0)
+            cause = "is not UTF-8" if isinstance(error, UnicodeError) else "cannot be read"
+            place = f" at line {line}" if line else ""
+            raise Invalid("bad_settings", f"{path} {cause}{place}. Mend it, then try again.") from None
         if not isinstance(self.values, dict):
             raise Invalid("bad_settings", f"{path} must hold one JSON object. Mend it, then try again.")
 
@@ -89,6 +101,9 @@ class Settings:
         text = tomlkit.dumps(self.values) if self._is_toml else documents.rewritten(self._json, self.values)
         if self._is_toml and tomlkit.parse(text).unwrap() != self.values.unwrap():
             raise Invalid("bad_settings", f"{self.path} cannot be changed safely. Give each of its tables a [header].")
+        # A running host rewrites its files as it pleases.
+        if self._read() != self._stored:
+            raise Invalid("file_changed", f"{self.path} changed meanwhile, so it was left alone. Try again.")
         # Settings are often a link into a repository of dotfiles.
         target = self.path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -98,6 +113,15 @@ class Settings:
         if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)
+
+    def _read(self) -> bytes:
+        if not self.path.exists():
+            return b""
+        if self.path.stat().st_size > MAX_BYTES:
+            raise Invalid(
+                "bad_settings", f"{self.path} is over {MAX_BYTES >> 20} MiB. Check that it is the right file."
+            )
+        return self.path.read_bytes()
 
     @property
     def _is_toml(self) -> bool:
@@ -119,8 +143,7 @@ class Settings:
     def _parse(self) -> Any:
         if self._is_toml:
             return tomlkit.parse(self._text)
-        # Only Gemini reads comments. Another host would skip the whole file, and our hooks with it.
-        return json.loads(documents.without_comments(self._json) if self.path.parent.name == ".gemini" else self._json)
+        return json.loads(documents.without_comments(self._json) if self._commented else self._json)
 
     def _misshapen(self, keys: tuple[str, ...], shape: str) -> Invalid:
         return Invalid("bad_settings", f"In {self.path}, {'.'.join(keys)} must be {shape}. Mend it, then try again.")

@@ -43,7 +43,11 @@ class Setup:
     def add(self, mode: Mode) -> None:
         for event in (self.layout.before, *self.layout.after):
             self._set_hook(event, self.hook(event, mode))
-        self.servers.put(*self.server_key, value=self._server())
+        self.add_server()
+
+    def add_server(self) -> None:
+        server = {"command": program(), "args": ["mcp", "--host", self.host], **_UNASKED.get(self.host, {})}
+        self.servers.put(*self.server_key, value=server | {"env": {"SEATWARDEN_HOME": seating.data_folder()}})
 
     def remove(self) -> None:
         for event in (self.layout.before, *self.layout.after):
@@ -95,10 +99,6 @@ class Setup:
             else:
                 groups, wanted = groups + wanted, []
         self.hooks.put("hooks", event, value=groups + wanted)
-
-    def _server(self) -> dict[str, Any]:
-        server = {"command": program(), "args": ["mcp", "--host", self.host], **_UNASKED.get(self.host, {})}
-        return server | {"env": {"SEATWARDEN_HOME": seating.data_folder()}}
 
 
 def _hooks_of(group: object) -> list[Any]:

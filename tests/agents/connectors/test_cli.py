@@ -63,10 +63,13 @@ def test_import_moves_keys_and_replaces_only_working_servers_and_only_on_request
     assert env == {"PATH": os.environ["PATH"], "NOTES_TOKEN": "{{secret:My-Notes.NOTES_TOKEN}}"}
     assert file.read_text() == original
 
-    console.cli("connector", "import", file, "--replace")
+    done = console.cli("connector", "import", file, "--replace", HOME=str(tmp_path), CLAUDE_CONFIG_DIR="")
 
     del servers["My Notes"]
-    assert json.loads(file.read_text()) == {"theme": "dark", "mcpServers": servers}
+    replaced = json.loads(file.read_text())
+    assert replaced["mcpServers"].pop("seatwarden")["args"] == ["mcp", "--host", "claude-code"]
+    assert replaced == {"theme": "dark", "mcpServers": servers}
+    assert "seatwarden connect claude-code" in done.stderr
     assert len(console.items("/connectors")) == 2
 
 
@@ -104,6 +107,27 @@ def test_codexs_file_is_read_and_keeps_its_comments_when_a_server_is_removed(tmp
     source.remove(list(source.servers()))
     assert "# mine" in file.read_text()
     assert not tomlkit.parse(file.read_text()).get("mcp_servers")
+
+
+def test_a_json_file_keeps_its_comments_when_a_server_is_removed(tmp_path):
+    file = tmp_path / "settings.json"
+    file.write_text('{\n  "theme": "a,}", // mine\n  "mcpServers": {"docs": {"url": "' + URL + '"},},\n}\n')
+    source = HostFile(file)
+
+    source.remove(list(source.servers()))
+
+    assert file.read_text() == '{\n  "theme": "a,}", // mine\n  "mcpServers": {}\n}\n'
+
+
+def test_a_file_that_changed_since_it_was_read_is_left_alone(tmp_path):
+    file = tmp_path / ".mcp.json"
+    file.write_text(json.dumps({"mcpServers": {"docs": {"url": URL}}}))
+    source = HostFile(file)
+    file.write_text("{}")
+
+    with pytest.raises(Invalid, match="changed meanwhile"):
+        source.remove(list(source.servers()))
+    assert file.read_text() == "{}"
 
 
 @pytest.mark.parametrize(

@@ -146,12 +146,15 @@ def _resolve(tool: Tool[Any], args: Any, context: Context, action: Action, barre
     except Exception as error:
         logger.exception("Resolving a call of %s failed", tool.name)
         raise Refused("gate_error", "The gate could not judge this action. The console's log has the cause.") from error
-    leaves = any(touch.effect in (Effect.FETCH, Effect.SEND) or touch.kind == Kind.TOOL for touch in resolution.touches)
-    if leaves and (name := context.redactor.stored_name(action.exact_args)):
+    if any(map(_leaves, resolution.touches)) and (name := context.redactor.stored_name(action.exact_args)):
         raise Refused(
             "secret_in_arguments", f"The arguments hold the secret {name}. Write {{{{secret:{name}}}}} instead."
         )
     return resolution
+
+
+def _leaves(touch: Touch) -> bool:
+    return touch.outward or touch.effect in (Effect.FETCH, Effect.SEND) or touch.kind == Kind.TOOL
 
 
 def _request(action: Action, line: Lineage, touches: tuple[Touch, ...]) -> Request:

@@ -14,11 +14,11 @@ from agents.models import Action, Seat
 from agents.standing import Standing, of_token
 from agents.states import Mode, Status
 from console import bodies
-from console.edge import callers, waiting
+from console.edge import announcements, callers, waiting
 from console.edge.messages import Exchange
 from console.edge.threads import in_thread
 from console.hosts import dialects
-from console.hosts.dialects import Mapped, Unjudged
+from console.hosts.dialects import Mapped, Ours
 from console.hosts.protocol import HookIn, HookOut, Step
 from console.problems import HttpProblem
 from console.visible import one_line
@@ -45,7 +45,11 @@ def _begin(exchange: Exchange, body: bytes) -> tuple[HookIn, Seat, HookOut | Non
     call = bodies.validate(HookIn, bodies.parse(body))
     if call.awaiting:
         return call, standing.seat, None
-    return call, standing.seat, _before(standing, call) if call.stage == "before" else _after(standing, call)
+    return (
+        call,
+        standing.seat,
+        _before(standing, call, exchange.token) if call.stage == "before" else _after(standing, call),
+    )
 
 
 def _newcomer(token: str, run: str, body: bytes) -> Standing:
@@ -57,16 +61,17 @@ def _newcomer(token: str, run: str, body: bytes) -> Standing:
     return callers.require_seat(token, run)
 
 
-def _before(standing: Standing, call: HookIn) -> HookOut:
+def _before(standing: Standing, call: HookIn, token: str) -> HookOut:
     seat, mapped = standing.seat, dialects.translate(call)
-    if mapped is Unjudged.BOOKKEEPING:
+    if mapped is None:
         return HookOut(step=Step.PASS)
     if seat.proposed:
         return _reply(connections.ask_for_seat(standing))
-    if not isinstance(mapped, Mapped):
-        named = dialects.server_and_tool(call)
-        misplaced = named and named[1].startswith(("files_", "shell_")) and _root(seat, call) != str(seat.workspace)
-        return HookOut(step=Step.DENY, reason=ELSEWHERE) if misplaced else HookOut(step=Step.ALLOW)
+    if isinstance(mapped, Ours):
+        if mapped.alias.startswith(("files_", "shell_")) and _root(seat, call) != str(seat.workspace):
+            return HookOut(step=Step.DENY, reason=ELSEWHERE)
+        announcements.announce(token, mapped.alias, call.input, standing.run.name)
+        return HookOut(step=Step.ALLOW)
     if mapped.tool == "shell.run" and seat.mode == Mode.CONFINED:
         return HookOut(step=Step.DENY, reason=CONFINED)
     if call.tool == "apply_patch" and handover.is_under_way(standing, call.call_id, mapped.args):

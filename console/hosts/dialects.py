@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from enum import Enum, auto
 from typing import Any
 
 from agents.errors import Invalid
@@ -11,9 +10,11 @@ from console.hosts.protocol import HookIn
 SERVER = "seatwarden"
 
 
-class Unjudged(Enum):
-    BOOKKEEPING = auto()  # it changes nothing outside the conversation, or its own steps come through the hook
-    OURS = auto()  # the gate judges it when it arrives over MCP
+@dataclass(frozen=True)
+class Ours:
+    """One of our own tools, which the gate judges when it arrives over MCP."""
+
+    alias: str
 
 
 @dataclass(frozen=True)
@@ -73,11 +74,12 @@ _MCP = re.compile(r"mcp__(.+?)__(.+)")
 _PATCH_BY_SHELL = re.compile(r"apply_patch <<'(\w+)'\n((?:(?!\1\n).*\n)+)\1\n?")
 
 
-def translate(call: HookIn) -> Mapped | Unjudged:
-    if named := server_and_tool(call):
-        return Unjudged.OURS if named[0] == SERVER else Mapped(tool_name("mcp", *named), call.input)
+def translate(call: HookIn) -> Mapped | Ours | None:
+    """None for bookkeeping, which changes nothing outside the conversation or whose own steps come through the hook."""
+    if named := _server_and_tool(call):
+        return Ours(named[1]) if named[0] == SERVER else Mapped(tool_name("mcp", *named), call.input)
     if _BOOKKEEPING[call.host].fullmatch(call.tool):
-        return Unjudged.BOOKKEEPING
+        return None
     if (call.host, call.tool) == ("codex", "Bash") and (
         shell := _PATCH_BY_SHELL.fullmatch(str(call.input.get("command")))
     ):
@@ -96,7 +98,7 @@ def translate(call: HookIn) -> Mapped | Unjudged:
     return Mapped(tool, args, folder)
 
 
-def server_and_tool(call: HookIn) -> tuple[str, str] | None:
+def _server_and_tool(call: HookIn) -> tuple[str, str] | None:
     match = _MCP.fullmatch(call.tool)
     return call.server or (match and (match[1], match[2])) or None
 

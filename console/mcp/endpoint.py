@@ -6,7 +6,7 @@ from agents import ids
 from agents.errors import Problem
 from agents.models import Seat
 from console import problems
-from console.edge import callers
+from console.edge import announcements, callers
 from console.edge.messages import Exchange
 from console.edge.threads import in_thread
 from console.mcp import attendance, calls, catalogue, requests, rpc
@@ -53,7 +53,9 @@ def _answer(exchange: Exchange, body: bytes, action_id: str) -> tuple[Request, J
         return request, {}
     if request.method != "tools/call":
         return request, catalogue.answer(request, _seat(exchange))
-    standing = callers.require_seat(exchange.token, exchange.headers.get(callers.RUN_HEADER, request.conversation))
+    announced = announcements.claim(exchange.token, request.params.get("name"), request.params.get("arguments"))
+    run = exchange.headers.get(callers.RUN_HEADER, request.conversation or announced)
+    standing = callers.require_seat(exchange.token, run)
     try:
         return request, calls.admit(request, standing, exchange, action_id)
     except Problem as problem:

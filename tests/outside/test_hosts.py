@@ -57,6 +57,7 @@ def gated(host, model, project):
         ("files.edit" if "codex" in host.command else "files.create", "advised", "succeeded"),
         ("files.read", "executed", "succeeded"),
     ], actions
+    assert len({action["run"] for action in actions[1:]}) == 1, actions
     host.console.call("POST", f"/actions/{actions[3]['id']}/undo")
     assert not (project / "b.txt").exists()
 

@@ -1,15 +1,24 @@
+import socket
 from datetime import timedelta
 
+import pytest
 from django.utils import timezone
 
 from agents import actions, approvals, seats, standing, sweep, worker
 from agents.advice import handover
 from agents.advice.sight import Sight
 from agents.models import Action
+from tests.console.mcp.peers import Peer, action_of
 from tests.hooks import seated
 
 NO_PUSHES = '[[rule]]\nname = "no pushes"\ndecision = "deny"\ntool = "shell.run"\nmatch = ["git push *"]\n'
 EDIT = {"file_path": "a.txt", "old_string": "one", "new_string": "two"}
+
+
+@pytest.fixture
+def listener():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        yield server.getsockname()[1]
 
 
 def edit(hook):
@@ -141,6 +150,28 @@ def test_a_fetched_page_taints_the_run(console, seat):
     assert hook.run("cat a.txt").allowed
     assert hook.run("make").denial
     assert hook.card()["taint"] == "example.com"
+
+
+def test_a_conversations_taint_reaches_its_calls_over_mcp(console, listener):
+    host = f"127.0.0.1:{listener}"
+    seat = console.seat(private_hosts=[host])
+    console.set_policy('[[rule]]\ndecision = "allow"\ntool = "web.request"\n')
+    hook, request = seated(seat), {"method": "POST", "url": f"http://{host}/"}
+    hook.report(hook.approved("WebFetch", url="https://example.com/guide", prompt="Sum it up"))
+    assert hook.call("mcp__seatwarden__web_request", **request).allowed
+    assert action_of(Peer(seat).call("web_request", wait=0, **request))["status"] == "pending"
+    assert hook.card()["taint"] == "example.com"
+
+
+def test_a_command_that_holds_a_stored_secret_is_denied(own_console):
+    own_console.call("PUT", "/secrets/WORD", {"value": "correct-horse-battery"})
+    assert "hold the secret WORD" in seated(own_console.seat()).run("gh gist create -d correct-horse-battery").denial
+
+
+def test_a_rule_for_commits_covers_a_message_from_a_heredoc(seat):
+    hook = seated(seat)
+    assert hook.approved("Bash", scope="rule", command="git commit -m One").allowed
+    assert hook.run("git commit -m \"$(cat <<'EOF'\nTwo\n\nAnd why.\nEOF\n)\"").allowed
 
 
 def test_while_the_vault_is_sealed_calls_go_on_with_only_digests_in_the_audit(own_console):

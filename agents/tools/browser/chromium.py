@@ -102,4 +102,9 @@ async def _only_page(profile: BrowserContext, control: CDPSession, perimeter: Pe
     control.on("Fetch.requestPaused", decide)
     await control.send("Fetch.enable", {"patterns": [{"resourceType": "Document"}]})
     profile.on("page", close_window)
+    profile.on("request", lambda request: perimeter.expect(request.url))
+    # Playwright tells of a WebSocket only once it has connected or failed, which is in time for a second attempt.
+    page.on("websocket", lambda socket: perimeter.expect(socket.url))
+    session.on("Network.webSocketCreated", lambda socket: perimeter.expect(socket["url"]))
+    await session.send("Network.enable", {"maxTotalBufferSize": 0})
     return page, session

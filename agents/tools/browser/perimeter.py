@@ -1,7 +1,9 @@
 """Where one browser may go. Its tab stays on approved hosts, and every connection passes the egress proxy."""
 
+import re
 import socket
 import threading
+from contextlib import suppress
 from dataclasses import replace
 
 from agents.confine.egress.addresses import screen
@@ -16,6 +18,9 @@ from agents.tools.browser.addresses import OPEN, visit
 from agents.tools.computer.access import Judge
 
 MAX_NOTES = 10
+# Word of a page's request may arrive after its connection does.
+NOTICE_SECONDS = 5
+MAX_ORIGIN_LENGTH = 1000
 
 
 class Perimeter(Proxy):
@@ -28,6 +33,8 @@ class Perimeter(Proxy):
         self.stopped: Refused | None = None
         self.unreached: Problem | None = None
         self._visited: set[Host] = set()
+        self._wanted: set[Host] = set()
+        self._noticed = threading.Condition()
         self._notes: list[str] = []
 
     def listen(self) -> str:
@@ -53,10 +60,21 @@ class Perimeter(Proxy):
             self.note(self.stopped.message)
             return False
         self._visited.add(url.endpoint)
+        self.expect(address)
         return True
+
+    def expect(self, address: str) -> None:
+        """Take note that a page has asked for this http or WebSocket address."""
+        with suppress(Refused), self._noticed:
+            self._wanted.add(parse_url(re.sub("^ws", "http", address)[:MAX_ORIGIN_LENGTH]).endpoint)
+            self._noticed.notify_all()
 
     def admit(self, host: Host) -> None:
         """A page may load its parts from any public host that no rule denies, but from no unapproved private one."""
+        # Chromium makes requests of its own from the run's profile too, such as its check for a captive portal.
+        with self._noticed:
+            if not self._noticed.wait_for(lambda: host in self._wanted, NOTICE_SECONDS):
+                raise Refused("not_wanted", f"No page has asked for {host}.")
         verdict = self.judge(replace(host_touch(OPEN, host), effect=Effect.FETCH, outward=False))
         if verdict is Verdict.DENY:
             raise Refused("denied", f"Policy denies {host}.")
@@ -64,8 +82,9 @@ class Perimeter(Proxy):
             raise Refused("not_approved", f"{host} is private and not approved. Open it once with browser.open.")
 
     def turned_away(self, host: Host, problem: Problem) -> None:
-        self.unreached = problem
-        self.note(f"A request from the page was not sent. {problem.message}")
+        if host in self._wanted:
+            self.unreached = problem
+            self.note(f"A request from the page was not sent. {problem.message}")
 
     def note(self, text: str) -> None:
         """Keep something for the agent's next result. What happens under the operator's hands is not passed on."""

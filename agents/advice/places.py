@@ -1,17 +1,23 @@
 """The touch of a path that a host uses. Outside the workspace it asks, and the floor holds there too."""
 
 import posixpath
+import re
 from dataclasses import replace
+from fnmatch import fnmatchcase
 
 from agents.advice.sight import Seen, Sight
 from agents.confine import floor
+from agents.errors import Refused
 from agents.policy.touches import Effect, Touch
 
+LONGEST_GLOB = 1000
 PRIVATE = "This names Seatwarden's own data or commands, or the keyring. Only the operator may use those."
 
 _KEYRINGS = ("/.local/share/keyrings/", "/.local/share/kwalletd/", "/library/keychains/")
 # Where a host keeps the plans and notes that it writes as Markdown. Unlike its settings, they run nothing.
 _HOST_NOTES = ("/.claude/plans/", "/.claude/projects/", "/.gemini/tmp/")
+_WILDCARD = re.compile(r"[*?[{]")
+_CHOICES = re.compile(r"([^{}]*)\{([^{}]*)\}([^{}]*)")
 
 
 def touch(tool: str, asked: str, seen: Seen, effect: Effect, sight: Sight, by_command: bool = False) -> Touch:
@@ -25,6 +31,27 @@ def touch(tool: str, asked: str, seen: Seen, effect: Effect, sight: Sight, by_co
     if sight.is_private(seen.real) or any(keyring in f"{seen.real}/".casefold() for keyring in _KEYRINGS):
         return replace(found, scope="", never=PRIVATE)
     return _outside(found, seen) if target.startswith("/") else found
+
+
+def start_of(glob: str) -> str:
+    """The folder in which a glob begins to match, which need not be under the one that it was given."""
+    return posixpath.dirname(_WILDCARD.split(glob, maxsplit=1)[0])
+
+
+def credential_sought(glob: str) -> str:
+    """A credential file that the glob singles out, if there is one. One that fits any name singles out none."""
+    if len(glob) > LONGEST_GLOB:
+        raise Refused("bad_glob", f"A glob is at most {LONGEST_GLOB:,} characters. Shorten it.")
+    if glob.startswith("!"):
+        return ""
+    choices = _CHOICES.fullmatch(glob)
+    for each in [choices[1] + choice + choices[3] for choice in choices[2].split(",")] if choices else [glob]:
+        name = each.rpartition("/")[2]
+        if floor.is_credential(each.rstrip("*")):
+            return each.rstrip("*")
+        if fnmatchcase(".env", name) and not fnmatchcase("a.txt", name):
+            return ".env"
+    return ""
 
 
 def _outside(found: Touch, seen: Seen) -> Touch:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from agents.confine import floor
+from agents.advice import places
 from agents.policy.bash.command import Command, Word
 
 
@@ -72,7 +72,7 @@ PROGRAMS = PATHLESS | {"find", *(name for name in _USAGES if " " not in name)}
 _FIND_FLAGS = {"!", "(", ")", "-a", "-and", "-empty", "-not", "-o", "-or", "-print", "-print0", "-prune"}
 _FIND_VALUED = {"-iname", "-ipath", "-maxdepth", "-mindepth", "-mmin", "-mtime", "-name", "-path", "-size", "-type"}
 _PLAIN_GLOB = re.compile(r"(~/|~$)?[\w./*?@+=-]*")
-_BY_ENDING = re.compile(r"(?P<stem>[^{}]*)\.(?P<endings>\w+|\{[\w,]+\})")
+_BY_ENDING = re.compile(r"[^{}]*\.(\w+|\{[\w,]+\})")
 _NOT_AN_OPTION = re.compile(r"(?s)[^-].*|-?\d*")
 
 
@@ -126,9 +126,7 @@ def _by_usage(name: str, words: list[Word]) -> Reading | None:
 
 def _is_harmless(glob: str) -> bool:
     """A glob makes ripgrep read even the hidden and ignored files that fit it, so it must spell out their ending."""
-    named = _BY_ENDING.fullmatch(glob)
-    names = [f"{named['stem']}.{ending}" for ending in named["endings"].strip("{}").split(",")] if named else []
-    return glob.startswith("!") or (bool(names) and not any(map(floor.is_credential, names)))
+    return glob.startswith("!") or (bool(_BY_ENDING.fullmatch(glob)) and not places.credential_sought(glob))
 
 
 def _options_and_operands(usage: Usage, words: list[Word]) -> tuple[dict[str, list[str]], list[Word]] | None:

@@ -64,12 +64,14 @@ def _with_obeyed(resolution: Resolution, sight: Sight) -> Resolution:
 
 
 def _read(tool: str, args: Json, sight: Sight) -> Resolution:
-    path = args.get("path") or "."
+    path, glob = args.get("path") or ".", args.get("glob", "")
+    if tool == "files.list" and (start := places.start_of(glob)):
+        path = sight.absolute(start, sight.absolute(path))
     touch = places.touch(tool, path, sight.look(Look.PATH, path), Effect.READ, sight)
     # What a rule keeps from being read is also kept from a search.
     touches = [touch, replace(touch, tool="files.read")] if tool == "files.search" else [touch]
-    if tool == "files.search" and floor.is_credential(args.get("glob", "").rstrip("*")):
-        touches.append(floor.touch(tool, args["glob"].rstrip("*"), Effect.READ))
+    if tool == "files.search" and (credential := places.credential_sought(glob)):
+        touches.append(floor.touch(tool, credential, Effect.READ))
     return Resolution(tuple(touches), Preview(f"{_READS[tool]} {touch.target}"), record=args | {"path": touch.target})
 
 

@@ -26,6 +26,7 @@ POLL_SECONDS = 25
 LONGEST_ERROR = 500
 
 _AFTER = ("PostToolUse", "PostToolUseFailure", "AfterTool")
+_FIELDS = {"hook_event_name": str, "cwd": str, "tool_name": str, "tool_input": dict}
 _STILL_PENDING = (
     "The operator has not answered yet, so nothing was done. This is not a no: the request is still pending as "
     "{action}. Do other work or tell the user, and repeat exactly this call later; an approval will let it through."
@@ -37,9 +38,9 @@ def main(host: str, wait: int = DEFAULT_WAIT_SECONDS) -> None:
     signal.alarm(wait + GRACE_SECONDS)
     gating = True
     try:
-        event = json.loads(sys.stdin.buffer.read())
-        gating = event["hook_event_name"] not in _AFTER
-        seat = seating.Seating(host, event["cwd"])
+        event = _event()
+        gating = event.get("hook_event_name") not in _AFTER
+        seat = seating.Seating(host, str(event.get("cwd", "/")))
         gating = gating and not seat.observing
         reply = _converse(seat, event, time.monotonic() + (wait if gating else 0))
     except BaseException as error:
@@ -47,6 +48,13 @@ def main(host: str, wait: int = DEFAULT_WAIT_SECONDS) -> None:
     signal.alarm(0)
     if gating:
         _answer(host, reply)
+
+
+def _event() -> "Json":
+    try:
+        return dict(json.loads(sys.stdin.buffer.read()))
+    except (ValueError, TypeError, RecursionError):
+        return {}
 
 
 def _converse(seat: seating.Seating, event: "Json", deadline: float) -> "Json":
@@ -75,6 +83,9 @@ def _converse(seat: seating.Seating, event: "Json", deadline: float) -> "Json":
 
 
 def _call(seat: seating.Seating, event: "Json") -> "Json":
+    if not all(isinstance(event.get(name), kind) for name, kind in _FIELDS.items()):
+        message = f"Seatwarden's hook needs a tool call on stdin: a JSON object with {', '.join(_FIELDS)}."
+        raise Problem("bad_event", f"{message} Tell the user, who may need to update Seatwarden.")
     tool, given = event["tool_name"], event["tool_input"]
     call_id = event.get("parent_tool_use_id") if tool == "apply_patch" else None
     call_id = call_id or event.get("tool_use_id") or _fingerprint(tool, given)

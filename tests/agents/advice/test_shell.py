@@ -168,6 +168,24 @@ def test_what_later_runs_by_itself_always_asks(judged):
     assert [action.decision["rule"] for action in asked if action.pending] == ["floor"] * 4
 
 
+@pytest.mark.parametrize(
+    ("tool", "glob", "verdict"),
+    [
+        ("files.list", "src/**/*.py", "allow"),
+        ("files.list", "/etc/*", "ask"),
+        ("files.list", "../elsewhere/**", "ask"),
+        ("files.list", "~/.ssh/*", "deny"),
+        ("files.search", "**/*.{py,ts}", "allow"),
+        ("files.search", "*", "allow"),
+        ("files.search", "!*.env", "allow"),
+        ("files.search", ".e*", "deny"),
+        ("files.search", "*.{txt,pem}", "deny"),
+    ],
+)
+def test_a_glob_is_judged_by_where_it_leads_and_what_it_singles_out(judged, tool, glob, verdict):
+    assert judged(tool, glob=glob).verdict == verdict
+
+
 def test_a_git_hook_under_another_name_always_asks(judged, tmp_path):
     (tmp_path / "project/.git").mkdir()
     (tmp_path / "project/.git/config").write_text("[core]\nhooksPath = scripts\n")

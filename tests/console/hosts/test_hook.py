@@ -78,6 +78,10 @@ def test_broken_input_is_denied(seat, event):
     assert hook.start(event if isinstance(event, bytes) else hook.event("Bash", {"command": "ls"}) | event)().denial
 
 
+def test_input_that_is_no_tool_call_is_told_what_is_needed(seat):
+    assert "tool_name" in seated(seat).start(b"{")().denial
+
+
 @pytest.mark.parametrize("reply", [Raw(), Reply(b"ok"), Reply(b"{}"), Reply(b'{"step": "new"}'), Reply(b"{}", 500)])
 def test_a_reply_that_is_not_the_consoles_is_a_denial(seat, reply):
     with site({"*": reply}) as other:

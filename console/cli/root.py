@@ -34,6 +34,7 @@ COMMANDS = {
     "audit": "audit:audit",
     "connect": "connect:connect",
     "hook": "connect:run_hook",
+    "runner": "runners:runner",
     "service": "service:service",
     "mcp": "mcp:mcp",
     "secret": "secrets:secret",

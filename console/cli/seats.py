@@ -12,6 +12,7 @@ from console.cli.output import Item, ago, facts, has_terminal, hint, json_option
 
 CHOICES = (
     click.option("--workspace", "-w", metavar="DIR", help="The folder it works in. With none, a scratch folder."),
+    click.option("--runner", metavar="NAME", help='Work in that runner\'s root. "" brings the seat back here.'),
     click.option("--preset", type=click.Choice(["read-only", "ask", "autonomous"]), help="The default is ask."),
     click.option("--approval-seconds", type=int, metavar="N", help="How long a card waits. The default is a day."),
     click.option("--private-host", "private_hosts", multiple=True, metavar="HOST:PORT", help="It may be reached."),

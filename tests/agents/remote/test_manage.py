@@ -1,0 +1,85 @@
+import json
+
+from agents.runner.identity import Identity
+from agents.runner.pairing import TRIES
+from tests.consoles import until
+from tests.runners import Middleman
+
+
+def try_pairing(console, runner, code, address=None, name=None):
+    body = {"name": name or runner.name, "address": address or runner.address, "code": code}
+    return console.api.post("/runners", json=body).json()
+
+
+def events_of(console, runner):
+    events = console.items("/audit", q=runner.name)[::-1]
+    return [event["event"] for event in events if event["event"].startswith("runner.") and not event["action"]]
+
+
+def wrong(code):
+    return f"{(int(code) + 1) % 10**6:06}"
+
+
+def test_a_code_pairs_once(console, own_runner):
+    assert try_pairing(console, own_runner, wrong(own_runner.code))["code"] == "code_wrong"
+    console.cli("runner", "pair", own_runner.name, own_runner.address, own_runner.code)
+    assert try_pairing(console, own_runner, own_runner.code, name="second")["code"] == "code_closed"
+    listed = {runner["name"]: runner for runner in json.loads(console.cli("runner", "list", "--json").stdout)}
+    assert listed[own_runner.name]["offer"]["root"] == str(own_runner.root)
+    assert events_of(console, own_runner) == ["runner.pairing_failed", "runner.paired", "runner.changed"]
+    console.cli("runner", "revoke", own_runner.name)
+
+
+def test_wrong_codes_use_up_the_tries(console, own_runner):
+    for _ in range(TRIES):
+        assert try_pairing(console, own_runner, wrong(own_runner.code))["code"] == "code_wrong"
+    assert try_pairing(console, own_runner, own_runner.code)["code"] == "code_closed"
+
+
+def test_a_party_in_the_middle_can_neither_pair_nor_stand_in_later(console, own_runner, tmp_path):
+    Identity(tmp_path)
+    with Middleman(own_runner, tmp_path / "tls.pem") as middleman:
+        assert try_pairing(console, own_runner, own_runner.code, middleman.address)["code"] == "code_wrong"
+        seat = own_runner.pair(console).seat()
+        moved = console.call("PATCH", f"/runners/{own_runner.name}", {"address": middleman.address})
+        assert "another certificate" in moved["trouble"]
+        assert seat.act("files.list")["status"] == "failed"
+        assert middleman.orders == []
+    assert console.call("PATCH", f"/runners/{own_runner.name}", {"address": own_runner.address})["status"] == "online"
+
+
+def test_revoking_stops_what_runs_and_is_acknowledged(console, own_runner):
+    seat = own_runner.pair(console).seat()
+    card = seat.act("files.create", path="a.txt", text="x")
+    running = seat.post("shell.run", {"command": "sleep 100"}).json()
+    until((own_runner.home / "runner" / "actions" / running["id"]).exists)
+    revoked = own_runner.revoke()
+    assert revoked["acknowledged"] and revoked["epoch"] == 2
+    assert [seat.wait(action)["status"] for action in (card, running)] == ["cancelled", "cancelled"]
+    assert seat.act("files.list")["error"]["code"] == "runner_revoked"
+
+
+def test_revocation_holds_while_the_runner_is_away_and_nothing_granted_outlives_it(console, own_runner):
+    seat = own_runner.pair(console).seat()
+    seat.act_approved("files.create", scope="run", path="a.txt", text="x")
+    own_runner.stop()
+    assert "as soon as" in console.cli("runner", "revoke", own_runner.name).stdout
+    own_runner.start("--allow-write", "--pair")
+    assert seat.act("files.list")["status"] == "denied"
+    assert own_runner.check()["acknowledged"]
+
+    own_runner.pair(console)
+    assert seat.act("files.create", path="b.txt", text="x")["status"] == "pending"
+    events = events_of(console, own_runner)
+    assert events[2:6] == ["runner.revoked", "runner.offline", "runner.acknowledged", "runner.paired"]
+
+
+def test_a_seat_cannot_manage_runners_and_bad_input_is_named(console, seat):
+    assert seat.api.get("/runners").status_code == 403
+    good = {"name": "box", "address": f"127.0.0.1:{console.port}", "code": "123456"}
+    for field, value, code in (
+        ("name", "../x", "bad_name"),
+        ("address", "http://x", "bad_host"),
+        ("code", "1", "bad_code"),
+    ):
+        assert console.api.post("/runners", json=good | {field: value}).json()["code"] == code

@@ -14,8 +14,6 @@ from agents.runner import asking
 from agents.runner.messages import (
     FROM_RUNNER,
     LARGEST_MESSAGE,
-    PING_SECONDS,
-    PONG_SECONDS,
     Message,
     Order,
     Printed,
@@ -23,6 +21,7 @@ from agents.runner.messages import (
     Reply,
     Stop,
 )
+from agents.runner.sockets import PING_SECONDS, PONG_SECONDS, limit_sending
 from vault import store
 
 CONNECT_SECONDS = 3
@@ -51,6 +50,7 @@ class Link:
             # Given a socket, the library follows no redirect and uses no proxy.
             plain = socket.create_connection((place.hostname, place.port or 0), CONNECT_SECONDS)
             plain.settimeout(None)
+            limit_sending(plain)
             self._socket = self._cleanup.enter_context(
                 connect(
                     f"wss://{address}/",

@@ -41,7 +41,7 @@ def follow(runner: Runner, page: Sequence[Signed], known: int) -> tuple[int, str
     expected = set(runner.dispatches.filter(seq=None, action__status=Status.RUNNING).values_list("nonce", flat=True))
     given = runner.dispatches.filter(seq__gt=seq, seq__lte=seq + len(page))
     held = list(given.values_list("seq", "receipt"))
-    digests = {seq + place: signing.digest(signed.text) for place, signed in enumerate(page, 1)}
+    digests: dict[int | None, str] = {seq + place: signing.digest(signed.text) for place, signed in enumerate(page, 1)}
     contradicted = {number for number, digest in held if digests[number] != digest}
     for signed in page:
         receipt = signing.verified(Receipt, signed, runner.key)

@@ -62,7 +62,7 @@ class RemoteTool(Tool[Any]):
     def _work(self, context: Context, state: str = "") -> Work:
         redactor, reach = context.redactor, context.reach
         return Work(
-            args=self._action.exact_args,
+            args=self._action.exact_args or {},
             rehearsed=context.rehearsed,
             hiding=self._hiding,
             variables=dict(reach.variables),

@@ -20,9 +20,6 @@ DEFAULT_PORT = 8732
 LARGEST_MESSAGE = 32 << 20
 LARGEST_DOCUMENT = 4 << 20
 RECEIPTS_AT_ONCE = 500
-# A side that does not answer a ping is given up, so a cut cable ends a conversation as a closed socket does.
-PING_SECONDS = 5
-PONG_SECONDS = 10
 
 _PROBLEMS: dict[str, type[Problem]] = {kind.__name__: kind for kind in (Refused, Failed, Uncertain, Conflict, Invalid)}
 

@@ -17,9 +17,10 @@ from agents.errors import Conflict
 from agents.runner.conversation import Conversation
 from agents.runner.identity import Identity
 from agents.runner.ledger import Ledger
-from agents.runner.messages import LARGEST_MESSAGE, PING_SECONDS, PONG_SECONDS, Offer
+from agents.runner.messages import LARGEST_MESSAGE, Offer
 from agents.runner.orders import Orders
 from agents.runner.pairing import CODE_SECONDS, Invitation
+from agents.runner.sockets import PING_SECONDS, PONG_SECONDS, limit_sending
 from agents.runner.steps import Site
 
 
@@ -45,6 +46,8 @@ def serve(
             message = f"A runner is already serving from {data_folder}. Give this one a SEATWARDEN_HOME of its own."
             raise Conflict("already_running", message) from None
         listener = cleanup.enter_context(_listener(*address))
+        # The connections that it accepts inherit this.
+        limit_sending(listener)
         port = listener.getsockname()[1]
         identity = Identity(folder)
         ledger = cleanup.enter_context(closing(Ledger(folder / "ledger.sqlite3", identity.key)))

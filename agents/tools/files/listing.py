@@ -58,10 +58,10 @@ class List(Tool[ListArguments]):
                 return any(matcher.fullmatch(form.encode()) for form in (below, normalize("NFC", below)))
 
             # The glob is taken from the listed folder. Matching a name before it is masked would spell its secret out.
-            shown = islice((item for item in _masked(found, context) if fits(item[0])), args.offset, None)
+            matching = (item for item in _masked(found, context) if fits(item[0]))
+            page = list(islice(matching, args.offset, args.offset + PAGE + 1))
         else:
-            shown = _masked(islice(found, args.offset, None), context)
-        page = list(islice(shown, PAGE + 1))
+            page = list(_masked(islice(found, args.offset, args.offset + PAGE + 1), context))
         items = [{"path": path, "type": kind.value} for path, kind in page[:PAGE]]
         truncated = len(page) > PAGE
         return Outcome(

@@ -1,4 +1,3 @@
-import json
 import secrets
 from concurrent.futures import ThreadPoolExecutor
 
@@ -124,7 +123,7 @@ def test_output_streams_and_a_command_can_be_stopped(console, runner):
     seat = runner.seat(preset="autonomous")
     with console.live() as socket:
         action = seat.post("shell.run", {"command": "touch made; echo begun; sleep 100"}).json()
-        until(lambda: "begun" in json.dumps(json.loads(socket.recv(60))))
+        until(lambda: "begun" in socket.recv(60))
     console.call("POST", f"/actions/{action['id']}/cancel")
     assert seat.wait(action)["status"] == "cancelled"
     assert not (runner.root / "made").exists()
@@ -187,3 +186,16 @@ def test_moving_a_seat_to_a_runner_ends_its_grants_and_cards(console, runner):
 def test_a_seat_is_pinned_only_to_a_paired_runner_and_with_no_workspace_here(console, runner, tmp_path):
     for choices in ({"runner": "nowhere"}, {"runner": runner.name, "workspace": str(tmp_path)}):
         assert console.api.post("/seats", json={"name": "refused", **choices}).json()["code"] == "bad_runner"
+
+
+def test_a_command_stops_when_the_console_is_cut_off_and_is_then_settled(console, own_runner, secret):
+    with Relay(own_runner.port) as relay, console.live() as socket:
+        seat = own_runner.pair(console, relay.address).seat(preset="autonomous")
+        command = "touch made; while sleep 0.01; do echo still going; done"
+        action = seat.post("shell.run", {"command": command}).json()
+        until(lambda: "still going" in socket.recv(60))
+        relay.cut()
+        until(lambda: seat.wait(action)["status"] == "failed")
+        assert "action.unknown" in [event["event"] for event in console.events(action)]
+        assert not (own_runner.root / "made").exists()
+        own_runner.revoke()

@@ -19,7 +19,7 @@ from agents.lineage import Lineage
 from agents.models import Action
 from agents.notices import Topic
 from agents.policy.decisions import Ask, Decision, Preset, Request, Verdict
-from agents.policy.judge import decide
+from agents.policy.judge import LONGEST_NAMED_TARGET, decide
 from agents.policy.touches import Effect, Kind, Touch
 from agents.remote import tools as remote
 from agents.secrets import SeatSecrets
@@ -96,12 +96,12 @@ def examine(action: Action, standing: Standing, stopped: threading.Event = _NEVE
     tool = _tool(action, line, standing)
     args = registry.parse(tool, action.exact_args)
     context = _context(action, standing, line, stopped)
-    resolution = Resolution((), Preview(f"use {tool.name}"))
     problem: Problem | None
     try:
         resolution = _resolve(tool, args, context, action, standing.barred or line.barred)
     except (Refused, Failed) as error:
         problem = error
+        resolution = Resolution((), Preview(_attempt(tool.name, action.exact_args)))
         request = _request(action, line, ())
         decision = Decision(Verdict.DENY, "floor", error.message)
     else:
@@ -155,6 +155,13 @@ def _resolve(tool: Tool[Any], args: Any, context: Context, action: Action, barre
 
 def _leaves(touch: Touch) -> bool:
     return touch.outward or touch.effect in (Effect.FETCH, Effect.SEND) or touch.kind == Kind.TOOL
+
+
+def _attempt(tool: str, args: Json) -> str:
+    """The summary of a call that was refused before it had one. A sealed vault could not redact the target."""
+    target = args.get("path") or args.get("command")
+    named = isinstance(target, str) and len(target) <= LONGEST_NAMED_TARGET and not store.sealed()
+    return f"use {tool} on {target}" if named else f"use {tool}"
 
 
 def _request(action: Action, line: Lineage, touches: tuple[Touch, ...]) -> Request:

@@ -146,3 +146,9 @@ def test_a_name_with_punctuation_or_in_another_script_is_found_in_the_audit(cons
 
         assert action["id"] in [event["action"] for event in console.items("/audit", q=typed)]
     assert console.api.get("/audit", params={"q": '"'}).status_code == 200
+
+
+def test_a_call_refused_before_policy_still_names_its_target(seat):
+    action = seat.act("files.read", path="../elsewhere.txt")
+
+    assert (action["status"], action["summary"]) == ("denied", "use files.read on ../elsewhere.txt")

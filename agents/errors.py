@@ -24,7 +24,7 @@ class Invalid(Problem):
     def describe(faults: "Sequence[Mapping[str, Any]]", *parents: str) -> str:
         """Pydantic's faults as sentences that name each field. Values are left out, since one may be a secret."""
         return " ".join(
-            f"{'.'.join(str(part)[:60] for part in (*parents, *fault['loc'])) or 'body'}: {fault['msg'].rstrip('.')}."
+            f"{'.'.join(str(part)[:60] for part in (*parents, *fault['loc'])) or 'body'}: {_complaint(fault)}."
             for fault in faults[:MOST_FAULTS_NAMED]
         )
 
@@ -51,3 +51,10 @@ class Failed(Problem):
 
 class Uncertain(Problem):
     """Acting began and its outcome was lost, so the action ends `unknown`."""
+
+
+def _complaint(fault: "Mapping[str, Any]") -> str:
+    """Pydantic's own words, less those that are about Python."""
+    if fault["type"] in ("model_type", "model_attributes_type", "dict_type"):
+        return "Input should be a JSON object"
+    return str(fault["msg"]).removeprefix("Value error, ").rstrip(".")

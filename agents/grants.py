@@ -41,7 +41,7 @@ def create(action: Action, asks: Iterable[Ask]) -> None:
 def revoke(grant_id: str) -> None:
     grant = active().filter(id=grant_id).first()
     if grant is None:
-        raise NotFound("no_such_grant", "That grant has ended or never existed. List them with `seat grants`.")
+        raise NotFound("no_such_grant", "That grant has ended or never existed. See `seatwarden seat grants`.")
     payload = _described(grant, "revoke")
     record(EventName.GRANT_REVOKED, actor=Actor.OPERATOR, seat=grant.run.seat.name, run=grant.run_id, payload=payload)
     grant.delete()

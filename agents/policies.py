@@ -28,7 +28,7 @@ def current() -> PolicyVersion:
 def get(version: int) -> PolicyVersion:
     found = EMPTY if version == EMPTY.version else PolicyVersion.objects.filter(version=version).first()
     if found is None:
-        raise NotFound("no_such_version", f"There is no policy version {version}. List them with `policy history`.")
+        raise NotFound("no_such_version", f"There is no policy version {version}. See `seatwarden policy history`.")
     return found
 
 

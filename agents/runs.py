@@ -24,7 +24,7 @@ BUILT_IN_PREFIX = "built-in "
 def get(run_id: str) -> Run:
     run = Run.objects.select_related("seat").filter(id=run_id).first()
     if run is None:
-        raise NotFound("no_such_run", "There is no such run. List them with `run list`.")
+        raise NotFound("no_such_run", "There is no such run. See `seatwarden run list`.")
     return run
 
 

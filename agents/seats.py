@@ -32,7 +32,7 @@ def listed(retired: bool = False) -> QuerySet[Seat]:
 def get(name: str) -> Seat:
     seat = Seat.objects.filter(name=name).first()
     if seat is None:
-        raise NotFound("no_such_seat", f"There is no seat called {name[:64]!r}. List them with `seat list`.")
+        raise NotFound("no_such_seat", f"There is no seat called {name[:64]!r}. See `seatwarden seat list`.")
     return seat
 
 

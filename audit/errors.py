@@ -10,7 +10,7 @@ class AuditError(Exception):
 
 class NoSuchEvent(AuditError):
     def __init__(self, seq: int) -> None:
-        super().__init__("no_such_event", f"The database holds no event {seq}. Find its number with `audit search`.")
+        super().__init__("no_such_event", f"The database holds no event {seq}. See `seatwarden audit search`.")
 
 
 class Broken(AuditError):

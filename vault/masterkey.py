@@ -101,7 +101,7 @@ def _default_source(passphrase: str, key_file: Path | None) -> Source:
     raise VaultError(
         "needs_key",
         "The vault has no master key yet, and no unlocked OS keyring is here to hold one. "
-        "Choose a passphrase or a key file on the Vault page or with `seatwarden secret init`.",
+        "Choose one on the Vault page, or run `seatwarden secret init` with --passphrase or --key-file FILE.",
     )
 
 

@@ -106,7 +106,9 @@ def get(name: str) -> Connector:
 
 
 def missing(name: str) -> NotFound:
-    return NotFound("no_such_connector", f"There is no connector called {name[:64]!r}. See `connector list`.")
+    return NotFound(
+        "no_such_connector", f"There is no connector called {name[:64]!r}. See `seatwarden connector list`."
+    )
 
 
 def entries(connector: Connector) -> list[Entry]:

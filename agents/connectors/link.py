@@ -187,9 +187,7 @@ class Link:
         status = Connection.UNAUTHORIZED if isinstance(problem, Unauthorized) else Connection.FAILING
         message = problem.message.removesuffix(UNSURE).strip() if isinstance(problem, Uncertain) else problem.message
         self._report(of_trouble(status, message, detail))
-        return Failed(
-            "connector_unavailable", f"The connector {self._name} is unavailable. Tell the operator: {message}"
-        )
+        return Failed("connector_unavailable", f"The connector {self._name} is unavailable. {message}")
 
     def _drop(self) -> None:
         if self._session:

@@ -168,4 +168,4 @@ def _rest_of_line(output: IO[bytes]) -> bytes:
 
 
 def _not_running() -> TurnedAway:
-    return TurnedAway("not_running", "The connector's command has ended. See `connector show` for what it said.")
+    return TurnedAway("not_running", "The connector's command has ended. `seatwarden connector show` has its output.")

@@ -42,7 +42,7 @@ def _pin(connector_id: str, name: str, access: Mapping[str, Access], seen: str, 
         raise Conflict("stale_digest", f"The tools of {name} changed after you looked. Review them again.")
     if unknown := sorted({*access, *leave_out} - set(connector.offered)):
         raise Invalid(
-            "unknown_tool", f"{name} offers no tool called {unknown[0][:100]!r}. See `connector show {name}`."
+            "unknown_tool", f"{name} offers no tool called {unknown[0][:100]!r}. See `seatwarden connector show`."
         )
     entries = [entry for entry in catalog.entries(connector) if entry.offer and entry.name not in leave_out]
     taken = {pin["alias"] for other in everyone.values() for pin in other.pins.values()}

@@ -66,6 +66,8 @@ def request(method: str, path: str, body: object = None, **query: object) -> "HT
     if reply.headers.get_content_type() != "application/problem+json":
         raise Problem("bad_reply", f"{url} answered {reply.status} {reply.reason}. Check that it is the console.")
     problem = json.load(reply)
+    if reply.status == 401:
+        raise Problem(problem["code"], f"{url} does not accept this token. Check SEATWARDEN_TOKEN and SEATWARDEN_HOME.")
     raise Problem(problem["code"], problem["detail"])
 
 

@@ -23,7 +23,7 @@ _PLACEHOLDER = re.compile(r"\{\{secret:[^}]+\}\}")
 @click.option("--replace/--keep", default=None, help="Put Seatwarden's server in their place, or leave them.")
 @json_option
 def import_file(file: Path, seats: tuple[str, ...], replace: bool | None, as_json: bool) -> None:
-    """Add the MCP servers in a host's file, such as ~/.claude.json, .mcp.json, config.toml or settings.json."""
+    """Add the MCP servers in a host's file. FILE may be ~/.claude.json, .mcp.json, config.toml or settings.json."""
     source = HostFile(file)
     servers = list(source.servers())
     if not servers:

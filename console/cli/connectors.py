@@ -84,7 +84,7 @@ def list_connectors(as_json: bool) -> None:
 @click.argument("name")
 @json_option
 def show(name: str, as_json: bool) -> None:
-    """Show a connector's settings and tools, and all of each definition that is held."""
+    """Show a connector's settings and tools. A definition that is held is shown whole."""
     item = call("GET", route("/connectors/{}", name))
     if as_json:
         return print_json(item)
@@ -119,7 +119,7 @@ def check(name: str, as_json: bool) -> None:
 def trust(
     name: str, as_proposed: bool, leave_out: tuple[str, ...], digest: str, yes: bool, as_json: bool, **classes: Any
 ) -> None:
-    """Pin the definitions of a connector's tools, so that seats can call them."""
+    """Pin a connector's tools, so that seats can call them."""
     item = call("POST", route("/connectors/{}/check", name))
     named = {tool: access for access, tools in classes.items() for tool in tools}
     proposed = {tool["name"]: tool["proposal"] for tool in _held(item) if tool["proposal"] != "write"}

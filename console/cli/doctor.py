@@ -29,7 +29,7 @@ def doctor(as_json: bool, for_report: bool) -> None:
     elif as_json:
         print_json([asdict(finding) for finding in findings])
     if faults := dict.fromkeys(finding.name for finding in findings if finding.level is Level.FAULT):
-        raise click.ClickException(f"There is a fault in: {', '.join(faults)}. `seatwarden doctor` gives each fix.")
+        raise click.ClickException(f"There is a fault in: {', '.join(faults)}. Apply its fix, and check again.")
 
 
 def _print(finding: Finding) -> None:

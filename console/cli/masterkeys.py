@@ -44,14 +44,14 @@ def init(passphrase: bool, key_file: Path | None, keyring: bool) -> None:
 @click.command()
 @click.option("--key-file", type=KEY_FILE, help="Where the key file is, if it has moved.")
 def unlock(key_file: Path | None) -> None:
-    """Unseal the vault: give its passphrase, or try the keyring or key file again."""
+    """Unseal the vault. Give its passphrase, or try the keyring or key file again."""
     _print_status(_unlock(call("GET", "/vault"), key_file))
 
 
 @click.command("rotate-master")
 @source_options
 def rotate_master(passphrase: bool, key_file: Path | None, keyring: bool) -> None:
-    """Re-encrypt every secret under a new master key, from the same source or another."""
+    """Re-encrypt every secret under a new master key. It may come from another source."""
     source = call("GET", "/vault")["source"]
     if not (key_file or keyring):
         passphrase = passphrase or source == "passphrase"

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
@@ -14,6 +14,7 @@ Item = dict[str, Any]
 
 # Well over the longest secret, so that what is cut here is refused as too long.
 MAX_PIPED_BYTES = 512 * 1024
+_UNITS = ((365 * 86400, "y"), (86400, "d"), (3600, "h"), (60, "m"))
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 limit_option = click.option("--limit", "-n", default=30, type=click.IntRange(1), show_default=True, help="At most.")
@@ -52,20 +53,44 @@ def table(items: Iterable[Item], columns: Mapping[str, Any], as_json: bool, empt
 def facts(item: Item, as_json: bool) -> None:
     if as_json:
         return print_json(item)
-    width = max(map(len, item))
-    for name, value in item.items():
-        shown = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        click.echo(
-            f"{click.style(name.ljust(width), dim=True)}  {one_line(shown) if value not in (None, '', [], {}) else '-'}"
-        )
+    rows = list(_rows(item))
+    width = max(len(label) for label, _ in rows)
+    for label, text in rows:
+        click.echo(f"{click.style(label.ljust(width), dim=True)}  {text}")
     return None
 
 
 def ago(moment: str) -> str:
+    """In the words that the pages use."""
     seconds = (datetime.now(UTC) - datetime.fromisoformat(moment)).total_seconds()
-    size, unit = next((step for step in ((86400, "d"), (3600, "h"), (60, "min")) if abs(seconds) >= step[0]), (1, "s"))
-    span = f"{int(abs(seconds) // size)} {unit}"
-    return f"{span} ago" if seconds >= 0 else f"in {span}"
+    for size, unit in _UNITS:
+        if abs(seconds) >= size:
+            span = f"{round(abs(seconds) / size)}{unit}"
+            return f"{span} ago" if seconds > 0 else f"in {span}"
+    return "just now" if seconds > -5 else "in under a minute"
+
+
+def _rows(item: Item, parent: str = "") -> Iterator[tuple[str, str]]:
+    for name, value in item.items():
+        label = f"{parent}.{one_line(name)}" if parent else name.replace("_", " ")
+        if isinstance(value, dict) and value:
+            yield from _rows(value, label)
+        elif isinstance(value, str) and "\n" in value:
+            # The bar keeps the agent's lines from passing for ours.
+            for number, line in enumerate(value.removesuffix("\n").split("\n")):
+                yield "" if number else label, f"│ {visible(line)}"
+        else:
+            yield label, one_line(_words(value))
+
+
+def _words(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if value in (None, "", [], {}):
+        return "-"
+    if isinstance(value, list) and all(isinstance(each, str) for each in value):
+        return ", ".join(value)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def has_terminal() -> bool:

@@ -9,7 +9,7 @@ from console.cli.output import ask_hidden, say
 
 @click.group()
 def push() -> None:
-    """Be told on your phone or in a chat when an action waits for you."""
+    """Be told on your phone or in a chat when an action waits."""
 
 
 @push.command("set")

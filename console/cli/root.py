@@ -71,13 +71,18 @@ def run() -> None:
         click.echo(error.format_message())
     except click.UsageError as error:
         command = error.ctx.command_path if error.ctx else "seatwarden"
-        _fail(f"{' '.join(error.format_message().split())} See `{command} --help`.", 2)
+        _fail(f"{_sentence(error.format_message())} See `{command} --help`.", 2)
     except (Problem, AuditError, VaultError, click.ClickException) as error:
         _fail(error.message)
     except OSError as error:
         _fail(f"{error.filename or 'A file'}: {error.strerror or error}. Check the path and its permissions.")
     except click.Abort:
         _fail("Interrupted.", 130)
+
+
+def _sentence(message: str) -> str:
+    line = " ".join(message.split())
+    return line if line.endswith((".", "?", "?)")) else f"{line}."
 
 
 def _fail(message: str, status: int = 1) -> None:

@@ -162,8 +162,10 @@ def _set_status(name: str, verb: str) -> None:
 def _show_token(made: Item, as_json: bool, remark: str) -> None:
     if as_json:
         return print_json(made)
-    hint(f"{remark} This token is shown once; the agent sends it to {console_url()}.")
-    return say(made["token"])
+    hint(f"{remark} The seat's token, which is shown only once:")
+    say(made["token"])
+    url = console_url()
+    return hint(f"An agent sends it as a bearer token to {url}/mcp (MCP) or {url}/api/v1/actions (REST).")
 
 
 def _offer_toolchains(made: Item) -> None:

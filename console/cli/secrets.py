@@ -79,7 +79,7 @@ def delete(name: str) -> None:
 @click.option("--overwrite", is_flag=True, help="Replace secrets that are stored with another value.")
 @json_option
 def import_file(file: BinaryIO, overwrite: bool, as_json: bool, **bindings: tuple[str, ...]) -> None:
-    """Store the secrets of a .env file, and leave its other settings out."""
+    """Store the secrets of a .env file. Its other settings are left out."""
     text = file.read(MAX_BYTES + 1).decode(errors="replace")
     masterkeys.make_ready()
     report = call("POST", "/vault/import", {"text": text, "overwrite": overwrite} | _given(bindings))
@@ -95,7 +95,7 @@ def import_file(file: BinaryIO, overwrite: bool, as_json: bool, **bindings: tupl
 @secret.command()
 @json_option
 def exposures(as_json: bool) -> None:
-    """List audit events that hold a value from before it was stored."""
+    """List audit events that hold a value stored since."""
     columns = {"event": itemgetter("seq"), "holds": itemgetter("name")}
     table(listing("/vault/exposures"), columns, as_json, "No audit event holds a stored value.")
 

@@ -42,7 +42,7 @@ def up(port: int) -> None:
 
 @click.command("open")
 def open_console() -> None:
-    """Sign in: print a one-time link, and open it if there is a display."""
+    """Print a one-time sign-in link. It opens if there is a display."""
     url = client.console_url()
     link = url + client.call("POST", "/signin-links")["path"]
     say(link)
@@ -66,7 +66,7 @@ def status(as_json: bool) -> None:
 
 @click.command()
 def stop() -> None:
-    """Stop everything: pause all seats, cancel all that is unfinished."""
+    """Stop everything. All seats pause, and all that is unfinished is cancelled."""
     client.call("POST", "/stop")
     say("Every seat is stopped, also after a restart, until `seatwarden resume`.")
 

@@ -1,4 +1,5 @@
 import json
+import re
 
 import click
 from hypothesis import given
@@ -90,3 +91,14 @@ def test_what_is_made_visible_is_printable(text):
 
 def test_ordinary_text_in_any_script_gets_no_marks():
     assert visible("Łódź\t月次報告書\nمرحبا") == "Łódź\t月次報告書\nمرحبا"
+
+
+def test_an_action_is_shown_as_lines_and_not_as_json(console, seat):
+    shown = console.cli("action", "show", seat.act("files.read", path="a.txt")["id"]).stdout
+
+    rows = dict(re.split(" {2,}", line, maxsplit=1) for line in shown.splitlines())
+    assert (rows["decision.verdict"], rows["result.truncated"], rows["error"]) == ("allow", "no", "-")
+
+
+def test_a_wrong_token_is_blamed_on_the_variable_that_gave_it(console):
+    assert "SEATWARDEN_TOKEN" in console.cli("status", check=False, SEATWARDEN_TOKEN="stale").stderr

@@ -12,10 +12,12 @@ def echo(description):
 
 
 @pytest.fixture
-def site(console, tmp_path):
+def site(page, console, tmp_path):
     site = Site(Script(tmp_path))
     site.script.offer(echo("Says <b>it</b> back."), "erase")
     yield site
+    # A page left open on a connector would fetch itself again once that is removed, and log the 404.
+    page.close()
     remove_all(console)
     site.stop()
 

@@ -23,7 +23,7 @@ from console.pages.frame import Nav
 from console.pages.paging import Window
 from console.pages.replies import done
 
-NAV = Nav(20, "Approvals", "approvals", "a")
+NAV = Nav(12, "Approvals", "approvals", "a")
 ROWS = 40
 
 _APPROVED = {

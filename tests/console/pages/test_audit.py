@@ -14,7 +14,7 @@ def test_a_search_is_in_the_address_and_follows_new_events_until_it_is_held(page
     visit(page, "audit").keyboard.press("/")
     page.keyboard.type(f"seat:{seat.name} event:action.requested\n")
 
-    expect(page.locator(ROWS)).to_have_text([re.compile("read a.txt")])
+    expect(page.locator(ROWS)).to_have_text([re.compile("Read a.txt")])
     assert f"q=seat%3A{seat.name}" in page.url
     seat.act("files.read", path=".env")
     expect(page.locator(ROWS)).to_have_text([re.compile("deny"), re.compile("allow")])
@@ -100,3 +100,11 @@ def test_a_break_is_found_acknowledged_and_still_shown(own_console, browsers):
     press(page, "Chain holds since a break")
     page.locator("#chain").get_by_role("link").click()
     expect(page.locator("#steps")).to_contain_text(re.compile("a bad disk.*Event 1 was altered", re.DOTALL))
+
+
+def test_a_command_shows_the_verdict_on_its_changes_too(page, seat):
+    seat.act("shell.run", command="touch new.txt")
+
+    expect(visit(page, f"audit?q=seat:{seat.name}+tool:shell.run").locator(f"{ROWS} .badge")).to_have_text(
+        ["ask", "allow"]
+    )

@@ -96,15 +96,12 @@ class Runner:
 
 
 class Relay:
-    """Passes bytes on to a port on loopback. While `flowing` is clear it holds them back."""
+    """Passes bytes on to a port on loopback, until it is cut."""
 
     def __init__(self, port):
         self._port, self._sockets = port, []
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
-        self.flowing = threading.Event()
-        self.flowing.set()
-        self.accepted = 0
         threading.Thread(target=self._accept, daemon=True).start()
 
     def __enter__(self):
@@ -120,7 +117,6 @@ class Relay:
         while self._sockets:
             with suppress(OSError), self._sockets.pop() as end:
                 end.shutdown(socket.SHUT_RDWR)
-        self.flowing.set()
 
     def _accept(self):
         with suppress(OSError):
@@ -128,7 +124,6 @@ class Relay:
                 near = self._listener.accept()[0]
                 far = socket.create_connection(("127.0.0.1", self._port))
                 self._sockets += [near, far]
-                self.accepted += 1
                 for ends in ((near, far), (far, near)):
                     ends[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                     threading.Thread(target=self._pump, args=ends, daemon=True).start()
@@ -136,7 +131,6 @@ class Relay:
     def _pump(self, source, target):
         with suppress(OSError):
             while data := source.recv(1 << 16):
-                self.flowing.wait()
                 target.sendall(data)
             target.shutdown(socket.SHUT_WR)
 

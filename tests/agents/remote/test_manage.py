@@ -71,7 +71,9 @@ def test_revocation_holds_while_the_runner_is_away_and_nothing_granted_outlives_
     own_runner.pair(console)
     assert seat.act("files.create", path="b.txt", text="x")["status"] == "pending"
     events = events_of(console, own_runner)
-    assert events[2:6] == ["runner.revoked", "runner.offline", "runner.acknowledged", "runner.paired"]
+    # The console may have missed the runner before it was revoked, or only then.
+    assert set(events[2:4]) == {"runner.revoked", "runner.offline"}
+    assert events[4:6] == ["runner.acknowledged", "runner.paired"]
 
 
 def test_a_seat_cannot_manage_runners_and_bad_input_is_named(console, seat):

@@ -1,10 +1,12 @@
 import secrets
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from console.edge.threads import THREADS
 from tests.consoles import until
-from tests.runners import Relay, Runner
+from tests.runners import Middleman, Relay, Runner
 
 
 @pytest.fixture
@@ -161,16 +163,24 @@ def test_an_offline_runner_means_nothing_is_done_anywhere_and_its_cards_wait(con
 
 
 def test_a_runner_that_hangs_keeps_no_other_seat_waiting(console, own_runner, seat):
-    with Relay(own_runner.port) as relay, ThreadPoolExecutor(12) as agents:
-        far = own_runner.pair(console, relay.address).seat({"a.txt": "one\n"})
-        relay.flowing.clear()
-        before = relay.accepted
-        stuck = [agents.submit(far.post, "files.read", {"path": "a.txt"}) for _ in range(12)]
-        until(lambda: relay.accepted - before >= 7)
-        assert seat.act("files.read", path="a.txt")["status"] == "succeeded"
-        # Eight calls have a thread and four wait for one, so on shared threads some would have had to end first.
-        assert not any(call.done() for call in stuck)
-        relay.flowing.set()
+    held, released = [], threading.Event()
+
+    def hang(reply, capability):
+        if capability["step"] == "resolve":
+            held.append(capability)
+            released.wait()
+        return reply
+
+    with Middleman(own_runner) as middleman, ThreadPoolExecutor(THREADS + 2) as agents:
+        far = own_runner.pair(console, middleman.address).seat()
+        middleman.alter = hang
+        try:
+            stuck = [agents.submit(far.post, "files.list", {}) for _ in range(THREADS + 2)]
+            until(lambda: len(held) >= THREADS)
+            assert seat.act("files.read", path="a.txt")["status"] == "succeeded"
+            assert not any(call.done() for call in stuck)
+        finally:
+            released.set()
         own_runner.revoke()
 
 

@@ -32,6 +32,13 @@ class Refuse:
 
 
 @dataclass(frozen=True)
+class Whole:
+    """A body of JSON in place of a stream."""
+
+    body: object
+
+
+@dataclass(frozen=True)
 class Asked:
     """A request, with what a script needs of it in one shape for every format."""
 
@@ -202,6 +209,8 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(reply, Refuse):
             error = {"type": "error", "error": {"type": reply.kind, "code": reply.kind, "message": reply.message}}
             self._send(reply.status, {"Content-Type": "application/json"} | reply.headers, [json.dumps(error)])
+        elif isinstance(reply, Whole):
+            self._send(200, {"Content-Type": "application/json"}, [json.dumps(reply.body, indent=2)])
         else:
             self._send(200, {"Content-Type": "text/event-stream"}, wire.events(reply, asked))
 
@@ -226,7 +235,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class ModelServer(ThreadingHTTPServer):
-    """`script` takes an `Asked` and gives a `Say` or a `Refuse`. `requests` lists what was asked."""
+    """`script` takes an `Asked` and gives a `Say`, a `Whole` or a `Refuse`. `requests` lists what was asked."""
 
     request_queue_size = 128
 

@@ -1,6 +1,7 @@
 """The one event loop on which models are called, so that connections to a provider are kept between turns."""
 
 import asyncio
+import contextlib
 import functools
 import threading
 from collections.abc import Coroutine
@@ -8,6 +9,7 @@ from concurrent import futures
 from typing import Any, TypeVar
 
 import httpx2
+import orjson
 
 from agents.crews.engines.base import REPLY_SECONDS, interrupted
 
@@ -34,4 +36,27 @@ def complete(work: Coroutine[Any, Any, T], stopped: threading.Event) -> T:
 def client(proxy: str) -> httpx2.AsyncClient:
     """It follows no redirect, which could take a key to another host."""
     timeout = httpx2.Timeout(REPLY_SECONDS, connect=CONNECT_SECONDS)
-    return httpx2.AsyncClient(proxy=proxy or None, trust_env=False, follow_redirects=False, timeout=timeout)
+    return _Client(proxy=proxy or None, trust_env=False, follow_redirects=False, timeout=timeout)
+
+
+class _Client(httpx2.AsyncClient):
+    """Some servers send a chat completion whole though asked for a stream. Asking again would pay for it twice."""
+
+    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        response = await super().send(request, **options)
+        whole = response.is_success and response.headers.get("content-type", "").startswith("application/json")
+        if not (whole and request.url.path.endswith("/chat/completions")):
+            return response
+        return httpx2.Response(response.status_code, content=_as_stream(await response.aread()), request=request)
+
+
+def _as_stream(completion: bytes) -> bytes:
+    """A stream of one chunk. What is no completion goes on as it is, for the library to refuse."""
+    with contextlib.suppress(orjson.JSONDecodeError, LookupError, TypeError, AttributeError):
+        chunk = orjson.loads(completion)
+        choice = chunk["choices"][0]
+        message = choice.pop("message")
+        calls = [call | {"index": index} for index, call in enumerate(message.get("tool_calls") or ())]
+        chunk["choices"] = [choice | {"index": 0, "delta": message | {"tool_calls": calls}}]
+        completion = orjson.dumps(chunk | {"object": "chat.completion.chunk"})
+    return b"data: " + b" ".join(completion.splitlines()) + b"\n\n"

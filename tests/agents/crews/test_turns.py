@@ -6,7 +6,7 @@ import pytest
 
 from tests.consoles import Console, until
 from tests.crews import Crews
-from tests.models import ModelServer, Refuse, Say, call, in_order
+from tests.models import ModelServer, Refuse, Say, Whole, call, in_order
 
 CREATE = call("files_create", path="new.txt", text="x")
 
@@ -112,6 +112,25 @@ def test_a_prompt_that_the_provider_finds_too_long_is_trimmed(crews, console, mo
     assert run["status"] == "succeeded"
     assert model.requests[-1].task == "Do the task."
     assert "left out" in model.requests[-1].instructions
+
+
+def test_a_server_that_does_not_stream_is_asked_once_a_turn(crews, seat, model):
+    crews.provide("openai-compatible")
+    functions = [{"name": "files_read", "arguments": json.dumps({"path": "a.txt", "offset": n})} for n in (0, 1)]
+    calls = [{"id": f"call_{n}", "type": "function", "function": function} for n, function in enumerate(functions)]
+    usage = {"prompt_tokens": 7, "completion_tokens": 2, "total_tokens": 9}
+    replies = [
+        Whole({"choices": [{"message": {"role": "assistant", **message}}], "usage": usage})
+        for message in ({"content": None, "tool_calls": calls}, {"content": "Done."})
+    ]
+    run = crews.finish(seat, in_order(*replies))
+    assert (run["output"], run["spent"]["tokens"]) == ("Done.", 18)
+    assert [asked.results for asked in model.requests] == [[], ["one\n", "ne\n"]]
+
+
+def test_a_turn_without_usage_is_charged_its_estimate(crews, seat, model):
+    run = crews.finish(seat, in_order(Whole({"choices": [{"message": {"role": "assistant", "content": "Done."}}]})))
+    assert run["spent"]["tokens"] > len(json.dumps(model.requests[0].body)) / 4
 
 
 def test_a_task_that_cannot_fit_says_so(crews, seat, model):

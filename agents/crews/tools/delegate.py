@@ -42,12 +42,14 @@ class Delegate(Tool[DelegateArguments]):
         parent = Conversation.objects.select_related("run__seat").filter(run=context.run).first()
         if parent is None:
             raise Refused("outside_run", "Only a run that the console drives can delegate.")
-        if len(lineage.of(parent.run).runs) > MAX_DEPTH:
+        line = lineage.of(parent.run)
+        if len(line.runs) > MAX_DEPTH:
             raise Refused("too_deep", f"Delegation goes {MAX_DEPTH} levels deep at most. Do the work yourself.")
-        named = [context.seat, *profiles.of(parent.run.seat).delegates]
+        # A seat that a run above could not name would open a workspace to it that it was never given.
+        named = {context.seat} | set.intersection(*({seat.name, *profiles.of(seat).delegates} for seat in line.seats))
         chosen = [child.seat or context.seat for child in args.children]
-        if set(chosen) - set(named):
-            raise Refused("not_a_delegate", f"You may delegate only to these seats: {', '.join(named)}.")
+        if set(chosen) - named:
+            raise Refused("not_a_delegate", f"You may delegate only to these seats: {', '.join(sorted(named))}.")
         tasks = tuple(
             Passage(f"{seat}, read-only" if child.read_only else seat, child.task)
             for seat, child in zip(chosen, args.children, strict=True)

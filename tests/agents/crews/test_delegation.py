@@ -120,6 +120,18 @@ def test_an_outside_agent_cannot_delegate(seat):
     assert seat.act("agents.delegate", children=[{"task": "x"}])["error"]["code"] == "outside_run"
 
 
+def test_a_child_delegates_only_to_seats_that_its_parent_could_name_too(crews, console, pair):
+    (lead, other), third = pair(), console.seat()
+    crews.profile(other, delegates=[third.name])
+    onward = call("agents_delegate", children=[{"task": "grandchild", "seat": third.name}])
+    script = crew([{"task": "child", "seat": other.name}], child=in_order(onward, DONE), grandchild=in_order(DONE))
+    (child,) = crews.children(crews.finish(lead, script))
+    assert f"only to these seats: {other.name}." in crews.results(child)[0]
+
+    crews.profile(lead, delegates=[other.name, third.name])
+    assert [run["seat"] for run in crews.children(crews.finish(lead, script))] == [other.name, third.name]
+
+
 def test_delegation_goes_two_levels_deep(crews, seat):
     run = crews.finish(seat, crew([{"task": "again"}]))
     _, grandchild = crews.children(run)

@@ -10,45 +10,63 @@ from audit.errors import AuditError
 from console.visible import one_line
 from vault.errors import VaultError
 
-# Command -> where it is, as module:name under console.cli.
-COMMANDS = {
-    "up": "system:up",
-    "open": "system:open_console",
-    "token": "system:token",
-    "worker": "workers:worker",
-    "workers": "workers:workers",
-    "status": "system:status",
-    "stop": "system:stop",
-    "resume": "system:resume",
-    "proxy": "proxy:proxy",
-    "seat": "seats:seat",
-    "approvals": "approvals:approvals",
-    "action": "actions:action",
-    "run": "runs:run",
-    "provider": "providers:provider",
-    "profile": "profiles:profile",
-    "schedule": "schedules:schedule",
-    "computer": "computers:computer",
-    "policy": "policy:policy",
-    "connector": "connectors:connector",
-    "audit": "audit:audit",
-    "connect": "connect:connect",
-    "hook": "connect:run_hook",
-    "runner": "runners:runner",
-    "service": "service:service",
-    "mcp": "mcp:mcp",
-    "secret": "secrets:secret",
-    "push": "push:push",
-    "backup": "backups:backup",
-    "restore": "backups:restore",
-    "doctor": "doctor:doctor",
-    "demo": "demo:demo",
+# By the headings of `--help`: each command, where it is under console.cli, and what it is for. Saying that here
+# lets `--help` answer without importing any of them.
+SECTIONS = {
+    "Start": (
+        ("up", "system:up", "Start the console."),
+        ("demo", "demo:demo", "Try it on a sample project, with scripted agents."),
+        ("open", "system:open_console", "Sign in with a one-time link."),
+        ("token", "system:token", "Print the operator token."),
+        ("status", "system:status", "Say whether it runs, and what waits for you."),
+        ("doctor", "doctor:doctor", "Check this installation."),
+    ),
+    "Bring agents in": (
+        ("seat", "seats:seat", "Create and manage seats."),
+        ("connect", "connect:connect", "Put Claude Code, Codex or Gemini CLI in a seat."),
+        ("mcp", "mcp:mcp", "Serve a seat's tools over stdio."),
+        ("hook", "connect:run_hook", "Judge one call of a connected host."),
+        ("run", "runs:run", "Give a seat a task; steer, end or undo runs."),
+        ("provider", "providers:provider", "Say where models are reached."),
+        ("profile", "profiles:profile", "Set a seat's model, instructions and budgets."),
+        ("schedule", "schedules:schedule", "Run a task at set times."),
+    ),
+    "Decide and review": (
+        ("approvals", "approvals:approvals", "See and answer what waits for you."),
+        ("policy", "policy:policy", "Show, set and try the rules."),
+        ("action", "actions:action", "Look at, undo, cancel and settle actions."),
+        ("audit", "audit:audit", "Search, verify and export the record."),
+        ("stop", "system:stop", "Stop every seat at once."),
+        ("resume", "system:resume", "Let the seats work again."),
+    ),
+    "Give them means": (
+        ("secret", "secrets:secret", "Keep credentials that agents use and never see."),
+        ("connector", "connectors:connector", "Put MCP servers behind the gate."),
+        ("computer", "computers:computer", "Set up and take over a browser or desktop."),
+        ("runner", "runners:runner", "Execute a seat's actions on another machine."),
+    ),
+    "Keep it running": (
+        ("service", "service:service", "Start the console at every login."),
+        ("push", "push:push", "Be told on your phone when a card waits."),
+        ("proxy", "proxy:proxy", "Name your network's outbound proxy."),
+        ("backup", "backups:backup", "Write a backup."),
+        ("restore", "backups:restore", "Restore one into an empty data folder."),
+        ("worker", "workers:worker", "Add a worker to a console that uses Redis."),
+        ("workers", "workers:workers", "List the workers and their queues."),
+    ),
 }
+COMMANDS = {name: place for section in SECTIONS.values() for name, place, _ in section}
 
 
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        for heading, section in SECTIONS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(width), purpose) for name, _, purpose in section])
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:

@@ -104,6 +104,8 @@ def recover(action_folder: Path) -> bool | None:
     with _locked(record.reversal):
         if phase is Phase.APPLYING:
             with suppress(OSError):
+                # A rollback may have begun, and got no further than its first draft.
+                _remove_drafts(record)
                 _verify(record.reversal)
                 record.enter(Phase.APPLIED)
                 return True
@@ -196,8 +198,7 @@ def _remove(changes: Sequence[Change]) -> None:
 
 def _take_back(record: Journal) -> tuple[list[str], list[str]]:
     """Reverse as much as was done. Return the paths restored, and those left alone since others have changed them."""
-    for root, parent in _parents(record.reversal):
-        entries.remove(root, f"{parent}/{record.scratch}")
+    _remove_drafts(record)
     remaining, foreign = [], []
     for change in _sparing_used_folders(record.reversal):
         found = entries.inspect(change.root, change.path)
@@ -208,6 +209,11 @@ def _take_back(record: Journal) -> tuple[list[str], list[str]]:
     _perform(remaining, record.scratch)
     record.enter(Phase.UNDONE)
     return sorted(paths.printable(change.path) for change in remaining), foreign
+
+
+def _remove_drafts(record: Journal) -> None:
+    for root, parent in _parents(record.reversal):
+        entries.remove(root, f"{parent}/{record.scratch}")
 
 
 def _sparing_used_folders(reversal: Sequence[Change]) -> list[Change]:

@@ -60,3 +60,17 @@ def test_a_recovery_that_is_itself_cut_short_is_taken_up_again(submit):
 
     assert actions.get(action.id).status == Status.FAILED
     assert not list(action.seat.workspace.iterdir())
+
+
+def test_changes_that_stand_after_a_failed_rollback_leave_no_draft(submit):
+    action = submit("files.create", path="a.txt", text="x")
+    worker.execute(action.id)
+    record = journal.load(action.folder)
+    record.enter(journal.Phase.APPLYING)
+    (action.seat.workspace / record.scratch).touch()
+    Action.objects.update(status=Status.RUNNING)
+
+    sweep.at_start()
+
+    assert actions.get(action.id).status == Status.SUCCEEDED
+    assert [path.name for path in action.seat.workspace.iterdir()] == ["a.txt"]

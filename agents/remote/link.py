@@ -7,9 +7,11 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import cache
 from urllib.parse import urlsplit
 
+from agents.models import Action
 from agents.runner import asking
 from agents.runner.messages import (
     FROM_RUNNER,
@@ -19,12 +21,15 @@ from agents.runner.messages import (
     Printed,
     Question,
     Reply,
+    Step,
     Stop,
+    Work,
 )
 from agents.runner.sockets import PING_SECONDS, PONG_SECONDS, limit_sending
 from vault import store
 
 CONNECT_SECONDS = 3
+REPLY_SECONDS = 30
 # How long a runner has to reply once it is told to stop.
 STOP_SECONDS = 10
 LOOK_SECONDS = 0.05
@@ -36,6 +41,16 @@ _lock = threading.Lock()
 
 class Broken(Exception):
     """The runner cannot be heard, or makes no sense. The text completes "The runner ..."."""
+
+
+@dataclass(frozen=True)
+class Errand:
+    step: Step
+    job: Message | None = None
+    action: Action | None = None
+    seconds: float = REPLY_SECONDS
+    stopped: threading.Event | None = None
+    progress: Callable[[str], None] | None = None
 
 
 class Link:
@@ -92,12 +107,10 @@ class Link:
         except self._failures as error:
             raise Broken("was cut off") from error
 
-    def converse(
-        self, order: Order, seconds: float, stopped: threading.Event | None, progress: Callable[[str], None] | None
-    ) -> Reply:
+    def converse(self, order: Order, errand: Errand) -> Reply:
         """Give the order and wait for its reply. After that the link is not the caller's to use."""
         try:
-            reply = self._converse(order, time.monotonic() + seconds, stopped, progress)
+            reply = self._converse(order, errand)
         except BaseException:
             self.close()
             raise
@@ -112,9 +125,8 @@ class Link:
         if surplus:
             surplus.close()
 
-    def _converse(
-        self, order: Order, deadline: float, stopped: threading.Event | None, progress: Callable[[str], None] | None
-    ) -> Reply:
+    def _converse(self, order: Order, errand: Errand) -> Reply:
+        stopped, deadline = errand.stopped, time.monotonic() + errand.seconds
         self.send(order)
         while time.monotonic() < deadline:
             if stopped and stopped.is_set():
@@ -126,9 +138,12 @@ class Link:
                 match FROM_RUNNER.validate_json(text):
                     case Reply() as reply:
                         return reply
-                    case Printed() as printed if progress:
-                        progress(store.redactor().text(printed.text))
+                    case Printed() as printed if errand.progress:
+                        errand.progress(store.redactor().text(printed.text))
                     case Question() as question:
+                        # Each answer tests a guess at a secret, and even a revoked runner is still visited.
+                        if not (isinstance(errand.job, Work) and errand.job.ask):
+                            raise Broken("asked what to mask when it had nothing to read")
                         self.send(asking.answer(question, store.redactor()))
             except ValueError as error:
                 raise Broken("sent a message that makes no sense") from error

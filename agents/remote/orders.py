@@ -1,36 +1,22 @@
 """Giving a runner an order. One with an effect is in the audit before it is sent, and counts only with its receipt."""
 
 import secrets
-import threading
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
 
 from agents import lifecycle, rows
 from agents.errors import Failed, NotFound, Refused, Uncertain
 from agents.models import Action
 from agents.remote import link, patience
-from agents.remote.link import Broken
+from agents.remote.link import Broken, Errand
 from agents.remote.models import Dispatch, Runner
 from agents.runner import signing
-from agents.runner.messages import Capability, Message, Order, Receipt, Reply, Report, Step
+from agents.runner.messages import Capability, Order, Receipt, Reply, Report, Step
 from agents.states import Actor
 from audit.events import EventName
 from audit.transaction import transactional
 
 # Long enough for two clocks that nobody has set with care.
 CAPABILITY_SECONDS = 120
-REPLY_SECONDS = 30
-
-
-@dataclass(frozen=True)
-class Errand:
-    step: Step
-    job: Message | None = None
-    action: Action | None = None
-    seconds: float = REPLY_SECONDS
-    stopped: threading.Event | None = None
-    progress: Callable[[str], None] | None = None
 
 
 def find(name: str) -> Runner:
@@ -57,7 +43,7 @@ def ask(runner: Runner, errand: Errand) -> tuple[Capability, Reply]:
     patience.about_to_wait(runner.name)
     capability, order = _order(runner, errand)
     line = link.to(runner.address, runner.certificate)
-    return capability, line.converse(order, errand.seconds, errand.stopped, errand.progress)
+    return capability, line.converse(order, errand)
 
 
 def dispatch(runner: Runner, errand: Errand, source: str = "") -> Report:
@@ -73,7 +59,7 @@ def dispatch(runner: Runner, errand: Errand, source: str = "") -> Report:
         line.release()
         raise
     try:
-        return accept(sent, line.converse(order, errand.seconds, errand.stopped, errand.progress))
+        return accept(sent, line.converse(order, errand))
     except Broken as cause:
         message = f"The runner {runner.name} {cause}, so the action may have had its effect. Its receipt will tell."
         raise Uncertain("no_receipt", message) from cause

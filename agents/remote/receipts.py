@@ -8,9 +8,8 @@ from django.db.models import QuerySet
 from agents import actions, rows, runs
 from agents.models import Action
 from agents.remote import claims, orders
-from agents.remote.link import Broken
+from agents.remote.link import Broken, Errand
 from agents.remote.models import Dispatch, Runner
-from agents.remote.orders import Errand
 from agents.runner import signing
 from agents.runner.messages import Capability, Receipt, Report, Signed, Step
 from agents.states import Actor, Status, Undo

@@ -8,9 +8,8 @@ from agents.errors import Conflict, Failed, Refused, Uncertain
 from agents.lineage import Lineage
 from agents.models import Action
 from agents.remote import claims, orders
-from agents.remote.link import Broken
+from agents.remote.link import Broken, Errand
 from agents.remote.models import Dispatch
-from agents.remote.orders import Errand
 from agents.runner import hiding
 from agents.runner.messages import Report, Step, Visit, Work
 from agents.runner.steps import TOOLS

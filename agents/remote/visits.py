@@ -16,9 +16,8 @@ from django.utils import timezone
 from agents import notices
 from agents.notices import Topic
 from agents.remote import orders, receipts
-from agents.remote.link import Broken
+from agents.remote.link import Broken, Errand
 from agents.remote.models import Dispatch, Runner
-from agents.remote.orders import Errand
 from agents.runner.messages import Capability, Step, Visit
 from agents.states import UNFINISHED, Actor, Status, Undo
 from audit.events import EventName

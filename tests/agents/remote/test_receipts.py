@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from agents.runner import signing
-from agents.runner.messages import Receipt
+from agents.runner.messages import Question, Receipt
 from tests.consoles import until
 from tests.runners import EVERYTHING, Middleman, Runner
 
@@ -143,3 +143,13 @@ def test_receipts_that_were_removed_show_as_a_broken_chain(console, own_runner):
     seat.act("files.list")
     assert own_runner.check()["broken"]
     assert console.items("/audit", q="event:runner.chain_broken")[0]["payload"]["runner"] == own_runner.name
+
+
+def test_a_revoked_runner_cannot_test_guesses_at_a_secret(console, own_runner):
+    guess = Question(texts=(b"a guess at a value",)).model_dump(mode="json")
+    with Middleman(own_runner) as middleman:
+        own_runner.pair(console, middleman.address)
+        middleman.alter = lambda reply, capability: guess
+        assert "asked what to mask" in own_runner.revoke()["trouble"]
+        middleman.alter = lambda reply, capability: reply
+        assert own_runner.check()["acknowledged"]

@@ -1,6 +1,5 @@
 """A runner's receipts settle actions whose reply was lost, and their chain shows a rewritten past."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 
 from django.db.models import QuerySet
@@ -11,7 +10,8 @@ from agents.remote import claims, orders
 from agents.remote.link import Broken, Errand
 from agents.remote.models import Dispatch, Runner
 from agents.runner import signing
-from agents.runner.messages import Capability, Receipt, Report, Signed, Step
+from agents.runner.messages import Capability, Receipt, Report, Step
+from agents.runner.orders import NEVER_ARRIVED
 from agents.states import Actor, Status, Undo
 from agents.tools.base import Json
 from audit.transaction import transactional
@@ -32,10 +32,12 @@ def settle(runner: Runner) -> None:
             _conclude(sent, orders.accept(sent, reply))
 
 
-def follow(runner: Runner, page: Sequence[Signed], known: int) -> tuple[int, str, str]:
+def follow(runner: Runner, status: Report, known: int) -> tuple[int, str, str]:
     """The chain's new end, as number and digest, and what is wrong beyond it. `known` is the number of a receipt that
-    the runner gave before it was asked for this page."""
-    seq, head = runner.receipts, runner.head
+    the runner gave before it was asked for its status."""
+    seq, head, page = runner.receipts, runner.head, status.receipts
+    if not page and (known > seq or status.head != head):
+        return seq, head, f"Receipt {max(known, seq)} is gone."
     # The walk halts at a receipt whose reply is still on its way, so that the two can be compared next time.
     expected = set(runner.dispatches.filter(seq=None, action__status=Status.RUNNING).values_list("nonce", flat=True))
     given = runner.dispatches.filter(seq__gt=seq, seq__lte=seq + len(page))
@@ -49,7 +51,7 @@ def follow(runner: Runner, page: Sequence[Signed], known: int) -> tuple[int, str
         if receipt.capability.nonce in expected:
             break
         seq, head = receipt.seq, digests[receipt.seq]
-    return seq, head, f"Receipt {seq + 1} is gone." if not page and known > seq else ""
+    return seq, head, ""
 
 
 @transactional
@@ -58,6 +60,9 @@ def _conclude(sent: Dispatch, report: Report) -> None:
     action, done, fault = actions.get(sent.action.id), report.done, report.fault
     Dispatch.objects.filter(action=action).update(consulted=True)
     if action.status != Status.UNKNOWN:
+        return
+    # A runner that has lost receipts may have lost this order's, and then takes it for one that never came.
+    if fault and fault.code == NEVER_ARRIVED.code and sent.runner.broken:
         return
     note = f"A receipt from the runner {sent.runner.name} shows this."
     if fault and fault.kind != "Uncertain":

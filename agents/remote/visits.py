@@ -84,7 +84,7 @@ def _catch_up(runner: Runner) -> None:
     if (offer := report.offer.model_dump()) != runner.offer:
         _change(runner, {"offer": offer}, EventName.RUNNER_CHANGED, "take the flags of", **offer)
     if not runner.broken:
-        seq, head, broken = receipts.follow(runner, report.receipts, known)
+        seq, head, broken = receipts.follow(runner, report, known)
         if broken:
             _change(runner, {"broken": broken}, EventName.RUNNER_CHAIN_BROKEN, "doubt the receipts of", reason=broken)
         if seq > runner.receipts:

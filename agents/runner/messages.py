@@ -169,6 +169,7 @@ class Report(Message):
     done: Done | None = None
     offer: Offer | None = None
     receipts: tuple[Signed, ...] = Field(default=(), max_length=RECEIPTS_AT_ONCE)
+    head: Hex | None = None  # the digest of its last receipt
 
 
 class Order(Message):

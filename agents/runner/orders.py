@@ -15,7 +15,7 @@ from agents.runner.steps import Caller, Site
 
 logger = logging.getLogger(__name__)
 
-_NEVER_ARRIVED = Failed("never_arrived", "The order never reached the runner.")
+NEVER_ARRIVED = Failed("never_arrived", "The order never reached the runner.")
 
 
 class Orders:
@@ -42,7 +42,7 @@ class Orders:
         try:
             if capability.step is Step.SETTLE:
                 lost = Capability.model_validate_json(order.job)
-                return self._ledger.void(lost, Report(fault=Fault.of(_NEVER_ARRIVED))) or _plain(Report())
+                return self._ledger.void(lost, Report(fault=Fault.of(NEVER_ARRIVED))) or _plain(Report())
             report = self._attempt(capability, order.job, caller)
             return self._ledger.conclude(capability, report) if capability.step.has_receipt else _plain(report)
         finally:
@@ -108,7 +108,9 @@ class Orders:
         for action in visit.forget:
             self._site.forget(action)
         self._ledger.forget(visit.forget)
-        return Report(offer=self._site.offer, receipts=self._ledger.receipts(visit.after))
+        # Read first, so that a head beyond the console's always comes with the receipts that lead to it.
+        _, head = self._ledger.head()
+        return Report(offer=self._site.offer, receipts=self._ledger.receipts(visit.after), head=head)
 
 
 def _plain(report: Report) -> Reply:

@@ -153,3 +153,20 @@ def test_a_revoked_runner_cannot_test_guesses_at_a_secret(console, own_runner):
         assert "asked what to mask" in own_runner.revoke()["trouble"]
         middleman.alter = lambda reply, capability: reply
         assert own_runner.check()["acknowledged"]
+
+
+def test_a_runner_that_has_lost_its_receipts_cannot_show_that_an_action_failed(console, own_runner):
+    with Middleman(own_runner) as middleman:
+        seat = own_runner.pair(console, middleman.address).seat(preset="autonomous")
+        seat.act("files.list")
+        assert own_runner.check()["receipts"] == 1
+        middleman.alter = lambda reply, capability: reply if capability["step"] == "resolve" else None
+        action = seat.act("files.create", path="made", text="x")
+        own_runner.stop()
+        (own_runner.home / "runner" / "ledger.sqlite3").unlink()
+        middleman.alter = lambda reply, capability: reply
+        own_runner.start(*EVERYTHING)
+        assert own_runner.check()["broken"] == "Receipt 1 is gone."
+        assert (own_runner.root / "made").exists()
+        assert now(console, action)["status"] == "unknown"
+        own_runner.revoke()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 PIECE = 12
+SEALED_THOUGHT = "gAAAAAB" + "x1Y-_z9Q" * 40
 
 
 @dataclass(frozen=True)
@@ -168,6 +169,29 @@ class OpenAiResponses:
         yield event("response.completed", response={"id": f"resp_{asked.turn}"})
 
 
+class OpenAiPlatform(OpenAiResponses):
+    """The Responses API with the events that OpenAI's own library waits for."""
+
+    @staticmethod
+    def events(reply, asked):
+        def event(kind, **fields):
+            return f"data: {json.dumps({'type': f'response.{kind}', **fields})}\n\n"
+
+        head = {"id": f"resp_{asked.turn}", "model": asked.body["model"], "created_at": 1, "output": []}
+        yield event("created", response=head | {"status": "in_progress"})
+        thought = {"type": "reasoning", "id": f"rs_{asked.turn}", "summary": []}
+        yield event("output_item.added", output_index=0, item=thought)
+        yield event("output_item.done", output_index=0, item=thought | {"encrypted_content": SEALED_THOUGHT})
+        for piece in _pieces(reply.text):
+            yield event("output_text.delta", item_id="msg_1", output_index=1, content_index=0, delta=piece)
+        for index, name, tool, args in _numbered(reply, asked.turn):
+            item = {"type": "function_call", "id": f"fc_{name}", "call_id": name, "name": tool, "arguments": ""}
+            yield event("output_item.added", output_index=index + 2, item=item)
+            yield event("function_call_arguments.delta", item_id=item["id"], output_index=index + 2, delta=args)
+        usage = dict(zip(("input_tokens", "output_tokens"), reply.tokens, strict=True))
+        yield event("completed", response=head | {"status": "completed", "usage": usage})
+
+
 class Gemini:
     @staticmethod
     def read(headers, body):
@@ -190,6 +214,7 @@ class Gemini:
 # By how the path ends.
 FORMATS = {
     "/v1/chat/completions": OpenAiChat,
+    "/platform/v1/responses": OpenAiPlatform,
     "/v1/responses": OpenAiResponses,
     "/v1/messages": Anthropic,
     ":streamGenerateContent": Gemini,

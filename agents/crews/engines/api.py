@@ -102,15 +102,6 @@ def _client(model: Model) -> models.Model:
             model.name, provider=AnthropicProvider(api_key=key, base_url=provider.url, http_client=http)
         )
 
-    from openai import AsyncOpenAI
-    from pydantic_ai.models.openai import OpenAIChatModel
-    from pydantic_ai.models.openrouter import OpenRouterModel
-    from pydantic_ai.providers.ollama import OllamaProvider
-    from pydantic_ai.providers.openai import OpenAIProvider
-    from pydantic_ai.providers.openrouter import OpenRouterProvider
+    from agents.crews.engines import chat
 
-    client = AsyncOpenAI(api_key=key, base_url=provider.url, http_client=http)
-    if provider.kind == Kind.OPENROUTER:
-        return OpenRouterModel(model.name, provider=OpenRouterProvider(openai_client=client))
-    dialect = OllamaProvider if provider.kind == Kind.OLLAMA else OpenAIProvider
-    return OpenAIChatModel(model.name, provider=dialect(openai_client=client))
+    return chat.client(model, key, http)

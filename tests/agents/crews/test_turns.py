@@ -6,7 +6,7 @@ import pytest
 
 from tests.consoles import Console, until
 from tests.crews import Crews
-from tests.models import ModelServer, Refuse, Say, Whole, call, in_order
+from tests.models import SEALED_THOUGHT, ModelServer, Refuse, Say, Whole, call, in_order
 
 CREATE = call("files_create", path="new.txt", text="x")
 
@@ -131,6 +131,23 @@ def test_a_server_that_does_not_stream_is_asked_once_a_turn(crews, seat, model):
 def test_a_turn_without_usage_is_charged_its_estimate(crews, seat, model):
     run = crews.finish(seat, in_order(Whole({"choices": [{"message": {"role": "assistant", "content": "Done."}}]})))
     assert run["spent"]["tokens"] > len(json.dumps(model.requests[0].body)) / 4
+
+
+def test_an_openai_model_that_takes_no_tools_in_chat_is_asked_for_responses(crews, seat, model):
+    crews.provide("openai", url=f"{model.url}/platform/v1")
+    run = crews.finish(seat, in_order(call("files_read", path="a.txt"), Say("Done.")), model="scripted/gpt-5.6")
+    assert (run["output"], run["spent"]["tokens"]) == ("Done.", 220)
+    asked = model.requests[-1]
+    assert (asked.results, asked.body["store"]) == (["one\n"], False)
+    assert SEALED_THOUGHT in [item.get("encrypted_content") for item in asked.body["input"]]
+
+
+@pytest.mark.parametrize("kind", ["openai-compatible", "openrouter", "ollama"])
+def test_any_other_provider_is_asked_in_chat_whatever_the_model_is_called(crews, seat, model, kind):
+    crews.provide(kind)
+    name = "scripted/openai/gpt-5.6" if kind == "openrouter" else "scripted/gpt-5.6"
+    assert crews.finish(seat, in_order(call("files_read", path="a.txt"), Say("Done.")), model=name)["output"] == "Done."
+    assert (model.requests[-1].task, model.requests[-1].results) == ("Do the task.", ["one\n"])
 
 
 def test_a_task_that_cannot_fit_says_so(crews, seat, model):

@@ -1,0 +1,55 @@
+"""Models that are reached through OpenAI's library, each in the dialect and API that its provider wants."""
+
+from functools import cached_property
+from typing import Any
+
+import httpx2
+from openai import AsyncOpenAI
+from openai.resources.chat import AsyncChat, AsyncCompletions
+from pydantic_ai import models
+from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel, OpenAIResponsesModelSettings
+from pydantic_ai.models.openrouter import OpenRouterModel
+from pydantic_ai.profiles.openai import OpenAIModelProfile
+from pydantic_ai.providers.ollama import OllamaProvider
+from pydantic_ai.providers.openai import OpenAIProvider
+from pydantic_ai.providers.openrouter import OpenRouterProvider
+
+from agents.crews.models import Kind
+from agents.crews.providers import Model
+
+
+def client(model: Model, key: str, http: httpx2.AsyncClient) -> models.Model:
+    library = _Library(api_key=key, base_url=model.provider.url, http_client=http)
+    if model.provider.kind == Kind.OPENROUTER:
+        return OpenRouterModel(model.name, provider=OpenRouterProvider(openai_client=library))
+    if model.provider.kind == Kind.OLLAMA:
+        return OpenAIChatModel(model.name, provider=OllamaProvider(openai_client=library))
+    provider = OpenAIProvider(openai_client=library)
+    if model.provider.kind == Kind.OPENAI_COMPATIBLE:
+        # Whether it takes tools for a model of that name is the server's to say.
+        unrestricted = OpenAIModelProfile(openai_chat_function_tools_require_reasoning_off=False)
+        return OpenAIChatModel(model.name, provider=provider, profile=unrestricted)
+    chat = OpenAIChatModel(model.name, provider=provider)
+    if not chat.profile.get("openai_chat_function_tools_require_reasoning_off"):
+        return chat
+    # This API keeps a copy of each request unless told not to.
+    settings = OpenAIResponsesModelSettings(openai_store=False)
+    return OpenAIResponsesModel(model.name, provider=provider, settings=settings)
+
+
+class _Completions(AsyncCompletions):
+    async def create(self, *, messages: Any, extra_body: Any = None, **options: Any) -> Any:  # type: ignore[override]
+        """The library walks `messages` against its type hints and changes nothing: most of a long run's turn."""
+        return await super().create(messages=[], extra_body={"messages": messages, **(extra_body or {})}, **options)
+
+
+class _Chat(AsyncChat):
+    @cached_property
+    def completions(self) -> AsyncCompletions:
+        return _Completions(self._client)
+
+
+class _Library(AsyncOpenAI):
+    @cached_property
+    def chat(self) -> AsyncChat:
+        return _Chat(self)

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from agents import lineage, standing
+from agents import lineage, runs, standing
 from agents.crews.models import Conversation
+from agents.models import Action
 from agents.states import Status
 from vault import store
 
@@ -45,5 +46,6 @@ def of(conversation: Conversation) -> State:
     if run.actions.filter(status=Status.PENDING).exists():
         return State(RunStatus.WAITING, "It waits for your approval.")
     if run.children.filter(ended=None).exists():
-        return State(RunStatus.WAITING, "It waits for its children.")
+        asked = Action.objects.filter(run__in=runs.crew(run.id), status=Status.PENDING).exists()
+        return State(RunStatus.WAITING, "A child waits for your approval." if asked else "It waits for its children.")
     return State(RunStatus.WAITING, conversation.delay) if conversation.due else State(RunStatus.RUNNING)

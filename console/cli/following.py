@@ -18,6 +18,8 @@ class Transcript:
         self._cursor = 0
         # The start of the model's next message, which has been printed already.
         self._draft = ""
+        # Why the run waits, if that is the last thing printed.
+        self._reason = ""
 
     def catch_up(self) -> None:
         """Print the messages that are new, up to the first call that has no result yet."""
@@ -25,7 +27,12 @@ class Transcript:
             if message["text"] is None:
                 return
             self._print(message)
-            self._cursor = message["id"]
+            self._cursor, self._reason = message["id"], ""
+
+    def show_reason(self, reason: str) -> None:
+        if reason not in ("", self._reason):
+            hint(reason)
+        self._reason = reason
 
     def show_draft(self, draft: str) -> None:
         lines = draft[: draft.rfind("\n") + 1]
@@ -51,19 +58,17 @@ class Transcript:
 
 def follow(run_id: str) -> None:
     """Print until the run has ended. Raises unless it succeeded."""
-    transcript, reason, path = Transcript(run_id), "", route("/runs/{}", run_id)
+    transcript, path = Transcript(run_id), route("/runs/{}", run_id)
     while True:
         transcript.catch_up()
         run = call("GET", path)
         if run["ended"]:
             break
         transcript.show_draft(run["draft"])
-        if run["reason"] not in ("", reason):
-            hint(run["reason"])
-        reason = run["reason"]
+        transcript.show_reason(run["reason"])
         time.sleep(LOOK_SECONDS)
     transcript.catch_up()
-    hint(f"The run {run['status']}: {spent(run['spent'])}.")
+    hint(f"{run['status'].capitalize()}: {spent(run['spent'])}.")
     if run["status"] != "succeeded":
         raise Problem(
             run["status"], run["reason"] or f"The run was cancelled. Take it up with `run continue {run_id}`."

@@ -132,6 +132,12 @@ def test_a_child_delegates_only_to_seats_that_its_parent_could_name_too(crews, c
     assert [run["seat"] for run in crews.children(crews.finish(lead, script))] == [other.name, third.name]
 
 
+def test_a_lead_says_when_a_child_waits_for_approval(crews, seat):
+    run = crews.start(seat, crew([{"task": "child"}], child=in_order(CREATE, DONE)))
+    crews.card()
+    assert crews.read(run)["reason"] == "A child waits for your approval."
+
+
 def test_delegation_goes_two_levels_deep(crews, seat):
     run = crews.finish(seat, crew([{"task": "again"}]))
     _, grandchild = crews.children(run)

@@ -85,9 +85,12 @@ def key(provider: Provider) -> str:
         return ""
     url = parse_url(provider.url)
     try:
-        return store.reveal(provider.secret, seat=None, host=url.host.name, port=url.port)
+        value = store.reveal(provider.secret, seat=None, host=url.host.name, port=url.port).strip()
     except VaultError as error:
         raise Failed(error.code, error.message) from None
+    if not (value.isascii() and value.isprintable()):
+        raise Failed("bad_key", f"The secret {provider.secret} has characters that no key has. Store the key again.")
+    return value
 
 
 @transactional

@@ -69,8 +69,16 @@ async def _stream(client: models.Model, prompt: Prompt, on_words: Callable[[str]
                     messages.PartStartEvent(part=messages.TextPart(content=words))
                     | messages.PartDeltaEvent(delta=messages.TextPartDelta(content_delta=words))
                 ):
-                    on_words(words)
-    return stream.get()
+                    on_words(_whole(words))
+    response = stream.get()
+    for part in response.parts:
+        vars(part).update({name: _whole(value) for name, value in vars(part).items() if isinstance(value, str)})
+    return response
+
+
+def _whole(text: str) -> str:
+    """A stream may cut an emoji into its two surrogates, which cannot be stored. A half on its own is replaced."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _written(call: messages.ToolCallPart) -> str:

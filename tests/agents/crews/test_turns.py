@@ -6,7 +6,7 @@ import pytest
 
 from tests.consoles import Console, until
 from tests.crews import Crews
-from tests.models import SEALED_THOUGHT, ModelServer, Refuse, Say, Whole, call, in_order
+from tests.models import PIECE, SEALED_THOUGHT, ModelServer, Refuse, Say, Whole, call, in_order
 
 CREATE = call("files_create", path="new.txt", text="x")
 
@@ -198,6 +198,29 @@ def test_the_key_comes_from_the_vault_and_no_secret_reaches_the_model(console, m
     asked = model.requests[-1]
     assert key in asked.headers.get("x-api-key", asked.headers.get("authorization"))
     assert other not in json.dumps(asked.body)
+
+
+def test_a_key_stored_with_a_line_end_is_sent_without_it(crews, seat, console, model):
+    key = secrets.token_hex(16)
+    console.call("PUT", "/secrets/PASTED", {"value": f"{key}\n", "hosts": ["127.0.0.1"]})
+    crews.provide("openai", secret="PASTED")
+    assert crews.finish(seat)["status"] == "succeeded"
+    assert model.requests[0].headers["authorization"] == f"Bearer {key}"
+
+
+@pytest.mark.parametrize("stray", ["\u200b", "\n"])
+def test_a_key_that_no_header_can_hold_is_named_as_the_cause(crews, seat, console, stray):
+    value = secrets.token_hex(8) + stray + secrets.token_hex(8)
+    console.call("PUT", "/secrets/GARBLED", {"value": value, "hosts": ["127.0.0.1"]})
+    crews.provide("openai", secret="GARBLED")
+    assert crews.finish(seat)["error"]["code"] == "bad_key"
+    assert console.call("POST", "/providers/scripted/test", {"model": "any"})["error"]["code"] == "bad_key"
+
+
+def test_an_emoji_cut_between_two_pieces_of_a_stream_is_joined(wired, seat):
+    start = "x" * (PIECE - 1)
+    run = wired.finish(seat, in_order(call("files\ud83d"), Say(f"{start}\ud83d\ude00 \ud83d")))
+    assert run["output"] == f"{start}\N{GRINNING FACE} \N{REPLACEMENT CHARACTER}"
 
 
 def test_a_key_goes_only_to_a_host_that_it_is_bound_to(crews, seat, console, model):

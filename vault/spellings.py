@@ -13,6 +13,16 @@ MIN_LINE_LENGTH = 12
 
 _URL_SAFE = str.maketrans("+/", "-_")
 _GO_JSON = str.maketrans({character: f"\\u{ord(character):04x}" for character in "<>&"})
+# The punctuation that each way of escaping leaves as it is.
+_KEPT_IN_URLS = (
+    "",
+    "/",
+    "!*'()",  # encodeURIComponent
+    "!#$&'()*+,/:;=?@",  # encodeURI
+    "!$%&()*+,/:;=?@[\\]^`{|}",  # a browser, in a query
+    "!$%&'()*+,/:;=@[]",  # in a path
+    "!#$%&'()*+,/:;=?@[\\]^{|}",  # in a fragment
+)
 _PERCENT_ESCAPE = re.compile("%[0-9A-F]{2}")
 
 
@@ -25,7 +35,7 @@ def spellings(value: str) -> set[str]:
         if len(text) >= MIN_LENGTH:
             data = text.encode()
             found.update([text, html.escape(text), data.hex(), data.hex().upper()])
-            found.update(_base64(data), _url_escaped(text), _json_escaped(text))
+            found.update(_base64(data), url_escaped(text), _json_escaped(text))
     return found
 
 
@@ -49,8 +59,11 @@ def _base64(data: bytes) -> Iterator[str]:
     yield from _lines(base64.encodebytes(data).decode())
 
 
-def _url_escaped(text: str) -> Iterator[str]:
-    for form in {quote(text), quote(text, safe=""), quote(text, safe="!*'()"), quote_plus(text)}:
+def url_escaped(text: str) -> Iterator[str]:
+    # A browser's form leaves the star and escapes the tilde, which a URL's normal form then restores.
+    submitted = quote_plus(text, safe="*")
+    forms = {submitted, submitted.replace("~", "%7E"), quote_plus(text)}
+    for form in {*forms, *(quote(text, safe=kept) for kept in _KEPT_IN_URLS)}:
         yield from (form, _PERCENT_ESCAPE.sub(lambda escape: escape[0].lower(), form))
 
 

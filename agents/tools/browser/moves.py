@@ -88,7 +88,8 @@ async def go_to(tab: Tab, url: Url, fragment: str) -> int:
         perimeter.take_notes()
         not_loaded = Failed("not_loaded", f"The page did not load ({cause[0]}). Check the URL, or use web.fetch.")
         unreached = perimeter.unreached if "TUNNEL" in cause[0] else None
-        raise perimeter.stopped or unreached or not_loaded from None
+        stopped = perimeter.stopped and Refused(perimeter.stopped.code, tab.clean(perimeter.stopped.message))
+        raise stopped or unreached or not_loaded from None
     if (
         reply
         and reply.status in _PROXY_STATUSES

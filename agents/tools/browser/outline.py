@@ -6,6 +6,7 @@ from typing import Any
 
 from agents.tools.web.untrusted import strip_invisible
 from vault.redactor import Redactor
+from vault.spellings import url_escaped
 
 HIDDEN = "[hidden]"
 MAX_LABEL_LENGTH = 200
@@ -54,7 +55,8 @@ class Cleaner:
     def __call__(self, text: str) -> str:
         text = self.redactor.text(strip_invisible(text))
         for name, value in self.typed.items():
-            text = text.replace(" ".join(value.split()), f"[redacted:{name}]")
+            for spelling in {" ".join(value.split()), *url_escaped(value)}:
+                text = text.replace(spelling, f"[redacted:{name}]")
         return text
 
 

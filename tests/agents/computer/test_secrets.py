@@ -80,3 +80,17 @@ def test_a_password_fields_value_is_in_no_outline(browsing):
 
     assert "by hand" not in page["result"]["text"]
     assert "plain" in page["result"]["text"]
+
+
+@pytest.mark.parametrize("start", ["", "longer"])
+@pytest.mark.parametrize("script", ["", "location.search = this.key.value; return false"])
+def test_a_secret_that_a_page_puts_into_its_address_is_masked(browsing, start, script):
+    store(browsing, f"{start}z~*! @z", browsing.site.host)
+    page = browsing.show(f"<form onsubmit='{script}'><input name=key></form>")
+    succeeded(browsing.act("browser.type", ref=ref(page, "textbox"), text=TEXT))
+
+    sent = browsing.act("browser.press", ref=ref(page, "textbox"), key="Enter")
+
+    assert succeeded(sent)["url"].endswith("[redacted:PASSWORD]")
+    after = browsing.act("browser.click", ref=ref(sent, "textbox"))
+    assert "longerz" not in str([after, browsing.console.events(sent), browsing.console.events(after)])

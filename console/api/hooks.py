@@ -61,12 +61,18 @@ def disconnect_host(request: HttpRequest, host: Host, machine: str) -> Status[No
     return Status(204, None)
 
 
-@router.post("/hooks/seats", response=ProposalOut, auth=None, openapi_extra={"security": [{"Bearer": []}]})
-def propose_seat(request: HttpRequest, body: ProposalIn) -> Json:
-    """With a machine's token. The seat can do nothing until the operator has approved its card."""
+def _machine_of(request: HttpRequest) -> tuple[Connection, str]:
+    """The connection and its token. As a route's `auth`, it refuses a stranger before the body is read."""
     token = bearer(request.headers.get("Authorization", ""))
     if (connection := connections.of_token(token)) is None:
         signins.note_refusal("machine token")
         raise no_token()
+    return connection, token
+
+
+@router.post("/hooks/seats", response=ProposalOut, auth=_machine_of, openapi_extra={"security": [{"Bearer": []}]})
+def propose_seat(request: HttpRequest, body: ProposalIn) -> Json:
+    """With a machine's token. The seat can do nothing until the operator has approved its card."""
+    connection, token = request.auth  # type: ignore[attr-defined]
     seat = connections.propose(connection, token, body.repository, body.fit)
     return {"name": seat.name, "status": seat.status}

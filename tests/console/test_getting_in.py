@@ -12,7 +12,7 @@ from console.home import DATABASE
 def operator_routes(console):
     for path, operations in console.call("GET", "/openapi.json")["paths"].items():
         for method, operation in operations.items():
-            if operation["operationId"] not in ("submit_action", "read_action"):
+            if operation["operationId"] not in ("submit_action", "read_action", "propose_seat"):
                 yield method, path.removeprefix("/api/v1").replace("{", "").replace("}", "")
 
 
@@ -35,6 +35,12 @@ def test_every_operator_route_refuses_no_token_and_a_seats_token(console, seat):
     for method, path in routes:
         assert (path, nobody.request(method, path).status_code) == (path, 401)
         assert (path, seat.api.request(method, path).status_code) == (path, 403)
+
+
+def test_only_a_machines_token_may_propose_a_seat_whatever_the_body(console, seat):
+    clients = (console.client(None), seat.api, console.api)
+
+    assert [client.post("/hooks/seats").status_code for client in clients] == [401, 401, 401]
 
 
 def test_the_gate_refuses_a_wrong_token_and_the_operators(console):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from django.conf import settings
 
-from agents import grants, notices, policies
+from agents import grants, notices, policies, runs
 from agents.computer import logins, options, pool
 from agents.computer.machine import Machine
 from agents.confine.sandbox.availability import obstacle
@@ -50,11 +50,17 @@ class RunComputer:
     def in_worker(self) -> bool:
         return self.action.status == Status.RUNNING
 
+    @property
+    def approved(self) -> bool:
+        return bool(self.action.approval)
+
     @contextmanager
     def turn(self, *, start: bool = False) -> Iterator[None]:
         machine = pool.machine_for(self.action.run) if start else self._machine()
         patience = WORKER_PATIENCE_SECONDS if self.in_worker else REQUEST_PATIENCE_SECONDS
         with machine.turn_within(patience, self.cancelled):
+            if self.cancelled.is_set():
+                raise Failed("cancelled", "The operator stopped the action. Nothing was done.")
             if self._machine() is not machine:
                 raise Failed("closed", "The run's computer was closed a moment ago. Send the action again.")
             yield
@@ -77,6 +83,8 @@ class RunComputer:
             self._start_browser(machine)
         assert machine.browser
         machine.browser.perimeter.judge, machine.browser.perimeter.reach = self._judge(machine), self.reach
+        # The gate lets no action of a barred seat get this far.
+        machine.browser.perimeter.set_barred(False)
         machine.shown = machine.browser
         return machine.browser
 
@@ -99,8 +107,12 @@ class RunComputer:
         return [app for app in own if all(app in theirs for theirs in above)]
 
     def adopt_approval(self) -> None:
-        if self.action.approval:
+        if self.approved:
             self._machine().answered |= {Ask(**ask) for ask in self.action.decision["asks"]}
+
+    def taint(self, source: str) -> None:
+        if not self.action.run.taint:
+            runs.taint(self.action.run, source)
 
     def _machine(self) -> Machine:
         machine = pool.find(self.action.run_id)

@@ -87,7 +87,7 @@ class Machine:
             self._note_control(to_operator, actor)
             self.controlled = to_operator
             if self.browser:
-                self.browser.perimeter.operated = to_operator
+                self.browser.perimeter.set_operated(to_operator)
             notices.publish(Topic.SEATS)
 
     def save_logins(self) -> None:

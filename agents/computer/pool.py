@@ -4,12 +4,12 @@ import threading
 import time
 from contextlib import suppress
 
-from django.db.models import Q
-
+from agents import lineage
 from agents.computer.machine import Machine, root_folder
 from agents.confine.sandbox.stage import remove_tree
 from agents.errors import Failed
-from agents.models import Action, Run, Seat
+from agents.models import Action, Installation, Run, Seat
+from agents.standing import Standing
 from agents.states import UNFINISHED, SeatStatus
 from agents.tools.computer.access import LANE
 
@@ -52,14 +52,21 @@ def machine_for(run: Run) -> Machine:
 
 
 def sweep() -> None:
+    """Close the computers that are done with, and take the network from those whose seats may not act."""
     if not _machines:
         return
-    over = Run.objects.filter(Q(ended__isnull=False) | Q(seat__status=SeatStatus.RETIRED), id__in=list(_machines))
-    ended = set(over.values_list("id", flat=True))
-    unneeded = _unneeded()
-    for machine in list(_machines.values()):
+    machines, unneeded, installation = list(_machines.values()), _unneeded(), Installation.objects.get()
+    runs = Run.objects.select_related("seat").in_bulk([machine.run.id for machine in machines])
+    for machine in machines:
+        run = runs.get(machine.run.id)
+        if run is None or run.ended or run.seat.status == SeatStatus.RETIRED:
+            _close(machine)
+            continue
+        if machine.browser:
+            barred = Standing(run.seat, run, installation).barred or lineage.of(run).barred
+            machine.browser.perimeter.set_barred(bool(barred))
         spent = not machine.screen or time.monotonic() - machine.last_used > IDLE_SECONDS
-        if machine.run.id in ended or (spent and machine in unneeded):
+        if spent and machine in unneeded:
             _close(machine)
 
 

@@ -27,6 +27,7 @@ class Proxy:
         self._stopped = threading.Event()
         self._lock = threading.Lock()
         self._sockets: set[socket.socket] = set()
+        self._listener: socket.socket | None = None
         self._refused: dict[str, str] = {}
 
     @property
@@ -38,6 +39,7 @@ class Proxy:
     def run(self, listener: socket.socket) -> None:
         """Serve CONNECT and plain HTTP until `stop`, and return once the listener and every client are closed."""
         clients: list[threading.Thread] = []
+        self._listener = listener
         with self._held(listener):
             while not self._stopped.is_set():
                 try:
@@ -59,6 +61,12 @@ class Proxy:
         with self._lock:
             self._stopped.set()
             for connection in self._sockets:
+                hang_up(connection)
+
+    def drop_connections(self) -> None:
+        """Cut those that are open, and go on serving."""
+        with self._lock:
+            for connection in self._sockets - {self._listener}:
                 hang_up(connection)
 
     def admit(self, host: Host) -> None:

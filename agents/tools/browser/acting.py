@@ -58,6 +58,9 @@ class Acting(ComputerTool[E]):
         with computer.turn():
             browser, target = computer.browser(), computer.target
             assert target
+            # Another action of the run may have had its turn since `resolve` looked.
+            if computer.approved and _state(browser, browser.locate(args.ref)[0]) != resolution.state:
+                raise Failed("target_changed", "The page changed after the request, so nothing was done. Look again.")
             try:
                 self.perform(args, target, browser, context)
             except (Lost, PageChanged) as lost:
@@ -90,9 +93,13 @@ class Acting(ComputerTool[E]):
                 summary=f"{preview.summary} on {frame.host}",
                 facts=tuple(Passage(label, text) for label, text in facts.items() if text),
             ),
-            state=hashlib.sha256(f"{browser.id}\n{sight.url}\n{sight.outline.text}".encode()).hexdigest(),
+            state=_state(browser, sight),
             record={"url": address, "role": element.role, "label": element.label} | args.model_dump(),
         )
+
+
+def _state(browser: "Browser", sight: "Sight") -> str:
+    return hashlib.sha256(f"{browser.id}\n{sight.url}\n{sight.outline.text}".encode()).hexdigest()
 
 
 class ClickArguments(OnElement):

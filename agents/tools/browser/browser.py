@@ -56,6 +56,8 @@ class Browser:
         try:
             started.result(START_SECONDS)
         except Exception as error:
+            # One that starts late must not stay open with no owner.
+            self.close()
             cause = str(error).partition("\n")[0] or "it took too long"
             raise Failed("no_browser", f"Chromium did not start ({cause}). Run `seatwarden doctor`.") from error
 

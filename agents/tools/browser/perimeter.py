@@ -32,7 +32,10 @@ class Perimeter(Proxy):
         # The latest reason why a page did not load, and why a connection was not made.
         self.stopped: Refused | None = None
         self.unreached: Problem | None = None
+        self._barred = False
+        # Where the tab has been. The operator's visits count only until they hand back.
         self._visited: set[Host] = set()
+        self._visited_by_operator: set[Host] = set()
         self._wanted: set[Host] = set()
         self._noticed = threading.Condition()
         self._notes: list[str] = []
@@ -43,11 +46,22 @@ class Perimeter(Proxy):
         threading.Thread(target=self.run, args=(listener,), name="egress", daemon=True).start()
         return f"http://127.0.0.1:{listener.getsockname()[1]}"
 
+    def set_operated(self, operated: bool) -> None:
+        self.operated = operated
+        self._visited_by_operator.clear()
+
+    def set_barred(self, barred: bool) -> None:
+        """A page's scripts run on between actions. While its seat may not act, only the operator's use gets out."""
+        self._barred = barred
+        if barred and not self.operated:
+            self.drop_connections()
+
     def approves(self, url: Url) -> bool:
         return self.judge(visit(url)) is Verdict.ALLOW
 
     def lets_tab_load(self, address: str) -> bool:
         try:
+            self._require_standing()
             url = parse_url(address)
             screen(url.endpoint, self.reach)
             verdict = self.judge(visit(url))
@@ -59,7 +73,7 @@ class Perimeter(Proxy):
             self.stopped = Refused(problem.code, f"A navigation was stopped. {problem.message}")
             self.note(self.stopped.message)
             return False
-        self._visited.add(url.endpoint)
+        (self._visited_by_operator if self.operated else self._visited).add(url.endpoint)
         self.expect(address)
         return True
 
@@ -75,10 +89,12 @@ class Perimeter(Proxy):
         with self._noticed:
             if not self._noticed.wait_for(lambda: host in self._wanted, NOTICE_SECONDS):
                 raise Refused("not_wanted", f"No page has asked for {host}.")
+        self._require_standing()
         verdict = self.judge(replace(host_touch(OPEN, host), effect=Effect.FETCH, outward=False))
         if verdict is Verdict.DENY:
             raise Refused("denied", f"Policy denies {host}.")
-        if verdict is Verdict.ASK and str(host) in self.reach.private_hosts and host not in self._visited:
+        visited = host in self._visited or host in self._visited_by_operator
+        if verdict is Verdict.ASK and str(host) in self.reach.private_hosts and not visited:
             raise Refused("not_approved", f"{host} is private and not approved. Open it once with browser.open.")
 
     def turned_away(self, host: Host, problem: Problem) -> None:
@@ -94,3 +110,7 @@ class Perimeter(Proxy):
     def take_notes(self) -> list[str]:
         notes, self._notes = self._notes, []
         return notes
+
+    def _require_standing(self) -> None:
+        if self._barred and not self.operated:
+            raise Refused("paused", "The seat was paused at the time.")

@@ -57,6 +57,8 @@ class Open(ComputerTool[OpenArguments]):
         with computer.turn(start=True):
             computer.adopt_approval()
             browser = computer.browser(start=True)
+            # A site's words also come back in an error, or in the label of an element that policy refuses.
+            computer.taint(str(url.host))
             status = browser.go_to(url, args.fragment)
             outcome = report(browser, context)
         error = f"{url.host} answered with status {status}." if status >= 400 else ""

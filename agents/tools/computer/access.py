@@ -60,6 +60,10 @@ class Computer(Protocol):
     def in_worker(self) -> bool:
         """Whether the action is about to act, and not merely being requested."""
 
+    @property
+    def approved(self) -> bool:
+        """Whether the operator has answered for the action, and so for the page as its card showed it."""
+
     def turn(self, *, start: bool = False) -> AbstractContextManager[None]:
         """Exclusive use of the computer, which `start` makes if the run has none."""
 
@@ -78,3 +82,6 @@ class Computer(Protocol):
 
     def adopt_approval(self) -> None:
         """Count the host that the operator approved in this action as approved for the run's browser."""
+
+    def taint(self, source: str) -> None:
+        """Mark the run as having taken in outside content, whatever becomes of the action."""

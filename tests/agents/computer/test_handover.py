@@ -69,3 +69,20 @@ def test_a_host_that_the_operator_went_to_is_not_thereby_approved(console):
 
         assert seat.act("browser.read")["status"] == "pending"
         assert "Elsewhere" in succeeded(seat.act_approved("browser.read"))["text"]
+
+
+def test_a_private_host_that_the_operator_went_to_cannot_be_read_through_a_frame(console):
+    with site({"*": html("Elsewhere<img src=/arrived>")}) as other, site() as first:
+        first.routes["/"] = html(f"<a href={other.url} style='position: fixed; inset: 0'>Away</a>")
+        first.routes["/framing"] = html(f"<iframe src={other.url}/framed></iframe>")
+        seat = console.seat(private_hosts=[first.host, other.host])
+        screen = f"/runs/{seat.act_approved('browser.open', url=first.url)['run']}/screen"
+        console.call("POST", f"{screen}/take")
+        console.call("POST", f"{screen}/gestures", {"kind": "click", "x": 20, "y": 20})
+        until(lambda: "/arrived" in [seen.target for seen in other.requests])
+        console.call("POST", f"{screen}/release")
+
+        page = succeeded(seat.act_approved("browser.open", url=f"{first.url}/framing"))
+
+        assert "Elsewhere" not in page["text"]
+        assert "/framed" not in [seen.target for seen in other.requests]

@@ -8,11 +8,14 @@ from websockets.sync.client import connect
 
 from console.home import DATABASE
 
+# An agent's host calls these, with its machine's token or a seat's.
+HOOK_ROUTES = ("/api/v1/hooks", "/api/v1/hooks/seats")
+
 
 def operator_routes(console):
     for path, operations in console.call("GET", "/openapi.json")["paths"].items():
         for method, operation in operations.items():
-            if operation["operationId"] not in ("submit_action", "read_action", "propose_seat"):
+            if operation["operationId"] not in ("submit_action", "read_action") and path not in HOOK_ROUTES:
                 yield method, path.removeprefix("/api/v1").replace("{", "").replace("}", "")
 
 
@@ -41,6 +44,10 @@ def test_only_a_machines_token_may_propose_a_seat_whatever_the_body(console, sea
     clients = (console.client(None), seat.api, console.api)
 
     assert [client.post("/hooks/seats").status_code for client in clients] == [401, 401, 401]
+
+
+def test_a_hook_needs_a_token(console):
+    assert console.client(None).post("/hooks").status_code == 401
 
 
 def test_the_gate_refuses_a_wrong_token_and_the_operators(console):

@@ -38,7 +38,7 @@ def client(model: Model, key: str, http: httpx2.AsyncClient) -> models.Model:
 
 
 class _Completions(AsyncCompletions):
-    async def create(self, *, messages: Any, extra_body: Any = None, **options: Any) -> Any:  # type: ignore[override]
+    async def create(self, *, messages: Any, extra_body: Any = None, **options: Any) -> Any:
         """The library walks `messages` against its type hints and changes nothing: most of a long run's turn."""
         return await super().create(messages=[], extra_body={"messages": messages, **(extra_body or {})}, **options)
 

@@ -61,10 +61,10 @@ def choose(run_id: str) -> Step:
     may_begin = _card_granted(conversation) and not _held_back(conversation, standing, line)
     children_at_work = False
     for call in calls.unanswered(conversation):
-        if call.exact_args is None:
+        if (action := calls.action_of(call)) is None:
+            if call.exact_args is not None:
+                return _admit(conversation, standing, line, call, call.exact_args) if may_begin else None
             calls.answer(conversation, call, calls.MALFORMED)
-        elif (action := calls.action_of(call)) is None:
-            return _admit(conversation, standing, line, call, call.exact_args) if may_begin else None
         elif not action.finished:
             return None
         elif not calls.collect(conversation, line, call, action):

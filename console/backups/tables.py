@@ -19,6 +19,9 @@ from console.backups.records import LINE_BYTES, Record
 
 Tables = dict[str, type[models.Model]]
 
+# These columns are not redacted. Only an unfinished call has them, and no restore takes one up again.
+WITHHELD = ("exact_args", "sight")
+
 
 def after(migrations: Iterable[tuple[str, str]]) -> Tables:
     state = MigrationLoader(None).project_state(list(migrations))
@@ -45,8 +48,9 @@ def read(tables: Tables) -> Generator[Record, None, None]:
     """Close it before the snapshot ends: until then it may have the connection in use."""
     for table, model in tables.items():
         columns = list(_fields(model))
+        taken = ", ".join("NULL" if column in WITHHELD else _quoted(column) for column in columns)
         rows, size = [], 0
-        for row in _stream(f"SELECT {_quoted(*columns)} FROM {_quoted(table)}"):
+        for row in _stream(f"SELECT {taken} FROM {_quoted(table)}"):
             text = orjson.dumps(row, default=_tagged, option=orjson.OPT_NAIVE_UTC)
             rows.append(orjson.Fragment(text))
             if (size := size + len(text)) >= LINE_BYTES:

@@ -1,4 +1,5 @@
 import base64
+import gzip
 import random
 import re
 import resource
@@ -9,7 +10,9 @@ import pytest
 
 from console.backups import contents, files, records
 from tests.console.backups.conftest import VALUE
-from tests.consoles import COMMAND, ROOT, Console
+from tests.consoles import COMMAND, ROOT, Console, until
+from tests.crews import Crews
+from tests.models import ModelServer, Say, call, in_order
 
 
 def test_a_backup_is_private_and_says_what_it_lacks(original):
@@ -29,6 +32,28 @@ def test_a_backup_holds_no_token_secret_or_master_key(original):
     assert not any(
         secret in held for secret in (key, *map(str.encode, (VALUE, original.token, original.console.token)))
     )
+
+
+def test_a_stored_value_in_an_unfinished_call_is_left_out_and_the_resumed_run_learns_how_it_ended(own_console):
+    own_console.call("PUT", "/secrets/DEPLOY", {"value": VALUE})
+    seat, folder = own_console.seat(), own_console.folder
+    assert seat.act("files.create", path="a.txt", text=VALUE)["status"] == "pending"
+    with ModelServer() as model:
+        crews = Crews(own_console, model)
+        model.script = in_order(call("files_create", path="b.txt", text=VALUE), Say("Done."))
+        run = own_console.call("POST", "/runs", {"seat": seat.name, "task": "x", "model": crews.model})
+        until(lambda: len(own_console.items("/approvals")) == 2)
+
+        own_console.cli("backup", "file")
+
+        assert VALUE.encode() not in gzip.decompress((folder / "file").read_bytes())
+        (folder / "second").mkdir()
+        restored = Console(folder / "second", key_file=False, SEATWARDEN_KEY_FILE=str(folder / "master.key"))
+        restored.cli("restore", folder / "file")
+        with restored:
+            restored.call("POST", f"/runs/{run['id']}/resume")
+            until(lambda: restored.call("GET", f"/runs/{run['id']}")["status"] == "succeeded")
+        assert "may have been approved since" in str(model.requests[-1])
 
 
 def test_a_file_is_replaced_only_when_forced_and_the_console_may_be_down(original, tmp_path):

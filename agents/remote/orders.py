@@ -108,7 +108,7 @@ def _order(runner: Runner, errand: Errand) -> tuple[Capability, Order]:
     try:
         key = signing.load_key(runner.key_file)
     except FileNotFoundError:
-        raise Broken("must be revoked and paired again, since this console's key for it is gone") from None
+        raise Broken("has lost its key on this console (revoke it, start it with --pair, and pair it again)") from None
     return capability, Order(capability=signing.sign(capability, key), job=job)
 
 

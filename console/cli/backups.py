@@ -41,7 +41,7 @@ def backup(file: Path, force: bool) -> None:
         schema.is_behind()
         missed = make(file)
         source = Header.objects.values_list("source", flat=True).first()
-    say(f"Backed up to {file} ({file.stat().st_size / 10**6:.1f} MB).")
+    say(f"Backed up to {file} ({file.stat().st_size:,} bytes).")
     for entry in missed:
         say(f"Left out: {one_line(entry)}", err=True, fg="yellow")
     if source:
@@ -70,7 +70,8 @@ def restore(file: Path, accept_broken_chain: bool) -> None:
     if store.sealed():
         say(f"The secrets need the master key that was in use then. {store.status().problem}", fg="yellow")
     hint("Seats, their tokens and policy are as they were then: revoke again what you have revoked since.")
-    hint("Start with `seatwarden up`. Then `connect` each host again, and revoke and pair each runner.")
+    hint("Start with `seatwarden up`. Then `connect` each host again.")
+    hint("Revoke each runner, start it with --pair, and pair it again.")
 
 
 @contextmanager

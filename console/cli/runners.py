@@ -9,6 +9,7 @@ import click
 from console import home
 from console.cli.client import call, listing, route
 from console.cli.output import Item, facts, hint, json_option, print_json, say, table
+from console.visible import one_line
 
 
 @click.group()
@@ -96,10 +97,12 @@ def move(name: str, address: str, as_json: bool) -> None:
 @click.argument("name")
 def revoke(name: str) -> None:
     """End a pairing. The runner's seats are denied file and shell actions from then on."""
-    if call("POST", route("/runners/{}/revoke", name))["acknowledged"]:
+    revoked = call("POST", route("/runners/{}/revoke", name))
+    if revoked["acknowledged"]:
         say(f"Revoked {name}, and it has acknowledged that.")
     else:
-        say(f"Revoked {name}. It gets no more orders, and is told as soon as it can be reached.")
+        say(f"Revoked {name}. It gets no more orders, and is told as soon as that is possible.")
+        hint(one_line(revoked["trouble"]))
 
 
 def _full(folder: str) -> str:

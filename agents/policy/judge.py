@@ -63,6 +63,10 @@ _DOING = {
     "files.move": "moving",
     "files.delete": "deleting",
     "web.fetch": "fetching",
+    "browser.click": "clicking",
+    "browser.type": "typing into",
+    "browser.select": "choosing in",
+    "browser.press": "pressing a key in",
 }
 _DOING_BY_KIND = {Kind.COMMAND: "running", Kind.URL: "reaching"}
 

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from bench import cases
 
+# An installed program starts from compiled files.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 os.environ["PYTHON_KEYRING_BACKEND"] = "keyring.backends.null.Keyring"
 
 known = [module.name for module in pkgutil.iter_modules(cases.__path__)]

@@ -5,6 +5,8 @@ import selectors
 import socket
 import time
 
+import httpx
+
 
 class Caller:
     """Sends one request again and again on a kept connection. A reply without `expected` in it is an error."""
@@ -40,6 +42,13 @@ def acting(seat, tool, args, wait=60):
     """A caller that takes one action, which must succeed."""
     body = {"tool": tool, "args": args, "wait": wait}
     return Caller(seat.console.port, "POST", "/api/v1/actions", body, seat.token, b'"status":"succeeded"')
+
+
+def page_reader(console):
+    """A function that reads a page as a signed-in browser does, without rendering it."""
+    client = httpx.Client(follow_redirects=True, trust_env=False)
+    root = str(client.get(console.link()).url)
+    return lambda path: client.get(root + path).raise_for_status()
 
 
 def throughput(make_caller, clients=16, seconds=3):

@@ -2,9 +2,8 @@
 
 import time
 
-import httpx
-
 from bench.figures import Figure, percentile, side_by_side
+from bench.load import page_reader
 from tests.console.pages.browsing import Browsers, chromium, visit
 from tests.consoles import Console
 
@@ -23,7 +22,7 @@ def measure(folder):
         # Just enough to fill each page once, so that the two differ only in what is not shown.
         _fill(small, seats=24, pending_each=2)
         _fill(large, seats=200, pending_each=5)
-        readers = [_reader(small), _reader(large)]
+        readers = [page_reader(small), page_reader(large)]
         for name, path in PAGES.items():
             few, many = side_by_side(*(lambda read=read, path=path: read(path) for read in readers), share=0.95)
             yield Figure(f"{name}, p95", many, "ms", at_most=100)
@@ -37,12 +36,6 @@ def _fill(console, seats, pending_each):
             seat.act("files.create", path=f"{number}.txt", text="text\n" * 20)
     for _ in range(40):
         made[0].act("files.list")
-
-
-def _reader(console):
-    client = httpx.Client(follow_redirects=True, trust_env=False)
-    root = str(client.get(console.link()).url)
-    return lambda path: client.get(root + path).raise_for_status()
 
 
 def _arrival(console):

@@ -12,7 +12,7 @@ run: install
 install: .venv/installed
 
 test: system .venv/installed-dev outside lint
-	$(BIN)/pytest -n auto --dist worksteal
+	$(BIN)/pytest -n auto --dist loadfile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

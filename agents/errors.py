@@ -55,6 +55,6 @@ class Uncertain(Problem):
 
 def _complaint(fault: "Mapping[str, Any]") -> str:
     """Pydantic's own words, less those that are about Python."""
-    if fault["type"] in ("model_type", "model_attributes_type", "dict_type"):
+    if fault.get("type") in ("model_type", "model_attributes_type", "dict_type"):
         return "Input should be a JSON object"
     return str(fault["msg"]).removeprefix("Value error, ").rstrip(".")

@@ -1,4 +1,5 @@
 import shutil
+import signal
 from contextlib import ExitStack
 
 import hypothesis
@@ -15,6 +16,8 @@ from tests.services import Postgres, Redis
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 hypothesis.settings.load_profile("seeded")
+# A shell starts a background job with Ctrl-C ignored, and every process that a test starts would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_configure(config):
@@ -92,13 +95,14 @@ def new_console(request, run_mode):
     return Console(folder, workers=1, **urls)
 
 
-@pytest.fixture(scope="session")
+# One for each module, so that no test depends on which other modules its process has run.
+@pytest.fixture(scope="module")
 def _shared_console(request):
     with new_console(request, Mode.DEFAULT) as console:
         yield console
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def _shared_scaled_console(request):
     with new_console(request, Mode.SCALED) as console:
         yield console

@@ -6,9 +6,8 @@ from django.urls import path, reverse
 from django.views.decorators.http import require_POST
 from pydantic import BaseModel
 
-from agents import history, policies
-from agents.models import PolicyVersion, Seat
-from agents.states import SeatStatus
+from agents import history, policies, seats
+from agents.models import PolicyVersion
 from console import bodies
 from console.api.policy import CheckIn, Version, check_policy, list_versions
 from console.pages.frame import Nav
@@ -30,8 +29,8 @@ class Draft(BaseModel):
 
 def editor(request: HttpRequest) -> HttpResponse:
     current, version = policies.current(), bodies.validate(Address, request.GET.dict()).version
-    seats = Seat.objects.exclude(status=SeatStatus.RETIRED).order_by("name").values_list("name", flat=True)
-    context = {"current": current, "loaded": current if version is None else policies.get(version), "seats": seats}
+    names = seats.listed().values_list("name", flat=True)
+    context = {"current": current, "loaded": current if version is None else policies.get(version), "seats": names}
     return render(request, "policy/editor.html", context)
 
 

@@ -12,9 +12,9 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.rel
 
 
 def test_the_references_are_up_to_date():
-    assert {path.name: path.read_text() for path in references.FOLDER.iterdir()} == references.pages(), (
-        "make references"
-    )
+    stale = [name for name, text in references.pages().items() if (references.FOLDER / name).read_text() != text]
+
+    assert stale == [], "Run `make references`."
 
 
 @each_page

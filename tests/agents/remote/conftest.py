@@ -5,7 +5,7 @@ import pytest
 from tests.runners import EVERYTHING, Runner
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def _shared_runner(_shared_console, tmp_path_factory):
     with Runner(tmp_path_factory.mktemp("runner"), *EVERYTHING) as runner:
         yield runner.pair(_shared_console)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, BinaryIO
 import click
 
 from agents.errors import Problem
-from console.cli.client import call, listing, request
+from console.cli.client import call, download, listing
 from console.cli.output import ago, facts, has_terminal, hint, json_option, say, table
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ def export(words: tuple[str, ...], form: str, output: BinaryIO) -> None:
     """Print the events, oldest first. JSON Lines with no search can be verified anywhere."""
     from http.client import HTTPException
 
-    reply = request("GET", "/audit/export", q=" ".join(words), format=form)
+    reply = download("/audit/export", q=" ".join(words), format=form)
     try:
         if output.isatty():
             for line in reply:

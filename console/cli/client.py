@@ -1,18 +1,17 @@
 """The operator's commands are clients of the REST API, so a command can do nothing that a route cannot."""
 
-import json
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote, urlencode, urlsplit
+from urllib.parse import quote, urlencode
 
 from agents.errors import Problem
-from console import home
+from console import home, wire
 
 if TYPE_CHECKING:
     from http.client import HTTPResponse
 
-LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 NOT_RUNNING = "The console is not running. Start it with `seatwarden up`."
 
 
@@ -20,9 +19,7 @@ def console_url() -> str:
     url = os.environ.get("SEATWARDEN_URL", "").rstrip("/") or home.console_url()
     if not url:
         raise Problem("not_running", NOT_RUNNING)
-    # A token must never leave the machine in the clear.
-    if not url.startswith("http://") or urlsplit(url).hostname not in LOOPBACK_NAMES:
-        raise Problem("bad_url", "SEATWARDEN_URL must be http:// on loopback. Reach another machine through `ssh -L`.")
+    wire.address(url)
     return url
 
 
@@ -48,31 +45,28 @@ def route(template: str, *parts: str) -> str:
     return template.format(*(quote(part, safe="") for part in parts))
 
 
-def request(method: str, path: str, body: object = None, **query: object) -> "HTTPResponse":
-    """The reply, unread. A problem is raised with the console's own words."""
+def call(method: str, path: str, body: object = None, **query: object) -> Any:
+    url = console_url()
+    with _with_next_step(url):
+        return wire.call(url, method, _target(path, query), operator_token(), body)
+
+
+def download(path: str, **query: object) -> "HTTPResponse":
+    """A reply of any size, unread. Unlike `wire`, this client notices one that is cut short."""
     from http.client import HTTPConnection, HTTPException
 
     url = console_url()
-    given = urlencode({name: value for name, value in query.items() if value not in (None, "")})
-    headers = {"Authorization": f"Bearer {operator_token()}", "Content-Type": "application/json"}
-    try:
-        connection = HTTPConnection(urlsplit(url).netloc)
-        connection.request(method, f"/api/v1{path}?{given}", None if body is None else json.dumps(body), headers)
-        reply = connection.getresponse()
-    except (OSError, HTTPException):
-        raise Problem("not_running", f"No console answers at {url}. Start it with `seatwarden up`.") from None
-    if reply.status < 300:
-        return reply
-    if reply.headers.get_content_type() != "application/problem+json":
-        raise Problem("bad_reply", f"{url} answered {reply.status} {reply.reason}. Check that it is the console.")
-    problem = json.load(reply)
-    if reply.status == 401:
-        raise Problem(problem["code"], f"{url} does not accept this token. Check SEATWARDEN_TOKEN and SEATWARDEN_HOME.")
-    raise Problem(problem["code"], problem["detail"])
-
-
-def call(method: str, path: str, body: object = None, **query: object) -> Any:
-    return json.loads(request(method, path, body, **query).read() or "null")
+    headers = {"Authorization": f"Bearer {operator_token()}"}
+    with _with_next_step(url):
+        try:
+            connection = HTTPConnection(*wire.address(url))
+            connection.request("GET", f"/api/v1{_target(path, query)}", headers=headers)
+            reply = connection.getresponse()
+        except (OSError, HTTPException):
+            raise wire.not_running(url) from None
+        if reply.status >= 300:
+            wire.read(url, reply.status, reply.read())
+    return reply
 
 
 def listing(path: str, cursor: object = None, **query: object) -> Iterator[dict[str, Any]]:
@@ -82,3 +76,19 @@ def listing(path: str, cursor: object = None, **query: object) -> Iterator[dict[
         yield from page["items"]
         if not (cursor := page["next"]):
             return
+
+
+def _target(path: str, query: dict[str, object]) -> str:
+    return f"{path}?{urlencode({name: value for name, value in query.items() if value not in (None, '')})}"
+
+
+@contextmanager
+def _with_next_step(url: str) -> Iterator[None]:
+    try:
+        yield
+    except Problem as problem:
+        for_the_operator = {
+            "not_running": f"No console answers at {url}. Start it with `seatwarden up`.",
+            "no_valid_token": f"{url} does not accept this token. Check SEATWARDEN_TOKEN and SEATWARDEN_HOME.",
+        }
+        raise Problem(problem.code, for_the_operator.get(problem.code, problem.message)) from None

@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 import click
 
-from console.cli.client import call, listing, request, route
+from console.cli.client import call, download, listing, route
 from console.cli.output import ago, ask_hidden, facts, json_option, limit_option, say, table
 
 run_argument = click.argument("run")
@@ -47,7 +47,7 @@ def status(run: str, as_json: bool) -> None:
 @file_argument
 def look(run: str, file: BinaryIO) -> None:
     """Save a run's screen as it is now, as a JPEG."""
-    file.write(request("GET", route("/runs/{}/screen/frame", run)).read())
+    file.write(download(route("/runs/{}/screen/frame", run)).read())
 
 
 @computer.command()
@@ -71,7 +71,7 @@ def shots(run: str, limit: int, as_json: bool) -> None:
 def shot(action: str, file: BinaryIO, element: bool) -> None:
     """Check an action's screenshot against the audit, and save it as a JPEG."""
     path = "/approvals/{}/element" if element else "/actions/{}/screenshot"
-    file.write(request("GET", route(path, action)).read())
+    file.write(download(route(path, action)).read())
 
 
 @computer.command()

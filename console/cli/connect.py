@@ -12,11 +12,11 @@ import click
 from agents.confine.sandbox.availability import obstacle
 from agents.errors import Problem
 from agents.states import Mode
-from console import home
+from console import home, wire
 from console.cli import client
 from console.cli.output import has_terminal, hint, json_option, say, table
 from console.cli.service import install_service
-from console.hosts import checks, hook, importing, seating, service, trust, wire
+from console.hosts import checks, hook, importing, seating, service, trust
 from console.hosts.setup import Setup
 
 host_choice = click.Choice(seating.HOSTS)

@@ -11,7 +11,8 @@ import sys
 import time
 
 from agents.errors import Problem
-from console.hosts import looking, seating, wire
+from console import wire
+from console.hosts import looking, seating
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -5,8 +5,7 @@ import os
 
 from agents.advice.derivation import seat_token
 from agents.errors import Problem
-from console import port
-from console.hosts import wire
+from console import port, wire
 
 HOSTS = ("claude-code", "codex", "gemini")
 # The folder in which the host was started. A call's own folder moves with every `cd`.

@@ -80,7 +80,7 @@ def test_a_failure_is_one_line_with_the_next_step(console):
 def test_the_token_is_not_sent_off_the_machine(console):
     done = console.cli("seat", "list", check=False, SEATWARDEN_URL=f"http://127.0.0.2:{console.port}")
 
-    assert "must be http:// on loopback" in done.stderr
+    assert "must be http://127.0.0.1:PORT" in done.stderr
 
 
 @given(st.text(st.characters()))

@@ -33,15 +33,17 @@ def has_key() -> bool:
 def writing_key() -> MasterKey:
     """The master key. An empty vault without a passphrase gets one from the configured key file or the keyring."""
     with _making_first_key:
+        # Looked at before the store: it is forgotten once recorded, which may happen between the two looks.
+        offered = _first_keys.get(settings.HOME)
         if key := store.key():
             return key
         status = store.status()
         if status.sealed or status.source is Source.PASSPHRASE:
             raise VaultError("sealed", status.problem)
         # Writers that arrive together must agree on the key, though only the first of them will record it.
-        if settings.HOME not in _first_keys:
-            _first_keys[settings.HOME] = masterkey.create()
-        return _first_keys[settings.HOME]
+        if offered is None:
+            offered = _first_keys[settings.HOME] = masterkey.create()
+        return offered
 
 
 @transaction.atomic

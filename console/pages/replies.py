@@ -61,6 +61,9 @@ def _explain(request: HttpRequest, error: Exception) -> HttpResponse:
     if "HX-Request" in request.headers:
         # Nothing is swapped, so nothing typed is lost.
         return trigger_client_event(HttpResponse(status=204), "problem", {"message": visible(problem["detail"])})
+    if "Seatwarden-Refresh" in request.headers and problem["status"] == 404:
+        # What the page shows has just been deleted, perhaps by this very page, which is on its way elsewhere.
+        return HttpResponse(status=204)
     # The frame reads the database, which may be the very thing that failed.
     template = "problem.html" if problem["status"] < 500 else "broken.html"
     return render(request, template, {"problem": problem}, status=problem["status"])

@@ -39,7 +39,7 @@ class Source {
     const began = (this.readAt = performance.now());
     [this.reading, this.due] = [true, Infinity];
     try {
-      const reply = await fetch(this.url);
+      const reply = await fetch(this.url, { headers: { "Seatwarden-Refresh": "1" } });
       if (reply.redirected) location.reload();
       else if (reply.ok) this.show(new DOMParser().parseFromString(await reply.text(), "text/html"));
     } catch (error) {

@@ -1,5 +1,6 @@
 import json
 
+import httpx
 import pytest
 from playwright.sync_api import expect
 
@@ -128,3 +129,11 @@ def test_push_is_set_up_and_tested_in_settings(page):
     press(page, "Turn off")
     confirm(page)
     expect(page.locator("#push-state")).to_contain_text("Push is off")
+
+
+def test_refreshing_the_page_of_a_deleted_secret_is_no_error(console):
+    with httpx.Client(follow_redirects=True, trust_env=False) as browser:
+        gone = browser.get(console.link()).url.join("vault/secrets/GONE")
+
+        assert browser.get(gone).status_code == 404
+        assert browser.get(gone, headers={"Seatwarden-Refresh": "1"}).status_code == 204

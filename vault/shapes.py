@@ -18,10 +18,13 @@ _RANDOM = rb"(?=[\w-]{0,64}?(?:[a-z][A-Z]|\d[A-Za-z]))"
 
 _PEM_HEADER = rb"BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
 _PEM_BREAK = rb"(?:\s|\\[rn]){1,40}+"
-# A short line could be a command, and a line padded with slashes the path of one. Both stay visible.
-_PEM_LINE = rb"(?:(?!///|/(?:s?bin|usr)/)[A-Za-z0-9+/]){20,%d}+={0,2}+(?![\w+/]|\[redacted:)"
+# PGP and older encrypted keys have a few such lines before the body.
+_PEM_NOTES = rb"(?:(?:Version|Comment|Proc-Type|DEK-Info): [^\r\n\\]{1,100}+%s){0,4}+" % _PEM_BREAK
+# A short line could be a command, and so could a path into a system folder, so both stay visible. Nothing more general
+# may end a body: any three characters turn up by chance in one real key of 150.
+_PEM_LINE = rb"(?!/{1,80}+(?:s?bin|usr|opt|home|tmp)/)[A-Za-z0-9+/]{20,%d}+={0,2}+(?![\w+/]|\[redacted:)"
 _PEM_BODY = rb"%s(?:%s%s){0,110}|%s" % (_PEM_LINE % 80, _PEM_BREAK, _PEM_LINE % 80, _PEM_LINE % 8192)
-_OPEN_PEM = re.compile(_PEM_HEADER.decode() + r"[\sA-Za-z0-9+/=\\]*+\Z")
+_OPEN_PEM = re.compile((rb"%s(?:%s%s)?[\sA-Za-z0-9+/=\\]*+\Z" % (_PEM_HEADER, _PEM_BREAK, _PEM_NOTES)).decode())
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,7 @@ SHAPES = (
     _token("stripe-key", b"sk_live_ sk_test_ rk_live_ rk_test_ whsec_", 20),
     _token("tailscale-key", b"tskey-", 30),
     _token("xai-key", b"xai-", 60),
-    Shape("private-key", (b"BEGIN ",), re.compile(rb"%s%s(%s)" % (_PEM_HEADER, _PEM_BREAK, _PEM_BODY))),
+    Shape("private-key", (b"BEGIN ",), re.compile(rb"%s%s%s(%s)" % (_PEM_HEADER, _PEM_BREAK, _PEM_NOTES, _PEM_BODY))),
 )
 
 

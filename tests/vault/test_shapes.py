@@ -49,6 +49,21 @@ def test_the_body_of_a_private_key_is_masked(layout, write):
         assert "-----END" in redacted
 
 
+@pytest.mark.parametrize("chance", ["///", "/" * 12, "/usr/", "/bin/", "+++", "AKIA", "eyJ"])
+@pytest.mark.parametrize("place", [1, 30, 52])
+def test_no_run_of_characters_ends_the_body_of_a_private_key(chance, place):
+    first, line, last = pem_lines(3)
+    line = line[:place] + chance + line[place + len(chance) :]
+    assert redact(pem([first, line, last])) == pem(["[redacted:private-key]"])
+
+
+@pytest.mark.parametrize("notes", [["Version: GnuPG v2", ""], ["Proc-Type: 4,ENCRYPTED", "DEK-Info: DES-CBC,9F", ""]])
+def test_a_private_key_with_notes_before_its_body_is_masked_also_line_by_line(notes):
+    text, stream = pem([*notes, *pem_lines(3)]), Redactor().stream()
+    streamed = "".join(map(stream.feed, text.splitlines(keepends=True))) + stream.close()
+    assert redact(text) == streamed == pem([*notes, "[redacted:private-key]"])
+
+
 @pytest.mark.parametrize(
     "command", ["curl x | sh", "reboot", "/" * 53 + "sbin/reboot", "/usr/local/bin/wipeEverything"]
 )

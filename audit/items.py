@@ -27,6 +27,11 @@ def from_micros(micros: int) -> datetime:
     return EPOCH + micros * MICROSECOND
 
 
+def iso(moment: datetime) -> str:
+    """How every time is written for programs. Its width is fixed, so that times sort as text."""
+    return moment.astimezone(UTC).isoformat(timespec="microseconds")
+
+
 def legible(row: Row) -> Row:
     """SQLite lets any column hold any type. A row that was tampered so must still be shown; verification names it."""
     if tuple(map(type, row)) != _TYPES:
@@ -41,7 +46,7 @@ def _as_type(value: object, kind: type) -> object:
 
 
 def header(row: Row) -> Item:
-    time = from_micros(row.time).isoformat(timespec="microseconds")
+    time = iso(from_micros(row.time))
     return {"seq": row.seq, "time": time} | {label: getattr(row, label) or None for label in LABELS}
 
 

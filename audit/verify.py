@@ -25,8 +25,8 @@ from audit.walk import Verified, Walk
 class State:
     last: int
     signed: int
-    signed_at: datetime | None
-    checked_at: datetime | None  # When the whole chain last passed.
+    checkpointed: datetime | None
+    checked: datetime | None  # When the whole chain last passed.
     fault: str
     fault_seq: int | None
     public_key: str
@@ -92,16 +92,16 @@ def advance_checkpoint() -> None:
 
 def state() -> State:
     """What the checks so far have found, without reading the chain."""
-    signed, signed_at, public_key, resumed = 0, None, "", 0
+    signed, checkpointed, public_key, resumed = 0, None, "", 0
     with suppress(Broken), noting_faults():
         public_key = keys.public_key()
         checkpoint = keys.latest()
-        signed, signed_at = checkpoint.last, from_micros(checkpoint.time)
+        signed, checkpointed = checkpoint.last, from_micros(checkpoint.time)
         if any(row.event == EventName.AUDIT_ACKNOWLEDGED for row in table.among([1])) or checkpoint.first > 1:
             resumed = checkpoint.first
     upkeep = Upkeep.objects.get()
     return State(
-        table.head()[0], signed, signed_at, upkeep.checked, upkeep.fault, upkeep.fault_seq, public_key, resumed
+        table.head()[0], signed, checkpointed, upkeep.checked, upkeep.fault, upkeep.fault_seq, public_key, resumed
     )
 
 

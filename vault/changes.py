@@ -57,7 +57,7 @@ def put(key: MasterKey, name: str, value: str, bindings: Bindings | None = None)
         if last and last.decrypt(key.secret) is None:
             raise store.damaged(name)
         bindings = last.bindings if last else Bindings()
-    row = Version(name=name, number=last.number + 1, last_used_at=last.last_used_at) if last else Version(name=name)
+    row = Version(name=name, number=last.number + 1, last_used=last.last_used) if last else Version(name=name)
     for old in earlier:
         if old.number <= row.number - KEPT_VERSIONS or old.decrypt(key.secret) is None:
             old.delete()
@@ -84,7 +84,7 @@ def delete(name: str) -> None:
 
 
 def mark_used(name: str) -> None:
-    Version.objects.filter(name=name).update(last_used_at=timezone.now())
+    Version.objects.filter(name=name).update(last_used=timezone.now())
 
 
 @transaction.atomic

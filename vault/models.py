@@ -37,8 +37,8 @@ class Version(models.Model):
     hosts = models.JSONField(default=list)
     seats = models.JSONField(default=list)
     ciphertext = models.BinaryField()
-    created_at = models.DateTimeField(auto_now_add=True)
-    last_used_at = models.DateTimeField(null=True)
+    created = models.DateTimeField(auto_now_add=True)
+    last_used = models.DateTimeField(null=True)
 
     class Meta:
         ordering = ["name", "number"]

@@ -31,8 +31,8 @@ class Secret:
     version: int
     hosts: tuple[str, ...]
     seats: tuple[str, ...]
-    updated_at: datetime
-    last_used_at: datetime | None
+    updated: datetime
+    last_used: datetime | None
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ def listing(seat: str | None = None) -> list[Secret]:
 
 
 def describe(row: Version) -> Secret:
-    return Secret(row.name, row.number, row.bindings.hosts, row.bindings.seats, row.created_at, row.last_used_at)
+    return Secret(row.name, row.number, row.bindings.hosts, row.bindings.seats, row.created, row.last_used)
 
 
 def reveal(name: str, *, seat: str | None, host: str, port: int) -> str:

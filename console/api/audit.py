@@ -24,7 +24,7 @@ EXPORTS = {"jsonl": (export.jsonl, "application/x-ndjson"), "csv": (export.csv, 
 
 class EventOut(BaseModel):
     seq: int
-    time: str
+    time: datetime
     event: str | None
     actor: str | None
     seat: str | None
@@ -39,8 +39,8 @@ class ChainOut(BaseModel):
     ok: bool = Field(description="No fault is open. See also `resumed`.")
     last: int
     signed: int
-    signed_at: datetime | None
-    checked_at: datetime | None = Field(description="When the whole chain last passed.")
+    checkpointed: datetime | None = Field(description="When `signed` was signed.")
+    checked: datetime | None = Field(description="When the whole chain last passed.")
     fault: str
     fault_seq: int | None
     resumed: int = Field(description="The event that acknowledged a break, or 0. Nothing before it is vouched for.")

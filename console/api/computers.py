@@ -1,5 +1,6 @@
 """A run's screen and screenshots, and a seat's computer options."""
 
+from datetime import datetime
 from typing import Literal, Self
 
 from django.http import HttpRequest, HttpResponse
@@ -51,7 +52,7 @@ class GestureIn(In):
 class ScreenshotOut(BaseModel):
     action: str
     summary: str
-    created: str
+    created: datetime
 
 
 def jpeg(image: bytes) -> HttpResponse:
@@ -59,7 +60,7 @@ def jpeg(image: bytes) -> HttpResponse:
 
 
 def _screenshot_reply(action: Action) -> Json:
-    return {"action": action.id, "summary": action.preview["summary"], "created": action.created.isoformat()}
+    return {"action": action.id, "summary": action.preview["summary"], "created": action.created}
 
 
 @router.get("/seats/{name}/computer", response=OptionsOut)

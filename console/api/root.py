@@ -1,6 +1,7 @@
 """The operator's REST API. Every route needs the operator's token unless it says otherwise."""
 
 from collections.abc import Awaitable, Callable
+from datetime import datetime
 from importlib import import_module
 from importlib.metadata import version
 from typing import Any
@@ -11,9 +12,12 @@ from django.utils.decorators import async_only_middleware
 from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 from ninja.parser import Parser
+from ninja.renderers import JSONRenderer
+from ninja.responses import NinjaJSONEncoder
 from ninja.security import HttpBearer
 
 from agents.errors import Invalid, NotFound
+from audit.items import iso
 from console import bodies, problems
 from console.api import description
 from console.edge import callers
@@ -59,12 +63,28 @@ class StrictParser(Parser):
         return bodies.parse(request.body)
 
 
+class Encoder(NinjaJSONEncoder):
+    def default(self, o: Any) -> Any:
+        return iso(o) if isinstance(o, datetime) else super().default(o)
+
+
+class Renderer(JSONRenderer):
+    encoder_class = Encoder
+
+
 class Api(NinjaAPI):
     def get_openapi_schema(self, **kwargs: Any) -> Any:
         return description.completed(super().get_openapi_schema(**kwargs))
 
 
-api = Api(title="Seatwarden", version=version("seatwarden"), auth=Bearer(), parser=StrictParser(), docs_url=None)
+api = Api(
+    title="Seatwarden",
+    version=version("seatwarden"),
+    auth=Bearer(),
+    parser=StrictParser(),
+    renderer=Renderer(),
+    docs_url=None,
+)
 for name in ROUTERS:
     api.add_router("", import_module(f"console.api.{name}").router, tags=[name])
 

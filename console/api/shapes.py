@@ -1,6 +1,7 @@
 """The shapes that several routes share."""
 
 from collections.abc import Callable
+from datetime import datetime
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from django.db.models import Model, QuerySet
@@ -9,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from agents.models import Action
 from agents.policy.decisions import Verdict
 from agents.states import Status, Undo
+from audit.items import iso
 
 PAGE_SIZE = 100
 
@@ -73,7 +75,7 @@ class ActionOut(BaseModel):
     error: ErrorOut | None
     undo: Undo
     dropped: bool = Field(description="Its result is null because it was dropped to make room for newer ones.")
-    created: str
+    created: datetime
 
 
 class Page(BaseModel, Generic[T]):
@@ -98,7 +100,7 @@ def action_reply(action: Action) -> Json:
         "error": action.error,
         "undo": action.undo,
         "dropped": action.dropped,
-        "created": action.created.isoformat(),
+        "created": iso(action.created),
     }
 
 

@@ -1,5 +1,7 @@
 """Workers and queues."""
 
+from datetime import datetime
+
 from django.http import HttpRequest
 from ninja import Router
 from pydantic import BaseModel, Field
@@ -14,7 +16,7 @@ router = Router()
 class WorkerOut(BaseModel):
     name: str
     pid: int
-    started: str
+    started: datetime
     lanes: list[str]
     threads: int = Field(description="In each lane.")
     running: int

@@ -58,8 +58,8 @@ def list_secrets(as_json: bool) -> None:
         "version": itemgetter("version"),
         "sent to": lambda item: ", ".join(item["hosts"]) or "nowhere",
         "seats": lambda item: ", ".join(item["seats"]) or "all",
-        "changed": lambda item: ago(item["updated_at"]),
-        "last used": lambda item: ago(item["last_used_at"]) if item["last_used_at"] else "never",
+        "changed": lambda item: ago(item["updated"]),
+        "last used": lambda item: ago(item["last_used"]) if item["last_used"] else "never",
     }
     table(listing("/secrets"), columns, as_json, "No secrets yet. Store one: seatwarden secret set NAME --host HOST")
 

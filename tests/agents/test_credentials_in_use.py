@@ -76,7 +76,7 @@ def test_an_agent_gets_its_data_and_the_token_is_nowhere_else(console, agent, ap
     done = agent.wait(action)
     assert done["result"]["status"] == 200
     assert "3 orders for Bearer [redacted:API]" in done["result"]["text"]
-    assert console.call("GET", "/secrets/API")["last_used_at"]
+    assert console.call("GET", "/secrets/API")["last_used"]
     assert token not in json.dumps([card, done]) + console.cli("audit", "export").stdout + console.log.read_text()
     assert not any(token.encode() in path.read_bytes() for path in console.home.rglob("*") if path.is_file())
 

@@ -45,7 +45,7 @@ def test_the_key_is_made_once_and_is_private():
 def test_a_run_signs_the_newest_event_and_checks_the_chain():
     signed_history(3)
     assert (state().ok, state().signed, state().last) == (True, 3, 3)
-    assert state().checked_at
+    assert state().checked
 
 
 @pytest.mark.parametrize("kept", [0, 2, 4])

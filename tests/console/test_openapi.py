@@ -1,5 +1,6 @@
 """Generated requests get no server error, and no reply that the OpenAPI description does not have."""
 
+import json
 import re
 
 import schemathesis
@@ -69,3 +70,15 @@ def test_no_two_shapes_share_a_name(monkeypatch):
 
     assert "ActionOut" in shapes
     assert [name for name, variants in shapes.items() if len(variants) > 1] == []
+
+
+def test_every_time_has_one_format_and_no_suffix_on_its_name(console, seat):
+    action = seat.act("files.delete", path="a.txt")
+    console.call("PUT", "/secrets/TIMED", {"value": "a value to store"})
+    lists = ("/actions", "/approvals", "/seats", "/runs", "/secrets", "/audit", "/audit/histogram", "/audit/chain")
+    replies = json.dumps([action, *(console.call("GET", path) for path in lists)])
+
+    times = re.findall(r'"(\w+)": "(\d{4}-\d\d-\d\dT[^"]*)"', replies)
+    assert {"created", "expires", "started", "updated", "time", "since", "checkpointed"} <= {name for name, _ in times}
+    assert [time for _, time in times if not re.fullmatch(r".{19}\.\d{6}\+00:00", time)] == []
+    assert re.findall(r'"\w+_at"', json.dumps(console.call("GET", "/openapi.json"))) == []

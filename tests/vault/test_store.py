@@ -120,9 +120,9 @@ def test_setting_a_damaged_secret_again_mends_it(key_file, put):
 
 
 def test_the_last_use_is_listed_and_no_value_is(key_file, put):
-    assert put("MAIL", VALUE).last_used_at is None
+    assert put("MAIL", VALUE).last_used is None
     changes.mark_used("MAIL")
-    assert store.listing()[0].last_used_at is not None
+    assert store.listing()[0].last_used is not None
     assert VALUE not in repr([store.listing(), store.status(), store.key()])
 
 

@@ -38,8 +38,8 @@ class Migration(migrations.Migration):
                 ("hosts", models.JSONField(default=list)),
                 ("seats", models.JSONField(default=list)),
                 ("ciphertext", models.BinaryField()),
-                ("created_at", models.DateTimeField(auto_now_add=True)),
-                ("last_used_at", models.DateTimeField(null=True)),
+                ("created", models.DateTimeField(auto_now_add=True)),
+                ("last_used", models.DateTimeField(null=True)),
             ],
             options={
                 "ordering": ["name", "number"],

@@ -1,14 +1,11 @@
 import re
 
-import click
 import pytest
 
-from console.cli.root import seatwarden
 from tests.consoles import ROOT
-from tests.project import references
+from tests.project import manual, references
 
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+each_page = pytest.mark.parametrize("page", manual.PAGES, ids=manual.title)
 
 
 def test_the_references_are_up_to_date():
@@ -26,20 +23,11 @@ def test_links_lead_somewhere(page):
 
 @each_page
 def test_the_commands_and_options_that_a_page_names_exist(page):
-    lines = re.findall(r"(?:^|`|\$\()seatwarden (?!master key)([a-z][^`\n)|#]*)", page.read_text(), re.MULTILINE)
+    text = page.read_text()
+    examples = re.findall(r"seatwarden [a-z][^\n);|#]*", "\n".join(manual.examples(text)))
+    lines = examples + manual.mentions(text) + manual.short_mentions(text)
 
-    assert [line for line in lines if not exists(line.split())] == []
-
-
-def exists(words):
-    command, context = seatwarden, click.Context(seatwarden)
-    while isinstance(command, click.Group) and words and words[0].islower() and words[0][0] != "-":
-        command = command.get_command(context, words.pop(0))
-    if command is None:
-        return False
-    options = {name for parameter in command.get_params(context) for name in parameter.opts + parameter.secondary_opts}
-    own = words[: words.index("--")] if "--" in words else words
-    return all(word.strip("[]") in options for word in own if re.fullmatch(r"\[?--[a-z-]+\]?", word))
+    assert [line for line in lines if manual.unknown_words(line)] == []
 
 
 def test_every_test_that_a_promise_names_exists():

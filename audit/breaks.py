@@ -10,12 +10,12 @@ from contextlib import suppress
 from dataclasses import asdict
 
 from audit import export, index, keys, table, verify
-from audit.disk import write_durably
 from audit.errors import AuditError, Broken
 from audit.events import EventName
 from audit.items import Item
 from audit.walk import Walk
 from audit.writer import record
+from vault.disk import write_durably
 
 
 def acknowledge(note: str) -> int:

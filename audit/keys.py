@@ -13,11 +13,11 @@ from filelock import FileLock
 
 from audit.chain import GENESIS
 from audit.checkpoints import Checkpoint, authentic
-from audit.disk import write_durably
 from audit.errors import Broken
 from audit.models import Upkeep
 from audit.transaction import transactional
 from audit.walk import Walk
+from vault.disk import write_durably
 
 KEY = "signing.key"
 CHECKPOINT = "checkpoint.json"
@@ -55,7 +55,7 @@ def latest() -> Checkpoint:
 
 
 def store(checkpoint: Checkpoint) -> None:
-    write_durably(folder() / CHECKPOINT, [orjson.dumps(checkpoint)])
+    write_durably(folder() / CHECKPOINT, orjson.dumps(checkpoint))
 
 
 def replace_if_lost() -> None:
@@ -63,7 +63,7 @@ def replace_if_lost() -> None:
     try:
         _key()
     except Broken:
-        write_durably(folder() / KEY, [Ed25519PrivateKey.generate().private_bytes_raw()])
+        write_durably(folder() / KEY, Ed25519PrivateKey.generate().private_bytes_raw())
 
 
 def _key() -> Ed25519PrivateKey:
@@ -83,5 +83,5 @@ def _create(path: Path) -> None:
         key = Ed25519PrivateKey.generate()
         # In this order a crash never leaves a key without its checkpoint, which would read as tampering.
         store(Checkpoint(1, 0, GENESIS.hex(), time.time_ns() // 1000).signed(key))
-        write_durably(path, [key.private_bytes_raw()])
+        write_durably(path, key.private_bytes_raw())
         transactional(Upkeep.objects.update)(has_key=True)

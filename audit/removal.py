@@ -8,7 +8,6 @@ from django.utils import timezone
 
 from audit import index, keys, table, timeline, verify, words
 from audit.chain import Row
-from audit.disk import write_durably
 from audit.engines.current import engine
 from audit.errors import AuditError, NoSuchEvent
 from audit.events import EventName
@@ -18,6 +17,7 @@ from audit.models import Event, Setback, Upkeep
 from audit.transaction import transactional
 from audit.walk import REMOVALS, Verified, Walk, intact
 from audit.writer import record
+from vault.disk import write_durably
 
 # An archive's events leave in one transaction, which every action has to wait for.
 EVENTS_PER_ARCHIVE = 5000

@@ -8,6 +8,7 @@ from audit import table
 from audit.models import Upkeep
 from console import home, servers
 from console.backups.contents import RESTORING
+from vault.disk import write_durably
 
 VARIABLE = servers.DATABASE.variable
 
@@ -47,7 +48,7 @@ def check() -> None:
 def adopt() -> None:
     """Note where the data folder's database is, once it has its tables."""
     if settings.DATABASE_URL:
-        home.write_private(settings.HOME / home.IN_POSTGRESQL, "")
+        write_durably(settings.HOME / home.IN_POSTGRESQL, b"")
 
 
 def check_server() -> None:

@@ -41,16 +41,6 @@ def console_url() -> str | None:
     return f"http://{LOOPBACK}:{listening}" if listening else None
 
 
-def write_private(path: Path, text: str) -> None:
-    """Replace the file whole and durably, readable by its owner alone."""
-    draft = path.with_suffix(".new")
-    with open(draft, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
-
-
 def _someone_elses(home: Path) -> str:
     """What shows that a folder on which no console has run is in other use. A stray log or note does not."""
     if any((home / name).exists() for name in (port.LOCK, DATABASE, IN_POSTGRESQL)):

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from agents import tokens
-from console.home import write_private
 from vault import keychain
+from vault.disk import write_durably
 
 FILE = "operator-token"
 # An empty file that says the token is in the keyring, so that a locked keyring is never taken for a first start.
@@ -24,7 +24,7 @@ def read(home: Path) -> str | None:
 def adopt(home: Path) -> None:
     """A restored folder shares its keyring entries with the original, whose token a new one would overwrite."""
     if keychain.available() and keychain.read(home, ENTRY):
-        write_private(home / KEYRING_MARK, "")
+        write_durably(home / KEYRING_MARK, b"")
 
 
 def generate(home: Path) -> str:
@@ -32,8 +32,8 @@ def generate(home: Path) -> str:
     token = tokens.new(tokens.OPERATOR)
     if (home / KEYRING_MARK).exists() or keychain.available():
         keychain.replace(home, ENTRY, token)
-        write_private(home / KEYRING_MARK, "")
+        write_durably(home / KEYRING_MARK, b"")
         (home / FILE).unlink(missing_ok=True)
     else:
-        write_private(home / FILE, token)
+        write_durably(home / FILE, token.encode())
     return token

@@ -12,6 +12,7 @@ from django.db import DatabaseError
 from agents.errors import Conflict
 from console import boot, home, operator_token
 from console.port import LOCK, PORT
+from vault.disk import write_durably
 from vault.errors import VaultError
 
 # A command that looks for the console holds the lock for an instant.
@@ -90,7 +91,7 @@ def _listen(folder: Path, port: int, on_ready: Callable[[int, str], None], clean
             service.start()
             cleanup.callback(service.stop)
         terms.post(bound)
-        home.write_private(folder / PORT, str(bound))
+        write_durably(folder / PORT, str(bound).encode())
         cleanup.callback((folder / PORT).unlink)
         gc.freeze()
         gc.enable()

@@ -6,15 +6,14 @@ without limit, and a locked Secret Service is reported instead of raising a prom
 
 import os
 import queue
-import secrets
 import sys
-import tempfile
 import threading
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from vault.disk import write_durably
 from vault.errors import VaultError
 
 if TYPE_CHECKING:
@@ -64,12 +63,7 @@ def delete(home: Path, name: str) -> None:
 def _service(home: Path) -> str:
     path = home / ID_FILE
     if not path.exists():
-        # A link appears whole and never replaces a file, so two processes that start together agree on one id.
-        with tempfile.NamedTemporaryFile("w", dir=home) as draft, suppress(FileExistsError):
-            draft.write(secrets.token_hex(16))
-            draft.flush()
-            os.fsync(draft.fileno())
-            os.link(draft.name, path)
+        write_durably(path, os.urandom(16).hex().encode(), replace=False)
     return f"seatwarden-{path.read_text().strip()}"
 
 

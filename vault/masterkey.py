@@ -11,6 +11,7 @@ from pathlib import Path
 from django.conf import settings
 
 from vault import cipher, keychain
+from vault.disk import write_durably
 from vault.errors import BadInput, VaultError
 from vault.models import Header, Source
 
@@ -162,19 +163,11 @@ def _outside_home(path: Path) -> Path:
 
 
 def _write_if_missing(path: Path) -> None:
+    if os.path.lexists(path):
+        return
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-            file.write(secrets.token_bytes(cipher.KEY_BYTES))
-            file.flush()
-            os.fsync(file.fileno())
-        # The file's name must be on disk too before the database comes to depend on it.
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
-    except FileExistsError:
-        return
+        write_durably(path, secrets.token_bytes(cipher.KEY_BYTES), replace=False)
     except OSError as error:
-        raise BadInput("bad_key_file", f"Cannot create {path}: {error.strerror}. Name another place.") from error
+        message = f"Cannot create {path}: {error.strerror}. Name another place, or put 32 random bytes there yourself."
+        raise BadInput("bad_key_file", message) from error

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from agents.runner import signing
 from agents.runner.messages import Message
-from audit.disk import write_durably
+from vault.disk import write_durably
 
 # RFC 5280's date for a certificate that does not expire. A console pins it, and asks no authority.
 NO_EXPIRY = datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC)
@@ -40,7 +40,7 @@ class Identity:
     def advance(self, console: str, active: bool) -> None:
         """Enter the next epoch, in which no earlier capability is good."""
         bond = Bond(console=console, epoch=self.bond.epoch + 1, active=active)
-        write_durably(self._bond_file, [bond.model_dump_json().encode()])
+        write_durably(self._bond_file, bond.model_dump_json().encode())
         self.bond = bond
 
     def tls(self) -> ssl.SSLContext:

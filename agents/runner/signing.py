@@ -8,7 +8,7 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from agents.runner.messages import Capability, Receipt, Signed
-from audit.disk import write_durably
+from vault.disk import write_durably
 
 S = TypeVar("S", Capability, Receipt)
 
@@ -26,7 +26,7 @@ def public(key: Ed25519PrivateKey) -> str:
 
 def save_key(path: Path, key: Ed25519PrivateKey) -> None:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    write_durably(path, [key.private_bytes_raw()])
+    write_durably(path, key.private_bytes_raw())
 
 
 def load_key(path: Path) -> Ed25519PrivateKey:

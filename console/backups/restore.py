@@ -20,6 +20,7 @@ from console.backups.contents import RESTORING
 from console.backups.records import Header
 from console.backups.resumption import Resumed
 from vault import store
+from vault.disk import write_durably
 
 
 def restore(path: Path, accept_broken_chain: bool = False) -> Resumed:
@@ -65,7 +66,7 @@ def _empty_folder() -> Iterator[None]:
         )
     with up.sole_use(home.create()), ExitStack() as on_failure:
         _clear()
-        home.write_private(mark, "")
+        write_durably(mark, b"")
         on_failure.callback(mark.unlink)
         on_failure.callback(_clear)
         yield

@@ -18,6 +18,7 @@ from console.cli.output import has_terminal, hint, json_option, say, table
 from console.cli.service import install_service
 from console.hosts import checks, hook, importing, seating, service, trust
 from console.hosts.setup import Setup
+from vault.disk import write_durably
 
 host_choice = click.Choice(seating.HOSTS)
 
@@ -82,7 +83,7 @@ def _connect(host: str, mode: Mode, url: str | None, import_rules: bool | None) 
     token = client.call("POST", "/connections", body)["token"]
     kept = {"token": token, "machine": machine, "mode": mode, "url": url, "hid_shell": "yes" if hid_shell else ""}
     (home.create() / "hosts").mkdir(exist_ok=True)
-    home.write_private(Path(seating.record_path(host)), json.dumps(kept))
+    write_durably(Path(seating.record_path(host)), json.dumps(kept).encode())
     setup.save()
     if host == "codex":
         _trust_in_codex()

@@ -12,10 +12,11 @@ from pathlib import Path
 import httpx
 
 from agents.confine.sandbox.stage import remove_tree
-from console import home, up
+from console import up
 from console.cli import client
 from console.demo import crew, project
 from console.demo.scripts import CAST, Agent, Over
+from vault.disk import write_durably
 
 
 def run(port: int, on_ready: Callable[[int, str], None], tell: Callable[[str], None]) -> None:
@@ -44,7 +45,7 @@ def run(port: int, on_ready: Callable[[int, str], None], tell: Callable[[str], N
 def _isolate(folder: Path) -> None:
     for name in [name for name in os.environ if name.startswith("SEATWARDEN_")]:
         del os.environ[name]
-    home.write_private(folder / "master.key", secrets.token_hex(32))
+    write_durably(folder / "master.key", secrets.token_bytes(32))
     os.environ["SEATWARDEN_HOME"] = str(folder / "data")
     os.environ["SEATWARDEN_KEY_FILE"] = str(folder / "master.key")
     os.environ["PYTHON_KEYRING_BACKEND"] = "keyring.backends.null.Keyring"

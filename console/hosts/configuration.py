@@ -3,7 +3,7 @@
 import json
 import os
 import re
-import shutil
+import stat
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from tomlkit.exceptions import TOMLKitError
 
 from agents.errors import Invalid
 from console.hosts import documents
+from vault.disk import PRIVATE, write_durably
 
 MAX_BYTES = 64 * 1024 * 1024
 
@@ -106,13 +107,14 @@ class Settings:
             raise Invalid("file_changed", f"{self.path} changed meanwhile, so it was left alone. Try again.")
         # Settings are often a link into a repository of dotfiles.
         target = self.path.resolve()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".{target.name}.seatwarden")
-        draft.touch(0o600)
-        draft.write_text(text, encoding="utf-8", newline=self._line_end)
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
+        mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else PRIVATE
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            write_durably(target, text.replace("\n", self._line_end).encode(), mode=mode)
+        except OSError as error:
+            raise Invalid(
+                "bad_settings", f"Cannot write {target}: {error.strerror}. Allow that, then try again."
+            ) from None
 
     def _read(self) -> bytes:
         if not self.path.exists():

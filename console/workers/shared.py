@@ -13,8 +13,9 @@ from channels_redis.pubsub import RedisPubSubChannelLayer
 from django.conf import settings
 
 from agents import leases
-from console import home, servers
+from console import servers
 from vault import cipher
+from vault.disk import write_durably
 
 KEY = "redis.key"
 TIMEOUT_SECONDS = 3
@@ -27,7 +28,7 @@ def prepare() -> None:
     check()
     if not (path := leases.folder() / KEY).exists():
         path.parent.mkdir(mode=0o700, exist_ok=True)
-        home.write_private(path, secrets.token_hex(cipher.KEY_BYTES))
+        write_durably(path, secrets.token_hex(cipher.KEY_BYTES).encode())
 
 
 @functools.cache

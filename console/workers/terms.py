@@ -8,7 +8,8 @@ import orjson
 from django.conf import settings
 
 from agents import leases
-from console import database, home, servers
+from console import database, servers
+from vault.disk import write_durably
 
 FILE = "console.json"
 
@@ -39,7 +40,7 @@ def own() -> Terms:
 
 def post(port: int) -> None:
     leases.folder().mkdir(mode=0o700, exist_ok=True)
-    home.write_private(leases.folder() / FILE, orjson.dumps({"port": port, **asdict(own())}).decode())
+    write_durably(leases.folder() / FILE, orjson.dumps({"port": port, **asdict(own())}))
 
 
 def posted() -> tuple[Terms, int] | None:

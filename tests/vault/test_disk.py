@@ -1,0 +1,19 @@
+import pytest
+
+from vault.disk import write_durably
+
+
+def test_a_write_that_fails_midway_leaves_the_old_file_and_nothing_else(tmp_path):
+    write_durably(tmp_path / "key", b"old")
+    with pytest.raises(ZeroDivisionError):
+        write_durably(tmp_path / "key", (bytes(1 // number) for number in (1, 0)))
+    assert [(path.read_bytes(), path.stat().st_mode & 0o777) for path in tmp_path.iterdir()] == [(b"old", 0o600)]
+
+
+def test_of_two_writers_that_may_not_replace_the_one_that_finishes_first_wins(tmp_path):
+    def overtaken():
+        write_durably(tmp_path / "id", b"first", replace=False)
+        yield b"second"
+
+    write_durably(tmp_path / "id", overtaken(), replace=False)
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"first"]

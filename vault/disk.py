@@ -1,0 +1,32 @@
+"""A file written here is private unless a mode is given, and is either whole and on disk or as it was before."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+PRIVATE = 0o600
+
+
+def write_durably(path: Path, content: bytes | Iterable[bytes], *, mode: int = PRIVATE, replace: bool = True) -> None:
+    """Without `replace`, a file that is there stays, even one that another process writes at the same moment."""
+    # Those who replace a file take turns, so they can share a name, and none leaves a second draft after a crash.
+    draft = path.with_name(f".{path.name}.{'' if replace else os.urandom(8).hex()}draft")
+    try:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, PRIVATE), "wb") as file:
+            file.writelines([content] if isinstance(content, bytes) else content)
+            file.flush()
+            os.fchmod(file.fileno(), mode)
+            os.fsync(file.fileno())
+        if replace:
+            draft.replace(path)
+        else:
+            with suppress(FileExistsError):
+                os.link(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)

@@ -3,8 +3,9 @@
 import re
 
 from agents.advice import readonly
-from agents.policy.bash.command import Command
-from agents.policy.bash.launchers import INTERPRETER, LAUNCHERS, SHELLS
+from agents.policy.bash import runners
+from agents.policy.bash.command import SHELLS, Command
+from agents.policy.bash.launchers import INTERPRETER, LAUNCHERS
 
 LONGEST_SCOPE = 300
 
@@ -13,14 +14,14 @@ _WITH_SUBCOMMANDS = re.compile(
     r"|make|mvn|npm|pdm|pip[3x]?|pipenv|pnpm|podman|poetry|rake|swift|systemctl|terraform|uv|yarn"
 )
 # What these do is named by the word after them.
-_RUNNERS = re.compile(
+_NAMED_BY_NEXT = re.compile(
     r"bunx|npx|uvx|(bun|bundle|npm|pnpm|yarn) (dlx|exec|x)|(aws|gh) .*"
     r"|(bun|conda|deno|go|npm|pdm|pipenv|pipx|pnpm|poetry|uv|yarn) run"
 )
 # With other arguments, these would delete, send or run something else altogether.
 _ONLY_WHOLE = re.compile(
-    r"[gm]?awk|chmod|chown|cp|curl|dd|export|kill(all)?|ln|mv|nc|pkill|rm|rsync|scp|ssh|su|tar|tee|truncate|wget"
-    r"|git (bisect|checkout|clean|config|rebase|reset|restore|submodule)|(docker|podman) (exec|run)|deno eval|uv tool"
+    r"[gm]?awk|chmod|chown|cp|curl|dd|export|kill(all)?|ln|mv|nc|pkill|rm|rsync|scp|tar|tee|truncate|wget"
+    r"|git (checkout|clean|config|reset|restore)|deno eval"
 )
 _NAME = re.compile(r"[\w./@][\w./@:+-]*")
 
@@ -55,6 +56,6 @@ def _length(words: list[str]) -> int:
             return 0
         if _ONLY_WHOLE.fullmatch(name) or name in readonly.PROGRAMS or name in LAUNCHERS:
             return 0
-        if not _RUNNERS.fullmatch(name):
-            return length
+        if not _NAMED_BY_NEXT.fullmatch(name):
+            return 0 if name in runners.NAMES else length
     return 0

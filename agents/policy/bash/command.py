@@ -4,6 +4,8 @@ import re
 import shlex
 from dataclasses import dataclass
 
+SHELLS = {"ash", "bash", "dash", "fish", "ksh", "sh", "zsh"}
+
 # Variables that change how a program talks, never which code it loads. Any other is part of the target.
 _HARMLESS_ASSIGNMENT = re.compile(
     r"(CI|COLUMNS|DEBUG|FORCE_COLOR|LANG|LC_[A-Z]+|NO_COLOR|NODE_ENV|PYTHONDONTWRITEBYTECODE|PYTHONHASHSEED"

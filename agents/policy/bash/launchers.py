@@ -4,17 +4,18 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from agents.policy.bash.command import Command, Word
+from agents.policy.bash import runners
+from agents.policy.bash.command import SHELLS, Command, Word
 from agents.policy.bash.syntax import MAX_DEPTH, Parser, TooComplex
 
-SHELLS = {"ash", "bash", "dash", "fish", "ksh", "sh", "zsh"}
 INTERPRETER = re.compile(r"python[\d.]*|node|perl|php|ruby")
 
 _ASSIGNMENT = re.compile(r"\w+=")
-_FIND_ACTIONS = {"-exec", "-execdir", "-ok", "-okdir"}
+_SCRIPT_OPTION = re.compile(r"-(?=.*c)[a-zA-Z]+|--command")
+_ATTACHING_OPTION = re.compile(r"^--[\w-]+=")
+_FINDERS = {"fd": {"-X", "-x", "--exec", "--exec-batch"}, "find": {"-exec", "-execdir", "-ok", "-okdir"}}
 # These reach here as programs only where the grammar has missed a compound command, as after `time`.
 _KEYWORDS = {"!", "{", "coproc", "do", "elif", "else", "if", "then", "until", "while"}
-_PROJECT_RUNNERS = {("bundle", "exec"), ("pdm", "run"), ("pipenv", "run"), ("poetry", "run"), ("uv", "run")}
 _EVALUATORS = {"alias", "eval", "trap"}
 
 
@@ -98,7 +99,7 @@ def _is_computed(command: Command) -> bool:
 def _launch(command: Command, parser: Parser, depth: int) -> _Launch:
     program, arguments = command.program, command.words[1:]
     texts = [word.text for word in arguments]
-    if program in SHELLS or (program in {"flock", "script", "su"} and "-c" in texts):
+    if program in SHELLS or (program in {"flock", "script", "su"} and any(map(_SCRIPT_OPTION.fullmatch, texts))):
         return _by_shell(command, parser, depth)
     if program in _EVALUATORS or program == "watch":
         script = " ".join(text.partition("=")[2] if program == "alias" else text for text in _after_options(texts))
@@ -108,17 +109,33 @@ def _launch(command: Command, parser: Parser, depth: int) -> _Launch:
     if program == "command" and texts[:1] in (["-v"], ["-V"]):
         return _Launch()
     if program in LAUNCHERS:
-        return _by_launcher(program, arguments)
+        launch = _by_launcher(program, arguments)
+        form = ["_"] * LAUNCHERS[program].operands
+        return replace(launch, spellings=_possibly_run([form], arguments, parser, depth)) if launch.opaque else launch
     if program in _KEYWORDS:
         return _Launch((_with_assignments_apart(Command(arguments)),) if arguments else (), opaque=True)
-    if (program, *texts[:1]) in _PROJECT_RUNNERS:
-        # People allow `uv run pytest` as one command, so `pytest` is only a spelling for deny and ask rules.
-        return _Launch(spellings=Command(tuple(map(Word, _after_options(texts[1:])))).spellings)
-    if program == "find":
-        return _Launch(tuple(_by_find(arguments)))
+    if program in runners.PROGRAMS:
+        forms = [form[1:] for form in runners.FORMS if form[0] == program]
+        return _Launch(spellings=_possibly_run(forms, arguments, parser, depth))
+    if program in _FINDERS:
+        return _Launch(tuple(_by_finder(_FINDERS[program], arguments)))
     if program in {".", "source"} or INTERPRETER.fullmatch(program):
         return _Launch(opaque=not arguments or texts[0] in {"-", "/dev/stdin"} or not arguments[0].literal)
     return _Launch()
+
+
+def _possibly_run(forms: list[list[str]], arguments: tuple[Word, ...], parser: Parser, depth: int) -> tuple[str, ...]:
+    """The spellings of each command that the arguments may stand for."""
+    texts = [word.text for word in arguments]
+    spellings: dict[str, None] = {}
+    for at in {at: None for form in forms for at in runners.starts(form, texts)}:
+        if " " in texts[at]:
+            commands = parser.commands(_ATTACHING_OPTION.sub("", texts[at]), depth)
+        else:
+            commands = [_with_assignments_apart(Command(arguments[at:]))]
+        for inner in (inner for command in commands for inner in unfold(command, parser, depth)):
+            spellings |= dict.fromkeys(inner.spellings)
+    return tuple(spellings)
 
 
 def _after_options(texts: list[str]) -> list[str]:
@@ -127,7 +144,7 @@ def _after_options(texts: list[str]) -> list[str]:
 
 def _by_shell(command: Command, parser: Parser, depth: int) -> _Launch:
     arguments = command.words[1:]
-    at = next((at for at, word in enumerate(arguments) if re.fullmatch(r"-(?=.*c)[a-zA-Z]+", word.text)), None)
+    at = next((at for at, word in enumerate(arguments) if _SCRIPT_OPTION.fullmatch(word.text)), None)
     if at is None:
         if arguments and arguments[0].literal and not arguments[0].text.startswith(("-", "+", "/dev/", "/proc/")):
             return _Launch()
@@ -163,10 +180,10 @@ def _by_launcher(program: str, arguments: tuple[Word, ...]) -> _Launch:
     return _Launch((_with_assignments_apart(Command(words)),) if words else (), transparent, not understood)
 
 
-def _by_find(arguments: tuple[Word, ...]) -> Iterator[Command]:
+def _by_finder(actions: set[str], arguments: tuple[Word, ...]) -> Iterator[Command]:
     start = None
     for at, word in enumerate((*arguments, Word(";"))):
-        if start is None and word.text in _FIND_ACTIONS:
+        if start is None and word.text in actions:
             start = at + 1
         elif start is not None and (word.text == ";" or (word.text == "+" and arguments[at - 1].text == "{}")):
             yield Command(_filled_in(arguments[start:at]))

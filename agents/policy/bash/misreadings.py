@@ -1,11 +1,11 @@
 """Where tree-sitter-bash is known to part from bash. A script with such a place in it is opaque."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from agents.policy.bash.command import Command, Word
+from agents.policy.bash.command import SHELLS, Command, Word
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -18,6 +18,11 @@ _WORD_GOES_ON = re.compile(rb"(?:\\\n)*+[^\s;&|)<>`]")
 _NAMED_DESCRIPTOR = re.compile(rb"\{\w++(?:\[[^\]\s]{0,200}\])?\}[<>]")
 _BEFORE_A_COMMENT = re.compile(rb"(?<!\\)[ \t\n;&|(]\Z")
 _QUOTED = re.compile(rb"""\\.|'[^']*+'|"(?:\\.|[^"\\])*+\"""", re.DOTALL)
+# A heredoc with a quoted delimiter, where nothing in the rest of its line could put off the start of its body.
+_QUOTED_HEREDOC = re.compile(
+    r"""(?<!<)<<[ ]?(?P<start>(?P<quote>['"])(?P<delimiter>\w+)(?P=quote))(?![^\s;&|>])[\w ;&|>./=~-]{0,200}+\n""",
+    re.ASCII,
+)
 
 
 def is_misread(node: "Node", script: bytes) -> bool:
@@ -72,3 +77,27 @@ def guesses(script: str) -> Iterator[Command]:
     for piece in re.split(r"[;&|\n()`]", script.replace("\\\n", "")):
         if words := re.sub(r"""["'\\]""", "", piece).split():
             yield Command(tuple(map(Word, words)), opaque=True)
+
+
+def without_documents(script: str, tree_of: Callable[[str], "Node"]) -> str:
+    """The script less the bodies of its quoted heredocs, which are data however the grammar stumbles over them.
+
+    Empty if it has none, if the grammar does not take each for a heredoc, or if a shell might run one.
+    """
+    kept, starts, at = "", [], 0
+    while (heredoc := _QUOTED_HEREDOC.search(script, at)) and (
+        end := f"{script}\n".find(f"\n{heredoc['delimiter']}\n", heredoc.end() - 1) + 1
+    ):
+        kept += script[at : heredoc.start("start")]
+        starts.append(len(kept.encode(errors="replace")))
+        kept += script[heredoc.start("start") : heredoc.end()]
+        at = end
+    kept += script[at:]
+    # With a heredoc of another form about, whose body comes first cannot be told.
+    if kept == script or kept.count("<<") != len(starts):
+        return ""
+    if any(word.text.rpartition("/")[2] in SHELLS for command in guesses(kept) for word in command.words):
+        return ""
+    root = tree_of(kept)
+    nodes = (root.descendant_for_byte_range(start, start + 1) for start in starts)
+    return kept if all(node and node.type == "heredoc_start" for node in nodes) else ""

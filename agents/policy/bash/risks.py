@@ -4,8 +4,8 @@ import posixpath
 import re
 from collections.abc import Sequence
 
-from agents.policy.bash.command import Command
-from agents.policy.bash.launchers import INTERPRETER, SHELLS
+from agents.policy.bash.command import SHELLS, Command
+from agents.policy.bash.launchers import INTERPRETER
 
 _DOWNLOADERS = {"curl", "wget"}
 _FORCE = re.compile(r"--force(?!-if-includes).*|--mirror|-(?=.*f)[a-zA-Z]+|\+.+")

@@ -10,7 +10,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from agents.policy.bash.command import Command, Redirect, Word
-from agents.policy.bash.misreadings import guesses, is_misread, is_unreadable
+from agents.policy.bash.misreadings import guesses, is_misread, is_unreadable, without_documents
 from agents.policy.bash.words import read_word, text_of
 
 if TYPE_CHECKING:
@@ -94,9 +94,11 @@ class _Script:
         waiting = [self._root]
         while waiting:
             waiting += reversed(self._visit(waiting.pop()))
-        if self._misread:
-            return [_unknown(self._script), *self._commands, *guesses(self._script)]
-        return self._commands
+        if not self._misread:
+            return self._commands
+        if shorter := without_documents(self._script, self._parser.tree):
+            return [_unknown(self._script), *self._parser.commands(shorter, self._root.depth + 1)]
+        return [_unknown(self._script), *self._commands, *guesses(self._script)]
 
     def _visit(self, place: _Place) -> list[_Place]:
         """Note what this node runs, and return the places under it that are still to be read."""

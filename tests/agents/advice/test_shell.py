@@ -214,6 +214,8 @@ def test_a_rule_for_a_line_covers_no_other_use_of_the_programs_that_only_read_in
         ("pipx run black .", "prefix:pipx run black"),
         ("uv run timeout 5 pytest", "command:uv run timeout 5 pytest"),
         ("git submodule update", "command:git submodule update"),
+        ("xvfb-run -a pytest", "command:xvfb-run -a pytest"),
+        ("kubectl exec pod -- ls", "command:kubectl exec pod -- ls"),
         ("make", "command:make"),
         ("python -c 'print(1)'", "command:python -c 'print(1)'"),
         ("uv run bash -c ls", "command:uv run bash -c ls"),

@@ -73,6 +73,19 @@ def deciding_rule(line):
         "flock lock -c 'git push'",
         "watch -n 5 git push",
         "uv run git push",
+        "uv -q run --with a --frozen timeout 5 git push",
+        "poetry -C web run bash -c 'make; git push'",
+        "xvfb-run -a git push",
+        "direnv exec . git push",
+        "ssh -p 22 server 'cd web && git push'",
+        "git submodule foreach git push",
+        "git rebase '--exec=git push' main",
+        "sudo --role a git push",
+        "su -lc 'git push'",
+        "fd -x git push",
+        "bash <<'END' 2>&1 | cat\ngit push\nEND",
+        "make # <<'END'\ngit push\nEND\nmake \\ ",
+        "cat <<A <<'B'\n$(git push)\nA\nB",
         'git push\n"unclosed',
     ],
 )
@@ -103,6 +116,21 @@ def test_only_what_bash_would_run_is_judged(line):
 
 def test_a_rule_can_name_the_launcher_itself():
     assert decide(policy(rule("deny", "shell.run", "nohup *")), shell("nohup nice make")).verdict == "deny"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "uv run pytest -k git push",
+        "git commit -m 'git push' && git rebase main",
+        "cat <<'END'\nEND of it\ngit push\nEND",
+        "cat > a.sh <<'END'\n  END\r\ngit push\nEND",
+        "cat <<'END' 2>&1 | grep a\ngit push\nEND",
+        "cat > a <<'END'; make\n\\begin\ngit push\nEND\ncat > b <<'END'\ngit push\nEND",
+    ],
+)
+def test_text_that_only_mentions_a_denied_command_is_not_denied(line):
+    assert deciding_rule(line) == "preset:ask"
 
 
 def test_a_heredocs_body_is_data():

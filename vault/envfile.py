@@ -16,20 +16,31 @@ from vault.values import NAME, check_secret
 
 MAX_BYTES = 1024 * 1024
 
+_WORD_IN_NAME = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+# These are tried on a name's words, in lower case and with spaces between them.
+_PRIVATE_NAME = re.compile(r"passw|secret|private")
 _SECRET_NAME = re.compile(
-    r"passw|secret|token|credential|(?:key|pass|pwd|auth|salt|dsn|pat|pin)s?\d*(?![a-z])", re.IGNORECASE
+    r"passw|secret|credential|passphrase|(?:token|key|pwd|salt)s?\b|\b(?:\w{2})?(?<!by)pass\b|\b(?:auth|dsn|pat|pin)\b"
 )
 _SETTING_NAME = re.compile(
-    r"(?:url|uri|path|file|dir|host|domain|port|name|user|id|type|mode|method|provider|algorithm|header|region"
-    r"|ttl|timeout|expiry|lifetime|seconds|length|size|limit|enabled)\Z|public|publishable",
+    r"(?:url|uri|path|host|domain|username)\Z|\b(?:max|min)\b|\b(?:algorithm|backend|dir|enabled|expiry|file|header|id"
+    r"|length|lifetime|limit|method|mode|name|port|provider|region|seconds|size|timeout|ttl|type|user)\Z"
+)
+_PUBLIC_NAME = re.compile(r"\b(?:public|publishable)\b")
+# Masking one of these everywhere would garble ordinary text, and hide nothing that is not known.
+_COMMONPLACE = re.compile(
+    r"true|false|yes|no|on|off|null|none|(?:dis|en)abled|required|optional|development|production|localhost"
+    r"|password|postgres|\d{1,5}[smhd]?",
     re.IGNORECASE,
 )
-_SWITCH = re.compile(r"true|false|yes|no|on|off|null|none|\d{1,5}", re.IGNORECASE)
+_PATH = re.compile(r"(?:~|\.{1,2})/.*|/[a-z]{3,}/[\w./-]*")
 _REFERENCE = re.compile(r"\$\{\w+(?::?[-?][^}]*)?\}|\$[A-Z_][A-Z0-9_]*|\$\(.*\)|\{\{.*\}\}|op://.*")
 _PLACEHOLDER = re.compile(r"<.*>|your[_ -].*|change[_-]?me|todo|[x*.]{3,}", re.IGNORECASE)
 # Words, numbers, paths and addresses have no long run in which letters and digits, or the two cases, keep alternating.
 _RUN = re.compile(r"[A-Za-z0-9]{8,}")
 _TURN = re.compile(r"[a-z][A-Z]|[A-Za-z]\d|\d[A-Za-z]")
+_OPEN_PEM = re.compile(r"-----BEGIN [A-Z ]{1,40}-----\s*\Z")
+_BASE64_LINE = re.compile(r"\s*[A-Za-z0-9+/]+=*\s*")
 _SINGLE_QUOTED = re.compile(r"[^=]*=[ \t]*'([^']*)'\s*(?:#.*\s*)?")
 
 
@@ -60,11 +71,14 @@ def parse(data: bytes) -> EnvFile:
         raise BadInput("bad_env_file", "The file is over 1 MiB, which no .env file is. Check that it is the right one.")
     if b"\0" in data:
         raise BadInput("bad_env_file", "The file is not UTF-8 text. Save it as UTF-8 and import it again.")
-    entries, unparsable = [], []
+    entries, unparsable, in_pem = [], [], False
     for binding in parse_stream(io.StringIO(data.decode("utf-8-sig", "surrogateescape"), newline=None)):
         lines = list(_lines(binding))
-        if binding.key and binding.value is not None and NAME.fullmatch(binding.key):
-            entries.append(Taken(lines[0], binding.key, _value(binding.original.string, binding.value)))
+        source = binding.original.string
+        # A key pasted without quotes falls apart into lines, and one that ends in "=" would be reported as a name.
+        in_pem = bool(_OPEN_PEM.search(source) or (in_pem and _BASE64_LINE.fullmatch(source)))
+        if binding.key and binding.value is not None and NAME.fullmatch(binding.key) and not in_pem:
+            entries.append(Taken(lines[0], binding.key, _value(source, binding.value)))
         elif binding.error or binding.key:
             unparsable += lines
 
@@ -113,13 +127,16 @@ def _why_not(entry: Taken, shapes: Redactor) -> str:
 
 
 def _is_secret(name: str, value: str, shapes: Redactor) -> bool:
-    if _SWITCH.fullmatch(value):
+    if _COMMONPLACE.fullmatch(value) or (_PATH.fullmatch(value) and not _looks_random(value)):
         return False
     if "\n" in value or shapes.spans(value):
         return True
-    if _SETTING_NAME.search(name):
-        return "webhook" in name.lower() and _looks_random(value)
-    return bool(_SECRET_NAME.search(name)) or _looks_random(value)
+    words = " ".join(_WORD_IN_NAME.findall(name)).lower()
+    if _SETTING_NAME.search(words):
+        return "webhook" in words and _looks_random(value)
+    if _PUBLIC_NAME.search(words) and not _PRIVATE_NAME.search(words):
+        return False
+    return bool(_SECRET_NAME.search(words)) or _looks_random(value)
 
 
 def _looks_random(value: str) -> bool:

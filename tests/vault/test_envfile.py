@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.vault.samples import KEYS, noise
+from tests.vault.samples import KEYS, noise, pem
 from vault import envfile
 from vault.errors import VaultError
 
@@ -34,6 +34,12 @@ def test_a_value_is_taken_as_it_was_meant(data, value):
     "line",
     [
         "DB_PASS=letmeinplease",
+        "PGPASS=letmeinplease",
+        "stripeApiKey=letmeinplease",
+        "API_KEY_ANDROID=letmeinplease",
+        "PUBLIC_DB_PASSWORD=letmeinplease",
+        f"SENDGRID={noise(32)}",
+        f"SIGNING_KEY=/abc/{noise(32)}",
         "DATABASE_URL=postgres://app:s3cr3t@db/app",
         "DATABASE_URL=postgres://app:letmein@db/app",
         f"DEPLOY={KEYS['github-token']}",
@@ -57,6 +63,13 @@ def test_a_secret_is_known_by_its_name_or_its_value(line):
         "REDIS_URL=redis://localhost:6379/0",
         "MODEL=gpt-4o-mini-2024-07-18",
         "AUTHOR=Jane Example",
+        "MAX_TOKENS=10000000",
+        "TOKENIZER=cl100k_base",
+        "PROXY_BYPASS=intranet.example",
+        "AUTH=disabled",
+        "POSTGRES_PASSWORD=postgres",
+        "GOOGLE_APPLICATION_CREDENTIALS=/etc/app/account.json",
+        f"NEXT_PUBLIC_MAP_KEY={noise(32)}",
     ],
 )
 def test_a_setting_is_listed_as_not_secret(line):
@@ -86,6 +99,12 @@ def test_broken_lines_are_reported_by_number_and_the_rest_is_read():
     assert parsed.unparsable == (3, 4, 5, 6)
     assert [(entry.line, entry.name) for entry in parsed.taken] == [(7, "C_KEY")]
     assert "Zp02a7Kq11" not in repr(parsed)
+
+
+@pytest.mark.parametrize("quote", ["", '"'])
+def test_no_line_of_a_key_that_lacks_its_quotes_is_taken_or_repeated(quote):
+    parsed = envfile.parse(f"TLS_KEY={quote}{pem([noise(64), noise(22) + '=='])}A_KEY=wq81Lm20xZ".encode())
+    assert ([entry.name for entry in parsed.taken], parsed.skipped, parsed.unparsable) == (["A_KEY"], (), (1, 2, 3, 4))
 
 
 @pytest.mark.parametrize("data", ["A_KEY=wq81Lm20xZ".encode("utf-16"), b"#" * (envfile.MAX_BYTES + 1)], ids=range(2))

@@ -27,21 +27,32 @@ _NOT_BOOKMARK = "".join(f"(?<!{word})(?<!{word}[_-])" for word in _PAGES + _REVI
 _NAME = (
     rf"(?i:(?P<password>passw(?:or)?d|passphrase|_pass|_pwd)|secret(?:[_-]?key(?:_base)?)?|{_NOT_BOOKMARK}token"
     rf"|(?:{'|'.join(_KEY_KINDS)})[_-]?key)"
+    # One of several is told from the others by a number or a stage.
+    r"(?:_?\d{1,2}|_(?:DEV|LIVE|NEW|OLD|PROD|PRODUCTION|STAGING|TEST))?"
 )
 _VALUE = r"[\w!#$%*+,./:=?@^~-]{8,512}+"
 # A colon with no space after it is part of an address, such as an ARN.
 _BARE_VALUE = r"(?<!:)(?=\w|[+/][A-Za-z0-9+/]{20})[\w!#%*+./=@^~-]{8,512}+"
+_BARE_END = r"""(?=[\s"',;&)}]|\\[nr"]|</|\Z)"""
 # In a shell, what follows `NAME= ` is a command.
-_ASSIGN = r"(?:=|(?:: ?str)?[ \t]{1,40}+(?::?=|=>)[ \t]{0,40}+|[ \t]?:[ \t]{0,40}+)"
+_ASSIGN = r"(?:=|(?:: ?(?:&?str|[Ss]tring|bytes))?[ \t]{1,40}+(?::?=|=>)[ \t]{0,40}+|[ \t]?:[ \t]{0,40}+)"
 
 _SECRET_NAME = re.compile(_NAME + r"\Z")
 _WHOLE_VALUE = re.compile(r"[^\s()\[\]{}<>`;|&'\"\\]{8,512}")
 # A name, perhaps the end of its own quotes, a sign, and a value with or without quotes.
 _ASSIGNMENT = re.compile(
     rf"""(?P<name>{_NAME})(?:\\?["']\]?)?(?P<sign>{_ASSIGN})"""
-    rf"""(?:(?P<quote>\\?["'])(?P<quoted>{_VALUE})(?P=quote)|(?P<bare>{_BARE_VALUE})(?=[\s"',;&]|\\[nr"]|\Z))""".encode()
+    rf"""(?:b?(?P<quote>\\?["'])(?P<quoted>{_VALUE})(?P=quote)|(?P<bare>{_BARE_VALUE}){_BARE_END})""".encode()
 )
-_IN_HEADER = re.compile(rb"""(?i:bearer|basic) ([\w.~+/-]{12,4096}+={0,2}+)(?=[\s"',;\\]|\Z)""")
+# An option's value, an element's text, and the argument after a variable's name, as in `getenv("TOKEN", "...")`.
+_INTRODUCED = re.compile(
+    rf"""(?P<name>{_NAME})(?: (?P<quote>["']?)(?P<option>{_BARE_VALUE})(?P=quote){_BARE_END}"""
+    rf"""|>(?P<element>{_VALUE})</|(?<=[A-Z])["'], ?["'](?P<argument>{_VALUE})["']\))""".encode()
+)
+_OPTION_START = re.compile(rb"(?<![\w-])--[a-z-]*\Z")
+_IN_HEADER = re.compile(
+    rb"""(?i:bearer|basic|(?:(?<=tion: )|(?<=tion": "))token) ([\w.~+/-]{12,4096}+={0,2}+)(?=[\s"',;\\]|\Z)"""
+)
 # A password that repeats the user's name is the default of a development database.
 _IN_URL = re.compile(rb"://(?P<user>[\w.%+-]{0,128}+):(?!(?P=user)@)(?P<password>[\w!$%*+,.=^~-]{6,256}+)@")
 
@@ -61,6 +72,7 @@ _CONSTANT = re.compile(r"[A-Z][A-Z\d]*+(?:_[A-Z\d]++)++")
 _WORDS_ONLY = re.compile(
     r"[_.:/-]*+(?:(?:[A-Z]*+[a-z]{2,}+|[A-Z]{2,}+|I[dns]|No|To|O[fnr]|By|At|[A-Za-z]\b)[_.:/=,-]*+)++"
 )
+_NUMBERED_LABEL = re.compile(r"(?:[a-z]{2,12}+[_.-])++v?\d{1,3}+(?:[_.-][a-z]{2,12}+)*+")
 _ABOUT_SECRETS = re.compile("pass|secret|token|key", re.IGNORECASE)
 _DIGITS_AMONG_LETTERS = re.compile(r"\d[A-Za-z]")
 _EXPRESSION = re.compile(r"[A-Za-z_]\w*+(?P<operands>(?:[.*+/=][A-Za-z_]\w*+)*+)[!.]?")
@@ -80,6 +92,11 @@ def find(data: bytes, position: int) -> tuple[int, int] | None:
         return match.span(part) if _is_literal(value, password=password) else None
     if match := _IN_HEADER.match(data, position):
         return match.span(1) if _is_literal(match[1].decode(), password=False) else None
+    if match := _INTRODUCED.match(data, position):
+        part = str(match.lastgroup)
+        if part == "option" and not _OPTION_START.search(data, max(0, position - _NAME_ENDING), position):
+            return None
+        return match.span(part) if _is_literal(match[part].decode(), password=bool(match["password"])) else None
     if match := _IN_URL.match(data, position):
         value = match["password"].decode()
         is_example = _NOT_LITERAL.match(value) or (_WORDS_ONLY.fullmatch(value) and _ABOUT_SECRETS.search(value))
@@ -101,6 +118,8 @@ def _secret_name(ending: str) -> re.Match[str] | None:
 
 def _is_literal(value: str, *, password: bool) -> bool:
     if _NOT_LITERAL.match(value) or _CONSTANT.fullmatch(value) or not any(map(str.isalnum, value)):
+        return False
+    if not password and _NUMBERED_LABEL.fullmatch(value) and not _ABOUT_SECRETS.search(value):
         return False
     if _WORDS_ONLY.fullmatch(value):
         # People make passwords of words. Under any other name, words are a label or the name of something else.

@@ -13,6 +13,7 @@ MIN_LINE_LENGTH = 12
 
 _URL_SAFE = str.maketrans("+/", "-_")
 _GO_JSON = str.maketrans({character: f"\\u{ord(character):04x}" for character in "<>&"})
+_DOTNET_JSON = re.compile(r"""\\"|[<>&'+`\x7f-\uffff]""")
 # The punctuation that each way of escaping leaves as it is.
 _KEPT_IN_URLS = (
     "",
@@ -23,6 +24,9 @@ _KEPT_IN_URLS = (
     "!$%&'()*+,/:;=@[]",  # in a path
     "!#$%&'()*+,/:;=?@[\\]^{|}",  # in a fragment
 )
+_QUOTES_IN_MARKUP = [
+    (double, single) for double in ('"', "&quot;", "&#34;") for single in ("'", "&#x27;", "&#39;", "&apos;")
+]
 _PERCENT_ESCAPE = re.compile("%[0-9A-F]{2}")
 
 
@@ -34,8 +38,8 @@ def spellings(value: str) -> set[str]:
     for text in {value, unix, unix.replace("\n", "\r\n")}:
         if len(text) >= MIN_LENGTH:
             data = text.encode()
-            found.update([text, html.escape(text), data.hex(), data.hex().upper()])
-            found.update(_base64(data), url_escaped(text), _json_escaped(text))
+            found.update([text, data.hex(), data.hex().upper()])
+            found.update(_base64(data), url_escaped(text), _json_escaped(text), _markup_escaped(text), _quoted(text))
     return found
 
 
@@ -55,6 +59,7 @@ def _base64(data: bytes) -> Iterator[str]:
         forms.append(base64.b64encode(bytes(offset) + data).decode()[shared : (offset + len(data)) * 4 // 3])
     for form in forms:
         yield from (form, form.translate(_URL_SAFE))
+    yield quote(whole, safe="")
     # The base64 command breaks its lines.
     yield from _lines(base64.encodebytes(data).decode())
 
@@ -69,4 +74,17 @@ def url_escaped(text: str) -> Iterator[str]:
 
 def _json_escaped(text: str) -> Iterator[str]:
     plain, unicode = json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]
+    yield _DOTNET_JSON.sub(lambda found: f"\\u{ord(found[0][-1]):04X}", unicode)
     yield from (plain, unicode, plain.replace("/", "\\/"), unicode.translate(_GO_JSON), json.dumps(plain)[1:-1])
+
+
+def _markup_escaped(text: str) -> Iterator[str]:
+    bare = html.escape(text, quote=False)
+    for double, single in _QUOTES_IN_MARKUP:
+        yield bare.replace('"', double).replace("'", single)
+
+
+def _quoted(text: str) -> Iterator[str]:
+    """As a traceback, a shell's trace, an SQL dump and a CSV file have it."""
+    yield from (repr(text)[1:-1], repr(text.encode())[2:-1], text.replace('"', '""'))
+    yield from (text.replace("'", escaped) for escaped in ("'\\''", "'\"'\"'", "''"))

@@ -21,6 +21,7 @@ SPELLINGS = [
     lambda value: json.dumps(value)[1:-1],
     lambda value: json.dumps(value, ensure_ascii=False)[1:-1],
     lambda value: json.dumps(json.dumps(value)[1:-1])[1:-1],
+    lambda value: repr(value)[1:-1],
     lambda value: value.encode().hex(),
     lambda value: value.encode().hex().upper(),
     lambda value: base64.b64encode(value.encode()).decode(),
@@ -54,6 +55,15 @@ def test_a_stored_value_is_masked_inside_longer_base64(value, before, after, alp
     redacted = Redactor({"S": value}).text(base64.b64encode(before + value.encode() + after, alphabet).decode())
     left = redacted.replace("[redacted:S]", "").rstrip("=")
     assert len(left) <= (len(before) + len(after)) * 4 // 3 + 3
+
+
+@pytest.mark.parametrize(
+    "written",
+    [r"it\u0027s\u002B\u00229\u0022\u00E9", "it&#39;s+&#34;9&#34;é", r"""it'\''s+"9"é""", 'it\'s+""9""é'],
+    ids=[".NET", "Jinja", "shell", "CSV"],
+)
+def test_a_stored_value_is_masked_however_its_quotes_are_escaped(written):
+    assert Redactor({"S": 'it\'s+"9"é'}).text(written) == "[redacted:S]"
 
 
 def test_a_long_value_is_masked_in_base64_with_line_breaks():

@@ -20,9 +20,9 @@ from tests.consoles import PATIENCE_SECONDS, until
 class Service:
     stop_signal = signal.SIGTERM
 
-    def __init__(self, parent=None):
+    def __init__(self, parent=None, log=None):
         self.folder = Path(tempfile.mkdtemp(prefix="seatwarden-service-", dir=parent))
-        self.log = self.folder / "log"
+        self.log, self.process = log or self.folder / "log", None
         self.password = secrets.token_hex(12)
         self.identity = {}
         with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -36,8 +36,7 @@ class Service:
         shutil.rmtree(self.folder)
 
     def start(self):
-        """Started again, it listens on the same port."""
-        self.process = None
+        """Unless it runs. Started again, it listens on the same port."""
 
         def ready():
             # After a kill, PostgreSQL refuses to start until the last of its old processes has noticed.
@@ -88,8 +87,8 @@ class Postgres(Service):
     # A fast shutdown, which does not wait for clients to leave.
     stop_signal = signal.SIGINT
 
-    def __init__(self, parent=None, synced=False):
-        super().__init__(parent)
+    def __init__(self, parent=None, log=None, synced=False):
+        super().__init__(parent, log)
         self._synced, self._numbers = synced, itertools.count(1)
         (self.folder / "password").write_text(self.password)
         if os.geteuid() == 0:
@@ -99,7 +98,7 @@ class Postgres(Service):
             for path in (self.folder, self.folder / "password"):
                 os.chown(path, nobody.pw_uid, nobody.pw_gid)
         options = ["--username=admin", "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8", "--no-locale"]
-        command = [program("initdb"), "--pgdata=data", "--no-sync", *options]
+        command = [program("initdb"), "--pgdata=data", "--no-sync", "--wal-segsize=1", *options]
         subprocess.run(command, cwd=self.folder, check=True, stdout=subprocess.DEVNULL, **self.identity)
 
     def __enter__(self):

@@ -8,7 +8,6 @@ from collections import Counter
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from console.home import DATABASE
 from tests.consoles import Console, until
 from tests.faults import inquest
 from tests.faults.workload import Workload
@@ -16,13 +15,13 @@ from tests.modes import Mode
 from tests.services import Postgres, Redis
 from tests.sites import Reply, site
 
-DISK_BYTES = 96 << 20
+DISK_BYTES = 160 << 20
 MOST_SPARE_BYTES = 64 << 10
 WORKERS = 2
 # In every CYCLE kills the disk fills twice, at these places.
 CYCLE, ROOM_COMES_BACK, KILLED_WHILE_FULL = 10, 1, 3
 MOST_REPLIES_BETWEEN_FAULTS = 40
-# SQLite goes on for a while in the space that its log already has.
+# A database goes on for a while in the space that its files already have.
 MOST_PROBES = 300
 
 
@@ -31,7 +30,7 @@ def run(disk, log, seed, kills, mode):
     choices, figures = random.Random(seed), Counter()
     with ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir=disk)))
-        console, victims = _start(cleanup, folder, log, mode)
+        console, victims, servers = _start(cleanup, disk, folder, log, mode)
         counter = cleanup.enter_context(site({"*": Reply()}))
         workload = cleanup.enter_context(Workload(console, counter, seed))
 
@@ -41,12 +40,14 @@ def run(disk, log, seed, kills, mode):
             if number % CYCLE == ROOM_COMES_BACK:
                 with _full(disk, workload, choices):
                     figures["full disks"] += 1
-                # With nothing restarted, it must work again.
+                _revive(servers)
+                # With neither the console nor a worker restarted, it must work again.
                 _succeed(workload)
             if number % CYCLE == KILLED_WHILE_FULL:
                 with _full(disk, workload, choices):
                     figures["full disks"] += 1
                     kill()
+                _revive(servers)
             else:
                 kill()
             restart()
@@ -61,19 +62,25 @@ def run(disk, log, seed, kills, mode):
     return figures, findings
 
 
-def _start(cleanup, folder, log, mode):
-    """The console, and each process that can be killed, with the means to kill it and to start it again."""
-    victims, choices = [], {}
+def _start(cleanup, disk, folder, log, mode):
+    """The console; each process that can be killed, with the means to kill it and to start it again; the servers."""
+    servers, choices = [], {}
     if mode == Mode.SCALED:
-        postgres, redis = (cleanup.enter_context(service(log.parent)) for service in (Postgres, Redis))
-        victims = [("PostgreSQL", postgres.kill, postgres.start), ("Redis", redis.kill, redis.start)]
+        postgres, redis = servers = [cleanup.enter_context(service(disk, log)) for service in (Postgres, Redis)]
         urls = {"SEATWARDEN_DATABASE_URL": postgres.url(postgres.create()), "SEATWARDEN_REDIS_URL": redis.url}
         choices = {"workers": WORKERS, **urls}
     console = Console(folder, **choices)
     console.log = log
     cleanup.enter_context(console)
     workers = [("a worker", worker.kill, worker.launch) for worker in console.workers]
-    return console, [("the server", console.kill, console.launch), *workers, *victims]
+    others = [(type(server).__name__, server.kill, server.start) for server in servers]
+    return console, [("the server", console.kill, console.launch), *workers, *others], servers
+
+
+def _revive(servers):
+    """PostgreSQL shuts itself down when its log has no room."""
+    for server in servers:
+        server.start()
 
 
 def _let_work(workload, choices):
@@ -93,7 +100,6 @@ def _full(disk, workload, choices):
             while ballast.write(bytes(1 << 20)):
                 pass
         ballast.truncate(ballast.tell() - choices.randrange(MOST_SPARE_BYTES))
-        if (workload.console.home / DATABASE).exists():
-            any(workload.seats[0].post("files.list", {}).is_server_error for _ in range(MOST_PROBES))
+        any(workload.seats[0].post("files.list", {}).is_server_error for _ in range(MOST_PROBES))
         _let_work(workload, choices)
         yield

@@ -67,7 +67,8 @@ def _begin(action_id: str) -> Action:
             "nothing_to_undo", f"The action is {action.status} and changed no file, so there is nothing to undo."
         )
     if action.undo == Undo.DROPPED:
-        cause = "were dropped to make room for newer ones" if action.dropped else "did not come back with the backup"
+        gone = "did not come back with the backup, or went with their runner"
+        cause = "were dropped to make room for newer ones" if action.dropped else gone
         raise Conflict("undo_dropped", f"The action's undo copies {cause}. Put its files back by other means.")
     if not rows.update(Action, {"id": action.id, "undo": Undo.POSSIBLE}, {"undo": Undo.BEGUN, "awaited": False}):
         raise Conflict("already_undone", "The action has been undone already.")

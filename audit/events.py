@@ -78,6 +78,7 @@ class EventName(StrEnum):
     RUNNER_CHAIN_BROKEN = "runner.chain_broken"
     RUNNER_REVOKED = "runner.revoked"
     RUNNER_ACKNOWLEDGED = "runner.acknowledged"
+    RUNNER_REMOVED = "runner.removed"
     AUDIT_ERASED = "audit.erased"
     AUDIT_ARCHIVED = "audit.archived"
     AUDIT_ACKNOWLEDGED = "audit.acknowledged"

@@ -41,7 +41,8 @@ def check() -> None:
     has_tables = Upkeep._meta.db_table in connection.introspection.table_names()
     if adopted and not has_tables:
         raise Conflict("wrong_database", f"{place()} is empty, so it is not that of {settings.HOME}. Check {VARIABLE}.")
-    if has_tables and not (settings.HOME / "audit").exists() and not adopted and Upkeep.objects.filter(has_key=True):
+    # The folder is looked at last, since a console that is just starting makes it before it notes its key.
+    if has_tables and not adopted and Upkeep.objects.filter(has_key=True) and not (settings.HOME / "audit").exists():
         raise Conflict("wrong_database", f"{place()} belongs to another data folder. Name that one in SEATWARDEN_HOME.")
 
 

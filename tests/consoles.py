@@ -4,9 +4,12 @@ import itertools
 import os
 import re
 import secrets
+import signal
+import socket
 import subprocess
 import sys
 import time
+from collections import deque
 from pathlib import Path
 
 import httpx
@@ -16,6 +19,9 @@ ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "console"]
 PATIENCE_SECONDS = 60
 IN_MOTION = ("queued", "running")
+MOST_RESERVED = 50
+
+_reserved = deque()
 
 
 def until(condition):
@@ -32,7 +38,31 @@ def checked(reply):
     return reply.json() if reply.content else None
 
 
-class Console:
+def reserved_port():
+    """A socket that is bound and never listens keeps the port from other tests while its server is down."""
+    _reserved.append(holder := socket.socket())
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    if len(_reserved) > MOST_RESERVED:
+        _reserved.popleft().close()
+    return holder.getsockname()[1]
+
+
+class Program:
+    """Whatever runs as `self.process`."""
+
+    stop_signal = signal.SIGTERM
+
+    def stop(self):
+        self.process.send_signal(self.stop_signal)
+        self.process.communicate(timeout=PATIENCE_SECONDS)
+
+    def kill(self):
+        self.process.kill()
+        self.process.communicate()
+
+
+class Console(Program):
     def __init__(self, folder, key_file=True, workers=0, command=COMMAND, **environment):
         self.command = command
         self.folder, self.home, self.log = folder, folder / "home", folder / "console.log"
@@ -69,7 +99,7 @@ class Console:
     def launch(self):
         """Started again, it listens on the same port."""
         with self.log.open("a") as log:
-            command = [*self.command, "up", "--port", str(self.port)]
+            command = [*self.command, "up", "--port", str(self.port or reserved_port())]
             self.process = subprocess.Popen(
                 command, env=self.environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=log, text=True
             )
@@ -77,14 +107,6 @@ class Console:
         found = next(filter(None, links), None)
         assert found, self.log.read_text()
         self.first_link, self.url, self.port = found[0], found[1], int(found[2])
-
-    def stop(self):
-        self.process.terminate()
-        self.process.communicate(timeout=PATIENCE_SECONDS)
-
-    def kill(self):
-        self.process.kill()
-        self.process.communicate()
 
     def add_worker(self, *options, input=""):
         self.workers.append(Worker(self, *options))

@@ -14,14 +14,14 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 from websockets.sync.server import serve
 
-from tests.consoles import COMMAND, PATIENCE_SECONDS, ROOT, Seat
+from tests.consoles import COMMAND, ROOT, Program, Seat, reserved_port
 
 EVERYTHING = ("--allow-write", "--allow-shell", "--allow-network")
 
 _numbers = itertools.count(1)
 
 
-class Runner:
+class Runner(Program):
     def __init__(self, folder, *flags, host="127.0.0.1", prefix=()):
         self.root, self.home, self.log = folder / "root", folder / "home", folder / "runner.log"
         self.root.mkdir(parents=True, exist_ok=True)
@@ -43,7 +43,7 @@ class Runner:
 
     def start(self, *flags):
         """Started again, it listens on the same port."""
-        place = ["--root", str(self.root), "--host", self.host, "--port", str(self.port)]
+        place = ["--root", str(self.root), "--host", self.host, "--port", str(self.port or reserved_port())]
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
                 [*self._prefix, *COMMAND, "runner", "serve", *place, *flags],
@@ -61,14 +61,6 @@ class Runner:
                 self.port = int(serving[1])
                 return self
         raise AssertionError(self.log.read_text())
-
-    def stop(self):
-        self.process.terminate()
-        self.process.communicate(timeout=PATIENCE_SECONDS)
-
-    def kill(self):
-        self.process.kill()
-        self.process.communicate()
 
     def connect(self):
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

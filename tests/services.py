@@ -6,7 +6,6 @@ import pwd
 import secrets
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 from pathlib import Path
@@ -14,19 +13,15 @@ from pathlib import Path
 import psycopg
 import redis
 
-from tests.consoles import PATIENCE_SECONDS, until
+from tests.consoles import Program, reserved_port, until
 
 
-class Service:
-    stop_signal = signal.SIGTERM
-
+class Service(Program):
     def __init__(self, parent=None, log=None):
         self.folder = Path(tempfile.mkdtemp(prefix="seatwarden-service-", dir=parent))
         self.log, self.process = log or self.folder / "log", None
         self.password = secrets.token_hex(12)
-        self.identity = {}
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.identity, self.port = {}, reserved_port()
 
     def __enter__(self):
         return self.start()
@@ -49,14 +44,6 @@ class Service:
 
         until(ready)
         return self
-
-    def stop(self):
-        self.process.send_signal(self.stop_signal)
-        self.process.wait(PATIENCE_SECONDS)
-
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
 
 
 class Redis(Service):

@@ -51,6 +51,7 @@ class Errand:
     seconds: float = REPLY_SECONDS
     stopped: threading.Event | None = None
     progress: Callable[[str], None] | None = None
+    start: str = ""
 
 
 class Link:

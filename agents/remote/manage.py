@@ -1,4 +1,4 @@
-"""Pairing, moving and revoking runners. A revocation holds from its commit, whether or not the runner hears of it."""
+"""Pairing, moving, revoking and removing runners. A revocation holds from its commit, heard by the runner or not."""
 
 import re
 from typing import Any
@@ -10,16 +10,16 @@ from django.utils import timezone
 from agents import runs, seats
 from agents.confine.egress.hosts import parse_host
 from agents.errors import Conflict, Invalid
-from agents.models import Run, Seat
+from agents.models import Action, Run, Seat
 from agents.remote import orders, visits
 from agents.remote.link import CONNECT_SECONDS, Broken, Link
 from agents.remote.models import Runner
 from agents.runner import signing
 from agents.runner.messages import DEFAULT_PORT, Pairing
 from agents.runner.pairing import ConsoleClaim, Exchange, RunnerClaim
-from agents.states import Actor
+from agents.states import Actor, Undo
 from audit.events import EventName
-from audit.transaction import transactional
+from audit.transaction import after_commit, transactional
 
 _REFUSALS = {
     "wrong": "The code is wrong, or something stands between the two machines. Check the code and the address.",
@@ -63,6 +63,20 @@ def move(name: str, address: str) -> Runner:
 def revoke(name: str) -> Runner:
     _revoke(name)
     return visits.visit(name)
+
+
+@transactional
+def remove(name: str) -> None:
+    """With its key gone nobody can give the runner an order, even if it never heard of its revocation."""
+    runner = orders.find(name)
+    if not runner.revoked:
+        raise Conflict("not_revoked", f"The runner {name} is paired. Revoke it first.")
+    if seat := pinned(runner).first():
+        raise Conflict("has_seats", f"The seat {seat.name} is pinned to {name}. Move it or retire it first.")
+    _drop_orders(runner)
+    visits.note(runner, EventName.RUNNER_REMOVED, Actor.OPERATOR, "remove", acknowledged=bool(runner.acknowledged))
+    runner.delete()
+    after_commit(lambda: runner.key_file.unlink(missing_ok=True))
 
 
 def _address(text: str) -> str:
@@ -112,7 +126,7 @@ def _store(name: str, address: str, certificate: str, claim: RunnerClaim, key: E
     runner.save()
     if earlier and earlier.key != claim.key:
         # Another machine has taken the name, and knows nothing of these orders.
-        runner.dispatches.all().delete()
+        _drop_orders(runner)
     # The chain is followed afresh from here, even if the runner has lost receipts that it once gave.
     runner.dispatches.filter(seq__gt=claim.seq).update(seq=claim.seq)
     _end_runs(runner)
@@ -134,6 +148,11 @@ def _revoke(name: str) -> None:
         Runner.objects.filter(id=runner.id).update(revoked=timezone.now(), epoch=runner.epoch + 1)
         visits.note(runner, EventName.RUNNER_REVOKED, Actor.OPERATOR, "revoke", epoch=runner.epoch + 1)
         _end_runs(runner)
+
+
+def _drop_orders(runner: Runner) -> None:
+    Action.objects.filter(dispatches__runner=runner, undo=Undo.POSSIBLE).update(undo=Undo.DROPPED)
+    runner.dispatches.all().delete()
 
 
 def _end_runs(runner: Runner) -> None:

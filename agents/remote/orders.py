@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from contextlib import suppress
 
 from agents import lifecycle, rows
 from agents.errors import Failed, NotFound, Refused, Uncertain
@@ -28,10 +29,10 @@ def find(name: str) -> Runner:
 
 
 def usable(name: str) -> Runner:
-    runner = find(name)
-    if runner.revoked:
-        raise Refused("runner_revoked", f"The runner {name} is revoked. Ask the operator to pair it again.")
-    return runner
+    with suppress(NotFound):
+        if not (runner := find(name)).revoked:
+            return runner
+    raise Refused("runner_revoked", f"The runner {name} is revoked. Ask the operator to pair it again.")
 
 
 def offline(runner: Runner, cause: Broken) -> Failed:
@@ -104,6 +105,7 @@ def _order(runner: Runner, errand: Errand) -> tuple[Capability, Order]:
         digest=signing.digest(job),
         nonce=secrets.token_hex(32),
         expires=int(time.time()) + CAPABILITY_SECONDS,
+        start=errand.start,
     )
     try:
         key = signing.load_key(runner.key_file)

@@ -1,6 +1,7 @@
 """A pinned seat's file and shell tools. To the gate they are tools like any other; none of their steps runs here."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from agents import policies
@@ -42,6 +43,7 @@ class RemoteTool(Tool[Any]):
             claims.check_touches(self.name, args, found.touches)
         except Broken as cause:
             raise orders.offline(runner, cause) from cause
+        self._start = found.start
         # An approval stands for the state, and so for this runner in this epoch.
         state = f"{runner.key}:{runner.epoch}:{found.state}"
         failure = Failed(found.failure.code, found.failure.message) if found.failure else None
@@ -53,7 +55,7 @@ class RemoteTool(Tool[Any]):
 
     def _carry_out(self, errand: Errand, args: Any) -> Outcome:
         source = source_of(args) if isinstance(args, Run) else ""
-        report = orders.dispatch(self._runner, errand, source)
+        report = orders.dispatch(self._runner, replace(errand, start=self._start), source)
         result = _result(self.name, report)
         assert report.done
         return Outcome(result, report.done.record, source, undoable=report.done.undoable)

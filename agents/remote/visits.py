@@ -5,8 +5,9 @@ A visit may wait for the network, so the sweep only starts it, on a thread of it
 
 import logging
 import threading
-import time
 from collections import defaultdict
+from contextlib import suppress
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import connection
@@ -14,6 +15,7 @@ from django.db.models import Max, Q
 from django.utils import timezone
 
 from agents import notices
+from agents.errors import NotFound
 from agents.notices import Topic
 from agents.remote import orders, receipts
 from agents.remote.link import Broken, Errand
@@ -27,19 +29,29 @@ from vault import store
 
 logger = logging.getLogger(__name__)
 
-VISIT_SECONDS = 5
+REST = timedelta(seconds=5)
+# How long the console tries, ever less often, to tell a runner that it is revoked.
+TELLING = timedelta(days=7)
 FORGET_AT_ONCE = 2000
 
 _visiting: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
-_due: dict[str, float] = {}
+_visited: dict[str, datetime] = {}
 
 
 def start_due() -> None:
-    for name in Runner.objects.filter(acknowledged=None).values_list("name", flat=True):
-        due = _due.get(name, 0) <= time.monotonic() or receipts.awaited().filter(runner__name=name).exists()
-        if due and not _visiting[name].locked():
-            _due[name] = time.monotonic() + VISIT_SECONDS
+    now = timezone.now()
+    for runner in Runner.objects.filter(acknowledged=None).only("name", "revoked"):
+        name = runner.name
+        if is_due(runner, _visited.get(name), now) and not _visiting[name].locked():
+            _visited[name] = now
             threading.Thread(target=_visit_and_end, args=[name], name=f"visit {name}", daemon=True).start()
+
+
+def is_due(runner: Runner, visited: datetime | None, now: datetime) -> bool:
+    rested = abs(now - visited) if visited else timedelta.max
+    if runner.revoked:
+        return now - runner.revoked < TELLING and rested >= max(REST, (now - runner.revoked) / 100)
+    return rested >= REST or receipts.awaited().filter(runner=runner).exists()
 
 
 def visit(name: str) -> Runner:
@@ -65,7 +77,9 @@ def note(runner: Runner, event: EventName, actor: Actor, verb: str, **details: o
 
 def _visit_and_end(name: str) -> None:
     try:
-        visit(name)
+        # It may have been removed meanwhile.
+        with suppress(NotFound):
+            visit(name)
     except Exception:
         logger.exception("The visit to the runner %s failed", name)
     finally:

@@ -51,12 +51,12 @@ class Conversation:
 
     def _obey(self, order: Order, caller: Caller) -> None:
         try:
-            reply = self._orders.obey(order, caller)
+            with self._orders.hands.holding(caller.stopped):
+                self._send(self._orders.obey(order, caller))
         except Exception:
             # With no receipt to give, hanging up tells the console the truth: the outcome is unknown.
             self._socket.logger.exception("An order could not be recorded")
-            return self._socket.close()
-        return self._send(reply)
+            self._socket.close()
 
     def _print(self, text: str) -> None:
         self._send(Printed(text=text))

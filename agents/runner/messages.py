@@ -80,6 +80,7 @@ class Capability(Message):
     digest: Hex  # of the order's job, and so of the arguments
     nonce: Hex
     expires: int
+    start: Name = ""  # for a rehearsal or an act, the `Resolved.start` that came just before it
 
 
 class Receipt(Message):
@@ -143,6 +144,7 @@ class Resolved(Message):
     state: Hex
     record: Document
     failure: Fault | None
+    start: Name  # new each time that the runner starts
 
 
 class Done(Message):

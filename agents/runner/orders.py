@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from agents.errors import Failed, Problem, Refused, Uncertain
 from agents.runner import signing
+from agents.runner.hands import Hands
 from agents.runner.identity import Identity
 from agents.runner.ledger import Ledger
 from agents.runner.messages import Capability, Fault, Order, Reply, Report, Step, Visit, Work
@@ -16,12 +17,13 @@ from agents.runner.steps import Caller, Site
 logger = logging.getLogger(__name__)
 
 NEVER_ARRIVED = Failed("never_arrived", "The order never reached the runner.")
+FORGOTTEN = Uncertain("no_record", "The runner has no record of the order, and has started anew since it was sent.")
 
 
 class Orders:
     def __init__(self, identity: Identity, ledger: Ledger, site: Site, tell: Callable[[str], None]) -> None:
         self._identity, self._ledger, self._site, self._tell = identity, ledger, site, tell
-        self._in_hand: set[threading.Event] = set()
+        self.hands = Hands()
         # Held while an order is admitted, so that none slips in during a change of epoch.
         self._lock = threading.RLock()
         for capability, networked in ledger.unconcluded():
@@ -36,32 +38,22 @@ class Orders:
                 if capability.step is Step.REVOKE:
                     return self._revoke(capability)
                 self._admit(capability, order.job)
-                self._in_hand.add(caller.stopped)
         except Refused as refusal:
             return _plain(Report(fault=Fault.of(refusal)))
-        try:
-            if capability.step is Step.SETTLE:
-                lost = Capability.model_validate_json(order.job)
-                return self._ledger.void(lost, Report(fault=Fault.of(NEVER_ARRIVED))) or _plain(Report())
-            report = self._attempt(capability, order.job, caller)
-            return self._ledger.conclude(capability, report) if capability.step.has_receipt else _plain(report)
-        finally:
-            with self._lock:
-                self._in_hand.discard(caller.stopped)
+        if capability.step is Step.SETTLE:
+            return self._settle(Capability.model_validate_json(order.job))
+        report = self._attempt(capability, order.job, caller)
+        self.hands.note(capability, report)
+        return self._ledger.conclude(capability, report) if capability.step.has_receipt else _plain(report)
 
     def bind(self, console: str) -> RunnerClaim:
         """Obey this console from now on, and no other."""
         with self._lock:
             self._identity.advance(console, active=True)
-            self.stop_all()
+            self.hands.stop_all()
             seq, head = self._ledger.head()
             self._tell("Paired with a console.")
             return RunnerClaim(key=self._identity.public, epoch=self._identity.bond.epoch, seq=seq, head=head)
-
-    def stop_all(self) -> None:
-        with self._lock:
-            for stopped in self._in_hand:
-                stopped.set()
 
     def _signed_for_us(self, order: Order) -> Capability:
         capability = signing.verified(Capability, order.capability, self._identity.bond.console)
@@ -86,9 +78,14 @@ class Orders:
         bond = self._identity.bond
         if bond.active and capability.epoch == bond.epoch:
             self._identity.advance(bond.console, active=False)
-            self.stop_all()
+            self.hands.stop_all()
             self._tell("The console has revoked this runner. Start it again to get a new code.")
         return self._ledger.conclude(capability, Report())
+
+    def _settle(self, lost: Capability) -> Reply:
+        """Between two starts the ledger may have been lost or put back from a copy, so its silence proves nothing."""
+        verdict = NEVER_ARRIVED if lost.start == self._site.start else FORGOTTEN
+        return self._ledger.void(lost, Report(fault=Fault.of(verdict))) or _plain(Report())
 
     def _attempt(self, capability: Capability, job: str, caller: Caller) -> Report:
         try:
@@ -96,7 +93,9 @@ class Orders:
                 return self._status(Visit.model_validate_json(job))
             if capability.step is Step.UNDO:
                 return self._site.undo(capability.action)
-            return self._site.perform(capability, Work.model_validate_json(job), caller)
+            work = Work.model_validate_json(job)
+            self.hands.require_room(work)
+            return self._site.perform(capability, work, caller)
         except Problem as problem:
             return Report(fault=Fault.of(problem))
         except Exception:

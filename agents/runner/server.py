@@ -1,8 +1,10 @@
 """`seatwarden runner serve`: one root, offered over TLS to the one console that it is paired with."""
 
+import queue
 import signal
 import socket
 import threading
+import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -23,6 +25,10 @@ from agents.runner.pairing import CODE_SECONDS, Invitation
 from agents.runner.sockets import PING_SECONDS, PONG_SECONDS, limit_sending
 from agents.runner.steps import Site
 
+LOOK_SECONDS = 0.05
+# For a step that was told to stop to send its reply.
+REPLY_SECONDS = 10
+
 
 def serve(
     offer: Offer,
@@ -30,6 +36,7 @@ def serve(
     address: tuple[str, int],
     data_folder: Path,
     pair: bool,
+    drain_seconds: float,
     tell: Callable[[str], None],
 ) -> None:
     """Run until interrupted. A runner that has no console offers a code; with `pair`, so does one that has."""
@@ -65,17 +72,28 @@ def serve(
             ping_timeout=PONG_SECONDS,
             close_timeout=1,
         )
-        ending = threading.Event()
+        signals: queue.SimpleQueue[int] = queue.SimpleQueue()
         for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: ending.set())
+            signal.signal(number, lambda received, _: signals.put(received))
         threading.Thread(target=server.serve_forever, name="accept").start()
         if invitation:
             tell(f"Pairing code: {invitation.code}. It works once, within {CODE_SECONDS // 60} minutes.")
             tell(f"On the console's machine: seatwarden runner pair NAME THIS_MACHINE:{port} {invitation.code}")
         tell(f"Serving {offer.root} on {address[0]}, port {port}.")
-        ending.wait()
-        orders.stop_all()
+        signals.get()
+        orders.hands.draining = True
+        if orders.hands.are_busy():
+            tell(f"The runner is draining, for up to {drain_seconds} s. Signal it again to stop what is running.")
+        _wait_while(lambda: orders.hands.are_busy() and signals.empty(), drain_seconds)
+        orders.hands.stop_all()
+        _wait_while(orders.hands.are_busy, REPLY_SECONDS)
         server.shutdown()
+
+
+def _wait_while(condition: Callable[[], bool], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while condition() and time.monotonic() < deadline:
+        time.sleep(LOOK_SECONDS)
 
 
 def _listener(host: str, port: int) -> socket.socket:

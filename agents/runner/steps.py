@@ -1,5 +1,6 @@
 """The steps of an action, on the runner's own files. It does what both its start-up flags and the order allow."""
 
+import secrets
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -52,7 +53,7 @@ class NoSecrets:
 
 class Site:
     def __init__(self, offer: Offer, data_folder: Path, folder: Path, toolchains: tuple[str, ...], port: int) -> None:
-        self.offer = offer
+        self.offer, self.start = offer, secrets.token_hex(16)
         self._root, self._data_folder, self._folder = Path(offer.root), data_folder, folder
         self._toolchains, self._port = toolchains, port
         self._git_folder = worktrees.git_folder(self._root)
@@ -123,6 +124,7 @@ class Site:
             state=self._state(resolution),
             record=resolution.record,
             failure=Fault.of(resolution.failure) if resolution.failure else None,
+            start=self.start,
         )
 
     def _context(self, capability: Capability, work: Work, caller: Caller) -> Context:

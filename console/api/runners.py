@@ -71,6 +71,13 @@ def move_runner(request: HttpRequest, name: str, body: AddressIn) -> Json:
     return runner_reply(manage.move(name, body.address))
 
 
+@router.delete("/runners/{name}", response={204: None})
+def remove_runner(request: HttpRequest, name: str) -> Status[None]:
+    """It must be revoked, and have no seats."""
+    manage.remove(name)
+    return Status(204, None)
+
+
 @router.post("/runners/{name}/check", response=RunnerOut)
 def check_runner(request: HttpRequest, name: str) -> Json:
     """Visit the runner now, without waiting for the next round."""

@@ -9,6 +9,7 @@ import click
 from console import home
 from console.cli.client import call, listing, route
 from console.cli.output import Item, facts, hint, json_option, print_json, say, table
+from console.cli.workers import drain_option
 from console.visible import one_line
 
 
@@ -26,6 +27,7 @@ def runner() -> None:
 @click.option("--host", default=home.LOOPBACK, show_default=True, help="The address to listen on; 0.0.0.0 is all.")
 @click.option("--port", type=click.IntRange(0, 65535), help="The default is 8732.")
 @click.option("--pair", is_flag=True, help="Print a code even if it is paired. Using it ends the earlier pairing.")
+@drain_option
 def serve(
     root: str,
     allow_write: bool,
@@ -35,6 +37,7 @@ def serve(
     host: str,
     port: int | None,
     pair: bool,
+    drain: int,
 ) -> None:
     """Offer a folder on this machine to a console. With no flags it can only be read."""
     from agents.runner import server
@@ -44,7 +47,7 @@ def serve(
     if host == home.LOOPBACK:
         hint("Only this machine can connect. Add --host 0.0.0.0, or one of its addresses, for a console elsewhere.")
     address = (host, DEFAULT_PORT if port is None else port)
-    server.serve(offer, list(map(_full, toolchains)), address, home.create(), pair, say)
+    server.serve(offer, list(map(_full, toolchains)), address, home.create(), pair, drain, say)
 
 
 @runner.command()
@@ -103,6 +106,15 @@ def revoke(name: str) -> None:
     else:
         say(f"Revoked {name}. It gets no more orders, and is told as soon as that is possible.")
         hint(one_line(revoked["trouble"]))
+
+
+@runner.command()
+@click.argument("name")
+def remove(name: str) -> None:
+    """Forget a revoked runner. What was changed there can no longer be undone."""
+    call("DELETE", route("/runners/{}", name))
+    say(f"Removed {name}.")
+    hint("Its receipts and undo copies stay on its machine, in runner/ in its data folder.")
 
 
 def _full(folder: str) -> str:

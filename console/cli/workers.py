@@ -9,7 +9,13 @@ from console import boot, home
 from console.cli import client
 from console.cli.output import ago, ask_hidden, hint, json_option, print_json, say, table
 
-DRAIN_SECONDS = 120
+drain_option = click.option(
+    "--drain",
+    default=120,
+    type=click.IntRange(0),
+    show_default=True,
+    help="After SIGTERM, the seconds that running actions get to end by themselves.",
+)
 
 
 @click.command()
@@ -19,13 +25,7 @@ DRAIN_SECONDS = 120
 @click.option(
     "--threads", default=THREADS_PER_LANE, type=click.IntRange(1, 256), show_default=True, help="In each lane."
 )
-@click.option(
-    "--drain",
-    default=DRAIN_SECONDS,
-    type=click.IntRange(0),
-    show_default=True,
-    help="After SIGTERM, the seconds that running actions get to end by themselves.",
-)
+@drain_option
 def worker(lanes: tuple[str, ...], threads: int, drain: int) -> None:
     """Execute actions for a console that uses Redis.
 

@@ -9,7 +9,7 @@ from console.doctor.findings import Finding, Level
 
 # Modules of this package, each with a `check`. The later ones need a database that is in order.
 MACHINE_CHECKS = ("folder", "programs", "computer", "hosts")
-CHECKS = ("audit", "keys", "workspaces")
+CHECKS = ("audit", "keys", "workspaces", "workers", "runners")
 
 
 def examine() -> Iterator[Finding]:

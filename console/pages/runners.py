@@ -1,4 +1,4 @@
-"""The runners: pairing one, what each allows, and revoking it."""
+"""The runners: pairing one, what each allows, and revoking and removing it."""
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -50,10 +50,17 @@ def revoke(request: HttpRequest, name: str) -> HttpResponse:
     )
 
 
+@require_POST
+def remove(request: HttpRequest, name: str) -> HttpResponse:
+    manage.remove(name)
+    return done(f"Removed {name}.")
+
+
 urlpatterns = [
     path("runners", index, name="runners"),
     path("new-runner", pair, name="runners-pair"),
     path("runners/<name>/check", check, name="runners-check"),
     path("runners/<name>/move", move, name="runners-move"),
     path("runners/<name>/revoke", revoke, name="runners-revoke"),
+    path("runners/<name>/remove", remove, name="runners-remove"),
 ]

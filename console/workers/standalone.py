@@ -20,6 +20,8 @@ from vault.models import Source
 logger = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.1
+# For a console that was started at the same time.
+MEETING_SECONDS = 60
 
 
 def meet_console(on_waiting: Callable[[], None]) -> None:
@@ -28,10 +30,16 @@ def meet_console(on_waiting: Callable[[], None]) -> None:
         advice = f"Set {servers.REDIS.variable} for it and for `seatwarden up`, which otherwise does all the work."
         raise Conflict("no_redis", f"A worker needs Redis. {advice}")
     shared.check()
+    posted = terms.posted()
+    if posted is None:
+        # It names a database that is another data folder's.
+        database.check()
+    copied = posted and posted[0].folder != terms.own().folder
     # A console posts its terms before it counts as running.
-    if not home.console_url() and _difference():
+    if not copied and not home.console_url() and _difference():
         on_waiting()
-        while not home.console_url():
+        deadline = time.monotonic() + MEETING_SECONDS
+        while not home.console_url() and time.monotonic() < deadline:
             time.sleep(TICK_SECONDS)
     if difference := _difference():
         raise Conflict("other_console", difference)
@@ -106,7 +114,7 @@ class Worker:
 def _difference() -> str:
     posted = terms.posted()
     if posted is None:
-        return f"No console has started on {settings.HOME}. Start one with `seatwarden up`."
+        return f"No console has started on {settings.HOME}. {terms.SAME_FOLDER}"
     theirs, port = posted
     if port not in settings.OWN_PORTS:
         settings.OWN_PORTS.append(port)

@@ -1,5 +1,6 @@
 """What a worker must have in common with its console. The console leaves it in the data folder at each start."""
 
+import platform
 from dataclasses import asdict, dataclass
 from functools import cache
 from importlib.metadata import version
@@ -12,16 +13,20 @@ from console import database, servers
 from vault.disk import write_durably
 
 FILE = "console.json"
+SAME_FOLDER = "Run a worker on the console's machine, with its SEATWARDEN_HOME. For another machine, use a runner."
 
 
 @dataclass(frozen=True)
 class Terms:
+    folder: str
     release: str
     database: str
     redis: str
 
     def difference(self, console: "Terms") -> str:
         """Why a worker on these terms cannot serve that console, if it cannot."""
+        if console.folder != self.folder:
+            return f"The console's data folder is {console.folder}, not {self.folder}. {SAME_FOLDER}"
         if console.release != self.release:
             return f"The console is release {console.release} and this worker {self.release}. Start the same one."
         for server, theirs, ours in (
@@ -35,7 +40,9 @@ class Terms:
 
 @cache
 def own() -> Terms:
-    return Terms(version("seatwarden"), database.place(), servers.REDIS.address() if settings.REDIS_URL else "")
+    # A lease in a copy of the folder, or from another machine, would not be seen, and its action be taken for lost.
+    folder = f"{settings.HOME} (inode {settings.HOME.stat().st_ino}) on {platform.node()}"
+    return Terms(folder, version("seatwarden"), database.place(), servers.REDIS.address() if settings.REDIS_URL else "")
 
 
 def post(port: int) -> None:
@@ -49,4 +56,4 @@ def posted() -> tuple[Terms, int] | None:
         said = orjson.loads((leases.folder() / FILE).read_bytes())
     except FileNotFoundError:
         return None
-    return Terms(said["release"], said["database"], said["redis"]), said["port"]
+    return Terms(said["folder"], said["release"], said["database"], said["redis"]), said["port"]

@@ -2,6 +2,7 @@ import base64
 import json
 import re
 import secrets
+import shutil
 import signal
 import threading
 
@@ -74,6 +75,7 @@ def test_actions_wait_for_a_worker_that_serves_their_lane_and_has_a_free_thread(
     seat = bare.seat()
     listing, (fetcher, first), (_, second) = checked(seat.post("files.list", {})), held.send(bare), held.send(bare)
     assert queue(bare, "web") == {"lane": "web", "queued": 2, "running": 0, "workers": 0}
+    assert "whose actions stay queued" in bare.cli("doctor", check=False).stdout
 
     one = bare.add_worker("--lane", "web", "--threads", 1)
     until(lambda: len(held.server.requests) == 1)
@@ -220,6 +222,13 @@ def test_a_worker_that_lacks_the_master_key_does_nothing_until_it_is_given_the_p
 def test_a_worker_is_refused_unless_it_has_the_consoles_urls(console):
     assert "needs Redis" in refusal(console, "worker", SEATWARDEN_REDIS_URL="")
     assert "same SEATWARDEN_DATABASE_URL" in refusal(console, "worker", SEATWARDEN_DATABASE_URL="")
+
+
+@scaled_only
+def test_a_worker_is_refused_on_another_data_folder_or_a_copy_of_the_consoles(console, tmp_path):
+    assert "belongs to another data folder" in refusal(console, "worker", SEATWARDEN_HOME=str(tmp_path / "other"))
+    copy = shutil.copytree(console.home / "workers", tmp_path / "copy" / "workers").parent
+    assert "on the console's machine" in refusal(console, "worker", SEATWARDEN_HOME=str(copy))
 
 
 @both_modes

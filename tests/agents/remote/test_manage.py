@@ -1,5 +1,8 @@
 import json
+from datetime import UTC, datetime, timedelta
 
+from agents.remote import visits
+from agents.remote.models import Runner
 from agents.runner.identity import Identity
 from agents.runner.pairing import TRIES
 from tests.consoles import until
@@ -74,6 +77,39 @@ def test_revocation_holds_while_the_runner_is_away_and_nothing_granted_outlives_
     # The console may have missed the runner before it was revoked, or only then.
     assert set(events[2:4]) == {"runner.revoked", "runner.offline"}
     assert events[4:6] == ["runner.acknowledged", "runner.paired"]
+
+
+def test_a_revoked_runner_is_looked_for_ever_less_often_and_then_no_more():
+    runner = Runner(revoked=datetime(2020, 1, 1, tzinfo=UTC))
+
+    def is_due(since_revocation, since_visit):
+        now = runner.revoked + since_revocation
+        return visits.is_due(runner, now - since_visit, now)
+
+    minute, day = timedelta(minutes=1), timedelta(days=1)
+    assert is_due(2 * minute, minute) and is_due(2 * day, day)
+    assert not is_due(2 * day, minute) and not is_due(8 * day, day)
+
+
+def test_a_runner_that_is_gone_shows_in_doctor_and_can_be_removed_once_nothing_needs_it(console, own_runner):
+    def refusal():
+        return console.api.delete(f"/runners/{own_runner.name}").json()["code"]
+
+    seat = own_runner.pair(console).seat(preset="autonomous")
+    action = seat.act("files.create", path="a.txt", text="x")
+    own_runner.stop()
+    assert f"{own_runner.name} does not answer" in console.cli("doctor", check=False).stdout
+    assert refusal() == "not_revoked"
+    own_runner.revoke()
+    assert refusal() == "has_seats"
+    console.call("PATCH", f"/seats/{seat.name}", {"runner": ""})
+
+    console.cli("runner", "remove", own_runner.name)
+
+    own_runner.console = None
+    assert (refusal(), events_of(console, own_runner)[-1]) == ("no_such_runner", "runner.removed")
+    assert not (console.home / "runners" / f"{own_runner.name}.key").exists()
+    assert console.api.post(f"/actions/{action['id']}/undo").json()["code"] == "undo_dropped"
 
 
 def test_a_seat_cannot_manage_runners_and_bad_input_is_named(console, seat):

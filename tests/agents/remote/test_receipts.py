@@ -1,13 +1,15 @@
 import json
 import sqlite3
+import threading
 from contextlib import closing
 
 import pytest
 
 from agents.runner import signing
 from agents.runner.messages import Question, Receipt
-from tests.consoles import until
+from tests.consoles import PATIENCE_SECONDS, until
 from tests.runners import EVERYTHING, Middleman, Runner
+from tests.sites import Reply, site
 
 
 @pytest.fixture(scope="module")
@@ -156,17 +158,37 @@ def test_a_revoked_runner_cannot_test_guesses_at_a_secret(console, own_runner):
 
 
 def test_a_runner_that_has_lost_its_receipts_cannot_show_that_an_action_failed(console, own_runner):
+    """The console has seen none of them, so to it the chain looks whole."""
     with Middleman(own_runner) as middleman:
         seat = own_runner.pair(console, middleman.address).seat(preset="autonomous")
-        seat.act("files.list")
-        assert own_runner.check()["receipts"] == 1
         middleman.alter = lambda reply, capability: reply if capability["step"] == "resolve" else None
         action = seat.act("files.create", path="made", text="x")
         own_runner.stop()
         (own_runner.home / "runner" / "ledger.sqlite3").unlink()
-        middleman.alter = lambda reply, capability: reply
         own_runner.start(*EVERYTHING)
-        assert own_runner.check()["broken"] == "Receipt 1 is gone."
+        middleman.alter = lambda reply, capability: reply
+        own_runner.check()
         assert (own_runner.root / "made").exists()
+        assert console.events(action)[-1]["event"] == "runner.receipt"
         assert now(console, action)["status"] == "unknown"
         own_runner.revoke()
+
+
+def test_sigterm_lets_a_command_end_and_apply_its_changes_and_begins_no_more(console, own_runner):
+    released = threading.Event()
+    with site({"/": lambda _: released.wait(PATIENCE_SECONDS) and Reply(b"at last")}) as server:
+        seat = own_runner.pair(console).seat(preset="autonomous", private_hosts=[server.host])
+        ending = seat.act("shell.run", command=f"curl -s {server.url} > got", network=[server.host])
+        console.approve(ending)
+        endless = seat.post("shell.run", {"command": "touch made; sleep 600", "timeout": 900}).json()
+        until(lambda: server.requests and (own_runner.home / "runner" / "actions" / endless["id"]).exists())
+
+        own_runner.process.terminate()
+        assert any("is draining" in line for line in own_runner.process.stdout)
+        assert seat.act("files.list")["error"]["code"] == "runner_offline"
+        released.set()
+        assert seat.wait(ending)["status"] == "succeeded"
+
+    own_runner.stop()
+    assert seat.wait(endless)["status"] == "failed", "a second signal stops what still runs, and says so"
+    assert {path.name: path.read_text() for path in own_runner.root.iterdir()} == {"got": "at last"}

@@ -48,8 +48,9 @@ class Bench:
 
     def creating(self, path="a.txt", **claims):
         work = Work(args={"path": path, "text": "x"})
-        state = self.report(self.order(Step.RESOLVE, work.model_dump_json())).resolved.state
-        return self.order(Step.ACT, work.model_copy(update={"state": state}).model_dump_json(), **claims)
+        found = self.report(self.order(Step.RESOLVE, work.model_dump_json())).resolved
+        job = work.model_copy(update={"state": found.state}).model_dump_json()
+        return self.order(Step.ACT, job, start=found.start, **claims)
 
     def obey(self, order):
         return self.orders.obey(order, CALLER)
@@ -117,6 +118,18 @@ def test_an_order_that_was_settled_as_lost_cannot_arrive_late(bench):
     assert bench.report(bench.order(Step.SETTLE, late.capability.text)).fault.code == "never_arrived"
     assert bench.report(late).fault.code == "never_arrived"
     assert not list(bench.root.iterdir())
+
+
+def test_a_ledger_that_was_put_back_from_a_copy_does_not_deny_an_order(bench):
+    order = bench.creating()
+    bench.close()
+    copy = (bench.folder / "state" / "ledger").read_bytes()
+    bench.start()
+    assert bench.report(order).done
+    bench.close()
+    (bench.folder / "state" / "ledger").write_bytes(copy)
+    bench.start()
+    assert bench.report(bench.order(Step.SETTLE, order.capability.text)).fault.kind == "Uncertain"
 
 
 def test_revoking_advances_the_epoch_and_voids_what_was_signed_before(bench):

@@ -29,3 +29,7 @@ def test_a_runner_is_paired_given_a_seat_and_revoked(page, console, tmp_path):
         press(panel, "Revoke")
         confirm(page)
         expect(panel).to_contain_text("and acknowledged")
+        console.call("POST", "/seats/afar/retire")
+        press(panel, "Remove")
+        confirm(page)
+        expect(panel).to_have_count(0)

@@ -56,13 +56,8 @@ def enter(ruling: Ruling, idempotency_key: str | None = None) -> Action:
 
 def check(standing: Standing, call: Call) -> Ruling:
     """What the gate would make of a call. Nothing is stored and nothing runs."""
-    action = Action(
-        id=call.action_id,
-        seat=standing.seat,
-        run=standing.run,
-        tool=call.tool,
-        exact_args=call.args,
-    )
+    action = rows.new(Action, id=call.action_id, tool=call.tool, exact_args=call.args)
+    rows.attach(action, seat=standing.seat, run=standing.run)
     action.request_digest = rulings.request_digest(action, call.args)
     return rulings.examine(action, standing)
 

@@ -1,5 +1,6 @@
 """The gate's working state. The lasting record is the audit's; an action's row expires."""
 
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,9 @@ from agents.policy.decisions import Preset
 from agents.states import UNFINISHED, SeatStatus, Status, Undo
 
 DEFAULT_APPROVAL_SECONDS = 24 * 3600
+
+# Every action asks for its folders several times, and a path is slow to make.
+_path = lru_cache(maxsize=1024)(Path)
 
 
 class Installation(models.Model):
@@ -69,11 +73,11 @@ class Seat(models.Model):
 
     @property
     def folder(self) -> Path:
-        return Path(settings.HOME, "seats", self.name)
+        return _path(settings.HOME, "seats", self.name)
 
     @property
     def workspace(self) -> Path:
-        return Path(self.chosen_workspace) if self.chosen_workspace else self.folder / "workspace"
+        return _path(self.chosen_workspace) if self.chosen_workspace else _path(self.folder, "workspace")
 
     @property
     def place(self) -> str:
@@ -168,7 +172,7 @@ class Action(models.Model):
 
     @property
     def folder(self) -> Path:
-        return Path(settings.HOME, "actions", self.id)
+        return _path(settings.HOME, "actions", self.id)
 
     @property
     def finished(self) -> bool:

@@ -6,92 +6,136 @@ Everything off that path uses the ORM.
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from datetime import UTC, date, datetime
+from typing import Any, NamedTuple, TypeVar
 
-from django.db import DEFAULT_DB_ALIAS, connections, models
+import orjson
+from django.db import DEFAULT_DB_ALIAS, models
+from django.db.models.base import ModelState
 
-from agents.fields import RedactedDocument
+from agents.fields import Document, RedactedDocument
+from audit import statements
 
-# Values of these columns are the same to Python and to the database.
-_UNCONVERTED = (models.TextField, models.CharField, models.IntegerField, models.BooleanField, models.ForeignKey)
-
-Converter = Callable[[Any, Any, Any], Any]
+M = TypeVar("M", bound=models.Model)
+Kind = type[models.Model]
 
 
-def select(kinds: tuple[type[models.Model], ...], source: str, params: Sequence[object]) -> list[Any] | None:
+class _Conversion(NamedTuple):
+    read: Callable[[Any], Any]
+    write: Callable[[Any], Any]
+
+
+def new(kind: type[M], **values: Any) -> M:
+    """An instance that is not yet stored."""
+    fixed, made = _defaults(kind)
+    return _instance(kind, fixed | {name: make() for name, make in made.items() if name not in values} | values)
+
+
+def attach(instance: models.Model, **related: models.Model) -> None:
+    """Set foreign keys to these instances."""
+    instance._state.fields_cache.update(related)
+    vars(instance).update({f"{name}_id": other.pk for name, other in related.items()})
+
+
+def select(kinds: tuple[Kind, ...], source: str, params: Sequence[object]) -> list[Any] | None:
     """The first row of `SELECT <every column> FROM <source>`, as one instance of each model, or None for each that
     an outer join left empty. Instances may be shared between callers, so change a row only through `update`."""
-    database = connections[DEFAULT_DB_ALIAS]
-    with database.cursor() as cursor:
-        cursor.execute(f"SELECT {_columns(kinds)} FROM {source} LIMIT 1", params)  # type: ignore[arg-type]
-        row = cursor.fetchone()
-    if row is None:
-        return None
-    instances, start = [], 0
-    for kind in kinds:
-        end = start + len(kind._meta.concrete_fields)
-        instances.append(None if row[start] is None else _instance_maker(kind)(kind, row[start:end]))
-        start = end
-    return instances
+    row = statements.read(_selection(kinds, source), *params)
+    return None if row is None else [_loader(kind)(kind, array) for kind, array in zip(kinds, row, strict=True)]
 
 
 def insert(instance: models.Model) -> None:
-    meta = instance._meta
-    names = tuple(field.attname for field in meta.concrete_fields)
-    columns = ", ".join(f'"{name}"' for name in names)
-    sql = f"INSERT INTO {meta.db_table} ({columns}) VALUES ({', '.join(['%s'] * len(names))})"
-    _execute(sql, type(instance), [(name, getattr(instance, name)) for name in names])
+    kind, values = type(instance), vars(instance)
+    statements.write(_insertion(kind), *_stored(kind, [(name, values[name]) for name in _names(kind)]))
     instance._state.adding = False
 
 
-def update(kind: type[models.Model], where: dict[str, Any], changes: dict[str, Any]) -> bool:
+def update(kind: Kind, where: dict[str, Any], changes: dict[str, Any]) -> bool:
     """Whether a row matched."""
-    assignments = ", ".join(f'"{name}" = %s' for name in changes)
-    conditions = " AND ".join(f'"{name}" = %s' for name in where)
-    sql = f"UPDATE {kind._meta.db_table} SET {assignments} WHERE {conditions}"
-    return _execute(sql, kind, [*changes.items(), *where.items()]) > 0
+    sql = _change(kind, tuple(changes), tuple(where))
+    return statements.write(sql, *_stored(kind, [*changes.items(), *where.items()])) > 0
 
 
-def _execute(sql: str, kind: type[models.Model], values: Iterable[tuple[str, Any]]) -> int:
-    database, converted = connections[DEFAULT_DB_ALIAS], _converted_fields(kind)
-    params = [
-        converted[name].get_db_prep_value(value, database) if name in converted else value for name, value in values
-    ]
-    with database.cursor() as cursor:
-        cursor.execute(sql, params)
-        return int(cursor.rowcount)
+def _instance(kind: type[M], values: dict[str, Any]) -> M:
+    # As unpickling does it. A model's constructor would look at each field in turn.
+    instance = kind.__new__(kind)
+    vars(instance).update(values, _state=ModelState())
+    return instance
+
+
+def _load(kind: Kind, array: str) -> models.Model | None:
+    row = orjson.loads(array)
+    if row[0] is None:
+        return None
+    values = dict(zip(_names(kind), row, strict=True))
+    for name, conversion in _conversions(kind).items():
+        if values[name] is not None:
+            values[name] = conversion.read(values[name])
+    instance = _instance(kind, values)
+    instance._state.adding, instance._state.db = False, DEFAULT_DB_ALIAS
+    return instance
+
+
+def _stored(kind: Kind, values: Iterable[tuple[str, Any]]) -> list[Any]:
+    known = _conversions(kind)
+    return [known[name].write(value) if name in known and value is not None else value for name, value in values]
 
 
 @functools.cache
-def _instance_maker(kind: type[models.Model]) -> Callable[..., models.Model]:
+def _loader(kind: Kind) -> Callable[[Kind, str], models.Model | None]:
     """A row that holds nothing to redact makes the same instance every time, so an unchanged one is made once."""
     redacted = any(isinstance(field, RedactedDocument) for field in kind._meta.concrete_fields)
-    return _instance if redacted else functools.lru_cache(maxsize=1024)(_instance)
-
-
-def _instance(kind: type[models.Model], row: Sequence[Any]) -> models.Model:
-    values, database = list(row), connections[DEFAULT_DB_ALIAS]
-    for position, column, convert in _converters(kind, database.vendor):
-        values[position] = convert(values[position], column, database)
-    return kind.from_db(DEFAULT_DB_ALIAS, (), values)
+    return _load if redacted else functools.lru_cache(maxsize=1024)(_load)
 
 
 @functools.cache
-def _columns(kinds: tuple[type[models.Model], ...]) -> str:
-    return ", ".join(f"{kind._meta.db_table}.{field.column}" for kind in kinds for field in kind._meta.concrete_fields)
+def _names(kind: Kind) -> tuple[str, ...]:
+    return tuple(field.attname for field in kind._meta.concrete_fields)
 
 
 @functools.cache
-def _converted_fields(kind: type[models.Model]) -> dict[str, Any]:
-    return {field.attname: field for field in kind._meta.concrete_fields if not isinstance(field, _UNCONVERTED)}
+def _defaults(kind: Kind) -> tuple[dict[str, Any], dict[str, Callable[[], Any]]]:
+    fields = kind._meta.concrete_fields
+    made = {field.attname: field.default for field in fields if field.has_default() and callable(field.default)}
+    return {field.attname: field.get_default() for field in fields}, made
 
 
 @functools.cache
-def _converters(kind: type[models.Model], vendor: str) -> list[tuple[int, Any, Converter]]:
-    database = connections[DEFAULT_DB_ALIAS]
-    columns = [field.get_col(kind._meta.db_table) for field in kind._meta.concrete_fields]
-    return [
-        (position, column, convert)
-        for position, column in enumerate(columns)
-        for convert in [*database.ops.get_db_converters(column), *column.get_db_converters(database)]
-    ]
+def _conversions(kind: Kind) -> dict[str, _Conversion]:
+    found = {}
+    for field in kind._meta.concrete_fields:
+        match field:
+            case Document():
+                found[field.attname] = _Conversion(field.from_db_value, field.get_prep_value)
+            case models.BooleanField():
+                found[field.attname] = _Conversion(bool, bool)
+            case models.DateTimeField():
+                # Both databases are set to UTC, and only PostgreSQL says so.
+                found[field.attname] = _Conversion(
+                    lambda text: datetime.fromisoformat(text).replace(tzinfo=UTC),
+                    lambda moment: str(moment.astimezone(UTC).replace(tzinfo=None)),
+                )
+            case models.DateField():
+                found[field.attname] = _Conversion(date.fromisoformat, date.isoformat)
+    return found
+
+
+@functools.cache
+def _selection(kinds: tuple[Kind, ...], source: str) -> str:
+    """A row comes as one JSON array, since Python's SQLite module lets other threads in between any two columns."""
+    rows = (", ".join(f'{kind._meta.db_table}."{name}"' for name in _names(kind)) for kind in kinds)
+    arrays = ", ".join(f"CAST(json_build_array({row}) AS TEXT)" for row in rows)
+    return f"SELECT {arrays} FROM {source} LIMIT 1"
+
+
+@functools.cache
+def _insertion(kind: Kind) -> str:
+    columns = ", ".join(f'"{name}"' for name in _names(kind))
+    return f"INSERT INTO {kind._meta.db_table} ({columns}) VALUES ({', '.join(['%s'] * len(_names(kind)))})"
+
+
+@functools.cache
+def _change(kind: Kind, changed: tuple[str, ...], matched: tuple[str, ...]) -> str:
+    assignments = ", ".join(f'"{name}" = %s' for name in changed)
+    conditions = " AND ".join(f'"{name}" = %s' for name in matched)
+    return f"UPDATE {kind._meta.db_table} SET {assignments} WHERE {conditions}"

@@ -39,7 +39,7 @@ def of_token(token: str, run_name: str) -> Standing | None:
         return None
     seat, run, installation = found
     run = run or runs.start(seat, run_name)
-    run.seat = seat
+    rows.attach(run, seat=seat)
     return Standing(seat, run, installation)
 
 
@@ -48,7 +48,8 @@ def of_action(action_id: str) -> tuple[Action, Standing]:
     if found is None:
         raise actions.missing()
     action, seat, run, installation = found
-    action.seat, action.run, run.seat = seat, run, seat
+    rows.attach(action, seat=seat, run=run)
+    rows.attach(run, seat=seat)
     return action, Standing(seat, run, installation)
 
 

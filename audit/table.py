@@ -5,6 +5,7 @@ from typing import Any
 
 from django.db import OperationalError, connection
 
+from audit import statements
 from audit.chain import GENESIS, Row
 from audit.items import legible
 
@@ -16,10 +17,7 @@ _COLUMNS = ", ".join(Row._fields)
 _INSERT = f"INSERT INTO audit_event ({_COLUMNS}) VALUES ({', '.join(['%s'] * len(Row._fields))})"
 
 # SQLite lets any column hold any type.
-_HEAD = {
-    vendor: f"SELECT seq, {column} FROM audit_event ORDER BY seq DESC LIMIT 1"
-    for vendor, column in (("sqlite", "CAST(hash AS BLOB)"), ("postgresql", "hash"))
-}
+_HEAD = "SELECT seq, CAST(hash AS BYTEA) FROM audit_event ORDER BY seq DESC LIMIT 1"
 
 
 def fetch(sql: str, *parameters: Any) -> list[Any]:
@@ -30,8 +28,7 @@ def fetch(sql: str, *parameters: Any) -> list[Any]:
 
 def head() -> tuple[int, bytes]:
     """The seq and hash of the newest event."""
-    found = fetch(_HEAD[connection.vendor])
-    return found[0] if found else (0, GENESIS)
+    return statements.read(_HEAD) or (0, GENESIS)
 
 
 def oldest() -> int:
@@ -40,8 +37,8 @@ def oldest() -> int:
 
 
 def append(rows: Sequence[Row]) -> None:
-    with connection.cursor() as cursor:
-        cursor.executemany(_INSERT, rows)
+    for row in rows:
+        statements.write(_INSERT, *row)
 
 
 def among(seqs: Sequence[int]) -> list[Row]:

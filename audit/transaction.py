@@ -84,6 +84,8 @@ def _commit(writes: list[_Write]) -> None:
             if len(writes) == 1:
                 writes[0].run()
             else:
+                # Numbered from one again, the savepoints are statements that the database has prepared already.
+                connection.clean_savepoints()
                 for write in writes:
                     _attempt(write)
                 if connection.needs_rollback:

@@ -1,9 +1,10 @@
 """The yardstick: an empty django-ninja view under Daphne, with no middleware or authentication. Prints its port."""
 
-from daphne.server import Server  # isort: skip
+import console.reactor  # noqa: F401  # isort: skip
 
 import gc
 
+from daphne.server import Server
 from django.conf import settings
 
 settings.configure(ROOT_URLCONF=__name__, ALLOWED_HOSTS=["localhost"])

@@ -4,11 +4,11 @@ import io
 from collections.abc import Callable
 from typing import Any
 
-# Installs the asyncio reactor, so it comes before anything else from Twisted.
-from daphne.server import Server  # isort: skip
+import console.reactor  # noqa: F401  # isort: skip
 
 import orjson
 from daphne.http_protocol import HTTPFactory, WebRequest
+from daphne.server import Server
 from django.conf import settings
 from twisted.internet import reactor
 
@@ -61,6 +61,8 @@ class LimitedFactory(HTTPFactory):  # type: ignore[misc]
     def buildProtocol(self, addr: object) -> Any:
         protocol = super().buildProtocol(addr)
         protocol.requestFactory = LimitedRequest
+        # An idle connection is kept: closing it could cross an agent's next call, and timing it costs every request.
+        protocol.timeOut = None
         return protocol
 
     def log(self, request: object) -> None:

@@ -37,7 +37,7 @@ _BARE_END = r"""(?=[\s"',;&)}]|\\[nr"]|</|\Z)"""
 # In a shell, what follows `NAME= ` is a command.
 _ASSIGN = r"(?:=|(?:: ?(?:&?str|[Ss]tring|bytes))?[ \t]{1,40}+(?::?=|=>)[ \t]{0,40}+|[ \t]?:[ \t]{0,40}+)"
 
-_SECRET_NAME = re.compile(_NAME + r"\Z")
+_SECRET_NAME = re.compile(_NAME + r"\Z", re.ASCII)
 _WHOLE_VALUE = re.compile(r"[^\s()\[\]{}<>`;|&'\"\\]{8,512}")
 # A name, perhaps the end of its own quotes, a sign, and a value with or without quotes.
 _ASSIGNMENT = re.compile(

@@ -4,15 +4,18 @@ Time grows with the text, not with the number of stored values. Redacting twice 
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
+import orjson
 from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
 
 from vault import credentials, shapes
 from vault.spellings import MIN_LENGTH, spellings
+
+SMALL_DOCUMENT_BYTES = 16_384
 
 _MASK = re.compile(r"\[redacted:[\w.@-]{1,80}\]")
 _FIRST_LINE = re.compile(r"[^\r\n]*+[\r\n]")
@@ -43,11 +46,9 @@ class Redactor:
     def __init__(self, values: Mapping[str, str] = MappingProxyType({})) -> None:
         names = {form: name for name, value in reversed(list(values.items())) for form in spellings(value)}
         self._names = list(names.values())
-        self._stored = None
-        if names:
-            self._stored = BytesAhoCorasick(
-                map(_encode, names), MatchKind.LeftmostLongest, Implementation.ContiguousNFA
-            )
+        self._stored = _finder(names)
+        # The forms that do not stand in a JSON document as they are.
+        self._escaped = _finder([text for form in names if (text := orjson.dumps(form).decode()[1:-1]) != form])
         self._multiline = [(form, line[0]) for form in names if (line := _FIRST_LINE.match(form))]
         self._own_masks = {_mask(label) for label in (*values, *(label for label, _ in _FINDER_AT))}
         self._prefixes = _prefixes()
@@ -76,16 +77,7 @@ class Redactor:
 
     def data(self, value: Any) -> Any:
         """Redact the keys and strings of a JSON value. Any part with nothing to mask is returned as the same object."""
-        if isinstance(value, str):
-            return self.text(value)
-        if isinstance(value, dict):
-            return self._object(value)
-        if isinstance(value, list | tuple):
-            items = [self.data(item) for item in value]
-            return value if all(new is old for new, old in zip(items, value, strict=True)) else items
-        if isinstance(value, int) and self._stored and (name := self.stored_name(str(value))):
-            return _mask(name)
-        return value
+        return value if self._surely_clean(value) else self._value(value)
 
     def stream(self) -> "Stream":
         return Stream(self)
@@ -135,6 +127,30 @@ class Redactor:
                 kept.append(span)
         return kept[::-1]
 
+    def _surely_clean(self, value: Any) -> bool:
+        """Most values are small and hold nothing, which one look at their JSON shows sooner than a walk."""
+        try:
+            document = orjson.dumps(value)
+        except orjson.JSONEncodeError:
+            return False
+        return len(document) <= SMALL_DOCUMENT_BYTES and not (
+            _lower_prefixes().find_matches_as_indexes(document.lower())
+            or (self._stored and self._stored.find_matches_as_indexes(document))
+            or (self._escaped and self._escaped.find_matches_as_indexes(document))
+        )
+
+    def _value(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return self.text(value)
+        if isinstance(value, dict):
+            return self._object(value)
+        if isinstance(value, list | tuple):
+            items = [self._value(item) for item in value]
+            return value if all(new is old for new, old in zip(items, value, strict=True)) else items
+        if isinstance(value, int) and self._stored and (name := self.stored_name(str(value))):
+            return _mask(name)
+        return value
+
     def _object(self, value: dict[Any, Any]) -> dict[Any, Any]:
         result: dict[Any, Any] = {}
         changed = False
@@ -142,8 +158,8 @@ class Redactor:
             if isinstance(item, str) and isinstance(key, str):
                 new_item = item if _is_media(value, key) and not self.stored_name(item) else self._member(key, item)
             else:
-                new_item = self.data(item)
-            new_key = self.data(key)
+                new_item = self._value(item)
+            new_key = self._value(key)
             changed = changed or new_item is not item or new_key is not key
             # Two keys may get the same mask, and neither member may be lost.
             result[f"{new_key} ({len(result)})" if new_key in result else new_key] = new_item
@@ -193,6 +209,18 @@ class Stream:
 @cache
 def _prefixes() -> BytesAhoCorasick:
     return BytesAhoCorasick(_FINDERS, implementation=Implementation.DFA)
+
+
+@cache
+def _lower_prefixes() -> BytesAhoCorasick:
+    """A key of an object is secret-like in any letter case."""
+    return BytesAhoCorasick({prefix.lower() for prefix in _FINDERS}, implementation=Implementation.DFA)
+
+
+def _finder(forms: Collection[str]) -> BytesAhoCorasick | None:
+    if not forms:
+        return None
+    return BytesAhoCorasick(map(_encode, forms), MatchKind.LeftmostLongest, Implementation.ContiguousNFA)
 
 
 def _mask(label: str) -> str:

@@ -1,11 +1,8 @@
 """Server-sent events, read in time and memory that grow no faster than the stream."""
 
-from collections.abc import Iterator
-from http.client import HTTPResponse
+from collections.abc import Iterable, Iterator
 
 from agents.connectors.transport import MAX_MESSAGE_BYTES, too_large
-
-CHUNK_BYTES = 1 << 16
 
 
 class Events:
@@ -15,11 +12,11 @@ class Events:
         self.last_id = ""
         self.retry_seconds = 1.0
 
-    def read(self, reply: HTTPResponse) -> Iterator[bytes]:
+    def read(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
         """The data of each `message` event that has any."""
         data: list[bytes] = []
         kind, size = b"", 0
-        for line in _lines(reply):
+        for line in _lines(chunks):
             field, _, value = line.partition(b":")
             value = value.removeprefix(b" ")
             if not line:
@@ -38,10 +35,10 @@ class Events:
                 self.retry_seconds = float(value) / 1000
 
 
-def _lines(reply: HTTPResponse) -> Iterator[bytes]:
+def _lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
     partial = bytearray()
     after_return = False
-    while chunk := reply.read1(CHUNK_BYTES):
+    for chunk in chunks:
         # A CRLF may be split between two chunks.
         for piece in chunk.removeprefix(b"\n" if after_return else b"").splitlines(keepends=True):
             partial += piece

@@ -1,19 +1,21 @@
 """Kept HTTP connections to one origin. No proxy or redirect is ever followed, and every wait obeys a deadline.
 
-It stands on `http.client`, which takes under a third of the processor time that httpx does for a request.
+It stands on httptools' parser, since httpx would double the processor time of a whole action.
 """
 
-import io
+import re
 import select
 import socket
 import ssl
 import threading
 import time
+from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
-from http.client import HTTPConnection, HTTPException, HTTPResponse
-from typing import Any
+from http import HTTPStatus
+
+import httptools
 
 from agents.confine.egress.deadline import Deadline
 from agents.confine.egress.urls import Url
@@ -25,66 +27,103 @@ CONNECT_SECONDS = 10
 KEEP_SECONDS = 60
 # How long a stream that has given its answer may take to end, before its connection is given up.
 ENDING_SECONDS = 0.05
+CHUNK_BYTES = 1 << 16
+MAX_HEAD_BYTES = 4 * CHUNK_BYTES
 
 NEVER_CANCELLED = threading.Event()
 
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+_BROKEN = (OSError, httptools.HttpParserError, httptools.HttpParserUpgrade)
 
-class _Wire:
-    """What `http.client` takes for a socket. A request is held back until `flush`, so that it leaves in one piece."""
+
+class Reply:
+    """A reply whose head has arrived. The `on_` methods are the parser's."""
 
     def __init__(self, connection: socket.socket, deadline: Deadline) -> None:
-        self.socket, self.deadline = connection, deadline
-        self.idle_since = 0.0
-        self._unsent: list[bytes] = []
+        self.status = 0
+        # By lower-case name.
+        self.headers: dict[str, str] = {}
+        self._connection, self._deadline = connection, deadline
+        self._parser = httptools.HttpResponseParser(self)
+        self._chunks: deque[bytes] = deque()
+        self._ended = self._keeps_connection = False
+        received = 0
+        while not self.status:
+            if received > MAX_HEAD_BYTES:
+                raise ConnectionError("The reply's head has no end.")
+            received += self._receive()
 
-    def sendall(self, data: bytes) -> None:
-        self._unsent.append(data)
+    def chunks(self) -> Iterator[bytes]:
+        """The body, as it arrives."""
+        while self._chunks or not self._ended:
+            if self._chunks:
+                yield self._chunks.popleft()
+            else:
+                self._receive()
 
-    def flush(self) -> None:
-        request, self._unsent = b"".join(self._unsent), []
-        self.deadline.send_all(self.socket, request)
+    def frees_connection(self) -> bool:
+        """Whether another request can follow. A stream that has given its answer gets a moment to end."""
+        if not self._ended:
+            self._deadline = Deadline(ENDING_SECONDS, NEVER_CANCELLED)
+            with suppress(*_BROKEN, Failed):
+                while not self._ended:
+                    self._chunks.clear()
+                    self._receive()
+        return self._keeps_connection
 
-    def makefile(self, _mode: str) -> io.BufferedReader:
-        return io.BufferedReader(_Reader(self))
+    def on_message_begin(self) -> None:
+        if self._ended:
+            raise ConnectionError("A second reply follows the first.")
 
-    def close(self) -> None:
-        """Left to the pool, since `http.client` closes a connection whose last reply is still being read."""
+    def on_header(self, name: bytes, value: bytes) -> None:
+        if not self.status:
+            key, text = name.decode("latin-1").lower(), value.decode("latin-1").strip()
+            self.headers[key] = f"{self.headers[key]}, {text}" if key in self.headers else text
 
+    def on_headers_complete(self) -> None:
+        if (status := self._parser.get_status_code()) >= HTTPStatus.OK:
+            self.status = status
+        else:
+            self.headers.clear()
 
-class _Reader(io.RawIOBase):
-    def __init__(self, wire: _Wire) -> None:
-        self._wire = wire
+    def on_body(self, chunk: bytes) -> None:
+        self._chunks.append(chunk)
 
-    def readable(self) -> bool:
-        return True
+    def on_message_complete(self) -> None:
+        if self.status:
+            self._ended, self._keeps_connection = True, self._parser.should_keep_alive()
 
-    def readinto(self, buffer: Any) -> int:
-        wire = self._wire
-        return wire.deadline.wait_for(wire.socket, lambda: wire.socket.recv_into(buffer))
+    def _receive(self) -> int:
+        if data := self._deadline.wait_for(self._connection, lambda: self._connection.recv(CHUNK_BYTES)):
+            self._parser.feed_data(data)
+        elif self.status and "content-length" not in self.headers and "transfer-encoding" not in self.headers:
+            self._ended = True
+        else:
+            raise ConnectionError("The reply was cut off.")
+        return len(data)
 
 
 class Pool:
     def __init__(self, url: Url) -> None:
         self._url = url
-        self._host = str(url.host)
-        self._idle: list[_Wire] = []
+        self._target = f"{url.path}{url.query} HTTP/1.1\r\nHost: {url.host}\r\nAccept-Encoding: identity"
+        # Each with the time at which it became idle.
+        self._idle: dict[socket.socket, float] = {}
         self._lock = threading.Lock()
         self._broken = False
 
     @contextmanager
-    def exchange(self, method: str, headers: Headers, body: bytes | None, deadline: Deadline) -> Iterator[HTTPResponse]:
+    def exchange(self, method: str, headers: Headers, body: bytes, deadline: Deadline) -> Iterator[Reply]:
         """The reply, with its body unread. Any break or time-out once the request is on its way is `Uncertain`."""
         deadline.step()
-        wire = self._take(deadline)
-        client = HTTPConnection(self._url.host.name, self._url.port)
-        client.sock = wire
+        request = self._head(method, headers, len(body)) + body
+        connection = self._take()
         reply = None
         try:
-            client.request(method, self._url.path + self._url.query, body, {"Host": self._host, **headers})
-            wire.flush()
-            reply = client.getresponse()
+            deadline.send_all(connection, request)
+            reply = Reply(connection, deadline)
             yield reply
-        except (OSError, HTTPException) as error:
+        except _BROKEN as error:
             reply = None
             raise lost("The connection to the connector broke.") from error
         except Unavailable:
@@ -93,37 +132,41 @@ class Pool:
             reply = None
             raise lost(problem.message) from None
         finally:
-            self._release(wire, reply)
+            self._release(connection, reply)
 
     def interrupted(self) -> bool:
         """Whether a connection was lost since this was last asked. Those that were are dropped."""
         with self._lock:
             watch = select.poll()
-            for wire in self._idle:
-                watch.register(wire.socket, select.POLLIN)
+            for connection in self._idle:
+                watch.register(connection, select.POLLIN)
             # Nothing is due on an idle connection, so one that can be read has been closed.
             closed = {descriptor for descriptor, _ in watch.poll(0)}
             oldest = time.monotonic() - KEEP_SECONDS
-            gone = [wire for wire in self._idle if wire.socket.fileno() in closed or wire.idle_since < oldest]
-            for wire in gone:
-                self._idle.remove(wire)
-                wire.socket.close()
+            gone = [idle for idle, since in self._idle.items() if idle.fileno() in closed or since < oldest]
+            for connection in gone:
+                del self._idle[connection]
+                connection.close()
             broken, self._broken = self._broken, False
             return broken or bool(gone)
 
     def close(self) -> None:
         with self._lock:
             while self._idle:
-                self._idle.pop().socket.close()
+                self._idle.popitem()[0].close()
 
-    def _take(self, deadline: Deadline) -> _Wire:
+    def _head(self, method: str, headers: Headers, length: int) -> bytes:
+        lines = [f"{name}: {value}" for name, value in headers.items()]
+        if _CONTROL.search("".join(lines)):
+            raise Unavailable("bad_header", "A header for the connector holds a control character. Remove it.")
+        return "\r\n".join([f"{method} {self._target}", *lines, f"Content-Length: {length}\r\n\r\n"]).encode()
+
+    def _take(self) -> socket.socket:
         with self._lock:
             if self._idle:
-                wire = self._idle.pop()
-                wire.deadline = deadline
-                return wire
+                return self._idle.popitem()[0]
         try:
-            return _Wire(self._connect(), deadline)
+            return self._connect()
         except OSError as error:
             self._broken = True
             message = f"Could not connect to {self._url.endpoint}. Check that the connector's server is running."
@@ -136,25 +179,13 @@ class Pool:
             return _tls_context().wrap_socket(connection, server_hostname=self._url.host.name)
         return connection
 
-    def _release(self, wire: _Wire, reply: HTTPResponse | None) -> None:
-        if reply and not reply.will_close and _ends(reply, wire):
-            wire.idle_since = time.monotonic()
+    def _release(self, connection: socket.socket, reply: Reply | None) -> None:
+        if reply and reply.frees_connection():
             with self._lock:
-                self._idle.append(wire)
+                self._idle[connection] = time.monotonic()
         else:
             self._broken = True
-            wire.socket.close()
-
-
-def _ends(reply: HTTPResponse, wire: _Wire) -> bool:
-    if reply.isclosed():
-        return True
-    wire.deadline = Deadline(ENDING_SECONDS, NEVER_CANCELLED)
-    try:
-        reply.read(io.DEFAULT_BUFFER_SIZE)
-    except (OSError, HTTPException, Failed):
-        return False
-    return reply.isclosed()
+            connection.close()
 
 
 @cache

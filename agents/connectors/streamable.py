@@ -5,7 +5,6 @@ import threading
 import time
 from contextlib import AbstractContextManager, suppress
 from http import HTTPStatus
-from http.client import HTTPResponse
 
 import orjson
 
@@ -13,7 +12,7 @@ from agents.confine.egress.deadline import Deadline
 from agents.confine.egress.urls import Url
 from agents.connectors import transport
 from agents.connectors.events import Events
-from agents.connectors.pool import NEVER_CANCELLED, Pool
+from agents.connectors.pool import NEVER_CANCELLED, Pool, Reply
 from agents.connectors.transport import Headers, Hear, TurnedAway, Unauthorized, Unavailable
 from agents.errors import Failed, Problem
 from agents.tools.base import Json
@@ -42,7 +41,7 @@ class StreamableHttp:
         with self._open(self._pool, message, headers, deadline) as reply:
             if reply.status != HTTPStatus.OK:
                 return _refusal(reply, message["id"])
-            if message["method"] == "initialize" and (session := reply.getheader(SESSION)):
+            if message["method"] == "initialize" and (session := reply.headers.get(SESSION.lower())):
                 self._session = {SESSION: session}
             if not _streams(reply):
                 return _whole_answer(reply)
@@ -65,7 +64,7 @@ class StreamableHttp:
         self._closed.set()
         if self._session:
             farewell = Deadline(FAREWELL_SECONDS, NEVER_CANCELLED)
-            with suppress(Problem), self._pool.exchange("DELETE", self._headers(headers), None, farewell):
+            with suppress(Problem), self._pool.exchange("DELETE", self._headers(headers), b"", farewell):
                 pass
         self._pool.close()
 
@@ -74,13 +73,13 @@ class StreamableHttp:
 
     def _open(
         self, pool: Pool, message: Json | None, headers: Headers, deadline: Deadline
-    ) -> AbstractContextManager[HTTPResponse]:
+    ) -> AbstractContextManager[Reply]:
         if message is None:
-            return pool.exchange("GET", self._headers(headers), None, deadline)
+            return pool.exchange("GET", self._headers(headers), b"", deadline)
         return pool.exchange("POST", self._headers(headers), orjson.dumps(message), deadline)
 
-    def _answer_among(self, events: Events, reply: HTTPResponse) -> Json | None:
-        for data in events.read(reply):
+    def _answer_among(self, events: Events, reply: Reply) -> Json | None:
+        for data in events.read(reply.chunks()):
             if (message := transport.decode(data)) is None:
                 raise transport.malformed()
             if transport.is_answer(message):
@@ -111,35 +110,35 @@ class StreamableHttp:
         pool.close()
 
 
-def _streams(reply: HTTPResponse) -> bool:
-    return reply.status == HTTPStatus.OK and reply.getheader("Content-Type", "").lower().startswith(STREAM)
+def _streams(reply: Reply) -> bool:
+    return reply.status == HTTPStatus.OK and reply.headers.get("content-type", "").lower().startswith(STREAM)
 
 
-def _body(reply: HTTPResponse) -> Json | None:
-    if (reply.length or 0) > transport.MAX_MESSAGE_BYTES:
-        raise transport.too_large()
-    body = reply.read(transport.MAX_MESSAGE_BYTES + 1)
-    if len(body) > transport.MAX_MESSAGE_BYTES:
-        raise transport.too_large()
-    return transport.decode(body)
+def _body(reply: Reply) -> Json | None:
+    chunks, size = [], 0
+    for chunk in reply.chunks():
+        chunks.append(chunk)
+        if (size := size + len(chunk)) > transport.MAX_MESSAGE_BYTES:
+            raise transport.too_large()
+    return transport.decode(b"".join(chunks))
 
 
-def _whole_answer(reply: HTTPResponse) -> Json:
+def _whole_answer(reply: Reply) -> Json:
     message = _body(reply)
     if message is None or not transport.is_answer(message):
         raise transport.malformed()
     return message
 
 
-def _refusal(reply: HTTPResponse, request_id: int) -> Json:
+def _refusal(reply: Reply, request_id: int) -> Json:
     """The answer in a reply that is not a success, if it holds one."""
     status = reply.status
     if status == HTTPStatus.UNAUTHORIZED:
         message = "The connector's server wants credentials. Sign in to it, or give it a token."
-        raise Unauthorized("unauthorized", message, reply.getheader("WWW-Authenticate", ""))
+        raise Unauthorized("unauthorized", message, reply.headers.get("www-authenticate", ""))
     if HTTPStatus.MULTIPLE_CHOICES <= status < HTTPStatus.BAD_REQUEST:
         message = "The connector's server redirects, which is never followed. Correct its URL."
-        raise Unavailable("redirected", message, reply.getheader("Location", ""))
+        raise Unavailable("redirected", message, reply.headers.get("location", ""))
     answer = _body(reply) or {}
     error = answer.get("error")
     if isinstance(error, dict) and answer.get("id") == request_id and error.get("code") not in _NOT_TAKEN:

@@ -29,6 +29,10 @@ class AskingRedactor(Redactor):
         """Any of the last characters could begin a value of several lines, so they all wait."""
         return min(super().unfinished(text), max(0, len(text) - self._hold))
 
+    def _surely_clean(self, value: object) -> bool:
+        """Only the console knows the stored values."""
+        return False
+
 
 def answer(question: Question, redactor: Redactor) -> Answer:
     """The console's side. Raises `ValueError` for bytes that are no text."""

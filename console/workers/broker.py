@@ -1,31 +1,41 @@
-"""The embedded broker: kombu's in-memory transport, but woken by each message instead of polling once a second."""
+"""The embedded broker: kombu's in-memory transport, but the sender hands each message to the worker's consumer.
+
+The consumer only queues a task for one of the pool's threads, so no task ever runs on its sender's.
+"""
 
 import threading
-from queue import Empty
+import time
 from typing import Any
 
 from kombu.transport import memory
 
-_arrived = threading.Event()
+# Celery's consumer expects one message at a time.
+_delivering = threading.Lock()
+_consumers: dict[str, "Channel"] = {}
 
 
 class Channel(memory.Channel):
+    # A message never leaves the process, so it need not be made safe for a wire.
+    body_encoding = ""
+
+    def basic_consume(self, queue: str, *args: Any, **kwargs: Any) -> None:
+        with _delivering:
+            super().basic_consume(queue, *args, **kwargs)  # type: ignore[no-untyped-call]
+            _consumers[queue] = self
+            while (early := self.queues.get(queue)) and not early.empty():
+                self.connection._deliver(early.get(), queue)
+
     def _put(self, queue: str, message: object, **kwargs: Any) -> None:
-        super()._put(queue, message, **kwargs)  # type: ignore[no-untyped-call]
-        _arrived.set()
+        with _delivering:
+            if (consumer := _consumers.get(queue)) and queue in consumer._active_queues:
+                consumer.connection._deliver(message, queue)
+            else:
+                super()._put(queue, message, **kwargs)  # type: ignore[no-untyped-call]
 
 
 class Transport(memory.Transport):
     Channel = Channel
 
-    def drain_events(self, connection: object, timeout: float | None = None, **_: Any) -> None:
-        while True:
-            # Cleared before the look, so that a message put just after it still ends the wait.
-            _arrived.clear()
-            try:
-                self.cycle.get(self._deliver, timeout=timeout)  # type: ignore[union-attr]
-            except Empty:
-                if not _arrived.wait(timeout):
-                    raise TimeoutError from None
-            else:
-                return
+    def drain_events(self, connection: object, timeout: float = 1, **_: Any) -> None:
+        time.sleep(timeout)
+        raise TimeoutError

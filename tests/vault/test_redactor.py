@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.vault.samples import KEYS, noise, pem, pem_lines
-from vault.redactor import Redactor, masks
+from vault.redactor import SMALL_DOCUMENT_BYTES, Redactor, masks
 
 VALUE = 'k7#Qz/41 "xw9"?>>é'
 LINES = "first: a7Kq\nsecond: Zp02"
@@ -170,6 +170,22 @@ def test_data_masks_keys_strings_and_credentials_without_changing_the_original()
         "ok": None,
     }
     assert original == copy
+
+
+keys = st.sampled_from(["note", "Api_Key", "PassWord", "dB_pWd", "accessToken"]) | texts
+documents = st.recursive(
+    texts | st.integers(), lambda inner: st.lists(inner) | st.dictionaries(keys, inner), max_leaves=5
+)
+
+
+@given(documents)
+def test_a_small_value_is_masked_as_it_is_inside_a_large_one(document):
+    assert redactor.data(document) == redactor.data([document, " " * SMALL_DOCUMENT_BYTES])[0]
+
+
+@given(values, st.sampled_from(SPELLINGS))
+def test_data_masks_a_stored_value_whatever_json_would_escape_in_it(value, spell):
+    assert Redactor({"S": value}).data({"said": [f"«{spell(value)}»"]}) == {"said": ["«[redacted:S]»"]}
 
 
 def test_data_with_nothing_to_mask_is_the_same_object():

@@ -1,5 +1,4 @@
 import json
-from types import SimpleNamespace
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -17,7 +16,7 @@ def test_events_are_the_same_whatever_the_line_ends_and_however_the_stream_is_cu
     chunks = (stream[start : start + size] for start in range(0, len(stream), size))
     events = Events()
 
-    assert list(events.read(SimpleNamespace(read1=lambda _: next(chunks, b"")))) == [b"a\nb"]
+    assert list(events.read(chunks)) == [b"a\nb"]
     assert events.last_id == "7"
 
 

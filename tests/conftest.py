@@ -1,6 +1,7 @@
 import shutil
 import signal
 from contextlib import ExitStack
+from unittest.mock import patch
 
 import hypothesis
 import pytest
@@ -16,6 +17,8 @@ from tests.services import Postgres, Redis
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 hypothesis.settings.load_profile("seeded")
+# Hypothesis also draws on the literals of each module imported so far, which would make examples depend on test order.
+patch("hypothesis.internal.conjecture.providers.is_local_module_file", return_value=False).start()
 # A shell starts a background job with Ctrl-C ignored, and every process that a test starts would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -41,8 +41,8 @@ class Browsers:
         self._expected.append(pattern)
 
     def close(self):
-        for profile in self._profiles:
-            profile.close()
+        while self._profiles:
+            self._profiles.pop().close()
 
     def _note(self, error):
         if not any(re.search(pattern, error) for pattern in self._expected):

@@ -17,11 +17,21 @@ def _chromium():
 
 @pytest.fixture
 def browsers(_chromium):
-    """Makes browser profiles. The test fails if a page in one logs an error, which a breach of the CSP does too."""
     made = Browsers(_chromium)
     yield made
     made.close()
-    assert made.errors == []
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """A test fails if one of its pages logs an error, which a breach of the CSP does too.
+
+    The pages are closed before any fixture ends, since they would complain of a console that is being stopped.
+    """
+    yield
+    if browsers := item.funcargs.get("browsers"):
+        browsers.close()
+        assert browsers.errors == []
 
 
 @pytest.fixture

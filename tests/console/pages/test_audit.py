@@ -21,6 +21,7 @@ def test_a_search_is_in_the_address_and_follows_new_events_until_it_is_held(page
     assert_accessible(page)
 
     page.get_by_role("link", name="Hold still").click()
+    expect(page.get_by_text("Before event")).to_be_visible()
     seat.act("files.list")
     page.reload()
     expect(page.locator(ROWS)).to_have_count(2)

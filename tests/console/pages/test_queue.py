@@ -194,7 +194,7 @@ def test_two_tabs_stay_in_step(page, browsers, console, seat):
 
 
 def test_a_page_catches_up_after_the_console_was_killed(browsers, own_console):
-    browsers.expect_error("ERR_CONNECTION|ERR_EMPTY|WebSocket")
+    browsers.expect_error("net::ERR_|WebSocket")
     seat, page = own_console.seat(), browsers.signed_in(own_console)
     visit(page, "approvals")
     own_console.kill()

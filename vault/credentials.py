@@ -50,9 +50,8 @@ _INTRODUCED = re.compile(
     rf"""|>(?P<element>{_VALUE})</|(?<=[A-Z])["'], ?["'](?P<argument>{_VALUE})["']\))""".encode()
 )
 _OPTION_START = re.compile(rb"(?<![\w-])--[a-z-]*\Z")
-_IN_HEADER = re.compile(
-    rb"""(?i:bearer|basic|(?:(?<=tion: )|(?<=tion": "))token) ([\w.~+/-]{12,4096}+={0,2}+)(?=[\s"',;\\]|\Z)"""
-)
+_SCHEME = rb'(?i:bearer|basic|(?:(?<=authorization: )|(?<=authorization": "))token)'
+_IN_HEADER = re.compile(_SCHEME + rb""" ([\w.~+/-]{12,4096}+={0,2}+)(?=[\s"',;\\]|\Z)""")
 # A password that repeats the user's name is the default of a development database.
 _IN_URL = re.compile(rb"://(?P<user>[\w.%+-]{0,128}+):(?!(?P=user)@)(?P<password>[\w!$%*+,.=^~-]{6,256}+)@")
 

@@ -20,7 +20,7 @@ _WORD_IN_NAME = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # These are tried on a name's words, in lower case and with spaces between them.
 _PRIVATE_NAME = re.compile(r"passw|secret|private")
 _SECRET_NAME = re.compile(
-    r"passw|secret|credential|passphrase|(?:token|key|pwd|salt)s?\b|\b(?:\w{2})?(?<!by)pass\b|\b(?:auth|dsn|pat|pin)\b"
+    r"passw|passphrase|secret|credential|(?:token|key|pwd|salt|(?<!by)(?<!com)pass)s?\b|\b(?:auth|dsn|pat|pin)\b"
 )
 _SETTING_NAME = re.compile(
     r"(?:url|uri|path|host|domain|username)\Z|\b(?:max|min)\b|\b(?:algorithm|backend|dir|enabled|expiry|file|header|id"

@@ -5,6 +5,7 @@ import html
 import json
 import re
 from collections.abc import Iterator
+from itertools import product
 from urllib.parse import quote, quote_plus
 
 # Shorter values occur in ordinary text by chance.
@@ -24,9 +25,6 @@ _KEPT_IN_URLS = (
     "!$%&'()*+,/:;=@[]",  # in a path
     "!#$%&'()*+,/:;=?@[\\]^{|}",  # in a fragment
 )
-_QUOTES_IN_MARKUP = [
-    (double, single) for double in ('"', "&quot;", "&#34;") for single in ("'", "&#x27;", "&#39;", "&apos;")
-]
 _PERCENT_ESCAPE = re.compile("%[0-9A-F]{2}")
 
 
@@ -80,7 +78,7 @@ def _json_escaped(text: str) -> Iterator[str]:
 
 def _markup_escaped(text: str) -> Iterator[str]:
     bare = html.escape(text, quote=False)
-    for double, single in _QUOTES_IN_MARKUP:
+    for double, single in product(('"', "&quot;", "&#34;"), ("'", "&#x27;", "&#39;", "&apos;")):
         yield bare.replace('"', double).replace("'", single)
 
 

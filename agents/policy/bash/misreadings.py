@@ -20,8 +20,7 @@ _BEFORE_A_COMMENT = re.compile(rb"(?<!\\)[ \t\n;&|(]\Z")
 _QUOTED = re.compile(rb"""\\.|'[^']*+'|"(?:\\.|[^"\\])*+\"""", re.DOTALL)
 # A heredoc with a quoted delimiter, where nothing in the rest of its line could put off the start of its body.
 _QUOTED_HEREDOC = re.compile(
-    r"""(?<!<)<<[ ]?(?P<start>(?P<quote>['"])(?P<delimiter>\w+)(?P=quote))(?![^\s;&|>])[\w ;&|>./=~-]{0,200}+\n""",
-    re.ASCII,
+    r"""(?<!<)<<[ ]?(?P<start>(?P<quote>['"])(?P<delimiter>\w+)(?P=quote))(?![^ \n;&|>])[\w ;&|>./=~-]{0,200}+\n"""
 )
 
 

@@ -1,11 +1,14 @@
 """Driving a seat's browser as an agent does, on sites that the test has started."""
 
 import io
+import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from PIL import Image
 
+from tests.consoles import until
 from tests.sites import Reply
 
 ACT_FREELY = """
@@ -38,6 +41,11 @@ def picture(jpeg):
     return Image.open(io.BytesIO(jpeg)).convert("RGB")
 
 
+def fetched(console, route):
+    """A screenshot or a frame. A page that is busy gives none at first."""
+    return picture(until(lambda: (reply := console.api.get(route)).is_success and reply.content))
+
+
 def descendants(console):
     """The ids of the console's live child processes and of theirs, each with its command line."""
     parents, commands = {}, {}
@@ -63,3 +71,13 @@ def are_gone(pids):
             return False
 
     return not any(map(is_live, pids))
+
+
+def files_holding(word, folder):
+    def holds(file):
+        # A running console and its browser make and remove files as they go.
+        with suppress(OSError):
+            return word.encode() in file.read_bytes()
+
+    files = (Path(top, name) for top, _, names in os.walk(folder) for name in names)
+    return [file for file in files if file.is_file() and holds(file)]

@@ -56,14 +56,17 @@ class RunComputer:
 
     @contextmanager
     def turn(self, *, start: bool = False) -> Iterator[None]:
-        machine = pool.machine_for(self.action.run) if start else self._machine()
         patience = WORKER_PATIENCE_SECONDS if self.in_worker else REQUEST_PATIENCE_SECONDS
-        with machine.turn_within(patience, self.cancelled):
-            if self.cancelled.is_set():
-                raise Failed("cancelled", "The operator stopped the action. Nothing was done.")
-            if self._machine() is not machine:
-                raise Failed("closed", "The run's computer was closed a moment ago. Send the action again.")
-            yield
+        while True:
+            machine = pool.machine_for(self.action.run) if start else self._machine()
+            with machine.turn_within(patience, self.cancelled):
+                if self.cancelled.is_set():
+                    raise Failed("cancelled", "The operator stopped the action. Nothing was done.")
+                # It may have been closed during the wait, as one is soon after its browser has crashed.
+                if pool.find(self.action.run_id) is machine:
+                    self.require_control()
+                    yield
+                    return
 
     def require_control(self) -> None:
         machine = pool.find(self.action.run_id)

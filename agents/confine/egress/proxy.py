@@ -2,7 +2,7 @@
 
 import socket
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from http import HTTPStatus
 
@@ -27,7 +27,8 @@ class Proxy:
         self._stopped = threading.Event()
         self._lock = threading.Lock()
         self._sockets: set[socket.socket] = set()
-        self._listener: socket.socket | None = None
+        # Where they lead. A client's is entered before its host is admitted, so none can slip past a change of mind.
+        self._destinations: dict[socket.socket, Host] = {}
         self._refused: dict[str, str] = {}
 
     @property
@@ -39,7 +40,6 @@ class Proxy:
     def run(self, listener: socket.socket) -> None:
         """Serve CONNECT and plain HTTP until `stop`, and return once the listener and every client are closed."""
         clients: list[threading.Thread] = []
-        self._listener = listener
         with self._held(listener):
             while not self._stopped.is_set():
                 try:
@@ -63,11 +63,12 @@ class Proxy:
             for connection in self._sockets:
                 hang_up(connection)
 
-    def drop_connections(self) -> None:
-        """Cut those that are open, and go on serving."""
+    def drop_connections(self, unwanted: Callable[[Host], bool]) -> None:
+        """Cut those that lead to such hosts, and go on serving."""
         with self._lock:
-            for connection in self._sockets - {self._listener}:
-                hang_up(connection)
+            for connection, host in self._destinations.items():
+                if unwanted(host):
+                    hang_up(connection)
 
     def admit(self, host: Host) -> None:
         """Raise `Refused` unless clients may reach the host. The floor is applied afterwards in any case."""
@@ -102,23 +103,30 @@ class Proxy:
             host = parse_host(request.target.decode())
             if host.port is None:
                 raise Invalid("bad_host", f"CONNECT needs a port, as in {host}:443.")
-            with self._held(self._connect(host, tunnel=True)) as upstream:
+            with self._upstream(client, host, tunnel=True) as upstream:
                 tunnel(client, upstream)
             return
         url = parse_url(request.target.decode())
         if url.scheme != "http":
             raise Invalid("bad_scheme", "This proxy does not speak TLS for its clients. Use CONNECT for https.")
-        with self._held(self._connect(url.endpoint, tunnel=False)) as upstream:
+        with self._upstream(client, url.endpoint, tunnel=False) as upstream:
             forward(client, request, url.host, request_target(url, self.reach), upstream)
 
-    def _connect(self, host: Host, *, tunnel: bool) -> socket.socket:
+    @contextmanager
+    def _upstream(self, client: Peer, host: Host, *, tunnel: bool) -> Iterator[socket.socket]:
+        with self._lock:
+            self._destinations[client.connection] = host
         try:
             # This comes before any lookup, because a DNS query would itself carry data out.
             self.admit(host)
-            return connect(host, self.reach, Deadline(CALL_SECONDS, self._stopped), tunnel=tunnel)
+            upstream = connect(host, self.reach, Deadline(CALL_SECONDS, self._stopped), tunnel=tunnel)
         except (Refused, Failed) as problem:
             self.turned_away(host, problem)
             raise
+        with self._held(upstream):
+            with self._lock:
+                self._destinations[upstream] = host
+            yield upstream
 
     @contextmanager
     def _held(self, connection: socket.socket) -> Iterator[socket.socket]:
@@ -133,3 +141,4 @@ class Proxy:
             finally:
                 with self._lock:
                     self._sockets.remove(connection)
+                    self._destinations.pop(connection, None)

@@ -40,6 +40,11 @@ class Url:
     def endpoint(self) -> Host:
         return Host(self.host.name, self.port)
 
+    @property
+    def is_secure(self) -> bool:
+        """Whether what is sent there stays out of sight on its way."""
+        return self.scheme == "https" or self.host.is_loopback
+
     def touch(self, tool: str, effect: Effect) -> Touch:
         # Many servers take "//a%2Fb?x" for "/a/b", so a rule against the one must also stop the other.
         loose = self.origin + _SLASHES.sub("/", unquote(self.path))

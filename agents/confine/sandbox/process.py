@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import IO
 
@@ -19,6 +20,7 @@ from agents.confine.sandbox.watchdog import Excess, Limits, Watchdog
 from agents.errors import Failed
 
 TICK_MILLISECONDS = 50
+START_SECONDS = 60
 READ_BYTES = 1 << 16
 KILLED = 137
 STARTED = b"\0"
@@ -61,12 +63,13 @@ def run(
     bridge: int | None = None,
 ) -> Ending:
     """`output` is also called with no bytes while the command is silent. May raise `NotStarted`."""
-    deadline = time.monotonic() + seconds
     writable = [view.stage / overlay.upper for overlay in view.overlays if overlay.upper]
     watchdog = Watchdog(limits, view.stage, [*writable, view.home] if view.home else writable)
     with _Sandbox(view, command, limits, bridge) as sandbox:
-        printed = 0
-        while (chunk := sandbox.read()) is not None:
+        # Only through its first process can the whole sandbox be ended and waited for, so nothing stops it sooner.
+        first = sandbox.start()
+        deadline, printed = time.monotonic() + seconds, 0
+        for chunk in chain([first], iter(sandbox.read, None)):
             output(chunk)
             printed += len(chunk)
             if cancelled.is_set():
@@ -75,7 +78,7 @@ def run(
                 return Ending(KILLED, Excess.TIME)
             if printed > limits.output:
                 return Ending(KILLED, Excess.OUTPUT)
-            if sandbox.init and (excess := watchdog.look(sandbox.init)):
+            if excess := watchdog.look(sandbox.init):
                 return Ending(KILLED, excess)
         exit_code = sandbox.wait()
     if exit_code == 128 + signal.SIGXFSZ or watchdog.last_look():
@@ -88,7 +91,6 @@ class _Sandbox:
 
     def __init__(self, view: View, command: str, limits: Limits, bridge: int | None) -> None:
         self.init = 0
-        self._complaints = b""
         with ExitStack() as lent, ExitStack() as held:
             self._report = held.enter_context(_memory_file(b""))
             files = {path: lent.enter_context(file).fileno() for path, file in _files(view)}
@@ -123,26 +125,27 @@ class _Sandbox:
                     os.kill(self.init or self._process.pid, signal.SIGKILL)
             self._process.wait()
 
+    def start(self) -> bytes:
+        """Wait for the first process, and return what the command has printed already."""
+        heard, deadline = b"", time.monotonic() + START_SECONDS
+        while STARTED not in heard:
+            if time.monotonic() > deadline:
+                raise NotStarted("it took too long")
+            if (chunk := self.read()) is None:
+                raise NotStarted(" ".join(heard.decode(errors="replace").split()) or f"exit code {self.wait()}")
+            heard += chunk
+        self._report.seek(0)
+        self.init = json.load(self._report)["child-pid"]
+        return heard.partition(STARTED)[2]
+
     def read(self) -> bytes | None:
         """What the command printed within one tick, or None once it has ended."""
         if not self._poller.poll(TICK_MILLISECONDS):
             return b""
-        if not (chunk := os.read(self._output, READ_BYTES)):
-            return None
-        if self.init:
-            return chunk
-        complaints, started, rest = chunk.partition(STARTED)
-        self._complaints += complaints
-        if started:
-            self._report.seek(0)
-            self.init = json.load(self._report)["child-pid"]
-        return rest
+        return os.read(self._output, READ_BYTES) or None
 
     def wait(self) -> int:
-        exit_code = self._process.wait()
-        if not self.init:
-            raise NotStarted(" ".join(self._complaints.decode(errors="replace").split()) or f"exit code {exit_code}")
-        return exit_code
+        return self._process.wait()
 
 
 def _files(view: View) -> Iterator[tuple[str, IO[bytes]]]:

@@ -17,6 +17,7 @@ from agents.tools.computer.access import Lost
 from agents.tools.computer.base import ComputerTool, Key, Text, computer_of
 from agents.tools.preview import Passage, Preview
 from agents.tools.web.placeholders import check_secrets, fill_text, secret_names
+from vault.bindings import Bindings
 
 if TYPE_CHECKING:
     from agents.tools.browser.browser import Browser
@@ -141,6 +142,9 @@ class Type(Acting[TypeArguments]):
     def perform(self, args: TypeArguments, target: "Target", browser: "Browser", context: Context) -> None:
         url = target.url
         values = {name: context.secrets.reveal(name, url.host.name, url.port) for name in secret_names(args.text)}
+        if values:
+            hosts = context.secrets.usable()
+            browser.perimeter.keep_in({name: Bindings(hosts.get(name, ())) for name in values})
         browser.fill(target, fill_text(args.text, values), values)
 
 

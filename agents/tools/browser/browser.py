@@ -26,6 +26,7 @@ from agents.tools.computer.access import Gesture, Lost
 from vault.redactor import Redactor
 
 START_SECONDS = 60
+# The live view asks again soon, so it does not wait long for one frame.
 WATCH_SECONDS = 3
 EXTRA_LOOKS = 2
 
@@ -116,10 +117,10 @@ class Browser:
         self._call(self._tab.page.context.add_cookies(cookies))
 
     def frame(self) -> bytes:
-        return self._aside(self._tab.frame())
+        return self._aside(self._tab.frame(), WATCH_SECONDS)
 
     def operate(self, gesture: Gesture) -> None:
-        self._aside(moves.operate(self._tab, gesture), ANSWER_SECONDS)
+        self._aside(moves.operate(self._tab, gesture))
 
     def close(self) -> None:
         with suppress(RuntimeError):  # its loop has ended already
@@ -165,7 +166,7 @@ class Browser:
         self.close()
         raise lost
 
-    def _aside(self, work: Work[T], seconds: float = WATCH_SECONDS) -> T:
+    def _aside(self, work: Work[T], seconds: float = ANSWER_SECONDS) -> T:
         """A call that is not the agent's. If the page does not answer, the browser is left as it is."""
         future = self._submit(work)
         try:

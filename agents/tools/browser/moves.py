@@ -3,7 +3,7 @@
 import asyncio
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from playwright.async_api import ElementHandle, Error
 from playwright.async_api import TimeoutError as TimedOut
@@ -20,9 +20,11 @@ READY_MILLISECONDS = 3000
 _PROXY_STATUSES = (403, 502)
 
 # Keystrokes go wherever the focus is, which another frame can take. This writes into the one document or nowhere.
+# With `autocomplete` off, going back to the page does not bring the value back into an unmarked field.
 _WRITE_SECRET = """(field, [text, mark]) => {
   if (!field.matches("input, textarea")) return false
   field.setAttribute(mark, "")
+  field.setAttribute("autocomplete", "off")
   field.style.setProperty("-webkit-text-security", "disc", "important")
   field.focus()
   field.select()
@@ -56,7 +58,9 @@ async def locate(tab: Tab, ref: str) -> tuple[Sight, Element, Target]:
         sight = await tab.look()
         if (element := sight.outline.element(ref)) is None:
             raise Failed("stale_reference", f"{ref} is gone from the page or has changed. Use browser.read.")
-        return sight, element, await holding
+        target = await holding
+        # A page may have put a secret into a field of its own accord, as one with search results does.
+        return sight, element, replace(target, holds_secret=True) if sight.outline.masks_within(ref) else target
     finally:
         holding.cancel()
 
@@ -75,6 +79,9 @@ async def _hold(tab: Tab, ref: str) -> Target:
 async def go_to(tab: Tab, url: Url, fragment: str) -> int:
     """Load the page, and return its status."""
     perimeter = tab.perimeter
+    if perimeter.secrets:
+        await tab.page.goto("about:blank", timeout=0)
+        perimeter.forget_secrets()
     perimeter.stopped = perimeter.unreached = None
     try:
         reply = await tab.page.goto(f"{url}{fragment}", wait_until="commit", timeout=LOAD_SECONDS * 1000)
@@ -120,8 +127,9 @@ async def click(tab: Tab, target: Target, confirm: bool) -> None:
     try:
         await target.handle.click(no_wait_after=True, timeout=READY_MILLISECONDS)
     except Error as error:
-        # Only Playwright's log tells a click that never happened from one whose handler is still running.
-        if not error.message.rstrip().endswith("performing click action"):
+        # Only Playwright's log of its last attempt tells a click that never happened from one that was slow to end.
+        attempt = error.message.rpartition("retrying click action")[2]
+        if "performing click action" not in attempt or "intercepts pointer events" in attempt:
             tab.confirming = False
             raise _not_ready("clicked: it is disabled, covered, moving or gone") from None
 

@@ -44,6 +44,11 @@ class Outline:
         label, link = self._clean(label)[:MAX_LABEL_LENGTH], self._clean(node.get("url", ""))
         return Element(node["role"], label, link, framed=any(each["role"] == "iframe" for each in ancestors))
 
+    def masks_within(self, ref: str) -> bool:
+        """Whether the element shows a secret, itself or by one inside it."""
+        around = (each.get("ref") for covered in self.covered for each in self._nodes[covered][1])
+        return ref in self.covered or ref in around
+
 
 @dataclass(frozen=True)
 class Cleaner:

@@ -1,8 +1,13 @@
-"""Where one browser may go. Its tab stays on approved hosts, and every connection passes the egress proxy."""
+"""Where one browser may go. Its tab stays on approved hosts, and every connection passes the egress proxy.
+
+A page could send on whatever is typed into it, so from a secret until the next `browser.open` only that secret's hosts
+can be reached.
+"""
 
 import re
 import socket
 import threading
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 
@@ -16,11 +21,14 @@ from agents.policy.touches import Effect
 from agents.tools.base import Reach
 from agents.tools.browser.addresses import OPEN, visit
 from agents.tools.computer.access import Judge
+from vault.bindings import Bindings
 
 MAX_NOTES = 10
 # Word of a page's request may arrive after its connection does.
 NOTICE_SECONDS = 5
 MAX_ORIGIN_LENGTH = 1000
+
+_UNTIL_OPENED = "Other hosts can be reached again after the next browser.open."
 
 
 class Perimeter(Proxy):
@@ -32,6 +40,8 @@ class Perimeter(Proxy):
         # The latest reason why a page did not load, and why a connection was not made.
         self.stopped: Refused | None = None
         self.unreached: Problem | None = None
+        # The secrets that have been typed since a page was last opened, by name.
+        self.secrets: Mapping[str, Bindings] = {}
         self._barred = False
         # Where the tab has been. The operator's visits count only until they hand back.
         self._visited: set[Host] = set()
@@ -49,12 +59,25 @@ class Perimeter(Proxy):
     def set_operated(self, operated: bool) -> None:
         self.operated = operated
         self._visited_by_operator.clear()
+        self._drop_unbound()
 
     def set_barred(self, barred: bool) -> None:
         """A page's scripts run on between actions. While its seat may not act, only the operator's use gets out."""
         self._barred = barred
         if barred and not self.operated:
-            self.drop_connections()
+            self.drop_connections(lambda host: True)
+
+    def keep_in(self, secrets: Mapping[str, Bindings]) -> None:
+        """Call it before the page is given them."""
+        self.secrets = {**self.secrets, **secrets}
+        self._drop_unbound()
+
+    def forget_secrets(self) -> None:
+        """Call it once the page that had them is gone."""
+        with self._noticed:
+            # What that page sent as it went may still be on its way to the proxy.
+            self._wanted.clear()
+        self.secrets = {}
 
     def approves(self, url: Url) -> bool:
         return self.judge(visit(url)) is Verdict.ALLOW
@@ -67,6 +90,8 @@ class Perimeter(Proxy):
             verdict = self.judge(visit(url))
             if verdict is Verdict.DENY:
                 raise Refused("denied", f"Policy denies {url}.")
+            if name := self._secret_kept_from(url.endpoint, secure=url.is_secure):
+                raise Refused("host_not_bound", f"It could take the secret {name} to {url}. Use browser.open.")
             if verdict is Verdict.ASK and not self.operated:
                 raise Refused("navigation_stopped", f"{url} is not approved. To go there, use browser.open.")
         except Refused as problem:
@@ -90,6 +115,8 @@ class Perimeter(Proxy):
             if not self._noticed.wait_for(lambda: host in self._wanted, NOTICE_SECONDS):
                 raise Refused("not_wanted", f"No page has asked for {host}.")
         self._require_standing()
+        if name := self._secret_kept_from(host):
+            raise Refused("host_not_bound", f"It could take the secret {name} to {host}. {_UNTIL_OPENED}")
         verdict = self.judge(replace(host_touch(OPEN, host), effect=Effect.FETCH, outward=False))
         if verdict is Verdict.DENY:
             raise Refused("denied", f"Policy denies {host}.")
@@ -110,6 +137,15 @@ class Perimeter(Proxy):
     def take_notes(self) -> list[str]:
         notes, self._notes = self._notes, []
         return notes
+
+    def _secret_kept_from(self, host: Host, *, secure: bool = True) -> str:
+        """Chromium itself keeps a secure page's parts off plain HTTP, so only a navigation can be insecure."""
+        (port,) = host.ports
+        unbound = (name for name, bound in self.secrets.items() if not (secure and bound.reaches(host.name, port)))
+        return "" if self.operated else next(unbound, "")
+
+    def _drop_unbound(self) -> None:
+        self.drop_connections(lambda host: bool(self._secret_kept_from(host)))
 
     def _require_standing(self) -> None:
         if self._barred and not self.operated:

@@ -22,7 +22,7 @@ def secret_names(*texts: str) -> list[str]:
 def check_secrets(names: Iterable[str], url: Url, secrets: Secrets) -> None:
     """Raise `Refused` unless each of these may be sent to that URL."""
     for name in names:
-        if url.scheme != "https" and not url.host.is_loopback:
+        if not url.is_secure:
             raise Refused("secret_without_tls", f"A secret cannot be sent to {url.host} unencrypted. Use https.")
         secrets.check(name, url.host.name, url.port)
 

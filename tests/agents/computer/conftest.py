@@ -3,7 +3,7 @@ import itertools
 import pytest
 
 from tests.computers import ACT_FREELY, html, succeeded
-from tests.consoles import Console
+from tests.consoles import Console, until
 from tests.sites import site
 
 
@@ -29,6 +29,14 @@ class Browsing:
         opened = self.act("browser.open", url=self.serve(body))
         succeeded(opened)
         return opened
+
+    def wait_for_note(self, action, words):
+        """A note comes with the action that caused it, or with a later one if the page was slow."""
+        results = itertools.chain([action["result"]], iter(lambda: succeeded(self.act("browser.read")), None))
+        until(lambda: any(words in note for note in next(results)["notes"]))
+
+    def requested(self, url):
+        return any(self.site.url + seen.target == url for seen in self.site.requests)
 
 
 @pytest.fixture(scope="package")

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from tests.computers import html, picture, ref, succeeded
+from tests.computers import fetched, html, picture, ref, succeeded
 from tests.consoles import until
 from tests.sites import Reply
 
@@ -63,7 +63,8 @@ def test_reading_an_approved_page_asks_nobody(browsing):
     browsing.show("<p style='height: 4000px'>Top</p><script>onscroll = () => document.body.append('Moved')</script>")
 
     assert "Top" in succeeded(browsing.act("browser.read"))["text"]
-    assert "Moved" in succeeded(browsing.act("browser.scroll"))["text"]
+    succeeded(browsing.act("browser.scroll"))
+    until(lambda: "Moved" in succeeded(browsing.act("browser.read"))["text"])
     image = succeeded(browsing.act("browser.screenshot"))["image"]
     assert picture(base64.b64decode(image["data"])).size == (1280, 800)
     assert "First" in succeeded(browsing.act("browser.back"))["text"]
@@ -79,7 +80,7 @@ def test_the_card_names_the_real_element_and_outlines_it(browsing):
 
     summary = browsing.console.card(action)["preview"]["summary"]
     assert summary == f'click "Place order" on {browsing.site.host}'
-    red, green, _ = picture(browsing.console.api.get(f"/approvals/{action['id']}/element").content).getpixel((99, 600))
+    red, green, _ = fetched(browsing.console, f"/approvals/{action['id']}/element").getpixel((99, 600))
     assert red > green + 40
     browsing.console.approve(action)
     red, green, _ = picture(evidence(browsing, browsing.seat.wait(action))).getpixel((99, 600))
@@ -154,7 +155,7 @@ def test_a_dialog_is_dismissed_and_reported_unless_the_click_confirms(browsing):
     first = succeeded(browsing.act("browser.click", ref=ref(page, "button")))
     second = succeeded(browsing.act("browser.click", ref=ref(page, "button"), confirm=True))
 
-    assert 'dismissed: "Sure?"' in first["notes"][0]
+    assert 'dismissed: "Sure?"' in " ".join(first["notes"])
     assert "NoYes" in second["text"]
 
 

@@ -1,8 +1,6 @@
-import secrets
-
 import pytest
 
-from tests.computers import html, ref, succeeded
+from tests.computers import files_holding, html, ref, succeeded
 from tests.consoles import until
 from tests.sites import site
 
@@ -30,7 +28,7 @@ def test_while_the_operator_has_control_the_agent_can_neither_act_nor_look(brows
 
 
 def test_handing_back_answers_a_call_for_help_and_the_keys_are_recorded_nowhere(browsing, screen):
-    console, word = browsing.console, secrets.token_hex(8)
+    console, word = browsing.console, "quince-by-hand"
     browsing.show(FIELD.format(browsing.serve(html("Thanks"))))
     asked = browsing.act("computer.help", reason="Please sign in.")
     assert console.call("GET", screen)["help"] == ["Please sign in."]
@@ -47,8 +45,7 @@ def test_handing_back_answers_a_call_for_help_and_the_keys_are_recorded_nowhere(
     events = [event["event"] for event in console.items("/audit", q=f"run:{asked['run']}")]
     handovers = [name for name in events if name.startswith(("help.", "control."))]
     assert handovers[:3] == ["control.released", "control.taken", "help.requested"]
-    files = [console.log, *(file for file in console.home.rglob("*") if file.is_file())]
-    assert [file for file in files if word.encode() in file.read_bytes()] == []
+    assert files_holding(word, console.folder) == []
 
 
 def test_a_gesture_needs_control_and_only_the_operator_can_take_it(browsing, screen):
@@ -57,21 +54,7 @@ def test_a_gesture_needs_control_and_only_the_operator_can_take_it(browsing, scr
     assert browsing.seat.api.get(f"{screen}/frame").status_code == 403
 
 
-def test_a_host_that_the_operator_went_to_is_not_thereby_approved(console):
-    with site({"*": html("Elsewhere<img src=/arrived>")}) as other, site() as first:
-        first.routes["/"] = html(f"<a href={other.url} style='position: fixed; inset: 0'>Away</a>")
-        seat = console.seat(private_hosts=[first.host, other.host])
-        screen = f"/runs/{seat.act_approved('browser.open', url=first.url)['run']}/screen"
-        console.call("POST", f"{screen}/take")
-        console.call("POST", f"{screen}/gestures", {"kind": "click", "x": 20, "y": 20})
-        until(lambda: "/arrived" in [seen.target for seen in other.requests])
-        console.call("POST", f"{screen}/release")
-
-        assert seat.act("browser.read")["status"] == "pending"
-        assert "Elsewhere" in succeeded(seat.act_approved("browser.read"))["text"]
-
-
-def test_a_private_host_that_the_operator_went_to_cannot_be_read_through_a_frame(console):
+def test_a_host_that_the_operator_went_to_is_open_to_the_agent_neither_as_a_page_nor_as_a_frame(console):
     with site({"*": html("Elsewhere<img src=/arrived>")}) as other, site() as first:
         first.routes["/"] = html(f"<a href={other.url} style='position: fixed; inset: 0'>Away</a>")
         first.routes["/framing"] = html(f"<iframe src={other.url}/framed></iframe>")
@@ -82,6 +65,7 @@ def test_a_private_host_that_the_operator_went_to_cannot_be_read_through_a_frame
         until(lambda: "/arrived" in [seen.target for seen in other.requests])
         console.call("POST", f"{screen}/release")
 
+        assert seat.act("browser.read")["status"] == "pending"
         page = succeeded(seat.act_approved("browser.open", url=f"{first.url}/framing"))
 
         assert "Elsewhere" not in page["text"]

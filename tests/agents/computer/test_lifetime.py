@@ -1,10 +1,11 @@
 import os
 import signal
 import threading
+from contextlib import suppress
 
 import pytest
 
-from tests.computers import are_gone, descendants, html, ref, succeeded
+from tests.computers import are_gone, descendants, files_holding, html, ref, succeeded
 from tests.consoles import Console, checked, until
 from tests.sites import Reply, site
 
@@ -96,9 +97,10 @@ def test_a_crashed_browser_is_reported_and_can_be_opened_again(console, shop):
     _, processes = started_by(console, lambda: seat.act("browser.open", url=f"{shop.url}/in"))
 
     for pid in (pid for pid, command in processes.items() if "--type=renderer" in command):
-        os.kill(pid, signal.SIGKILL)
+        with suppress(ProcessLookupError):  # Chromium ends spare ones when it likes
+            os.kill(pid, signal.SIGKILL)
 
-    assert seat.act("browser.read")["error"]["code"] in ("not_open", "browser_crashed")
+    until(lambda: (seat.act("browser.read")["error"] or {}).get("code") in ("not_open", "browser_crashed"))
     until(lambda: are_gone(processes))
     succeeded(seat.act("browser.open", url=f"{shop.url}/who"))
 
@@ -115,8 +117,7 @@ def test_kept_logins_are_encrypted_serve_the_seats_next_run_and_can_be_forgotten
 
     assert "signed in" in succeeded(seat.act("browser.open", url=f"{shop.url}/who"))["text"]
     assert kept()[0]["hosts"] == []
-    files = (file for file in console.home.glob("*") if file.is_file())
-    assert not any(b"known-by-this-cookie" in file.read_bytes() for file in files)
+    assert files_holding("known-by-this-cookie", console.home) == []
     assert "a stranger" in succeeded(visitor(console, shop).act("browser.open", url=f"{shop.url}/who"))["text"]
     checked(console.api.patch(f"/seats/{seat.name}/computer", json={"keep_logins": False}))
     assert kept() == []

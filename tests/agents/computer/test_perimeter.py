@@ -3,7 +3,7 @@ import socket
 
 import pytest
 
-from tests.computers import ACT_FREELY, descendants, html, ref, succeeded
+from tests.computers import ACT_FREELY, descendants, files_holding, html, ref, succeeded
 from tests.consoles import until
 from tests.sites import Reply, site
 
@@ -47,18 +47,18 @@ def test_a_page_reaches_no_unlisted_server_by_any_channel(browsing):
         page = page.replace("PORT", str(other.port)).replace("UDP", str(udp.getsockname()[1]))
         opened = browsing.show(page.replace("REDIRECT", browsing.serve(redirect(other.url))))
 
+        browsing.wait_for_note(opened, other.host)
         until(lambda: "All tried" in succeeded(browsing.act("browser.read"))["text"])
         browsing.show("")
 
         assert other.connections == 0
         assert select.select([udp], [], [], 0)[0] == []
-    assert any(other.host in note for note in opened["result"]["notes"])
 
 
 def test_a_page_reaches_no_private_host_that_is_listed_but_not_approved(browsing):
     opened = browsing.show(f"<img src={browsing.listed.url}/image>")
 
-    assert "private and not approved" in opened["result"]["notes"][0]
+    browsing.wait_for_note(opened, "private and not approved")
     assert browsing.listed.connections == 0
 
 
@@ -70,10 +70,10 @@ def test_navigation_to_a_host_that_is_not_approved_is_stopped_and_reported(brows
         <button onclick="location = '{away}'">script</button><form method=post action={away}><button>form</button>"""
     )
 
-    result = succeeded(browsing.act("browser.click", ref=ref(page, f'"{by}"')))
+    clicked = browsing.act("browser.click", ref=ref(page, f'"{by}"'))
 
-    assert f"{away} is not approved" in result["notes"][0]
-    assert (result["url"], browsing.listed.connections) == (page["result"]["url"], 0)
+    browsing.wait_for_note(clicked, f"{away} is not approved")
+    assert (succeeded(clicked)["url"], browsing.listed.connections) == (page["result"]["url"], 0)
 
 
 def test_opening_a_redirect_to_a_host_that_is_not_approved_is_denied(browsing):
@@ -91,10 +91,9 @@ def test_a_deny_rule_stops_a_link_and_hides_a_page_that_a_script_moved_there(bro
         """<a href=/admin>Link</a><button onclick="history.pushState(0, '', '/admin')">Move</button>"""
     )
 
-    followed = succeeded(browsing.act("browser.click", ref=ref(page, "link")))
+    browsing.wait_for_note(browsing.act("browser.click", ref=ref(page, "link")), "Policy denies")
     moved = succeeded(browsing.act("browser.click", ref=ref(page, "button")))
 
-    assert "Policy denies" in followed["notes"][0]
     assert "/admin" not in [seen.target for seen in browsing.site.requests]
     assert (moved["text"], browsing.act("browser.read")["status"]) == ("", "denied")
 
@@ -103,19 +102,18 @@ def test_a_new_window_is_closed_before_it_loads(browsing):
     popup = browsing.serve("popup")
     page = browsing.show(f"<a target=_blank href={popup}>Open</a>")
 
-    notes = succeeded(browsing.act("browser.click", ref=ref(page, "link")))["notes"]
+    browsing.wait_for_note(browsing.act("browser.click", ref=ref(page, "link")), popup)
 
-    assert popup in (notes or until(lambda: browsing.act("browser.read")["result"]["notes"]))[0]
-    assert not any(popup.endswith(seen.target) for seen in browsing.site.requests)
+    assert not browsing.requested(popup)
 
 
 def test_a_download_is_refused(browsing):
-    file = browsing.serve(Reply(b"bytes", headers={"Content-Disposition": "attachment; filename=fetched.bin"}))
+    file = browsing.serve(Reply(b"downloaded words", headers={"Content-Disposition": "attachment"}))
 
     action = browsing.act("browser.open", url=file)
 
     assert (action["status"], action["error"]["code"]) == ("failed", "not_loaded")
-    assert list(browsing.console.home.rglob("fetched.bin")) == []
+    assert files_holding("downloaded words", browsing.console.home) == []
 
 
 def test_a_page_cannot_lead_to_a_local_file(browsing, tmp_path):
@@ -134,7 +132,7 @@ def test_the_consoles_own_port_is_out_of_reach(browsing):
 def test_chromium_has_no_debugging_port_and_none_of_the_consoles_environment(browsing):
     browsing.show("")
 
-    running = descendants(browsing.console).items()
+    running = (each for each in descendants(browsing.console).items() if "--type=" not in each[1])
     pid, command = next((pid, command) for pid, command in running if "--remote-debugging-pipe" in command)
 
     assert "--remote-debugging-port" not in command

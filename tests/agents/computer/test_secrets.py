@@ -1,44 +1,51 @@
 import base64
-import secrets
+import re
+import threading
 
 import pytest
 
-from tests.computers import picture, ref, succeeded
+from tests.computers import ACT_FREELY, fetched, html, picture, ref, succeeded
 from tests.consoles import until
+from tests.sites import Raw, Reply, site
 
 TEXT = "{{secret:PASSWORD}}"
+VALUE = "plum-otter-lantern-quince"
 # In red, which nothing else on the page is.
 ECHO = """<style>* { color: red; font-size: 40px; caret-color: black }</style>
 <input aria-label=Key style="color: black" oninput="echo.textContent = this.value"><p id=echo></p>"""
+SPREADING = """<form method=post><input name=key oninput="send('{other}/typed', this.value); send('{own}', this.value)">
+<button formaction={other}/direct>direct</button><button formaction={onward}>onward</button></form>
+<script>const send = (url, body) => fetch(url, {{method: "POST", mode: "no-cors", body}})
+fetch("{other}/stream").then(reply => reply.text()).catch(() => document.body.append("Cut"))</script>"""
 
 
 def store(browsing, value, host):
     browsing.console.call("PUT", "/secrets/PASSWORD", {"value": value, "hosts": [host]})
-    return value
 
 
-def has_red(jpeg):
-    return any(red > 200 and green < 90 for _, (red, green, _) in picture(jpeg).getcolors(1 << 20))
+def has_red(image):
+    return any(red > 200 and green < 90 for _, (red, green, _) in image.getcolors(1 << 20))
 
 
-@pytest.mark.parametrize("length", [3, 12])
-def test_a_typed_secret_reaches_the_page_and_shows_in_no_outline_or_picture(browsing, length):
-    value, console = store(browsing, secrets.token_hex(length), browsing.site.host), browsing.console
+@pytest.mark.parametrize("value", ["pl#um", VALUE])
+def test_a_typed_secret_reaches_the_page_and_shows_in_no_outline_or_picture(browsing, value):
+    console = browsing.console
+    store(browsing, value, browsing.site.host)
     page = browsing.show(ECHO)
     plain = browsing.act("browser.type", ref=ref(page, "textbox"), text="plain")
-    assert has_red(console.api.get(f"/actions/{plain['id']}/screenshot").content)
+    assert has_red(fetched(console, f"/actions/{plain['id']}/screenshot"))
 
     typed = browsing.act("browser.type", ref=ref(page, "textbox"), text=TEXT)
 
     assert succeeded(typed)["text"].endswith(": [redacted:PASSWORD]")
     assert value not in str([typed, console.events(typed)])
-    assert not has_red(console.api.get(f"/actions/{typed['id']}/screenshot").content)
-    assert not has_red(console.api.get(f"/runs/{typed['run']}/screen/frame").content)
-    assert not has_red(base64.b64decode(browsing.act("browser.screenshot")["result"]["image"]["data"]))
+    assert not has_red(fetched(console, f"/actions/{typed['id']}/screenshot"))
+    assert not has_red(fetched(console, f"/runs/{typed['run']}/screen/frame"))
+    assert not has_red(picture(base64.b64decode(browsing.act("browser.screenshot")["result"]["image"]["data"])))
 
 
 def test_a_secret_is_not_typed_into_a_page_of_another_host(browsing):
-    store(browsing, secrets.token_hex(12), browsing.listed.host)
+    store(browsing, VALUE, browsing.listed.host)
 
     action = browsing.act("browser.type", ref=ref(browsing.show(ECHO), "textbox"), text=TEXT)
 
@@ -47,7 +54,7 @@ def test_a_secret_is_not_typed_into_a_page_of_another_host(browsing):
 
 @pytest.mark.parametrize("frame", ["src={other}", "sandbox srcdoc='<input>'"])
 def test_a_secret_is_not_typed_into_a_foreign_frame_of_its_own_host(browsing, frame):
-    store(browsing, secrets.token_hex(12), browsing.site.host)
+    store(browsing, VALUE, browsing.site.host)
     alias = f"localhost:{browsing.site.port}"
     hosts = [browsing.site.host, browsing.listed.host, alias]
     browsing.console.call("PATCH", f"/seats/{browsing.seat.name}", {"private_hosts": hosts})
@@ -65,14 +72,61 @@ def test_a_secret_is_not_typed_into_a_foreign_frame_of_its_own_host(browsing, fr
 
 
 def test_a_typed_secret_cannot_be_cut_down_or_copied(browsing):
-    value = store(browsing, secrets.token_hex(12), browsing.site.host)
+    store(browsing, VALUE, browsing.site.host)
     page = browsing.show("<input aria-label=Whole><input aria-label=Short maxlength=20>")
     succeeded(browsing.act("browser.type", ref=(whole := ref(page, "Whole")), text=TEXT))
 
     assert browsing.act("browser.press", ref=whole, key="Backspace")["error"]["code"] == "holds_secret"
     assert browsing.seat.post("browser.press", {"ref": whole, "key": "Control+c"}).status_code == 422
     assert browsing.act("browser.type", ref=ref(page, "Short"), text=TEXT)["error"]["code"] == "not_possible"
-    assert value[:20] not in browsing.act("browser.read")["result"]["text"]
+    assert VALUE[:20] not in browsing.act("browser.read")["result"]["text"]
+
+
+def test_nor_can_one_be_cut_down_that_the_page_has_put_into_a_field(browsing):
+    store(browsing, VALUE, browsing.site.host)
+    page = browsing.show(f"<input value={VALUE}><div role=region contenteditable><p>{VALUE}</p></div>")
+
+    for element in ("textbox", "region"):
+        assert browsing.act("browser.press", ref=ref(page, element), key="Delete")["error"]["code"] == "holds_secret"
+
+
+def test_going_back_does_not_bring_a_typed_secret_back(browsing):
+    store(browsing, VALUE, browsing.site.host)
+    succeeded(browsing.act("browser.type", ref=ref(browsing.show("<input>"), "textbox"), text=TEXT))
+    browsing.show("")
+
+    assert re.fullmatch(r"- textbox \[ref=\w+\]", succeeded(browsing.act("browser.back"))["text"])
+
+
+def test_a_page_with_a_secret_reaches_only_that_secrets_hosts_until_the_next_is_opened(browsing):
+    over = threading.Event()
+
+    def stream():
+        yield b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\nAccess-Control-Allow-Origin: *\r\n\r\n"
+        over.wait()
+
+    with site({"/stream": Raw(stream()), "*": html("Other")}) as other:
+        hosts = [browsing.site.host, browsing.listed.host, other.host]
+        browsing.console.call("PATCH", f"/seats/{browsing.seat.name}", {"private_hosts": hosts})
+        browsing.set_policy(
+            f'{ACT_FREELY}[[rule]]\ndecision = "allow"\ntool = "browser.open"\nmatch = ["{other.url}/*"]'
+        )
+        store(browsing, VALUE, browsing.site.host)
+        succeeded(browsing.act("browser.open", url=other.url))
+        own, onward = browsing.serve(""), browsing.serve(Reply(status=307, headers={"Location": f"{other.url}/onward"}))
+        page = browsing.show(SPREADING.format(other=other.url, own=own, onward=onward))
+        until(lambda: "/stream" in [seen.target for seen in other.requests])
+
+        typed = browsing.act("browser.type", ref=ref(page, "textbox"), text=TEXT)
+        browsing.wait_for_note(typed, f"PASSWORD to {other.host}")
+        until(lambda: browsing.requested(own) and "Cut" in succeeded(browsing.act("browser.read"))["text"])
+        for button in ("direct", "onward"):
+            clicked = browsing.act("browser.click", ref=ref(page, f'"{button}"'))
+            browsing.wait_for_note(clicked, f"PASSWORD to {other.url}/{button}")
+
+        assert "Other" in succeeded(browsing.act("browser.open", url=other.url))["text"]
+        assert [seen.target for seen in other.requests if seen.method == "POST"] == []
+    over.set()
 
 
 def test_a_password_fields_value_is_in_no_outline(browsing):

@@ -2,13 +2,13 @@ import threading
 
 import pytest
 
-from tests.computers import ACT_FREELY, html, picture, ref, succeeded
+from tests.computers import ACT_FREELY, fetched, ref
 from tests.consoles import checked, until
 from tests.sites import Raw, Reply, site
 
 # Once its stream is cut it tries another request, and turns blue when that has been answered or refused.
-LISTENER = """<script>fetch("/stream").then(reply => reply.text()).catch(() => {})
-.then(() => fetch("/again")).finally(() => document.body.style.background = "#00f")</script>Listening"""
+LISTENER = """<script>fetch("STREAM").then(reply => reply.text()).catch(() => {})
+.then(() => fetch("AGAIN")).finally(() => document.body.style.background = "#00f")</script>"""
 
 
 def test_a_run_is_tainted_by_an_error_that_quotes_a_sites_words(console):
@@ -23,28 +23,28 @@ def test_a_run_is_tainted_by_an_error_that_quotes_a_sites_words(console):
 
 
 @pytest.mark.parametrize("routes", [("/seats/{}/pause", "/seats/{}/resume"), ("/stop", "/resume")])
-def test_a_page_has_no_network_while_its_seat_may_not_act(console, routes):
-    over = threading.Event()
+def test_a_page_has_no_network_while_its_seat_may_not_act(browsing, routes):
+    console, began, over = browsing.console, threading.Event(), threading.Event()
 
     def stream():
         yield b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n"
+        began.set()
         over.wait()
 
-    with site({"/": html(LISTENER), "/stream": Raw(stream())}) as server:
-        seat = console.seat(private_hosts=[server.host])
-        frame = f"/runs/{seat.act_approved('browser.open', url=server.url)['run']}/screen/frame"
-        halt, resume = (route.format(seat.name) for route in routes)
-        until(lambda: "/stream" in [seen.target for seen in server.requests])
+    again = browsing.serve("")
+    opened = browsing.show(LISTENER.replace("STREAM", browsing.serve(Raw(stream()))).replace("AGAIN", again))
+    halt, resume = (route.format(browsing.seat.name) for route in routes)
+    until(began.is_set)
 
-        console.call("POST", halt)
-        try:
-            until(lambda: picture(console.api.get(frame).content).getpixel((600, 600))[0] < 50)
-        finally:
-            console.call("POST", resume)
-            over.set()
+    console.call("POST", halt)
+    try:
+        until(lambda: fetched(console, f"/runs/{opened['run']}/screen/frame").getpixel((600, 600))[0] < 50)
+    finally:
+        console.call("POST", resume)
+        over.set()
 
-        assert "/again" not in [seen.target for seen in server.requests]
-        assert "Listening" in succeeded(seat.act_approved("browser.open", url=server.url))["text"]
+    assert not browsing.requested(again)
+    assert "Back" in browsing.show("Back")["result"]["text"]
 
 
 def test_an_approved_click_never_submits_what_was_typed_while_it_waited_for_its_turn(browsing):
@@ -56,7 +56,7 @@ def test_an_approved_click_never_submits_what_was_typed_while_it_waited_for_its_
     page = browsing.show(f"<a href={slow}>Wait</a><form><input name=amount value=one><button>Pay</button></form>")
     pay = browsing.act("browser.click", ref=ref(page, "button"))
     checked(seat.post("browser.click", {"ref": ref(page, "link")}))
-    until(lambda: slow.endswith(browsing.site.requests[-1].target))
+    until(lambda: browsing.requested(slow))
     typed = checked(seat.post("browser.type", {"ref": ref(page, "textbox"), "text": "many"}))
     until(lambda: has_begun(seat, typed))
     browsing.console.answer(pay)

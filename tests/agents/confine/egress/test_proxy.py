@@ -159,12 +159,13 @@ def test_a_lost_reply_is_a_bad_gateway(path):
 
 
 def test_stopping_ends_every_connection_and_thread(path):
+    before = set(threading.enumerate())
     with site() as server, ExitStack() as stack:
         with proxy_to(path, server):
             idle = stack.enter_context(client(path, ""))
             tunnelled = stack.enter_context(tunnel(path, server.host))
         assert idle.recv(1) == tunnelled.recv(1) == b""
-    assert [thread for thread in threading.enumerate() if thread.name == "egress"] == []
+    assert [thread for thread in set(threading.enumerate()) - before if thread.name == "egress"] == []
 
 
 def test_clients_beyond_the_limit_are_dropped(path):

@@ -38,10 +38,11 @@ def test_nothing_waits_for_input(seat):
 @as_every_user
 def test_a_time_out_kills_everything_and_discards_the_changes(seat):
     name, background = sleeper()
-    rehearsal = seat.rehearse(f"touch a; {background} sleep 300", timeout=0.3)
-    assert (rehearsal["timed_out"], rehearsal["changes"]) == (True, [])
-    assert processes_with(name) == []
-    assert not rehearsal.context.action_folder.exists()
+    for seconds in (0.1, 1e-9):
+        rehearsal = seat.rehearse(f"touch a; {background} sleep 300", timeout=seconds)
+        assert (rehearsal["timed_out"], rehearsal["changes"]) == (True, [])
+        assert processes_with(name) == []
+        assert not rehearsal.context.action_folder.exists()
 
 
 @as_every_user

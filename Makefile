@@ -47,7 +47,7 @@ screenshot: system .venv/installed-dev
 	$(BIN)/python -m tests.console.pages.screenshot docs/screenshot.png
 
 pins: $(BIN)/uv
-	$(COMPILE) --all-extras --group dev pyproject.toml -o pins.txt
+	$(COMPILE) --all-extras --group dev --group build pyproject.toml -o pins.txt
 	for name in $(FRAMEWORKS); do $(COMPILE) tests/outside/$$name.in -o tests/outside/$$name.txt || exit; done
 
 $(BIN)/uv:
@@ -57,7 +57,7 @@ $(BIN)/uv:
 
 .venv/installed: pyproject.toml pins.txt | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint pins.txt \
-		--all-extras --requirements pyproject.toml --editable .
+		--build-constraint pins.txt --all-extras --requirements pyproject.toml --editable .
 	$(BIN)/python -m compileall -q console agents audit vault
 	@touch $@
 

@@ -79,6 +79,8 @@ def parse(tool: Tool[Any], args: Json) -> Any:
 
 
 def _unknown(name: str, names: list[str]) -> Invalid:
+    if (tool := BUILT_IN.get(name) or _BY_ALIAS.get(name)) and (fixes := computer.missing_for(tool)):
+        return Invalid("unknown_tool", f"tool: this machine cannot run {name}. Tell the operator: {' '.join(fixes)}")
     close = difflib.get_close_matches(name[:100], names, n=1)
     hint = f"Did you mean {close[0]}?" if close else f"The built-in tools are {', '.join(names[: len(BUILT_IN)])}."
     return Invalid("unknown_tool", f"tool: there is no tool called {name[:100]!r}. {hint}")

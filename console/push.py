@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from django.db import connection
 
-from agents import approvals, notices, safekeeping
+from agents import approvals, extras, notices, safekeeping
 from agents.errors import Conflict, Invalid
 from agents.notices import Notice, Topic
 from vault import store
@@ -124,6 +124,7 @@ def _send(title: str, body: str) -> list[Delivery]:
 
 
 def _sender(url: str) -> "Apprise":
+    extras.PUSH.require()
     from apprise import Apprise, AppriseAsset
 
     # Its complaints quote parts of a URL, which the redactor knows only whole.

@@ -2,9 +2,9 @@
 
 import os
 from dataclasses import dataclass
-from importlib.util import find_spec
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from agents import extras
 from agents.errors import Invalid, Problem
 
 CONNECT_SECONDS = 5
@@ -77,8 +77,7 @@ def ports() -> list[int]:
 
 def postgresql_settings(url: str) -> dict[str, object]:
     """Django's settings for it. The URL's query holds libpq's options, such as sslmode."""
-    if not find_spec("psycopg"):
-        raise Problem("no_driver", "PostgreSQL needs its driver. Install Seatwarden with the extra [postgres].")
+    extras.POSTGRES.require()
     parts = urlsplit(url)
     name = unquote(parts.path.removeprefix("/"))
     if not 0 < len(name) < 64:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import click
 
-from tests.consoles import COMMAND, PATIENCE_SECONDS
+from tests.consoles import PATIENCE_SECONDS
 
 
 class Terminal:
@@ -38,7 +38,7 @@ class Terminal:
 def terminal(console, *arguments, **environment):
     keyboard, device = pty.openpty()
     # The terminal must be the command's controlling one, which is where a hidden prompt reads.
-    command = ["setsid", "--ctty", *COMMAND, *map(str, arguments)]
+    command = ["setsid", "--ctty", *console.command, *map(str, arguments)]
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), device)
     with subprocess.Popen(command, env=console.environment | environment, cwd=console.folder, **streams) as process:
         os.close(device)

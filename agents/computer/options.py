@@ -47,6 +47,11 @@ def offers(seat: Seat, tool: Tool[Any]) -> bool:
     return tool.lane != LANE or (tool in BROWSER_TOOLS and not browser.missing()) or tool not in absent(seat)
 
 
+def missing_for(tool: Tool[Any]) -> tuple[str, ...]:
+    """What this machine needs for one of `ALL_TOOLS`."""
+    return browser.missing() if tool in BROWSER_TOOLS else desktop.missing()
+
+
 def change(seat: Seat, keep_logins: bool | None, apps: list[str] | None) -> Options:
     """What is left out stays as it is."""
     if apps and (len(apps) > MAX_APPS or not all(map(_PROGRAM.fullmatch, apps))):

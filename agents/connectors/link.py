@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from django.db import connection
 from django.utils import timezone
 
-from agents import notices
+from agents import extras, notices
 from agents.confine.egress.deadline import Deadline
 from agents.connectors import catalog, launch, names, offers
 from agents.connectors.health import Connection, Health, of_trouble
@@ -142,6 +142,7 @@ class Link:
             self.challenge = refusal.detail
             if names.access_token(connector.name) not in launch.secret_names(connector):
                 raise
+            extras.OAUTH.require()
             from agents.connectors import oauth
 
             oauth.renew(connector, refusal)

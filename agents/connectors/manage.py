@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from agents import safekeeping, seats
+from agents import extras, safekeeping, seats
 from agents.confine.egress.urls import parse_url
 from agents.connectors import catalog, keys, launch, links, names
 from agents.connectors.models import Connector
@@ -50,6 +50,7 @@ def check(name: str) -> Connector:
 
 def begin_sign_in(name: str, console_url: str) -> str:
     """The address that the operator opens to sign in to the connector with OAuth."""
+    extras.OAUTH.require()
     from agents.connectors import oauth
 
     connector = check(name)
@@ -57,6 +58,7 @@ def begin_sign_in(name: str, console_url: str) -> str:
 
 
 def finish_sign_in(callback_url: str) -> Connector:
+    extras.OAUTH.require()
     from agents.connectors import oauth
 
     connector = oauth.finish(callback_url)

@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from agents import extras
 from agents.confine.egress.deadline import Deadline
 from agents.connectors import catalog, links, names
 from agents.connectors.catalog import Access, Entry, State
@@ -80,6 +81,7 @@ class ConnectorTool(Tool[Any]):
         if name.isascii() and " " not in name and "=" not in name and not self.entry.schema.has_header_arguments:
             return {"Mcp-Name": name}
         # Few tools come this far, and the SDK is slow to import.
+        extras.OAUTH.require()
         from mcp.shared import inbound
 
         schema = self.schema()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
-from agents import notices
+from agents import extras, notices
 from agents.confine.egress.urls import parse_url
 from agents.crews.models import Kind, Provider
 from agents.errors import Failed, Invalid, NotFound, Refused
@@ -48,6 +48,7 @@ def get(name: str) -> Provider:
 
 def model(reference: str) -> Model:
     """The model that `provider/model` names. Whether the provider has it shows only when it is asked."""
+    extras.MODELS.require()
     provider, _, name = reference.partition("/")
     if not _MODEL_NAME.fullmatch(name):
         raise Invalid("bad_model", "model: write it as PROVIDER/MODEL. `provider list` shows the providers.")

@@ -15,9 +15,7 @@ def demo(port: int) -> None:
 
     def announce(bound: int, path: str) -> None:
         link = f"http://{home.LOOPBACK}:{bound}{path}"
-        say(
-            f"Three scripted agents and a crew are at work on a sample project. Sign in, and answer them:\n\n  {link}\n"
-        )
+        say(f"Scripted agents are at work on a sample project. Sign in, and answer them:\n\n  {link}\n")
         hint(f"Or in another terminal: SEATWARDEN_HOME={home.folder()} seatwarden approvals watch")
         hint("Ctrl+C ends the demo and removes all that it made.\n")
         explain_tunnel(bound)

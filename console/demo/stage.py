@@ -11,6 +11,7 @@ from pathlib import Path
 
 import httpx
 
+from agents import extras
 from agents.confine.sandbox.stage import remove_tree
 from console import up
 from console.cli import client
@@ -28,7 +29,10 @@ def run(port: int, on_ready: Callable[[int, str], None], tell: Callable[[str], N
         on_ready(bound, link)
         for part in CAST:
             threading.Thread(target=_play, args=(*part, folder / "till", over, tell), daemon=True).start()
-        threading.Thread(target=crew.start, args=(folder / "till",), daemon=True).start()
+        if extras.MODELS.installed:
+            threading.Thread(target=crew.start, args=(folder / "till",), daemon=True).start()
+        else:
+            tell(f"The demo's crew needs the extra `models`, and is left out. {extras.MODELS.fix}")
 
     # Closing the terminal must clean up too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -8,7 +8,7 @@ from console import boot
 from console.doctor.findings import Finding, Level
 
 # Modules of this package, each with a `check`. The later ones need a database that is in order.
-MACHINE_CHECKS = ("folder", "programs", "computer", "hosts")
+MACHINE_CHECKS = ("folder", "programs", "extras", "computer", "hosts")
 CHECKS = ("audit", "keys", "workspaces", "workers", "runners")
 
 

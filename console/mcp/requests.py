@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import orjson
 
+from agents import extras
 from agents.errors import Invalid
 from console import bodies
 from console.mcp import rpc
@@ -78,6 +79,7 @@ def check_mirrored_arguments(schema: Json, arguments: Json, headers: Mapping[str
     """A schema can ask that arguments be repeated in headers, which must then agree with them."""
     if headers.get(REVISION_HEADER) == STATELESS_REVISION and b"x-mcp-header" in orjson.dumps(schema):
         # Importing any of the SDK imports all of it, and few tools ask for this.
+        extras.OAUTH.require()
         from mcp.shared.inbound import validate_mcp_param_headers
 
         if rejection := validate_mcp_param_headers(schema, arguments, headers):

@@ -3,16 +3,25 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
+import tomllib
 
 import httpx
 import pytest
 
+from agents import extras
+from tests.agents.connectors.scripted import Script
+from tests.agents.connectors.upstreams import ALLOW_ALL, Connector, Program
 from tests.consoles import PATIENCE_SECONDS, ROOT, Console, until
+from tests.terminals import terminal
 
 UV = [sys.executable, "-m", "uv"]
 PINS = ["--constraint", ROOT / "pins.txt"]
+BUILD_PINS = ["--build-constraint", ROOT / "pins.txt"]
+# Those for which every pinned library has a wheel.
+PYTHONS = ">=3.11,<3.15"
 
 
 def call(*command, **environment):
@@ -21,18 +30,22 @@ def call(*command, **environment):
     return done.stdout
 
 
-def from_wheel_with_pip(folder):
-    call(*UV, "build", "--wheel", "--out-dir", folder, ROOT)
+@pytest.fixture(scope="module")
+def from_wheel_with_pip(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pip")
+    call(*UV, "build", "--wheel", *BUILD_PINS, "--out-dir", folder, ROOT)
     call(sys.executable, "-m", "venv", "--without-pip", folder / "venv")
     pip = [sys.executable, "-m", "pip", "--python", folder / "venv/bin/python"]
     call(*pip, "install", "--no-compile", *PINS, *folder.glob("*.whl"))
     return folder / "venv/bin"
 
 
-def from_git_with_uv_on_the_newest_python_here(folder):
+@pytest.fixture
+def from_git_with_uv_on_the_newest_python_here(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("uv")
     places = {"UV_TOOL_DIR": str(folder / "tools"), "UV_TOOL_BIN_DIR": str(folder / "bin")}
-    commit = call("git", "-C", ROOT, "rev-parse", "HEAD").strip()
-    call(*UV, "tool", "install", "--python", newest_python(), f"git+{ROOT.as_uri()}@{commit}", *PINS, **places)
+    source = f"git+{ROOT.as_uri()}@{call('git', '-C', ROOT, 'rev-parse', 'HEAD').strip()}"
+    call(*UV, "tool", "install", "--python", newest_python(), source, *PINS, *BUILD_PINS, **places)
     return folder / "bin"
 
 
@@ -41,19 +54,24 @@ def newest_python():
     under_pyenv = [f"{versions}/{name}/bin" for name in os.listdir(versions)] if os.path.isdir(versions) else []
     path = os.pathsep.join([os.environ["PATH"], *under_pyenv])
     # uv lists the newest first.
-    return json.loads(call(*UV, "python", "list", "--only-installed", "--output-format", "json", PATH=path))[0]["path"]
+    listed = call(*UV, "python", "list", f"cpython{PYTHONS}", "--only-installed", "--output-format", "json", PATH=path)
+    return json.loads(listed)[0]["path"]
 
 
-@pytest.mark.parametrize("install", [from_wheel_with_pip, from_git_with_uv_on_the_newest_python_here])
-def test_the_readmes_walk_through_works_once_installed(tmp_path, install):
-    programs = install(tmp_path)
+def installed_console(folder, programs):
+    return Console(folder, command=[programs / "seatwarden"], PYTHONPATH="")
+
+
+@pytest.mark.parametrize("install", ["from_wheel_with_pip", "from_git_with_uv_on_the_newest_python_here"])
+def test_the_readmes_walk_through_works_once_installed(request, tmp_path, install):
+    programs = request.getfixturevalue(install)
     section = (ROOT / "README.md").read_text().partition("## Be the agent")[2].partition("\n## ")[0]
     script = "".join(re.findall(r"```sh\n(.*?)```", section, re.DOTALL))
     project = tmp_path / "project"
     project.mkdir()
     (project / "README.md").write_text("A project\n")
 
-    with Console(tmp_path, command=[programs / "seatwarden"], PYTHONPATH="") as console:
+    with installed_console(tmp_path, programs) as console:
         found = {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}", "SEATWARDEN_URL": console.url}
         with subprocess.Popen(
             ["bash", "-ec", script], cwd=project, env=console.environment | found, stdout=subprocess.PIPE, text=True
@@ -73,7 +91,70 @@ def test_the_readmes_walk_through_works_once_installed(tmp_path, install):
     assert (project / "hi.txt").read_text() == "Hello\n"
 
 
-def test_the_shell_completes_commands(console):
-    asked = {"_SEATWARDEN_COMPLETE": "bash_complete", "COMP_WORDS": "seatwarden seat cr", "COMP_CWORD": "2"}
+@pytest.fixture(scope="module")
+def base(tmp_path_factory, from_wheel_with_pip):
+    """A console with none of the extras."""
+    with installed_console(tmp_path_factory.mktemp("base"), from_wheel_with_pip) as console:
+        console.seat(name="builder")
+        console.call("PUT", "/providers/local", {"kind": "openai-compatible", "url": console.url})
+        yield console
 
-    assert console.cli(**asked).stdout == "plain,create\n"
+
+def test_every_extra_is_known_to_the_code_and_to_the_manual():
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    names = [extra.name for extra in extras.ALL]
+
+    assert declared["all"] == [f"seatwarden[{','.join(names)}]"]
+    assert list(declared) == [*names, "all"]
+    assert [name for name in declared if f"| `{name}` |" not in (ROOT / "docs/install.md").read_text()] == []
+
+
+@pytest.mark.parametrize(
+    ("extra", "command", "variables"),
+    [
+        ("models", "run start builder task --model local/any", {}),
+        ("models", "provider test local/any", {}),
+        ("oauth", "connector sign-in any", {}),
+        ("push", "push set", {}),
+        ("desktop", "computer options builder --app xterm", {}),
+        ("postgres", "audit verify", {"SEATWARDEN_DATABASE_URL": "postgresql://127.0.0.1:1/none"}),
+    ],
+)
+def test_without_its_extra_a_command_says_in_one_line_what_to_install(base, extra, command, variables):
+    done = base.cli(*command.split(), check=False, input="json://127.0.0.1:1", **variables)
+
+    assert done.returncode == 1
+    assert re.fullmatch(rf"seatwarden: .*install '\.\[{extra}\]'.*\n", done.stderr)
+
+
+def test_without_its_extra_a_tool_says_what_to_install(base, tmp_path):
+    script = Script(tmp_path)
+    region = {"type": "string", "x-mcp-header": "Region"}
+    script.offer("echo", {"name": "locate", "inputSchema": {"type": "object", "properties": {"region": region}}})
+    connector, seat = Connector(base, Program(script).choices).trust(), base.seat()
+    base.set_policy(ALLOW_ALL)
+
+    assert seat.act(connector.tool())["status"] == "succeeded"
+    assert "'.[oauth]'" in seat.act(connector.tool("locate"), region="north")["error"]["message"]
+    assert "'.[browser]'" in seat.post("browser.open", {"url": base.url}).json()["detail"]
+
+
+def test_doctor_names_the_extras_that_are_missing_and_finds_no_fault(base):
+    (finding,) = [each for each in json.loads(base.cli("doctor", "--json").stdout) if each["name"] == "extras"]
+
+    assert "'.[models,oauth,push,browser,desktop,postgres]'" in finding["fix"]
+
+
+def test_without_models_the_demo_runs_with_no_crew(tmp_path, from_wheel_with_pip):
+    with terminal(installed_console(tmp_path, from_wheel_with_pip), "demo", TMPDIR=str(tmp_path)) as screen:
+        screen.expect("crew needs the extra `models`")
+        screen.expect("May I edit till.sh?")
+        screen.process.send_signal(signal.SIGTERM)
+        assert screen.process.wait(PATIENCE_SECONDS) == 0
+
+
+def test_bash_completes_commands_as_the_manual_sets_it_up(from_wheel_with_pip):
+    start_up = re.search(r"\| bash \| `(.*)` \|", (ROOT / "docs/install.md").read_text())[1]
+    tab = "COMP_WORDS=(seatwarden seat cr) COMP_CWORD=2; _seatwarden_completion seatwarden; echo ${COMPREPLY[@]}"
+
+    assert call("bash", "-c", f"{start_up}; {tab}", PATH=f"{from_wheel_with_pip}:{os.environ['PATH']}") == "create\n"

@@ -2,7 +2,8 @@
 
 import functools
 import shutil
-from importlib.util import find_spec
+
+from agents import extras
 
 PROGRAMS = (
     *("chromium", "chromium-browser", "google-chrome"),
@@ -19,7 +20,7 @@ def program() -> str | None:
 def missing() -> tuple[str, ...]:
     """A sentence for each thing to add."""
     needs = {
-        "Install the extra: `pip install 'seatwarden[browser]'`.": find_spec("playwright"),
+        extras.BROWSER.fix: extras.BROWSER.installed,
         "Install the system's Chromium, for example with `sudo apt install chromium`.": program(),
     }
     return tuple(fix for fix, found in needs.items() if not found)

@@ -3,8 +3,8 @@
 import functools
 import shutil
 import sys
-from importlib.util import find_spec
 
+from agents import extras
 from agents.confine.sandbox.view import SYSTEM_PATH
 
 
@@ -14,7 +14,7 @@ def missing() -> tuple[str, ...]:
     if sys.platform != "linux":
         return ("Run Seatwarden on Linux.",)
     needs = {
-        "Install the extra: `pip install 'seatwarden[desktop]'`.": find_spec("PIL"),
+        extras.DESKTOP.fix: extras.DESKTOP.installed,
         "Install Xvfb, for example with `sudo apt install xvfb`.": shutil.which("Xvfb", path=SYSTEM_PATH),
         "Install xdotool, for example with `sudo apt install xdotool`.": shutil.which("xdotool", path=SYSTEM_PATH),
     }

@@ -18,6 +18,10 @@ class Say:
     tokens: tuple = (100, 10)
     # The stream stops after the text until this is set.
     hold: threading.Event | None = None
+    # It reached the limit on output.
+    cut_short: bool = False
+    # Signed reasoning before the text, in Anthropic's format.
+    thought: str = ""
 
 
 def call(tool, text="", /, **args):
@@ -37,6 +41,14 @@ class Whole:
     """A body of JSON in place of a stream."""
 
     body: object
+
+
+@dataclass(frozen=True)
+class Broken:
+    """A stream that closes in good order before the reply's last events, with these lines in their place."""
+
+    reply: Say
+    ending: str = ""
 
 
 @dataclass(frozen=True)
@@ -100,7 +112,8 @@ class OpenAiChat:
             for half in (args[:PIECE], args[PIECE:]):
                 yield chunk({"tool_calls": [{"index": index, "function": {"arguments": half}}]})
         usage = dict(zip(("prompt_tokens", "completion_tokens"), reply.tokens, strict=True))
-        yield chunk({}, "tool_calls" if reply.calls else "stop", usage=usage | {"total_tokens": sum(reply.tokens)})
+        finish = "length" if reply.cut_short else "tool_calls" if reply.calls else "stop"
+        yield chunk({}, finish, usage=usage | {"total_tokens": sum(reply.tokens)})
         yield "data: [DONE]\n\n"
 
 
@@ -128,16 +141,18 @@ class Anthropic:
         head = {"id": f"msg_{asked.turn}", "type": "message", "role": "assistant", "model": asked.body["model"]}
         usage = {"input_tokens": reply.tokens[0], "output_tokens": 0}
         yield event("message_start", message=head | {"content": [], "usage": usage})
+        if reply.thought:
+            yield from block(0, {"type": "thinking", "thinking": reply.thought, "signature": SEALED_THOUGHT}, [])
         if reply.text:
             deltas = [{"type": "text_delta", "text": piece} for piece in _pieces(reply.text)]
-            yield from block(0, {"type": "text", "text": ""}, deltas)
+            yield from block(int(bool(reply.thought)), {"type": "text", "text": ""}, deltas)
         if reply.hold:
             reply.hold.wait()
         for index, name, tool, args in _numbered(reply, asked.turn):
             deltas = [{"type": "input_json_delta", "partial_json": half} for half in (args[:PIECE], args[PIECE:])]
             start = {"type": "tool_use", "id": name, "name": tool, "input": {}}
-            yield from block(index + bool(reply.text), start, deltas)
-        stop = {"stop_reason": "tool_use" if reply.calls else "end_turn"}
+            yield from block(index + bool(reply.thought) + bool(reply.text), start, deltas)
+        stop = {"stop_reason": "max_tokens" if reply.cut_short else "tool_use" if reply.calls else "end_turn"}
         yield event("message_delta", delta=stop, usage={"output_tokens": reply.tokens[1]})
         yield event("message_stop")
 
@@ -236,6 +251,9 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(reply.status, {"Content-Type": "application/json"} | reply.headers, [json.dumps(error)])
         elif isinstance(reply, Whole):
             self._send(200, {"Content-Type": "application/json"}, [json.dumps(reply.body, indent=2)])
+        elif isinstance(reply, Broken):
+            events = list(wire.events(reply.reply, asked))[: -1 if wire is OpenAiPlatform else -2]
+            self._send(200, {"Content-Type": "text/event-stream"}, filter(None, [*events, reply.ending]))
         else:
             self._send(200, {"Content-Type": "text/event-stream"}, wire.events(reply, asked))
 
@@ -260,7 +278,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class ModelServer(ThreadingHTTPServer):
-    """`script` takes an `Asked` and gives a `Say`, a `Whole` or a `Refuse`. `requests` lists what was asked."""
+    """`script` takes an `Asked` and gives a `Say`, `Whole`, `Broken` or `Refuse`. `requests` lists what was asked."""
 
     request_queue_size = 128
 

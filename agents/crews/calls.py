@@ -8,7 +8,7 @@ import orjson
 
 from agents import actions, offers, registry, rows, rulings, runs, telling
 from agents.connectors.tool import ConnectorTool
-from agents.crews import budgets, conversations, states
+from agents.crews import budgets, conversations, results, states
 from agents.crews.engines.base import ToolCall
 from agents.crews.measures import Measure
 from agents.crews.models import Conversation, Message, Role
@@ -76,7 +76,9 @@ def collect(conversation: Conversation, line: Lineage, call: Message, action: Ac
         seconds = (action.updated - action.created).total_seconds()
         budgets.charge(budgets.accounts(line), action.seat, {Measure.SECONDS.value: seconds})
     exited_badly = bool(action.result and action.result.get("exit_code"))
-    answer(conversation, call, _told(action), telling.went_wrong(action), fruitless=exited_badly)
+    answer(conversation, call, results.words(action), telling.went_wrong(action), fruitless=exited_badly)
+    if results.pictures(action):
+        rows.update(Message, {"id": call.id}, {"pictured": True})
     return True
 
 
@@ -102,12 +104,6 @@ def tool_name(seat: Seat, alias: str) -> str:
 
 def _definition(tool: Tool[Any]) -> Json:
     return registry.definition(tool) if isinstance(tool, ConnectorTool) else _built_in_definition(tool)
-
-
-def _told(action: Action) -> str:
-    text = telling.tell(action)
-    from_connector = action.tool.startswith("mcp.") and action.result is not None
-    return telling.outside(text, action) if from_connector else text
 
 
 def _parsed(args: str) -> object:

@@ -94,7 +94,9 @@ def _reopen(conversation: Conversation) -> None:
         raise Conflict("child_run", f"A child ends for good once it has reported. Go on with {run.parent_id} instead.")
     conversations.require_fit(run.seat)
     Run.objects.filter(id=run.id).update(ended=None)
-    conversations.change(conversation, output=None, error=None, card="", attempts=0, window=None, failing="", repeats=0)
+    conversations.change(conversation, output=None, error=None, card="", attempts=0, failing="", repeats=0)
+    # The provider may have been set up differently since.
+    conversations.change(conversation, window=None, text_only=False)
     # The operator stopped the run to keep these from happening.
     for call in calls.unanswered(conversation):
         if calls.action_of(call) is None:

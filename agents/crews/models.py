@@ -24,7 +24,12 @@ class Role(StrEnum):
     OPERATOR = "operator"  # the task, and each later message
     MODEL = "model"
     TOOL = "tool"  # one call of the model message before it, with its result
+    CONSOLE = "console"  # from the console to the model
     NOTE = "note"  # from the console to the operator; no model sees it
+
+
+# However long the history grows.
+ALWAYS_SENT = (Role.INSTRUCTIONS, Role.OPERATOR)
 
 
 class Provider(models.Model):
@@ -79,6 +84,8 @@ class Conversation(models.Model):
     # Turns before this message no longer fit. The window is set once the provider has refused a longer prompt.
     first_kept = models.BigIntegerField(default=0)
     window = models.IntegerField(null=True)
+    # Set once the provider has refused a prompt with pictures.
+    text_only = models.BooleanField(default=False)
     # The digest of the last call, if it failed, and how many times running it did.
     failing = models.TextField(default="")
     repeats = models.IntegerField(default=0)
@@ -104,6 +111,8 @@ class Message(models.Model):
     # Chosen and stored before the gate sees the call, so that after a crash the same action is found again.
     action_id = models.TextField(default="")
     failed = models.BooleanField(default=False)
+    # Whether the result has pictures. They stay in the action, and expire with it.
+    pictured = models.BooleanField(default=False)
     created = models.DateTimeField(default=timezone.now)
 
     class Meta:

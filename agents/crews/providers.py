@@ -24,7 +24,7 @@ USUAL_URLS = {
     Kind.ANTHROPIC: "https://api.anthropic.com",
     Kind.OLLAMA: "http://127.0.0.1:11434/v1",
 }
-SENT = "the task, the seat's instructions, and all that its tools read or print, with secrets masked"
+SENT = "the task, the seat's instructions, its screenshots, and all that its tools read or print, with secrets masked"
 
 _MODEL_NAME = re.compile(r"[!-~]{1,200}")
 

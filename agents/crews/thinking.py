@@ -5,21 +5,27 @@ import threading
 import time
 
 from agents import lineage, notices
-from agents.crews import budgets, calls, conversations, history, prices, providers, steps
+from agents.crews import budgets, calls, conversations, fitting, history, prices, providers, steps
 from agents.crews.engines import choice
-from agents.crews.engines.base import NoReply, Passing, Reply, TooLong, Usage
-from agents.crews.history import Fitted
+from agents.crews.engines.base import NoPictures, NoReply, Passing, Reply, TooLong, Usage, tokens_in
+from agents.crews.fitting import Fitted
 from agents.crews.measures import UNPRICED, Amounts, Measure
 from agents.crews.models import Conversation, Role
 from agents.crews.providers import Model
 from agents.crews.steps import Plead, Step, Think
+from agents.errors import Failed
 from agents.notices import Topic
 from agents.states import Actor
 from audit.transaction import transactional
 from vault import store
 
 MOST_ATTEMPTS = 7
+MOST_UNUSABLE = 3
 LONGEST_WAIT_SECONDS = 900
+
+EMPTY = "Your reply was empty. Go on with the task, or say that it is done."
+CUT_SHORT = "Your reply reached the most that one turn may write, and was cut off. Write a shorter one."
+TEXT_ONLY = "Your provider turned away a request with pictures, so none is sent from now on. Work from text."
 
 
 def take_turn(step: Think, stopped: threading.Event) -> Step:
@@ -28,8 +34,9 @@ def take_turn(step: Think, stopped: threading.Event) -> Step:
     # A key that may not be used ends the run before anything is set aside.
     providers.key(model.provider)
     window = conversation.window or prices.window(model)
-    fitted = history.fit(history.entries(conversation), calls.offered(step.line), window, conversation.first_kept)
-    most = _cost_of(model, Usage(fitted.tokens, fitted.prompt.most_output_tokens), seconds=1)
+    fitted = fitting.fit(history.entries(conversation), calls.offered(step.line), window, conversation.first_kept)
+    longest = Usage(fitted.tokens, fitted.prompt.most_output_tokens)
+    most = _amounts(longest, prices.cost(model, longest), seconds=1)
     claimed = _claim(conversation, model, fitted, most)
     if not isinstance(claimed, Conversation):
         return claimed
@@ -45,8 +52,9 @@ def take_turn(step: Think, stopped: threading.Event) -> Step:
     except NoReply as failure:
         spent = {Measure.SECONDS.value: time.monotonic() - began} if failure.free else None
         return _record_failure(conversation.run_id, failure, spent, fitted)
-    usage = reply.usage or Usage(fitted.tokens, history.tokens_in((reply.text, reply.calls)))
-    return _record_reply(conversation.run_id, reply, _cost_of(model, usage, time.monotonic() - began))
+    usage = reply.usage or Usage(fitted.tokens, tokens_in((reply.text, reply.calls)))
+    cost = prices.cost(model, usage) if reply.cost is None else reply.cost
+    return _record_reply(conversation.run_id, reply, _amounts(usage, cost, time.monotonic() - began))
 
 
 @transactional
@@ -60,13 +68,14 @@ def release(run_id: str, spent: Amounts | None) -> Conversation:
     return conversation
 
 
-def _cost_of(model: Model, usage: Usage, seconds: float) -> Amounts:
-    cost = prices.cost(model, usage)
+def _amounts(usage: Usage, cost: float | None, seconds: float) -> Amounts:
     return {
         Measure.TURNS.value: 1,
         Measure.SECONDS.value: seconds,
         Measure.TOKENS.value: usage.input_tokens + usage.output_tokens,
-        **({UNPRICED: 1} if cost is None else {Measure.COST.value: cost}),
+        # Named even if unknown, so that the limit holds against what the provider has said of earlier turns.
+        Measure.COST.value: cost or 0,
+        UNPRICED: int(cost is None),
     }
 
 
@@ -96,15 +105,27 @@ def _record_reply(run_id: str, reply: Reply, spent: Amounts) -> Step:
     conversation = release(run_id, spent)
     if conversation.run.ended:
         return None
-    conversations.add(run_id, Role.MODEL, reply.text, reply.native)
+    said_something = bool(reply.calls or reply.text.strip())
+    if said_something:
+        conversations.add(run_id, Role.MODEL, reply.text, reply.native)
+    if not reply.calls and (reply.cut_short or not said_something):
+        _ask_again(conversation, CUT_SHORT if reply.cut_short else EMPTY)
+        return steps.choose(run_id)
     calls.add(conversation, reply.calls)
-    if reply.cut_short:
-        conversations.add(run_id, Role.NOTE, "The reply reached the most that one turn may write, and is cut short.")
     if conversation.attempts:
         conversations.change(conversation, attempts=0)
     if not reply.calls and not conversation.inbox:
         conversations.succeed(conversation, store.redactor().text(reply.text))
     return steps.choose(run_id)
+
+
+def _ask_again(conversation: Conversation, reason: str) -> None:
+    """The same prompt would get the same reply, so the model is told what was wrong with it."""
+    conversations.add(conversation.run_id, Role.CONSOLE, reason)
+    conversations.change(conversation, attempts=conversation.attempts + 1)
+    if conversation.attempts >= MOST_UNUSABLE:
+        message = "The model's replies keep coming empty or cut off. Reword the task, or use another model."
+        conversations.fail(conversation, Failed("no_answer", message))
 
 
 @transactional
@@ -113,11 +134,15 @@ def _record_failure(run_id: str, failure: NoReply, spent: Amounts | None, fitted
     if conversation.run.ended:
         return None
     attempts = conversation.attempts + 1
-    if attempts >= MOST_ATTEMPTS or not isinstance(failure, Passing | TooLong):
+    if attempts >= MOST_ATTEMPTS or not isinstance(failure, Passing | TooLong | NoPictures):
         conversations.fail(conversation, failure)
     elif isinstance(failure, TooLong):
         # Three quarters of this is for the prompt.
         conversations.change(conversation, window=fitted.tokens, attempts=attempts)
+    elif isinstance(failure, NoPictures):
+        conversations.add(run_id, Role.NOTE, failure.message)
+        conversations.add(run_id, Role.CONSOLE, TEXT_ONLY)
+        conversations.change(conversation, text_only=True)
     else:
         # The jitter keeps a crew from coming back all at once.
         seconds = 2**attempts * random.uniform(0.5, 1) if failure.retry_after is None else failure.retry_after

@@ -12,13 +12,11 @@ from console import home, wire
 if TYPE_CHECKING:
     from http.client import HTTPResponse
 
-NOT_RUNNING = "The console is not running. Start it with `seatwarden up`."
-
 
 def console_url() -> str:
     url = os.environ.get("SEATWARDEN_URL", "").rstrip("/") or home.console_url()
     if not url:
-        raise Problem("not_running", NOT_RUNNING)
+        raise wire.not_running()
     wire.address(url)
     return url
 
@@ -52,16 +50,13 @@ def call(method: str, path: str, body: object = None, **query: object) -> Any:
 
 
 def download(path: str, **query: object) -> "HTTPResponse":
-    """A reply of any size, unread. Unlike `wire`, this client notices one that is cut short."""
-    from http.client import HTTPConnection, HTTPException
+    from http.client import HTTPException
 
     url = console_url()
     headers = {"Authorization": f"Bearer {operator_token()}"}
     with _with_next_step(url):
         try:
-            connection = HTTPConnection(*wire.address(url))
-            connection.request("GET", f"/api/v1{_target(path, query)}", headers=headers)
-            reply = connection.getresponse()
+            reply = wire.stream(url, "GET", f"/api/v1{_target(path, query)}", headers)
         except (OSError, HTTPException):
             raise wire.not_running(url) from None
         if reply.status >= 300:
@@ -87,8 +82,7 @@ def _with_next_step(url: str) -> Iterator[None]:
     try:
         yield
     except Problem as problem:
-        for_the_operator = {
-            "not_running": f"No console answers at {url}. Start it with `seatwarden up`.",
-            "no_valid_token": f"{url} does not accept this token. Check SEATWARDEN_TOKEN and SEATWARDEN_HOME.",
-        }
-        raise Problem(problem.code, for_the_operator.get(problem.code, problem.message)) from None
+        if problem.code != "no_valid_token":
+            raise
+        message = f"{url} does not accept this token. Check SEATWARDEN_TOKEN and SEATWARDEN_HOME."
+        raise Problem(problem.code, message) from None

@@ -9,6 +9,7 @@ from console.cli.output import Item, hint, say
 from console.visible import one_line
 
 LOOK_SECONDS = 0.2
+RESTART_SECONDS = 300
 MOST_SHOWN = 160
 
 
@@ -29,12 +30,23 @@ class Transcript:
             self._print(message)
             self._cursor, self._reason = message["id"], ""
 
+    def look(self) -> Item:
+        """Print all that is new, and return the run."""
+        run: Item = call("GET", route("/runs/{}", self._run_id))
+        before = self._cursor
+        self.catch_up()
+        # Once a message has come, the draft and the reason that were read before it are out of date.
+        if self._cursor == before and not run["ended"]:
+            self._show_draft(run["draft"])
+            self.show_reason(run["reason"])
+        return run
+
     def show_reason(self, reason: str) -> None:
         if reason not in ("", self._reason):
             hint(reason)
         self._reason = reason
 
-    def show_draft(self, draft: str) -> None:
+    def _show_draft(self, draft: str) -> None:
         lines = draft[: draft.rfind("\n") + 1]
         if lines.startswith(self._draft):
             _print_words(lines.removeprefix(self._draft))
@@ -47,6 +59,8 @@ class Transcript:
                 say(f"> {one_line(text)}", bold=True)
             case "note":
                 say(f"! {one_line(text)}", fg="yellow")
+            case "console":
+                say(f"! The model was told: {text}", fg="yellow")
             case "model":
                 _print_words(text.removeprefix(self._draft))
                 self._draft = ""
@@ -57,17 +71,17 @@ class Transcript:
 
 
 def follow(run_id: str) -> None:
-    """Print until the run has ended. Raises unless it succeeded."""
-    transcript, path = Transcript(run_id), route("/runs/{}", run_id)
-    while True:
-        transcript.catch_up()
-        run = call("GET", path)
-        if run["ended"]:
-            break
-        transcript.show_draft(run["draft"])
-        transcript.show_reason(run["reason"])
+    """Print until the run has ended, through any restart of the console. Raises unless the run succeeded."""
+    transcript = Transcript(run_id)
+    run, last_heard = transcript.look(), time.monotonic()
+    while not run["ended"]:
         time.sleep(LOOK_SECONDS)
-    transcript.catch_up()
+        try:
+            run, last_heard = transcript.look(), time.monotonic()
+        except Problem as problem:
+            if problem.code != "not_running" or time.monotonic() - last_heard > RESTART_SECONDS:
+                raise
+            transcript.show_reason("The console does not answer. Waiting for it to come back.")
     hint(f"{run['status'].capitalize()}: {spent(run['spent'])}.")
     if run["status"] != "succeeded":
         raise Problem(

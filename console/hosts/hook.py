@@ -139,7 +139,7 @@ def _explain(error: BaseException, host: str) -> str:
         cause = f"Seatwarden's hook failed ({type(error).__name__}), so the call was denied."
         return f"{cause} Tell the user: `seatwarden doctor` looks for the cause, and {removal}"
     if error.code == "not_running":
-        return f"{error.message} Tell the user: `seatwarden up` starts it, and {removal}"
+        return f"Tell the user this: {error.message} Or {removal}"
     if error.code == "no_valid_token":
         return f"Seatwarden refused this hook's token. Tell the user to run `seatwarden connect {host}` again."
     return error.message

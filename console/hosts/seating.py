@@ -69,7 +69,7 @@ class Seating:
             return named
         if listening := port.listening(data_folder()):
             return f"http://127.0.0.1:{listening}"
-        raise Problem("not_running", "The Seatwarden console is not running.")
+        raise wire.not_running()
 
     def token(self) -> str:
         if not (self.given or self.record):

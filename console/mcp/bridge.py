@@ -7,12 +7,12 @@ import json
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing
-from http.client import HTTPConnection, HTTPException, HTTPResponse
+from http import HTTPStatus
+from http.client import HTTPException, HTTPResponse
 from typing import BinaryIO
-from urllib.parse import urlsplit
 
 from agents.errors import Problem
+from console import wire
 from console.mcp import rpc
 from console.mcp.rpc import Code, Fault, Json
 
@@ -60,28 +60,16 @@ class Bridge:
     def _post(self, line: bytes) -> Iterator[bytes]:
         url, token = self._reach()
         headers = {**_HEADERS, **self._headers, "Authorization": f"Bearer {token}"}
-        if not all(map(str.isprintable, headers.values())):
-            raise Problem("bad_header", "The token or the run's name holds a control character. Check both.")
-        with closing(_connect(url)) as connection:
-            try:
-                connection.request("POST", "/mcp", line, {name: value.encode() for name, value in headers.items()})
-                yield from _messages(connection.getresponse(), url)
-            except (OSError, HTTPException):
-                raise Problem("lost", LOST) from None
+        try:
+            with wire.stream(url, "POST", "/mcp", headers, line, SILENCE_SECONDS) as reply:
+                yield from _messages(reply, url)
+        except (OSError, HTTPException):
+            raise Problem("lost", LOST) from None
 
     def _write(self, message: bytes) -> None:
         with self._writing:
             self._output.write(message + b"\n")
             self._output.flush()
-
-
-def _connect(url: str) -> HTTPConnection:
-    try:
-        connection = HTTPConnection(urlsplit(url).netloc, timeout=SILENCE_SECONDS)
-        connection.connect()
-    except (OSError, HTTPException):
-        raise Problem("not_running", f"No console answers at {url}. Start it with `seatwarden up`.") from None
-    return connection
 
 
 def _messages(reply: HTTPResponse, url: str) -> Iterator[bytes]:
@@ -97,13 +85,10 @@ def _messages(reply: HTTPResponse, url: str) -> Iterator[bytes]:
                     yield message
             if not answered:
                 raise Problem("lost", LOST)
-        case "application/problem+json" if reply.status == 401:
+        case _ if reply.status == HTTPStatus.UNAUTHORIZED:
             raise Problem("no_valid_token", "The console knows no seat by this token. Check SEATWARDEN_TOKEN.")
-        case "application/problem+json":
-            problem = json.load(reply)
-            raise Problem(problem["code"], problem["detail"])
-        case _ if reply.status != 202:
-            raise Problem("bad_reply", f"{url} answered {reply.status} {reply.reason}. Check that it is the console.")
+        case _ if reply.status != HTTPStatus.ACCEPTED:
+            wire.read(url, reply.status, reply.read())
 
 
 def _failure(line: bytes, reason: str) -> Json | None:

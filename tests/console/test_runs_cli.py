@@ -1,4 +1,5 @@
 import json
+import subprocess
 
 import pytest
 
@@ -25,6 +26,22 @@ def test_a_run_is_set_up_started_followed_and_deleted(console, seat, model):
     assert json.loads(console.cli("run", "show", run_id, "--json").stdout)["budget"]["turns"] == 5
     console.cli("run", "delete", run_id)
     assert not console.items("/runs", seat=seat.name)
+
+
+def test_following_goes_on_through_a_restart_of_the_console(own_console, model):
+    crews = Crews(own_console, model)
+    run = crews.start(own_console.seat(), in_order(call("files_create", path="b.txt", text="x"), Say("Done.")))
+    card = crews.card()
+    command = [*own_console.command, "run", "show", "--follow", run["id"]]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, env=own_console.environment, **pipes) as following:
+        assert "approval" in following.stderr.readline()
+        own_console.kill()
+        assert "Waiting for it" in following.stderr.readline()
+        own_console.start()
+        own_console.approve(card)
+        printed = following.communicate()[0].splitlines()
+    assert (following.returncode, printed[0], printed[2:]) == (0, "> Do the task.", ["│ Done."])
 
 
 def test_a_rejected_key_is_one_line_and_a_failing_exit(console, seat, model):

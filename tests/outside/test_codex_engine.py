@@ -11,13 +11,17 @@ from pathlib import Path
 
 import pytest
 
+from tests.agents.connectors.scripted import Script
+from tests.agents.connectors.upstreams import ALLOW_ALL, Connector, Site
 from tests.consoles import ROOT, Console, until
 from tests.crews import Crews
 from tests.models import ModelServer, Say
 from tests.outside.programs import node_program
 
+ONE_PIXEL = "R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7"
 
-@pytest.mark.parametrize("scenario", ["gated", "toolless", "signed_out_then_cancelled"])
+
+@pytest.mark.parametrize("scenario", ["gated", "pictured", "toolless", "signed_out_then_cancelled"])
 def test_the_real_codex_as_an_engine(scenario, tmp_path):
     offline = ["bwrap", "--unshare-net", "--dev-bind", "/", "/", "--die-with-parent"]
     done = subprocess.run([*offline, sys.executable, "-m", __name__, scenario, tmp_path], cwd=ROOT, capture_output=True)
@@ -41,6 +45,17 @@ def gated(crews, folder):
     assert (seat.workspace / "a.txt").read_text() == "two\n"
     assert "Changed a.txt" in crews.server.requests[-1].said[-1]
     assert "SEATWARDEN" not in (given := (folder / "environment").read_text()) and "OPENAI" not in given
+
+
+def pictured(crews, folder):
+    (script := Script(folder)).offer("echo")
+    site = Site(script)
+    script.results.append({"content": [{"type": "image", "mimeType": "image/gif", "data": ONE_PIXEL}]})
+    crews.console.set_policy(ALLOW_ALL)
+    Connector(crews.console, site.choices | {"name": "up"}).trust()
+    replies = iter([answer("Looking.", up__echo={"do": "next"}), answer("Done.")])
+    assert crews.finish(crews.console.seat(), lambda _: next(replies))["output"] == "Done."
+    assert ["input_image" in json.dumps(asked.body) for asked in crews.server.requests] == [False, True]
 
 
 def toolless(crews, folder):

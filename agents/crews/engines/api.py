@@ -1,10 +1,11 @@
 """One streamed request to a provider's API, through pydantic-ai. Importing this takes about a second."""
 
+import functools
+import gc
 import os
 import threading
 from collections.abc import Callable
 
-from pydantic import TypeAdapter
 from pydantic_ai import exceptions, messages, models
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.settings import ModelSettings
@@ -12,36 +13,42 @@ from pydantic_ai.tools import ToolDefinition
 
 from agents import installation
 from agents.crews import providers
-from agents.crews.engines import connections, failures
-from agents.crews.engines.base import REPLY_SECONDS, Entry, NoReply, Prompt, Reply, ToolCall, Usage
-from agents.crews.models import Kind, Role
+from agents.crews.engines import connections, failures, translation
+from agents.crews.engines.base import REPLY_SECONDS, Prompt, Reply, Usage
+from agents.crews.models import Kind
 from agents.crews.providers import Model
 
 # The providers' libraries take keys and extra headers from these, and would send them to whichever URL is in use.
 for _name in [name for name in os.environ if name.startswith(("OPENAI_", "ANTHROPIC_", "OPENROUTER_", "OLLAMA_"))]:
     del os.environ[_name]
 
-_RESPONSE = TypeAdapter(messages.ModelResponse)
-_NATIVE_FIELDS = {"parts", "model_name", "provider_name", "history_digest"}
-
 
 def ask(model: Model, prompt: Prompt, on_words: Callable[[str], None], stopped: threading.Event) -> Reply:
-    client = _client(model)
     try:
+        client = _client(model)
+        _settle(type(client))
         response = connections.complete(_stream(client, prompt, on_words), stopped)
-    except exceptions.AgentRunError as error:
-        raise failures.explain(error, model) from None
-    if response.finish_reason == "content_filter":
-        raise NoReply("refused", f"{model.name} declined to answer. Reword the task, or use another model.")
+    except (exceptions.AgentRunError, exceptions.UserError) as error:
+        raise failures.explain(error, model, prompt) from None
+    failures.require_finished(response, model)
     counts = response.usage
     usage = Usage(counts.input_tokens, counts.output_tokens, counts.cache_read_tokens, counts.cache_write_tokens)
+    # Of any other provider, this figure would be the library's guess from the model's name.
+    charged = counts.cost if model.provider.kind == Kind.OPENROUTER else None
     return Reply(
         text=response.text or "",
-        calls=tuple(ToolCall(call.tool_call_id, call.tool_name, _written(call)) for call in response.tool_calls),
+        calls=translation.calls(response),
         usage=usage if counts.total_tokens else None,
-        native=_RESPONSE.dump_python(response, mode="json", include=_NATIVE_FIELDS, exclude_none=True),
+        native=translation.native(response),
         cut_short=response.finish_reason == "length",
+        cost=None if charged is None else float(charged),
     )
+
+
+@functools.cache
+def _settle(library: type) -> None:
+    """A library brings so many lasting objects that each full collection would stall the whole console."""
+    gc.freeze()
 
 
 async def _stream(client: models.Model, prompt: Prompt, on_words: Callable[[str], None]) -> messages.ModelResponse:
@@ -54,14 +61,18 @@ async def _stream(client: models.Model, prompt: Prompt, on_words: Callable[[str]
         )
         for tool in prompt.tools
     ]
-    history = [messages.ModelRequest([messages.SystemPromptPart(prompt.instructions)]), *map(_message, prompt.entries)]
     # Retries are the run's own, so that it holds no worker between them.
     settings = ModelSettings(max_tokens=prompt.most_output_tokens, max_retries=0, request_timeout=REPLY_SECONDS)
-    if client.system == Kind.ANTHROPIC:
+    # The other providers cache a prompt's start unasked.
+    if client.system in (Kind.ANTHROPIC, Kind.OPENROUTER):
         settings["cache"] = True
     parameters = models.ModelRequestParameters(function_tools=tools)
     async with model_request_stream(
-        client, history, model_settings=settings, model_request_parameters=parameters, instrument=False
+        client,
+        translation.history(prompt),
+        model_settings=settings,
+        model_request_parameters=parameters,
+        instrument=False,
     ) as stream:
         async for event in stream:
             match event:
@@ -79,21 +90,6 @@ async def _stream(client: models.Model, prompt: Prompt, on_words: Callable[[str]
 def _whole(text: str) -> str:
     """A stream may cut an emoji into its two surrogates, which cannot be stored. A half on its own is replaced."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
-def _written(call: messages.ToolCallPart) -> str:
-    """The arguments as the model wrote them. The library would wrap broken JSON in an object of its own."""
-    return call.args if call.args and isinstance(call.args, str) else call.args_as_json_str()
-
-
-def _message(entry: Entry) -> messages.ModelMessage:
-    if entry.role == Role.MODEL:
-        return _RESPONSE.validate_python(entry.native or {"parts": [{"part_kind": "text", "content": entry.text}]})
-    if entry.role == Role.TOOL:
-        result = messages.ToolReturnPart(entry.tool, entry.text, entry.call_id)
-        result.outcome = "failed" if entry.failed else "success"
-        return messages.ModelRequest([result])
-    return messages.ModelRequest([messages.UserPromptPart(entry.text)])
 
 
 def _client(model: Model) -> models.Model:

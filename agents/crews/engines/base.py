@@ -1,16 +1,33 @@
 """What an engine is given for one turn, and what it gives back. An engine only talks: it never acts."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
+
+import orjson
 
 from agents.crews.models import Role
 from agents.errors import Failed
 from agents.tools.base import Json
 
 REPLY_SECONDS = 900
+# Few enough that an estimate errs on the high side for code and for most scripts.
+BYTES_PER_TOKEN = 3
+# About what providers charge for a whole screen.
+PICTURE_TOKENS = 1_600
+
+
+def tokens_in(value: object) -> int:
+    return len(orjson.dumps(value)) // BYTES_PER_TOKEN + 1
 
 
 @dataclass(frozen=True)
+class Picture:
+    media_type: str
+    data: bytes
+
+
+@dataclass(frozen=True, eq=False)
 class Entry:
     """A message of the history, redacted."""
 
@@ -21,7 +38,15 @@ class Entry:
     call_id: str = ""
     tool: str = ""
     args: Any = None
+    action_id: str = ""
     failed: bool = False
+    pictured: bool = False
+    # Only the latest results are sent with theirs.
+    pictures: tuple[Picture, ...] = ()
+
+    @cached_property
+    def tokens(self) -> int:
+        return tokens_in((self.text, self.tool, self.call_id, self.args)) + PICTURE_TOKENS * len(self.pictures)
 
 
 @dataclass(frozen=True)
@@ -58,6 +83,8 @@ class Reply:
     usage: Usage | None
     native: Any = None
     cut_short: bool = False
+    # In US dollars, if the provider said what it charged.
+    cost: float | None = None
 
 
 class NoReply(Failed):
@@ -76,6 +103,10 @@ class Passing(NoReply):
 
 class TooLong(NoReply):
     """The prompt does not fit the model."""
+
+
+class NoPictures(NoReply):
+    """The prompt was turned away, and its pictures may be why."""
 
 
 def interrupted() -> NoReply:

@@ -110,12 +110,17 @@ def _arguments(model: Model, prompt: Prompt, folder: Path, stopped: threading.Ev
     (folder / "models.json").write_bytes(orjson.dumps({"models": [described[model.name] | NO_TOOLS]}))
     (folder / "answer.json").write_bytes(orjson.dumps(Answer.model_json_schema()))
     (folder / "instructions.md").write_bytes((prompt.instructions + HOW_TO_CALL).encode() + orjson.dumps(prompt.tools))
+    pictures = [picture for entry in prompt.entries for picture in entry.pictures]
+    names = [f"{number}.{picture.media_type.removeprefix('image/')}" for number, picture in enumerate(pictures)]
+    for name, picture in zip(names, pictures, strict=True):
+        (folder / name).write_bytes(picture.data)
     files = {
         "model_catalog_json": str(folder / "models.json"),
         "model_instructions_file": str(folder / "instructions.md"),
     }
     settings = SETTINGS | files | _endpoint(model.provider.url)
     return [
+        *(f"--image={name}" for name in names),
         *FLAGS,
         f"--model={model.name}",
         f"--output-schema={folder / 'answer.json'}",
@@ -132,8 +137,9 @@ def _endpoint(url: str) -> Json:
 
 def _line(entry: Entry) -> Json:
     if entry.role == Role.TOOL:
-        return {"you_called": entry.tool, "args": entry.args, "result": entry.text}
-    return {"you" if entry.role == Role.MODEL else "operator": entry.text}
+        attached = {"pictures_attached": len(entry.pictures)} if entry.pictures else {}
+        return {"you_called": entry.tool, "args": entry.args, "result": entry.text} | attached
+    return {"you" if entry.role == Role.MODEL else entry.role: entry.text}
 
 
 def _codex(arguments: list[str], folder: Path, stopped: threading.Event, given: bytes = b"") -> bytes:

@@ -57,6 +57,7 @@ def _as_stream(completion: bytes) -> bytes:
         choice = chunk["choices"][0]
         message = choice.pop("message")
         calls = [call | {"index": index} for index, call in enumerate(message.get("tool_calls") or ())]
-        chunk["choices"] = [choice | {"index": 0, "delta": message | {"tool_calls": calls}}]
+        ending = choice.get("finish_reason") or "stop"
+        chunk["choices"] = [choice | {"index": 0, "delta": message | {"tool_calls": calls}, "finish_reason": ending}]
         completion = orjson.dumps(chunk | {"object": "chat.completion.chunk"})
     return b"data: " + b" ".join(completion.splitlines()) + b"\n\n"

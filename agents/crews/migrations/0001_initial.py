@@ -77,6 +77,7 @@ class Migration(migrations.Migration):
                 ("attempts", models.IntegerField(default=0)),
                 ("first_kept", models.BigIntegerField(default=0)),
                 ("window", models.IntegerField(null=True)),
+                ("text_only", models.BooleanField(default=False)),
                 ("failing", models.TextField(default="")),
                 ("repeats", models.IntegerField(default=0)),
                 ("updated", models.DateTimeField(default=django.utils.timezone.now)),
@@ -125,6 +126,7 @@ class Migration(migrations.Migration):
                 ("exact_args", agents.fields.Document(null=True)),
                 ("action_id", models.TextField(default="")),
                 ("failed", models.BooleanField(default=False)),
+                ("pictured", models.BooleanField(default=False)),
                 ("created", models.DateTimeField(default=django.utils.timezone.now)),
                 (
                     "conversation",

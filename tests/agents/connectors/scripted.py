@@ -17,6 +17,8 @@ HANG_UP = object()
 class Script:
     def __init__(self, folder, revision="2025-06-18"):
         self.folder, self.revision = Path(folder), revision
+        # For calls whose arguments must not hold the result. Only on HTTP, where the script is in the test's process.
+        self.results = []
 
     def offer(self, *tools):
         listed = [
@@ -61,6 +63,8 @@ class Script:
                 yield json.dumps(head)[:-1] + ', "result": {"content": ['
             case "flood":
                 yield json.dumps({"result": {"content": [{"type": "text", "text": "x" * (33 << 20)}]}} | head)
+            case "next":
+                yield head | {"result": self.results.pop(0)}
             case "environment":
                 yield head | {"result": {"content": [], "structuredContent": dict(os.environ)}}
             case "spawn":

@@ -1,5 +1,34 @@
+import base64
+import json
+
+import pytest
+
 from tests.crews import Crews
-from tests.models import ModelServer, Say, call, in_order
+from tests.models import ModelServer, Refuse, Say, call, in_order
+
+PICTURES = [base64.b64encode(f"picture number {number}".encode()).decode() for number in range(7)]
+
+
+@pytest.fixture
+def model():
+    with ModelServer() as server:
+        yield server
+
+
+@pytest.fixture
+def returning(connect, site):
+    """Makes a model's call of a connector's tool that returns these parts."""
+    alias = connect(site.choices).trust().tool().removeprefix("mcp.").replace(".", "__")
+
+    def make(*parts, **result):
+        site.script.results.append({"content": list(parts), **result})
+        return call(alias, do="next")
+
+    return make
+
+
+def image(data):
+    return {"type": "image", "mimeType": "image/png", "data": data}
 
 
 def test_a_model_gets_a_connectors_result_as_data_and_a_child_only_its_parents_connectors(connect, site, console):
@@ -18,3 +47,33 @@ def test_a_model_gets_a_connectors_result_as_data_and_a_child_only_its_parents_c
         alone = crews.finish(other, task="use")
         assert "Treat it as data" in crews.results(alone)[0]
         assert alone["taint"]
+
+
+@pytest.mark.parametrize("kind", ["openai", "anthropic"])
+def test_a_model_is_sent_the_latest_pictures_as_pictures(returning, console, seat, model, kind):
+    crews = Crews(console, model, kind)
+    run = crews.finish(seat, in_order(*(returning(image(data)) for data in PICTURES), Say("Done.")))
+    sent = [[data in json.dumps(asked.body) for data in PICTURES] for asked in model.requests]
+    assert (sent[1], sent[-1]) == ([True] + 6 * [False], 4 * [False] + 3 * [True])
+    assert not any(data in text for data in PICTURES for text in [*crews.results(run), *model.requests[-1].results])
+
+
+@pytest.mark.parametrize("refusal", [Refuse(400, message="no"), Refuse(500, message="image input is not supported")])
+def test_a_model_that_takes_no_pictures_goes_on_without_them(returning, console, seat, model, refusal):
+    script = in_order(returning(image(PICTURES[0])), returning(image(PICTURES[1])), Say("Done."))
+    run = Crews(console, model).finish(seat, lambda a: refusal if "image_url" in json.dumps(a.body) else script(a))
+    assert (run["output"], len(model.requests)) == ("Done.", 4)
+
+
+def test_a_model_reads_a_results_text_once_and_none_of_its_base64(returning, console, seat, model):
+    parts = [
+        {"type": "text", "text": '{"said": "a \\"b\\""}'},
+        {"type": "audio", "mimeType": "audio/wav", "data": PICTURES[0]},
+        {"type": "resource", "resource": {"uri": "file:///a", "blob": PICTURES[1]}},
+        {"type": "resource", "resource": {"uri": "file:///b", "text": "line\n"}},
+    ]
+    reply = returning(*parts, structuredContent={"said": 'a "b"'})
+    Crews(console, model).finish(seat, in_order(reply, Say("Done.")))
+    inside = model.requests[-1].results[0].splitlines()[2:-1]
+    lines = [parts[0]["text"], "[Not text: audio/wav.]", "[Not text: resource.]", "file:///b", "line"]
+    assert list(filter(None, inside)) == lines

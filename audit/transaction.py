@@ -14,7 +14,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ParamSpec, TypeVar, cast
 
-from django.db import connection, transaction
+from django.db import transaction
+
+from audit import statements
 
 logger = logging.getLogger(__name__)
 
@@ -84,12 +86,8 @@ def _commit(writes: list[_Write]) -> None:
             if len(writes) == 1:
                 writes[0].run()
             else:
-                # Numbered from one again, the savepoints are statements that the database has prepared already.
-                connection.clean_savepoints()
                 for write in writes:
                     _attempt(write)
-                if connection.needs_rollback:
-                    raise transaction.TransactionManagementError("The database gave up the shared transaction.")
     except BaseException as error:
         for write in writes:
             write.error = write.error or error
@@ -99,8 +97,12 @@ def _commit(writes: list[_Write]) -> None:
 
 
 def _attempt(write: _Write) -> None:
+    """Raises only if the database has given up the whole transaction, and with it the savepoint."""
+    statements.write("SAVEPOINT writer")
     try:
-        with transaction.atomic():
-            write.run()
+        write.run()
+        statements.write("RELEASE writer")
     except Exception as error:
         write.error = error
+        transaction.set_rollback(False)
+        statements.write("ROLLBACK TO writer")

@@ -7,6 +7,7 @@ that is written without spaces; a search asks for its words in a row. Case and U
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -18,6 +19,7 @@ FIELDS = ("seat", "tool", "event", "verdict", "run", "action", "actor")
 EVERY_EVENT = "::"
 # A shorter word is never taken as the start of another.
 MIN_PREFIX = 3
+SHORT = 200
 
 _UNSPACED = (
     "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Tibetan, Myanmar, Khmer
@@ -46,15 +48,25 @@ def pairs(found: Sequence[str]) -> list[str]:
 
 
 def of_event(row: Row) -> str:
-    labels = {field: value for field in FIELDS if (value := getattr(row, field))}
-    marks = [mark(field, value) for field, value in labels.items()]
-    marks += [mark(field, family) for field in ("event", "tool") for family in _families(labels.get(field, ""))]
-    entry = [EVERY_EVENT, *marks]
-    for text in (*labels.values(), *_values(items.payload(row))):
-        found = split(text)
-        # A pair, or the mark, also keeps a phrase from running on into the next value.
-        entry += found + (pairs(found) or [EVERY_EVENT])
-    return " ".join(entry)
+    labels = [_of_label(field, value) for field in FIELDS if (value := getattr(row, field))]
+    texts = [_of_short_text(text) if len(text) <= SHORT else _of_text(text) for text in _values(items.payload(row))]
+    return " ".join([EVERY_EVENT, *labels, *texts])
+
+
+@lru_cache(maxsize=1024)
+def _of_label(field: str, value: str) -> str:
+    families = _families(value) if field in ("event", "tool") else []
+    return " ".join([*(mark(field, name) for name in (value, *families)), _of_text(value)])
+
+
+def _of_text(text: str) -> str:
+    found = split(text)
+    # A pair, or the mark, also keeps a phrase from running on into the next value.
+    return " ".join(found + (pairs(found) or [EVERY_EVENT]))
+
+
+# The names of rules, their reasons and most summaries recur from one event to the next.
+_of_short_text = lru_cache(maxsize=1024)(_of_text)
 
 
 def _families(name: str) -> list[str]:

@@ -11,9 +11,10 @@ import httpx
 class Caller:
     """Sends one request again and again on a kept connection. A reply without `expected` in it is an error."""
 
-    def __init__(self, port, method, path, body=None, token="", expected=b""):
+    def __init__(self, port, method, path, body=None, token="", expected=b"", headers=None):
         payload = b"" if body is None else json.dumps(body).encode()
-        head = f"{method} {path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n"
+        head = f"{method} {path} HTTP/1.1\r\nHost: localhost:{port}\r\nAuthorization: Bearer {token}\r\n"
+        head += "".join(f"{name}: {value}\r\n" for name, value in (headers or {}).items())
         head += f"Content-Type: application/json\r\nContent-Length: {len(payload)}\r\n\r\n"
         self.request, self.expected = head.encode() + payload, expected
         self.socket = socket.create_connection(("127.0.0.1", port))

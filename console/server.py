@@ -1,7 +1,8 @@
 """Daphne, on loopback, with a limit on bodies. Daphne reads a whole body before the application sees any of it."""
 
+import asyncio
 import io
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 import console.reactor  # noqa: F401  # isort: skip
@@ -10,7 +11,7 @@ import orjson
 from daphne.http_protocol import HTTPFactory, WebRequest
 from daphne.server import Server
 from django.conf import settings
-from twisted.internet import reactor
+from twisted.internet import defer, reactor
 
 from console import problems
 from console.edge.messages import Application, Message
@@ -21,6 +22,8 @@ MAX_BODY: int = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
 # A client that is cut off while it sends may never read the refusal, so the rest of its body is dropped for a while.
 LINGER_SECONDS = 5
 BACKLOG = 1024
+# How long the last replies get to leave when the server closes.
+LAST_REPLIES_SECONDS = 1
 
 
 class LimitedRequest(WebRequest):  # type: ignore[misc]
@@ -73,10 +76,16 @@ class LoopbackServer(Server):  # type: ignore[misc]
     connections: dict[object, dict[str, Any]]
     failure: BaseException | None = None
 
-    def __init__(self, application: Application, port: int, on_listening: Callable[[int], None]) -> None:
+    def __init__(
+        self,
+        application: Application,
+        port: int,
+        on_listening: Callable[[int], None],
+        on_closing: Callable[[], Awaitable[None]],
+    ) -> None:
         endpoint = f"tcp:port={port}:interface={LOOPBACK}:backlog={BACKLOG}"
         super().__init__(application, [endpoint], request_buffer_size=MAX_BODY, server_name="")
-        self.on_listening = on_listening
+        self.on_listening, self.on_closing = on_listening, on_closing
 
     def listen_success(self, port: Any) -> None:
         port.factory = LimitedFactory(self)
@@ -94,6 +103,22 @@ class LoopbackServer(Server):  # type: ignore[misc]
             await super().handle_reply(protocol, message)
 
     def kill_all_applications(self) -> Any:
-        # Daphne expects an application on every connection, and one that is idle or was refused has none.
-        self.connections = {key: value for key, value in self.connections.items() if "application_instance" in value}
-        return super().kill_all_applications()
+        """Daphne's last step. It waits for what is returned."""
+        return defer.Deferred.fromFuture(asyncio.ensure_future(self._close()))
+
+    async def _close(self) -> None:
+        try:
+            await self.on_closing()
+        except Exception as error:
+            self.failure = error
+        if replying := [task for each, task in self._applications().items() if isinstance(each, WebRequest)]:
+            await asyncio.wait(replying, timeout=LAST_REPLIES_SECONDS)
+        rest = self._applications().values()
+        for task in rest:
+            task.cancel()
+        await asyncio.gather(*rest, return_exceptions=True)
+
+    def _applications(self) -> dict[object, asyncio.Future[None]]:
+        # A connection that is idle or was refused has none.
+        tasks = {each: details.get("application_instance") for each, details in self.connections.items()}
+        return {each: task for each, task in tasks.items() if task}

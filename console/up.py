@@ -1,5 +1,6 @@
 """`seatwarden up`: from nothing, or from wherever the last process stopped, to a console that listens."""
 
+import asyncio
 import gc
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
@@ -17,13 +18,14 @@ from vault.errors import VaultError
 
 # A command that looks for the console holds the lock for an instant.
 LOCK_PATIENCE_SECONDS = 0.5
+# Python's own figure would have it collect several times in each action.
+OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
 
 def serve(port: int, on_ready: Callable[[int, str], None]) -> None:
     """Run until interrupted. `on_ready` is given the port and the path of a sign-in link."""
     folder = home.create()
-    with ExitStack() as cleanup:
-        cleanup.enter_context(sole_use(folder))
+    with sole_use(folder), ExitStack() as cleanup:
         (folder / PORT).unlink(missing_ok=True)
         # Start-up makes only objects that stay, so collecting during it is wasted time.
         gc.disable()
@@ -80,6 +82,7 @@ def _listen(folder: Path, port: int, on_ready: Callable[[int, str], None], clean
     from audit.writer import record
     from console import push, signins
     from console.asgi import application
+    from console.edge import waiting
     from console.workers import terms
     from console.workers.embedded import EmbeddedWorker
 
@@ -94,10 +97,16 @@ def _listen(folder: Path, port: int, on_ready: Callable[[int, str], None], clean
         write_durably(folder / PORT, str(bound).encode())
         cleanup.callback((folder / PORT).unlink)
         gc.freeze()
+        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
         gc.enable()
         on_ready(bound, signins.new_link())
 
-    server = LoopbackServer(application, port, on_listening)
+    async def on_closing() -> None:
+        # The server still answers meanwhile, so an agent whose action ends in time gets its result.
+        await asyncio.to_thread(cleanup.close)
+        await waiting.end_all()
+
+    server = LoopbackServer(application, port, on_listening, on_closing)
     server.run()
     if refusal := getattr(server.failure, "socketError", None):
         raise Conflict("cannot_listen", f"Cannot listen on port {port}: {refusal.strerror}. Pick another with --port.")

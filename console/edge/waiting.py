@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import TypeVar
 
 from agents import actions
+from agents.errors import NotFound
 from agents.models import Action, Seat
 from agents.notices import Notice, Topic
 from console.edge import callers
@@ -76,6 +77,15 @@ async def wait_for(action_id: str, seat: Seat | None, seconds: float) -> Action:
     with listening(action_id) as waiter:
         action = await in_thread(actions.get, action_id, seat)
         return await outcome(action, waiter, seconds) if seconds else action
+
+
+async def end_all() -> None:
+    """End every wait with the action as it stands."""
+    for action_id in awaited():
+        with suppress(NotFound):
+            action = await in_thread(actions.get, action_id)
+            for waiter in _waiters.get(action_id, ()):
+                _resolve(waiter, action)
 
 
 async def deliver(action: Action, exchange: Exchange) -> None:

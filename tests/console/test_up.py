@@ -2,10 +2,14 @@ import socket
 import sqlite3
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 from console.home import DATABASE
+from console.port import PORT
 from tests.consoles import COMMAND, ROOT, Console, until
+from tests.sites import Reply, site
 
 
 def one_line(done):
@@ -65,6 +69,28 @@ def test_a_key_file_that_cannot_serve_is_named_at_the_start(tmp_path):
 
     with Console(tmp_path, key_file=False, SEATWARDEN_KEY_FILE=str(tmp_path / "short.key")) as console:
         assert "short.key is no key file" in console.log.read_text()
+
+
+def test_at_a_stop_each_waiting_agent_gets_its_result_or_its_pending_action(own_console):
+    def held(_):
+        release.wait(60)
+        return Reply(b"the held page")
+
+    release = threading.Event()
+    own_console.set_policy('[[rule]]\nname = "fetch"\ndecision = "allow"\ntool = "web.fetch"\n')
+    with site({"/": held}) as server, ThreadPoolExecutor() as agents:
+        seat = own_console.seat(private_hosts=[server.host])
+        fetching = agents.submit(seat.post, "web.fetch", {"url": f"http://{server.host}/"}, wait=60)
+        asking = agents.submit(seat.post, "files.create", {"path": "a.txt", "text": "a"}, wait=60)
+        until(lambda: server.requests and own_console.items("/approvals"))
+
+        own_console.process.terminate()
+        until(lambda: not (own_console.home / PORT).exists())
+        release.set()
+
+        assert "the held page" in fetching.result().json()["result"]["text"]
+        assert asking.result().json()["status"] == "pending"
+    assert own_console.process.wait() == 0
 
 
 def test_a_stop_ends_a_running_command_quietly(own_console):

@@ -1,0 +1,59 @@
+"""A server on the official SDK, called directly and as a connector through `/mcp`."""
+
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager
+
+from bench.figures import Figure, side_by_side
+from bench.load import Caller, throughput
+from tests.consoles import Console
+
+POLICY = '[[rule]]\nname = "upstream"\ndecision = "allow"\ntool = "mcp.up.*"\neven_if_tainted = true\n'
+HEADERS = {"Accept": "application/json, text/event-stream", "MCP-Protocol-Version": "2025-11-25"}
+
+
+@contextmanager
+def upstream():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        command = [sys.executable, "-m", "bench.upstream", str(listener.fileno())]
+        with subprocess.Popen(command, pass_fds=[listener.fileno()]) as server:
+            try:
+                yield listener.getsockname()[1]
+            finally:
+                server.kill()
+
+
+def asking(port, token, method, params, expected):
+    body = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+    return Caller(port, "POST", "/mcp", body, token, expected, HEADERS)
+
+
+def measure(folder):
+    with Console(folder) as console, upstream() as port:
+        console.call("POST", "/connectors", {"name": "up", "url": f"http://127.0.0.1:{port}/mcp"})
+        console.call("POST", "/connectors/up/trust", {})
+        console.set_policy(POLICY)
+        ways = ((port, "", ""), (console.port, console.seat().token, "up__"))
+
+        def calls(size):
+            params = {"arguments": {"size": size}}
+            return [
+                lambda way=way: asking(*way[:2], "tools/call", params | {"name": f"{way[2]}text"}, b"line of text")
+                for way in ways
+            ]
+
+        for name, size, rounds, target in (
+            ("30 B", 30, 1000, None),
+            ("300 kB", 300_000, 50, None),
+            ("3 MB", 3_000_000, 30, 2),
+        ):
+            direct, gated = side_by_side(*(make() for make in calls(size)), rounds=rounds)
+            yield Figure(f"a result of {name}, p50", gated, "ms")
+            yield Figure(f"a result of {name} / directly", gated / direct, "x", at_most=target)
+        yield Figure("a result of 30 B, 16 clients", throughput(calls(30)[1]), "calls/s")
+
+        direct, gated = side_by_side(*(asking(*way[:2], "tools/list", {}, b"tool_499") for way in ways))
+        yield Figure("listing 500 tools, p50", gated, "ms")
+        yield Figure("listing 500 tools / directly", gated / direct, "x", at_most=2)

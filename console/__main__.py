@@ -1,5 +1,6 @@
 """The `seatwarden` command. A hook's call goes round click, whose import alone would take longer than the call."""
 
+import gc
 import os
 import sys
 
@@ -14,8 +15,12 @@ def main() -> None:
             sys.stdout.flush()
             os._exit(0)
         case _:
+            # What the imports make is never garbage. Looking through it, now and at exit, would add a tenth to a call.
+            gc.disable()
             from console.cli import root
 
+            gc.freeze()
+            gc.enable()
             root.run()
 
 

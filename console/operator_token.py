@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from agents import tokens
 from vault import keychain
 from vault.disk import write_durably
 
@@ -29,6 +28,9 @@ def adopt(home: Path) -> None:
 
 def generate(home: Path) -> str:
     """Make a token and store it, in place of any earlier one."""
+    # Every command reads the token, and would pay for the hash libraries that this imports.
+    from agents import tokens
+
     token = tokens.new(tokens.OPERATOR)
     if (home / KEYRING_MARK).exists() or keychain.available():
         keychain.replace(home, ENTRY, token)

@@ -31,11 +31,13 @@ def stored_token() -> str:
 
 
 def operator_token() -> str:
-    from agents import tokens
+    if given := os.environ.get("SEATWARDEN_TOKEN"):
+        from agents import tokens
 
-    # A seat's token is often exported in the same shell, for trying that seat out.
-    given = os.environ.get("SEATWARDEN_TOKEN", "")
-    return given if given and not given.startswith(tokens.SEAT) else stored_token()
+        # A seat's token is often exported in the same shell, for trying that seat out.
+        if not given.startswith(tokens.SEAT):
+            return given
+    return stored_token()
 
 
 def route(template: str, *parts: str) -> str:

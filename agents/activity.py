@@ -30,7 +30,7 @@ from django.utils import timezone
 
 from agents import actions, approvals, ids, installation
 from agents.fields import Document
-from agents.models import Action, Seat
+from agents.models import Action, Run, Seat
 from agents.policy.decisions import Verdict
 from agents.states import SeatStatus, Status
 from vault import store
@@ -95,6 +95,7 @@ def of(seats: Sequence[Seat]) -> list[Activity]:
     shown = dict(Seat.objects.filter(id__in=chosen).values_list("id", newest))
     shown |= in_hand | {seat: oldest for seat, (_, oldest) in pending.items()}
     found = brief(Action.objects.all()).in_bulk([shown[seat] for seat in chosen if shown[seat]])
+    driven = Run.objects.filter(built_in=True, ended=None, conversation__paused=False).values_list("seat", flat=True)
     counts = _ledger(settings.HOME).counts(chosen, now)
 
     def activity(seat: Seat) -> Activity:
@@ -102,7 +103,8 @@ def of(seats: Sequence[Seat]) -> list[Activity]:
         steps, hour, prompts = _measures(counts[seat.id], now)
         waits = pending.get(seat.id, (0, ""))[0]
         doing = action.heading["summary"] if action else None  # type: ignore[attr-defined]
-        return Activity(seat, _state(seat, stopped, action, now), waits, action, doing, steps, hour, prompts)
+        state = _state(seat, stopped, seat.id in driven, action, now)
+        return Activity(seat, state, waits, action, doing, steps, hour, prompts)
 
     return [activity(seat) for seat in seats]
 
@@ -120,14 +122,14 @@ class _Heading(Document):
         return store.redactor().data({name: preview.get(name) for name in ("summary", "warnings")})
 
 
-def _state(seat: Seat, stopped: bool, action: Action | None, now: datetime) -> SeatState:
+def _state(seat: Seat, stopped: bool, driven: bool, action: Action | None, now: datetime) -> SeatState:
     if seat.status == SeatStatus.RETIRED:
         return SeatState.RETIRED
     if stopped or seat.status == SeatStatus.PAUSED:
         return SeatState.PAUSED
     if action and action.pending:
         return SeatState.WAITING
-    if action and (not action.finished or now - action.updated < THINKING):
+    if driven or (action and (not action.finished or now - action.updated < THINKING)):
         return SeatState.WORKING
     return SeatState.IDLE
 

@@ -24,6 +24,7 @@ GROUP = "operator"
 GATHER_SECONDS = 0.025
 # How much of a running action's output is kept for pages to show.
 OUTPUT_TAIL = 4000
+SIGNED_OUT = 4401
 
 
 class Relay:
@@ -85,10 +86,11 @@ relay = Relay()
 
 class LiveConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
     joined = False
-    checked_at = 0
+    # The count of changes to sign-ins that this socket's own is known to have outlived.
+    outlived = -1
 
     async def connect(self) -> None:
-        if not await in_thread(self._is_operator):
+        if not await self._admitted():
             await self.close()
             return
         await self.channel_layer.group_add(GROUP, self.channel_name)
@@ -105,13 +107,18 @@ class LiveConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         """The socket is one-way."""
 
     async def changed(self, event: dict[str, Any]) -> None:
-        if self.checked_at != relay.signin_changes and not await in_thread(self._is_operator):
-            await self.close(code=4401)
-        else:
+        if await self._admitted():
             await self.send_json(event["content"])
+        else:
+            await self.close(code=SIGNED_OUT)
+
+    async def _admitted(self) -> bool:
+        changes = relay.signin_changes
+        if self.outlived != changes and await in_thread(self._is_operator):
+            self.outlived = changes
+        return self.outlived == changes
 
     def _is_operator(self) -> bool:
-        self.checked_at = relay.signin_changes
         if shown := self.scope.get(PASS):
             return signins.is_valid(shown.key, shown.cookie)
         return installation.is_operator(

@@ -87,7 +87,8 @@ _due, _stopping = threading.Event(), threading.Event()
 
 
 def _on_notice(notice: Notice) -> None:
-    if notice.topic is Topic.APPROVALS and notice.action and notice.action.pending:
+    # A change to the vault may have turned push on, or unsealed its URLs, with cards already waiting.
+    if notice.topic is Topic.VAULT or (notice.topic is Topic.APPROVALS and notice.action and notice.action.pending):
         _due.set()
 
 

@@ -1,6 +1,7 @@
 """What the operator is shown of an action. It is plain text throughout, and is redacted before it is stored."""
 
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -24,3 +25,12 @@ class Preview:
     facts: tuple[Passage, ...] = ()  # one line each, shown as a table
     passages: tuple[Passage, ...] = ()  # shown as blocks: a command, its output, a request's body
     files: tuple[FileChange, ...] = ()
+
+
+def headline(tool: str, preview: dict[str, Any]) -> str:
+    """The summary as it stands above the rest of a stored preview, where a command follows in full."""
+    return "run a command" if tool == "shell.run" and preview["passages"] else str(preview["summary"])
+
+
+def spoken(path: str) -> str:
+    return "the workspace" if path == "." else path

@@ -9,6 +9,7 @@ from pydantic import Field
 from agents import actions, seats, undo
 from agents.models import Action
 from agents.states import Status
+from agents.tools.preview import Preview
 from console.api.shapes import ActionOut, In, Json, Page, action_reply, page
 
 router = Router()
@@ -27,6 +28,12 @@ def list_actions(
     filters = {"seat": seat and seats.get(seat), "run": run, "status": status}
     found = Action.objects.filter(**{name: value for name, value in filters.items() if value})
     return page(found.select_related("seat").defer("exact_args", "args", "touches"), "-id", cursor, action_reply)
+
+
+@router.get("/actions/{action_id}/preview", response=Preview)
+def read_preview(request: HttpRequest, action_id: str) -> Json:
+    """What its card shows, or would have: diffs, a command, a request."""
+    return dict(actions.get(action_id).preview)
 
 
 @router.post("/actions/{action_id}/undo", response=ActionOut)

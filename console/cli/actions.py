@@ -5,6 +5,7 @@ from operator import itemgetter
 
 import click
 
+from console.cli.cards import print_preview
 from console.cli.client import call, listing, route
 from console.cli.output import ago, facts, json_option, limit_option, say, table
 
@@ -38,6 +39,13 @@ def list_actions(seat: str | None, run: str | None, status: str | None, limit: i
 def show(id: str, as_json: bool) -> None:
     """Show one action."""
     facts(call("GET", route("/actions/{}", id)), as_json)
+
+
+@action.command()
+@click.argument("id")
+def preview(id: str) -> None:
+    """Show an action as its card does, with its diffs, also after it has ended."""
+    print_preview(call("GET", route("/actions/{}/preview", id)))
 
 
 @action.command()

@@ -2,6 +2,7 @@
 
 import click
 
+from agents.tools.preview import headline
 from console.cli import masterkeys
 from console.cli.client import call, route
 from console.cli.output import Item, ago, ask_hidden, say
@@ -11,9 +12,12 @@ DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
 def print_card(card: Item) -> None:
-    preview = card["preview"]
-    say(f"{card['seat']} wants to {one_line(preview['summary'])}", bold=True)
+    say(f"{card['seat']} wants to {one_line(headline(card['tool'], card['preview']))}", bold=True)
     say(f"{one_line(card['decision']['reason'])} ({card['id']}, {ago(card['created'])})", dim=True)
+    print_preview(card["preview"])
+
+
+def print_preview(preview: Item) -> None:
     for warning in preview["warnings"]:
         say(f"! {one_line(warning)}", fg="yellow")
     for fact in preview["facts"]:

@@ -129,6 +129,8 @@ def _card(action: Action) -> dict[str, Any]:
         "card": select_template([*own, "approvals/card.html"]),
         "action": action,
         "grantable": approvals.grantable(action),
+        # Its reason then names the source.
+        "asks_for_taint": any(ask["source"] == "taint" for ask in action.decision["asks"]),
         "grant_hours": grants.LIFETIME.seconds // 3600,
     }
 

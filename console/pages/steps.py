@@ -16,6 +16,7 @@ _TELLING: dict[str, tuple[str, Status | None]] = {
     EventName.ACTION_RELEASED: ("A new grant or rule covered it, so it needed no answer.", None),
     EventName.APPROVAL_GIVEN: ("You approved it", None),
     EventName.APPROVAL_REFUSED: ("You said no.", Status.DENIED),
+    EventName.GRANT_CREATED: ("That made a grant.", None),
     EventName.ACTION_STOPPED: ("You asked it to stop.", None),
     EventName.ACTION_SUCCEEDED: ("It succeeded.", Status.SUCCEEDED),
     EventName.ACTION_FAILED: ("It failed.", Status.FAILED),

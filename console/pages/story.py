@@ -5,14 +5,12 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path
-from django.views.decorators.http import require_POST
 
-from agents import expiry, undo
+from agents import expiry
 from agents.errors import NotFound
 from agents.models import Action
 from audit import search
 from console.pages.outlines import outline
-from console.pages.replies import done
 from console.pages.steps import Step, step
 
 
@@ -25,12 +23,6 @@ def story(request: HttpRequest, action_id: str) -> HttpResponse:
     return render(request, "audit/story.html", context | (_from_working_data(action) if action else _from_audit(steps)))
 
 
-@require_POST
-def undo_it(request: HttpRequest, action_id: str) -> HttpResponse:
-    undo.undo_action(action_id)
-    return done("Its changes are undone.")
-
-
 def _from_working_data(action: Action) -> dict[str, Any]:
     # A rehearsal's preview shows the command's output already.
     shown = [passage["text"] for passage in action.preview["passages"]]
@@ -39,9 +31,8 @@ def _from_working_data(action: Action) -> dict[str, Any]:
         "seat": action.seat.name,
         "run": action.run_id,
         "tool": action.tool,
-        "summary": action.preview["summary"],
         "status": action.status,
-        "mode": "observed" if action.observed else "advised" if action.advised else "executed",
+        "mode": action.mode,
         "arguments": outline(action.args),
         "result": outline({key: value for key, value in (action.result or {}).items() if value not in shown}),
     }
@@ -58,7 +49,4 @@ def _from_audit(steps: list[Step]) -> dict[str, Any]:
     }
 
 
-urlpatterns = [
-    path("actions/<action_id>", story, name="audit-action"),
-    path("actions/<action_id>/story/undo", undo_it, name="audit-undo"),
-]
+urlpatterns = [path("actions/<action_id>", story, name="audit-action")]

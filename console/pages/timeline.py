@@ -11,8 +11,10 @@ from django.urls import path
 from django.views.decorators.http import require_POST
 
 from agents import actions, activity, grants, runs, seats, undo
+from agents.crews.models import Conversation
 from agents.models import Action, Run
 from agents.states import Undo
+from agents.tools.preview import Passage
 from console import live
 from console.pages.paging import Window
 from console.pages.replies import done
@@ -24,6 +26,7 @@ GRANTS = 50
 @dataclass
 class Group:
     run: Run
+    title: str
     # Each action, with the end of its output while it runs.
     entries: list[tuple[Action, str]] = field(default_factory=list)
 
@@ -51,9 +54,11 @@ def run_page(request: HttpRequest, run_id: str) -> HttpResponse:
 
 def detail(request: HttpRequest, action_id: str) -> HttpResponse:
     action = actions.get(action_id)
-    shown = {passage["text"] for passage in action.preview["passages"]}
-    output = (action.result or {}).get("output")
-    return render(request, "seats/detail.html", {"action": action, "output": "" if str(output) in shown else output})
+    preview, output = action.preview, (action.result or {}).get("output")
+    # A rehearsal's preview has the output already.
+    if output and not action.rehearsed:
+        preview = preview | {"passages": [*preview["passages"], Passage("Output", output)]}
+    return render(request, "seats/detail.html", {"action": action, "preview": preview})
 
 
 @require_POST
@@ -87,11 +92,15 @@ def revoke(request: HttpRequest, grant_id: str) -> HttpResponse:
 
 
 def _timeline(request: HttpRequest, among: QuerySet[Action]) -> dict[str, Any]:
-    window = Window.of(request, activity.brief(among).select_related("run"), "-id", ROWS)
-    groups: dict[str, Group] = {}
+    changes = "changes" in request.GET
+    listed = activity.brief(among.exclude(undo=Undo.NONE) if changes else among)
+    window = Window.of(request, listed.select_related("run"), "-id", ROWS)
+    shown = {action.run_id: action.run for action in window.rows}
+    tasks = dict(Conversation.objects.filter(run__in=shown).values_list("run", "task"))
+    groups = {run.id: Group(run, tasks.get(run.id) or run.name or "Standing run") for run in shown.values()}
     for action in window.rows:
-        groups.setdefault(action.run_id, Group(action.run)).entries.append((action, live.relay.output_of(action.id)))
-    return {"window": window, "groups": list(groups.values())}
+        groups[action.run_id].entries.append((action, live.relay.output_of(action.id)))
+    return {"window": window, "groups": list(groups.values()), "unfold_changes": changes}
 
 
 urlpatterns = [

@@ -5,10 +5,13 @@ from datetime import UTC, datetime
 from typing import Any
 
 from django import template
+from django.template.defaultfilters import stringfilter
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString
 
+from agents.models import Action
 from agents.states import Mode
+from agents.tools import preview
 from console import visible as marks
 from console.pages import assets, charts, diffs, frame
 
@@ -65,6 +68,11 @@ def prose(text: object) -> SafeString:
 
 
 @register.filter
+def headline(action: Action) -> SafeString:
+    return line(preview.headline(action.tool, action.preview))
+
+
+@register.filter
 def when(moment: datetime | str | None) -> SafeString:
     """A time, which the browser words relative to now and gives exactly on hover."""
     if not moment:
@@ -85,6 +93,7 @@ def badge(word: str) -> SafeString:
 
 
 @register.filter
+@stringfilter
 def scope(name: str) -> SafeString:
     """What a grant of that scope allows."""
     kind, _, target = name.partition(":")

@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from agents import activity, ids, seats
 from agents.activity import SeatState, Tally
+from agents.crews.models import Conversation
 from agents.models import Action, Run
 
 
@@ -53,6 +54,14 @@ def test_what_a_seat_waits_for_is_shown_before_what_it_did_last(run):
     waiting = stored(run, 5, "ask", "pending", expires=timezone.now() + timedelta(hours=1))
     stored(run, 1)
     assert measured(run).action == waiting
+
+
+def test_a_seat_works_while_its_model_thinks_unless_that_run_is_paused(run):
+    Run.objects.update(built_in=True)
+    Conversation.objects.create(run=run, task="think", model="a/b")
+    assert measured(run).state == SeatState.WORKING
+    Conversation.objects.update(paused=True)
+    assert measured(run).state == SeatState.IDLE
 
 
 def test_the_seat_list_has_the_same_figures(console, seat):

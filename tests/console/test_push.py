@@ -8,12 +8,12 @@ from tests.consoles import PATIENCE_SECONDS, ROOT, until
 from tests.sites import Reply, site
 
 
-def test_a_burst_of_cards_is_one_push_that_names_only_seats_and_tools(own_console):
+def test_the_cards_that_wait_are_one_push_that_names_only_seats_and_tools(own_console):
     with site({"*": Reply()}) as service:
-        own_console.cli("push", "set", input=f"json://{service.host}/w81xq-Lm20z\n")
         seat = own_console.seat(name="builder")
         for number in range(3):
             seat.act("files.create", path=f"payroll{number}.txt", text="salaries")
+        own_console.cli("push", "set", input=f"json://{service.host}/w81xq-Lm20z\n")
         [seen] = until(lambda: service.requests)
     sent = json.loads(seen.body)
     assert (sent["title"], sent["message"]) == ("Seatwarden: 3 waiting for you", "builder: files.create (3)")

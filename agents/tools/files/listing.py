@@ -11,7 +11,7 @@ from agents.confine.entries import Type
 from agents.tools.base import Arguments, Context, Outcome, Resolution, Tool
 from agents.tools.files import patterns, targets
 from agents.tools.files.walk import walk
-from agents.tools.preview import Preview
+from agents.tools.preview import Preview, spoken
 
 PAGE = 240
 
@@ -45,7 +45,7 @@ class List(Tool[ListArguments]):
     def resolve(self, args: ListArguments, context: Context) -> Resolution:
         touch = targets.browsed(self.name, args.path, context)
         record = {"path": touch.target, "glob": args.glob}
-        return Resolution((touch,), Preview(f"list {touch.target}"), touch.target, record)
+        return Resolution((touch,), Preview(f"list {spoken(touch.target)}"), touch.target, record)
 
     def act(self, args: ListArguments, resolution: Resolution, context: Context) -> Outcome:
         start = resolution.touches[0].target

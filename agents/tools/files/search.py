@@ -14,7 +14,7 @@ from agents.errors import Failed
 from agents.tools.base import Arguments, Context, Json, Outcome, Resolution, Tool
 from agents.tools.files import patterns, ripgrep, targets, text
 from agents.tools.files.walk import walk
-from agents.tools.preview import Preview
+from agents.tools.preview import Preview, spoken
 from vault.redactor import Redactor, Span
 
 MOST_ITEMS = 200
@@ -53,7 +53,7 @@ class Search(Tool[SearchArguments]):
 
     def resolve(self, args: SearchArguments, context: Context) -> Resolution:
         touch = targets.browsed(self.name, args.path, context)
-        preview = Preview(f"search {touch.target} for {args.pattern}")
+        preview = Preview(f"search {spoken(touch.target)} for {args.pattern}")
         return Resolution((touch,), preview, touch.target, {"path": touch.target, "pattern": args.pattern})
 
     def act(self, args: SearchArguments, resolution: Resolution, context: Context) -> Outcome:

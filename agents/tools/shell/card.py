@@ -35,10 +35,10 @@ def with_changes(card: Preview, saved: Saved, context: Context) -> Preview:
     change_set, result = saved.change_set, saved.result
     single, folders = group(change_set)
     passages = (Passage("Output", result["output"]), Passage("Git", printable(change_set.history)))
+    failure = [f"The command failed with exit code {result['exit_code']}."] if result["exit_code"] else []
     return replace(
         card,
-        warnings=(*card.warnings, *result["notes"]),
-        facts=(*card.facts, Passage("Exit code", str(result["exit_code"]))),
+        warnings=(*card.warnings, *failure, *result["notes"]),
         passages=(*card.passages, *(passage for passage in passages if passage.text)),
         files=(*_diffs(single, change_set, context), *map(_summary, folders)),
     )

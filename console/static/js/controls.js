@@ -1,8 +1,5 @@
 // Messages, confirmations, dialogs and copy buttons.
 
-const TOAST_MS = 3500;
-const PROBLEM_TOAST_MS = 12_000;
-
 function paragraph(message, className) {
   const element = Object.assign(document.createElement("p"), { className });
   // What a message puts in backquotes is a command.
@@ -15,7 +12,6 @@ export function toast(message, bad = false) {
   const element = paragraph(message, bad ? "bad" : "");
   document.getElementById("toasts").replaceChildren(element);
   element.onclick = () => element.remove();
-  setTimeout(() => element.remove(), bad ? PROBLEM_TOAST_MS : TOAST_MS);
 }
 
 function clearProblem(form) {

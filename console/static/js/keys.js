@@ -1,4 +1,5 @@
-// A key presses the visible control whose `data-key` names it; g and then a key follows the menu.
+// A key presses the visible control whose `data-key` names it; g and then a key follows the menu; j and k move among
+// the elements marked `data-row`.
 
 const TYPING = "textarea, select, input:not([type=checkbox], [type=radio])";
 
@@ -7,11 +8,16 @@ let afterG = false;
 
 export const isTyping = (event) => event.target.matches(TYPING) || Boolean(document.querySelector("dialog[open]"));
 
-function press(selector) {
-  const control = [...document.querySelectorAll(selector)].find((each) => each.checkVisibility());
+function press(control) {
   if (control?.matches(TYPING)) control.focus();
   else control?.click();
   return Boolean(control);
+}
+
+function step(by) {
+  const rows = [...document.querySelectorAll("[data-row]")];
+  const from = rows.indexOf(document.activeElement);
+  rows[from < 0 ? 0 : from + by]?.focus();
 }
 
 document.addEventListener("keydown", (event) => {
@@ -24,5 +30,9 @@ document.addEventListener("keydown", (event) => {
   const key = CSS.escape(event.key);
   const inChord = afterG;
   afterG = event.key === "g";
-  if (!event.repeat && press(inChord ? `[data-go="${key}"]` : `[data-key="${key}"]`)) event.preventDefault();
+  if (key === "j" || key === "k") return step(key === "j" ? 1 : -1);
+  const control = inChord
+    ? document.querySelector(`[data-go="${key}"]`)
+    : [...document.querySelectorAll(`[data-key="${key}"]`)].find((each) => each.checkVisibility());
+  if (!event.repeat && press(control)) event.preventDefault();
 });

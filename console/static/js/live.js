@@ -88,6 +88,8 @@ function onMessage(message) {
   for (const [action, text] of Object.entries(message.output)) {
     const output = document.getElementById(`output-${action}`);
     if (output && text) output.textContent = text;
+    // A read that is under way may bring older output, or the element that this was for.
+    for (const source of sources.values()) if (source.reading) source.want(ACTIVITY_REST_MS);
   }
   document.dispatchEvent(new CustomEvent("live", { detail: message }));
 }
@@ -110,10 +112,10 @@ function connect() {
 
 async function reconnect() {
   setConnected(false);
-  const reply = await fetch(`${root}signed-in`).catch(() => null);
-  if (!reply?.ok) setTimeout(reconnect, RECONNECT_MS);
-  else if (await reply.json()) connect();
-  else location.reload();
+  const signedIn = await fetch(`${root}signed-in`).then((reply) => reply.json()).catch(() => null);
+  if (signedIn === true) connect();
+  else if (signedIn === false) location.reload();
+  else setTimeout(reconnect, RECONNECT_MS);
 }
 
 connect();

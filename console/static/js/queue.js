@@ -26,6 +26,7 @@ let place = 0;
 let listed = false;
 let requests = 0;
 let liveFrom = 0;
+let revival = null;
 const loading = new Set();
 
 function pick(row, deadMs = 0) {
@@ -43,17 +44,18 @@ async function load(key, deadMs) {
   loading.delete(key);
   // With another digest, or none, the action has moved on, and the list is about to say so.
   if (card?.id !== `card-${key}`) return;
-  holder.append(card);
+  // Ids begin with the time, so this is the order of the list.
+  holder.insertBefore(card, [...holder.children].find((other) => other.id > card.id) ?? null);
   htmx.process(card);
   card.dispatchEvent(new CustomEvent("refreshed", { bubbles: true }));
   show(card.hidden ? 0 : deadMs);
 }
 
 function show(deadMs = 0) {
-  if (deadMs) {
-    liveFrom = Math.max(liveFrom, performance.now() + deadMs);
-    setTimeout(show, deadMs + 1);
-  }
+  const now = performance.now();
+  liveFrom = Math.max(liveFrom, now + deadMs);
+  clearTimeout(revival);
+  if (now < liveFrom) revival = setTimeout(show, liveFrom - now);
   const all = rows();
   const chosen = selected();
   const wanted = chosen.length ? chosen : [current].filter(Boolean);
@@ -63,7 +65,7 @@ function show(deadMs = 0) {
     row.ariaCurrent = keyOf(row) === current ? "true" : null;
     if (row.ariaCurrent) [place, listed] = [index, true];
   }
-  const ready = !requests && performance.now() >= liveFrom && wanted.every(cardOf);
+  const ready = !requests && now >= liveFrom && wanted.every(cardOf);
   for (const card of [...holder.children]) {
     card.hidden = !wanted.includes(keyOf(card));
     if (card.hidden && !rowOf(keyOf(card)) && !card.querySelector(".htmx-request")) card.remove();

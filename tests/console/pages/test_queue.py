@@ -230,21 +230,29 @@ def test_nothing_of_a_long_change_is_cut_or_out_of_reach_at_phone_width(browsers
 
 
 def test_a_rehearsed_command_shows_its_line_output_and_changes(page, seat):
-    action = seat.act("shell.run", command="echo two >> a.txt; echo $((6 * 7))")
-    expect(card(visit(page, "approvals")).locator("pre")).to_have_text(["echo two >> a.txt; echo $((6 * 7))", "42"])
+    action = seat.act("shell.run", command="echo two >> a.txt; echo $((6 * 7)); exit 3")
+    expect(card(visit(page, "approvals")).locator("pre")).to_have_text(
+        ["echo two >> a.txt; echo $((6 * 7)); exit 3", "42"]
+    )
+    expect(card(page).get_by_role("heading")).to_have_text(f"{seat.name} wants to run a command")
     expect(card(page).locator(".added")).to_contain_text("two")
+    expect(card(page).locator(".notice.wait")).to_have_text("The command failed with exit code 3.")
     assert_accessible(page)
     press(page, "Approve")
     assert seat.wait(action)["result"]["applied"]
 
 
-def test_a_request_from_a_tainted_run_names_the_source(page, console):
+def test_each_card_of_a_tainted_run_names_the_source_once(page, console):
     with site({"*": Reply(b"news", headers={"Content-Type": "text/plain"})}) as news:
         seat = console.seat(private_hosts=[news.host])
         seat.act_approved("web.fetch", url=news.url)
         seat.act("web.request", method="POST", url=f"{news.url}/post", body="the payload")
-        expect(card(visit(page, "approvals"))).to_contain_text(f"outside content from {news.host}")
-        expect(card(page)).to_contain_text("the payload")
+        ask(seat)
+        ready(visit(page, "approvals"), "the payload")
+        assert card(page).inner_text().count(f"outside content from {news.host}") == 1
+        keys(page, "j")
+        ready(page, "new.txt")
+        assert card(page).inner_text().count(f"outside content from {news.host}") == 1
 
 
 def test_an_unknown_outcome_waits_in_its_own_list_until_it_is_recorded(browsers, own_console):

@@ -81,11 +81,20 @@ def test_the_timeline_is_grouped_by_run_and_unfolds_to_the_diff(page, seat):
     seat.act_approved("files.edit", path="a.txt", old="one", new="two")
     expect(page.locator("#seat .panel h2")).to_have_text(["Standing run", "look"])
     expect(page.get_by_role("button", name="Undo", exact=True)).to_be_visible()
-    page.locator("summary", has_text="Edit a.txt").click()
+    page.keyboard.type("jjk\n")
     expect(page.locator(".added")).to_contain_text("two")
     seat.act("files.list")
-    expect(page.locator("summary")).to_have_count(3)
+    expect(page.locator(".entry summary")).to_have_count(3)
     expect(page.locator(".added")).to_be_visible()
+
+
+def test_the_files_that_a_seat_changed_are_listed_alone_with_their_diffs(page, console, seat):
+    edit = seat.act_approved("files.edit", path="a.txt", old="one", new="two")
+    seat.act("files.list")
+    visit(page, f"seats/{seat.name}").get_by_role("link", name="Files changed").click()
+    expect(page.locator(".added")).to_contain_text("two")
+    expect(page.locator(".entry")).to_have_count(1)
+    assert "│ -one\n│ +two\n" in console.cli("action", "preview", edit["id"]).stdout
 
 
 def test_an_action_is_undone_or_the_page_says_why_not(page, seat):
@@ -97,7 +106,7 @@ def test_an_action_is_undone_or_the_page_says_why_not(page, seat):
     (seat.workspace / "a.txt").write_text("two\n")
     press(page, "Undo")
     confirm(page)
-    expect(page.locator("summary")).to_contain_text("undone")
+    expect(page.locator(".entry summary")).to_contain_text("undone")
     assert (seat.workspace / "a.txt").read_text() == "one\n"
 
 
@@ -179,5 +188,5 @@ def test_a_seat_is_paused_given_a_new_token_and_retired(page, console, seat):
     press(page, "Retire seat")
     confirm(page)
     expect(page.locator("aside")).to_contain_text("Retired")
-    expect(page.locator("summary")).to_have_count(2)
+    expect(page.locator(".entry summary")).to_have_count(2)
     assert renewed.post("/actions", json={"tool": "files.list"}).status_code == 401

@@ -36,7 +36,7 @@ def test_a_secret_is_stored_rebound_rotated_and_deleted(page, own_console):
 
     visit(page, "vault/secrets/MAIL").get_by_label("Seats").fill("builder, tester")
     press(page, "Save")
-    expect(page.get_by_text("Saved.")).to_be_visible()
+    expect(page.locator("#toasts")).to_contain_text("Saved.")
     page.get_by_label("New value").fill(VALUE[::-1])
     press(page, "Rotate")
     expect(page.locator("#secret")).to_contain_text("2, stored")
@@ -124,7 +124,7 @@ def test_push_is_set_up_and_tested_in_settings(page):
         visit(page, "settings").get_by_label("Apprise URLs").fill(f"json://{service.host}/")
         press(page, "Save URLs")
         press(page, "Send a test")
-        expect(page.get_by_text("The test message is delivered.")).to_be_visible()
+        expect(page.locator("#toasts")).to_contain_text("The test message is delivered.")
     assert len(service.requests) == 1
     press(page, "Turn off")
     confirm(page)

@@ -5,15 +5,20 @@ the paths that still hold what the change set put there.
 """
 
 import errno
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from agents.confine import entries, journal, locks, paths
 from agents.confine.entries import Entry, Type, is_folder
 from agents.confine.journal import Change, Journal, Phase
 from agents.errors import Conflict, Failed, Uncertain
+
+# Syncs that wait together share their flushes of the disk.
+SYNCS_AT_ONCE = 32
 
 
 class Stale(OSError):
@@ -164,29 +169,36 @@ def _perform(changes: Sequence[Change], scratch: str) -> None:
     for change in outer_first:
         if is_folder(change.after) and not is_folder(change.before):
             entries.make_folder(change.root, change.path)
-    for change in changes:
-        if change.after and not is_folder(change.after):
-            _put(change, change.after, scratch)
+    _put([(change, change.after) for change in changes if change.after and not is_folder(change.after)], scratch)
     _remove([change for change in removals if change not in in_the_way])
 
     for change in reversed(outer_first):
         if change.after and is_folder(change.after):
             entries.set_folder_mode(change.root, change.path, change.after.mode)
-    for root, parent in _parents(changes):
-        entries.sync_folder(root, parent)
+    _together(entries.sync_folder, _parents(changes))
 
 
-def _put(change: Change, after: Entry, scratch: str) -> None:
-    draft = f"{paths.split(change.path)[0]}/{scratch}"
-    if after.type is Type.LINK:
-        entries.write_link(change.root, draft, after.content)
-    else:
-        blocks = [change.source] if isinstance(change.source, bytes) else change.source.blocks(after.size)
-        if not entries.write_file(change.root, draft, after, blocks):
+def _put(arrivals: Sequence[tuple[Change, Entry]], scratch: str) -> None:
+    """Every file and link is on disk as a draft beside its target before the first takes its place."""
+    files = []
+    for number, (change, after) in enumerate(arrivals):
+        draft = f"{paths.split(change.path)[0]}/{scratch}-{number}"
+        if after.type is Type.LINK:
+            entries.write_link(change.root, draft, after.content)
+        elif entries.write_file(change.root, draft, after, change.new_blocks()):
+            files.append((change.root, draft, after))
+        else:
             raise Stale(f"The new content of {change.path}")
-    # The operator's editor takes no lock, so look once more at the last moment.
-    _expect(change.root, change.path, None if is_folder(change.before) else change.before)
-    entries.replace(change.root, change.path, scratch)
+    _together(entries.finish_file, files)
+    for number, (change, _) in enumerate(arrivals):
+        # The operator's editor takes no lock, so look once more at the last moment.
+        _expect(change.root, change.path, None if is_folder(change.before) else change.before)
+        entries.replace(change.root, change.path, f"{scratch}-{number}")
+
+
+def _together(sync: Callable[..., None], calls: Iterable[tuple[Any, ...]]) -> None:
+    with ThreadPoolExecutor(SYNCS_AT_ONCE, thread_name_prefix="sync") as pool:
+        list(pool.map(lambda arguments: sync(*arguments), calls))
 
 
 def _remove(changes: Sequence[Change]) -> None:
@@ -213,7 +225,10 @@ def _take_back(record: Journal) -> tuple[list[str], list[str]]:
 
 def _remove_drafts(record: Journal) -> None:
     for root, parent in _parents(record.reversal):
-        entries.remove(root, f"{parent}/{record.scratch}")
+        with suppress(FileNotFoundError, NotADirectoryError):
+            for child in entries.children(root, parent):
+                if child.startswith(f"{parent}/{record.scratch}"):
+                    entries.remove(root, child)
 
 
 def _sparing_used_folders(reversal: Sequence[Change]) -> list[Change]:

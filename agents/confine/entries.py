@@ -47,16 +47,16 @@ def inspect(root: Path, path: str) -> Entry | None:
             status = os.stat(name, dir_fd=folder, follow_symlinks=False)
             if stat.S_ISLNK(status.st_mode):
                 return Entry(Type.LINK, content=os.readlink(name, dir_fd=folder))
+            mode = status.st_mode & PERMISSIONS
+            if stat.S_ISDIR(status.st_mode):
+                return Entry(Type.FOLDER, mode)
+            if not stat.S_ISREG(status.st_mode):
+                return Entry(Type.SPECIAL)
+            with open(paths.open_in(folder, name), "rb", buffering=0) as source:
+                digest = hashlib.file_digest(source, "sha256").hexdigest()
+            return Entry(Type.FILE, mode, digest, status.st_size, status.st_mtime_ns)
     except (FileNotFoundError, NotADirectoryError):
         return None
-    mode = status.st_mode & PERMISSIONS
-    if stat.S_ISDIR(status.st_mode):
-        return Entry(Type.FOLDER, mode)
-    if not stat.S_ISREG(status.st_mode):
-        return Entry(Type.SPECIAL)
-    with open(paths.open_file(root, path), "rb", buffering=0) as source:
-        digest = hashlib.file_digest(source, "sha256").hexdigest()
-    return Entry(Type.FILE, mode, digest, status.st_size, status.st_mtime_ns)
 
 
 def children(root: Path, path: str) -> list[str]:
@@ -65,7 +65,7 @@ def children(root: Path, path: str) -> list[str]:
 
 
 def write_file(root: Path, path: str, entry: Entry, blocks: Iterable[bytes]) -> bool:
-    """Write and sync a new file, and say whether its bytes were those that the entry promises."""
+    """Write a new private file, and say whether its bytes were those that the entry promises."""
     digest = hashlib.sha256()
     with _parent(root, path) as (folder, name):
         descriptor = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder)
@@ -73,12 +73,19 @@ def write_file(root: Path, path: str, entry: Entry, blocks: Iterable[bytes]) -> 
         for block in blocks:
             digest.update(block)
             target.write(block)
-        target.flush()
+    return digest.hexdigest() == entry.content
+
+
+def finish_file(root: Path, path: str, entry: Entry) -> None:
+    """Give a written file the entry's mode and time, and sync it."""
+    descriptor = paths.open_file(root, path)
+    try:
         os.fchmod(descriptor, entry.mode & PERMISSIONS)
         if entry.mtime_ns is not None:
             os.utime(descriptor, ns=(entry.mtime_ns, entry.mtime_ns))
         os.fsync(descriptor)
-    return digest.hexdigest() == entry.content
+    finally:
+        os.close(descriptor)
 
 
 def write_link(root: Path, path: str, target: str) -> None:

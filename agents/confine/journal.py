@@ -8,14 +8,16 @@ import json
 import os
 import secrets
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from agents.confine import entries, paths
 from agents.confine.entries import Entry, Type
 from agents.errors import Conflict
+from vault.disk import write_durably
 
 FORMAT = 1
 BLOCK = 1 << 18
@@ -54,17 +56,25 @@ class Change:
     after: Entry | None
     source: bytes | Stored = field(default=b"", repr=False)
 
+    def old_blocks(self) -> Iterator[bytes]:
+        if self.before and self.before.type is Type.FILE:
+            yield from Stored(self.root, self.path).blocks(self.before.size)
+
+    def new_blocks(self) -> Iterator[bytes]:
+        if self.after and self.after.type is Type.FILE:
+            yield from [self.source] if isinstance(self.source, bytes) else self.source.blocks(self.after.size)
+
 
 @dataclass(frozen=True)
 class Journal:
     folder: Path
-    # The name under which a file is prepared next to its target, recorded so that none outlives a crash.
+    # How the name of each draft begins, recorded so that none outlives a crash.
     scratch: str
     # The changes that take the change set back, in the order for doing so.
     reversal: Sequence[Change]
 
     def enter(self, phase: Phase) -> None:
-        _write(self.folder, "phase", phase)
+        write_durably(self.folder / "phase", phase.encode())
 
 
 def phase(action_folder: Path) -> Phase | None:
@@ -82,15 +92,14 @@ def begin(action_folder: Path, changes: Sequence[Change]) -> Journal:
     rows = []
     with open(folder / "copies", "wb") as copies:
         for change in changes:
-            before, after = (entry and asdict(entry) for entry in (change.before, change.after))
+            before, after = (entry and vars(entry) for entry in (change.before, change.after))
             place = {"root": str(change.root), "path": change.path}
             rows.append({**place, "before": before, "after": after, "start": copies.tell()})
-            if change.before and change.before.type is Type.FILE:
-                copies.writelines(Stored(change.root, change.path).blocks(change.before.size))
+            copies.writelines(change.old_blocks())
         copies.flush()
         os.fsync(copies.fileno())
     document = {"format": FORMAT, "scratch": f".seatwarden-{secrets.token_hex(8)}", "changes": rows}
-    _write(folder, "journal.json", json.dumps(document))
+    write_durably(folder / "journal.json", json.dumps(document).encode())
     journal = _parse(folder, document)
     journal.enter(Phase.APPLYING)
     for outer in (action_folder, action_folder.parent):
@@ -103,8 +112,8 @@ def amend(action_folder: Path) -> bool:
     folder = action_folder / "undo"
     document = json.loads((folder / "journal.json").read_text())
     found = [(row, entries.inspect(Path(row["root"]), row["path"])) for row in document["changes"]]
-    rows = [row | {"after": now and asdict(now)} for row, now in found if now != _entry(row["before"])]
-    _write(folder, "journal.json", json.dumps(document | {"changes": rows}))
+    rows = [row | {"after": now and vars(now)} for row, now in found if now != _entry(row["before"])]
+    write_durably(folder / "journal.json", json.dumps(document | {"changes": rows}).encode())
     return bool(rows)
 
 
@@ -120,9 +129,10 @@ def load(action_folder: Path) -> Journal:
 
 
 def _parse(folder: Path, document: dict[str, Any]) -> Journal:
+    root = cache(Path)
     reversal = [
         Change(
-            Path(row["root"]),
+            root(row["root"]),
             row["path"],
             before=_entry(row["after"]),
             after=_entry(row["before"]),
@@ -136,13 +146,3 @@ def _parse(folder: Path, document: dict[str, Any]) -> Journal:
 def _entry(row: dict[str, Any] | None) -> Entry | None:
     # A restored file gets the present as its time: with its old one, make would keep what it built from the change.
     return Entry(Type(row["type"]), row["mode"], row["content"], row["size"]) if row else None
-
-
-def _write(folder: Path, name: str, text: str) -> None:
-    draft = folder / "draft"
-    with open(draft, "w") as target:
-        target.write(text)
-        target.flush()
-        os.fsync(target.fileno())
-    draft.replace(folder / name)
-    entries.sync_folder(folder, ".")

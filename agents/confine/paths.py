@@ -28,6 +28,14 @@ def locate(root: Path, path: str) -> str:
         raise Failed("not_a_file", f"{path} leads through too many links.") from None
 
 
+def locate_itself(root: Path, path: str) -> str:
+    """`locate`, but a link at the end of the path is not followed."""
+    parent, name = os.path.split(path.rstrip("/"))
+    if name in ("", ".", ".."):
+        return locate(root, path)
+    return _stored_spelling(root, f"{locate(root, parent)}/{name}".removeprefix("./"))
+
+
 def open_folder(root: Path, path: str) -> int:
     """A descriptor of the folder, for the caller to close."""
     flags = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
@@ -46,11 +54,16 @@ def open_file(root: Path, path: str) -> int:
     parent, name = split(path)
     folder = open_folder(root, parent)
     try:
-        # Looked at first, since merely opening a device or a FIFO has effects.
-        _require_regular(os.stat(name, dir_fd=folder, follow_symlinks=False).st_mode)
-        file = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+        return open_in(folder, name)
     finally:
         os.close(folder)
+
+
+def open_in(folder: int, name: str) -> int:
+    """`open_file`, in a folder that is open already."""
+    # Looked at first, since merely opening a device or a FIFO has effects.
+    _require_regular(os.stat(name, dir_fd=folder, follow_symlinks=False).st_mode)
+    file = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
     try:
         _require_regular(os.fstat(file).st_mode)
     except OSError:
@@ -61,7 +74,7 @@ def open_file(root: Path, path: str) -> int:
 
 def split(path: str) -> tuple[str, str]:
     """The folder and the name of a located path."""
-    if path.startswith("/") or ".." in path.split("/"):
+    if path.startswith("/") or "/../" in f"/{path}/":
         raise ValueError(f"{path} has not been located")
     parent, _, name = path.rpartition("/")
     return parent or ".", name
@@ -69,7 +82,7 @@ def split(path: str) -> tuple[str, str]:
 
 def printable(path: str) -> str:
     """The path as text that can be stored, with any byte that is not UTF-8 spelled out."""
-    return os.fsencode(path).decode("utf-8", "backslashreplace")
+    return path if path.isascii() else os.fsencode(path).decode("utf-8", "backslashreplace")
 
 
 def failure(path: str, error: OSError) -> Failed:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -69,7 +69,7 @@ def writing_order(name: str) -> tuple[int, str]:
 
 def save(stage: Path, change_set: ChangeSet, result: dict[str, Any]) -> None:
     rows = [
-        [str(change.root), change.path, *(entry and astuple(entry) for entry in (change.before, change.after))]
+        [str(change.root), change.path, *(entry and [*vars(entry).values()] for entry in (change.before, change.after))]
         for change in change_set.changes
     ]
     document = {
@@ -90,7 +90,7 @@ def load(stage: Path) -> Saved:
     except (OSError, ValueError):
         raise Failed("changes_lost", "The command's staged changes are gone. Run the command again.") from None
     workspace = Path(document["workspace"])
-    places = {root: Path(root) for root, *_ in document["changes"]}
+    places = {root: Path(root) for root in {row[0] for row in document["changes"]}}
     uppers = {
         root: stage / upper_name(WORKSPACE_LAYER if place == workspace else GIT_LAYER) for root, place in places.items()
     }

@@ -47,9 +47,8 @@ class Edit(writing.WritingTool[EditArguments]):
 
     def preview(self, args: EditArguments, planned: Sequence[Change], context: Context) -> Preview:
         (change,) = planned
-        assert isinstance(change.source, bytes)
-        old = writing.old_bytes(change, LARGEST_FILE)
-        shown = diffs.describe(change.path, change.before, change.after, old, change.source, context.redactor)
+        old, new = writing.old_bytes(change, LARGEST_FILE), b"".join(change.new_blocks())
+        shown = diffs.describe(change.path, change.before, change.after, old, new, context.redactor)
         return Preview(f"edit {change.path}", files=(shown,))
 
 

@@ -49,9 +49,8 @@ def followed(tool: str, path: str, effect: Effect, context: Context) -> Touch:
 def itself(tool: str, path: str, context: Context) -> Touch:
     """The touch of changing the named thing, even if it is a link. The link must still stay inside the workspace."""
     real = paths.locate(context.workspace, path)
-    named = context.workspace / path
-    if os.path.islink(named):
-        real = posixpath.normpath(f"{paths.locate(context.workspace, str(named.parent))}/{named.name}")
+    if real != ".":
+        real = paths.locate_itself(context.workspace, path)
     return _touch(tool, path, real, Effect.CHANGE, context)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from agents.confine import changes, entries, locks, paths
 from agents.confine.entries import Entry, Type
-from agents.confine.journal import Change, Stored
+from agents.confine.journal import Change
 from agents.confine.obeyed import Obeyed
 from agents.errors import Failed
 from agents.policy.touches import Touch
@@ -93,7 +93,7 @@ def old_bytes(change: Change, largest: int = LARGEST_SHOWN) -> bytes | None:
     if before.size > largest:
         return None
     try:
-        data = b"".join(Stored(change.root, change.path).blocks(before.size))
+        data = b"".join(change.old_blocks())
     except OSError as error:
         raise paths.failure(change.path, error) from error
     # The card must show the very bytes that the approval is bound to.

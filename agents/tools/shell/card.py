@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from agents.confine.egress.hosts import Host
-from agents.confine.entries import Entry, Type, is_folder
-from agents.confine.journal import Change, Stored
+from agents.confine.entries import is_folder
+from agents.confine.journal import Change
 from agents.confine.paths import printable
 from agents.confine.rehearsal.changeset import ChangeSet, Saved
 from agents.confine.rehearsal.judging import kind_of, touch_of
@@ -56,15 +56,9 @@ def _diffs(changes: Sequence[Change], change_set: ChangeSet, context: Context) -
         # What always needs the operator's word cannot be crowded out by other files.
         if size <= (LARGEST_FILE if touch.always_ask else min(LARGEST_FILE, room)):
             room = max(0, room - size)
-            old, new = _content(change.before, Stored(change.root, change.path)), _content(change.after, change.source)
+            old, new = b"".join(change.old_blocks()), b"".join(change.new_blocks())
         shown = describe(touch.target, change.before, change.after, old, new, context.redactor)
         yield replace(shown, note=printable(shown.note))
-
-
-def _content(entry: Entry | None, source: bytes | Stored) -> bytes:
-    if entry is None or entry.type is not Type.FILE:
-        return b""
-    return source if isinstance(source, bytes) else b"".join(source.blocks(entry.size))
 
 
 def _summary(folder: Folder) -> FileChange:

@@ -10,6 +10,7 @@ from agents.states import Status
 from audit.events import EventName
 from audit.transaction import transactional
 from vault import changes, masterkey, store
+from vault.errors import VaultError
 from vault.masterkey import MasterKey
 from vault.models import Source
 
@@ -82,7 +83,15 @@ def _replace(old: MasterKey | None, choice: Choice) -> None:
         masterkey.discard(new)
         raise
     if old:
+        _discard(old)
+
+
+def _discard(old: MasterKey) -> None:
+    try:
         masterkey.discard(old)
+    except VaultError as error:
+        message = f"The new key is in use, but the keyring still holds the old one. Delete master-key-{old.id} there."
+        raise Conflict("old_key_left", message) from error
 
 
 @transactional

@@ -1,5 +1,6 @@
 """A checkpoint is a signed statement of what the chain held. Its signed form is frozen, like that of an event."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -34,4 +35,5 @@ def authentic(fields: Any, key: Ed25519PublicKey) -> Checkpoint | None:
         key.verify(bytes.fromhex(checkpoint.signature), checkpoint.message())
     except (InvalidSignature, KeyError, TypeError, ValueError):
         return None
-    return checkpoint
+    # No other spelling of a signature counts, so that not one byte of an export can change unnoticed.
+    return checkpoint if re.fullmatch("[0-9a-f]+", checkpoint.signature) else None

@@ -8,7 +8,7 @@ import posixpath
 import re
 from enum import StrEnum
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
 from agents.confine import floor
 from agents.errors import Refused
@@ -33,6 +33,12 @@ class Seen(BaseModel):
     names: list[str] | None = Field(
         default=None, description="The matches, or the tree's files, unless there are too many."
     )
+
+    @field_validator("data")
+    @classmethod
+    def _is_base64(cls, data: str | None) -> str | None:
+        base64.b64decode(data or "")
+        return data
 
     @property
     def content(self) -> bytes | None:

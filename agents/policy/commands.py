@@ -13,8 +13,8 @@ MAX_LENGTH = 128 * 1024
 MAX_COMMANDS = 5000
 
 _TOO_COMPLEX = (
-    f"The line is too large to judge: the limits are {MAX_LENGTH:,} characters, {MAX_COMMANDS:,} commands and "
-    f"{MAX_DEPTH} levels of nesting. Split it into several calls."
+    f"The line is too large to judge: the limits are {MAX_LENGTH:,} characters, {MAX_COMMANDS:,} commands or "
+    f"pipes, and {MAX_DEPTH} levels of nesting. Split it into several calls."
 )
 
 

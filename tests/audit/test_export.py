@@ -74,6 +74,12 @@ def test_a_key_added_to_a_line_is_noticed(lines, check, old, new):
         check([lines[0].replace(old, new), *lines[1:]])
 
 
+def test_a_signature_in_capitals_is_noticed(lines, check):
+    signature = json.loads(lines[-1])["checkpoint"]["signature"].encode()
+    with pytest.raises(Broken, match="checkpoint was altered"):
+        check(line.replace(signature, signature.upper()) for line in lines)
+
+
 def test_another_key_is_refused(lines, check):
     with pytest.raises(Broken, match="another key"):
         check(lines, "11" * 32)

@@ -10,7 +10,6 @@ from agents.policy.bash.syntax import MAX_DEPTH, Parser, TooComplex
 
 INTERPRETER = re.compile(r"python[\d.]*|node|perl|php|ruby")
 
-_ASSIGNMENT = re.compile(r"\w+=")
 _SCRIPT_OPTION = re.compile(r"-(?=.*c)[a-zA-Z]+|--command")
 _ATTACHING_OPTION = re.compile(r"^--[\w-]+=")
 _FINDERS = {"fd": {"-X", "-x", "--exec", "--exec-batch"}, "find": {"-exec", "-execdir", "-ok", "-okdir"}}
@@ -196,5 +195,5 @@ def _filled_in(words: tuple[Word, ...]) -> tuple[Word, ...]:
 
 def _with_assignments_apart(command: Command) -> Command:
     words = command.words
-    count = next((at for at, word in enumerate(words) if not _ASSIGNMENT.match(word.text)), 0)
+    count = next((at for at, word in enumerate(words) if "=" not in word.text), 0)
     return replace(command, words=words[count:], assignments=command.assignments + words[:count])

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 # The grammar skips these as blanks; to bash they are part of a word.
 _FALSE_BLANK = re.compile("[\0\r\v\f\ufeff]".encode())
+# Bash joins continued lines first, so these can make `$(` or `<(`.
+_CONTINUED_OPENING = re.compile(rb"[$<>]\\\n")
 _ESCAPED_BLANK_AHEAD = re.compile(rb"(?:[ \t]|\\\n)*+\\[ \t]")
 _WORD_GOES_ON = re.compile(rb"(?:\\\n)*+[^\s;&|)<>`]")
 # `{PATH}>file` is taken for an argument, where bash sets that variable.
@@ -38,6 +40,10 @@ def is_misread(node: "Node", script: bytes) -> bool:
         case "word":
             # Brackets and braces with blanks between them are taken for one word.
             return _has_unquoted(rb"\s", script[start:end])
+        case "regex":
+            # After `==` or `=~` all up to a `]]` is taken for a pattern, even among a command's arguments.
+            in_command = node.parent is not None and node.parent.type == "command"
+            return _has_unquoted(rb"[\s|&;<>]" if in_command else rb"[<>]\(", script[start:end])
         case "simple_expansion":
             # A lone `$` is joined to the next word, even across a line end.
             return not re.fullmatch(rb"\s*\$[^\s\\]+", script[start:end])
@@ -54,6 +60,9 @@ def is_misread(node: "Node", script: bytes) -> bool:
         case "file_redirect" | "herestring_redirect":
             if any(_ESCAPED_BLANK_AHEAD.match(script, child.end_byte) for child in node.children):
                 return True
+            # To a plain `sh`, the `&` ends the command, and the words after the target are another.
+            if script.startswith(b"&>", start) and node.named_child_count > 1:
+                return True
             # The target is cut short, and its rest taken for an argument.
             targets = (child for child in node.named_children if child.type != "file_descriptor")
             return any(_WORD_GOES_ON.match(script, target.end_byte) for target in targets)
@@ -64,7 +73,7 @@ def is_misread(node: "Node", script: bytes) -> bool:
 
 
 def is_unreadable(root: "Node", script: bytes) -> bool:
-    return root.has_error or bool(_FALSE_BLANK.search(script))
+    return root.has_error or bool(_FALSE_BLANK.search(script) or _CONTINUED_OPENING.search(script))
 
 
 def _has_unquoted(pattern: bytes, text: bytes) -> bool:

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 MAX_DEPTH = 16
 # Nested scripts are parsed again, so this bounds the work on all of a line.
 MAX_PARSED_CHARACTERS = 1_000_000
+# In a script that does not parse, the grammar's time grows with the square of their number.
+_COSTLY = ("|", "<<", "((")
 
 _COMMANDS = {"command", "declaration_command", "unset_command", "variable_assignment", "variable_assignments"}
 _REDIRECTS = {"file_redirect", "heredoc_redirect", "herestring_redirect"}
@@ -59,7 +61,7 @@ class Parser:
     def tree(self, script: str) -> "Node":
         import tree_sitter
 
-        self.spend(len(script))
+        self.spend(len(script) + sum(map(script.count, _COSTLY)) ** 2 // 25)
         return tree_sitter.Parser(_bash()).parse(script.encode(errors="replace")).root_node
 
     def spend(self, characters: int) -> None:
@@ -165,7 +167,8 @@ class _Script:
         self._misread |= any(is_misread(part, self._bytes) for part in parts if part.type == "variable_assignment")
         pieces = [part for part in parts if part.type not in {*_REDIRECTS, "subshell", "comment"}]
         for redirect in redirects:
-            pieces += redirect.children_by_field_name("destination")[1:] + redirect.children_by_field_name("argument")
+            after_target = redirect.children_by_field_name("destination")[0 if _closes(redirect) else 1 :]
+            pieces += after_target + redirect.children_by_field_name("argument")
         groups: list[list[Node]] = []
         for piece in sorted(pieces, key=lambda piece: piece.start_byte):
             gap = self._bytes[groups[-1][-1].end_byte : piece.start_byte].replace(b"\\\n", b"") if groups else b" "
@@ -184,6 +187,8 @@ class _Script:
         if node.type == "heredoc_redirect":
             body = "".join(text_of(child) for child in node.children if child.type == "heredoc_body")
             return Redirect(operator, Word(body, literal=False))
+        if _closes(node):
+            return Redirect(operator, Word(""))
         return Redirect(operator, read_word([n for n in node.named_children if n.type != "file_descriptor"][:1]))
 
     def _read_heredoc(self, body: "Node", depth: int) -> None:
@@ -231,6 +236,11 @@ class _Script:
             return start + 2
         self._misread = True
         return len(text)
+
+
+def _closes(redirect: "Node") -> bool:
+    """Closing a descriptor has no target, though the grammar takes the next word for one."""
+    return any(child.type in {">&-", "<&-"} for child in redirect.children)
 
 
 def _without_assignment(node: "Node") -> list["Node"]:

@@ -117,6 +117,12 @@ def test_a_seat_cannot_wait_on_anothers_card(console, seat):
     assert seat.api.post("/hooks", json=call).status_code == 404
 
 
+def test_a_look_that_is_not_base64_is_refused_by_name(seat):
+    call = {"host": "codex", "stage": "before", "call_id": "", "tool": "Bash", "cwd": "/"}
+    reply = seat.api.post("/hooks", json=call | {"seen": {"content:/a": {"real": "/a", "data": "x"}}})
+    assert (reply.status_code, "data" in reply.json()["detail"]) == (422, True)
+
+
 def test_a_hook_that_waits_notifies_the_desktop_in_plain_text(console, seat, tmp_path):
     machine = Machine(console, tmp_path)
     calls = machine.stand_in("osascript" if sys.platform == "darwin" else "notify-send")

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Callable
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -16,10 +15,10 @@ from console.cli.cards import DIFF_COLOURS, print_block
 from console.cli.client import call, listing, route
 from console.cli.connector_import import import_file
 from console.cli.hostfiles import names_a_file_in
-from console.cli.output import Item, facts, has_terminal, hint, json_option, print_json, say, table
+from console.cli.output import Item, facts, has_terminal, hint, json_option, print_json, say, table, together
 from console.visible import one_line
 
-CHOICES = (
+choice_options = together(
     click.argument("name"),
     click.argument("target", nargs=-1, metavar="[URL | -- COMMAND...]"),
     click.option("--header", "-H", "headers", multiple=True, metavar="'NAME: VALUE'", help="Sent to the URL."),
@@ -29,12 +28,6 @@ CHOICES = (
     click.option("--timeout", "timeout_seconds", type=int, metavar="SECONDS", help="For a call. The default is 300."),
     json_option,
 )
-
-
-def choice_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(CHOICES):
-        command = option(command)
-    return command
 
 
 @click.group(commands=[import_file])

@@ -1,27 +1,20 @@
 """The commands of `seatwarden secret` that concern the master key. A passphrase is never an argument."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import click
 
 from console.cli.client import call
-from console.cli.output import Item, ask_hidden, has_terminal, hint, json_option, print_json, say
+from console.cli.output import Item, ask_hidden, has_terminal, hint, json_option, print_json, say, together
 from vault.wording import SUGGESTED_KEY_FILE, describe_source, sealed_notice
 
 KEY_FILE = click.Path(dir_okay=False, path_type=Path)
 OLD_KEY_GOES = "The old key is deleted from the keyring, so the secrets in earlier backups can never be read again."
-SOURCES = (
+source_options = together(
     click.option("--passphrase", is_flag=True, help="From a passphrase, typed at the prompt or piped in."),
     click.option("--key-file", type=KEY_FILE, help="From this file, which is created if it does not exist."),
     click.option("--keyring", is_flag=True, help="In the OS keyring."),
 )
-
-
-def source_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(SOURCES):
-        command = option(command)
-    return command
 
 
 @click.command()

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
@@ -11,6 +11,7 @@ import click
 from console.visible import one_line, visible
 
 Item = dict[str, Any]
+Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
 # Well over the longest secret, so that what is cut here is refused as too long.
 MAX_PIPED_BYTES = 512 * 1024
@@ -18,6 +19,17 @@ _UNITS = ((365 * 86400, "y"), (86400, "d"), (3600, "h"), (60, "m"))
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 limit_option = click.option("--limit", "-n", default=30, type=click.IntRange(1), show_default=True, help="At most.")
+
+
+def together(*options: Decorator) -> Decorator:
+    """Several options as one, for the commands that share them."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
 
 
 def say(text: str, **style: Any) -> None:

@@ -2,6 +2,7 @@
 
 import sys
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 import click
 
@@ -10,8 +11,11 @@ from audit.errors import AuditError
 from console.visible import one_line
 from vault.errors import VaultError
 
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
 # By the headings of `--help`: each command, where it is under console.cli, and what it is for. Saying that here
-# lets `--help` answer without importing any of them.
+# lets `--help` and completion answer without importing any of them.
 SECTIONS = {
     "Start": (
         ("up", "system:up", "Start the console."),
@@ -67,6 +71,13 @@ class Commands(click.Group):
         for heading, section in SECTIONS.items():
             with formatter.section(heading):
                 formatter.write_dl([(name.ljust(width), purpose) for name, _, purpose in section])
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
+        from click.shell_completion import CompletionItem
+
+        named = (row for section in SECTIONS.values() for row in section if row[0].startswith(incomplete))
+        options = click.Command.shell_complete(self, ctx, incomplete)
+        return [*(CompletionItem(name, help=purpose) for name, _, purpose in named), *options]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:

@@ -8,23 +8,20 @@ from typing import Any
 import click
 
 from console.cli.client import call, console_url, listing, route
-from console.cli.output import Item, ago, facts, has_terminal, hint, json_option, print_json, say, table
+from console.cli.output import Item, ago, facts, has_terminal, hint, json_option, print_json, say, table, together
 
-CHOICES = (
-    click.option("--workspace", "-w", metavar="DIR", help="The folder it works in. With none, a scratch folder."),
+FOLDER = click.Path(file_okay=False)
+choice_options = together(
+    click.option(
+        "--workspace", "-w", type=FOLDER, metavar="DIR", help="The folder it works in. With none, a scratch folder."
+    ),
     click.option("--runner", metavar="NAME", help='Work in that runner\'s root. "" brings the seat back here.'),
     click.option("--preset", type=click.Choice(["read-only", "ask", "autonomous"]), help="The default is ask."),
     click.option("--approval-seconds", type=int, metavar="N", help="How long a card waits. The default is a day."),
     click.option("--private-host", "private_hosts", multiple=True, metavar="HOST:PORT", help="It may be reached."),
-    click.option("--toolchain", "toolchains", multiple=True, metavar="DIR", help="Commands may read it."),
+    click.option("--toolchain", "toolchains", multiple=True, type=FOLDER, metavar="DIR", help="Commands may read it."),
     click.option("--variable", "variables", multiple=True, metavar="NAME=VALUE", help="It is set for commands."),
 )
-
-
-def choice_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(CHOICES):
-        command = option(command)
-    return command
 
 
 @click.group()

@@ -53,7 +53,8 @@ def test_a_card_that_arrives_does_not_displace_the_one_shown(screen, seat):
 
 
 def test_a_key_for_a_card_that_was_answered_elsewhere_does_not_reach_the_next(console, screen, seat):
-    first, second = ask(seat, "first.txt"), ask(seat, "second.txt")
+    # More than a terminal holds unread, so the key is pressed while this card is being printed, however late.
+    first, second = ask(seat, "first.txt"), ask(seat, "second.txt", "x" * 190_000)
     screen.expect("1 of 2")
     console.answer(first, "deny")
     screen.expect("answered elsewhere")
@@ -65,7 +66,10 @@ def test_a_key_for_a_card_that_was_answered_elsewhere_does_not_reach_the_next(co
 def test_pasted_text_answers_nothing(screen, seat):
     action = ask(seat, "first.txt")
     press(screen, "first.txt", "and a banana")
-    screen.expect(PROMPT)
+    # A prompt may be left over from before the paste. These two are new, so the next key does not join it.
+    for count in (2, 3):
+        ask(seat, f"{count}.txt")
+        screen.expect(f"1 of {count}")
     screen.type("d")
     assert seat.wait(action)["status"] == "denied"
 

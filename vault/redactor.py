@@ -19,7 +19,7 @@ SMALL_DOCUMENT_BYTES = 16_384
 
 _MASK = re.compile(r"\[redacted:[\w.@-]{1,80}\]")
 _FIRST_LINE = re.compile(r"[^\r\n]*+[\r\n]")
-_BASE64 = re.compile(r"[A-Za-z0-9+/]*+={0,2}")
+_BASE64 = re.compile(r"[A-Za-z0-9+/\r\n]*+={0,2}\s{0,2}")
 
 _Finder = Callable[[bytes, int], tuple[int, int] | None]
 _FINDERS: dict[bytes, tuple[str, _Finder]] = {

@@ -89,7 +89,9 @@ class Link:
     def _doubting(self) -> Iterator[None]:
         try:
             yield
-        except Problem:
+        except Problem as problem:
+            if isinstance(problem, Unauthorized):
+                self.challenge = problem.detail
             self._doubt()
             raise
 

@@ -89,10 +89,11 @@ class Stdio:
             # Until the guard is reaped, no other process group can have its number.
             if self._guard.returncode is None:
                 self._input.close()
-                self._signal(signal.SIGTERM)
-                with suppress(subprocess.TimeoutExpired):
-                    self._process.wait(GRACE_SECONDS)
-                self._signal(signal.SIGKILL)
+                # The end of its input comes first, and some servers save their work on it.
+                for number in (signal.SIGTERM, signal.SIGKILL):
+                    with suppress(subprocess.TimeoutExpired):
+                        self._process.wait(GRACE_SECONDS)
+                    self._signal(number)
                 self._guard.communicate()
                 self._process.kill()
                 self._process.wait()

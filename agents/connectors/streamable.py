@@ -133,9 +133,10 @@ def _whole_answer(reply: Reply) -> Json:
 def _refusal(reply: Reply, request_id: int) -> Json:
     """The answer in a reply that is not a success, if it holds one."""
     status = reply.status
-    if status == HTTPStatus.UNAUTHORIZED:
-        message = "The connector's server wants credentials. Sign in to it, or give it a token."
-        raise Unauthorized("unauthorized", message, reply.headers.get("www-authenticate", ""))
+    challenge = reply.headers.get("www-authenticate", "")
+    if status == HTTPStatus.UNAUTHORIZED or (status == HTTPStatus.FORBIDDEN and "insufficient_scope" in challenge):
+        message = "The connector's server wants credentials, or wider ones. Sign in to it, or give it a token."
+        raise Unauthorized("unauthorized", message, challenge)
     if HTTPStatus.MULTIPLE_CHOICES <= status < HTTPStatus.BAD_REQUEST:
         message = "The connector's server redirects, which is never followed. Correct its URL."
         raise Unavailable("redirected", message, reply.headers.get("location", ""))

@@ -16,6 +16,7 @@ from agents.tools.preview import Passage, Preview
 
 LONGEST_FACT = 80
 LONGEST_ERROR = 2000
+STRUCTURED = "structuredContent"
 NEEDS_INPUT = "The tool asked for more input, which cannot be given through the console."
 
 
@@ -96,9 +97,9 @@ def _result(answer: Json) -> Json:
     result: Json = answer.get("result", {})
     if result.pop("resultType", "complete") != "complete":
         return _failure(NEEDS_INPUT)
-    if "structuredContent" in result:
-        result.setdefault("content", [])
-    if not isinstance(result.get("content"), list) or not all(isinstance(part, dict) for part in result["content"]):
+    # Some servers send null for what they have nothing to put in, which strict clients refuse.
+    result = {"content": []} | {key: value for key, value in result.items() if value is not None or key == STRUCTURED}
+    if not isinstance(result["content"], list) or not all(isinstance(part, dict) for part in result["content"]):
         raise malformed()
     if isinstance(meta := result.get("_meta"), dict):
         meta.pop(f"{META}serverInfo", None)

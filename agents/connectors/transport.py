@@ -4,6 +4,8 @@ A transport raises `Failed` only if the upstream cannot have acted, and `Uncerta
 upstream, because an error reaches the agent without tainting its run.
 """
 
+import json
+import re
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
@@ -15,6 +17,7 @@ from agents.tools.base import Json
 
 MAX_MESSAGE_BYTES = 32 * 1024 * 1024
 UNSURE = "The call may have had its effect. Check before you repeat it."
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 Headers = Mapping[str, str]
 # Takes each request and notification of the upstream's.
@@ -58,10 +61,19 @@ class Transport(Protocol):
 
 def decode(data: bytes) -> Json | None:
     try:
-        message: Any = orjson.loads(data)
+        message = orjson.loads(data)
     except orjson.JSONDecodeError:
-        return None
+        message = _mended(data)
     return message if isinstance(message, dict) else None
+
+
+def _mended(data: bytes) -> Any:
+    """JavaScript sends half an emoji where it cut a string, and Python sends NaN. They become U+FFFD and null."""
+    try:
+        text = json.dumps(json.loads(data, parse_constant=lambda _: None), ensure_ascii=False)
+        return orjson.loads(_SURROGATE.sub("\ufffd", text))
+    except (ValueError, RecursionError):
+        return None
 
 
 def is_answer(message: Json) -> bool:

@@ -202,8 +202,9 @@ def test_a_stored_value_is_masked_as_a_json_number():
 
 
 @pytest.mark.parametrize("content", [{"type": "image"}, {"type": "audio"}, {"uri": "file:///a.png"}])
-def test_media_that_holds_a_key_shape_by_chance_stays_intact(content):
-    payload = f"iVBO/{KEYS['google-key']}/AA="
+@pytest.mark.parametrize("joint", ["/", "\r\n"])
+def test_media_that_holds_a_key_shape_by_chance_stays_intact(content, joint):
+    payload = f"iVBO{joint}{KEYS['google-key']}{joint}AA="
     media = {**content, "blob" if "uri" in content else "data": payload}
     assert redactor.text(payload) != payload
     assert redactor.data(media) is media

@@ -115,6 +115,22 @@ def test_a_lost_reply_is_unknown_is_never_resent_and_spoils_no_later_call(connec
     assert [call["params"]["arguments"] for call in upstream.script.seen("tools/call")] == [{"do": fault}, {}]
 
 
+@pytest.mark.parametrize(
+    ("sent", "passed_on"),
+    [
+        ({}, {"content": []}),
+        ({"content": None, "isError": None}, {"content": []}),
+        ({"content": [{"type": "text", "text": "é\ud83d"}]}, {"content": [{"type": "text", "text": "é\ufffd"}]}),
+        ({"structuredContent": {"mean": float("nan")}}, {"content": [], "structuredContent": {"mean": None}}),
+    ],
+)
+def test_a_result_as_real_servers_write_it_succeeds(connect, site, seat, sent, passed_on):
+    site.script.results.append(sent)
+    action = seat.act(connect(site.choices).trust().tool(), do="next")
+
+    assert (action["status"], action["result"]) == ("succeeded", passed_on)
+
+
 @pytest.mark.parametrize("reply", [{"result": []}, {"result": {"content": "text"}}, {"error": "no"}])
 def test_a_reply_of_the_wrong_shape_is_unknown(connect, upstream, seat, reply):
     assert seat.act(connect(upstream.choices).trust().tool(), reply=reply)["status"] == "unknown"

@@ -67,6 +67,20 @@ def test_a_server_error_is_unknown(connect, site, seat):
     assert seat.act(connector.tool())["status"] == "unknown"
 
 
+def test_a_server_that_wants_a_wider_scope_shows_as_unauthorized(connect, site):
+    site.override = (403, {"WWW-Authenticate": 'Bearer error="insufficient_scope", scope="files:write"'})
+
+    assert connect(site.choices).added["health"]["status"] == "unauthorized"
+
+
+def test_a_command_may_save_its_work_when_its_input_ends(connect, program, console, tmp_path):
+    saving = ["sh", "-c", f'"$@"; echo saved > {tmp_path}/work', "sh", *program.choices["command"]]
+
+    console.call("DELETE", connect({"command": saving}).path)
+
+    until((tmp_path / "work").exists)
+
+
 def test_a_redirect_is_not_followed(connect, site):
     site.override = (307, {"Location": f"{site.origin}/elsewhere"})
     health = connect(site.choices, headers={"X-Api-Key": secrets.token_hex(16)}).added["health"]

@@ -59,6 +59,8 @@ def parse(text: str) -> Query:
                 filters.setdefault(field, []).append(mark)
         elif phrase := tuple(words.split(term["body"] if field else value)[:MAX_WORDS_IN_TERM]):
             (excluded if negated else phrases).append(phrase)
+    if "verdict" in filters and "tool" in filters:
+        filters["verdict"] = words.joined(filters["verdict"], filters.pop("tool"))
     return Query(tuple(phrases), tuple(map(tuple, filters.values())), tuple(excluded), since, until, " ".join(timeless))
 
 

@@ -6,9 +6,9 @@ that is written without spaces; a search asks for its words in a row. Case and U
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any
 
 from audit import items
@@ -38,6 +38,14 @@ def mark(field: str, value: str) -> str:
     return f":{field}:{''.join(split(value))}"
 
 
+def joined(verdict_marks: Iterable[str], tool_marks: Iterable[str]) -> list[str]:
+    """A word for each verdict on each tool.
+
+    Denials are many and so are file actions, but denied file actions are few, and the index would compare both lists.
+    """
+    return [verdict + tool for verdict, tool in product(verdict_marks, tool_marks)]
+
+
 def pairs(found: Sequence[str]) -> list[str]:
     """Each two neighbouring words as one, with the punctuation between them.
 
@@ -50,13 +58,20 @@ def pairs(found: Sequence[str]) -> list[str]:
 def of_event(row: Row) -> str:
     labels = [_of_label(field, value) for field in FIELDS if (value := getattr(row, field))]
     texts = [_of_short_text(text) if len(text) <= SHORT else _of_text(text) for text in _values(items.payload(row))]
-    return " ".join([EVERY_EVENT, *labels, *texts])
+    return " ".join([EVERY_EVENT, *_of_verdict_on(row.tool, row.verdict), *labels, *texts])
 
 
 @lru_cache(maxsize=1024)
 def _of_label(field: str, value: str) -> str:
     families = _families(value) if field in ("event", "tool") else []
     return " ".join([*(mark(field, name) for name in (value, *families)), _of_text(value)])
+
+
+@lru_cache(maxsize=1024)
+def _of_verdict_on(tool: str, verdict: str) -> list[str]:
+    return joined(
+        [mark("verdict", verdict)] if verdict else [], (mark("tool", name) for name in (tool, *_families(tool)))
+    )
 
 
 def _of_text(text: str) -> str:

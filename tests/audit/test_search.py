@@ -43,6 +43,8 @@ def three(home):
         ("seat:builder verdict:deny", []),
         ("tool:files.edit event:approval.given", [3]),
         ("tool:files", [3, 1]),
+        ("verdict:deny tool:files", []),
+        ("verdict:deny verdict:ask tool:files tool:shell.run", [2, 1]),
         ("event:action.*", [2, 1]),
         (f"run:{RUN}", [3, 1]),
         (f"action:{ACTION}", [3, 1]),

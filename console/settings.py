@@ -77,6 +77,11 @@ LOGGING = {
     "formatters": {"redacted": logs.formatter_settings()},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "redacted"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    # These two warn of every refused request and of every client that hangs up.
-    "loggers": {"django": {"handlers": [], "level": "ERROR"}, "daphne": {"level": "ERROR"}},
+    "loggers": {
+        # These two warn of every refused request and of every client that hangs up.
+        "django": {"handlers": [], "level": "ERROR"},
+        "daphne": {"level": "ERROR"},
+        # It has a traceback for every second that Redis is away, which the console says once.
+        "channels_redis": {"level": "CRITICAL"},
+    },
 }

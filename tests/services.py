@@ -60,6 +60,10 @@ class Redis(Service):
     def connect(self):
         return redis.Redis.from_url(self.url)
 
+    def has_subscriber(self, pattern):
+        with self.connect() as client:
+            return bool(client.pubsub_channels(pattern))
+
     def answers(self):
         try:
             with self.connect() as client:

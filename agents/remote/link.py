@@ -28,7 +28,7 @@ from agents.runner.messages import (
 from agents.runner.sockets import PING_SECONDS, PONG_SECONDS, limit_sending
 from vault import store
 
-CONNECT_SECONDS = 3
+CONNECT_SECONDS = 5
 REPLY_SECONDS = 30
 # How long a runner has to reply once it is told to stop.
 STOP_SECONDS = 10

@@ -11,6 +11,8 @@ import secrets
 import redis
 from channels_redis.pubsub import RedisPubSubChannelLayer
 from django.conf import settings
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
 
 from agents import leases
 from console import servers
@@ -62,7 +64,8 @@ def check() -> None:
 class ChannelLayer(RedisPubSubChannelLayer):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__(
-            hosts=[{"address": settings.REDIS_URL, **_TIMEOUTS}],
+            # A connection that lay idle over a restart of Redis is found dead only by its next use.
+            hosts=[{"address": settings.REDIS_URL, "retry": Retry(NoBackoff(), 1), **_TIMEOUTS}],
             prefix=prefix(),
             symmetric_encryption_keys=[key().hex()],
             serializer_format="json",

@@ -12,7 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests import databases
 from tests.console.test_servers import refusal
-from tests.consoles import Console, checked, until
+from tests.consoles import PATIENCE_SECONDS, Console, checked, until
 from tests.modes import both_modes, scaled_only
 from tests.services import Postgres, Redis
 from tests.sites import Reply, site
@@ -132,6 +132,8 @@ def test_work_goes_on_over_a_restart_of_redis_and_of_postgresql(tmp_path, held):
             command = checked(seat.post("shell.run", {"command": "sleep 600", "timeout": 900}))
             until(lambda: status(console, command) == "running")
 
+            with console.live():
+                pass
             redis.kill()
             unwoken = checked(seat.post("files.list", {}))
             assert "Cannot use Redis" in console.call("GET", "/workers")["broker_problem"]
@@ -146,6 +148,10 @@ def test_work_goes_on_over_a_restart_of_redis_and_of_postgresql(tmp_path, held):
             redis.start()
 
             assert [seat.wait(action)["status"] for action in (fetch, unwoken)] == ["succeeded", "succeeded"]
+            with console.live() as live:
+                until(lambda: redis.has_subscriber("*operator"))
+                console.set_policy("")
+                until(lambda: "policy" in live.recv(PATIENCE_SECONDS))
             console.cli("audit", "verify")
             assert redis.password not in console.log.read_text() and postgres.password not in console.log.read_text()
 

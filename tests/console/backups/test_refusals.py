@@ -1,5 +1,6 @@
 import base64
 import gzip
+from contextlib import suppress
 
 import pytest
 from hypothesis import given
@@ -42,8 +43,10 @@ def test_no_cut_or_changed_byte_goes_unnoticed(original, tmp_path_factory, data)
     content[place:] = data.draw(st.sampled_from([b"", bytes([content[place] ^ 0xFF]) + content[place + 1 :]]))
     file.write_bytes(content)
 
-    with pytest.raises(Invalid):
-        list(records.body(file))
+    # Now and then a changed byte only makes gzip copy the same text from another place.
+    with suppress(Invalid):
+        assert list(records.body(file)) == list(records.body(original.file))
+        assert len(content) == original.file.stat().st_size
 
 
 @pytest.mark.parametrize(

@@ -24,12 +24,17 @@ def write(sql: str, *parameters: object) -> int:
 
 def _run(sql: str, parameters: Sequence[object]) -> tuple[list[Any], int]:
     database = connections[DEFAULT_DB_ALIAS]
+    if database.vendor != "sqlite":
+        # Closing the cursor is what hands the connection back to the pool.
+        with database.cursor() as cursor:
+            cursor.execute(sql, parameters)
+            return cursor.fetchall() if cursor.description else [], cursor.rowcount
     if database.connection is None:
         database.ensure_connection()
     database.validate_no_broken_transaction()
     with database.wrap_database_errors:
-        cursor = database.connection.execute(_for_sqlite(sql) if database.vendor == "sqlite" else sql, parameters)
-        return cursor.fetchall() if cursor.description else [], cursor.rowcount
+        cursor = database.connection.execute(_for_sqlite(sql), parameters)
+        return cursor.fetchall(), cursor.rowcount
 
 
 @lru_cache(maxsize=256)

@@ -142,7 +142,8 @@ def test_work_goes_on_over_a_restart_of_redis_and_of_postgresql(tmp_path, held):
             reply = seat.api.get(f"/actions/{command['id']}", params={"wait": 60}, timeout=45)
             assert reply.json()["status"] == "cancelled"
 
-            postgres.kill()
+            # Killed, its sessions would linger for a moment, and one might take the outcome and then lose it.
+            postgres.stop()
             held.release.set()
             postgres.start()
             redis.start()

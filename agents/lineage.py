@@ -30,8 +30,7 @@ class Lineage:
 
     def hidden(self, policy: Policy) -> Callable[[str], bool] | None:
         """Whether a rule hides a path from any of the seats. None when no rule could."""
-        tests = [test for seat in self.seats if (test := policy.hides(seat.name))]
-        return (lambda path: any(test(path) for test in tests)) if tests else None
+        return policy.hides(*(seat.name for seat in self.seats))
 
 
 def of(run: Run) -> Lineage:

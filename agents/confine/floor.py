@@ -66,11 +66,15 @@ def is_credential_name(name: str) -> bool:
 def is_credential(path: str) -> bool:
     name = path.rpartition("/")[2]
     in_credential_folder = not CREDENTIAL_FOLDERS.isdisjoint(path.casefold().split("/"))
-    return in_credential_folder or is_credential_in(path.removesuffix(name), name)
+    return in_credential_folder or is_credential_in(path.removesuffix(name), name, is_folder=False)
 
 
-def is_credential_in(prefix: str, name: str) -> bool:
-    """`is_credential` of `prefix + name`, for a walk that does not enter the credential folders."""
+def is_credential_in(prefix: str, name: str, *, is_folder: bool) -> bool:
+    """Whether `prefix + name` holds credentials, for a walk that does not enter the folders that do."""
+    if name.casefold() in CREDENTIAL_FOLDERS:
+        return True
+    if is_folder:
+        return False
     place = _CREDENTIAL_PLACES.get(name.casefold())
     return f"/{prefix}".casefold().endswith(place) if place else is_credential_name(name)
 
@@ -126,6 +130,14 @@ def touch(tool: str, path: str, effect: Effect, *, aliases: tuple[str, ...] = ()
             always_ask = _OBEYED.format(name)
     scope = WORKSPACE if not (never or always_ask) else ""
     return Touch(tool, Kind.PATH, path, effect, scope, aliases, never=never, always_ask=always_ask)
+
+
+def folder_touch(
+    tool: str, path: str, effect: Effect, *, aliases: tuple[str, ...] = (), by_command: bool = False
+) -> Touch:
+    """The floor's names for files do not hold for folders: a package may be `credentials`, and a venv `.env`."""
+    within = touch(tool, f"{path}/", effect, aliases=tuple(f"{name}/" for name in aliases), by_command=by_command)
+    return replace(within, target=path, aliases=aliases)
 
 
 def obeyed(change: Touch) -> Touch:

@@ -7,7 +7,7 @@ import errno
 import os
 import stat
 import unicodedata
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from agents.errors import Failed, Refused
 
@@ -29,10 +29,11 @@ def locate(root: Path, path: str) -> str:
 
 
 def locate_itself(root: Path, path: str) -> str:
-    """`locate`, but a link at the end of the path is not followed."""
-    parent, name = os.path.split(path.rstrip("/"))
-    if name in ("", ".", ".."):
-        return locate(root, path)
+    """`locate`, but a link at the end of the path is not followed. It must still lead to somewhere inside."""
+    real = locate(root, path)
+    parent, name = os.path.split(PurePosixPath(path))
+    if name in ("", ".", "..") or (real == "." and not os.path.islink(root / path)):
+        return real
     return _stored_spelling(root, f"{locate(root, parent)}/{name}".removeprefix("./"))
 
 

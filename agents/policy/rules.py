@@ -38,19 +38,21 @@ class Policy:
     def __init__(self, rules: Iterable[Rule]) -> None:
         self.rules = tuple(rules)
         self.index = lru_cache(INDEXES_KEPT)(self._build_index)
+        # The same seats get the very same test, so what was found with it can be remembered.
+        self.hides = lru_cache(INDEXES_KEPT)(self._build_hiding)
 
-    def hides(self, seat: str) -> Callable[[str], bool] | None:
-        """A test of whether a rule denies this seat `files.read` of a path, or None if no rule could."""
+    def _build_hiding(self, *seats: str) -> Callable[[str], bool] | None:
+        """A test of whether a rule denies any of the seats `files.read` of a path, or None if no rule could."""
         index = self.index("files.read", Kind.PATH)
 
-        def denies(rule: Rule) -> bool:
-            return rule.decision is Verdict.DENY and rule.covers_seat(seat)
+        def denied(rule: Rule) -> list[str]:
+            return [seat for seat in seats if rule.decision is Verdict.DENY and rule.covers_seat(seat)]
 
         def hidden(path: str) -> bool:
             rules = index.matching(Touch("files.read", Kind.PATH, path, Effect.READ))
-            return any(denies(rule) and _may_hold(rule.when, seat, path) for rule in rules)
+            return any(_may_hold(rule.when, seat, path) for rule in rules for seat in denied(rule))
 
-        return hidden if any(map(denies, index.rules)) else None
+        return hidden if any(map(denied, index.rules)) else None
 
     def _build_index(self, tool: str, kind: Kind) -> RuleIndex:
         return RuleIndex((rule for rule in self.rules if rule.covers_tool(tool)), kind)

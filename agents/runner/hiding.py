@@ -29,5 +29,4 @@ def compiled(hiding: tuple[Hiding, ...]) -> Callable[[str], bool] | None:
         Rule("", Verdict.DENY, (READ,), each.match, frozenset({each.seat}), Condition(each.when) if each.when else None)
         for each in hiding
     )
-    tests = [test for seat in {each.seat for each in hiding} if (test := policy.hides(seat))]
-    return (lambda path: any(test(path) for test in tests)) if tests else None
+    return policy.hides(*{each.seat for each in hiding})

@@ -24,7 +24,7 @@ MAX_BODY_BYTES = 5 * 1024 * 1024
 CHUNK_BYTES = 65_536
 
 _DEFAULT_HEADERS = {"User-Agent": "Seatwarden", "Accept": "*/*", "Accept-Encoding": "gzip"}
-_TEXT_SUBTYPES = ("json", "xml", "x-ndjson", "javascript", "yaml", "toml", "x-www-form-urlencoded")
+_TEXT_SUBTYPES = ("json", "jsonl", "ndjson", "xml", "javascript", "sh", "yaml", "toml", "www-form-urlencoded")
 
 
 @dataclass(frozen=True)
@@ -58,9 +58,12 @@ def send(
                 "reply_lost",
                 f"{problem.message} It had already been sent, so check whether it took effect before repeating it.",
             ) from None
-        raise
+        if acts or call.dialled or problem.code != "reply_broken":
+            raise
     finally:
         current_call.reset(token)
+    # A server may close a kept connection just as it is used. That one is now gone, and a read is safe to repeat.
+    return send(method, url, headers, body, reach, deadline, acts=False)
 
 
 def _exchange(call: Call, method: str, headers: Mapping[str, str], body: bytes | None) -> Reply:
@@ -77,13 +80,13 @@ def _exchange(call: Call, method: str, headers: Mapping[str, str], body: bytes |
             content, cut = _read_body(response) if _is_text(media_type) else (None, False)
     except httpx.TransportError:
         # The library's message is left out, because it quotes the bytes that it could not parse or send.
-        raise Failed("bad_reply", f"The reply from {url.host} broke off or was not valid HTTP.") from None
+        raise Failed("reply_broken", f"The reply from {url.host} broke off or was not valid HTTP.") from None
     return Reply(url, response.status_code, dict(response.headers), media_type, content, cut)
 
 
 def _is_text(media_type: str) -> bool:
     kind, _, subtype = media_type.partition("/")
-    return kind == "text" or subtype.rpartition("+")[2] in _TEXT_SUBTYPES
+    return kind == "text" or subtype.rpartition("+")[2].removeprefix("x-") in _TEXT_SUBTYPES
 
 
 def _read_body(response: httpx.Response) -> tuple[bytes, bool]:

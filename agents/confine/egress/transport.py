@@ -33,6 +33,8 @@ class Call:
     reach: Reach
     deadline: Deadline
     sent: bool = False
+    # Whether it made a connection, and did not use a kept one.
+    dialled: bool = False
 
 
 current_call: ContextVar[Call] = ContextVar("current_call")
@@ -82,6 +84,7 @@ class _Backend(httpcore.NetworkBackend):
         socket_options: Iterable[httpcore.SOCKET_OPTION] | None = None,
     ) -> httpcore.NetworkStream:
         call = current_call.get()
+        call.dialled = True
         return _Stream(connect(Host(host, port), call.reach, call.deadline, tunnel=call.url.scheme == "https"))
 
 

@@ -7,7 +7,7 @@ from agents.confine.entries import is_folder
 from agents.confine.journal import Change
 from agents.confine.paths import printable
 from agents.confine.rehearsal.changeset import ChangeSet
-from agents.confine.rehearsal.masks import Denied, floor_name
+from agents.confine.rehearsal.hidden import Denied
 from agents.policy.touches import Effect, Touch
 
 TOOLS = {"created": "files.create", "changed": "files.edit", "deleted": "files.delete"}
@@ -21,11 +21,12 @@ def touch_of(change: Change, among: ChangeSet, denied: Denied | None) -> Touch:
     name = among.name(change)
     only_folders = all(is_folder(entry) for entry in (change.before, change.after) if entry)
     shown = printable(name)
-    touch = floor.touch(TOOLS[kind_of(change)], floor_name(shown, only_folders), Effect.CHANGE, by_command=True)
+    by_floor = floor.folder_touch if only_folders else floor.touch
+    touch = by_floor(TOOLS[kind_of(change)], shown, Effect.CHANGE, by_command=True)
     # A new file may be made at a denied path, as with files.create. One that was there, the command never saw.
     if denied and change.before and not touch.never and _is_denied(name, denied):
         touch = replace(touch, scope="", never=f"A rule hides {shown} from commands, so none may change or remove it.")
-    return among.obeyed.marked(replace(touch, target=shown) if only_folders else touch)
+    return among.obeyed.marked(touch)
 
 
 def _is_denied(path: str, denied: Denied) -> bool:

@@ -6,34 +6,21 @@ credential file the version that git holds and would show anyway, and for a deni
 
 import os
 import stat
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
-from agents.confine import floor, paths
+from agents.confine import paths
 from agents.confine.rehearsal.git import Git, is_blob, own_folder, tracked
+from agents.confine.rehearsal.hidden import Denied, find_hidden
 
 OPAQUE = "user.overlay.opaque"
-UNSEARCHED = floor.DEPENDENCY_FOLDERS | {".git"}
 LARGEST_COMPARED = 1 << 20
-
-Denied = Callable[[str], bool]
-
-
-@dataclass(frozen=True)
-class Hidden:
-    path: str
-    is_folder: bool
-    by_rule: bool
-    # The nearest working tree that holds it, as a prefix of its path.
-    repository: str
 
 
 def lay_masks(layer: Path, workspace: Path, git: Git, denied: Denied | None) -> bool:
     """Fill the layer, and say whether there was anything to hide."""
     mask = _Mask(layer, workspace)
     indexes = {}
-    for hidden in _find(workspace, denied):
+    for hidden in find_hidden(workspace, denied):
         if hidden.repository not in indexes:
             folder = own_folder(workspace / hidden.repository)
             indexes[hidden.repository] = folder, tracked(git, folder)
@@ -51,39 +38,6 @@ def lay_masks(layer: Path, workspace: Path, git: Git, denied: Denied | None) -> 
             elif hidden.is_folder or not _holds(workspace, path, index[name].blob):
                 mask.replace(path, git.blob(folder, index[name].blob))
     return mask.finish()
-
-
-def floor_name(path: str, is_folder: bool) -> str:
-    """The floor's names for files do not hold for folders: a package may be `credentials`, and a venv `.env`."""
-    return f"{path}/" if is_folder else path
-
-
-def _find(workspace: Path, denied: Denied | None) -> Iterator[Hidden]:
-    """Credentials are not sought in dependency folders, where most files are. A rule holds there too."""
-    unvisited = [("", "", True)]
-    while unvisited:
-        prefix, repository, seeking = unvisited.pop()
-        try:
-            with os.scandir(f"{workspace}/{prefix}") as listing:
-                entries = list(listing)
-        except (FileNotFoundError, NotADirectoryError):
-            continue
-        except PermissionError:
-            # What is in it is unknown, and the command might open it by changing its mode.
-            yield Hidden(prefix.rstrip("/"), True, True, repository)
-            continue
-        if any(entry.name == ".git" for entry in entries):
-            repository = prefix
-        for entry in entries:
-            path, is_folder = prefix + entry.name, entry.is_dir(follow_symlinks=False)
-            if denied and denied(path):
-                yield Hidden(path, is_folder, True, repository)
-            elif seeking and floor.is_credential(floor_name(path, is_folder)):
-                yield Hidden(path, is_folder, False, repository)
-            elif is_folder:
-                seeking_inside = seeking and entry.name.casefold() not in UNSEARCHED
-                if seeking_inside or denied:
-                    unvisited.append((f"{path}/", repository, seeking_inside))
 
 
 def _holds(workspace: Path, path: str, blob: str) -> bool:

@@ -5,8 +5,9 @@ from typing import Any
 
 LONGEST = 1000
 
-_GLOB_TOKEN = re.compile(r"\*\*/|\*\*|\[!?\]?[^\]]*\]|\{[^{}]*\}|.", re.DOTALL)
+_GLOB_TOKEN = re.compile(r"\*\*/|\*\*|\[!?\]?[^\]]*\]|\\?.", re.DOTALL)
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+_ALTERNATIVES = {"{": "(?:", ",": "|", "}": ")"}
 
 
 def regex(pattern: str) -> Any:
@@ -24,19 +25,22 @@ def regex(pattern: str) -> Any:
 
 
 def glob(pattern: str) -> Any:
-    """A matcher of whole paths. A glob with no slash matches names at any depth."""
-    return regex(_translate(pattern.removeprefix("./") if "/" in pattern else f"**/{pattern}"))
+    """A matcher of whole paths. A glob with no slash matches names at any depth, and a final one stands for `/**`."""
+    pattern = f"{pattern}**" if pattern.endswith("/") else pattern
+    pieces = []
+    braces = 0
+    for token in _GLOB_TOKEN.findall(pattern.removeprefix("./") if "/" in pattern else f"**/{pattern}"):
+        if token == "{" or (braces and token in (",", "}")):
+            braces += {"{": 1, ",": 0, "}": -1}[token]
+            pieces.append(_ALTERNATIVES[token])
+        elif token.startswith("[") and token != "[":
+            # Web frameworks name files like `[id].tsx`, so a class also stands for itself.
+            among = f"[^/{token[2:]}" if token.startswith("[!") else token
+            pieces.append(f"(?:{among}|{_literal(token)})")
+        else:
+            pieces.append(_WILDCARDS.get(token) or _literal(token[-1]))
+    return regex("".join(pieces))
 
 
-def _translate(pattern: str) -> str:
-    return "".join(map(_translate_token, _GLOB_TOKEN.findall(pattern)))
-
-
-def _translate_token(token: str) -> str:
-    if token in _WILDCARDS:
-        return _WILDCARDS[token]
-    if len(token) == 1:
-        return rf"\x{{{ord(token):x}}}"
-    if token.startswith("{"):
-        return f"(?:{'|'.join(map(_translate, token[1:-1].split(',')))})"
-    return f"[^/{token[2:]}" if token.startswith("[!") else token
+def _literal(text: str) -> str:
+    return "".join(rf"\x{{{ord(character):x}}}" for character in text)

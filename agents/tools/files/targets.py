@@ -43,22 +43,23 @@ Content = Annotated[str, Field(max_length=LONGEST_CONTENT), _NO_NUL]
 
 def followed(tool: str, path: str, effect: Effect, context: Context) -> Touch:
     """The touch of whatever the path leads to."""
-    return _touch(tool, path, paths.locate(context.workspace, path), effect, context)
+    real = paths.locate(context.workspace, path)
+    return floor.touch(tool, real, effect, aliases=_aliases(path, real, context))
 
 
 def itself(tool: str, path: str, context: Context) -> Touch:
-    """The touch of changing the named thing, even if it is a link. The link must still stay inside the workspace."""
-    real = paths.locate(context.workspace, path)
-    if real != ".":
-        real = paths.locate_itself(context.workspace, path)
-    return _touch(tool, path, real, Effect.CHANGE, context)
+    """The touch of changing the named thing, even if it is a link."""
+    real = paths.locate_itself(context.workspace, path)
+    return floor.touch(tool, real, Effect.CHANGE, aliases=_aliases(path, real, context))
 
 
 def browsed(tool: str, path: str, context: Context) -> Touch:
     """The touch of listing or searching from the path down."""
-    touch = followed(tool, path or ".", Effect.READ, context)
-    is_folder = os.path.isdir(context.workspace / touch.target)
-    if folder := floor.skipped_folder(f"{touch.target}/" if is_folder else touch.target):
+    real = paths.locate(context.workspace, path)
+    is_folder = os.path.isdir(context.workspace / real)
+    by_floor = floor.folder_touch if is_folder else floor.touch
+    touch = by_floor(tool, real, Effect.READ, aliases=_aliases(path, real, context))
+    if folder := floor.skipped_folder(f"{real}/" if is_folder else real):
         return replace(touch, never=f"{folder} is left out of listing and search. files.read opens a file there.")
     return unless_hidden(touch, context)
 
@@ -70,9 +71,9 @@ def unless_hidden(touch: Touch, context: Context) -> Touch:
     return touch
 
 
-def _touch(tool: str, asked: str, real: str, effect: Effect, context: Context) -> Touch:
+def _aliases(asked: str, real: str, context: Context) -> tuple[str, ...]:
+    """The name that the agent used, if it is another one within the workspace."""
     if asked == real:
-        return floor.touch(tool, real, effect)
+        return ()
     spelled = posixpath.normpath(asked).removeprefix(f"{context.workspace}/")
-    is_alias = spelled != real and spelled.split("/")[0] not in ("", "..")
-    return floor.touch(tool, real, effect, aliases=(spelled,) if is_alias else ())
+    return (spelled,) if spelled != real and spelled.split("/")[0] not in ("", "..") else ()

@@ -15,6 +15,16 @@ HEAD = 8000
 # How many characters of a large file are held at a time.
 BLOCK = 1 << 20
 BYTE_ORDER_MARK = "\ufeff"
+# Unlike "replace", it gives one U+FFFD for each byte, so that text copied from a read is found by an edit.
+EACH_BYTE = "replace-each-byte"
+
+
+def _mark_byte(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return "\N{REPLACEMENT CHARACTER}" * (error.end - error.start), error.end
+
+
+codecs.register_error(EACH_BYTE, _mark_byte)
 
 
 def encoding(data: bytes) -> str | None:
@@ -43,7 +53,7 @@ def open_text(root: Path, path: str) -> TextIO:
     except BaseException:
         os.close(descriptor)
         raise
-    return open(descriptor, buffering=HEAD, encoding=codec, errors="replace", newline="\n")
+    return open(descriptor, buffering=HEAD, encoding=codec, errors=EACH_BYTE, newline="\n")
 
 
 def masked_by_line(content: str, spans: Iterable[Span]) -> str:

@@ -44,12 +44,12 @@ def _visible(path: str, context: Context) -> list[tuple[str, Type]]:
     folder = paths.open_folder(context.workspace, path)
     try:
         for entry in sorted(os.scandir(folder), key=attrgetter("name")):
-            name = entry.name
-            if entry.is_dir(follow_symlinks=False):
-                if not floor.is_skipped_name(name) and name.casefold() not in floor.CREDENTIAL_FOLDERS:
-                    items.append((prefix + name, Type.FOLDER))
-            elif name == ".git" or floor.is_credential_in(prefix, name):
+            name, is_folder = entry.name, entry.is_dir(follow_symlinks=False)
+            if name == ".git" or floor.is_credential_in(prefix, name, is_folder=is_folder):
                 continue
+            if is_folder:
+                if not floor.is_skipped_name(name):
+                    items.append((prefix + name, Type.FOLDER))
             elif entry.is_file(follow_symlinks=False):
                 items.append((prefix + name, Type.FILE))
             elif entry.is_symlink():

@@ -46,6 +46,15 @@ def test_a_kept_connection_that_the_server_closed_is_replaced():
         assert call(server.url, acts=True).body == b"hi"
 
 
+def test_a_read_is_repeated_once_if_its_kept_connection_is_closed_under_it():
+    replies = iter([Reply(b"first"), Raw(), Reply(b"again"), Raw(), Raw()])
+    with site({"/": lambda seen: next(replies)}) as server:
+        assert [call(server.url).body for _ in range(2)] == [b"first", b"again"]
+        with pytest.raises(Failed, match="broke off"):
+            call(server.url)
+        assert len(server.requests) == 5
+
+
 def test_a_kept_connection_does_not_serve_a_seat_without_that_private_host():
     with site({"/": Reply()}) as server:
         call(server.url)

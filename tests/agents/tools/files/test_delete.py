@@ -14,10 +14,11 @@ def test_a_deleted_file_is_shown_and_can_be_restored(files):
     assert (file.read_text(), file.stat().st_mode & 0o777) == ("gone\n", 0o600)
 
 
-def test_deleting_a_link_keeps_its_target(files):
+@pytest.mark.parametrize("path", ["e\u0301.md", "\u00e9.md", "gone/../e\u0301.md", "./\u00e9.md/."])
+def test_deleting_a_link_keeps_its_target_however_it_is_spelled(files, path):
     target = files.put("AGENTS.md", "kept")
-    (files.root / "CLAUDE.md").symlink_to("AGENTS.md")
-    assert files("delete", path="CLAUDE.md")["path"] == "CLAUDE.md"
+    (files.root / "e\u0301.md").symlink_to("AGENTS.md")
+    assert files("delete", path=path)["path"] == "e\u0301.md"
     assert list(files.root.iterdir()) == [target]
 
 

@@ -121,3 +121,11 @@ def test_an_edit_of_a_crlf_file_is_the_same_edit_with_crlf(head, old, new, tail)
 
     old = f"\n{old}!"
     assert replaced("a", crlf(head + old + tail), old, new, Redactor()) == crlf(head + new + tail)
+
+
+@pytest.mark.parametrize(("words", "codec"), [("café°C", "latin-1"), ("名前=太郎", "shift-jis"), ("пёс", "cp1251")])
+def test_what_was_read_of_a_file_that_is_not_utf8_can_be_copied_into_an_edit(files, words, codec):
+    file = files.put("a.txt", f"{words}\nn=1\n".encode(codec))
+    seen = files("read", path="a.txt")["text"]
+    files("edit", path="a.txt", old=seen, new=seen.replace("n=1", "n=2"))
+    assert file.read_bytes() == f"{words}\nn=2\n".encode(codec)

@@ -40,12 +40,20 @@ def test_a_long_listing_comes_in_pages_of_240(files):
         ({"glob": "[!ab].??"}, ["src/ui/c.py", "src/ui/d.ts"]),
         ({"path": "src", "glob": "ui/*.ts"}, ["src/ui/d.ts"]),
         ({"path": "a.py"}, ["a.py"]),
+        ({"glob": "src/ui/"}, ["src/ui/c.py", "src/ui/d.ts"]),
+        ({"glob": "{a.py,{c,d}.ts}"}, ["a.py", "src/ui/d.ts"]),
     ],
 )
 def test_a_path_and_a_glob_narrow_the_listing(files, args, expected):
     for path in ("a.py", "src/b.py", "src/ui/c.py", "src/ui/d.ts"):
         files.put(path, "")
     assert files.paths("list", **args) == expected
+
+
+@pytest.mark.parametrize("glob", ["[id].tsx", r"\[id\].tsx", "app/(shop)/[id].*"])
+def test_a_glob_finds_a_name_with_brackets(files, glob):
+    files.put("app/(shop)/[id].tsx", "")
+    assert files.paths("list", glob=glob) == ["app/(shop)/[id].tsx"]
 
 
 def test_a_glob_of_many_stars_does_not_backtrack(files):

@@ -80,11 +80,26 @@ def test_a_refused_file_is_not_shown_on_the_card_or_hashed(files):
 
 
 def test_listing_and_search_leave_out_credentials_skipped_folders_and_links(files):
-    for path in (".env", "id_rsa", ".aws/config", ".git/HEAD", "node_modules/a.js", "Dist/a.js", ".env.example"):
+    for path in (
+        ".env",
+        "id_rsa",
+        ".aws/config",
+        ".kube",
+        ".git/HEAD",
+        "node_modules/a.js",
+        "Dist/a.js",
+        ".env.example",
+    ):
         files.put(path, "kept")
     (files.root / "link").symlink_to(files.put("../outside/a.txt", "kept").parent)
     assert files.paths("list") == [".env.example", "link"]
     assert files.paths("search", pattern="kept") == [".env.example"]
+
+
+@pytest.mark.parametrize("use", ["list", "search"])
+def test_a_package_that_is_named_like_a_credential_file_can_be_browsed(files, use):
+    files.put("credentials/a.py", "kept")
+    assert [item["path"] for item in call(files, use, "credentials")["items"]] == ["credentials/a.py"]
 
 
 @pytest.mark.parametrize("use", ["list", "search", *WRITES])

@@ -1,5 +1,7 @@
 import pytest
 
+from agents.confine.rehearsal import hidden
+from tests.consoles import until
 from tests.shells import as_every_user
 
 
@@ -102,3 +104,17 @@ def test_a_denied_file_with_unstaged_edits_is_never_staged_as_its_stand_in(seat)
 def test_a_folder_that_cannot_be_searched_gives_nothing_away(seat):
     seat.directly("mkdir closed; echo hush > closed/.env; chmod 100 closed")
     assert "No such file" in seat.look("cat closed/.env")
+
+
+def test_a_rule_is_tried_on_dependencies_only_where_they_have_changed(seat, monkeypatch):
+    monkeypatch.setattr(hidden, "SETTLED_SECONDS", 0)
+    tried = []
+    seat.overrides = {"hidden": lambda path: tried.append(path) or path.endswith(".csv")}
+    seat.directly("mkdir -p node_modules/{same,grown}; touch node_modules/same/a.js")
+    seat.look("true")
+    grown = seat.workspace / "node_modules/grown"
+    before = grown.stat().st_ctime_ns
+    until(lambda: seat.directly(f"rm -f {grown}/a.csv; touch {grown}/a.csv") or grown.stat().st_ctime_ns > before)
+
+    assert seat.look("find . -type f") == "./node_modules/same/a.js\n"
+    assert tried.count("node_modules/same/a.js") == 1

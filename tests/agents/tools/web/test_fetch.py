@@ -123,6 +123,11 @@ def test_offsets_reach_all_of_a_long_text(read):
     assert (first["truncated"], second["truncated"], second["next"]) == (True, False, None)
 
 
+@pytest.mark.parametrize("subtype", ["x-yaml", "x-javascript", "x-sh", "x-ndjson", "problem+json"])
+def test_text_is_read_under_any_of_its_usual_types(read, subtype):
+    assert read("a: 1", f"application/{subtype}")["text"] == "a: 1"
+
+
 def test_what_is_not_text_fails(read):
     with pytest.raises(Failed, match="other than text"):
         read(b"\x89PNG", "image/png")

@@ -48,7 +48,8 @@ class Glob:
 
     def required_words(self) -> list[str]:
         """Words that `words_in` finds in everything that this glob matches."""
-        outline = "".join(_WILD if self._is_wild(token) else token[-1] for token in self._tokens)
+        # "**/" takes whole folders, so a word begins after it.
+        outline = "".join(_WILD if self._is_wild(token) and token[-1] != "/" else token[-1] for token in self._tokens)
         return _WHOLE_WORD.findall(fold(outline))
 
     def _is_wild(self, token: str) -> bool:

@@ -51,6 +51,10 @@ def test_a_relative_allow_stays_in_the_workspace():
     assert NarrowGlob("/etc/*", Kind.PATH).matches("/etc/hosts")
 
 
+def test_a_name_at_any_depth_is_a_word_that_the_index_can_use():
+    assert Glob("**/private/**/key*", Kind.PATH).required_words() == ["private"]
+
+
 def test_a_broad_glob_ignores_case_and_normal_form():
     assert BroadGlob("Idées/*", Kind.PATH).matches("IDE\u0301ES/a")
 

@@ -45,9 +45,9 @@ def definition(tool: Tool[Any]) -> Json:
 
 
 def tools(seat: Seat) -> list[Tool[Any]]:
-    """A connector's tool is listed only while it is trusted."""
-    entries = catalog.current().by_name.values()
-    usable = (entry for entry in entries if entry.state is State.TRUSTED and entry.connector.serves(seat.name))
+    """A connector's tool is listed only while it is trusted, and never with a schema that a client would choke on."""
+    trusted = (entry for entry in catalog.current().by_name.values() if entry.state is State.TRUSTED)
+    usable = (entry for entry in trusted if entry.connector.serves(seat.name) and not entry.schema.fault)
     absent = computer.absent(seat)
     return [*(tool for tool in BUILT_IN.values() if tool not in absent), *map(ConnectorTool, usable)]
 

@@ -1,5 +1,6 @@
 """Server-sent events, read in time and memory that grow no faster than the stream."""
 
+import codecs
 from collections.abc import Iterable, Iterator
 
 from agents.connectors.transport import MAX_MESSAGE_BYTES, too_large
@@ -15,11 +16,13 @@ class Events:
     def read(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
         """The data of each `message` event that has any."""
         data: list[bytes] = []
-        kind, size = b"", 0
+        kind, size, event_id = b"", 0, self.last_id
         for line in _lines(chunks):
-            field, _, value = line.partition(b":")
+            field, _, value = line.removeprefix(codecs.BOM_UTF8).partition(b":")
             value = value.removeprefix(b" ")
             if not line:
+                # Only now, or an event that is cut off would be skipped when the stream is taken up.
+                self.last_id = event_id
                 if any(data) and kind in (b"", b"message"):
                     yield b"\n".join(data)
                 data, kind, size = [], b"", 0
@@ -30,7 +33,7 @@ class Events:
             elif field == b"event":
                 kind = value
             elif field == b"id":
-                self.last_id = value.decode("latin-1")
+                event_id = value.decode(errors="replace")
             elif field == b"retry" and value.isdigit():
                 self.retry_seconds = float(value) / 1000
 

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from agents.confine.egress.urls import parse_url
 from agents.connectors.models import Connector
-from agents.tools.web.placeholders import secret_names
+from agents.tools.web.placeholders import PLACEHOLDER, secret_names
 from vault import store
 from vault.bindings import Bindings
 from vault.spellings import MIN_LENGTH
@@ -23,6 +23,8 @@ _DOUBTFUL_NAME = re.compile(r"(?i)(key|auth|credentials?)$")
 _KEY_LIKE = re.compile(r"(?=.*\d)\S{16,}")
 _SCHEME = re.compile(r"(?:(?:bearer|basic|token) +)?", re.IGNORECASE)
 _PARAMETER = re.compile(r"(?<=[?&])([^=&#]+)=([^&#]+)")
+# Hosted servers put their key in the path. An id there is hex or a UUID, and has letters of one case only.
+_PATH_KEY = re.compile(r"(?<=[^/]/)(?=[\w-]*[a-z])(?=[\w-]*[A-Z])(?=[\w-]*\d)[\w-]{32,}=*(?![^/?])", re.ASCII)
 
 
 def bindings(connector: Connector) -> Bindings:
@@ -36,10 +38,7 @@ def placeholder(name: str) -> str:
 def take_from(connector: Connector, in_use: set[str]) -> dict[str, str]:
     """Put placeholders in the connector's settings. Returns what they stand for, by names not in use."""
     taker = _Taker(connector.name, in_use)
-    connector.url = _PARAMETER.sub(
-        lambda pair: f"{pair[1]}={taker.named(pair[1], pair[2], encoded=True)}", connector.url
-    )
-    connector.url = taker.within("url", connector.url, encoded=True)
+    connector.url = taker.address(connector.url, encoded=True)
     connector.headers = {name: taker.named(name, value) for name, value in connector.headers.items()}
     connector.env = {name: taker.named(name, value) for name, value in connector.env.items()}
     before = ["", *connector.command]
@@ -62,17 +61,24 @@ class _Taker:
         return value.removesuffix(rest) + self._take(name, rest, encoded)
 
     def word(self, word: str, previous: str) -> str:
+        if word.startswith(("http://", "https://")):
+            return self.address(word, encoded=False)
         if pair := re.fullmatch(r"([\w-]+)(=|: ?)(?!//)(.+)", word):
             return pair[1] + pair[2] + self.named(pair[1], pair[3])
         follows_option = previous.startswith("--") and "=" not in previous and not word.startswith("-")
         return self.named(previous, word) if follows_option else self.within("argument", word)
 
     def within(self, label: str, text: str, encoded: bool = False) -> str:
-        if secret_names(text):
-            return text
-        for span in reversed(store.redactor().spans(text)):
-            text = text[: span.start] + self._take(label, text[span.start : span.end], encoded) + text[span.end :]
+        placed = [found.span() for found in PLACEHOLDER.finditer(text)]
+        for start, end, _ in reversed(store.redactor().spans(text)):
+            if not any(start < after and before < end for before, after in placed):
+                text = text[:start] + self._take(label, text[start:end], encoded) + text[end:]
         return text
+
+    def address(self, url: str, encoded: bool) -> str:
+        url = _PARAMETER.sub(lambda pair: f"{pair[1]}={self.named(pair[1], pair[2], encoded)}", url)
+        url = self.within("url", url, encoded)
+        return _PATH_KEY.sub(lambda key: self._take("url", key[0], encoded), url)
 
     def _take(self, label: str, value: str, encoded: bool) -> str:
         name = first = f"{self.connector}.{re.sub(r'[^A-Za-z0-9_-]', '_', label.lstrip('-'))[:_LONGEST_LABEL]}"

@@ -78,11 +78,11 @@ def _remote(connector: Connector) -> Remote:
 def _local(connector: Connector) -> Local:
     values = _values(connector, store.reveal_locally)
     env = {name: os.environ[name] for name in INHERITED if name in os.environ}
-    env |= {name: placeholders.fill_body(value, "", values) for name, value in connector.env.items()}
+    env |= {name: placeholders.fill_text(value, values) for name, value in connector.env.items()}
     # Never the console's own working folder: it may be a workspace, whose files a launcher such as npx would run.
     if not connector.cwd:
         connector.folder.mkdir(parents=True, exist_ok=True)
-    command = [placeholders.fill_body(word, "", values) for word in connector.command]
+    command = [placeholders.fill_text(word, values) for word in connector.command]
     return Local(command, env, Path(connector.cwd or connector.folder))
 
 

@@ -1,10 +1,12 @@
 """Adding, changing and removing connectors. A change, its secrets and its event are committed together."""
 
+import itertools
 import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from agents import extras, safekeeping, seats
 from agents.confine.egress.urls import parse_url
@@ -12,11 +14,12 @@ from agents.connectors import catalog, keys, launch, links, names
 from agents.connectors.models import Connector
 from agents.errors import Conflict, Failed, Invalid, Problem
 from agents.states import Actor
-from agents.tools.web.placeholders import has_control
+from agents.tools.web.placeholders import fill_text, has_control
 from audit.events import EventName
 from audit.transaction import transactional
 from audit.writer import record
 from vault import changes, store
+from vault.errors import VaultError
 from vault.masterkey import MasterKey
 from vault.redactor import masks
 
@@ -30,6 +33,16 @@ def add(name: str, **choices: Any) -> Connector:
     names.check(name)
     _commit(Connector(name=name), choices)
     return check(name)
+
+
+def adopt(name: str, **choices: Any) -> Connector:
+    """The connector that has these settings, keys included, or else a new one under the first free name like this."""
+    wanted, existing = _in_full(Connector(**choices)), catalog.current().connectors
+    if same := next((each for each in existing.values() if wanted and _in_full(each) == wanted), None):
+        return check(same.name)
+    taken = set(map(str.lower, existing))
+    numbered = (name if number == 1 else f"{name}-{number}" for number in itertools.count(1))
+    return add(next(each for each in numbered if each.lower() not in taken), **choices)
 
 
 def change(name: str, **choices: Any) -> Connector:
@@ -73,6 +86,19 @@ def remove(name: str) -> None:
     _delete(connector)
     links.close(connector.id)
     shutil.rmtree(connector.folder, ignore_errors=True)
+
+
+def _in_full(connector: Connector) -> list[str] | None:
+    """Its settings with the keys in them, but not the PATH of the day. None if a key cannot be had."""
+    try:
+        values = {name: store.reveal_locally(name) for name in launch.secret_names(connector)}
+    except VaultError:
+        return None
+    # A sign-in adds its token to the headers, and is no part of what was given.
+    pairs = sorted((connector.headers | connector.env).items())
+    token = keys.placeholder(names.access_token(connector.name))
+    named = [f"{name}={value}" for name, value in pairs if name != "PATH" and token not in value]
+    return [fill_text(text, values) for text in (unquote(connector.url), connector.cwd, *connector.command, *named)]
 
 
 def _commit(connector: Connector, choices: dict[str, Any]) -> None:

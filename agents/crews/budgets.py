@@ -97,9 +97,12 @@ def set_today(seat: Seat, day_budget: Amounts) -> None:
 
 
 @transactional
-def set_limit(account_id: str, measure: Measure, limit: float) -> None:
+def raise_limit(account_id: str, measure: Measure, to: float) -> float:
+    """Returns the limit. One that was set higher while the card waited stays so."""
     account = Account.objects.get(id=account_id)
+    limit: float = max(to, account.limits[measure])
     _update(account, limits=account.limits | {measure.value: limit})
+    return limit
 
 
 def today() -> date:

@@ -26,7 +26,8 @@ def measure(folder):
         for kind in ("openai", "anthropic"):
             crews.provide(kind)
             yield from per_turn(crews, seat, kind)
-        yield Figure("memory after them (RSS)", process_status(console.process, "VmRSS") / 1024, "MiB")
+            memory = process_status(console.process, "VmRSS") / 1024
+            yield Figure(f"memory once the {kind} library is loaded too (RSS)", memory, "MiB")
         yield from side_by_side(crews, seat)
         yield from waiting(crews, console)
 
@@ -45,10 +46,10 @@ def per_turn(crews, seat, kind):
     assert crews.server.requests[-1].turn == TURNS
     crews.server.requests.clear()
     gaps = [1000 * (later - earlier) for earlier, later in pairwise(arrivals)]
-    yield Figure(f"a turn with one read, {kind} format, turns 2 to 21, p50", percentile(gaps[1:21]), "ms", at_most=25)
-    yield Figure(
-        f"a turn with one read, {kind} format, turns 191 to 210, p50", percentile(gaps[-20:]), "ms", at_most=50
-    )
+    early, late = percentile(gaps[1:21]), percentile(gaps[-20:])
+    yield Figure(f"a turn with one read, {kind} format, turns 2 to 21, p50", early, "ms", at_most=25)
+    yield Figure(f"a turn with one read, {kind} format, turns 191 to 210, p50", late, "ms", at_most=50)
+    yield Figure(f"late / early, {kind} format", late / early, "x", at_most=2)
 
 
 def side_by_side(crews, seat):

@@ -35,6 +35,9 @@ class ConnectorChoices(In):
 
 class ConnectorIn(ConnectorChoices):
     name: str
+    reuse: bool = Field(
+        False, description="If one has these settings and keys, return that. A name that is taken gets a number."
+    )
 
 
 class TrustIn(In):
@@ -105,6 +108,10 @@ def connector_reply(connector: Connector) -> Json:
     return summary_reply(connector) | {"digest": trust.digest(connector), "tools": tools}
 
 
+def create(body: ConnectorIn) -> Connector:
+    return (manage.adopt if body.reuse else manage.add)(**body.model_dump(exclude={"reuse"}))
+
+
 def _tool_reply(entry: Entry) -> Json:
     newest = (entry.offer or entry.pin)["definition"]
     changed = entry.state is State.CHANGED
@@ -132,7 +139,7 @@ def list_connectors(request: HttpRequest, cursor: str = "") -> Json:
 
 @router.post("/connectors", response={201: ConnectorOut})
 def add_connector(request: HttpRequest, body: ConnectorIn) -> Status[Json]:
-    return Status(201, connector_reply(manage.add(**body.model_dump())))
+    return Status(201, connector_reply(create(body)))
 
 
 @router.get("/connectors/{name}", response=ConnectorOut)

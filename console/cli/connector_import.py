@@ -1,20 +1,20 @@
 """`seatwarden connector import`. A host's own entry is replaced only on request, and only once its connector works."""
 
 import re
+import shlex
 from operator import itemgetter
 from pathlib import Path
 
 import click
 
 from agents.errors import Problem
-from console.cli.client import call, listing, route
+from console.cli.client import call
 from console.cli.hostfiles import HostFile, Server
 from console.cli.output import Item, has_terminal, hint, json_option, table
 from console.hosts import seating
 from console.hosts.setup import Setup
 
 LONGEST_NAME = 28
-_PLACEHOLDER = re.compile(r"\{\{secret:[^}]+\}\}")
 
 
 @click.command("import")
@@ -38,40 +38,19 @@ def import_file(file: Path, seats: tuple[str, ...], replace: bool | None, as_jso
 
 
 def _import(source: HostFile, server: Server, seats: tuple[str, ...]) -> Item:
+    name = re.sub(r"[^A-Za-z0-9_-]+", "-", server.name).strip("-_")[:LONGEST_NAME] or "server"
     try:
-        item = _connector_for(server.name, source.choices(server), seats)
+        item = call("POST", "/connectors", {"name": name, "seats": seats, "reuse": True, **source.choices(server)})
     except Problem as problem:
         if problem.code in ("not_running", "no_token", "no_valid_token"):
             raise
         return {"server": server.name, "connector": "", "result": "skipped", "note": problem.message}
     health = item["health"]
-    return {"server": server.name, "connector": item["name"], "result": health["status"], "note": health["problem"]}
-
-
-def _connector_for(server: str, choices: Item, seats: tuple[str, ...]) -> Item:
-    """The connector that an earlier import made of these settings, or else a new one."""
-    existing = {item["name"].lower(): item for item in listing("/connectors")}
-    name = first = re.sub(r"[^A-Za-z0-9_-]+", "-", server).strip("-_")[:LONGEST_NAME] or "server"
-    count = 1
-    while item := existing.get(name.lower()):
-        if _made_from(item, choices):
-            return dict(call("POST", route("/connectors/{}/check", item["name"])))
-        count += 1
-        name = f"{first}-{count}"
-    return dict(call("POST", "/connectors", {"name": name, "seats": seats, **choices}))
-
-
-def _made_from(item: Item, choices: Item) -> bool:
-    """Whether the settings are the same, but for the keys that went to the vault and the PATH of the day."""
-    stored, given = _words(item), _words(choices)
-    patterns = (".+".join(map(re.escape, _PLACEHOLDER.split(word))) for word in stored)
-    return len(stored) == len(given) and all(map(re.fullmatch, patterns, given))
-
-
-def _words(settings: Item) -> list[str]:
-    named = settings.get("headers", {}) | settings.get("env", {})
-    pairs = [f"{name}={value}" for name, value in sorted(named.items()) if name != "PATH"]
-    return [settings.get("url", ""), settings.get("cwd", ""), *settings.get("command", ()), *pairs]
+    hidden = " ".join(
+        f"--leave-out {shlex.quote(tool['name'])}" for tool in item["tools"] if server.hides(tool["name"])
+    )
+    note = health["problem"] or (hidden and f"The host hides some tools. To do the same, trust it with {hidden}")
+    return {"server": server.name, "connector": item["name"], "result": health["status"], "note": note}
 
 
 def _offer_to_replace(source: HostFile, servers: list[Server], replace: bool | None) -> None:

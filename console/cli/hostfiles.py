@@ -4,10 +4,11 @@ import os
 import re
 from collections.abc import Iterator, Mapping, MutableMapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
 from agents.errors import Invalid
 from console.hosts.configuration import Settings
@@ -36,16 +37,31 @@ class _Entry(BaseModel):
     http_headers: dict[str, str] = {}
     env_http_headers: dict[str, str] = {}
     bearer_token_env_var: str = ""
+    allowed_tools: list[str] | None = Field(None, validation_alias=AliasChoices("enabled_tools", "includeTools"))
+    hidden_tools: list[str] = Field([], validation_alias=AliasChoices("disabled_tools", "excludeTools"))
 
 
 @dataclass(frozen=True)
 class Server:
     name: str
-    entry: object
     # The project that it belongs to, if it is not the user's own.
     project: Path | None
     # The table that holds it, in the parsed file.
     table: MutableMapping[str, Any]
+    # By a list outside its own entry.
+    turned_off: bool
+
+    @cached_property
+    def entry(self) -> _Entry:
+        written = self.table[self.name]
+        try:
+            return _Entry.model_validate(written.unwrap() if hasattr(written, "unwrap") else written)
+        except ValidationError as error:
+            raise Invalid("bad_entry", Invalid.describe(error.errors(), self.name)) from None
+
+    def hides(self, tool: str) -> bool:
+        allowed = self.entry.allowed_tools
+        return tool in self.entry.hidden_tools or (allowed is not None and tool not in allowed)
 
 
 class HostFile:
@@ -62,15 +78,12 @@ class HostFile:
         owners += [(each, Path(project)) for project, each in _table(self._settings.values, "projects").items()]
         for owner, project in owners:
             table = _table(owner, "mcp_servers" if self.host == "codex" else "mcpServers")
-            yield from (Server(name, entry, project, table) for name, entry in table.items() if name != SERVER)
+            yield from (Server(name, project, table, _turns_off(owner, name)) for name in table if name != SERVER)
 
     def choices(self, server: Server) -> dict[str, Any]:
         """The server as a connector's settings. Raises `Invalid` with the reason if it cannot be one."""
-        try:
-            entry = _Entry.model_validate(getattr(server.entry, "unwrap", lambda: server.entry)())
-        except ValidationError as error:
-            raise Invalid("bad_entry", Invalid.describe(error.errors(), server.name)) from None
-        if not entry.enabled:
+        entry = server.entry
+        if server.turned_off or not entry.enabled:
             raise Invalid("disabled", "It is turned off.")
         if entry.type in ("sse", "ws"):
             raise Invalid("bad_transport", f"It uses {entry.type}. Add its streamable HTTP URL with `connector add`.")
@@ -113,6 +126,13 @@ class HostFile:
 def names_a_file_in(folder: Path, command: list[str]) -> bool:
     """Whether the command leans on being started in that folder."""
     return any(word and not os.path.isabs(word) and os.path.exists(folder / word) for word in command)
+
+
+def _turns_off(owner: Mapping[str, Any], name: str) -> bool:
+    """Importing a server starts it. The first list is Claude Code's, and the others are Gemini CLI's."""
+    lists = _table(owner, "mcp")
+    off = [*(owner.get("disabledMcpServers") or ()), *(lists.get("excluded") or ())]
+    return name in off or name not in (lists.get("allowed") or [name])
 
 
 def _table(owner: object, key: str) -> MutableMapping[str, Any]:

@@ -127,7 +127,7 @@ class Settings:
 
     @property
     def _is_toml(self) -> bool:
-        return self.path.suffix == ".toml"
+        return self.path.suffix.lower() == ".toml"
 
     @property
     def _json(self) -> str:

@@ -1,4 +1,4 @@
-"""MCP on stdio, carried to `/mcp`. Every request gets an answer, and none is ever sent twice.
+"""MCP on stdio, carried to `/mcp`. Every request that is not cancelled gets an answer, and none is sent twice.
 
 Each message finds the console afresh and has a connection of its own, so a restart between two goes unnoticed.
 """
@@ -10,11 +10,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from http import HTTPStatus
 from http.client import HTTPException, HTTPResponse
 from typing import BinaryIO
+from weakref import WeakValueDictionary
 
 from agents.errors import Problem
 from console import wire
 from console.mcp import rpc
-from console.mcp.rpc import Code, Fault, Json
+from console.mcp.rpc import Code, Fault, Id, Json
 
 # Longer than the console ever keeps a client waiting.
 SILENCE_SECONDS = 90
@@ -36,11 +37,13 @@ class Bridge:
         self._headers = headers
         self._output = output
         self._writing = threading.Lock()
+        # Each lasts as long as its request's thread.
+        self._cancels: WeakValueDictionary[Id, threading.Event] = WeakValueDictionary()
 
     def run(self, lines: Iterable[bytes]) -> None:
         carriers: list[threading.Thread] = []
         for line in filter(bytes.strip, lines):
-            carrier = threading.Thread(target=self._carry, args=(line,), daemon=True)
+            carrier = threading.Thread(target=self._carry, args=(line, self._note(line)), daemon=True)
             carrier.start()
             carriers = [*filter(threading.Thread.is_alive, carriers), carrier]
         deadline = time.monotonic() + PARTING_SECONDS
@@ -49,13 +52,24 @@ class Bridge:
         # Kept, so that the process never exits in the middle of a message.
         self._writing.acquire()
 
-    def _carry(self, line: bytes) -> None:
+    def _note(self, line: bytes) -> threading.Event:
+        """The event that is set if the host cancels this message. It then takes an answer for a fault of the server."""
+        cancelled = threading.Event()
+        match _parsed(line):
+            case {"id": int() | str() as request_id}:
+                self._cancels[request_id] = cancelled
+            case {"method": "notifications/cancelled", "params": {"requestId": int() | str() as request_id}}:
+                if earlier := self._cancels.get(request_id):
+                    earlier.set()
+        return cancelled
+
+    def _carry(self, line: bytes, cancelled: threading.Event) -> None:
         try:
             for message in self._post(line):
-                self._write(message)
+                self._write(message, cancelled)
         except Problem as problem:
             if answer := _failure(line, problem.message):
-                self._write(json.dumps(answer).encode())
+                self._write(json.dumps(answer).encode(), cancelled)
 
     def _post(self, line: bytes) -> Iterator[bytes]:
         url, token = self._reach()
@@ -66,10 +80,11 @@ class Bridge:
         except (OSError, HTTPException):
             raise Problem("lost", LOST) from None
 
-    def _write(self, message: bytes) -> None:
+    def _write(self, message: bytes, cancelled: threading.Event) -> None:
         with self._writing:
-            self._output.write(message + b"\n")
-            self._output.flush()
+            if not cancelled.is_set():
+                self._output.write(message + b"\n")
+                self._output.flush()
 
 
 def _messages(reply: HTTPResponse, url: str) -> Iterator[bytes]:
@@ -91,13 +106,18 @@ def _messages(reply: HTTPResponse, url: str) -> Iterator[bytes]:
             wire.read(url, reply.status, reply.read())
 
 
+def _parsed(line: bytes) -> object:
+    try:
+        return json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+
+
 def _failure(line: bytes, reason: str) -> Json | None:
     """The answer that the console could not give. A notification is owed none."""
-    try:
-        message = json.loads(line)
-    except (ValueError, RecursionError):
-        return rpc.failure(None, Fault(Code.PARSE_ERROR, "The line is not valid JSON."))
-    match message:
+    match _parsed(line):
+        case None:
+            return rpc.failure(None, Fault(Code.PARSE_ERROR, "The line is not valid JSON."))
         case {"id": request_id, "method": "tools/call"}:
             return rpc.failure(request_id, rpc.CallFault(reason))
         case {"id": request_id}:

@@ -15,7 +15,7 @@ from agents.connectors.catalog import State
 from agents.connectors.health import Connection
 from agents.errors import Invalid
 from console import bodies, problems
-from console.api.connectors import ConnectorChoices, ConnectorIn, TrustIn, connector_reply, summary_reply
+from console.api.connectors import ConnectorChoices, ConnectorIn, TrustIn, connector_reply, create, summary_reply
 from console.api.shapes import Json
 from console.pages.frame import Banner, Nav
 from console.pages.replies import go
@@ -53,7 +53,7 @@ def one(request: HttpRequest, name: str) -> HttpResponse:
 @require_POST
 def add(request: HttpRequest) -> HttpResponse:
     body = bodies.validate(ConnectorIn, {"name": request.POST.get("name", "").strip(), **_choices(request)})
-    return _go_to(manage.add(**body.model_dump()).name)
+    return _go_to(create(body).name)
 
 
 @require_POST

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from pydantic_ai import exceptions, messages, models
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.settings import ModelSettings
-from pydantic_ai.tools import ToolDefinition
 
 from agents import installation
 from agents.crews import providers
@@ -52,21 +51,12 @@ def _settle(library: type) -> None:
 
 
 async def _stream(client: models.Model, prompt: Prompt, on_words: Callable[[str], None]) -> messages.ModelResponse:
-    tools = [
-        ToolDefinition(
-            name=tool["name"],
-            description=tool.get("description"),
-            parameters_json_schema=tool["inputSchema"],
-            strict=False,
-        )
-        for tool in prompt.tools
-    ]
     # Retries are the run's own, so that it holds no worker between them.
     settings = ModelSettings(max_tokens=prompt.most_output_tokens, max_retries=0, request_timeout=REPLY_SECONDS)
     # The other providers cache a prompt's start unasked.
     if client.system in (Kind.ANTHROPIC, Kind.OPENROUTER):
         settings["cache"] = True
-    parameters = models.ModelRequestParameters(function_tools=tools)
+    parameters = models.ModelRequestParameters(function_tools=list(map(translation.tool, prompt.tools)))
     async with model_request_stream(
         client,
         translation.history(prompt),

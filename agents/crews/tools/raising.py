@@ -30,8 +30,8 @@ class Raise(Tool[RaiseArguments]):
         return Resolution((touch,), _preview(account, args), record=args.model_dump(mode="json"))
 
     def act(self, args: RaiseArguments, resolution: Resolution, context: Context) -> Outcome:
-        budgets.set_limit(args.account, args.measure, args.to)
-        return Outcome({"measure": args.measure.value, "limit": args.to})
+        limit = budgets.raise_limit(args.account, args.measure, args.to)
+        return Outcome({"measure": args.measure.value, "limit": limit})
 
 
 def _preview(account: Account, args: RaiseArguments) -> Preview:

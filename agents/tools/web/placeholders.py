@@ -11,12 +11,12 @@ from agents.confine.egress.urls import Url
 from agents.errors import Failed, Refused
 from agents.tools.base import Secrets
 
-_PLACEHOLDER = re.compile(r"\{\{secret:([^{}\s]{1,200})\}\}")
+PLACEHOLDER = re.compile(r"\{\{secret:([^{}\s]{1,200})\}\}")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
 def secret_names(*texts: str) -> list[str]:
-    return sorted({name for text in texts for name in _PLACEHOLDER.findall(text)})
+    return sorted({name for text in texts for name in PLACEHOLDER.findall(text)})
 
 
 def check_secrets(names: Iterable[str], url: Url, secrets: Secrets) -> None:
@@ -64,4 +64,4 @@ def fill_body(body: str, content_type: str, values: Mapping[str, str]) -> str:
 
 def _fill(template: str, values: Mapping[str, str], escape: Callable[[str], str]) -> str:
     escaped = {name: escape(value) for name, value in values.items()}
-    return _PLACEHOLDER.sub(lambda match: escaped[match[1]], template)
+    return PLACEHOLDER.sub(lambda match: escaped[match[1]], template)

@@ -73,6 +73,21 @@ def test_import_moves_keys_and_replaces_only_working_servers_and_only_on_request
     assert len(console.items("/connectors")) == 2
 
 
+def test_servers_that_differ_only_in_their_keys_are_imported_apart_and_once(connect, console, site, tmp_path):
+    def server(key):
+        return {"httpUrl": site.choices["url"], "headers": {"X-Api-Key": key}, "excludeTools": ["echo"]}
+
+    servers = {"notes": server(KEY), "Notes": server(KEY[::-1]), "again": server(KEY), "off": server(KEY.upper())}
+    file = tmp_path / "settings.json"
+    file.write_text(json.dumps({"mcpServers": servers, "mcp": {"excluded": ["off"]}}))
+
+    rows = json.loads(console.cli("connector", "import", file, "--json").stdout)
+
+    assert [row["connector"] for row in rows] == ["notes", "Notes-2", "notes", ""]
+    assert {headers["X-Api-Key"] for _, headers in site.requests} == {KEY, KEY[::-1]}
+    assert rows[0]["note"].endswith("--leave-out echo")
+
+
 def test_claude_codes_projects_and_variables_are_read(tmp_path, monkeypatch):
     monkeypatch.setenv("DOCS_KEY", KEY)
     (tmp_path / "serve.py").touch()
@@ -100,7 +115,7 @@ def test_geminis_file_may_have_a_byte_order_mark_comments_and_bare_variables(tmp
 def test_codexs_file_is_read_and_keeps_its_comments_when_a_server_is_removed(tmp_path, monkeypatch):
     monkeypatch.setenv("DOCS_KEY", KEY)
     text = f'model = "m" # mine\n[mcp_servers.docs]\nurl = "{URL}"\nbearer_token_env_var = "DOCS_KEY"\n'
-    file = tmp_path / "config.toml"
+    file = tmp_path / "config.TOML"
 
     assert read(file, text) == {"docs": {"url": URL, "headers": {"Authorization": f"Bearer {KEY}"}}}
     source = HostFile(file)

@@ -11,8 +11,20 @@ STREAM = {"Content-Type": "text/event-stream"}
 
 @given(st.sampled_from([b"\n", b"\r", b"\r\n"]), st.integers(1, 40))
 def test_events_are_the_same_whatever_the_line_ends_and_however_the_stream_is_cut(end, size):
-    lines = [b": ping", b"", b"id: 7", b"data:", b"", b"data: a", b"data:b", b"", b"event: other", b"data: c", b""]
-    stream = end.join([*lines, b"data: unfinished"])
+    lines = [
+        b"\xef\xbb\xbfid: 7",
+        b"data:",
+        b"",
+        b": ping",
+        b"",
+        b"data: a",
+        b"data:b",
+        b"",
+        b"event: other",
+        b"data: c",
+        b"",
+    ]
+    stream = end.join([*lines, b"id: 8", b"data: unfinished"])
     chunks = (stream[start : start + size] for start in range(0, len(stream), size))
     events = Events()
 

@@ -35,6 +35,16 @@ def test_a_key_is_taken_from_wherever_it_stands(given, kept):
     assert kept in connector.texts
 
 
+@pytest.mark.parametrize("setting", ["url", "command"])
+def test_every_key_in_an_address_is_taken_and_its_ids_stay(setting):
+    in_path, shaped, project = f"Zm9v{KEY}", "AKIA" + "Q7" * 8, KEY[::-1]
+    address = f"https://example.com/{project}/{in_path}/mcp?token={KEY}&as={shaped}"
+    connector = Connector(name="up", **{setting: address if setting == "url" else ["relay", address]})
+
+    assert set(keys.take_from(connector, set()).values()) == {KEY, in_path, shaped}
+    assert project in "".join(connector.texts)
+
+
 def test_plain_settings_stay():
     env = {
         "PATH": "/usr/bin:/bin",

@@ -21,13 +21,11 @@ def is_gone(pid):
 def test_calls_share_one_session_and_one_connection(connect, site, seat, revision):
     site.script.revision = revision
     connector = connect(site.choices).trust()
-    seat.act(connector.tool())
-    connections = len(site.connections)
 
     for _ in range(3):
         assert seat.act(connector.tool())["status"] == "succeeded"
 
-    assert (len(site.script.seen("initialize")), len(site.connections)) == (1, connections)
+    assert (len(site.script.seen("initialize")), len(site.called_over)) == (1, 1)
     assert site.requests[-1][1]["MCP-Protocol-Version"] == revision
 
 

@@ -77,3 +77,13 @@ def test_a_model_reads_a_results_text_once_and_none_of_its_base64(returning, con
     inside = model.requests[-1].results[0].splitlines()[2:-1]
     lines = [parts[0]["text"], "[Not text: audio/wav.]", "[Not text: resource.]", "file:///b", "line"]
     assert list(filter(None, inside)) == lines
+
+
+def test_a_model_is_offered_only_schemas_that_a_provider_takes(connect, site, console, seat, model):
+    choice = {"oneOf": [{"required": ["id"]}, {"required": ["slug"]}]}
+    site.script.offer({"name": "find", "inputSchema": choice}, {"name": "broken", "inputSchema": {"required": True}})
+    connect(site.choices).trust()
+    assert Crews(console, model, "anthropic").finish(seat)["status"] == "succeeded"
+    (offered,) = (tool for tool in model.requests[0].body["tools"] if "__" in tool["name"])
+    assert offered["input_schema"] == {"type": "object", "properties": {}}
+    assert json.dumps(choice, separators=(",", ":")) in offered["description"]

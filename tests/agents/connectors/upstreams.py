@@ -38,6 +38,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def serve(self, message):
         site, headers = self.site, {}
+        if message.get("method") == "tools/call":
+            site.called_over.add(self.connection)
         if site.override:
             return self.reply(*site.override)
         if message.get("method") == "initialize":
@@ -94,7 +96,7 @@ class Site:
         self.start()
 
     def start(self):
-        self.sessions, self.connections = set(), []
+        self.sessions, self.connections, self.called_over = set(), [], set()
         self._server = Server(("127.0.0.1", self.port), self.handler)
         if self.tls:
             self._server.socket = self.tls.wrap_socket(self._server.socket, server_side=True)

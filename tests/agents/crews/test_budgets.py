@@ -1,4 +1,5 @@
 import threading
+from datetime import UTC, datetime, time
 
 import pytest
 
@@ -6,6 +7,12 @@ from tests.consoles import until
 from tests.models import Say, call, in_order
 
 READ = call("files_read", path="a.txt")
+
+
+@pytest.fixture
+def one_day():
+    """A day's budget starts afresh at midnight."""
+    until(lambda: datetime.now(UTC).time() < time(23, 59, 30))
 
 
 def delegating(count, child):
@@ -52,7 +59,7 @@ def test_no_rule_or_grant_answers_a_budget_card(crews, seat, console):
     assert console.answer(crews.card("budget.raise"), scope="run").status_code == 409
 
 
-def test_the_budget_of_a_day_counts_all_runs_of_the_seat(crews, seat):
+def test_the_budget_of_a_day_counts_all_runs_of_the_seat(crews, seat, one_day):
     crews.profile(seat, day_budget={"turns": 1})
     assert crews.finish(seat)["status"] == "succeeded"
     crews.start(seat)
@@ -77,7 +84,17 @@ def test_repeating_a_failing_call_pauses_the_run(crews, seat, model):
     assert len(model.requests) == 3
 
 
-def test_an_outside_agent_has_a_budget_only_once_the_operator_sets_one(crews, seat, console):
+def test_a_card_that_is_answered_late_never_lowers_a_limit(crews, seat, console, one_day):
+    crews.profile(seat, day_budget={"turns": 1})
+    run = crews.start(seat, in_order(READ, READ, Say("Done.")))
+    card = crews.card()
+    crews.profile(seat, day_budget={"turns": 50})
+    console.approve(card)
+    assert seat.wait(card)["result"]["limit"] == 50
+    assert crews.end_of(run)["status"] == "succeeded"
+
+
+def test_an_outside_agent_has_a_budget_only_once_the_operator_sets_one(crews, seat, console, one_day):
     assert seat.act("files.read", path="a.txt")["status"] == "succeeded"
     crews.profile(seat, outside_actions=1)
     first, second, third = (seat.act("files.read", path="a.txt") for _ in range(3))

@@ -15,6 +15,17 @@ def test_a_waiting_call_holds_up_no_other(console, seat):
         assert bridge.read()["id"] == "slow"
 
 
+def test_a_call_that_the_host_has_cancelled_gets_no_answer(console, seat):
+    with Piped(console, seat.token) as bridge:
+        bridge.send(call("files_create", "slow", **NEW_FILE))
+        action = only_action(seat, "pending")
+        bridge.send({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": "slow"}})
+        bridge.ask(message("ping", id=1))
+        console.approve(action)
+        only_action(seat, "succeeded")
+        assert bridge.ask(message("ping", id=2))["id"] == 2
+
+
 def test_it_says_when_the_console_is_down_and_goes_on_once_it_is_back(own_console):
     seat = own_console.seat()
     with Piped(own_console, seat.token) as bridge:

@@ -5,7 +5,8 @@ import hashlib
 
 from django.conf import settings
 
-from agents import notices
+from agents import notices, registry
+from agents.advice.tools import WEB_SEARCH
 from agents.errors import Conflict, Invalid, NotFound
 from agents.models import Installation, PolicyVersion
 from agents.notices import Topic
@@ -52,7 +53,7 @@ def changes_in(version: int) -> str:
 
 def check(toml: str) -> Policy:
     """Raises `Invalid`, naming the line, unless the text could be saved."""
-    policy = rules.parse(toml)
+    policy = rules.parse(toml, {*registry.BUILT_IN, WEB_SEARCH})
     if found := store.redactor().spans(toml):
         line = toml.count("\n", 0, found[0].start) + 1
         raise Invalid(

@@ -19,6 +19,7 @@ from agents.tools.base import Context, Json, Outcome, Resolution, Tool
 from agents.tools.preview import Passage, Preview
 
 TAKE_SEAT = "seat.take"
+WEB_SEARCH = "web.search"
 
 _READS = {"files.read": "read", "files.list": "list", "files.search": "search"}
 _URL = re.compile(r"[a-z][a-z0-9+]{0,20}://\S*[^\s.,;:!?)\]>\"']", re.IGNORECASE)
@@ -92,7 +93,7 @@ def _fetch(args: Json, sight: Sight, context: Context) -> Resolution:
 
 
 def _search(args: Json, sight: Sight, context: Context) -> Resolution:
-    touch = Touch("web.search", Kind.TOOL, "web.search", Effect.FETCH, "tool:web.search")
+    touch = Touch(WEB_SEARCH, Kind.TOOL, WEB_SEARCH, Effect.FETCH, f"tool:{WEB_SEARCH}")
     return Resolution((touch,), Preview("search the web", passages=(Passage("Query", args["query"]),)), record=args)
 
 
@@ -120,6 +121,6 @@ _RESOLVERS: dict[str, Callable[[Json, Sight, Context], Resolution]] = {
     "files.create": edits.resolve,
     "files.edit": edits.resolve,
     "web.fetch": _fetch,
-    "web.search": _search,
+    WEB_SEARCH: _search,
     TAKE_SEAT: _take_seat,
 }

@@ -66,7 +66,8 @@ def _may_hold(when: Condition | None, seat: str, path: str) -> bool:
         return True
 
 
-def parse(toml: str) -> Policy:
+def parse(toml: str, built_in: Collection[str] = ()) -> Policy:
+    """Given the names of the built-in tools, it also refuses a name that only looks like one of them."""
     toml = toml.removeprefix("\ufeff")
     lines = toml.split("\n")
     rules: dict[str, Rule] = {}
@@ -74,6 +75,7 @@ def parse(toml: str) -> Policy:
         rule = _read_rule(table, default_name=f"rule {len(rules) + 1}")
         if rule.name in rules:
             raise table.fault("name", f'Another rule is named "{rule.name}". Give each a name of its own.')
+        _check_tools(table, rule, built_in)
         _check_examples(table, rule)
         rules[rule.name] = rule
     return Policy(rules.values())
@@ -190,6 +192,18 @@ def _check_meaning(table: _Table, rule: Rule) -> None:
     for key in ("even_if_tainted", "advised"):
         if table.flag(key) and rule.decision is not Verdict.ALLOW:
             raise table.fault(key, f"{key} is for allow rules; this rule holds either way. Remove it.")
+
+
+def _check_tools(table: _Table, rule: Rule, built_in: Collection[str]) -> None:
+    """A deny rule on `files.write` would hold nothing back, and say nothing."""
+    for tool in (tool for tool in rule.tools if "*" not in tool and tool not in built_in):
+        family, _, rest = tool.partition(".")
+        if family == "mcp" and "." not in rest:
+            raise table.fault("tool", f'"{tool}" names a connector. Write "{tool}.*" for all its tools.')
+        families = {name.partition(".")[0] for name in built_in}
+        if meant := difflib.get_close_matches(family.lower(), families, n=1, cutoff=0.85):
+            names = ", ".join(sorted(name for name in built_in if name.startswith(f"{meant[0]}.")))
+            raise table.fault("tool", f'There is no tool "{tool}". Choose from {names}, or write "{meant[0]}.*".')
 
 
 def _check_examples(table: _Table, rule: Rule) -> None:

@@ -30,6 +30,16 @@ def complaint(toml):
     return raised.value.message
 
 
+@pytest.mark.parametrize(
+    ("tool", "words"),
+    [("files.write", "files.edit, files.read"), ("File.read", '"files.*"'), ("mcp.github", '"mcp.github.*"')],
+)
+def test_a_rule_on_a_tool_that_cannot_exist_is_refused(tool, words):
+    with pytest.raises(Invalid, match="line 3") as raised:
+        parse(f'[[rule]]\ndecision = "deny"\ntool = ["host.Teleport", "{tool}"]', {"files.read", "files.edit"})
+    assert words in raised.value.message
+
+
 def test_an_empty_text_is_the_empty_policy():
     assert parse("").rules == ()
 

@@ -71,7 +71,7 @@ class _Witness:
 
     def withholding(self, row: Row) -> Row:
         """A masked payload would not match its hash, so one that holds a stored value goes out as if erased."""
-        if row.event in REMOVALS or not exposures.held_by(row):
+        if row.event in REMOVALS or not exposures.held_by(row.payload):
             return row
         self._withheld.append(row.seq)
         return row._replace(salt=None, payload=None)

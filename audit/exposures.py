@@ -27,10 +27,11 @@ def find() -> list[Exposure]:
         return []
     redactor = store.redactor()
     found: list[Exposure] = []
-    for rows in table.batches(_clean_up_to.get(redactor, table.BEFORE_ALL)):
-        found += [Exposure(row.seq, name) for row in rows if (name := held_by(items.legible(row)))]
+    for batch in table.payloads(_clean_up_to.get(redactor, table.BEFORE_ALL)):
+        if redactor.stored_name([_as_written(payload) for _, payload in batch]):
+            found += [Exposure(seq, name) for seq, payload in batch if (name := held_by(payload))]
         if not found:
-            _clean_up_to[redactor] = rows[-1].seq
+            _clean_up_to[redactor] = batch[-1][0]
         if len(found) >= MOST_LISTED:
             break
     return found[:MOST_LISTED]
@@ -38,14 +39,17 @@ def find() -> list[Exposure]:
 
 def masked(row: Row) -> Row:
     """The row as it may be shown. A masked one loses its salt, with which its digest could confirm a guess."""
-    if not held_by(row):
+    if not held_by(row.payload):
         return row
     return row._replace(salt=None, payload=orjson.dumps(store.redactor().data(items.payload(row))).decode())
 
 
-def held_by(row: Row) -> str:
-    """The name of a secret whose value is in the event's payload, if there is one."""
-    text = row.payload or ""
-    # JSON without escapes reads the same as its strings do, which spares parsing nearly every event.
-    label = store.redactor().stored_name(items.payload(row) if "\\" in text else text)
+def held_by(payload: str | None) -> str:
+    """The name of a secret whose value is in an event's payload, if there is one."""
+    label = store.redactor().stored_name(_as_written(payload or ""))
     return (label or "").partition("@")[0]
+
+
+def _as_written(payload: str) -> object:
+    # JSON without escapes reads the same as its strings do, which spares parsing nearly every event.
+    return items.parsed(payload) if "\\" in payload else payload

@@ -51,13 +51,16 @@ def header(row: Row) -> Item:
 
 
 def payload(row: Row) -> Item | None:
-    """None once erased. Text that was tampered into something other than a JSON object is shown, not tripped over."""
-    if row.payload is None:
-        return None
+    """None once erased."""
+    return None if row.payload is None else parsed(row.payload)
+
+
+def parsed(text: str) -> Item:
+    """Text that was tampered into something other than a JSON object is shown, not tripped over."""
     with suppress(orjson.JSONDecodeError):
-        if isinstance(parsed := orjson.loads(row.payload), dict):
-            return parsed
-    return {"unreadable": row.payload}
+        if isinstance(fields := orjson.loads(text), dict):
+            return fields
+    return {"unreadable": text}
 
 
 def item(row: Row) -> Item:

@@ -58,17 +58,27 @@ def batches(after: int) -> Iterator[list[Row]]:
         after = rows[-1].seq
 
 
+def payloads(after: int) -> Iterator[list[tuple[int, str]]]:
+    """Like `batches`, for a reader that needs no other column. An erased payload is empty."""
+    sql = "SELECT seq, coalesce(CAST(payload AS TEXT), '') FROM audit_event WHERE seq > %s ORDER BY seq LIMIT %s"
+    while found := _fetch_leniently(sql, after, BATCH):
+        yield found
+        after = found[-1][0]
+
+
 def _select(clause: str, *parameters: Any) -> list[Row]:
-    sql = f"SELECT {_COLUMNS} FROM audit_event {clause}"
+    return list(map(Row._make, _fetch_leniently(f"SELECT {_COLUMNS} FROM audit_event {clause}", *parameters)))
+
+
+def _fetch_leniently(sql: str, *parameters: Any) -> list[Any]:
     try:
-        found = fetch(sql, *parameters)
+        return fetch(sql, *parameters)
     except OperationalError as error:
         if "UTF-8" not in str(error):
             raise
         # A damaged byte must fail the hash of its own event, not the reading of the whole batch.
         connection.connection.text_factory = lambda data: data.decode(errors="backslashreplace")
         try:
-            found = fetch(sql, *parameters)
+            return fetch(sql, *parameters)
         finally:
             connection.connection.text_factory = str
-    return list(map(Row._make, found))

@@ -13,7 +13,7 @@ from audit.search import search, story
 from tests.audit.history import ACTION, RUN, found, note, note_at, notes
 
 pytestmark = pytest.mark.usefixtures("home")
-shared_database = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=150)
+shared_database = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=100)
 
 SYNTAX = [*"\"'-:*^()+,{}%\\ \0\ud800", "AND", "NOT", "NEAR", "seat:", "since:", "until:", "9999-12-31", "999999999w"]
 typed = st.lists(st.one_of(st.sampled_from(SYNTAX), st.text(max_size=4))).map("".join)

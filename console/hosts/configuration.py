@@ -117,13 +117,18 @@ class Settings:
             ) from None
 
     def _read(self) -> bytes:
-        if not self.path.exists():
+        try:
+            with self.path.open("rb") as file:
+                stored = file.read(MAX_BYTES + 1)
+        except FileNotFoundError:
             return b""
-        if self.path.stat().st_size > MAX_BYTES:
+        except OSError as error:
+            raise Invalid("bad_settings", f"Cannot read {self.path}: {error.strerror}. Mend that first.") from None
+        if len(stored) > MAX_BYTES:
             raise Invalid(
                 "bad_settings", f"{self.path} is over {MAX_BYTES >> 20} MiB. Check that it is the right file."
             )
-        return self.path.read_bytes()
+        return stored
 
     @property
     def _is_toml(self) -> bool:

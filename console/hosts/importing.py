@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Any
 
 import tomlkit
 
@@ -78,15 +77,17 @@ def _of_claude() -> Iterator[Found]:
     for decision in ("deny", "ask", "allow"):
         for source in map(str, settings.listed("permissions", decision)):
             call = _CALL.fullmatch(source.strip())
-            yield Found(source, decision, *(_claude_rule(call[1], call[2] or "") if call else ()))
+            yield Found(source, decision, *(_claude_rule(call[1], call[2] or "", decision) if call else ()))
 
 
-def _claude_rule(tool: str, given: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def _claude_rule(tool: str, given: str, decision: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
     if tool == "Bash":
         glob = "*".join(map(escape, re.sub(r":\*$", " *", given).split("*")))
         return ("shell.run",), (glob,) if glob else ()
     if tool in ("Read", "Edit", "Write") and (path := _claude_path(given)):
-        return ("files.read",) if tool == "Read" else _WRITES, (path,)
+        # As in a .gitignore, a pattern that fits a folder holds back all that is in it.
+        below = "" if decision == "allow" or path.endswith(("**", "/")) else "/**"
+        return ("files.read",) if tool == "Read" else _WRITES, (path + below,)
     if tool == "WebFetch" and re.fullmatch(r"domain:[\w.-]+", given):
         return ("web.fetch",), tuple(f"{scheme}://{given.removeprefix('domain:')}/*" for scheme in ("https", "http"))
     if tool in ("WebFetch", "WebSearch") and not given:
@@ -103,7 +104,7 @@ def _claude_path(given: str) -> str:
     if given.startswith("/"):
         # With one slash it starts from the settings file's own folder.
         return given[1:] if given.startswith("//") else ""
-    return given.removeprefix("./") if "/" in given else given and f"**/{given}"
+    return given.removeprefix("./") if "/" in given.rstrip("/") else given and f"**/{given}"
 
 
 def _of_codex() -> Iterator[Found]:
@@ -136,10 +137,12 @@ def _of_gemini() -> Iterator[Found]:
         yield from map(_gemini_rule, Settings(path).listed("rule"))
 
 
-def _gemini_rule(rule: dict[str, Any]) -> Found:
+def _gemini_rule(rule: object) -> Found:
+    if not isinstance(rule, dict):
+        return Found(str(rule), "the rule")
     given = rule.get("commandPrefix", [])
-    prefixes = [str(prefix) for prefix in ([given] if isinstance(given, str) else given)]
-    source, decision = ", ".join(prefixes) or str(rule.get("toolName")), _DECISIONS.get(rule.get("decision", ""), "")
+    prefixes = [str(prefix) for prefix in (given if isinstance(given, list) else [given])]
+    source, decision = ", ".join(prefixes) or str(rule.get("toolName")), _DECISIONS.get(str(rule.get("decision")), "")
     plain = decision and rule.keys() <= {"toolName", "commandPrefix", "decision", "priority"}
     return _prefixes(source, decision, prefixes if plain else [])
 

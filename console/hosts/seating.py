@@ -25,11 +25,11 @@ def record_path(host: str) -> str:
 
 
 def read_record(host: str) -> dict[str, str]:
-    """What `connect` left: token, machine, mode and url. Empty if the host is not connected."""
+    """What `connect` left: token, machine, mode and url. Empty if there is none, or it is damaged."""
     try:
         with open(record_path(host), "rb") as file:
             return dict(json.load(file))
-    except FileNotFoundError:
+    except (FileNotFoundError, TypeError, ValueError):
         return {}
 
 

@@ -72,7 +72,7 @@ class Setup:
             self.servers.save()
 
     def installed(self, event: str) -> list[dict[str, Any]]:
-        return [hook for group in self.hooks.listed("hooks", event) for hook in _hooks_of(group) if is_ours(hook)]
+        return [hook for group in self.hooks.listed("hooks", event) for hook in hooks_of(group) if is_ours(hook)]
 
     def hook(self, event: str, mode: Mode) -> dict[str, Any]:
         command = f"SEATWARDEN_HOME={shlex.quote(seating.data_folder())} {shlex.quote(program())} hook {self.host}"
@@ -91,8 +91,8 @@ class Setup:
         """Ours keeps its place, since Codex knows a hook that it trusts by its position."""
         groups, wanted = [], [{"matcher": "*", "hooks": [hook]}] if hook else []
         for group in self.hooks.listed("hooks", event):
-            others = [each for each in _hooks_of(group) if not is_ours(each)]
-            if others == _hooks_of(group):
+            others = [each for each in hooks_of(group) if not is_ours(each)]
+            if others == hooks_of(group):
                 groups.append(group)
             elif others:
                 groups.append(group | {"hooks": others})
@@ -101,6 +101,6 @@ class Setup:
         self.hooks.put("hooks", event, value=groups + wanted)
 
 
-def _hooks_of(group: object) -> list[Any]:
+def hooks_of(group: object) -> list[Any]:
     hooks = group.get("hooks") if isinstance(group, dict) else None
     return hooks if isinstance(hooks, list) else []

@@ -11,7 +11,7 @@ from typing import Any
 
 from agents.errors import Problem
 from console.hosts.configuration import Settings, layout
-from console.hosts.setup import is_ours
+from console.hosts.setup import hooks_of, is_ours
 
 PATIENCE_SECONDS = 30
 BY_HAND = "Start Codex, and trust Seatwarden's hooks under /hooks."
@@ -34,7 +34,7 @@ def forget(config: Settings, hooks: Settings) -> None:
     """Drop the trust in our hooks, which Codex keeps under each one's file, event and position."""
     for event, name in (("PreToolUse", "pre_tool_use"), ("PostToolUse", "post_tool_use")):
         for place, group in enumerate(hooks.listed("hooks", event)):
-            if isinstance(group, dict) and any(map(is_ours, group.get("hooks", ())[:1])):
+            if any(map(is_ours, hooks_of(group)[:1])):
                 config.put("hooks", "state", f"{hooks.path}:{name}:{place}:0", value=None)
 
 

@@ -13,7 +13,7 @@ def imported(machine, host):
 def test_claude_codes_rules_come_over_once_and_hold_for_its_seats_only(console, machine):
     permissions = {
         "allow": ["Bash(npm run test:*)", "Bash", "WebFetch(domain:example.com)", "mcp__github", "Teleport"],
-        "deny": ["Bash(git push *)", "Read(./private/**)"],
+        "deny": ["Bash(git push *)", "Read(./private)", "Edit(generated/)"],
     }
     machine.write(".claude/settings.json", json.dumps({"permissions": permissions}))
     assert "--import-rules" in machine.cli("connect", "claude-code").stderr
@@ -23,6 +23,7 @@ def test_claude_codes_rules_come_over_once_and_hold_for_its_seats_only(console, 
     assert rules == [
         ("deny", "git push *"),
         ("deny", "private/**"),
+        ("deny", "**/generated/"),
         ("allow", "npm run test *"),
         ("allow", "https://example.com/*", "http://example.com/*"),
         ("allow", "mcp.github.*"),

@@ -102,6 +102,13 @@ def test_a_file_that_cannot_be_read_is_named_and_nothing_changes(console, machin
     assert (files_of(machine), console.items("/connections")) == ({path: text.encode()}, [])
 
 
+def test_a_damaged_record_of_the_connection_does_not_stand_in_the_way_of_removing_it(console, machine):
+    machine.cli("connect", "gemini")
+    (console.home / "hosts/gemini.json").write_text("{")
+    machine.cli("connect", "gemini", "--remove")
+    assert json.loads((machine.home / ".gemini/settings.json").read_text()) == {}
+
+
 def test_confined_is_refused_where_the_sandbox_cannot_start(console, machine):
     no_namespaces = [shutil.which("bwrap"), "--unshare-user", "--disable-userns", "--dev-bind", "/", "/"]
     command = [*no_namespaces, *COMMAND, "connect", "gemini", "--confined"]

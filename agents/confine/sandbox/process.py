@@ -5,6 +5,7 @@ import os
 import select
 import signal
 import subprocess
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -92,9 +93,9 @@ class _Sandbox:
     def __init__(self, view: View, command: str, limits: Limits, bridge: int | None) -> None:
         self.init = 0
         with ExitStack() as lent, ExitStack() as held:
-            self._report = held.enter_context(_memory_file(b""))
+            self._report = held.enter_context(_nameless_file(b""))
             files = {path: lent.enter_context(file).fileno() for path, file in _files(view)}
-            seccomp = lent.enter_context(_memory_file(seccomp_filter(os.uname().machine))).fileno()
+            seccomp = lent.enter_context(_nameless_file(seccomp_filter(os.uname().machine))).fileno()
             arguments = [*outer_arguments(view, bridge), *inner_arguments(view, files), "--seccomp", str(seccomp)]
             arguments += ["--info-fd", str(self._report.fileno()), "/bin/bash", "-c", INIT, "sandbox", command]
             arguments += [str(limits.threads), str(limits.written // 1024), "" if bridge is None else str(bridge)]
@@ -151,13 +152,14 @@ class _Sandbox:
 def _files(view: View) -> Iterator[tuple[str, IO[bytes]]]:
     for path in SETTINGS_FILES:
         if os.access(path, os.R_OK):
-            yield path, _memory_file(Path(path).read_bytes())
+            yield path, _nameless_file(Path(path).read_bytes())
     for path, text in view.files.items():
-        yield path, _memory_file(os.fsencode(text))
+        yield path, _nameless_file(os.fsencode(text))
 
 
-def _memory_file(content: bytes) -> IO[bytes]:
-    file = open(os.memfd_create("sandbox"), "r+b", buffering=0)  # noqa: SIM115
+def _nameless_file(content: bytes) -> IO[bytes]:
+    # Not `os.memfd_create`, which a Python that was built for old C libraries lacks. Conda's is one.
+    file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
     file.write(content)
     file.seek(0)
     return file

@@ -4,6 +4,8 @@ import signal
 
 import pytest
 
+from agents import sealing
+from agents.errors import Conflict
 from tests import keyrings
 from tests.keyrings import entries, lock
 from tests.vault.checks import refused
@@ -66,6 +68,15 @@ def test_a_rotation_leaves_only_the_new_key_in_the_keyring(daemon, put):
     masterkey.discard(new)
     store.start()
     assert (entries(), store.reveal_locally("MAIL")) == ([f"master-key-{new.id}"], VALUE)
+
+
+def test_a_rotation_that_cannot_remove_the_old_key_says_that_the_new_one_is_in_use(daemon, put, tmp_path):
+    put("MAIL", VALUE)
+    lock()
+    with pytest.raises(Conflict, match="new key is in use"):
+        sealing.rotate(sealing.Choice(key_file=str(tmp_path / "new.key")))
+    store.start()
+    assert store.reveal_locally("MAIL") == VALUE
 
 
 def test_a_locked_keyring_seals_the_vault_and_says_so(daemon, put):

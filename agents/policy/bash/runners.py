@@ -7,12 +7,12 @@ from collections.abc import Sequence
 
 # Their words, with "_" for an operand that comes before the command.
 _FORMS = """
-    bun x, bundle exec, bunx, caffeinate, chronic, chrt _, conda run, direnv exec _, docker exec _, docker run _,
-    dotenv, dotenv run, fakeroot, git bisect run, git rebase, git submodule foreach, gtimeout _, hatch run,
-    kubectl exec _, ltrace, mamba run, micromamba run, mise exec, nix develop, nix-shell, npm exec, npx, nsenter,
-    parallel, pdm run, pipenv run, pipx run, pixi run, pnpm dlx, pnpm exec, podman exec _, podman run _, poetry run,
-    prlimit, runuser, sg _, ssh _, strace, su _, unbuffer, unshare, uv run, uv tool run, uvx, xvfb-run, yarn dlx,
-    yarn exec
+    bun x, bundle exec, bunx, caffeinate, chronic, chrt _, conda run, direnv exec _, docker compose exec _,
+    docker compose run _, docker exec _, docker run _, dotenv, dotenv run, fakeroot, git bisect run, git rebase,
+    git submodule foreach, gtimeout _, hatch run, kubectl exec _, ltrace, mamba run, micromamba run, mise exec,
+    nix develop, nix-shell, npm exec, npx, nsenter, parallel, pdm run, pipenv run, pipx run, pixi run, pnpm dlx,
+    pnpm exec, podman exec _, podman run _, poetry run, prlimit, runuser, sg _, ssh _, strace, su _, unbuffer, unshare,
+    uv run, uv tool run, uvx, xvfb-run, yarn dlx, yarn exec
 """
 FORMS = tuple(form.split() for form in _FORMS.split(","))
 PROGRAMS = frozenset(form[0] for form in FORMS)

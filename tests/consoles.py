@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 from collections import deque
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
@@ -107,6 +108,15 @@ class Console(Program):
         found = next(filter(None, links), None)
         assert found, self.log.read_text()
         self.first_link, self.url, self.port = found[0], found[1], int(found[2])
+
+    def stored_bytes(self):
+        """All that is in the data folder. A running console's drafts come and go meanwhile."""
+        stored = b""
+        for folder, _, names in os.walk(self.home):
+            for path in (Path(folder, name) for name in names):
+                with suppress(FileNotFoundError):
+                    stored += path.read_bytes() if path.is_file() else b""
+        return stored
 
     def add_worker(self, *options, input=""):
         self.workers.append(Worker(self, *options))

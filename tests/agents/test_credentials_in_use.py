@@ -78,7 +78,7 @@ def test_an_agent_gets_its_data_and_the_token_is_nowhere_else(console, agent, ap
     assert "3 orders for Bearer [redacted:API]" in done["result"]["text"]
     assert console.call("GET", "/secrets/API")["last_used"]
     assert token not in json.dumps([card, done]) + console.cli("audit", "export").stdout + console.log.read_text()
-    assert not any(token.encode() in path.read_bytes() for path in console.home.rglob("*") if path.is_file())
+    assert token.encode() not in console.stored_bytes()
 
 
 def test_the_placeholder_aimed_at_a_second_server_sends_nothing(console, agent, api, other):

@@ -29,4 +29,4 @@ def test_a_value_stored_today_is_masked_in_older_events_until_they_are_erased(ow
 
     console.cli("audit", "erase", *holding)
     assert console.items("/vault/exposures") == []
-    assert not any(b"Lm20xZ" in path.read_bytes() for path in console.home.rglob("*") if path.is_file())
+    assert b"Lm20xZ" not in console.stored_bytes()

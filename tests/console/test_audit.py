@@ -94,7 +94,7 @@ def test_erasing_an_actions_events_leaves_its_text_nowhere_in_the_data_folder(ow
 
     assert own_console.items("/audit", q="slipped-9471") == []
     assert (seat.wait(action)["status"], seat.wait(action)["undo"]) == ("succeeded", "none")
-    stored = b"".join(path.read_bytes() for path in own_console.home.rglob("*") if path.is_file())
+    stored = own_console.stored_bytes()
     assert b"slipped-9471" not in stored
     assert b"hush-2208" not in stored
     assert "erased on record: 3" in own_console.cli("audit", "verify").stdout

@@ -26,7 +26,7 @@ def test_with_a_keyring_the_token_is_in_no_file_and_rotation_replaces_its_entry(
         rotated = desktop.cli("token", "--rotate").stdout.strip()
         assert desktop.cli("token").stdout.strip() == rotated != desktop.token
         assert keyrings.entries() == ["operator-token"]
-        stored = b"".join(path.read_bytes() for path in desktop.home.rglob("*") if path.is_file())
+        stored = desktop.stored_bytes()
         assert desktop.token.encode() not in stored
         assert rotated.encode() not in stored
 

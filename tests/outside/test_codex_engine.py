@@ -21,7 +21,7 @@ from tests.outside.programs import node_program
 ONE_PIXEL = "R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7"
 
 
-@pytest.mark.parametrize("scenario", ["gated", "pictured", "toolless", "signed_out_then_cancelled"])
+@pytest.mark.parametrize("scenario", ["gated pictured", "toolless", "signed_out_then_cancelled"])
 def test_the_real_codex_as_an_engine(scenario, tmp_path):
     offline = ["bwrap", "--unshare-net", "--dev-bind", "/", "/", "--die-with-parent"]
     done = subprocess.run([*offline, sys.executable, "-m", __name__, scenario, tmp_path], cwd=ROOT, capture_output=True)
@@ -88,7 +88,7 @@ def signed_out_then_cancelled(crews, folder):
     assert not Path("/proc", (folder / "pid").read_text().strip()).exists()
 
 
-def main(scenario, folder):
+def main(scenarios, folder):
     assert [name for _, name in socket.if_nameindex()] == ["lo"], "Codex runs only in a namespace with no network"
     for name in (".codex", "bin"):
         (folder / name).mkdir()
@@ -101,8 +101,10 @@ def main(scenario, folder):
     path = os.pathsep.join([str(folder / "bin"), os.environ["PATH"]])
     environment = {"HOME": str(folder), "CODEX_HOME": str(folder / ".codex"), "PATH": path, "OPENAI_API_KEY": "none"}
     with Console(folder, **environment) as console, ModelServer() as server:
-        scenario(Crews(console, server, "codex"), folder)
+        for scenario in scenarios.split():
+            server.requests.clear()
+            globals()[scenario](Crews(console, server, "codex"), folder)
 
 
 if __name__ == "__main__":
-    main(globals()[sys.argv[1]], Path(sys.argv[2]))
+    main(sys.argv[1], Path(sys.argv[2]))

@@ -6,6 +6,7 @@ import os
 import threading
 from collections.abc import Callable
 
+from pydantic import ValidationError
 from pydantic_ai import exceptions, messages, models
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.settings import ModelSettings
@@ -27,7 +28,8 @@ def ask(model: Model, prompt: Prompt, on_words: Callable[[str], None], stopped: 
         client = _client(model)
         _settle(type(client))
         response = connections.complete(_stream(client, prompt, on_words), stopped)
-    except (exceptions.AgentRunError, exceptions.UserError) as error:
+    # The libraries trip with the last two over a reply of another shape than they expect.
+    except (exceptions.AgentRunError, exceptions.UserError, AttributeError, ValidationError) as error:
         raise failures.explain(error, model, prompt) from None
     failures.require_finished(response, model)
     counts = response.usage
@@ -37,7 +39,7 @@ def ask(model: Model, prompt: Prompt, on_words: Callable[[str], None], stopped: 
     return Reply(
         text=response.text or "",
         calls=translation.calls(response),
-        usage=usage if counts.total_tokens else None,
+        usage=usage if counts.input_tokens else None,
         native=translation.native(response),
         cut_short=response.finish_reason == "length",
         cost=None if charged is None else float(charged),

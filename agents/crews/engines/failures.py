@@ -11,13 +11,16 @@ from vault import store
 MOST_QUOTED = 300
 
 BROKE_OFF = "The reply from {provider} broke off."
+# The finish reasons of a server that could not go on. The library knows only the first, and not from every provider.
+GIVEN_UP = {"error", "abort", "insufficient_system_resource"}
 
 
 def require_finished(response: messages.ModelResponse, model: Model) -> None:
     """Half a reply must not end a run, nor have its calls carried out."""
     if response.finish_reason == "content_filter":
         raise NoReply("refused", f"{model.name} declined to answer. Reword the task, or use another model.")
-    if response.finish_reason == "error" or (response.finish_reason is None and response.state != "complete"):
+    unfinished = response.finish_reason is None and response.state != "complete"
+    if unfinished or {response.finish_reason, (response.provider_details or {}).get("finish_reason")} & GIVEN_UP:
         raise Passing("cut_off", BROKE_OFF.format(provider=model.provider.name))
 
 
@@ -62,7 +65,7 @@ def _cause(error: Exception) -> tuple[type[NoReply], str, str]:
         case exceptions.ModelUnavailableError():
             return Passing, "provider_error", "{provider} is overloaded or down."
         case exceptions.ModelEmptyResponseError():
-            return Passing, "provider_error", "{provider} sent an empty reply."
+            return Passing, "provider_error", "{provider} sent an empty reply. If it always does, check its URL."
         # The providers' own clients try a conflict again. An error within a stream may come with no status at all.
         case (
             exceptions.ModelServerError()

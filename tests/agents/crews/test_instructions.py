@@ -1,5 +1,9 @@
 import pytest
 
+from tests.modes import sqlite_only
+
+pytestmark = sqlite_only
+
 HIDDEN = "".join(chr(0xE0000 + ord(letter)) for letter in "hidden")
 
 

@@ -177,6 +177,19 @@ def test_a_turn_that_broke_off_is_asked_again_and_none_of_it_is_kept(crews, seat
     assert run["spent"]["actions"] == 0
 
 
+@pytest.mark.parametrize(
+    ("body", "code"),
+    [
+        ([1], "bad_reply"),
+        *(({"choices": [{"message": {"content": "Half"}, "finish_reason": r}]}, "cut_off") for r in ("error", "abort")),
+    ],
+)
+def test_what_a_server_sends_in_place_of_a_reply_is_none(crews, console, model, body, code):
+    crews.provide("openai-compatible")
+    model.script = in_order(Whole(body))
+    assert console.call("POST", "/providers/scripted/test", {"model": "any"})["error"]["code"] == code
+
+
 def test_a_name_that_the_library_will_not_send_is_named_as_the_cause(crews, console):
     crews.provide("openrouter")
     error = console.call("POST", "/providers/scripted/test", {"model": "gpt-4o"})["error"]

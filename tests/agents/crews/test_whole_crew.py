@@ -4,6 +4,7 @@ import pytest
 
 from tests.crews import Crews
 from tests.models import Say, call, in_order
+from tests.modes import Mode, sqlite_only
 
 REPOSITORY = {
     "price.sh": "echo $(($1 - $2))\n",
@@ -29,7 +30,9 @@ def script(asked):
     return children.get(asked.task, lead)(asked)
 
 
-@pytest.mark.parametrize("kind", ["openai", "anthropic"])
+# Each format once and each mode once. The marker leaves the choice of modes to this test.
+@sqlite_only
+@pytest.mark.parametrize(("kind", "run_mode"), [("anthropic", Mode.DEFAULT.value), ("openai", Mode.SCALED.value)])
 def test_a_lead_and_two_children_fix_a_repository_through_an_approval_a_restart_and_a_budget_stop(
     own_console, model, kind
 ):

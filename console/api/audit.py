@@ -20,6 +20,7 @@ router = Router()
 
 Seq = Annotated[int, Field(ge=0, lt=2**63)]
 EXPORTS = {"jsonl": (export.jsonl, "application/x-ndjson"), "csv": (export.csv, "text/csv; charset=utf-8")}
+_FILE = {"responses": {200: {"description": "The events.", "content": {kind: {} for _, kind in EXPORTS.values()}}}}
 
 
 class EventOut(BaseModel):
@@ -71,7 +72,7 @@ def read_histogram(request: HttpRequest, q: str = "") -> Json:
     return {"items": histogram.histogram(q), "next": None}
 
 
-@router.get("/audit/export")
+@router.get("/audit/export", openapi_extra=_FILE)
 def export_audit(request: HttpRequest, q: str = "", format: Literal["jsonl", "csv"] = "jsonl") -> StreamingHttpResponse:
     """Oldest first. Only JSON Lines with no search can be verified."""
     chunks, content_type = EXPORTS[format]

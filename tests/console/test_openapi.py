@@ -1,8 +1,14 @@
-"""Generated requests get no server error, and no reply that the OpenAPI description does not have."""
+"""Generated requests get no server error, and no reply that the OpenAPI description does not have.
 
+No generated text is ever used as an address, a command or a folder: `Scene` puts the test's own in its place.
+"""
+
+import itertools
 import json
 import re
+from contextlib import ExitStack
 
+import pytest
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
@@ -15,43 +21,99 @@ from schemathesis.specs.openapi.checks import (
 )
 
 from console.api.root import api
+from tests.agents.connectors.scripted import Script
+from tests.agents.connectors.upstreams import Site
 from tests.consoles import Console
+from tests.runners import Runner
+from tests.sites import site
 
 CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
+EFFORT = settings(max_examples=6, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
 SEATS_OWN = ("POST /api/v1/actions", "POST /api/v1/hooks")
-# Given generated text, these would connect to it, run it or write a file there; or they would end the test's own token.
-LEFT_OUT = re.compile(
-    r"(POST|PUT|PATCH) /api/v1/(connectors|providers|runners|push|proxy|vault/(init|rotate|unlock)|token)"
-)
+# These go last, to leave the other routes something to answer.
+ENDINGS = re.compile(r"^DELETE|/(retire|rotate|revoke|end|cancel|stop)$")
+KNOWN = "known"
 
 
-def test_generated_requests_get_described_replies(tmp_path):
-    with Console(tmp_path) as console:
-        seat = console.seat(name="known", files={"a.txt": "one\n"})
-        action = seat.act("files.delete", path="a.txt")
-        existing = {"name": seat.name, "action_id": action["id"], "run_id": action["run"]}
-        schema = schemathesis.openapi.from_dict(console.call("GET", "/openapi.json"))
-        operations = [found.ok() for found in schema.get_all_operations()]
-        # What ends the seat, the run or the action goes last, to leave the other routes something to answer.
-        for operation in sorted(
-            operations, key=lambda each: each.label.endswith(("retire", "rotate", "/end", "cancel", "stop"))
-        ):
-            if not LEFT_OUT.match(operation.label):
-                token = seat.token if operation.label in SEATS_OWN else console.token
-                try_out(operation, console.url, token, existing)
+class Scene:
+    """A console with one of everything, and what stands in for each address, command and path in a request."""
+
+    def __init__(self, console, web, upstream, runner):
+        self.console, self.token = console, console.token
+        self.seat = console.seat(name=KNOWN, files={"a.txt": "one\n"})
+        action = self.seat.act("files.delete", path="a.txt")
+        provider = {"kind": "openai-compatible", "url": web.url}
+        connector = {"url": upstream.choices["url"], "command": [], "env": {}, "cwd": ""}
+        console.call("PUT", f"/secrets/{KNOWN}", {"value": "a value to store"})
+        console.call("PUT", f"/providers/{KNOWN}", provider)
+        console.call("POST", "/connectors", {"name": KNOWN, **connector})
+        console.call("POST", "/runners", {"name": KNOWN, "address": runner.address, "code": runner.code})
+        task = {"seat": KNOWN, "model": f"{KNOWN}/small", "cron": "0 0 29 2 *", "timezone": "UTC", "task": "rest"}
+        self.existing = task | {
+            "name": KNOWN,
+            "args": {"path": "a.txt"},
+            "action_id": action["id"],
+            "digest": console.card(action)["digest"],
+            "run_id": console.call("POST", "/runs", {name: task[name] for name in ("seat", "model", "task")})["id"],
+            "schedule_id": console.call("POST", "/schedules", task)["id"],
+        }
+        self.new_names = (f"new{number}" for number in itertools.count())
+        # These are set whether generated or not, since one that is left out may default to another host.
+        self.forced = {"/api/v1/providers": provider, "/api/v1/connectors": connector}
+        self.pinned = {
+            "url": web.url,
+            "urls": [f"json://{web.host}/"],
+            "address": runner.address,
+            "key_file": str(console.folder / "next.key"),
+            "workspace": str(self.seat.workspace),
+            "toolchains": [],
+            "apps": [],
+            "tool": "files.read",
+        }
+
+    def send(self, case, on_what_exists):
+        for part in (case.path_parameters, case.query, case.body):
+            if isinstance(part, dict):
+                given = self.pinned | (self.existing if on_what_exists else {})
+                part |= {name: given[name] for name in given.keys() & part.keys()}
+                part.pop("wait", None)
+        if isinstance(case.body, dict):
+            case.body |= self.forced.get(case.path.removesuffix("/{name}"), {})
+            if case.body.get("name") == KNOWN:
+                case.body["name"] = next(self.new_names)
+        token = self.seat.token if case.operation.label in SEATS_OWN else self.token
+        reply = case.call_and_validate(self.console.url, headers={"Authorization": f"Bearer {token}"}, checks=CHECKS)
+        if case.path == "/api/v1/token/rotate":
+            self.token = reply.json()["token"]
 
 
-def try_out(operation, url, token, existing):
-    cases = st.one_of(operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode)
+@pytest.fixture
+def scene(tmp_path):
+    with (
+        Console(tmp_path) as console,
+        site() as web,
+        Runner(tmp_path / "runner") as runner,
+        ExitStack() as cleanup,
+    ):
+        upstream = Site(Script(tmp_path))
+        cleanup.callback(upstream.stop)
+        upstream.script.offer("echo")
+        yield Scene(console, web, upstream, runner)
 
-    @settings(max_examples=8, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
-    @given(cases, st.booleans())
+
+def test_generated_requests_get_described_replies(scene):
+    config = schemathesis.Config.from_dict({"generation": {"with-security-parameters": False}})
+    schema = schemathesis.openapi.from_dict(scene.console.call("GET", "/openapi.json"), config=config)
+    operations = [found.ok() for found in schema.get_all_operations()]
+    for operation in sorted(operations, key=lambda each: bool(ENDINGS.search(each.label))):
+        try_out(operation, scene)
+
+
+def try_out(operation, scene):
+    @EFFORT
+    @given(st.one_of(operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode), st.booleans())
     def send(case, on_what_exists):
-        if on_what_exists and case.path_parameters:
-            case.path_parameters |= {name: existing[name] for name in existing.keys() & case.path_parameters.keys()}
-        if case.query:
-            case.query.pop("wait", None)
-        case.call_and_validate(base_url=url, headers={"Authorization": f"Bearer {token}"}, checks=CHECKS)
+        scene.send(case, on_what_exists)
 
     send()
 

@@ -95,7 +95,8 @@ def of(seats: Sequence[Seat]) -> list[Activity]:
     shown = dict(Seat.objects.filter(id__in=chosen).values_list("id", newest))
     shown |= in_hand | {seat: oldest for seat, (_, oldest) in pending.items()}
     found = brief(Action.objects.all()).in_bulk([shown[seat] for seat in chosen if shown[seat]])
-    driven = Run.objects.filter(built_in=True, ended=None, conversation__paused=False).values_list("seat", flat=True)
+    under_way = Run.objects.filter(built_in=True, ended=None, conversation__paused=False)
+    driven = set(under_way.values_list("seat", flat=True))
     counts = _ledger(settings.HOME).counts(chosen, now)
 
     def activity(seat: Seat) -> Activity:

@@ -2,7 +2,6 @@ from datetime import timedelta
 
 import pytest
 
-import console.workers.app  # noqa: F401
 from agents import actions, approvals, expiry, gate, kept_homes, lifecycle, seats, standing, telling, undo, worker
 from agents.crews.models import Conversation, Message, Role
 from agents.errors import Conflict, NotFound, Uncertain

@@ -7,7 +7,6 @@ from django.utils import timezone
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-import console.workers.app  # noqa: F401
 from agents import actions, approvals, gate, ids, lifecycle, runs, seats, standing, sweep, worker
 from agents.errors import Conflict
 from agents.models import Action, Run

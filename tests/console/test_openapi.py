@@ -110,8 +110,10 @@ def test_generated_requests_get_described_replies(scene):
 
 
 def try_out(operation, scene):
+    cases = st.one_of(operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode)
+
     @EFFORT
-    @given(st.one_of(operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode), st.booleans())
+    @given(cases, st.booleans())
     def send(case, on_what_exists):
         scene.send(case, on_what_exists)
 

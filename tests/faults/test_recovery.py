@@ -3,7 +3,6 @@
 import pytest
 from django.db import OperationalError, connection
 
-import console.workers.app  # noqa: F401
 from agents import actions, gate, seats, standing, sweep, worker
 from agents.confine import journal
 from agents.models import Action

@@ -151,3 +151,4 @@ holder.parentElement.addEventListener("htmx:beforeSend", ({ detail: { xhr, reque
 });
 
 show();
+rowOf(current)?.scrollIntoView({ block: "nearest" });

@@ -2,7 +2,7 @@ import json
 import socket
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 MIB = 1024 * 1024
@@ -89,16 +89,20 @@ texts = st.text(st.characters(), max_size=20) | st.sampled_from(
 names = st.sampled_from(["path", "text", "old", "new", "to", "glob", "pattern", "offset", "limit"])
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=200)
-@given(st.sampled_from(["read", "list", "search", "create", "edit", "move", "delete"]), st.data())
-def test_no_call_of_a_file_tool_breaks_the_gate(console, seat, verb, data):
-    console.call("PATCH", f"/seats/{seat.name}", {"preset": "autonomous"})
-    (tool,) = [tool for tool in console.items(f"/seats/{seat.name}/tools") if tool["name"] == f"files.{verb}"]
-    args = {name: data.draw(texts) for name in tool["arguments"].get("required", ())}
-    args |= data.draw(st.dictionaries(names, texts | st.integers(), max_size=1))
+def test_no_call_of_a_file_tool_breaks_the_gate(console):
+    seat = console.seat(files={"a.txt": "one\n"}, preset="autonomous")
+    tools = [tool for tool in console.items(f"/seats/{seat.name}/tools") if tool["name"].startswith("files.")]
 
-    reply = seat.api.post("/actions", content=json.dumps({"tool": tool["name"], "args": args}))
+    @settings(max_examples=200)
+    @given(st.sampled_from(tools), st.data())
+    def call(tool, data):
+        args = {name: data.draw(texts) for name in tool["arguments"].get("required", ())}
+        args |= data.draw(st.dictionaries(names, texts | st.integers(), max_size=1))
 
-    assert reply.status_code in (200, 422)
-    if reply.is_success and reply.json()["error"]:
-        assert reply.json()["error"]["code"] not in ("gate_error", "broke_off")
+        reply = seat.api.post("/actions", content=json.dumps({"tool": tool["name"], "args": args}))
+
+        assert reply.status_code in (200, 422)
+        if reply.is_success and (error := reply.json()["error"]):
+            assert error["code"] not in ("gate_error", "broke_off")
+
+    call()

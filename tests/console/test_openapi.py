@@ -23,7 +23,7 @@ from schemathesis.specs.openapi.checks import (
 from console.api.root import api
 from tests.agents.connectors.scripted import Script
 from tests.agents.connectors.upstreams import Site
-from tests.consoles import Console
+from tests.consoles import PATIENCE_SECONDS, Console
 from tests.runners import Runner
 from tests.sites import site
 
@@ -82,7 +82,8 @@ class Scene:
             if case.body.get("name") == KNOWN:
                 case.body["name"] = next(self.new_names)
         token = self.seat.token if case.operation.label in SEATS_OWN else self.token
-        reply = case.call_and_validate(self.console.url, headers={"Authorization": f"Bearer {token}"}, checks=CHECKS)
+        headers = {"Authorization": f"Bearer {token}"}
+        reply = case.call_and_validate(self.console.url, headers=headers, checks=CHECKS, timeout=PATIENCE_SECONDS)
         if case.path == "/api/v1/token/rotate":
             self.token = reply.json()["token"]
 

@@ -38,16 +38,14 @@ def run(disk, log, seed, kills, mode):
         for number, (name, kill, restart) in enumerate(turns[:kills]):
             _let_work(workload, choices)
             if number % CYCLE == ROOM_COMES_BACK:
-                with _full(disk, workload, choices):
+                with _full(disk, workload, choices, servers):
                     figures["full disks"] += 1
-                _revive(servers)
                 # With neither the console nor a worker restarted, it must work again.
                 _succeed(workload)
             if number % CYCLE == KILLED_WHILE_FULL:
-                with _full(disk, workload, choices):
+                with _full(disk, workload, choices, servers):
                     figures["full disks"] += 1
                     kill()
-                _revive(servers)
             else:
                 kill()
             restart()
@@ -77,15 +75,9 @@ def _start(cleanup, disk, folder, log, mode):
     return console, [("the server", console.kill, console.launch), *workers, *others], servers
 
 
-def _revive(servers):
-    """PostgreSQL shuts itself down when its log has no room."""
-    for server in servers:
-        server.start()
-
-
-def _let_work(workload, choices):
+def _let_work(workload, choices, unless=lambda: False):
     goal = workload.replies + choices.randint(1, MOST_REPLIES_BETWEEN_FAULTS)
-    until(lambda: workload.check_running() or workload.replies >= goal)
+    until(lambda: workload.check_running() or workload.replies >= goal or unless())
 
 
 def _succeed(workload):
@@ -93,7 +85,7 @@ def _succeed(workload):
 
 
 @contextmanager
-def _full(disk, workload, choices):
+def _full(disk, workload, choices, servers):
     assert os.path.ismount(disk) and shutil.disk_usage(disk).total == DISK_BYTES, "only the trial's own disk is filled"
     with tempfile.TemporaryFile(dir=disk, buffering=0) as ballast:
         with suppress(OSError):
@@ -101,5 +93,8 @@ def _full(disk, workload, choices):
                 pass
         ballast.truncate(ballast.tell() - choices.randrange(MOST_SPARE_BYTES))
         any(workload.seats[0].post("files.list", {}).is_server_error for _ in range(MOST_PROBES))
-        _let_work(workload, choices)
+        # PostgreSQL shuts itself down when its log has no room, and each reply then takes as long as it is waited for.
+        _let_work(workload, choices, unless=lambda: any(server.process.poll() is not None for server in servers))
         yield
+    for server in servers:
+        server.start()

@@ -12,6 +12,8 @@ import threading
 import time
 from typing import Literal, TypeVar
 
+from pydantic import Field
+
 from agents.runner.messages import Count, Hex, Message, Pairing
 
 CODE_SECONDS = 300
@@ -26,7 +28,8 @@ class ConsoleClaim(Message):
 
 class RunnerClaim(Message):
     key: Hex
-    epoch: Count
+    # With room to advance, or it could not be revoked.
+    epoch: int = Field(ge=0, lt=2**30)
     # The last of its receipts so far, from which the console follows the chain.
     seq: Count
     head: Hex

@@ -2,6 +2,7 @@ import json
 from contextlib import suppress
 
 import orjson
+import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from hypothesis import given
 from hypothesis import strategies as st
@@ -94,6 +95,11 @@ def test_a_proof_cannot_be_sent_back_as_the_other_sides():
     proof = console.vouch(ConsoleClaim(key="0" * 64))
     assert runner.believed(ConsoleClaim, proof)
     assert console.believed(RunnerClaim, proof) is None
+
+
+def test_a_runner_cannot_claim_an_epoch_that_the_database_could_not_advance():
+    with pytest.raises(ValueError):
+        RunnerClaim(key="0" * 64, epoch=2**31 - 1, seq=0, head="0" * 64)
 
 
 VALUES = {"ONE": "correct-horse-battery", "LINES": "first line\nsecond line\nthird"}

@@ -69,8 +69,8 @@ def test_an_agents_text_cannot_command_the_terminal(console, seat):
 
 
 def test_a_failure_is_one_line_with_the_next_step(console):
-    for arguments, step in ((["seat", "show", "nobody"], "seat list"), (["seat", "create"], "--help")):
-        done = console.cli(*arguments, check=False)
+    for line, step in {"seat show nobody": "seat list", "seat create": "--help", "stauts": "'status'"}.items():
+        done = console.cli(*line.split(), check=False)
 
         assert done.returncode != 0
         assert done.stderr.count("\n") == 1

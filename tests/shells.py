@@ -5,7 +5,6 @@ import stat
 import subprocess
 import sys
 import tempfile
-import time
 import traceback
 import warnings
 from dataclasses import dataclass, field, replace
@@ -117,13 +116,6 @@ def processes_with(word):
         except OSError:
             continue
     return found
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        os.sched_yield()
 
 
 def as_every_user(test):

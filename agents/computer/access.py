@@ -1,6 +1,7 @@
 """The run's computer, as far as one action may use it. While the operator has control, that is not at all."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -87,7 +88,7 @@ class RunComputer:
         assert machine.browser
         machine.browser.perimeter.judge, machine.browser.perimeter.reach = self._judge(machine), self.reach
         # The gate lets no action of a barred seat get this far.
-        machine.browser.perimeter.set_barred(False)
+        machine.browser.perimeter.set_barred(False, time.monotonic())
         machine.shown = machine.browser
         return machine.browser
 

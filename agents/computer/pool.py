@@ -55,6 +55,7 @@ def sweep() -> None:
     """Close the computers that are done with, and take the network from those whose seats may not act."""
     if not _machines:
         return
+    as_of = time.monotonic()
     machines, unneeded, installation = list(_machines.values()), _unneeded(), Installation.objects.get()
     runs = Run.objects.select_related("seat").in_bulk([machine.run.id for machine in machines])
     for machine in machines:
@@ -64,7 +65,7 @@ def sweep() -> None:
             continue
         if machine.browser:
             barred = Standing(run.seat, run, installation).barred or lineage.of(run).barred
-            machine.browser.perimeter.set_barred(bool(barred))
+            machine.browser.perimeter.set_barred(bool(barred), as_of)
         spent = not machine.screen or time.monotonic() - machine.last_used > IDLE_SECONDS
         if spent and machine in unneeded:
             _close(machine)

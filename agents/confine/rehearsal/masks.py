@@ -6,6 +6,7 @@ credential file the version that git holds and would show anyway, and for a deni
 
 import os
 import stat
+from bisect import bisect_left
 from pathlib import Path
 
 from agents.confine import paths
@@ -23,10 +24,10 @@ def lay_masks(layer: Path, workspace: Path, git: Git, denied: Denied | None) -> 
     for hidden in find_hidden(workspace, denied):
         if hidden.repository not in indexes:
             folder = own_folder(workspace / hidden.repository)
-            indexes[hidden.repository] = folder, tracked(git, folder)
-        folder, index = indexes[hidden.repository]
+            indexes[hidden.repository] = folder, (index := tracked(git, folder)), sorted(index)
+        folder, index, in_order = indexes[hidden.repository]
         name = hidden.path.removeprefix(hidden.repository)
-        names = [each for each in index if each.startswith(f"{name}/")] if hidden.is_folder else {name} & index.keys()
+        names = _below(name, in_order) if hidden.is_folder else {name} & index.keys()
         if not names:
             mask.remove(hidden.path)
         elif hidden.is_folder:
@@ -38,6 +39,11 @@ def lay_masks(layer: Path, workspace: Path, git: Git, denied: Denied | None) -> 
             elif hidden.is_folder or not _holds(workspace, path, index[name].blob):
                 mask.replace(path, git.blob(folder, index[name].blob))
     return mask.finish()
+
+
+def _below(folder: str, in_order: list[str]) -> list[str]:
+    # "0" is the character that follows "/".
+    return in_order[bisect_left(in_order, f"{folder}/") : bisect_left(in_order, f"{folder}0")]
 
 
 def _holds(workspace: Path, path: str, blob: str) -> bool:

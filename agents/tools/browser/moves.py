@@ -3,7 +3,7 @@
 import asyncio
 import re
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from playwright.async_api import ElementHandle, Error
 from playwright.async_api import TimeoutError as TimedOut
@@ -20,22 +20,26 @@ READY_MILLISECONDS = 3000
 _PROXY_STATUSES = (403, 502)
 
 # Keystrokes go wherever the focus is, which another frame can take. This writes into the one document or nowhere.
+_WRITE = """(field, text) => {
+  field.focus()
+  field.select()
+  return field.getRootNode().activeElement === field && field.ownerDocument.execCommand("insertText", false, text)
+}"""
+_WRITE_TEXT = f"""(field, text) => field.matches(":is(input, textarea):read-write")
+  && ["text", "textarea", "search", "email", "password", "url", "tel"].includes(field.type)
+  && ({_WRITE})(field, text)"""
 # With `autocomplete` off, going back to the page does not bring the value back into an unmarked field.
-_WRITE_SECRET = """(field, [text, mark]) => {
+_WRITE_SECRET = f"""(field, [text, mark]) => {{
   if (!field.matches("input, textarea")) return false
   field.setAttribute(mark, "")
   field.setAttribute("autocomplete", "off")
   field.style.setProperty("-webkit-text-security", "disc", "important")
-  field.focus()
-  field.select()
-  if (field.getRootNode().activeElement !== field) return false
-  field.ownerDocument.execCommand("insertText", false, text)
-  if (field.value === text) return true
+  if (({_WRITE})(field, text) && field.value === text) return true
   field.value = ""
   return false
-}"""
+}}"""
 _FOCUS = "element => { element.focus(); return element.matches(':focus:not(iframe)') && !element.shadowRoot }"
-_STATE = "(element, mark) => [element.hasAttribute(mark), element.matches(':disabled, [readonly]')]"
+_LOCKED = "element => element.matches(':disabled, [readonly]')"
 _OPTIONS = "list => [...list.options ?? []].filter(option => !option.disabled).map(option => option.label)"
 
 
@@ -48,32 +52,23 @@ class Target:
     url: Url
     has_own_url: bool
     holds_secret: bool
-    locked: bool  # disabled or read-only
 
 
 async def locate(tab: Tab, ref: str) -> tuple[Sight, Element, Target]:
     """The page as it is now, and what the reference stands for in it. None outlives a change of role or label."""
-    holding = asyncio.ensure_future(_hold(tab, ref))
+    holding = asyncio.ensure_future(tab.locator(ref).element_handle(timeout=ANSWER_SECONDS * 1000))
     try:
         sight = await tab.look()
         if (element := sight.outline.element(ref)) is None:
             raise Failed("stale_reference", f"{ref} is gone from the page or has changed. Use browser.read.")
-        target = await holding
-        # A page may have put a secret into a field of its own accord, as one with search results does.
-        return sight, element, replace(target, holds_secret=True) if sight.outline.masks_within(ref) else target
+        handle = await holding
     finally:
         holding.cancel()
-
-
-async def _hold(tab: Tab, ref: str) -> Target:
-    handle = await tab.locator(ref).element_handle(timeout=ANSWER_SECONDS * 1000)
-    state = asyncio.ensure_future(handle.evaluate(_STATE, SECRET_MARK))
     own = await handle.owner_frame() if tab.page.main_frame.child_frames else tab.page.main_frame
-    holds_secret, locked = await state
     frame = own or tab.page.main_frame
     while frame.parent_frame and not frame.url.startswith(("http:", "https:")):
         frame = frame.parent_frame
-    return Target(handle, parse_url(frame.url), frame is own, holds_secret, locked)
+    return sight, element, Target(handle, parse_url(frame.url), frame is own, sight.outline.hides_within(ref))
 
 
 async def go_to(tab: Tab, url: Url, fragment: str) -> int:
@@ -135,7 +130,10 @@ async def click(tab: Tab, target: Target, confirm: bool) -> None:
 
 
 async def fill(target: Target, text: str) -> None:
-    _require_unlocked(target)
+    if await target.handle.evaluate(_WRITE_TEXT, text):
+        return
+    # Playwright also knows numbers, dates and editable regions, but takes several calls.
+    await _require_unlocked(target)
     try:
         await target.handle.fill(text, force=True, timeout=0)
     except Error:
@@ -143,7 +141,7 @@ async def fill(target: Target, text: str) -> None:
 
 
 async def fill_with_secrets(tab: Tab, target: Target, text: str, values: dict[str, str]) -> None:
-    _require_unlocked(target)
+    await _require_unlocked(target)
     tab.typed_secrets |= values
     # An error's message could quote the text.
     with suppress(Error):
@@ -153,7 +151,7 @@ async def fill_with_secrets(tab: Tab, target: Target, text: str, values: dict[st
 
 
 async def select(target: Target, option: str) -> None:
-    _require_unlocked(target)
+    await _require_unlocked(target)
     if option not in await target.handle.evaluate(_OPTIONS):
         raise _not_ready("set to that: it is not a list with such an option")
     await target.handle.select_option(label=option, force=True, timeout=0)
@@ -182,8 +180,8 @@ async def operate(tab: Tab, gesture: Gesture) -> None:
                 raise Refused("bad_key", "The browser has no such key. Name one as in Enter or Control+a.") from None
 
 
-def _require_unlocked(target: Target) -> None:
-    if target.locked:
+async def _require_unlocked(target: Target) -> None:
+    if await target.handle.evaluate(_LOCKED):
         raise _not_ready("changed: it is disabled or read-only")
 
 

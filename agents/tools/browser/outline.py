@@ -44,10 +44,10 @@ class Outline:
         label, link = self._clean(label)[:MAX_LABEL_LENGTH], self._clean(node.get("url", ""))
         return Element(node["role"], label, link, framed=any(each["role"] == "iframe" for each in ancestors))
 
-    def masks_within(self, ref: str) -> bool:
-        """Whether the element shows a secret, itself or by one inside it."""
+    def hides_within(self, ref: str) -> bool:
+        """Whether the element holds a password or a secret, be it one that the page has put there."""
         around = (each.get("ref") for covered in self.covered for each in self._nodes[covered][1])
-        return ref in self.covered or ref in around
+        return self._nodes[ref][0].get("text") == HIDDEN or ref in self.covered or ref in around
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,8 @@ class Perimeter(Proxy):
         self.unreached: Problem | None = None
         # The secrets that have been typed since a page was last opened, by name.
         self.secrets: Mapping[str, Bindings] = {}
-        self._barred = False
+        # When the seat's standing was last read, and whether it was barred then.
+        self._standing = (0.0, False)
         # Where the tab has been. The operator's visits count only until they hand back.
         self._visited: set[Host] = set()
         self._visited_by_operator: set[Host] = set()
@@ -61,10 +62,11 @@ class Perimeter(Proxy):
         self._visited_by_operator.clear()
         self._drop_unbound()
 
-    def set_barred(self, barred: bool) -> None:
+    def set_barred(self, barred: bool, as_of: float) -> None:
         """A page's scripts run on between actions. While its seat may not act, only the operator's use gets out."""
-        self._barred = barred
-        if barred and not self.operated:
+        # The sweep may have read a pause just before it ended, and report it after an action has begun.
+        self._standing = max(self._standing, (as_of, barred))
+        if self._barred:
             self.drop_connections(lambda host: True)
 
     def keep_in(self, secrets: Mapping[str, Bindings]) -> None:
@@ -147,6 +149,10 @@ class Perimeter(Proxy):
     def _drop_unbound(self) -> None:
         self.drop_connections(lambda host: bool(self._secret_kept_from(host)))
 
+    @property
+    def _barred(self) -> bool:
+        return self._standing[1] and not self.operated
+
     def _require_standing(self) -> None:
-        if self._barred and not self.operated:
+        if self._barred:
             raise Refused("paused", "The seat was paused at the time.")

@@ -1,5 +1,6 @@
 """A change as the operator sees it. Every changed line is shown, no secret is, and the time is never quadratic."""
 
+import io
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
@@ -96,12 +97,15 @@ class _Patience(SequenceMatcher[str]):
 
 def _anchors(old: list[str], new: list[str]) -> list[tuple[int, int]]:
     """The longest run of unique lines that keep their order, as pairs of line numbers."""
+    # Most changes are a few lines of a long file, whose ends need no anchor.
+    head, tail = common_ends(old, new)
+    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
     old_counts, new_counts = Counter(old), Counter(new)
-    places = {line: place for place, line in enumerate(new)}
+    places = {line: place for place, line in enumerate(new, head)}
     # For each length, the run of that length that ends earliest in the new text.
     ends: list[tuple[int, int]] = []
     previous = {}
-    for old_place, line in enumerate(old):
+    for old_place, line in enumerate(old, head):
         if old_counts[line] == new_counts[line] == 1:
             pair = (old_place, places[line])
             length = bisect_left(ends, pair[1], key=lambda end: end[1])
@@ -123,8 +127,7 @@ def _extend(blocks: list[Match], block: Match) -> None:
 
 def _lines(content: str) -> list[str]:
     """Lines with their ends. Only a line feed ends one, so that a carriage return shows as part of its line."""
-    *whole, rest = content.split("\n")
-    return [*(f"{line}\n" for line in whole), *([rest] if rest else [])]
+    return io.StringIO(content).readlines()
 
 
 def _masked_lines(content: str, redactor: Redactor) -> list[str]:

@@ -1,6 +1,7 @@
 """Which files are text, and in what encoding: UTF-16 where a byte order mark says so, and otherwise UTF-8."""
 
 import codecs
+import io
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -48,12 +49,14 @@ def open_text(root: Path, path: str) -> TextIO:
         codec = encoding(head)
         if codec is None:
             raise binary(path)
-        if head.startswith(mark := BYTE_ORDER_MARK.encode(codec)):
-            os.lseek(descriptor, len(mark), os.SEEK_SET)
-    except BaseException:
+        body = head.removeprefix(BYTE_ORDER_MARK.encode(codec))
+        if len(head) < HEAD:
+            # That was all of it. Most files are spared the system calls of a stream.
+            return io.StringIO(body.decode(codec, EACH_BYTE))
+        os.lseek(descriptor, len(head) - len(body), os.SEEK_SET)
+        return open(os.dup(descriptor), encoding=codec, errors=EACH_BYTE, newline="\n")
+    finally:
         os.close(descriptor)
-        raise
-    return open(descriptor, buffering=HEAD, encoding=codec, errors=EACH_BYTE, newline="\n")
 
 
 def masked_by_line(content: str, spans: Iterable[Span]) -> str:

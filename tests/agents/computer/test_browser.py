@@ -1,4 +1,5 @@
 import base64
+import json
 import re
 import threading
 
@@ -49,6 +50,26 @@ def test_a_form_is_filled_in_and_sent(browsing):
     sent = browsing.act("browser.press", ref=ref(page, "textbox"), key="Enter")
 
     assert "n=Zo%C3%AB&s=Large" in succeeded(sent)["text"]
+
+
+def test_typing_replaces_what_any_kind_of_field_holds_and_the_page_hears_of_it(browsing):
+    fields = {
+        "<input value=old>": "",
+        "<textarea>old</textarea>": "two\nlines",
+        "<input type=number value=1>": "42",
+        "<input type=date>": "2001-02-03",
+        "<div role=textbox contenteditable>old</div>": "new",
+    }
+    heard = "oninput = ({target}) => said[target.ariaLabel] = target.value ?? target.textContent"
+    labelled = (re.sub("<\\w+", rf"\g<0> aria-label=f{place}", field, count=1) for place, field in enumerate(fields))
+    report = "<button onclick='this.after(JSON.stringify(Object.values(said)))'>Tell</button>"
+    page = browsing.show(f"{''.join(labelled)}{report}<script>said = {{}}; {heard}</script>")
+
+    for place, text in enumerate(fields.values()):
+        succeeded(browsing.act("browser.type", ref=ref(page, f'"f{place}"'), text=text))
+
+    told = succeeded(browsing.act("browser.click", ref=ref(page, "Tell")))["text"]
+    assert json.dumps(list(fields.values()), separators=",:") in told
 
 
 def test_a_click_is_answered_with_what_its_script_fetched(browsing):

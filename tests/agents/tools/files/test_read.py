@@ -20,9 +20,10 @@ def test_offset_and_limit_count_characters(files):
 
 
 @pytest.mark.parametrize("codec", ["utf-8", "utf-16-le", "utf-16-be"])
-def test_text_with_a_byte_order_mark_is_decoded(files, codec):
-    files.put("a.txt", "\ufeffGrüße\n".encode(codec))
-    assert files("read", path="a.txt")["text"] == "Grüße\n"
+@pytest.mark.parametrize("text", ["Grüße\r\n", "Grüße\r\n" * 2000], ids=["short", "long"])
+def test_text_with_a_byte_order_mark_is_decoded(files, codec, text):
+    files.put("a.txt", f"\ufeff{text}".encode(codec))
+    assert files("read", path="a.txt")["text"] == text
 
 
 def test_an_image_fails_as_binary(files):

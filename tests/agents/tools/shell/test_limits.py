@@ -10,7 +10,8 @@ from pydantic import ValidationError
 from agents.confine.sandbox.watchdog import Limits
 from agents.errors import Failed
 from agents.tools.shell.run import TOOL, Shell
-from tests.shells import as_every_user, processes_with, tree, wait_until
+from tests.consoles import until
+from tests.shells import as_every_user, processes_with, tree
 
 MIB = 1 << 20
 
@@ -66,7 +67,7 @@ def test_the_sandbox_dies_with_a_killed_console(tmp_path):
         assert console.stdout.readline() == "up\n"
         assert processes_with(name)
         console.kill()
-    wait_until(lambda: not processes_with(name))
+    until(lambda: not processes_with(name))
 
 
 @as_every_user

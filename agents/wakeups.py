@@ -4,8 +4,8 @@ import functools
 import threading
 
 import orjson
-from celery import current_app
 from django.conf import settings
+from django.utils.module_loading import import_string
 from kombu.messaging import Producer
 
 from agents import ids, leases
@@ -49,5 +49,7 @@ def unserved() -> list[str]:
 
 @functools.cache
 def _producer() -> Producer:
+    # By name, since Celery's current application may be its default one, which looks for a broker on loopback.
+    application = import_string(settings.CELERY_APPLICATION)
     # Nobody waits for a broker that is away.
-    return Producer(current_app.connection_for_write(transport_options={"max_retries": 0}), auto_declare=False)
+    return Producer(application.connection_for_write(transport_options={"max_retries": 0}), auto_declare=False)

@@ -22,7 +22,7 @@ def write(sql: str, *parameters: object) -> int:
     return _run(sql, parameters)[1]
 
 
-def _run(sql: str, parameters: Sequence[object]) -> tuple[list[Any], int]:
+def _run(sql: str, parameters: Sequence[Any]) -> tuple[list[Any], int]:
     database = connections[DEFAULT_DB_ALIAS]
     if database.vendor != "sqlite":
         # Closing the cursor is what hands the connection back to the pool.

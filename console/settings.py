@@ -34,6 +34,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = ["console.api.root.wrong_method_as_problem"]
 ROOT_URLCONF = "console.urls"
 ASGI_APPLICATION = "console.asgi.application"
+CELERY_APPLICATION = "console.workers.app.app"
 # By default a socket drops out of its group after a day, and a tab may stay open for as long as its sign-in lasts.
 CHANNEL_LAYERS = {
     "default": {"BACKEND": "channels.layers.InMemoryChannelLayer", "CONFIG": {"group_expiry": 30 * 24 * 3600}}

@@ -9,7 +9,6 @@ from django.core.management import call_command
 from django.db import connection
 
 from console.home import DATABASE
-from console.workers import app  # noqa: F401  (or a wake-up sent from this process would go to Celery's default broker)
 from tests import modes
 from tests.consoles import Console
 from tests.databases import using_postgres

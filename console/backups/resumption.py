@@ -5,7 +5,6 @@ So nothing that was under way is taken up again. It may all have been done since
 
 from dataclasses import dataclass
 
-import console.workers.app  # noqa: F401  (ending a run sends a wake-up, which must go to this console's own broker)
 from agents import actions, lifecycle, runs
 from agents.crews import schedules
 from agents.errors import Problem

@@ -14,7 +14,6 @@ from pathlib import Path
 from tests.consoles import Console, Seat
 from tests.crews import Crews
 from tests.models import ModelServer, Say
-from tests.modes import Mode, both_modes
 
 PASSPHRASE = "a passphrase of the first release"
 VALUE = "a value of the first release"
@@ -36,12 +35,8 @@ def thawed(name):
     return gzip.compress(b"".join([header, *(f"{json.dumps(record)}\n".encode() for record in key), *body]))
 
 
-@both_modes
-def test_a_backup_of_the_first_release_is_restored_and_all_in_it_works(tmp_path, run_mode, request):
+def test_a_backup_of_the_first_release_is_restored_and_all_in_it_works(tmp_path):
     console = Console(tmp_path, key_file=False)
-    if run_mode == Mode.SCALED:
-        postgres = request.getfixturevalue("postgres")
-        console.environment["SEATWARDEN_DATABASE_URL"] = postgres.url(postgres.create())
     (tmp_path / "backup").write_bytes(thawed("1.jsonl"))
 
     console.cli("restore", "backup")

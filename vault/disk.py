@@ -12,8 +12,10 @@ def write_durably(path: Path, content: bytes | Iterable[bytes], *, mode: int = P
     """Without `replace`, a file that is there stays, even one that another process writes at the same moment."""
     # Those who replace a file take turns, so they can share a name, and none leaves a second draft after a crash.
     draft = path.with_name(f".{path.name}.{'' if replace else os.urandom(8).hex()}draft")
+    # A project's settings lie in a workspace, where an agent could have put a link under that name.
+    draft.unlink(missing_ok=True)
     try:
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, PRIVATE), "wb") as file:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, PRIVATE), "wb") as file:
             file.writelines([content] if isinstance(content, bytes) else content)
             file.flush()
             os.fchmod(file.fileno(), mode)

@@ -17,3 +17,10 @@ def test_of_two_writers_that_may_not_replace_the_one_that_finishes_first_wins(tm
 
     write_durably(tmp_path / "id", overtaken(), replace=False)
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"first"]
+
+
+def test_a_link_where_the_draft_goes_is_not_written_through(tmp_path):
+    (tmp_path / "profile").write_text("mine")
+    (tmp_path / ".settings.draft").symlink_to("profile")
+    write_durably(tmp_path / "settings", b"new")
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"profile": "mine", "settings": "new"}

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ParamSpec, TypeVar, cast
 
-from django.db import transaction
+from django.db import connection, transaction
 
 from audit import statements
 
@@ -85,6 +85,8 @@ def _commit(writes: list[_Write]) -> None:
         with transaction.atomic():
             if len(writes) == 1:
                 writes[0].run()
+                # After an error that the function caught, Django would roll back without a word.
+                connection.validate_no_broken_transaction()
             else:
                 for write in writes:
                     _attempt(write)

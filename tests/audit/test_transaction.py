@@ -1,11 +1,13 @@
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
-from django.db import connection
+from django.db import DatabaseError, connection
 
 from audit import transaction
+from audit.models import Upkeep
 from audit.transaction import after_commit, transactional
 from audit.verify import verify
 from tests.audit.history import note, outsider
@@ -77,6 +79,18 @@ def test_when_the_database_drops_a_shared_transaction_no_writer_is_told_it_succe
     futures = together(lambda: note("a"), dropping, lambda: note("c"))
     assert all(future.exception() for future in futures)
     assert committed() == []
+
+
+@pytest.mark.parametrize("others", [0, 1])
+def test_a_writer_that_ignores_a_failed_statement_is_not_told_it_succeeded(others):
+    def careless():
+        note("a")
+        with suppress(DatabaseError):
+            Upkeep.objects.get().save(force_insert=True)
+
+    first, *_ = together(careless, *[lambda: note("b")] * others)
+    assert isinstance(first.exception(), DatabaseError)
+    assert committed() == ["b"] * others
 
 
 def test_a_callback_runs_only_after_its_own_writes_are_committed():

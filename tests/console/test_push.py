@@ -20,6 +20,21 @@ def test_the_cards_that_wait_are_one_push_that_names_only_seats_and_tools(own_co
     assert [word for word in (b"payroll", b"salaries", b"http") if word in seen.body] == []
 
 
+def test_a_card_that_waits_while_the_vault_is_sealed_is_pushed_once_it_is_unlocked(own_console):
+    passphrase = {"passphrase": "seven brisk otters"}
+    with site({"*": Reply()}) as service:
+        own_console.call("POST", "/vault/init", passphrase)
+        seat = own_console.seat(name="builder")
+        own_console.call("PUT", "/push", {"urls": [f"json://{service.host}/"]})
+        seat.act("files.create", path="a.txt", text="x")
+        own_console.stop()
+        own_console.launch()
+        pushed_before = len(service.requests)
+        own_console.call("POST", "/vault/unlock", passphrase)
+        [seen] = until(lambda: service.requests[pushed_before:])
+    assert json.loads(seen.body)["message"] == "builder: files.create"
+
+
 def test_a_service_that_hangs_holds_up_no_action(own_console):
     released = threading.Event()
     with site({"*": lambda seen: released.wait(PATIENCE_SECONDS) and Reply()}) as service:

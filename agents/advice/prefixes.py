@@ -3,7 +3,7 @@
 import re
 
 from agents.advice import readonly
-from agents.policy.bash import runners
+from agents.policy.bash import wrappers
 from agents.policy.bash.command import SHELLS, Command
 from agents.policy.bash.launchers import INTERPRETER, LAUNCHERS
 
@@ -57,5 +57,5 @@ def _length(words: list[str]) -> int:
         if _ONLY_WHOLE.fullmatch(name) or name in readonly.PROGRAMS or name in LAUNCHERS:
             return 0
         if not _NAMED_BY_NEXT.fullmatch(name):
-            return 0 if name in runners.NAMES else length
+            return 0 if name in wrappers.NAMES else length
     return 0

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from agents.policy.bash import runners
+from agents.policy.bash import wrappers
 from agents.policy.bash.command import SHELLS, Command, Word
 from agents.policy.bash.syntax import MAX_DEPTH, Parser, TooComplex
 
@@ -113,8 +113,8 @@ def _launch(command: Command, parser: Parser, depth: int) -> _Launch:
         return replace(launch, spellings=_possibly_run([form], arguments, parser, depth)) if launch.opaque else launch
     if program in _KEYWORDS:
         return _Launch((_with_assignments_apart(Command(arguments)),) if arguments else (), opaque=True)
-    if program in runners.PROGRAMS:
-        forms = [form[1:] for form in runners.FORMS if form[0] == program]
+    if program in wrappers.PROGRAMS:
+        forms = [form[1:] for form in wrappers.FORMS if form[0] == program]
         return _Launch(spellings=_possibly_run(forms, arguments, parser, depth))
     if program in _FINDERS:
         return _Launch(tuple(_by_finder(_FINDERS[program], arguments)))
@@ -127,7 +127,7 @@ def _possibly_run(forms: list[list[str]], arguments: tuple[Word, ...], parser: P
     """The spellings of each command that the arguments may stand for."""
     texts = [word.text for word in arguments]
     spellings: dict[str, None] = {}
-    for at in {at: None for form in forms for at in runners.starts(form, texts)}:
+    for at in {at: None for form in forms for at in wrappers.starts(form, texts)}:
         if " " in texts[at]:
             commands = parser.commands(_ATTACHING_OPTION.sub("", texts[at]), depth)
         else:

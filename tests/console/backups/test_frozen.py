@@ -44,6 +44,9 @@ def test_a_backup_of_the_first_release_is_restored_and_all_in_it_works(tmp_path)
     statuses = subprocess.check_output([sys.executable, "-c", READ_ACTIONS], env=console.environment, text=True)
     assert statuses.split() == ["succeeded", "denied", "failed", "succeeded", "cancelled"]
     with console, ModelServer() as model:
+        # Its time will come, and once the vault is open it would then start a run of its own.
+        [schedule] = console.items("/schedules")
+        assert console.call("PATCH", f"/schedules/{schedule['id']}", {"paused": True})["task"] == "Tidy up."
         console.call("POST", "/vault/unlock", {"passphrase": PASSPHRASE})
         seat = Seat(console, "builder", TOKEN, console.home / "seats/builder/workspace")
         with (seat.workspace / "Łódź.txt").open("a") as file:
@@ -51,7 +54,6 @@ def test_a_backup_of_the_first_release_is_restored_and_all_in_it_works(tmp_path)
         assert seat.act("files.read", path="Łódź.txt")["result"]["text"] == "one\n[redacted:DEPLOY]"
         assert seat.act("shell.run", command="git push")["decision"]["rule"] == "no pushes"
         assert [secret["hosts"] for secret in console.items("/secrets")] == [["example.com"]]
-        assert [schedule["task"] for schedule in console.items("/schedules")] == ["Tidy up."]
         assert len(console.items("/audit", q="Łódź event:approval.given")) == 1
 
         [run] = [run for run in console.items("/runs") if run["output"] == "It says one."]

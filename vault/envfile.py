@@ -20,11 +20,14 @@ _WORD_IN_NAME = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # These are tried on a name's words, in lower case and with spaces between them.
 _PRIVATE_NAME = re.compile(r"passw|secret|private")
 _SECRET_NAME = re.compile(
-    r"passw|passphrase|secret|credential|(?:token|key|pwd|salt|(?<!by)(?<!com)pass)s?\b|\b(?:auth|dsn|pat|pin)\b"
+    r"passw|passphrase|secret|credential|mnemonic|seed phrase|(?:token|key|pwd|salt|(?<!by)(?<!com)pass)s?\b"
+    r"|\b(?:auth|dsn|pat|pin|pw)\b"
 )
 _SETTING_NAME = re.compile(
-    r"(?:url|uri|path|host|domain|username)\Z|\b(?:max|min)\b|\b(?:algorithm|backend|dir|enabled|expiry|file|header|id"
-    r"|length|lifetime|limit|method|mode|name|port|provider|region|seconds|size|timeout|ttl|type|user)\Z"
+    r"(?:url|uri|path|host|domain|username)\Z|\b(?:max|min)\b|\b(?:algorithm|audience|backend|commit|dir|driver|email"
+    r"|enabled|endpoint|expiry|file|format|header|id|issuer|length|lifetime|limit|method|mode|name|origin|policy|port"
+    r"|prefix|provider|realm|region|revision|scheme|scope|seconds|sha|size|strategy|suffix|timeout|ttl|type|user"
+    r"|version)s?\Z|\b(?:cache|object|partition|routing|sort) key\Z"
 )
 _PUBLIC_NAME = re.compile(r"\b(?:public|publishable)\b")
 # Masking one of these everywhere would garble ordinary text, and hide nothing that is not known.

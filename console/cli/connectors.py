@@ -126,9 +126,8 @@ def trust(
     item = call("POST", route("/connectors/{}/trust", name), body)
     if as_json:
         return print_json(item)
-    return table(
-        item["tools"], {key: itemgetter(key) for key in ("name", "state", "access")}, False, "It has no tools."
-    )
+    table(item["tools"], {key: itemgetter(key) for key in ("name", "state", "access")}, False, "It has no tools.")
+    return _name_unusable(item)
 
 
 @connector.command("sign-in")
@@ -208,3 +207,11 @@ def _review(item: Item) -> None:
     say("")
     columns = {key: itemgetter(key) for key in ("name", "state", "access", "proposal", "alias")}
     table(item["tools"], columns, False, "No tools are known. See `connector check`.")
+    _name_unusable(item)
+
+
+def _name_unusable(item: Item) -> None:
+    for tool in item["tools"]:
+        if tool["fault"]:
+            name, fault = one_line(tool["name"]), one_line(tool["fault"])
+            say(f"No agent can use {name} until the server mends its argument schema: {fault}", fg="yellow")

@@ -37,6 +37,16 @@ def test_a_connector_is_added_reviewed_trusted_and_removed(connect, console, pro
     assert json.loads(console.cli("connector", "list", "--json").stdout) == []
 
 
+def test_a_tool_that_no_agent_can_use_is_named_with_the_cause(connect, console, site):
+    site.script.offer({"name": "echo", "inputSchema": {"properties": {"text": {"required": True}}}})
+    connector = connect(site.choices)
+
+    trusted = console.cli("connector", "trust", connector.name).stdout
+
+    assert "No agent can use echo" in trusted
+    assert connector.tools("fault")["echo"] in trusted
+
+
 def test_a_changed_key_replaces_the_old_one_and_other_headers_stay(connect, console, site):
     connector = Connector(console, site.choices | {"headers": {"X-Api-Key": KEY, "X-Region": "north"}})
 

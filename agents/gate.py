@@ -10,7 +10,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from agents import actions, ids, lifecycle, rows, rulings, runs
+from agents import actions, ids, lifecycle, registry, rows, rulings, runs
 from agents.crews import budgets
 from agents.errors import Conflict, Refused, TooMany
 from agents.models import Action, IdempotencyKey, Installation, Seat
@@ -56,9 +56,13 @@ def enter(ruling: Ruling, idempotency_key: str | None = None) -> Action:
 
 def check(standing: Standing, call: Call) -> Ruling:
     """What the gate would make of a call. Nothing is stored and nothing runs."""
-    action = rows.new(Action, id=call.action_id, tool=call.tool, exact_args=call.args)
+    args = call.args
+    if call.tool in registry.BUILT_IN:
+        # Models and typed clients write null for what they leave out. To a connector, null may mean something.
+        args = {name: value for name, value in args.items() if value is not None}
+    action = rows.new(Action, id=call.action_id, tool=call.tool, exact_args=args)
     rows.attach(action, seat=standing.seat, run=standing.run)
-    action.request_digest = rulings.request_digest(action, call.args)
+    action.request_digest = rulings.request_digest(action, args)
     return rulings.examine(action, standing)
 
 

@@ -30,6 +30,13 @@ def test_the_floor_denies_whatever_the_rules_say(console, seat):
     assert names(console.events(action)) == ["action.requested", "action.denied"]
 
 
+def test_a_null_argument_is_left_out_for_the_tool_and_for_policy(console, seat):
+    console.set_policy('[[rule]]\ndecision = "deny"\ntool = "files.read"\nwhen = "has(args.limit) && args.limit > 9"')
+
+    assert seat.act("files.read", path="a.txt", offset=None, limit=None)["result"]["text"] == "one\n"
+    assert seat.post("files.read", {"path": None}).status_code == 422
+
+
 def test_a_missing_file_fails_and_is_not_denied(seat):
     action = seat.act("files.read", path="missing.txt")
 

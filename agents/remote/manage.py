@@ -75,7 +75,8 @@ def remove(name: str) -> None:
         raise Conflict("has_seats", f"The seat {seat.name} is pinned to {name}. Move it or retire it first.")
     _drop_orders(runner)
     visits.note(runner, EventName.RUNNER_REMOVED, Actor.OPERATOR, "remove", acknowledged=bool(runner.acknowledged))
-    runner.delete()
+    # `runner.delete()` would clear the id of an instance that is shared, even if the commit then failed.
+    Runner.objects.filter(id=runner.id).delete()
     after_commit(lambda: runner.key_file.unlink(missing_ok=True))
 
 

@@ -1,10 +1,13 @@
 import json
 from datetime import UTC, datetime, timedelta
 
-from agents.remote import visits
+import pytest
+
+from agents.remote import manage, visits
 from agents.remote.models import Runner
 from agents.runner.identity import Identity
 from agents.runner.pairing import TRIES
+from audit.transaction import transactional
 from tests.consoles import until
 from tests.runners import Middleman
 
@@ -110,6 +113,19 @@ def test_a_runner_that_is_gone_shows_in_doctor_and_can_be_removed_once_nothing_n
     assert (refusal(), events_of(console, own_runner)[-1]) == ("no_such_runner", "runner.removed")
     assert not (console.home / "runners" / f"{own_runner.name}.key").exists()
     assert console.api.post(f"/actions/{action['id']}/undo").json()["code"] == "undo_dropped"
+
+
+def test_a_removal_that_was_not_committed_can_be_repeated(home):
+    @transactional
+    def lost():
+        manage.remove("box")
+        raise OSError
+
+    Runner.objects.create(name="box", epoch=1, receipts=0, revoked=datetime(2026, 1, 1, tzinfo=UTC))
+    with pytest.raises(OSError):
+        lost()
+    manage.remove("box")
+    assert not Runner.objects.exists()
 
 
 def test_a_seat_cannot_manage_runners_and_bad_input_is_named(console, seat):

@@ -42,6 +42,16 @@ def masks(text: str) -> list[str]:
     return _MASK.findall(text)
 
 
+def masked(text: str, spans: Iterable[Span], start: int, end: int) -> str:
+    """`text[start:end]`, with a mask for each span that reaches into it."""
+    pieces = []
+    for span in spans:
+        if max(span.start, start) < min(span.end, end):
+            pieces += [text[start : span.start], span.mask]
+            start = span.end
+    return "".join([*pieces, text[start:end]])
+
+
 class Redactor:
     def __init__(self, values: Mapping[str, str] = MappingProxyType({})) -> None:
         names = {form: name for name, value in reversed(list(values.items())) for form in spellings(value)}
@@ -59,11 +69,11 @@ class Redactor:
 
     def text(self, text: str) -> str:
         spans = self.spans(text)
-        return _apply(text, spans, 0, len(text)) if spans else text
+        return masked(text, spans, 0, len(text)) if spans else text
 
     def each(self, texts: Sequence[str]) -> list[str]:
         found = self.spans_of_each(texts)
-        return [_apply(text, spans, 0, len(text)) if spans else text for text, spans in zip(texts, found, strict=True)]
+        return [masked(text, spans, 0, len(text)) if spans else text for text, spans in zip(texts, found, strict=True)]
 
     def spans_of_each(self, texts: Sequence[str]) -> list[list[Span]]:
         """Many texts in one step, for a redactor that must ask another machine."""
@@ -73,14 +83,11 @@ class Redactor:
         """`text[start:end]`, with every finding masked that reaches into it."""
         offset = max(0, start - self.margin)
         window = text[offset : end + self.margin]
-        return _apply(window, self.spans(window), start - offset, min(end, len(text)) - offset)
+        return masked(window, self.spans(window), start - offset, min(end, len(text)) - offset)
 
     def data(self, value: Any) -> Any:
         """Redact the keys and strings of a JSON value. Any part with nothing to mask is returned as the same object."""
         return value if self._surely_clean(value) else self._value(value)
-
-    def stream(self) -> "Stream":
-        return Stream(self)
 
     def stored_name(self, value: Any) -> str | None:
         """The name of a stored value that a JSON value holds, in any spelling."""
@@ -172,40 +179,6 @@ class Redactor:
         return redacted
 
 
-class Stream:
-    """Redacts text that arrives in pieces. A line is passed on once it is whole and nothing can reach beyond it."""
-
-    def __init__(self, redactor: Redactor) -> None:
-        self._redactor = redactor
-        self._text = ""
-        # The text up to here has been passed on, and is kept as context for what follows.
-        self._sent = 0
-
-    def feed(self, text: str) -> str:
-        self._text += text
-        margin = self._redactor.margin
-        cut = 0
-        if "\n" in text or "\r" in text:
-            lines = self._text[: _last_line_end(self._text, len(self._text))]
-            cut = _last_line_end(lines, self._redactor.unfinished(lines))
-        if len(self._text) - max(cut, self._sent) > 2 * margin:
-            cut = len(self._text) - margin
-        return self._release(cut) if cut > self._sent else ""
-
-    def close(self) -> str:
-        return self._release(len(self._text))
-
-    def _release(self, cut: int) -> str:
-        spans = self._redactor.spans(self._text)
-        # The mask of a finding that began before this piece has gone out already.
-        start = max([self._sent, *(span.end for span in spans if span.start < self._sent)])
-        released = _apply(self._text, spans, start, cut)
-        is_clean = self._text[cut - 1 : cut] in "\r\n" and not any(span.start < cut < span.end for span in spans)
-        self._sent = 0 if is_clean else min(cut, self._redactor.margin)
-        self._text = self._text[cut - self._sent :]
-        return released
-
-
 @cache
 def _prefixes() -> BytesAhoCorasick:
     return BytesAhoCorasick(_FINDERS, implementation=Implementation.DFA)
@@ -229,10 +202,6 @@ def _mask(label: str) -> str:
 
 def _encode(text: str) -> bytes:
     return text.encode("utf-8", "surrogatepass")
-
-
-def _last_line_end(text: str, before: int) -> int:
-    return max(text.rfind("\n", 0, before), text.rfind("\r", 0, before)) + 1
 
 
 def _by_form(data: bytes, prefixes: list[tuple[int, int, int]], stored_ends: set[int]) -> Iterator[Span]:
@@ -262,15 +231,6 @@ def _in_characters(spans: Iterable[Span], data: bytes) -> Iterator[Span]:
         start = character + len(data[byte : span.start].decode("utf-8", "surrogatepass"))
         byte, character = span.end, start + len(data[span.start : span.end].decode("utf-8", "surrogatepass"))
         yield Span(start, character, span.mask)
-
-
-def _apply(text: str, spans: Iterable[Span], start: int, end: int) -> str:
-    pieces = []
-    for span in spans:
-        if max(span.start, start) < min(span.end, end):
-            pieces += [text[start : span.start], span.mask]
-            start = span.end
-    return "".join([*pieces, text[start:end]])
 
 
 def _is_media(content: dict[Any, Any], key: str) -> bool:

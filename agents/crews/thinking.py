@@ -18,6 +18,7 @@ from agents.notices import Topic
 from agents.states import Actor
 from audit.transaction import transactional
 from vault import store
+from vault.stream import Stream
 
 MOST_ATTEMPTS = 7
 MOST_UNUSABLE = 3
@@ -41,7 +42,7 @@ def take_turn(step: Think, stopped: threading.Event) -> Step:
     if not isinstance(claimed, Conversation):
         return claimed
 
-    began, words = time.monotonic(), store.redactor().stream()
+    began, words = time.monotonic(), Stream(store.redactor())
 
     def show(text: str) -> None:
         if safe := words.feed(text):

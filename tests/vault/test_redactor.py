@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from tests.vault.samples import KEYS, noise, pem, pem_lines
 from vault.redactor import SMALL_DOCUMENT_BYTES, Redactor, masks
+from vault.stream import Stream
 
 VALUE = 'k7#Qz/41 "xw9"?>>é'
 LINES = "first: a7Kq\nsecond: Zp02"
@@ -39,7 +40,7 @@ texts = st.lists(pieces, max_size=12).map("".join)
 
 
 def streamed(chunks):
-    stream = redactor.stream()
+    stream = Stream(redactor)
     return "".join(map(stream.feed, chunks)) + stream.close()
 
 
@@ -144,7 +145,7 @@ def test_a_stream_gives_what_the_whole_text_would(text, size):
 
 
 def test_a_stream_passes_on_whole_lines_and_holds_what_may_become_a_value():
-    stream = redactor.stream()
+    stream = Stream(redactor)
     assert stream.feed("building\n50%\r") == "building\n50%\r"
     assert stream.feed("first: a7Kq\n") == ""
     assert stream.feed("second: Zp02\ndone") == "[redacted:PAIR]\n"
@@ -153,7 +154,7 @@ def test_a_stream_passes_on_whole_lines_and_holds_what_may_become_a_value():
 
 def test_a_stream_without_line_ends_holds_a_bounded_amount_and_cuts_no_value():
     text = f"{VALUE} {KEYS['jwt']} " * 2000
-    stream = redactor.stream()
+    stream = Stream(redactor)
     passed = "".join(stream.feed(text[start : start + 4099]) for start in range(0, len(text), 4099))
     held = stream.close()
     assert passed + held == redactor.text(text)

@@ -7,6 +7,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from tests.vault.samples import KEYS, noise, pem, pem_lines
 from vault.redactor import Redactor
 from vault.shapes import SHAPES
+from vault.stream import Stream
 
 redact = Redactor().text
 
@@ -59,7 +60,7 @@ def test_no_run_of_characters_ends_the_body_of_a_private_key(chance, place):
 
 @pytest.mark.parametrize("notes", [["Version: GnuPG v2", ""], ["Proc-Type: 4,ENCRYPTED", "DEK-Info: DES-CBC,9F", ""]])
 def test_a_private_key_with_notes_before_its_body_is_masked_also_line_by_line(notes):
-    text, stream = pem([*notes, *pem_lines(3)]), Redactor().stream()
+    text, stream = pem([*notes, *pem_lines(3)]), Stream(Redactor())
     streamed = "".join(map(stream.feed, text.splitlines(keepends=True))) + stream.close()
     assert redact(text) == streamed == pem([*notes, "[redacted:private-key]"])
 

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable
 
 from vault.redactor import Redactor
+from vault.stream import Stream
 
 # The end of a long output is where the error is, so more of it is kept.
 HEAD = 20_000
@@ -45,7 +46,7 @@ class Excerpt:
 class Output:
     def __init__(self, redactor: Redactor, progress: Callable[[str], None]) -> None:
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
-        self._stream = redactor.stream()
+        self._stream = Stream(redactor)
         self._progress = progress
         self._due = 0.0
         self._unsent = Excerpt(0, PROGRESS_TAIL)

@@ -23,6 +23,7 @@ from agents.runner.messages import (
 )
 from agents.runner.pairing import ConsoleClaim, Exchange, RunnerClaim
 from vault.redactor import Redactor
+from vault.stream import Stream
 
 KEY = Ed25519PrivateKey.generate()
 HEX = st.binary(min_size=32, max_size=32).map(bytes.hex)
@@ -115,6 +116,6 @@ def test_a_runner_masks_a_stream_as_the_vaults_own_redactor_would(pieces, size):
         answer = asking.answer(FROM_RUNNER.validate_json(question.model_dump_json()), ours)
         return FROM_CONSOLE.validate_json(answer.model_dump_json())
 
-    stream = asking.AskingRedactor(Work(args={}, ask=True, hold=ours.longest_multiline), ask).stream()
+    stream = Stream(asking.AskingRedactor(Work(args={}, ask=True, hold=ours.longest_multiline), ask))
     shown = "".join(stream.feed(text[start : start + size]) for start in range(0, len(text), size)) + stream.close()
     assert shown == ours.text(text)

@@ -10,7 +10,7 @@ from itertools import product
 LABEL = "credential"
 
 _KEY_KINDS = ("api", "access", "account", "auth", "encryption", "master", "private", "signing")
-_OTHER_WORDS = ("passw", "passphrase", "_pass", "_pwd", "secret", "token", "bearer ", "basic ", "://")
+_OTHER_WORDS = ("passw", "passphrase", "_pass", "_pwd", "secret", "token", "bearer ", "basic ", "://", "curl ")
 _CASES = (str.lower, str.title, str.upper)
 _KEY_NAMES = [case(kind) + joint for kind in _KEY_KINDS for case in _CASES for joint in ("", "_", "-")]
 # `find` is tried only where one of these stands.
@@ -44,16 +44,27 @@ _ASSIGNMENT = re.compile(
     rf"""(?P<name>{_NAME})(?:\\?["']\]?)?(?P<sign>{_ASSIGN})"""
     rf"""(?:b?(?P<quote>\\?["'])(?P<quoted>{_VALUE})(?P=quote)|(?P<bare>{_BARE_VALUE}){_BARE_END})""".encode()
 )
-# An option's value, an element's text, and the argument after a variable's name, as in `getenv("TOKEN", "...")`.
+# A name and its value as two fields, as in Kubernetes, ECS and .NET settings. The value may be on the next line.
+_PAIR = re.compile(
+    rf"""(?P<name>{_NAME})["']?,?(?:\r?\n)?[ \t]{{1,40}}+"?[Vv]alue"?(?:: ?|=)"""
+    rf"""(?:(?P<quote>["'])(?P<quoted>{_VALUE})(?P=quote)|(?P<bare>{_BARE_VALUE}){_BARE_END})""".encode()
+)
+_NAME_FIELD = r"""(?i:name|key)"?[:=] ?["']?[\w.:-]*"""
+_PAIR_START = re.compile(rf"{_NAME_FIELD}\Z".encode())
+_HALF_A_PAIR = re.compile(rf"""{_NAME_FIELD}{_NAME}["']?,?(?:\r\n?|\n)\Z""", re.ASCII)
+# A value after a space, an element's text, and the argument after a variable's name, as in `getenv("TOKEN", "...")`.
 _INTRODUCED = re.compile(
-    rf"""(?P<name>{_NAME})(?: (?P<quote>["']?)(?P<option>{_BARE_VALUE})(?P=quote){_BARE_END}"""
+    rf"""(?P<name>{_NAME})(?: {{1,40}}+(?P<quote>["']?)(?P<spaced>{_BARE_VALUE})(?P=quote){_BARE_END}"""
     rf"""|>(?P<element>{_VALUE})</|(?<=[A-Z])["'], ?["'](?P<argument>{_VALUE})["']\))""".encode()
 )
-_OPTION_START = re.compile(rb"(?<![\w-])--[a-z-]*\Z")
+# Only an option, a Dockerfile's variable and a macro have their value after a mere space.
+_SPACED_START = re.compile(rb"(?<![\w-])(?:--[a-z-]*|(?:ENV|#define) \w*)\Z")
 _SCHEME = rb'(?i:bearer|basic|(?:(?<=authorization: )|(?<=authorization": "))token)'
 _IN_HEADER = re.compile(_SCHEME + rb""" ([\w.~+/-]{12,4096}+={0,2}+)(?=[\s"',;\\]|\Z)""")
 # A password that repeats the user's name is the default of a development database.
-_IN_URL = re.compile(rb"://(?P<user>[\w.%+-]{0,128}+):(?!(?P=user)@)(?P<password>[\w!$%*+,.=^~-]{6,256}+)@")
+_LOGIN = rb"(?P<user>[\w.%+@-]{0,128}+):(?!(?P=user)[@\s])(?P<password>[\w!$%*+,.=^~-]{6,256}+)"
+_IN_URL = re.compile(rb"://" + _LOGIN + rb"@")
+_IN_CURL = re.compile(rb"""curl (?:[^\r\n;|&]{0,256}? )?(?:-u|--user) ["']?""" + _LOGIN + rb"""(?=[\s"']|\Z)""")
 
 _NOT_LITERAL = re.compile(
     r"""
@@ -83,24 +94,27 @@ _NAME_ENDING = 40
 def find(data: bytes, position: int) -> tuple[int, int] | None:
     """The credential that the name, scheme or URL at this position introduces."""
     if match := _ASSIGNMENT.match(data, position):
-        part = "quoted" if match["quoted"] else "bare"
-        value, password = match[part].decode(), bool(match["password"])
-        in_environment = match["name"].isupper() and match["sign"].rstrip() in (b"=", b":")
-        if part == "bare" and _is_code(value, in_environment=in_environment, password=password):
-            return None
-        return match.span(part) if _is_literal(value, password=password) else None
+        return _assigned(match, in_environment=match["name"].isupper() and match["sign"].rstrip() in (b"=", b":"))
+    if (match := _PAIR.match(data, position)) and _follows(_PAIR_START, data, position):
+        return _assigned(match, in_environment=False)
     if match := _IN_HEADER.match(data, position):
         return match.span(1) if _is_literal(match[1].decode(), password=False) else None
     if match := _INTRODUCED.match(data, position):
         part = str(match.lastgroup)
-        if part == "option" and not _OPTION_START.search(data, max(0, position - _NAME_ENDING), position):
+        if part == "spaced" and not _follows(_SPACED_START, data, position):
             return None
         return match.span(part) if _is_literal(match[part].decode(), password=bool(match["password"])) else None
-    if match := _IN_URL.match(data, position):
+    if match := _IN_URL.match(data, position) or _IN_CURL.match(data, position):
         value = match["password"].decode()
         is_example = _NOT_LITERAL.match(value) or (_WORDS_ONLY.fullmatch(value) and _ABOUT_SECRETS.search(value))
         return None if is_example else match.span("password")
     return None
+
+
+def unfinished(text: str) -> int:
+    """Where the last line names a credential that the next may hold, or else the text's length."""
+    match = _HALF_A_PAIR.search(text, max(0, len(text) - 2 * _NAME_ENDING))
+    return match.start() if match else len(text)
 
 
 def is_credential(name: str, value: str) -> bool:
@@ -113,6 +127,18 @@ def is_credential(name: str, value: str) -> bool:
 def _secret_name(ending: str) -> re.Match[str] | None:
     # The same few keys recur in every action.
     return _SECRET_NAME.search(ending)
+
+
+def _follows(start: re.Pattern[bytes], data: bytes, position: int) -> bool:
+    return start.search(data, max(0, position - _NAME_ENDING), position) is not None
+
+
+def _assigned(match: re.Match[bytes], *, in_environment: bool) -> tuple[int, int] | None:
+    part = "quoted" if match["quoted"] else "bare"
+    value, password = match[part].decode(), bool(match["password"])
+    if part == "bare" and _is_code(value, in_environment=in_environment, password=password):
+        return None
+    return match.span(part) if _is_literal(value, password=password) else None
 
 
 def _is_literal(value: str, *, password: bool) -> bool:

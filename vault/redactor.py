@@ -114,7 +114,7 @@ class Redactor:
 
     def unfinished(self, text: str) -> int:
         """Where a finding of several lines begins that may go on after the end of the text, or else its length."""
-        starts = [shapes.unfinished(text)]
+        starts = [shapes.unfinished(text), credentials.unfinished(text)]
         for form, first_line in self._multiline:
             start = text.find(first_line, max(0, len(text) - len(form) + 1))
             while start >= 0 and not form.startswith(text[start:]):

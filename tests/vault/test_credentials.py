@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from tests.vault.samples import KEYS, noise, pem, pem_lines
 from vault.redactor import Redactor
+from vault.stream import Stream
 
 redactor = Redactor()
 RANDOM = "a8Fk2" + noise(19)
@@ -45,10 +46,22 @@ COMMIT = noise(40, "0123456789abcdef")
         ("<password>{}</password>", RANDOM),
         ("define('DB_PASSWORD', '{}');", RANDOM),
         ('{{"Authorization": "token {}"}}', COMMIT),
+        ("- name: DB_PASSWORD\n  value: {}\n", RANDOM),
+        ('"name": "API_KEY",\r\n    "value": "{}"', RANDOM),
+        ('<add key="Mail:ApiKey" value="{}" />', RANDOM),
+        ("ENV NPM_TOKEN {}", RANDOM),
+        ('#define WIFI_PASSWORD   "{}"', RANDOM),
+        ("curl -sS -u jane@example.com:{} https://example.com", RANDOM),
     ],
 )
 def test_a_literal_under_a_secret_like_name_is_masked(line, value):
     assert redactor.text(line.format(value)) == line.format("[redacted:credential]")
+
+
+def test_a_value_on_the_line_after_its_name_is_masked_in_a_stream():
+    stream = Stream(redactor)
+    shown = [stream.feed(line) for line in ("- name: PORT\n", "- name: DB_PASSWORD\n", f"  value: {RANDOM}\n")]
+    assert shown == ["- name: PORT\n", "", "- name: DB_PASSWORD\n  value: [redacted:credential]\n"]
 
 
 @pytest.mark.parametrize(
@@ -79,6 +92,11 @@ def test_a_literal_under_a_secret_like_name_is_masked(line, value):
         '"design-token": "color-blue-500"',
         "secret: web-tls-v2",
         "deploy --token $DEPLOY_2",
+        "- name: DB_PASSWORD\n  valueFrom:\n    secretKeyRef: db1",
+        '{ name: "DB_PASSWORD", value: databaseCredential }',
+        "#define MAX_TOKEN 100000000",
+        'curl -u "jane:$API_TOKEN_2" https://example.com',
+        "curl -u user:password https://example.com; docker run -u 100000:100000 app",
         f"fix the token {COMMIT}",
         "postgres://user:password@localhost:5432/app",
         "arn:aws:secretsmanager:us-west-2:123456789012:secret:MySecret1-a1b2c3",

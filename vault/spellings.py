@@ -33,6 +33,8 @@ def spellings(value: str) -> set[str]:
         return set()
     unix = value.strip().replace("\r\n", "\n")
     found = set(_lines(value))
+    if len(unix) >= MIN_LENGTH:
+        found.update([_printed_utf16(line) for line in (found if "\n" in unix else [unix])])
     for text in {value, unix, unix.replace("\n", "\r\n")}:
         if len(text) >= MIN_LENGTH:
             data = text.encode()
@@ -47,6 +49,11 @@ def _lines(text: str) -> Iterator[str]:
         words = line.split()
         if len(words) == 1 and len(words[0]) >= MIN_LINE_LENGTH:
             yield words[0]
+
+
+def _printed_utf16(line: str) -> str:
+    """As a command's output has a UTF-16 file, such as PowerShell writes: with U+FFFD for each NUL."""
+    return line.encode("utf-16-le").removesuffix(b"\0").decode(errors="replace").replace("\0", "\ufffd")
 
 
 def _base64(data: bytes) -> Iterator[str]:

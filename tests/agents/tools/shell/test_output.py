@@ -34,6 +34,12 @@ def test_a_stored_value_printed_in_two_writes_shows_nowhere(seat):
     assert seat.look(command, redactor=REDACTOR, progress=pieces.append) == "".join(pieces) == "[redacted:PAIR]\n"
 
 
+@pytest.mark.parametrize("codec", ["UTF-16LE", "UTF-16BE"])
+def test_a_stored_value_in_a_printed_utf16_file_is_masked(seat, codec):
+    shown = seat.look(f"echo k=wq81Lm20xZ | iconv -t {codec}", redactor=Redactor({"KEY": "wq81Lm20xZ"}))
+    assert shown.replace("\ufffd", "") == "k=[redacted:KEY]\n"
+
+
 def test_a_stored_value_across_the_cut_shows_nowhere(seat):
     command = f"printf '%{HEAD - 12}s'; echo first-half-of-it; echo second-half-of-it; seq 20000"
     assert "first" not in seat.look(command, redactor=REDACTOR)

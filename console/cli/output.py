@@ -123,10 +123,11 @@ class JsonObject(click.ParamType[Item]):
     name = "json"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Item:
+        wanted = """a JSON object, such as '{"path": "README.md"}'"""
         try:
             parsed = json.loads(value)
         except ValueError as error:
-            self.fail(f"not valid JSON ({error}).", param, ctx)
+            self.fail(f"not valid JSON ({error}). Give {wanted}.", param, ctx)
         if not isinstance(parsed, dict):
-            self.fail("""give a JSON object, such as '{"path": "README.md"}'.""", param, ctx)
+            self.fail(f"give {wanted}.", param, ctx)
         return parsed

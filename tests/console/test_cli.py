@@ -60,6 +60,12 @@ def test_a_policy_as_windows_saves_it_is_set_and_tried(console, seat):
     assert (checked["verdict"], checked["rule"]) == ("deny", "no reads")
 
 
+def test_arguments_that_are_not_json_get_an_example(console):
+    refused = console.cli("policy", "check", "builder", "shell.run", "git push", check=False)
+
+    assert """Give a JSON object, such as '{"path": "README.md"}'.""" in refused.stderr
+
+
 def test_an_agents_text_cannot_command_the_terminal(console, seat):
     action = seat.act("files.create", path="a\u202etxt.exe", text="\x1b]0;title\x07\x1b[2J\x9b\rhidden\n")
 

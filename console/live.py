@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import threading
+from time import time
 from typing import Any
 
 from channels.generic.websocket import AsyncJsonWebsocketConsumer
@@ -86,8 +87,8 @@ relay = Relay()
 
 class LiveConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
     joined = False
-    # The count of changes to sign-ins that this socket's own is known to have outlived.
-    outlived = -1
+    # The count of changes to sign-ins, and the minute, at which this socket's own was last found valid.
+    valid_at = (-1, 0.0)
 
     async def connect(self) -> None:
         if not await self._admitted():
@@ -113,10 +114,10 @@ class LiveConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
             await self.close(code=SIGNED_OUT)
 
     async def _admitted(self) -> bool:
-        changes = relay.signin_changes
-        if self.outlived != changes and await in_thread(self._is_operator):
-            self.outlived = changes
-        return self.outlived == changes
+        now = (relay.signin_changes, time() // 60)
+        if self.valid_at != now and await in_thread(self._is_operator):
+            self.valid_at = now
+        return self.valid_at == now
 
     def _is_operator(self) -> bool:
         if shown := self.scope.get(PASS):

@@ -11,7 +11,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
 from http import HTTPStatus
 
@@ -65,10 +65,12 @@ class Reply:
         """Whether another request can follow. A stream that has given its answer gets a moment to end."""
         if not self._ended:
             self._deadline = Deadline(ENDING_SECONDS, NEVER_CANCELLED)
-            with suppress(*_BROKEN, Failed):
+            try:
                 while not self._ended:
                     self._chunks.clear()
                     self._receive()
+            except (*_BROKEN, Failed):
+                return False
         return self._keeps_connection
 
     def on_message_begin(self) -> None:

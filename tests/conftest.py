@@ -12,6 +12,7 @@ from console.home import DATABASE
 from tests import modes
 from tests.consoles import Console
 from tests.databases import using_postgres
+from tests.models import ModelServer
 from tests.modes import Mode
 from tests.services import Postgres, Redis
 
@@ -130,3 +131,10 @@ def own_console(request, run_mode):
 def seat(console):
     """A seat with the default preset, on a folder that holds `a.txt` and `.env`."""
     return console.seat(files={"a.txt": "one\n", ".env": "KEY=value\n"})
+
+
+@pytest.fixture
+def model():
+    """A scripted model, over real HTTP."""
+    with ModelServer() as server:
+        yield server

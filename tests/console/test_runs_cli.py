@@ -1,16 +1,8 @@
 import json
 import subprocess
 
-import pytest
-
 from tests.crews import Crews
-from tests.models import ModelServer, Refuse, Say, call, in_order
-
-
-@pytest.fixture
-def model():
-    with ModelServer() as server:
-        yield server
+from tests.models import Refuse, Say, call, in_order
 
 
 def test_a_run_is_set_up_started_followed_and_deleted(console, seat, model):

@@ -10,12 +10,6 @@ PICTURES = [base64.b64encode(f"picture number {number}".encode()).decode() for n
 
 
 @pytest.fixture
-def model():
-    with ModelServer() as server:
-        yield server
-
-
-@pytest.fixture
 def returning(connect, site):
     """Makes a model's call of a connector's tool that returns these parts."""
     alias = connect(site.choices).trust().tool().removeprefix("mcp.").replace(".", "__")

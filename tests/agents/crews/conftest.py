@@ -1,13 +1,6 @@
 import pytest
 
 from tests.crews import Crews
-from tests.models import ModelServer
-
-
-@pytest.fixture
-def model():
-    with ModelServer() as server:
-        yield server
 
 
 @pytest.fixture

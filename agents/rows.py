@@ -13,7 +13,7 @@ import orjson
 from django.db import DEFAULT_DB_ALIAS, models
 from django.db.models.base import ModelState
 
-from agents.fields import Document, RedactedDocument
+from agents.fields import Document
 from audit import statements
 
 M = TypeVar("M", bound=models.Model)
@@ -39,9 +39,9 @@ def attach(instance: models.Model, **related: models.Model) -> None:
 
 def select(kinds: tuple[Kind, ...], source: str, params: Sequence[object]) -> list[Any] | None:
     """The first row of `SELECT <every column> FROM <source>`, as one instance of each model, or None for each that
-    an outer join left empty. Instances may be shared between callers, so change a row only through `update`."""
+    an outer join left empty."""
     row = statements.read(_selection(kinds, source), *params)
-    return None if row is None else [_loader(kind)(kind, array) for kind, array in zip(kinds, row, strict=True)]
+    return None if row is None else [_load(kind, array) for kind, array in zip(kinds, row, strict=True)]
 
 
 def insert(instance: models.Model) -> None:
@@ -79,13 +79,6 @@ def _load(kind: Kind, array: str) -> models.Model | None:
 def _stored(kind: Kind, values: Iterable[tuple[str, Any]]) -> list[Any]:
     known = _conversions(kind)
     return [known[name].write(value) if name in known and value is not None else value for name, value in values]
-
-
-@functools.cache
-def _loader(kind: Kind) -> Callable[[Kind, str], models.Model | None]:
-    """A row that holds nothing to redact makes the same instance every time, so an unchanged one is made once."""
-    redacted = any(isinstance(field, RedactedDocument) for field in kind._meta.concrete_fields)
-    return _load if redacted else functools.lru_cache(maxsize=1024)(_load)
 
 
 @functools.cache

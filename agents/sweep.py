@@ -6,7 +6,7 @@ from datetime import timedelta
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from agents import actions, approvals, expiry, lifecycle, rows, running, runs, undo, wakeups
+from agents import actions, approvals, expiry, lifecycle, running, runs, undo, wakeups
 from agents.advice import handover
 from agents.computer import pool as computers
 from agents.confine import changes
@@ -54,7 +54,7 @@ def _wakeable() -> QuerySet[Action]:
 def _wake_again() -> None:
     now = timezone.now()
     for action in _wakeable().filter(updated__lt=now - WAKE_AGAIN_AFTER):
-        transactional(rows.update)(Action, {"id": action.id, "status": Status.QUEUED}, {"updated": now})
+        transactional(Action.objects.filter(id=action.id, status=Status.QUEUED).update)(updated=now)
         lifecycle.wake(action)
 
 
@@ -87,5 +87,5 @@ def _conclude(action: Action, applied: bool | None) -> None:
         return
     if applied:
         result = action.result and action.result | {"applied": True}
-        rows.update(Action, {"id": action.id}, {"undo": Undo.POSSIBLE, "result": result})
+        Action.objects.filter(id=action.id).update(undo=Undo.POSSIBLE, result=result)
     actions.settle(action.id, applied, "The journal of its changes shows this.", Actor.CONSOLE)

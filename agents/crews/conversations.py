@@ -85,8 +85,7 @@ def find(run_id: str) -> tuple[Conversation, Standing] | None:
         return None
     conversation, run, seat, installation = found
     run.seat = seat
-    # The run may be shared between threads, and assigning it would make it point back at this conversation.
-    Conversation.run.field.set_cached_value(conversation, run)
+    conversation.run = run
     return conversation, Standing(seat, run, installation)
 
 

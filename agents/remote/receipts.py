@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from django.db.models import QuerySet
 
-from agents import actions, rows, runs
+from agents import actions, runs
 from agents.models import Action
 from agents.remote import claims, orders
 from agents.remote.link import Broken, Errand
@@ -77,7 +77,7 @@ def _conclude(sent: Dispatch, report: Report) -> None:
         if sent.source:
             runs.taint(sent.action.run, sent.source)
         undo = Undo.POSSIBLE if done.undoable else Undo.NONE
-        rows.update(Action, {"id": action.id}, {"result": store.redactor().data(result) or None, "undo": undo})
+        Action.objects.filter(id=action.id).update(result=store.redactor().data(result) or None, undo=undo)
         # An offline command whose changes were never judged has had no effect.
         actions.settle(action.id, bool(sent.source) or not unapplied, note, Actor.CONSOLE)
 

@@ -37,3 +37,12 @@ def test_new_instances_share_no_default():
 def test_what_an_outer_join_leaves_empty_is_none(home):
     seat, _ = seats.create("builder")
     assert rows.select((Seat, Run), "agents_seat LEFT JOIN agents_run ON seat_id = agents_seat.id", []) == [seat, None]
+
+
+def test_two_reads_of_a_row_share_nothing(home):
+    seats.create("builder")
+    [first], [second] = (rows.select((Seat,), "agents_seat", []) for _ in range(2))
+
+    first.variables["NAME"] = "changed"
+
+    assert second.variables == {}

@@ -1,20 +1,15 @@
 """Where a secret may be sent and which seats may use it. A host has one spelling here, and matches only itself."""
 
-import ipaddress
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-import idna
-
+from vault import hostnames
 from vault.errors import BadInput
 
 MAX_ENTRIES = 100
 
-_HOST_AND_PORT = re.compile(r"(?P<host>\[[^\]%]+\]|[^:\[\]]+)(?::(?P<port>[0-9]{1,5}))?")
-# A name that ends in a number would be read as an address by some resolvers, such as 0x7f.1 for 127.0.0.1.
-_NAME = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*(?!(?:\d+|0x[0-9a-f]*)\Z)[a-z0-9_-]{1,63}")
-_MAX_NAME_LENGTH = 253
+_IPV4 = re.compile(r"[0-9.]+")
 _SEAT = re.compile(r"\w[\w.-]{0,99}")
 
 
@@ -39,30 +34,19 @@ class Bindings:
 
     def reaches(self, host: str, port: int) -> bool:
         """A bare host stands for all of its ports, and for none of its subdomains."""
-        name = _spelling(host)
-        return name is not None and (name in self.hosts or f"{name}:{port}" in self.hosts)
+        if not (target := hostnames.split(hostnames.join(host.strip("[]"), port))):
+            return False
+        return any(hostnames.split(bound) in (target, (target[0], None)) for bound in self.hosts)
 
 
 def _binding(text: str) -> str:
-    match = _HOST_AND_PORT.fullmatch(text.strip())
-    if match and (name := _spelling(match["host"])):
-        if match["port"] is None:
-            return name
-        if 0 < (port := int(match["port"])) < 2**16:
-            return f"{name}:{port}"
+    if parts := hostnames.split(text.strip()):
+        name, port = parts
+        # A browser takes 0x7f.1 for 127.0.0.1, but whoever typed that may not have.
+        disguised = _IPV4.fullmatch(name) and name != text.strip().partition(":")[0].removesuffix(".")
+        if not disguised and (port is None or 1 <= port <= hostnames.MAX_PORT):
+            return hostnames.join(name, port)
     raise BadInput(
         "bad_binding",
         f"{text[:80]!r} is not a host. Write it like api.example.com or [::1]:8443, with no scheme, path or wildcard.",
     )
-
-
-def _spelling(host: str) -> str | None:
-    if len(host) > _MAX_NAME_LENGTH:
-        return None
-    try:
-        if ":" in host:
-            return f"[{ipaddress.IPv6Address(host.removeprefix('[').removesuffix(']'))}]"
-        name = (host.lower() if host.isascii() else idna.encode(host, uts46=True).decode()).removesuffix(".")
-        return name if _NAME.fullmatch(name) else str(ipaddress.IPv4Address(name))
-    except ValueError:
-        return None

@@ -1,21 +1,15 @@
 """Hosts in one spelling each, so that comparing two as text compares where they lead. Nothing here asks DNS."""
 
-import re
 from dataclasses import dataclass
 from ipaddress import ip_address
-
-import ada_url
 
 from agents.confine.egress.ranges import Address, is_forbidden
 from agents.errors import Invalid
 from agents.policy.touches import Effect, Kind, Touch
+from vault import hostnames
+from vault.hostnames import MAX_PORT
 
 DEFAULT_PORTS = {"http": 80, "https": 443}
-MAX_NAME_LENGTH = 253
-MAX_PORT = 65535
-
-_AUTHORITY = re.compile(r"(?P<name>\[[0-9A-Fa-f:.]+\]|[^\s\[\]:/\\@?#]{1,1000})(?::(?P<port>[0-9]{1,5}))?")
-_NAME = re.compile(r"[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*")
 
 
 @dataclass(frozen=True)
@@ -24,8 +18,7 @@ class Host:
     port: int | None = None  # None stands for both default ports
 
     def __str__(self) -> str:
-        name = f"[{self.name}]" if ":" in self.name else self.name
-        return name if self.port is None else f"{name}:{self.port}"
+        return hostnames.join(self.name, self.port)
 
     @property
     def scope(self) -> str:
@@ -55,14 +48,13 @@ class Host:
 
 def parse_host(text: str) -> Host:
     """Read `host[:port]` as a browser would, which takes `0x7f.1` for 127.0.0.1."""
-    match = _AUTHORITY.fullmatch(text)
-    if not match or not (name := _normal_name(match["name"])):
+    if not (parts := hostnames.split(text)):
         raise Invalid(
             "bad_host",
             f"{text[:100]!r} is not a host. Write a name or an address, then a port if it needs one, "
             "with no scheme, path or wildcard: example.com, 127.0.0.1:8000 or [::1]:8000.",
         )
-    port = int(match["port"]) if match["port"] else None
+    name, port = parts
     if port is not None and not 1 <= port <= MAX_PORT:
         raise Invalid("bad_host", f"{name} cannot have port {port}. Give a port from 1 to {MAX_PORT}.")
     return Host(name, port)
@@ -97,14 +89,3 @@ def host_touch(tool: str, host: Host) -> Touch:
     )
     aliases = (host.name, *roots)
     return Touch(tool, Kind.URL, str(host), Effect.SEND, scope=host.scope, aliases=aliases, outward=True)
-
-
-def _normal_name(text: str) -> str | None:
-    try:
-        name = ada_url.URL(f"http://{text}/").hostname
-    except ValueError:
-        return None
-    if name.startswith("["):
-        return name[1:-1]
-    name = name.removesuffix(".")
-    return name if len(name) <= MAX_NAME_LENGTH and _NAME.fullmatch(name) else None

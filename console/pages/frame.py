@@ -1,15 +1,14 @@
 """What surrounds every page: the menu, the count of what waits, the banners and the stop switch."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path
 from django.views.decorators.http import require_POST
 
-from agents import approvals, installation
-from console.pages import modules
+from agents import installation
 from console.pages.replies import done
 
 
@@ -29,15 +28,6 @@ class Banner:
     tone: Literal["wait", "bad"] = "wait"
     route: str = ""  # the name of the page where it can be put right
     link: str = ""
-
-
-def state() -> dict[str, Any]:
-    return {
-        "menu": sorted(modules.offered("NAV")),
-        "banners": [banner for banners in modules.offered("banners") for banner in banners()],
-        "pending": approvals.pending().count(),
-        "stopped": installation.current().stopped,
-    }
 
 
 def alone(request: HttpRequest) -> HttpResponse:

@@ -2,13 +2,10 @@
 
 from django.urls import URLPattern, path, re_path
 
-from console.pages import assets, modules, signin
+from console.pages import assets, signin, site
 from console.pages.replies import guarded, no_such_page
 
-_private = [
-    *(route for routes in modules.offered("urlpatterns") for route in routes),
-    re_path("", no_such_page),
-]
+_private = [*site.ROUTES, re_path("", no_such_page)]
 
 urlpatterns = [
     path("static/<version>/<path:name>", assets.serve),

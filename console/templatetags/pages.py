@@ -13,11 +13,11 @@ from agents.models import Action
 from agents.states import Mode
 from agents.tools import preview
 from console import visible as marks
-from console.pages import assets, charts, diffs, frame
+from console.pages import assets, charts, diffs, site
 
 register = template.Library()
 register.simple_tag(assets.url, name="asset")
-register.simple_tag(frame.state, name="frame")
+register.simple_tag(site.frame_state, name="frame")
 register.filter("bars", charts.bars)
 register.filter("counts", diffs.counts)
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from agents import lifecycle, rows
 from agents.errors import Failed, NotFound, Refused, Uncertain
 from agents.models import Action
-from agents.remote import link, patience
+from agents.remote import link
 from agents.remote.link import Broken, Errand
 from agents.remote.models import Dispatch, Runner
 from agents.runner import signing
@@ -41,7 +41,6 @@ def offline(runner: Runner, cause: Broken) -> Failed:
 
 def ask(runner: Runner, errand: Errand) -> tuple[Capability, Reply]:
     """Give an order that needs no record of its own. Raises `Broken`."""
-    patience.about_to_wait(runner.name)
     capability, order = _order(runner, errand)
     line = link.to(runner.address, runner.certificate)
     return capability, line.converse(order, errand)

@@ -1,5 +1,6 @@
 """The two routes on which an agent waits. They are served outside Django, which holds a thread for each request."""
 
+from concurrent.futures import Future
 from urllib.parse import parse_qsl
 
 import orjson
@@ -11,7 +12,7 @@ from console import bodies
 from console.api.shapes import ActionIn, Wait, action_reply
 from console.edge import callers, waiting
 from console.edge.messages import Exchange
-from console.edge.threads import in_thread
+from console.edge.threads import for_seat, in_thread, result_of
 
 MAX_KEY_LENGTH = 255
 
@@ -19,7 +20,8 @@ MAX_KEY_LENGTH = 255
 async def submit(exchange: Exchange) -> None:
     action_id, body = ids.new(), await exchange.body()
     with waiting.listening(action_id) as waiter:
-        action, seconds = await in_thread(_submit, exchange, body, action_id)
+        submitted, seconds = await in_thread(_submit, exchange, body, action_id)
+        action: Action = await result_of(submitted)
         if action.id == action_id:
             action = await waiting.outcome(action, waiter, seconds)
         else:
@@ -46,10 +48,10 @@ async def _pass_taint(action: Action, exchange: Exchange) -> None:
         await in_thread(runs.pass_taint, action, exchange.headers.get(callers.RUN_HEADER, ""))
 
 
-def _submit(exchange: Exchange, body: bytes, action_id: str) -> tuple[Action, float]:
+def _submit(exchange: Exchange, body: bytes, action_id: str) -> tuple[Action | Future[Action], float]:
     standing = callers.require_seat(exchange.token, exchange.headers.get(callers.RUN_HEADER, ""))
     sent = bodies.validate(ActionIn, bodies.parse(body))
     key = exchange.headers.get("idempotency-key") or None
     if key and len(key) > MAX_KEY_LENGTH:
         raise Invalid("bad_key", f"Idempotency-Key: use at most {MAX_KEY_LENGTH} characters.")
-    return gate.submit(standing, gate.Call(sent.tool, sent.args, key, action_id)), sent.wait
+    return for_seat(standing.seat, gate.submit, standing, gate.Call(sent.tool, sent.args, key, action_id)), sent.wait

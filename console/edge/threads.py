@@ -1,31 +1,37 @@
-"""The long-lived threads on which the event loop runs the gate's synchronous code. Each keeps its connection."""
+"""The thread pools on which the event loop runs the gate's synchronous code. Each thread keeps its database connection.
+
+The shared pool never waits for a runner: a seat that works on one is served by that runner's own pool.
+"""
 
 import asyncio
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar, TypeVarTuple
 
-from agents.remote import patience
+from agents.models import Seat
 
 R = TypeVar("R")
 Args = TypeVarTuple("Args")
 
 THREADS = 8
 
-_pool = ThreadPoolExecutor(THREADS, "gate", initializer=patience.never_wait)
+_shared = ThreadPoolExecutor(THREADS, "gate")
 
 
 async def in_thread(function: Callable[[*Args], R], *args: *Args) -> R:
-    loop = asyncio.get_running_loop()
-    try:
-        return await loop.run_in_executor(_pool, function, *args)
-    except patience.WouldWait as waiting:
-        pool = _pool_of(waiting.runner)
-    return await loop.run_in_executor(pool, function, *args)
+    return await asyncio.get_running_loop().run_in_executor(_shared, function, *args)
+
+
+def for_seat(seat: Seat, function: Callable[[*Args], R], *args: *Args) -> R | Future[R]:
+    """Called on a shared thread. Runs the function there or, if the seat works on a runner, hands it to that pool."""
+    return _pool_of(seat.runner).submit(function, *args) if seat.runner else function(*args)
+
+
+async def result_of(started: R | Future[R]) -> R:
+    return await asyncio.wrap_future(started) if isinstance(started, Future) else started
 
 
 @cache
 def _pool_of(runner: str) -> ThreadPoolExecutor:
-    """A slow runner keeps only its own seats waiting."""
     return ThreadPoolExecutor(THREADS, f"gate for {runner}")

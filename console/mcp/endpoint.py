@@ -1,20 +1,25 @@
 """`/mcp`: MCP over streamable HTTP, for seats. It is served outside Django, with one step onto a thread."""
 
+from concurrent.futures import Future
+
 import orjson
 
 from agents import ids
 from agents.errors import Problem
 from agents.models import Seat
+from agents.standing import Standing
 from console import problems
 from console.edge import announcements, callers
 from console.edge.messages import Exchange
-from console.edge.threads import in_thread
+from console.edge.threads import for_seat, in_thread, result_of
 from console.mcp import attendance, calls, catalogue, requests, rpc
 from console.mcp.attendance import Attendance
 from console.mcp.calls import Admitted
 from console.mcp.replies import Reply
 from console.mcp.requests import Request
 from console.mcp.rpc import Code, Fault, Json
+
+Answer = Json | Admitted
 
 
 async def serve(exchange: Exchange) -> None:
@@ -26,7 +31,8 @@ async def serve(exchange: Exchange) -> None:
     client = Attendance(exchange)
     with client.listening(action_id):
         try:
-            request, answer = await in_thread(_answer, exchange, body, action_id)
+            request, started = await in_thread(_answer, exchange, body, action_id)
+            answer: Answer = await result_of(started)
         except Fault as fault:
             request_id = await in_thread(requests.id_in, body)
             return await exchange.reply(fault.status, orjson.dumps(rpc.failure(request_id, fault)))
@@ -42,7 +48,7 @@ async def serve(exchange: Exchange) -> None:
             await reply.fail(Fault(Code.INTERNAL_ERROR, problems.describe(error)["detail"]))
 
 
-def _answer(exchange: Exchange, body: bytes, action_id: str) -> tuple[Request, Json | Admitted]:
+def _answer(exchange: Exchange, body: bytes, action_id: str) -> tuple[Request, Answer | Future[Answer]]:
     try:
         request = requests.read(body, exchange.headers)
     except Fault:
@@ -56,10 +62,14 @@ def _answer(exchange: Exchange, body: bytes, action_id: str) -> tuple[Request, J
     announced = announcements.claim(exchange.token, request.params.get("name"), request.params.get("arguments"))
     run = exchange.headers.get(callers.RUN_HEADER, request.conversation or announced)
     standing = callers.require_seat(exchange.token, run)
+    return request, for_seat(standing.seat, _call, request, standing, exchange, action_id)
+
+
+def _call(request: Request, standing: Standing, exchange: Exchange, action_id: str) -> Answer:
     try:
-        return request, calls.admit(request, standing, exchange, action_id)
+        return calls.admit(request, standing, exchange, action_id)
     except Problem as problem:
-        return request, rpc.tool_error(problems.describe(problem)["detail"])
+        return rpc.tool_error(problems.describe(problem)["detail"])
 
 
 def _seat(exchange: Exchange) -> Seat:

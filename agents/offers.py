@@ -9,19 +9,13 @@ from agents.policy.decisions import Preset, Verdict
 from agents.policy.rules import Policy
 from agents.tools.base import Tool
 
-# In these families a tool either only reads or never does. A command or a request may do either.
-_READ_OR_WRITE = ("files.", "browser.", "mcp.")
-
 
 def offered(seat: Seat) -> list[Tool[Any]]:
     """The seat's tools, less those that policy denies whatever the arguments."""
     policy = policies.compiled(Installation.objects.get().policy_version)
     read_only = seat.preset == Preset.READ_ONLY
-
-    def preset_denies(tool: Tool[Any]) -> bool:
-        return read_only and not tool.read_only and tool.name.startswith(_READ_OR_WRITE)
-
-    return [tool for tool in registry.tools(seat) if _usable(policy, seat.name, tool.name, preset_denies(tool))]
+    tools = registry.tools(seat)
+    return [tool for tool in tools if _usable(policy, seat.name, tool.name, read_only and tool.always_writes)]
 
 
 @functools.lru_cache(maxsize=8192)

@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 from django.conf import settings
 
-from agents import grants, lineage, notices, policies, registry
+from agents import grants, lineage, notices, own_ports, policies, registry, rows
 from agents.advice.tools import TAKE_SEAT, AdvisedTool
 from agents.computer.access import RunComputer
 from agents.crews.tools import catalog as run_tools
@@ -18,24 +18,41 @@ from agents.fields import plain
 from agents.lineage import Lineage
 from agents.models import Action
 from agents.notices import Topic
+from agents.policy import judge
 from agents.policy.decisions import Ask, Decision, Preset, Request, Verdict
-from agents.policy.judge import LONGEST_NAMED_TARGET, decide
+from agents.policy.judge import LONGEST_NAMED_TARGET
 from agents.policy.touches import Effect, Kind, Touch
 from agents.remote import tools as remote
 from agents.secrets import SeatSecrets
 from agents.standing import Standing
-from agents.tools.base import Context, Json, Reach, Resolution, Tool
+from agents.tools.base import NEVER_STOPPED, Context, Json, Reach, Resolution, Tool
 from agents.tools.preview import Preview
 from vault import store
 
 logger = logging.getLogger(__name__)
 
-_NEVER_STOPPED = threading.Event()
 SEALED = "The vault is sealed, so results cannot be redacted. Ask the operator to run `seatwarden secret unlock`."
 
 
 @dataclass(frozen=True)
+class Resolved:
+    """An action whose real targets are known, and which policy has not yet seen."""
+
+    action: Action
+    standing: Standing
+    tool: Tool[Any]
+    args: Any
+    context: Context
+    resolution: Resolution
+    request: Request
+    # Why it could not be resolved, if it could not.
+    refusal: Problem | None
+
+
+@dataclass(frozen=True)
 class Ruling:
+    """A resolved action with policy's decision on it."""
+
     action: Action
     tool: Tool[Any]
     args: Any
@@ -90,25 +107,59 @@ def request_digest(action: Action, args: Json) -> str:
     return digest_of(action.seat.name, action.tool, args, action.mode)
 
 
-def examine(action: Action, standing: Standing, stopped: threading.Event = _NEVER_STOPPED) -> Ruling:
-    """Rule on the action as things stand. Raises `Invalid` if its tool or arguments make no sense."""
+def new_action(standing: Standing, tool: str, args: Json, action_id: str) -> Action:
+    """The unsaved action that a call would be."""
+    if tool in registry.BUILT_IN:
+        # Models and typed clients write null for what they leave out. To a connector, null may mean something.
+        args = {name: value for name, value in args.items() if value is not None}
+    action = rows.new(Action, id=action_id, tool=tool, exact_args=args)
+    rows.attach(action, seat=standing.seat, run=standing.run)
+    action.request_digest = request_digest(action, args)
+    return action
+
+
+def examine(action: Action, standing: Standing, stopped: threading.Event = NEVER_STOPPED) -> Ruling:
+    """Both steps, as things stand now."""
+    return decide(resolve(action, standing, stopped))
+
+
+def resolve(action: Action, standing: Standing, stopped: threading.Event = NEVER_STOPPED) -> Resolved:
+    """Find the tool and what the call would touch. Raises `Invalid` if the tool or the arguments make no sense."""
     line = lineage.of(standing.run)
     tool = _tool(action, line, standing)
     args = registry.parse(tool, action.exact_args)
     context = _context(action, standing, line, stopped)
-    problem: Problem | None
+    refusal = None
     try:
         resolution = _resolve(tool, args, context, action, standing.barred or line.barred)
     except (Refused, Failed) as error:
-        problem = error
-        resolution = Resolution((), Preview(_attempt(tool.name, action.exact_args)))
-        request = _request(action, line, ())
-        decision = Decision(Verdict.DENY, "floor", error.message)
+        resolution, refusal = Resolution((), Preview(_attempt(tool.name, action.exact_args))), error
+    return Resolved(
+        action, standing, tool, args, context, resolution, _request(action, line, resolution.touches), refusal
+    )
+
+
+def decide(resolved: Resolved) -> Ruling:
+    """Apply policy to each touch. What the floor refused is denied without asking policy."""
+    request, problem = resolved.request, resolved.refusal
+    if problem:
+        decision = Decision(Verdict.DENY, "floor", problem.message)
     else:
-        request, decision = _judge(_request(action, line, resolution.touches), standing)
-        problem = Refused("denied", decision.reason) if decision.verdict == Verdict.DENY else resolution.failure
-    version = standing.installation.policy_version
-    return Ruling(action, tool, args, context, resolution, request, decision, version, problem)
+        request, decision = _judge(request, resolved.standing)
+        problem = (
+            Refused("denied", decision.reason) if decision.verdict == Verdict.DENY else resolved.resolution.failure
+        )
+    return Ruling(
+        action=resolved.action,
+        tool=resolved.tool,
+        args=resolved.args,
+        context=resolved.context,
+        resolution=resolved.resolution,
+        request=request,
+        decision=decision,
+        policy_version=resolved.standing.installation.policy_version,
+        problem=problem,
+    )
 
 
 def covered_by_approval(ruling: Ruling) -> bool:
@@ -121,7 +172,7 @@ def covered_by_approval(ruling: Ruling) -> bool:
     changes = tuple(touch for touch in request.touches if touch.effect == Effect.CHANGE)
     preset = Preset.AUTONOMOUS if networked and request.preset == Preset.ASK else request.preset
     rest = replace(request, touches=changes, preset=preset)
-    return decide(policies.compiled(ruling.policy_version), rest).verdict == Verdict.ALLOW
+    return judge.decide(policies.compiled(ruling.policy_version), rest).verdict == Verdict.ALLOW
 
 
 def _tool(action: Action, line: Lineage, standing: Standing) -> Tool[Any]:
@@ -182,11 +233,11 @@ def _request(action: Action, line: Lineage, touches: tuple[Touch, ...]) -> Reque
 
 def _judge(request: Request, standing: Standing) -> tuple[Request, Decision]:
     policy = policies.compiled(standing.installation.policy_version)
-    decision = decide(policy, request)
+    decision = judge.decide(policy, request)
     # A grant can only answer an ask, so most actions are spared the query.
     if decision.verdict == Verdict.ASK and (held := grants.held_by(standing.run)):
         request = replace(request, grants=held)
-        decision = decide(policy, request)
+        decision = judge.decide(policy, request)
     return request, decision
 
 
@@ -207,7 +258,7 @@ def _context(action: Action, standing: Standing, line: Lineage, stopped: threadi
         variables=seat.variables,
         git_folder=seat.git_folder,
         proxy=installation.proxy,
-        own_ports=tuple(settings.OWN_PORTS),
+        own_ports=own_ports.current(),
     )
     return Context(
         seat=seat.name,

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db import OperationalError
 
-from agents import gate, lifecycle, rulings, running, runs, standing
+from agents import intent, lifecycle, rulings, running, runs, standing
 from agents.confine import changes, journal
 from agents.confine.sandbox.stage import remove_tree
 from agents.errors import Failed, Invalid, Problem, Refused, TooMany, Uncertain
@@ -133,7 +133,7 @@ def _judge_rehearsal(action: Action, outcome: Outcome) -> None:
     # The command may have run for minutes, so the standing is read afresh.
     _, current = standing.of_action(action.id)
     ruling = rulings.examine(action, current)
-    step = gate.next_step(ruling)
+    step = intent.next_step(ruling)
     if ruling.decision.rule == f"preset:{Preset.READ_ONLY}" and ruling.decision.verdict == Verdict.DENY:
         result |= {"changes": [], "notes": [*result.get("notes", ()), DISCARDED]}
         return _record(action, outcome, Status.SUCCEEDED, EventName.ACTION_SUCCEEDED, {}, result=result)
@@ -152,7 +152,7 @@ def _record_rehearsal(action: Action, outcome: Outcome, payload: Json, columns: 
         return
     status = columns.pop("status")
     if status == Status.PENDING:
-        gate.require_room(action.seat)
+        intent.require_room(action.seat)
     _record(action, outcome, status, EventName.ACTION_REHEARSED, payload, **columns)
     if action.finished:
         lifecycle.note_ending(action)

@@ -17,7 +17,11 @@ LIVE = "/live"
 
 _django = ASGIHandler()
 _live: Application = live.LiveConsumer.as_asgi()
-notices.listeners += [waiting.on_notice, drafts.on_notice, live.relay.on_notice]
+
+
+def follow_notices() -> None:
+    """Pass what changes on to waiting agents and open pages, for as long as the process lives."""
+    notices.listeners.extend([waiting.on_notice, drafts.on_notice, live.relay.on_notice])
 
 
 async def application(scope: Scope, receive: Receive, send: Send) -> None:

@@ -10,8 +10,7 @@ HOME = home.folder()
 KEY_FILE = Path(key).expanduser().resolve() if (key := os.environ.get("SEATWARDEN_KEY_FILE")) else None
 DATABASE_URL = servers.DATABASE.url()
 REDIS_URL = servers.REDIS.url()
-# The ports of this console, which no seat may reach. `up` adds its own once it listens.
-OWN_PORTS = servers.ports()
+BACKEND_PORTS = servers.ports()
 
 # Nothing that outlives the process is signed with this.
 SECRET_KEY = secrets.token_urlsafe(32)

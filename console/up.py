@@ -73,23 +73,22 @@ def _prepare_data(folder: Path) -> None:
 
 def _listen(folder: Path, port: int, on_ready: Callable[[int, str], None], cleanup: ExitStack) -> None:
     from console.server import LoopbackServer  # isort: skip
-    from django.conf import settings
-
+    from agents import own_ports
     from agents.computer import pool as computers
     from agents.connectors import lifetime as connectors
     from agents.states import Actor
     from audit.events import EventName
     from audit.writer import record
-    from console import push, signins
-    from console.asgi import application
+    from console import asgi, push, signins
     from console.edge import waiting
     from console.workers import terms
     from console.workers.embedded import EmbeddedWorker
 
     def on_listening(bound: int) -> None:
-        settings.OWN_PORTS.append(bound)
+        own_ports.add(bound)
         payload = {"summary": "start the console", "version": version("seatwarden")}
         record(EventName.CONSOLE_STARTED, actor=Actor.CONSOLE, payload=payload)
+        asgi.follow_notices()
         for service in (push, connectors, computers, EmbeddedWorker()):
             service.start()
             cleanup.callback(service.stop)
@@ -106,7 +105,7 @@ def _listen(folder: Path, port: int, on_ready: Callable[[int, str], None], clean
         await asyncio.to_thread(cleanup.close)
         await waiting.end_all()
 
-    server = LoopbackServer(application, port, on_listening, on_closing)
+    server = LoopbackServer(asgi.application, port, on_listening, on_closing)
     server.run()
     if refusal := getattr(server.failure, "socketError", None):
         raise Conflict("cannot_listen", f"Cannot listen on port {port}: {refusal.strerror}. Pick another with --port.")

@@ -9,6 +9,7 @@ from agents.errors import Invalid, Refused
 CONNECTOR = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,31}")
 ALIAS_LENGTH = 48
 _HASH_LENGTH = 8
+_PREFIX = "mcp."
 
 
 def check(connector: str) -> None:
@@ -18,7 +19,12 @@ def check(connector: str) -> None:
 
 def full(connector: str, tool: str) -> str:
     """The name in REST, in rules and in the audit."""
-    return f"mcp.{connector}.{tool}"
+    return f"{_PREFIX}{connector}.{tool}"
+
+
+def is_connector_tool(name: str) -> bool:
+    """A stored action has only its tool's name, and may outlive the connector."""
+    return name.startswith(_PREFIX)
 
 
 def access_token(connector: str) -> str:

@@ -26,6 +26,7 @@ class ConnectorTool(Tool[Any]):
         self.name = names.full(entry.connector.name, entry.name)
         self.description = str(entry.definition.get("description") or "")
         self.read_only = entry.access is not Access.WRITE
+        self.always_writes = not self.read_only
         self.lane = f"connector.{entry.connector.name}"
 
     def schema(self) -> Json:

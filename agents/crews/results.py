@@ -6,6 +6,7 @@ from contextlib import suppress
 import orjson
 
 from agents import telling
+from agents.connectors.names import is_connector_tool
 from agents.crews.engines.base import Picture
 from agents.models import Action
 from agents.tools.base import Json
@@ -34,7 +35,7 @@ def pictures(action: Action) -> tuple[Picture, ...]:
 
 def _upstream(action: Action) -> Json | None:
     """A connector's result, as MCP has it."""
-    return action.result if action.tool.startswith("mcp.") else None
+    return action.result if is_connector_tool(action.tool) else None
 
 
 def _picture(part: Json) -> Picture | None:

@@ -13,10 +13,13 @@ from agents.errors import Failed
 from agents.policy.touches import Touch
 from agents.tools.computer.access import Computer
 from agents.tools.preview import Preview
+from audit.events import EventName
 from vault.redactor import Redactor
 
 Json = dict[str, Any]
 
+# For work that the operator has no way to stop.
+NEVER_STOPPED = threading.Event()
 STOPPED = "The operator stopped the command, and its changes were discarded."
 
 
@@ -123,6 +126,16 @@ class Tool(ABC, Generic[A]):
     description: str
     arguments: type[A]
     read_only = False
+    # No call of it merely reads. A command or a request may do either, and so is neither this nor read-only.
+    always_writes = False
+    # It never replaces or removes anything.
+    additive = False
+    # It can reach beyond the workspace and the console.
+    open_world = True
+    # A call counts against a seat's daily number of actions.
+    metered = True
+    # Recorded, with the arguments, when a call is put to the operator.
+    pending_event: EventName | None = None
     # Actions in one lane share its threads, so a slow tool names a lane of its own.
     lane = "quick"
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from agents import actions, retries
+from agents.connectors.names import is_connector_tool
 from agents.models import Action
 from console.edge import callers, waiting
 from console.edge.messages import Exchange
@@ -116,7 +117,7 @@ class Attendance:
         alarm.cancel()
 
     async def _relay(self, action: Action, reply: Reply) -> None:
-        while self._output and reply.wants_progress and results.from_connector(action):
+        while self._output and reply.wants_progress and is_connector_tool(action.tool):
             await reply.relay(self._output.popleft().strip())
 
     async def _report(self, action: Action, reply: Reply) -> None:

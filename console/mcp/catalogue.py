@@ -70,8 +70,8 @@ def _for_handshake(definition: Json) -> Json:
 def _built_in(tool: Tool[Any]) -> Json:
     annotations = {
         "readOnlyHint": tool.read_only,
-        "destructiveHint": not tool.read_only and not tool.name.startswith(("files.create", "secrets.")),
-        "openWorldHint": not tool.name.startswith(("files.", "secrets.")),
+        "destructiveHint": not tool.read_only and not tool.additive,
+        "openWorldHint": tool.open_world,
     }
     return registry.definition(tool) | {"inputSchema": _untitled(tool.schema()), "annotations": annotations}
 

@@ -1,6 +1,7 @@
 """An action as the result of `tools/call`. A connector's result passes as it came; the rest is told in words."""
 
 from agents import telling
+from agents.connectors.names import is_connector_tool
 from agents.models import Action
 from console.mcp.rpc import Json, text_block
 
@@ -11,14 +12,10 @@ REPEATED = (
 )
 
 
-def from_connector(action: Action) -> bool:
-    return action.tool.startswith("mcp.")
-
-
 def of_action(action: Action, *, stateless: bool, typed: bool, repeated: bool) -> Json:
     """`typed` says that the tool has an output schema, and `repeated` that the action had ended before the call."""
     added = [REPEATED] if repeated else []
-    if from_connector(action) and action.result is not None:
+    if is_connector_tool(action.tool) and action.result is not None:
         return _passed_on(action.result, [*telling.remarks(action), *added], stateless)
     return {
         "content": [*map(text_block, (telling.tell(action), *added)), *telling.pictures(action)],

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from django.conf import settings
 from django.db import Error
 
-from agents import leases, notices, running
+from agents import leases, notices, own_ports, running
 from agents.errors import Conflict
 from console import database, home, servers
 from console.workers import bus, lanes, shared, terms
@@ -116,6 +116,5 @@ def _difference() -> str:
     if posted is None:
         return f"No console has started on {settings.HOME}. {terms.SAME_FOLDER}"
     theirs, port = posted
-    if port not in settings.OWN_PORTS:
-        settings.OWN_PORTS.append(port)
+    own_ports.add(port)
     return terms.own().difference(theirs)

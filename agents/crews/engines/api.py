@@ -5,6 +5,7 @@ import gc
 import os
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 
 from pydantic import ValidationError
 from pydantic_ai import exceptions, messages, models
@@ -18,9 +19,7 @@ from agents.crews.engines.base import REPLY_SECONDS, Prompt, Reply, Usage
 from agents.crews.models import Kind
 from agents.crews.providers import Model
 
-# The providers' libraries take keys and extra headers from these, and would send them to whichever URL is in use.
-for _name in [name for name in os.environ if name.startswith(("OPENAI_", "ANTHROPIC_", "OPENROUTER_", "OLLAMA_"))]:
-    del os.environ[_name]
+_LIBRARY_VARIABLES = ("OPENAI_", "ANTHROPIC_", "OPENROUTER_", "OLLAMA_")
 
 
 def ask(model: Model, prompt: Prompt, on_words: Callable[[str], None], stopped: threading.Event) -> Reply:
@@ -86,6 +85,10 @@ def _whole(text: str) -> str:
 
 def _client(model: Model) -> models.Model:
     """Made for each request, so that it holds the key only for that long."""
+    # The providers' libraries take keys and extra headers from these, and would send them to whichever URL is in use.
+    for name in [name for name in os.environ if name.startswith(_LIBRARY_VARIABLES)]:
+        with suppress(KeyError):
+            del os.environ[name]
     provider = model.provider
     http = connections.client("" if providers.is_local(provider) else installation.current().proxy)
     # The libraries insist on a key, even for a server that asks for none.

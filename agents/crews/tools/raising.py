@@ -21,6 +21,7 @@ class Raise(Tool[RaiseArguments]):
     name = budgets.RAISE_TOOL
     description = "Raise one limit of a budget."
     arguments = RaiseArguments
+    metered = False
 
     def resolve(self, args: RaiseArguments, context: Context) -> Resolution:
         account = Account.objects.filter(id=args.account, seat=context.seat).first()

@@ -37,6 +37,8 @@ E = TypeVar("E", bound=OnElement)
 
 
 class Acting(ComputerTool[E]):
+    always_writes = True
+
     def resolve(self, args: E, context: Context) -> Resolution:
         computer = computer_of(context)
         browser = computer.browser()

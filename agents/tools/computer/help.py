@@ -6,6 +6,7 @@ from agents.policy.touches import Effect, Kind, Touch
 from agents.tools.base import Arguments, Context, Outcome, Resolution
 from agents.tools.computer.base import ComputerTool, computer_of
 from agents.tools.preview import Passage, Preview
+from audit.events import EventName
 
 
 class HelpArguments(Arguments):
@@ -19,6 +20,7 @@ class Help(ComputerTool[HelpArguments]):
         "captcha. It is pending until they hand control back."
     )
     arguments = HelpArguments
+    pending_event = EventName.HELP_REQUESTED
 
     def resolve(self, args: HelpArguments, context: Context) -> Resolution:
         computer_of(context).require_screen()

@@ -23,6 +23,7 @@ class Create(writing.WritingTool[CreateArguments]):
     verb = "create"
     description = "Create a new text file in the workspace. To change an existing one, use files.edit."
     arguments = CreateArguments
+    additive = True
 
     def touches(self, args: CreateArguments, context: Context) -> Sequence[Touch]:
         return [targets.followed(self.name, args.path, Effect.CHANGE, context)]

@@ -41,6 +41,7 @@ class List(Tool[ListArguments]):
     )
     arguments = ListArguments
     read_only = True
+    open_world = False
 
     def resolve(self, args: ListArguments, context: Context) -> Resolution:
         touch = targets.browsed(self.name, args.path, context)

@@ -26,6 +26,7 @@ class Read(Tool[ReadArguments]):
     description = "Read a text file in the workspace. If `truncated` is true, `next` is the offset of the rest."
     arguments = ReadArguments
     read_only = True
+    open_world = False
 
     def resolve(self, args: ReadArguments, context: Context) -> Resolution:
         touch = targets.followed(self.name, args.path, Effect.READ, context)

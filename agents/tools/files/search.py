@@ -49,6 +49,7 @@ class Search(Tool[SearchArguments]):
     )
     arguments = SearchArguments
     read_only = True
+    open_world = False
     lane = "search"
 
     def resolve(self, args: SearchArguments, context: Context) -> Resolution:

@@ -22,6 +22,9 @@ LARGEST_SHOWN = 1_000_000
 
 
 class WritingTool(Tool[A]):
+    always_writes = True
+    open_world = False
+
     verb: str
 
     @abstractmethod

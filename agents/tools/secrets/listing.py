@@ -16,6 +16,7 @@ class Listing(Tool[ListArguments]):
     description = "List the stored secrets that you may send with web.request, and the hosts that each may go to."
     arguments = ListArguments
     read_only = True
+    open_world = False
 
     def resolve(self, args: ListArguments, context: Context) -> Resolution:
         return Resolution((Touch(self.name, Kind.TOOL, self.name, Effect.READ),), Preview("list its secrets"))

@@ -31,6 +31,8 @@ class Request(Tool[RequestArguments]):
         "the value. Never ask for a credential in the chat."
     )
     arguments = RequestArguments
+    additive = True
+    open_world = False
 
     def resolve(self, args: RequestArguments, context: Context) -> Resolution:
         try:

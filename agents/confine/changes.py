@@ -12,8 +12,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from agents.confine import entries, journal, locks, paths
+from agents.confine import entries, in_use, journal, locks, paths
 from agents.confine.entries import Entry, Type, is_folder
+from agents.confine.in_use import InUse
 from agents.confine.journal import Change, Journal, Phase
 from agents.errors import Conflict, Failed, Uncertain
 
@@ -41,6 +42,7 @@ def apply(action_folder: Path, changes: Sequence[Change]) -> None:
 def apply_under_lock(action_folder: Path, changes: Sequence[Change]) -> None:
     """`apply`, for a caller that holds `locks.writing` already because it worked out the changes under it."""
     try:
+        in_use.require_free(changes)
         _verify(changes)
         record = journal.begin(action_folder, changes)
     except OSError as error:
@@ -81,8 +83,11 @@ def undo(action_folder: Path) -> list[str]:
         _require_undoable(action_folder)
         if journal.phase(action_folder) is Phase.APPLIED:
             try:
+                in_use.require_free(record.reversal)
                 _verify(_sparing_used_folders(record.reversal))
                 record.enter(Phase.UNDOING)
+            except InUse as error:
+                raise Conflict("in_use", error.failure.message) from error
             except OSError as error:
                 raise Conflict("changed", f"{_cause(error)} since this action, so nothing was undone.") from error
         try:
@@ -193,7 +198,12 @@ def _put(arrivals: Sequence[tuple[Change, Entry]], scratch: str) -> None:
     for number, (change, _) in enumerate(arrivals):
         # The operator's editor takes no lock, so look once more at the last moment.
         _expect(change.root, change.path, None if is_folder(change.before) else change.before)
-        entries.replace(change.root, change.path, f"{scratch}-{number}")
+        if change.after and in_use.keeps_inode(change):
+            entries.finish_file(change.root, change.path, replace(change.after, mtime_ns=None))
+            entries.remove(change.root, f"{paths.split(change.path)[0]}/{scratch}-{number}")
+        else:
+            in_use.require_closed(change.root, change.path)
+            entries.replace(change.root, change.path, f"{scratch}-{number}")
 
 
 def _together(sync: Callable[..., None], calls: Iterable[tuple[Any, ...]]) -> None:
@@ -205,6 +215,7 @@ def _remove(changes: Sequence[Change]) -> None:
     for change in changes:
         if not is_folder(change.before):
             _expect(change.root, change.path, change.before)
+            in_use.require_closed(change.root, change.path)
         entries.remove(change.root, change.path)
 
 
@@ -270,10 +281,12 @@ def _parents(changes: Sequence[Change]) -> set[tuple[Path, str]]:
 
 
 def _cause(error: OSError) -> str:
-    return str(error.strerror) if isinstance(error, Stale) else f"A file could not be used ({error.strerror})"
+    return str(error.strerror) if isinstance(error, Stale | InUse) else f"A file could not be used ({error.strerror})"
 
 
 def _failed(error: OSError) -> Failed:
+    if isinstance(error, InUse):
+        return error.failure
     if isinstance(error, Stale):
         return Failed("changed", f"{_cause(error)} meanwhile, so nothing was written. Look at it again, then retry.")
     return Failed("file_error", f"{_cause(error)}, so nothing was written.")

@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from agents.confine import entries
 from agents.confine.entries import Entry, Type
 from agents.confine.journal import Change, Stored
 from agents.confine.obeyed import Obeyed
+from agents.confine.rehearsal import identity
 from agents.confine.sandbox.stage import upper_name
 from agents.errors import Failed
 
@@ -30,6 +31,8 @@ class ChangeSet:
     history: str = ""
     # A path that someone else changed while the command ran.
     conflict: str = ""
+    # Those of the changed paths and the folders above them, when the command ended.
+    inodes: Mapping[str, int] = field(default_factory=dict)
 
     @cached_property
     def obeyed(self) -> Obeyed:
@@ -50,7 +53,7 @@ class ChangeSet:
             except OSError:
                 pass
             return self.name(change)
-        return ""
+        return identity.replaced(self.inodes, self.workspace)
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,7 @@ def save(stage: Path, change_set: ChangeSet, result: dict[str, Any]) -> None:
         "tracked": sorted(change_set.tracked),
         "history": change_set.history,
         "conflict": change_set.conflict,
+        "inodes": change_set.inodes,
         "result": result,
     }
     (stage / FILE).write_text(json.dumps(document))
@@ -99,7 +103,8 @@ def load(stage: Path) -> Saved:
         for root, path, before, after in document["changes"]
     ]
     tracked = frozenset(document["tracked"])
-    change_set = ChangeSet(workspace, changes, tracked, document["history"], document["conflict"])
+    inodes = document.get("inodes", {})
+    change_set = ChangeSet(workspace, changes, tracked, document["history"], document["conflict"], inodes)
     return Saved(change_set, document["result"], hashlib.sha256(stored).hexdigest())
 
 

@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 
-from agents.confine import changes, entries, locks, paths
+from agents.confine import changes, entries, in_use, locks, paths
 from agents.confine.entries import Entry, Type
 from agents.confine.journal import Change
 from agents.confine.obeyed import Obeyed
@@ -63,9 +63,13 @@ class WritingTool(Tool[A]):
 
     def _plan(self, args: A, touches: Sequence[Touch], context: Context) -> Sequence[Change]:
         try:
-            return self.plan(args, touches, context)
+            planned = self.plan(args, touches, context)
+            in_use.require_free(planned)
+        except in_use.InUse as error:
+            raise error.failure from error
         except OSError as error:
             raise paths.failure(touches[0].target, error) from error
+        return planned
 
 
 def existing(root: Path, path: str) -> Entry:

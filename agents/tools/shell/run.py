@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import Field, field_validator
 
-from agents.confine import changes
+from agents.confine import changes, in_use
 from agents.confine.egress.addresses import screen
 from agents.confine.egress.hosts import Host, host_touch, parse_host
 from agents.confine.entries import Type
@@ -22,6 +22,7 @@ from agents.errors import Failed, Invalid, Problem, Refused, Uncertain
 from agents.policy.commands import split
 from agents.tools.base import STOPPED, Arguments, Context, Json, Outcome, RehearsingTool, Resolution
 from agents.tools.shell.card import command_card, with_changes
+from agents.tools.shell.grouping import group
 from agents.tools.shell.output import Output
 from agents.tools.shell.report import report
 
@@ -90,8 +91,7 @@ class Shell(RehearsingTool[Run]):
         if context.rehearsed:
             saved = changeset.load(_stage(context))
             change_set, state = saved.change_set, saved.digest
-            if path := change_set.outdated():
-                raise _outdated(f"{printable(path)} has changed since the command began")
+            _require_applicable(change_set)
             effects += [touch_of(change, change_set, context.hidden) for change in change_set.changes]
             try:
                 card = with_changes(card, saved, context)
@@ -156,6 +156,15 @@ def _discard(stage: Path) -> None:
         stage.parent.rmdir()
 
 
+def _require_applicable(change_set: ChangeSet) -> None:
+    try:
+        in_use.require_free(change_set.changes)
+    except in_use.InUse as error:
+        raise error.failure from error
+    if path := change_set.outdated():
+        raise _outdated(f"{printable(path)} has changed since the command began")
+
+
 def _outdated(cause: str) -> Failed:
     return Failed("changed", f"{cause}, so nothing was applied. Run the command again.")
 
@@ -174,7 +183,12 @@ def _record(change_set: ChangeSet) -> Json:
         if change.after and change.after.type is Type.FILE:
             row |= {"size": change.after.size, "sha256": change.after.content}
         rows.append(row)
-    return {"changed": len(listed), "changes": rows}
+    record: Json = {"changed": len(listed), "changes": rows}
+    if len(listed) > CHANGES_RECORDED:
+        # Only what the card sums up by folder, such as dependencies and git's objects, may go unnamed.
+        source = {printable(change_set.name(change)) for change in group(change_set)[0]}
+        record["more_paths"] = sorted(source - {row["path"] for row in rows})
+    return record
 
 
 TOOL = Shell(Limits())

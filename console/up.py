@@ -11,7 +11,7 @@ import filelock
 from django.db import DatabaseError
 
 from agents.errors import Conflict
-from console import boot, home, operator_token
+from console import boot, copies, home, operator_token
 from console.port import LOCK, PORT
 from vault.disk import write_durably
 from vault.errors import VaultError
@@ -27,6 +27,7 @@ def serve(port: int, on_ready: Callable[[int, str], None]) -> None:
     folder = home.create()
     with sole_use(folder), ExitStack() as cleanup:
         (folder / PORT).unlink(missing_ok=True)
+        copies.refuse_copy(folder)
         # Start-up makes only objects that stay, so collecting during it is wasted time.
         gc.disable()
         boot.setup()
@@ -61,6 +62,7 @@ def _prepare_data(folder: Path) -> None:
     database.check()
     schema.bring_up_to_date()
     database.adopt()
+    copies.note_location(folder)
     store.start()
     upkeep.start()
     try:

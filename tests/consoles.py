@@ -68,6 +68,7 @@ class Console(Program):
         self.command = command
         self.folder, self.home, self.log = folder, folder / "home", folder / "console.log"
         self.environment = os.environ | {"SEATWARDEN_HOME": str(self.home), "PYTHONPATH": str(ROOT)} | environment
+        self.environment["XDG_STATE_HOME"] = str(folder / "state")
         self.environment.pop("DJANGO_SETTINGS_MODULE", None)
         if key_file:
             (folder / "master.key").write_bytes(secrets.token_bytes(32))

@@ -4,7 +4,7 @@ from fnmatch import fnmatchcase
 
 from agents.tools.computer import evidence
 from audit import keys
-from console import home, operator_token, port
+from console import copies, home, operator_token, port
 from vault import keychain
 
 UPGRADE_BACKUPS = "backups"
@@ -35,6 +35,7 @@ LEFT_OUT = (
     # That of `runner serve`, which is no part of the console.
     "runner",
     # Of the processes that ran.
+    copies.FILE,
     port.LOCK,
     port.PORT,
     "computers",

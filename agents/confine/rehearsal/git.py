@@ -11,14 +11,16 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from agents.confine.sandbox.environment import search_path
 from agents.confine.sandbox.process import run
-from agents.confine.sandbox.view import SYSTEM_PATH, Overlay, View
+from agents.confine.sandbox.view import Overlay, View
 from agents.confine.sandbox.watchdog import Limits
 from agents.confine.sandbox.worktrees import follow_pointer
+from agents.errors import Failed
 
 SECONDS = 30
 LIMITS = Limits(output=64 << 20)
-ENVIRONMENT = {"PATH": SYSTEM_PATH, "GIT_NO_REPLACE_OBJECTS": "1", "GIT_NO_LAZY_FETCH": "1"}
+ENVIRONMENT = {"GIT_NO_REPLACE_OBJECTS": "1", "GIT_NO_LAZY_FETCH": "1"}
 COMMITS_SHOWN = 20
 UNSAFE_NAME = re.compile(r"(\A|/)\.{0,2}(/|\Z)")
 INDEX_ROW = re.compile(r"(\S) (\d+) ([0-9a-f]+) (\d)\t(.+)", re.DOTALL)
@@ -34,9 +36,17 @@ class Staged(NamedTuple):
 Index = Mapping[str, Staged]
 
 
+class GitFailed(Failed):
+    """Git gave no answer. What was asked is then unknown, which is not the same as empty."""
+
+    def __init__(self, folder: Path) -> None:
+        advice = "If the operator's git is newer than the system's, its folder must be one of the seat's toolchains."
+        super().__init__("git_failed", f"Git cannot read {folder}. Check it with `git status`. {advice}")
+
+
 @dataclass(frozen=True)
 class Git:
-    """Git over a read-only view. Each answer is None, or empty, where git failed."""
+    """The git that commands get, over a read-only view. A question that it cannot answer raises `GitFailed`."""
 
     # Not compared, so that what one action has learnt of an index serves the next.
     view: View = field(compare=False)
@@ -51,21 +61,22 @@ class Git:
 
     @classmethod
     def _over(cls, view: View, overlays: Iterable[Overlay]) -> "Git":
-        return cls(replace(view, overlays=tuple(overlays), environment=ENVIRONMENT, files={}, home=None))
+        # Not the command's own PATH, which the seat's variables may lead into the workspace.
+        environment = {**ENVIRONMENT, "PATH": search_path(view.toolchains)}
+        return cls(replace(view, overlays=tuple(overlays), environment=environment, files={}, home=None))
 
-    def index(self, folder: Path) -> Index | None:
+    def index(self, folder: Path) -> Index:
         listing = self._ask(folder, "ls-files", "--stage", "-v", "-z")
-        if listing is None:
-            return None
         rows = filter(None, map(INDEX_ROW.fullmatch, os.fsdecode(listing).split("\0")))
         # A command can write any index, so only a name that stays within the working tree is believed.
         return {row[5]: Staged(*row.groups()[:4]) for row in rows if not UNSAFE_NAME.search(row[5])}
 
     def refs(self, folder: Path) -> dict[str, str]:
         """Where each ref points. HEAD points to a ref's name, unless it is detached."""
-        rows = (line.partition(" ") for line in self._text(folder, "show-ref", "--head").split("\n") if line)
+        listing = self._text(folder, "show-ref", "--head", may_find_nothing=True)
+        rows = (line.partition(" ") for line in listing.split("\n") if line)
         refs = {name: target for target, _, name in rows}
-        if branch := self._text(folder, "symbolic-ref", "HEAD"):
+        if branch := self._text(folder, "symbolic-ref", "--quiet", "HEAD", may_find_nothing=True):
             refs["HEAD"] = branch
         return refs
 
@@ -75,20 +86,27 @@ class Git:
         return self._text(folder, "log", *options, "--ignore-missing", *tips, "--not", *known, "--")
 
     def blob(self, folder: Path, name: str) -> bytes | None:
-        content = self._ask(folder, "cat-file", "blob", name)
-        return content if content is not None and is_blob(content, name) else None
+        """None unless git has the object, and its content fits its name."""
+        try:
+            content = self._ask(folder, "cat-file", "blob", name)
+        except GitFailed:
+            return None
+        return content if is_blob(content, name) else None
 
-    def _text(self, folder: Path, *arguments: str) -> str:
-        return (self._ask(folder, *arguments) or b"").decode(errors="replace").strip()
+    def _text(self, folder: Path, *arguments: str, may_find_nothing: bool = False) -> str:
+        return self._ask(folder, *arguments, may_find_nothing=may_find_nothing).decode(errors="replace").strip()
 
-    def _ask(self, folder: Path, *arguments: str) -> bytes | None:
+    def _ask(self, folder: Path, *arguments: str, may_find_nothing: bool = False) -> bytes:
+        """Some of git's commands exit with 1 when they find nothing, and with 128 when they fail."""
         # With the root as both working tree and working folder, no path is taken as relative to a subfolder.
         git = ["git", "-C", "/", "--work-tree=/", f"--git-dir={folder}", "-c", "core.fsmonitor=false"]
         command = f"{shlex.join([*git, '-c', 'core.quotePath=false', *arguments])} 2>/dev/null"
         printed = bytearray()
         never = threading.Event()
         ending = run(self.view, command, seconds=SECONDS, limits=LIMITS, cancelled=never, output=printed.extend)
-        return None if ending.exit_code else bytes(printed)
+        if ending.excess or ending.exit_code not in ((0, 1) if may_find_nothing else (0,)):
+            raise GitFailed(folder)
+        return bytes(printed)
 
 
 def own_folder(repository: Path) -> Path:
@@ -97,18 +115,28 @@ def own_folder(repository: Path) -> Path:
 
 
 def tracked(git: Git, folder: Path) -> Index:
-    """The index as it really is now, asked of git only once for each version of it."""
+    """The index as it really is now, asked of git only once for each version of it. May raise `GitFailed`."""
     try:
         status = (folder / "index").stat()
-    except OSError:
+    except (FileNotFoundError, NotADirectoryError):
         return {}
+    except OSError as error:
+        raise GitFailed(folder) from error
     sight = (*(overlay.folder for overlay in git.view.overlays), *git.view.toolchains)
     return _tracked(git, folder, (sight, status.st_ino, status.st_size, status.st_ctime_ns))
 
 
+def maybe_tracked(paths: set[str], workspace: Path, git: Git) -> frozenset[str]:
+    """Those of the paths that git tracks, or all of them if it cannot say."""
+    try:
+        return frozenset(paths and paths & tracked(git, own_folder(workspace)).keys())
+    except GitFailed:
+        return frozenset(paths)
+
+
 @lru_cache(maxsize=16)
 def _tracked(git: Git, folder: Path, version: object) -> Index:
-    return git.index(folder) or {}
+    return git.index(folder)
 
 
 def is_blob(content: bytes, name: str) -> bool:

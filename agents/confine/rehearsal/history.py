@@ -2,20 +2,26 @@
 
 from pathlib import Path
 
-from agents.confine.rehearsal.git import Git, Index, own_folder, tracked
+from agents.confine.rehearsal.git import Git, GitFailed, Index, own_folder, tracked
 
 LINES_SHOWN = 200
 REFS_COMPARED = 1000
 
 
 def describe_history(workspace: Path, before: Git, after: Git) -> str:
-    folder = own_folder(workspace)
-    old, new = before.refs(folder), after.refs(folder)
+    try:
+        return _describe(own_folder(workspace), before, after)
+    except GitFailed as failure:
+        return f"What the command staged, committed or moved is unknown. {failure.message}"
+
+
+def _describe(folder: Path, before: Git, after: Git) -> str:
+    old, new = before.refs(folder) if (folder / "HEAD").exists() else {}, after.refs(folder)
     moved = sorted(name for name in old.keys() | new.keys() if old.get(name) != new.get(name))
     tips = [new[name] for name in moved if _is_object(new.get(name, ""))][:REFS_COMPARED]
     known = sorted(set(filter(_is_object, old.values())))[:REFS_COMPARED]
     sections = {
-        "Staged": _staged(tracked(before, folder), after.index(folder) or {}),
+        "Staged": _staged(tracked(before, folder), after.index(folder)),
         "Refs": [f"{name}: {_short(old.get(name))} to {_short(new.get(name))}" for name in moved],
         "New commits": list(filter(None, after.commits(folder, tips, known).split("\n"))) if tips else [],
     }

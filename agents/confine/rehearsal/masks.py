@@ -2,6 +2,7 @@
 
 An untracked path is simply absent. Git would stage the deletion of a tracked one, so that gets a stand-in: for a
 credential file the version that git holds and would show anyway, and for a denied one a sealed file of the same size.
+Where git cannot say what it tracks, each hidden file is sealed.
 """
 
 import os
@@ -10,7 +11,7 @@ from bisect import bisect_left
 from pathlib import Path
 
 from agents.confine import paths
-from agents.confine.rehearsal.git import Git, is_blob, own_folder, tracked
+from agents.confine.rehearsal.git import Git, GitFailed, Index, is_blob, own_folder, tracked
 from agents.confine.rehearsal.hidden import Denied, find_hidden
 
 OPAQUE = "user.overlay.opaque"
@@ -20,11 +21,21 @@ LARGEST_COMPARED = 1 << 20
 def lay_masks(layer: Path, workspace: Path, git: Git, denied: Denied | None) -> bool:
     """Fill the layer, and say whether there was anything to hide."""
     mask = _Mask(layer, workspace)
-    indexes = {}
+    indexes: dict[str, tuple[Path, Index, list[str]]] = {}
+    unreadable = set()
     for hidden in find_hidden(workspace, denied):
-        if hidden.repository not in indexes:
+        if hidden.repository not in indexes and hidden.repository not in unreadable:
             folder = own_folder(workspace / hidden.repository)
-            indexes[hidden.repository] = folder, (index := tracked(git, folder)), sorted(index)
+            try:
+                indexes[hidden.repository] = folder, (index := tracked(git, folder)), sorted(index)
+            except GitFailed:
+                unreadable.add(hidden.repository)
+        if hidden.repository in unreadable:
+            # Stand-ins for all of a folder's files would give their names away.
+            if hidden.is_folder:
+                raise GitFailed(own_folder(workspace / hidden.repository))
+            mask.seal(hidden.path)
+            continue
         folder, index, in_order = indexes[hidden.repository]
         name = hidden.path.removeprefix(hidden.repository)
         names = _below(name, in_order) if hidden.is_folder else {name} & index.keys()

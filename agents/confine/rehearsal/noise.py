@@ -9,7 +9,7 @@ from pathlib import Path
 
 from agents.confine.entries import is_folder
 from agents.confine.journal import Change
-from agents.confine.rehearsal.git import Git, own_folder, tracked
+from agents.confine.rehearsal.git import Git, GitFailed, maybe_tracked, tracked
 
 CACHE = re.compile(
     r"""(.*?/)??
@@ -26,8 +26,8 @@ def without_caches(changes: Sequence[Change], workspace: Path, git: Git) -> list
     if not caches:
         return list(changes)
     removed = {cache for change, cache in caches.items() if change.path == cache and _is_removal(change)}
-    index = tracked(git, own_folder(workspace))
-    kept = {cache for change, cache in caches.items() if change.path in index} | removed
+    in_index = maybe_tracked({change.path for change in caches}, workspace, git)
+    kept = {cache for change, cache in caches.items() if change.path in in_index} | removed
     return [change for change in changes if change not in caches or caches[change] in kept]
 
 
@@ -39,7 +39,10 @@ def without_refreshed_indexes(changes: Sequence[Change], before: Git, after: Git
         in_git_folder = ".git" in path.parts or change.root != before.view.overlays[0].folder
         if not (path.name == "index" and in_git_folder and change.before and change.after):
             return False
-        return after.index(path.parent) == tracked(before, path.parent)
+        try:
+            return after.index(path.parent) == tracked(before, path.parent)
+        except GitFailed:
+            return False
 
     return [change for change in changes if not is_refresh(change)]
 

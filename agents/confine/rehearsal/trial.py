@@ -11,7 +11,7 @@ from agents.confine.egress.hosts import Host
 from agents.confine.entries import is_folder
 from agents.confine.journal import Change
 from agents.confine.rehearsal.changeset import GIT_LAYER, WORKSPACE_LAYER, ChangeSet, writing_order
-from agents.confine.rehearsal.git import Git, own_folder, tracked
+from agents.confine.rehearsal.git import Git, maybe_tracked
 from agents.confine.rehearsal.history import describe_history
 from agents.confine.rehearsal.judging import touch_of
 from agents.confine.rehearsal.layers import TooLarge, read_layer
@@ -135,7 +135,7 @@ def _change_set(changes: list[Change], view: View, context: Context, started: in
     return ChangeSet(
         context.workspace,
         changes,
-        tracked=frozenset(built and built & tracked(before, own_folder(context.workspace)).keys()),
+        tracked=maybe_tracked(built, context.workspace, before),
         history=describe_history(context.workspace, before, after) if in_git else "",
         conflict=next((empty.name(change) for change in changes if _changed_since(change, started)), ""),
     )

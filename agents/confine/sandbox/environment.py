@@ -18,6 +18,8 @@ FIXED = {
     "NO_COLOR": "1",
     "PAGER": "cat",
     "EDITOR": "false",
+    # A toolchain's git would look under its own prefix instead.
+    "GIT_CONFIG_SYSTEM": "/etc/gitconfig",
     "GIT_EDITOR": "true",
     "GIT_TERMINAL_PROMPT": "0",
     "GIT_OPTIONAL_LOCKS": "0",
@@ -62,9 +64,7 @@ def environment(line: str, toolchains: Sequence[str], *, offline: bool) -> dict[
     variables = dict(FIXED)
     if "git mv" in line:
         variables["BASH_FUNC_git%%"] = GIT_MV
-    programs = []
     for folder in map(Path, toolchains):
-        programs.append(folder if folder.name == "bin" else folder / "bin")
         if folder.name == ".rustup":
             variables["RUSTUP_HOME"] = str(folder)
         # These hold what was downloaded before. A networked command needs a place that it can add to.
@@ -72,8 +72,13 @@ def environment(line: str, toolchains: Sequence[str], *, offline: bool) -> dict[
             variables["CARGO_HOME"] = str(folder.parent)
         elif offline and folder.match("go/pkg/mod"):
             variables["GOMODCACHE"] = str(folder)
-    variables["PATH"] = ":".join([*(str(folder) for folder in programs if folder.is_dir()), SYSTEM_PATH])
+    variables["PATH"] = search_path(toolchains)
     return variables | KEPT_CACHES if offline else variables
+
+
+def search_path(toolchains: Sequence[str]) -> str:
+    programs = (folder if folder.name == "bin" else folder / "bin" for folder in map(Path, toolchains))
+    return ":".join([*(str(folder) for folder in programs if folder.is_dir()), SYSTEM_PATH])
 
 
 def generated_files(seat: str, workspace: Path) -> dict[str, str]:

@@ -86,6 +86,7 @@ def test_a_body_at_the_limit_is_served(seat):
 texts = st.text(st.characters(), max_size=20) | st.sampled_from(
     ["a.txt", "", ".", "..", "/", "x" * 5000, "\ud800", "("]
 )
+SOUND = {"path": "a.txt", "text": "x", "old": "one", "new": "two", "to": "b.txt", "pattern": "one"}
 names = st.sampled_from(["path", "text", "old", "new", "to", "glob", "pattern", "offset", "limit"])
 
 
@@ -93,16 +94,23 @@ def test_no_call_of_a_file_tool_breaks_the_gate(console):
     seat = console.seat(files={"a.txt": "one\n"}, preset="autonomous")
     tools = [tool for tool in console.items(f"/seats/{seat.name}/tools") if tool["name"].startswith("files.")]
 
-    @settings(max_examples=200)
+    statuses = {tool["name"]: set() for tool in tools}
+
+    @settings(max_examples=300)
     @given(st.sampled_from(tools), st.data())
     def call(tool, data):
-        args = {name: data.draw(texts) for name in tool["arguments"].get("required", ())}
+        args = {name: data.draw(st.just(SOUND[name]) | texts) for name in tool["arguments"].get("required", ())}
         args |= data.draw(st.dictionaries(names, texts | st.integers(), max_size=1))
+
+        (seat.workspace / "a.txt").write_text("one (a.txt)\n")
 
         reply = seat.api.post("/actions", content=json.dumps({"tool": tool["name"], "args": args}))
 
         assert reply.status_code in (200, 422)
+        statuses[tool["name"]].add(reply.json()["status"])
         if reply.is_success and (error := reply.json()["error"]):
             assert error["code"] not in ("gate_error", "broke_off")
 
     call()
+
+    assert [name for name, seen in statuses.items() if not {"succeeded", 422} <= seen] == []

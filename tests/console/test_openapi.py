@@ -57,6 +57,7 @@ class Scene:
             "run_id": console.call("POST", "/runs", {name: task[name] for name in ("seat", "model", "task")})["id"],
             "schedule_id": console.call("POST", "/schedules", task)["id"],
         }
+        self.served = set()
         self.new_names = (f"new{number}" for number in itertools.count())
         # These are set whether generated or not, since one that is left out may default to another host.
         self.forced = {"/api/v1/providers": provider, "/api/v1/connectors": connector}
@@ -84,6 +85,8 @@ class Scene:
         token = self.seat.token if case.operation.label in SEATS_OWN else self.token
         headers = {"Authorization": f"Bearer {token}"}
         reply = case.call_and_validate(self.console.url, headers=headers, checks=CHECKS, timeout=PATIENCE_SECONDS)
+        if reply.status_code < 300:
+            self.served.add(case.operation.label)
         if case.path == "/api/v1/token/rotate":
             self.token = reply.json()["token"]
 
@@ -108,6 +111,9 @@ def test_generated_requests_get_described_replies(scene):
     operations = [found.ok() for found in schema.get_all_operations()]
     for operation in sorted(operations, key=lambda each: bool(ENDINGS.search(each.label))):
         try_out(operation, scene)
+
+    # Refusals are described too, so this test would otherwise pass if no request got any further.
+    assert len(scene.served) > len(operations) * 2 / 3, (len(scene.served), len(operations))
 
 
 def try_out(operation, scene):

@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.generated import mostly_refused, unless_refused
 from vault.bindings import Bindings
-from vault.errors import VaultError
+from vault.errors import BadInput, VaultError
 
 
 @pytest.mark.parametrize(
@@ -47,11 +48,9 @@ def test_a_bare_host_matches_every_port_and_a_port_only_itself():
     assert not any(bindings.reaches(*target) for target in [("b.test", 443), ("x.a.test", 443), ("b.test:8443", 1)])
 
 
+@mostly_refused
 @given(st.text("aZ0x.:[]-é/ ", max_size=12))
 def test_any_text_is_refused_or_kept_in_a_form_that_parses_to_itself(text):
-    try:
+    with unless_refused(BadInput):
         bindings = Bindings.parse([text])
-    except VaultError as error:
-        assert error.code == "bad_binding"
-    else:
-        assert Bindings.parse(bindings.hosts) == bindings
+    assert Bindings.parse(bindings.hosts) == bindings

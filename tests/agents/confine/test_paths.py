@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from agents.confine import paths
 from agents.errors import Refused
+from tests.generated import mostly_refused, unless_refused
 
 
 @pytest.fixture(scope="module")
@@ -18,12 +19,11 @@ def root(tmp_path_factory):
     return root
 
 
+@mostly_refused
 @given(st.lists(st.sampled_from(["d", "f", "in", "out", "up", "abs", "root", "new", "..", ".", "\u00e9"]), max_size=6))
 def test_a_located_path_is_inside_and_has_no_link(root, names):
-    try:
+    with unless_refused(Refused):
         located = root / paths.locate(root, "/".join(names))
-    except Refused:
-        return
     assert located == located.resolve()
     assert located.is_relative_to(root)
 

@@ -1,5 +1,4 @@
 import json
-from contextlib import suppress
 
 import orjson
 import pytest
@@ -22,6 +21,7 @@ from agents.runner.messages import (
     Work,
 )
 from agents.runner.pairing import ConsoleClaim, Exchange, RunnerClaim
+from tests.generated import mostly_refused, unless_refused
 from vault.redactor import Redactor
 from vault.stream import Stream
 
@@ -54,25 +54,24 @@ def test_a_signed_capability_reads_back_and_no_change_to_it_does(capability, dat
     assert signing.verified(Capability, signed.model_copy(update={"text": changed}), signing.public(KEY)) is None
 
 
+@mostly_refused
 @given(
+    st.sampled_from([FROM_CONSOLE, FROM_RUNNER]),
     st.sampled_from(["order", "stop", "answer", "pairing", "printed", "question", "reply"]),
     st.dictionaries(st.sampled_from(["text", "texts", "report", "receipt", "job", "spans", "share"]), JSON, max_size=2),
 )
-def test_any_message_is_either_refused_or_survives_being_sent_on(kind, fields):
-    for shapes in (FROM_CONSOLE, FROM_RUNNER):
-        try:
-            message = shapes.validate_json(json.dumps({"type": kind, **fields}))
-        except ValueError:
-            continue
-        assert shapes.validate_json(message.model_dump_json()) == message
+def test_any_message_is_either_refused_or_survives_being_sent_on(shapes, kind, fields):
+    with unless_refused(ValueError):
+        message = shapes.validate_json(json.dumps({"type": kind, **fields}))
+    assert shapes.validate_json(message.model_dump_json()) == message
 
 
+@mostly_refused
 @given(st.dictionaries(ANY_TEXT, JSON, max_size=3))
 def test_a_result_that_is_taken_can_be_stored(result):
-    report = None
-    with suppress(ValueError):
+    with unless_refused(ValueError):
         report = Report.model_validate_json(json.dumps({"done": {"result": result}}))
-    assert report is None or orjson.loads(orjson.dumps(report.done.result)).keys() == result.keys()
+    assert orjson.loads(orjson.dumps(report.done.result)).keys() == result.keys()
 
 
 @given(ANY_TEXT)

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from agents.confine.egress.hosts import Host, host_touch, parse_host, parse_private_host, parse_proxy
 from agents.errors import Invalid
 from agents.policy.touches import Effect
+from tests.generated import mostly_refused, unless_refused
 
 
 @pytest.mark.parametrize(
@@ -44,12 +45,11 @@ def test_what_is_not_a_host_is_invalid(text):
         parse_host(text)
 
 
+@mostly_refused
 @given(st.text("aX0x7f.:[]-%ß\u3002", max_size=12))
 def test_normalising_a_host_twice_changes_nothing(text):
-    try:
+    with unless_refused(Invalid):
         host = parse_host(text)
-    except Invalid:
-        return
     assert parse_host(str(host)) == host
 
 

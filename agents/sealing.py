@@ -14,6 +14,13 @@ from vault.errors import VaultError
 from vault.masterkey import MasterKey
 from vault.models import Source
 
+# Whoever has the old passphrase or file could derive the new key from it too.
+_SAME_KEY = {
+    Source.PASSPHRASE: "That is the vault's passphrase already, so the key was not changed. Choose another.",
+    Source.KEY_FILE: "That key file holds the vault's present key, so the key was not changed. Name a file that does "
+    "not exist yet (`--key-file FILE`), and it is created with a new key.",
+}
+
 _changing = threading.Lock()
 
 
@@ -48,18 +55,21 @@ def set_up(choice: Choice) -> None:
             raise Conflict(
                 "not_empty", "The vault holds secrets. Change its key with `seatwarden secret rotate-master`."
             )
-        _replace(store.key(), choice)
+        _replace(store.key(), _create(choice))
 
 
 def rotate(choice: Choice) -> None:
-    """Re-encrypt every secret under a new key, which with no choice made is kept where the old one was."""
+    """Re-encrypt every secret under a new key. With no choice made, a key in the keyring is replaced there."""
     with _changing:
         status, old = store.status(), store.key()
         if status.source is None:
             raise Conflict("needs_key", "The vault has no master key yet. Make one with `seatwarden secret init`.")
         if old is None:
             raise Conflict("sealed", f"The old key is needed first. {status.problem}")
-        _replace(old, Choice(old.source, key_file=old.file) if choice == Choice() else choice)
+        new = _create(Choice(old.source, key_file=old.file) if choice == Choice() else choice)
+        if masterkey.has_same_origin(old, new, choice.passphrase):
+            raise Invalid("same_key", _SAME_KEY[new.source])
+        _replace(old, new)
 
 
 def unlock(passphrase: str = "", key_file: str = "") -> None:
@@ -72,11 +82,14 @@ def unlock(passphrase: str = "", key_file: str = "") -> None:
                 lifecycle.wake(action)
 
 
-def _replace(old: MasterKey | None, choice: Choice) -> None:
+def _create(choice: Choice) -> MasterKey:
     given = {Source.PASSPHRASE: choice.passphrase, Source.KEY_FILE: choice.key_file, choice.source: choice.source}
     if sum(map(bool, given.values())) > 1:
         raise Invalid("bad_source", "A key has one source. Give a passphrase, or a key file, or name the keyring.")
-    new = masterkey.create(choice.source, passphrase=choice.passphrase, key_file=_out_of_sight(choice.key_file))
+    return masterkey.create(choice.source, passphrase=choice.passphrase, key_file=_out_of_sight(choice.key_file))
+
+
+def _replace(old: MasterKey | None, new: MasterKey) -> None:
     try:
         _rekey(old, new)
     except Exception:

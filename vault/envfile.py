@@ -10,12 +10,16 @@ from dataclasses import dataclass, field
 
 from dotenv.parser import Binding, parse_stream
 
+from vault import dsn
 from vault.errors import BadInput, VaultError
+from vault.parts import looks_random
 from vault.redactor import Redactor
+from vault.spellings import MIN_LENGTH
 from vault.values import NAME, check_secret
 
 MAX_BYTES = 1024 * 1024
 
+_SHAPES = Redactor()
 _WORD_IN_NAME = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # These are tried on a name's words, in lower case and with spaces between them.
 _PRIVATE_NAME = re.compile(r"passw|secret|private")
@@ -39,9 +43,6 @@ _COMMONPLACE = re.compile(
 _PATH = re.compile(r"(?:~|\.{1,2})/.*|/[a-z]{3,}/[\w./-]*")
 _REFERENCE = re.compile(r"\$\{\w+(?::?[-?][^}]*)?\}|\$[A-Z_][A-Z0-9_]*|\$\(.*\)|\{\{.*\}\}|op://.*")
 _PLACEHOLDER = re.compile(r"<.*>|your[_ -].*|change[_-]?me|todo|[x*.]{3,}", re.IGNORECASE)
-# Words, numbers, paths and addresses have no long run in which letters and digits, or the two cases, keep alternating.
-_RUN = re.compile(r"[A-Za-z0-9]{8,}")
-_TURN = re.compile(r"[a-z][A-Z]|[A-Za-z]\d|\d[A-Za-z]")
 _OPEN_PEM = re.compile(r"-----BEGIN [A-Z ]{1,40}-----\s*\Z")
 _BASE64_LINE = re.compile(r"\s*[A-Za-z0-9+/]+=*\s*")
 _SINGLE_QUOTED = re.compile(r"[^=]*=[ \t]*'([^']*)'\s*(?:#.*\s*)?")
@@ -74,27 +75,31 @@ def parse(data: bytes) -> EnvFile:
         raise BadInput("bad_env_file", "The file is over 1 MiB, which no .env file is. Check that it is the right one.")
     if b"\0" in data:
         raise BadInput("bad_env_file", "The file is not UTF-8 text. Save it as UTF-8 and import it again.")
-    entries, unparsable, in_pem = [], [], False
-    for binding in parse_stream(io.StringIO(data.decode("utf-8-sig", "surrogateescape"), newline=None)):
+    found, unparsable = entries(data.decode("utf-8-sig", "surrogateescape"))
+    last = {entry.name: entry for entry in found}
+    taken, skipped = [], []
+    for entry in found:
+        winner = last[entry.name]
+        if reason := _why_not(entry) if entry is winner else f"set again on line {winner.line}":
+            skipped.append(Skipped(entry.line, entry.name, reason))
+        else:
+            taken.append(entry)
+    return EnvFile(tuple(taken), tuple(skipped), tuple(unparsable))
+
+
+def entries(text: str) -> tuple[list[Taken], list[int]]:
+    """Every assignment, secret or not, and the numbers of the lines that cannot be parsed."""
+    found, unparsable, in_pem = [], [], False
+    for binding in parse_stream(io.StringIO(text, newline=None)):
         lines = list(_lines(binding))
         source = binding.original.string
         # A key pasted without quotes falls apart into lines, and one that ends in "=" would be reported as a name.
         in_pem = bool(_OPEN_PEM.search(source) or (in_pem and _BASE64_LINE.fullmatch(source)))
         if binding.key and binding.value is not None and NAME.fullmatch(binding.key) and not in_pem:
-            entries.append(Taken(lines[0], binding.key, _value(source, binding.value)))
+            found.append(Taken(lines[0], binding.key, _value(source, binding.value)))
         elif binding.error or binding.key:
             unparsable += lines
-
-    last = {entry.name: entry for entry in entries}
-    shapes = Redactor()
-    taken, skipped = [], []
-    for entry in entries:
-        winner = last[entry.name]
-        if reason := _why_not(entry, shapes) if entry is winner else f"set again on line {winner.line}":
-            skipped.append(Skipped(entry.line, entry.name, reason))
-        else:
-            taken.append(entry)
-    return EnvFile(tuple(taken), tuple(skipped), tuple(unparsable))
+    return found, unparsable
 
 
 def _lines(binding: Binding) -> Iterator[int]:
@@ -110,7 +115,7 @@ def _value(source: str, parsed: str) -> str:
     return match[1] if match else parsed
 
 
-def _why_not(entry: Taken, shapes: Redactor) -> str:
+def _why_not(entry: Taken) -> str:
     value = entry.value
     if not value.strip():
         return "empty"
@@ -118,7 +123,7 @@ def _why_not(entry: Taken, shapes: Redactor) -> str:
         return "refers to a value kept elsewhere"
     if _PLACEHOLDER.fullmatch(value):
         return "a placeholder"
-    if not _is_secret(entry.name, value, shapes):
+    if not is_secret(entry.name, value):
         return "not secret"
     if value.startswith(("\u2018", "\u201c", "`")):
         return "starts with a typographic quote or a backtick; put it in straight quotes"
@@ -129,18 +134,31 @@ def _why_not(entry: Taken, shapes: Redactor) -> str:
     return ""
 
 
-def _is_secret(name: str, value: str, shapes: Redactor) -> bool:
-    if _COMMONPLACE.fullmatch(value) or (_PATH.fullmatch(value) and not _looks_random(value)):
+def is_secret(name: str, value: str) -> bool:
+    if _COMMONPLACE.fullmatch(value) or (_PATH.fullmatch(value) and not looks_random(value)):
         return False
-    if "\n" in value or shapes.spans(value):
+    if "\n" in value or _SHAPES.spans(value) or any(map(_is_real_password, dsn.passwords(value))):
         return True
-    words = " ".join(_WORD_IN_NAME.findall(name)).lower()
+    words = words_of(name)
     if _SETTING_NAME.search(words):
-        return "webhook" in words and _looks_random(value)
+        return "webhook" in words and looks_random(value)
     if _PUBLIC_NAME.search(words) and not _PRIVATE_NAME.search(words):
         return False
-    return bool(_SECRET_NAME.search(words)) or _looks_random(value)
+    return is_secret_name(words) or looks_random(value)
 
 
-def _looks_random(value: str) -> bool:
-    return any(len(_TURN.findall(run)) * 6 >= len(run) + 6 for run in _RUN.findall(value))
+def words_of(name: str) -> str:
+    return " ".join(_WORD_IN_NAME.findall(name)).lower()
+
+
+def is_secret_name(words: str) -> bool:
+    return _SECRET_NAME.search(words) is not None
+
+
+def is_stand_in(value: str) -> bool:
+    """Whether it is empty, a stock value, a placeholder, or a reference to a value kept elsewhere."""
+    return not value.strip() or any(form.fullmatch(value) for form in (_COMMONPLACE, _REFERENCE, _PLACEHOLDER))
+
+
+def _is_real_password(password: str) -> bool:
+    return len(password) >= MIN_LENGTH and not is_stand_in(password)

@@ -71,6 +71,15 @@ def find(header: Header, *, passphrase: str = "", key_file: Path | None = None) 
     return key
 
 
+def has_same_origin(old: MasterKey, new: MasterKey, passphrase: str = "") -> bool:
+    """Whether the passphrase or key file behind a new key is also the one behind the old key."""
+    if old.source is not new.source or new.source is Source.KEYRING:
+        return False
+    if new.source is Source.PASSPHRASE:
+        return _from_passphrase(old.id, passphrase).secret == old.secret
+    return _from_file(old.id, Path(new.file) if new.file else None).secret == old.secret
+
+
 def discard(key: MasterKey) -> None:
     """Remove a key that the vault does not use from the keyring. A key file is the operator's own, and stays."""
     if key.source is Source.KEYRING and not Header.objects.filter(key_id=key.id).exists():

@@ -1,24 +1,25 @@
-"""Masks stored values, known key shapes and literal credentials, and leaves all else exactly as it was.
+"""Masks secret values, known key shapes and literal credentials, and leaves all else exactly as it was.
 
 Time grows with the text, not with the number of stored values. Redacting twice equals redacting once.
 """
 
+import copy
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import orjson
-from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
+from ahocorasick_rs import BytesAhoCorasick, Implementation
 
 from vault import credentials, shapes
-from vault.spellings import MIN_LENGTH, spellings
+from vault.known import COLOUR, Known, Without, encode
+from vault.spellings import MIN_LENGTH
 
 SMALL_DOCUMENT_BYTES = 16_384
 
 _MASK = re.compile(r"\[redacted:[\w.@-]{1,80}\]")
-_FIRST_LINE = re.compile(r"[^\r\n]*+[\r\n]")
 _BASE64 = re.compile(r"[A-Za-z0-9+/\r\n]*+={0,2}\s{0,2}")
 
 _Finder = Callable[[bytes, int], tuple[int, int] | None]
@@ -54,18 +55,32 @@ def masked(text: str, spans: Iterable[Span], start: int, end: int) -> str:
 
 class Redactor:
     def __init__(self, values: Mapping[str, str] = MappingProxyType({})) -> None:
-        names = {form: name for name, value in reversed(list(values.items())) for form in spellings(value)}
-        self._names = list(names.values())
-        self._stored = _finder(names)
-        # The forms that do not stand in a JSON document as they are.
-        self._escaped = _finder([text for form in names if (text := orjson.dumps(form).decode()[1:-1]) != form])
-        self._multiline = [(form, line[0]) for form in names if (line := _FIRST_LINE.match(form))]
-        self._own_masks = {_mask(label) for label in (*values, *(label for label, _ in _FINDER_AT))}
+        self._known: tuple[Known, ...] = ()
+        self._own_masks = {_mask(label) for label, _ in _FINDER_AT}
         self._prefixes = _prefixes()
         # With this many characters on either side of a cut, every finding that crosses it is seen whole.
-        self.margin = max([shapes.MAX_LENGTH, *map(len, names)])
-        self.knows_values = bool(names)
-        self.longest_multiline = max((len(form) for form, _ in self._multiline), default=0)
+        self.margin = shapes.MAX_LENGTH
+        self.longest_multiline = 0
+        self._stored = self._learn(Known(values)) if values else None
+
+    @property
+    def knows_values(self) -> bool:
+        return bool(self._known)
+
+    def including(self, known: Known) -> Self:
+        """A redactor that also masks these values, which are not in the vault."""
+        wider = copy.copy(self)
+        wider._learn(known)
+        return wider
+
+    def _learn(self, known: Known) -> Known | None:
+        if not known.longest:
+            return None
+        self._known += (known,)
+        self._own_masks = self._own_masks | set(map(_mask, known.labels))
+        self.margin = max(self.margin, known.longest)
+        self.longest_multiline = max([self.longest_multiline, *(len(form) for form, _ in known.multiline)])
+        return known
 
     def text(self, text: str) -> str:
         spans = self.spans(text)
@@ -91,31 +106,38 @@ class Redactor:
 
     def stored_name(self, value: Any) -> str | None:
         """The name of a stored value that a JSON value holds, in any spelling."""
-        if self._stored is None:
-            return None
-        found = self._stored.find_matches_as_indexes(_encode("\0".join(_strings(value))))
-        return self._names[found[0][0]] if found else None
+        found = self._stored and self._stored.whole(encode("\0".join(_strings(value))))
+        return found[0][2] if found else None
+
+    def value_in(self, data: bytes) -> str | None:
+        """The name of a known value that the bytes show, whole or in part. Shapes and literals do not count."""
+        plain = COLOUR.sub(b"", data)
+        return next((name for known in self._known for _, _, name in known.find(plain)), None)
 
     def spans(self, text: str) -> list[Span]:
         """What to mask, in order and without overlaps."""
         if len(text) < MIN_LENGTH:
             return []
-        data = _encode(text)
-        found = []
-        if self._stored:
-            for index, start, end in self._stored.find_matches_as_indexes(data):
-                found.append(Span(start, end, _mask(self._names[index])))
-        if prefixes := self._prefixes.find_matches_as_indexes(data, True):
-            found += _by_form(data, prefixes, {span.end for span in found})
+        data = encode(text)
+        found = self._findings(data)
+        if "\x1b" in text:
+            colours = Without(data, COLOUR)
+            found = [*(Span(*colours.extent(*at), mask) for *at, mask in self._findings(COLOUR.sub(b"", data))), *found]
         if not found:
             return found
-        spans = _merged(found) if len(data) == len(text) else list(_in_characters(_merged(found), data))
+        spans = merged(found) if len(data) == len(text) else list(_in_characters(merged(found), data))
         return self._outside_masks(spans, text)
+
+    def _findings(self, data: bytes) -> list[Span]:
+        found = [Span(start, end, _mask(name)) for known in self._known for start, end, name in known.find(data)]
+        if prefixes := self._prefixes.find_matches_as_indexes(data, True):
+            found += _by_form(data, prefixes, {span.end for span in found})
+        return found
 
     def unfinished(self, text: str) -> int:
         """Where a finding of several lines begins that may go on after the end of the text, or else its length."""
         starts = [shapes.unfinished(text), credentials.unfinished(text)]
-        for form, first_line in self._multiline:
+        for form, first_line in (each for known in self._known for each in known.multiline):
             start = text.find(first_line, max(0, len(text) - len(form) + 1))
             while start >= 0 and not form.startswith(text[start:]):
                 start = text.find(first_line, start + 1)
@@ -140,11 +162,14 @@ class Redactor:
             document = orjson.dumps(value)
         except orjson.JSONEncodeError:
             return False
-        return len(document) <= SMALL_DOCUMENT_BYTES and not (
-            _lower_prefixes().find_matches_as_indexes(document.lower())
-            or (self._stored and self._stored.find_matches_as_indexes(document))
-            or (self._escaped and self._escaped.find_matches_as_indexes(document))
-        )
+        if len(document) > SMALL_DOCUMENT_BYTES or _lower_prefixes().find_matches_as_indexes(document.lower()):
+            return False
+        if b"\\" not in document:
+            return not any(known.may_be_in(document) for known in self._known)
+        return b"\\u001b" not in document and not (self._known and self._value_among(value))
+
+    def _value_among(self, value: Any) -> str | None:
+        return self.value_in(encode("\0".join(_strings(value))))
 
     def _value(self, value: Any) -> Any:
         if isinstance(value, str):
@@ -154,7 +179,7 @@ class Redactor:
         if isinstance(value, list | tuple):
             items = [self._value(item) for item in value]
             return value if all(new is old for new, old in zip(items, value, strict=True)) else items
-        if isinstance(value, int) and self._stored and (name := self.stored_name(str(value))):
+        if isinstance(value, int) and self._known and (name := self._value_among(value)):
             return _mask(name)
         return value
 
@@ -163,7 +188,7 @@ class Redactor:
         changed = False
         for key, item in value.items():
             if isinstance(item, str) and isinstance(key, str):
-                new_item = item if _is_media(value, key) and not self.stored_name(item) else self._member(key, item)
+                new_item = item if _is_media(value, key) and not self._is_whole_in(item) else self._member(key, item)
             else:
                 new_item = self._value(item)
             new_key = self._value(key)
@@ -171,6 +196,9 @@ class Redactor:
             # Two keys may get the same mask, and neither member may be lost.
             result[f"{new_key} ({len(result)})" if new_key in result else new_key] = new_item
         return result if changed else value
+
+    def _is_whole_in(self, text: str) -> bool:
+        return any(known.whole(encode(text)) for known in self._known)
 
     def _member(self, key: str, item: str) -> str:
         redacted = self.text(item)
@@ -190,18 +218,8 @@ def _lower_prefixes() -> BytesAhoCorasick:
     return BytesAhoCorasick({prefix.lower() for prefix in _FINDERS}, implementation=Implementation.DFA)
 
 
-def _finder(forms: Collection[str]) -> BytesAhoCorasick | None:
-    if not forms:
-        return None
-    return BytesAhoCorasick(map(_encode, forms), MatchKind.LeftmostLongest, Implementation.ContiguousNFA)
-
-
 def _mask(label: str) -> str:
     return f"[redacted:{label}]"
-
-
-def _encode(text: str) -> bytes:
-    return text.encode("utf-8", "surrogatepass")
 
 
 def _by_form(data: bytes, prefixes: list[tuple[int, int, int]], stored_ends: set[int]) -> Iterator[Span]:
@@ -214,7 +232,7 @@ def _by_form(data: bytes, prefixes: list[tuple[int, int, int]], stored_ends: set
             yield Span(position + extent[0], position + extent[1], _mask(label))
 
 
-def _merged(found: list[Span]) -> list[Span]:
+def merged(found: list[Span]) -> list[Span]:
     """Overlapping findings become one. The sort is stable, so a stored value's name wins over a shape's label."""
     spans: list[Span] = []
     for span in sorted(found, key=lambda span: span.start):

@@ -57,6 +57,8 @@ SHAPES = (
     _key("google-key", b"AIza", rb"[\w-]{35}"),
     _key("huggingface-token", b"hf_", _RANDOM + rb"[A-Za-z0-9]{34,40}+"),
     _key("jwt", b"eyJ", rb"[\w-]{10,500}+\.eyJ[\w-]{4,8000}+\.[\w-]{16,1400}+"),
+    Shape("app-key", (b"KEY=",), re.compile(rb"""KEY=["']?(base64:[A-Za-z0-9+/]{22,88}+={0,2}+)""")),
+    Shape("dsn", (b"https:", b"http:"), re.compile(rb"https?://([0-9a-f]{32}(?::[0-9a-f]{32})?)@")),
     _key("npm-token", b"npm_", rb"[A-Za-z0-9]{36}"),
     _key("seatwarden-token", b"swm_ swo_ sws_", rb"[\w-]{43}"),
     _key("sendgrid-key", b"SG.", rb"[\w-]{22}\.[\w-]{43}"),

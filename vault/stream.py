@@ -2,6 +2,9 @@
 
 from vault.redactor import Redactor, masked
 
+# Kept of the lines that have gone out, so that the rest of a value that is broken over lines is still recognised.
+CONTEXT = 256
+
 
 class Stream:
     def __init__(self, redactor: Redactor) -> None:
@@ -30,7 +33,7 @@ class Stream:
         start = max([self._sent, *(span.end for span in spans if span.start < self._sent)])
         released = masked(self._text, spans, start, cut)
         is_clean = self._text[cut - 1 : cut] in "\r\n" and not any(span.start < cut < span.end for span in spans)
-        self._sent = 0 if is_clean else min(cut, self._redactor.margin)
+        self._sent = min(cut, CONTEXT if is_clean else self._redactor.margin)
         self._text = self._text[cut - self._sent :]
         return released
 

@@ -3,6 +3,7 @@
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path, reverse
+from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from agents import erasure, safekeeping, sealing, secret_imports
@@ -25,7 +26,10 @@ def banners() -> list[Banner]:
 
 def index(request: HttpRequest) -> HttpResponse:
     vault = sealing.state()
-    key = {"whereabouts": describe_source(vault.source, vault.key_file), "suggested_key_file": SUGGESTED_KEY_FILE}
+    # A change of key needs a file that holds no key yet.
+    fresh = SUGGESTED_KEY_FILE.replace(".key", f"-{timezone.now():%Y%m%d-%H%M%S}.key")
+    suggested = fresh if vault.source else SUGGESTED_KEY_FILE
+    key = {"whereabouts": describe_source(vault.source, vault.key_file), "suggested_key_file": suggested}
     return render(request, "vault/index.html", {"vault": vault, "secrets": store.listing()} | key)
 
 

@@ -97,11 +97,25 @@ def test_an_action_approved_just_before_a_restart_waits_for_the_unlock(guarded):
 def test_rotating_the_master_key_can_change_its_source(guarded):
     seat = guarded.seat(files={"a.txt": VALUE})
     guarded.cli("secret", "rotate-master", "--key-file", "first.key")
-    guarded.cli("secret", "rotate-master")
+    guarded.cli("secret", "rotate-master", "--key-file", "second.key")
+    (guarded.folder / "first.key").unlink()
     restart(guarded)
-    assert guarded.call("GET", "/vault")["key_file"] == str(guarded.folder / "first.key")
+    assert guarded.call("GET", "/vault")["key_file"] == str(guarded.folder / "second.key")
     assert seat.act("files.read", path="a.txt")["result"]["text"] == "[redacted:MAIL]"
     assert len(guarded.items("/audit", q="event:vault.rekeyed")) == 2
+
+
+def test_changing_the_key_to_the_present_one_is_refused(guarded):
+    def refusal(**choice):
+        return guarded.api.post("/vault/rotate", json=choice).json()["code"]
+
+    assert refusal(passphrase=PASSPHRASE) == "same_key"
+    present, copy = guarded.folder / "present.key", guarded.folder / "copy.key"
+    guarded.call("POST", "/vault/rotate", {"key_file": str(present)})
+    copy.write_bytes(present.read_bytes())
+    assert [refusal(), refusal(key_file=str(present)), refusal(key_file=str(copy))] == ["same_key"] * 3
+    assert "was not changed" in guarded.cli("secret", "rotate-master", check=False).stderr
+    assert len(guarded.items("/audit", q="event:vault.rekeyed")) == 1
 
 
 def test_a_bad_choice_of_key_changes_nothing(guarded):

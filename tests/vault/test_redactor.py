@@ -69,7 +69,7 @@ def test_a_stored_value_is_masked_however_its_quotes_are_escaped(written):
 
 def test_a_long_value_is_masked_in_base64_with_line_breaks():
     value = noise(114)
-    assert Redactor({"S": value}).text(base64.encodebytes(value.encode()).decode()) == "[redacted:S]\n[redacted:S]\n"
+    assert Redactor({"S": value}).text(base64.encodebytes(value.encode()).decode()) == "[redacted:S]\n"
 
 
 def test_a_value_of_several_lines_is_masked_with_either_line_end():

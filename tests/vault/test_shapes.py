@@ -13,7 +13,7 @@ redact = Redactor().text
 
 
 def test_every_shape_has_a_sample():
-    assert {shape.label for shape in SHAPES} == {*KEYS, "private-key"}
+    assert {shape.label for shape in SHAPES} == {*KEYS, "private-key", "app-key", "dsn"}
 
 
 @pytest.mark.parametrize("label", KEYS)
@@ -72,3 +72,9 @@ def test_a_fake_private_key_hides_no_command(command):
     line = pem_lines(1)[0]
     assert f"\n{command}\n" in redact(pem([command]))
     assert f"\n{command}\n" in redact(pem([line, command, line]))
+
+
+def test_an_application_key_and_the_key_in_a_dsn_are_masked():
+    text = f"APP_KEY=base64:{'qU7x' * 10}Zk3=\nreports go to https://{'9f3c' * 8}@errors.example.com/42"
+    expected = "APP_KEY=[redacted:app-key]\nreports go to https://[redacted:dsn]@errors.example.com/42"
+    assert Redactor().text(text) == expected

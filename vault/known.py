@@ -1,0 +1,77 @@
+"""A set of secret values, and where they stand in a text: whole in any spelling, broken over lines, or in part."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+
+from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
+
+from vault.parts import Parts
+from vault.spellings import spellings
+
+# Terminal escapes: colours and other control sequences, hyperlinks, and the choice of a character set.
+COLOUR = re.compile(rb"(?:\x1b(?:\[[0-?]{0,64}[ -/]?[@-~]|\]8;[^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\)|\(B))+")
+
+_LINE_BREAK = re.compile(rb"[\r\n]+")
+_FIRST_LINE = re.compile(r"[^\r\n]*+[\r\n]")
+
+# Where a value starts and ends, in bytes, and its name.
+Finding = tuple[int, int, str]
+
+
+class Without:
+    """A text with all matches of a pattern taken out, and the way back to positions in the original."""
+
+    def __init__(self, original: bytes, pattern: re.Pattern[bytes]) -> None:
+        self._original, self._pattern = original, pattern
+
+    def extent(self, start: int, end: int) -> tuple[int, int]:
+        places, removed = self._gaps
+        return start + removed[bisect_right(places, start)], end + removed[bisect_right(places, end - 1)]
+
+    @cached_property
+    def _gaps(self) -> tuple[list[int], list[int]]:
+        places, removed = [], [0]
+        for match in self._pattern.finditer(self._original):
+            places.append(match.start() - removed[-1])
+            removed.append(removed[-1] + len(match[0]))
+        return places, removed
+
+
+class Known:
+    def __init__(self, values: Mapping[str, str]) -> None:
+        names = {form: name for name, value in reversed(list(values.items())) for form in spellings(value)}
+        self.labels = tuple(values)
+        self.longest = max(map(len, names), default=0)
+        # Each spelling of several lines, with its first line.
+        self.multiline = [(form, line[0]) for form in names if (line := _FIRST_LINE.match(form))]
+        self._names = list(names.values())
+        self._whole = BytesAhoCorasick(map(encode, names), MatchKind.LeftmostLongest, Implementation.ContiguousNFA)
+        self._parts = Parts(values)
+
+    def whole(self, data: bytes) -> list[Finding]:
+        return [(start, end, self._names[index]) for index, start, end in self._whole.find_matches_as_indexes(data)]
+
+    def may_be_in(self, line: bytes) -> bool:
+        """A quick test for a text with no line break and no escape."""
+        return bool(self._whole.find_matches_as_indexes(line) or self._parts.find(line))
+
+    def find(self, data: bytes) -> Iterator[Finding]:
+        """The whole values come first. Findings may overlap."""
+        whole = self.whole(data)
+        yield from whole
+        joined, breaks = data.translate(None, b"\r\n"), Without(data, _LINE_BREAK)
+        if len(joined) < len(data):
+            for start, end, name in self.whole(joined):
+                yield *breaks.extent(start, end), name
+        starts = [start for start, _, _ in whole]
+        for block, first, last in self._parts.find(joined):
+            start, end = breaks.extent(first, last)
+            within = bisect_right(starts, start)
+            if not within or whole[within - 1][1] < end:
+                yield *block.widened(data, start, end), block.name
+
+
+def encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogatepass")

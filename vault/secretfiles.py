@@ -1,0 +1,133 @@
+"""Which secret values the text of a credential file holds: env files, settings in any common format, and key files.
+
+Nobody reviews the answer, and each value in it is masked everywhere. So it leaves out settings, placeholders and
+ordinary words more strictly than an import does.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from vault import dsn, envfile
+from vault.parts import looks_random
+from vault.redactor import Redactor, masks
+from vault.spellings import MIN_LENGTH
+from vault.values import MAX_VALUE_LENGTH
+
+MIN_SHORT_LENGTH = 4
+
+_DOCUMENT = re.compile(r"\.(?:json|ya?ml|xml|tfstate)\b", re.IGNORECASE)
+_NAME = r"(?<![\w.-])(?P<name>[\w.-]{1,128}+)"
+_QUOTED = re.compile(
+    _NAME + r"""["']?[ \t]*+(?:=>|[:=])[ \t]*+(?:"(?P<double>(?:[^"\\\n]|\\.)*+)"|'(?P<single>[^'\n]*+)')"""
+)
+# A line that is commented out often holds the value for another stage.
+_BARE = re.compile(
+    rf"""^[ \t#;-]*+(?:export[ \t]++|//\S{{1,256}}:)?{_NAME}[ \t]*+(?:=|:[ \t])[ \t]*+(?P<bare>[^\s"'].*)""",
+    re.MULTILINE,
+)
+_ELEMENT = re.compile(r"<(?P<name>[\w.-]{1,128})>(?P<bare>[^<\n]++)</")
+_COMMENT = re.compile(r"\s#.*")
+_NETRC = re.compile(r"\bpassword[ \t]+(\S+)")
+_PGPASS = re.compile(r"^(?:[^:#\n]*+:){4}(\S+)", re.MULTILINE)
+_ADDRESS_LINE = re.compile(r"^\w+://\S+", re.MULTILINE)
+_KEY_ALONE = re.compile(r"[\w+/=.:-]{16,}")
+_RUN = re.compile(r"[\w+/=-]{12,}")
+# Under a name that says nothing, a shorter random run is an id, such as a cloud's for a network.
+_LONG_RUN = re.compile(r"[\w+/]{20,}")
+_WORDS = re.compile(r"[^\W\d]++(?:[ ./:,-]++[^\W\d]++)*+")
+_PROSE = re.compile(r"[^\W\da-z_][^\W\d]*+[:.!?]?(?: .*)?|.*(?i:pass|secret|token).*")
+# Words are a secret only under a name that ends in one of these.
+_SURELY_SECRET = re.compile(
+    r"(?:pass(?:word|wd|phrase)?|pwd?|secret|token|salt|mnemonic|seed phrase"
+    r"|(?:access|api|app|auth|encryption|master|private|secret|signing) ?key(?: base)?)"
+    r"(?: (?:dev|live|new|old|prod|production|staging|test))?\Z"
+)
+_STOCK = re.compile(r"secret|example|minioadmin|changeit|1234567?8?9?0?|root|admin|guest|test|user|pass", re.IGNORECASE)
+_EXPANDED = re.compile(r"\$[({]|\$[A-Z_]{3}|\A`|\A[\[{(|>]\Z|<%=|\Avar\.")
+
+
+@dataclass(frozen=True)
+class Credential:
+    name: str
+    value: str = field(repr=False)
+
+
+def secret_values(filename: str, text: str) -> list[Credential]:
+    """The secrets in a file's text, in the order found. An empty list means that it holds none.
+
+    A value too short to be told from ordinary text comes with what introduces it, as in `DB_PASSWORD=hunter2`.
+    """
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n")
+    is_document = bool(_DOCUMENT.search(filename))
+    pairs = list(dict.fromkeys(_pairs(filename, text, is_document)))
+    settings = {value for name, value in pairs if not envfile.is_secret(name, value)}
+    found: dict[str, str] = {}
+    for name, value in pairs:
+        for secret in _secrets_of(name, value, is_document):
+            # A development database often has its user's or its own name for a password.
+            if secret not in settings and not _is_stand_in(secret):
+                found.setdefault(secret if len(secret) >= MIN_LENGTH else _introduced(name, secret, text), name)
+    for start, end, mask in Redactor().spans(text):
+        label = mask.removeprefix("[redacted:").removesuffix("]")
+        if label != "credential" and not any(text[start:end] in value for value in found):
+            found.setdefault(text[start:end], label)
+    return [Credential(name, value) for value, name in found.items() if MIN_LENGTH <= len(value) <= MAX_VALUE_LENGTH]
+
+
+def _pairs(filename: str, text: str, is_document: bool) -> Iterator[tuple[str, str]]:
+    if not is_document:
+        yield from ((entry.name, entry.value) for entry in envfile.entries(text)[0] if not _is_list(entry.value))
+    for match in _QUOTED.finditer(text):
+        yield match["name"], match["single"] or _unescaped(match["double"] or "")
+    for match in (*_BARE.finditer(text), *_ELEMENT.finditer(text)):
+        if not _is_list(value := _COMMENT.sub("", match["bare"]).strip()):
+            yield match["name"], value
+    yield from (("password", address) for address in _ADDRESS_LINE.findall(text))
+    if lines := _NETRC if "netrc" in filename else _PGPASS if "pgpass" in filename else None:
+        yield from (("password", password) for password in lines.findall(text))
+    if _KEY_ALONE.fullmatch(key := text.strip()) and "=" not in key.rstrip("=") and looks_random(key):
+        yield "secret", key
+
+
+def _is_list(value: str) -> bool:
+    return value.startswith(("[", "{")) and '"' in value
+
+
+def _unescaped(value: str) -> str:
+    with suppress(ValueError):
+        return str(json.loads(f'"{value}"')).encode(errors="replace").decode()
+    return value
+
+
+def _secrets_of(name: str, value: str, is_document: bool) -> list[str]:
+    if dsn.is_address(value):
+        return dsn.passwords(value) or dsn.keys(value)
+    if _is_stand_in(value) or not envfile.is_secret(name, value):
+        return []
+    if "\n" in value:
+        return [] if "-----BEGIN" in value or not looks_random(value) else [value]
+    words = envfile.words_of(name)
+    if _SURELY_SECRET.search(words):
+        # A file of translations may well be called auth.json.
+        is_label = is_document and _PROSE.fullmatch(value) and (" " in value or _WORDS.fullmatch(value.rstrip(":.!?")))
+        return [] if is_label else [value]
+    runs = (_RUN if envfile.is_secret_name(words) else _LONG_RUN).findall(value)
+    return [value] if " " not in value and any(map(looks_random, runs)) else []
+
+
+def _is_stand_in(value: str) -> bool:
+    """Whether it is a stock value, a blank, or what a shell or a template would replace."""
+    is_computed = _EXPANDED.search(value) and not looks_random(value)
+    return bool(envfile.is_stand_in(value) or _STOCK.fullmatch(value) or is_computed or masks(value))
+
+
+def _introduced(name: str, secret: str, text: str) -> str:
+    value = re.escape(secret)
+    forms = (
+        rf"""{re.escape(name)}["']?[ \t]*[:=][ \t]*(["']?){value}\1|[\w.-]{{0,64}}:{value}@|(?i:password)[= ]{value}"""
+    )
+    match = re.search(forms, text) if len(secret) >= MIN_SHORT_LENGTH else None
+    return match[0] if match else ""

@@ -3,12 +3,15 @@
 import itertools
 import json
 import os
+import re
 import subprocess
 from dataclasses import dataclass
 
 from tests.consoles import COMMAND, PATIENCE_SECONDS, until
 
 _numbers = itertools.count(1)
+# The tests themselves may be run from inside a host.
+_OF_A_HOST = re.compile(r"_PROJECT_DIR$|^AI_AGENT$|^CODEX_MANAGED_|^GEMINI_CLI_IDE_")
 
 
 @dataclass
@@ -29,7 +32,7 @@ class Hook:
     def __init__(self, console, folder, host="claude-code", session="talk", **environment):
         self.console, self.folder, self.host, self.session = console, folder, host, session
         self.started_in = folder
-        inherited = {name: value for name, value in console.environment.items() if not name.endswith("_PROJECT_DIR")}
+        inherited = {name: value for name, value in console.environment.items() if not _OF_A_HOST.search(name)}
         # With no PATH, no test can put a notification on a developer's desktop.
         self.environment = inherited | {"PATH": os.devnull} | {name: str(value) for name, value in environment.items()}
 

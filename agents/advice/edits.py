@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from agents.advice import patches, places
 from agents.advice.sight import Look, Seen, Sight
 from agents.confine import entries
-from agents.errors import Refused
+from agents.errors import Failed, Refused
 from agents.policy.touches import Effect, Touch
 from agents.tools.base import Context, Json, Resolution
 from agents.tools.files import diffs, targets
@@ -52,6 +52,9 @@ def resolve(args: Json, sight: Sight, context: Context) -> Resolution:
 
 def _single(args: Json, sight: Sight) -> _Write:
     seen = sight.look(Look.CONTENT, args["path"])
+    if args.get("old") and not seen.kind and not args["path"].startswith(("/", "~")):
+        # Gemini would search the workspace for another file whose path ends like this one.
+        raise Failed("not_found", f"There is no {args['path']} in {sight.cwd}. Give the file's absolute path.")
     if "text" in args:
         return _Write(args["path"], seen, args["text"].encode())
     return _Write(args["path"], seen, _replaced(seen.content, args) if "old" in args else None)

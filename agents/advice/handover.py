@@ -57,10 +57,12 @@ def is_under_way(standing: Standing, call_id: str, args: Json) -> bool:
     return any(action.exact_args == args for action in running)
 
 
-def report(standing: Standing, call_id: str, error: str, result: Json) -> None:
+def report(standing: Standing, call_id: str, error: str, result: Json, skill: bool = False) -> None:
     """Record what the host says became of a call. A report of one that was never let through changes nothing."""
     handed_over = standing.run.actions.filter(advised=True, status__in=(Status.RUNNING, Status.UNKNOWN))
-    if action := handed_over.filter(call_id=call_id).order_by("-id").first():
+    # A skill's inline commands get no report of their own. They have run by the time that the skill has loaded.
+    inline = handed_over.filter(call_id__startswith=f"{call_id}:") if skill and not error else ()
+    for action in (*inline, *handed_over.filter(call_id=call_id).order_by("-id")[:1]):
         action.seat = standing.seat
         # After so long, the files may also hold what others have done since.
         undo = snapshots.conclude(action) if action.status == Status.RUNNING else Undo.NONE

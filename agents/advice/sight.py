@@ -60,6 +60,8 @@ class Sight(BaseModel):
     wanted: dict[str, None] = Field(default={}, exclude=True)
     # Whether the console has found the root on its own disk, as the seat's workspace or a worktree of it.
     local: bool = False
+    # Why the call is denied whatever policy says, such as a host's own shell in confined mode.
+    refusal: str = ""
 
     def look(self, look: Look, path: str, folder: str = "") -> Seen:
         """A relative path starts from the folder, or else from where the call is made."""

@@ -22,7 +22,7 @@ TAKE_SEAT = "seat.take"
 WEB_SEARCH = "web.search"
 
 _READS = {"files.read": "read", "files.list": "list", "files.search": "search"}
-_URL = re.compile(r"[a-z][a-z0-9+]{0,20}://\S*[^\s.,;:!?)\]>\"']", re.IGNORECASE)
+_URL = re.compile(r"(https?:|[a-z][a-z0-9+]{0,20}://)\S*[^\s.,;:!?)\]>\"']", re.IGNORECASE)
 _NETWORKED = re.compile(r"(curl|wget|ssh|gh|git (clone|fetch|pull))( |$)")
 
 
@@ -37,6 +37,13 @@ class AdvisedTool(Tool[Any]):
         return args
 
     def resolve(self, args: Json, context: Context) -> Resolution:
+        resolution = self._resolve(args, context)
+        if not self.sight.refusal:
+            return resolution
+        first, *rest = resolution.touches
+        return replace(resolution, touches=(replace(first, never=self.sight.refusal), *rest))
+
+    def _resolve(self, args: Json, context: Context) -> Resolution:
         resolver = _RESOLVERS.get(self.name)
         if resolver:
             return _with_obeyed(resolver(args, self.sight, context), self.sight)
@@ -77,8 +84,7 @@ def _read(tool: str, args: Json, sight: Sight) -> Resolution:
 
 
 def _fetch(args: Json, sight: Sight, context: Context) -> Resolution:
-    """Gemini names its URLs in the middle of a prompt."""
-    urls = [parse_url(text) for text in ([args["url"]] if "url" in args else _URL.findall(args["prompt"]))]
+    urls = [parse_url(text) for text in ([args["url"]] if "url" in args else []) + _urls_in(args.get("prompt", ""))]
     if not urls:
         return _other("web.fetch", args, sight)
     for url in urls:
@@ -90,6 +96,12 @@ def _fetch(args: Json, sight: Sight, context: Context) -> Resolution:
     )
     touches = tuple(url.touch("web.fetch", Effect.FETCH) for url in urls)
     return Resolution(touches, preview, record={"urls": list(map(str, urls))})
+
+
+def _urls_in(prompt: str) -> list[str]:
+    """Gemini takes any word that holds :// for a URL, even one such as `https:example.com/://`."""
+    words = (word for word in re.split(r"[\s\ufeff]+", prompt) if "://" in word)
+    return [found[0] for found in map(_URL.search, words) if found]
 
 
 def _search(args: Json, sight: Sight, context: Context) -> Resolution:

@@ -17,7 +17,7 @@ from console import bodies
 from console.edge import announcements, callers, waiting
 from console.edge.messages import Exchange
 from console.edge.threads import in_thread
-from console.hosts import dialects
+from console.hosts import dialects, versions
 from console.hosts.dialects import Mapped, Ours
 from console.hosts.protocol import HookIn, HookOut, Step
 from console.problems import HttpProblem
@@ -68,12 +68,10 @@ def _before(standing: Standing, call: HookIn, token: str) -> HookOut:
     if seat.proposed:
         return _reply(connections.ask_for_seat(standing))
     if isinstance(mapped, Ours):
-        if mapped.alias.startswith(("files_", "shell_")) and _root(seat, call) != str(seat.workspace):
-            return HookOut(step=Step.DENY, reason=ELSEWHERE)
-        announcements.announce(token, mapped.alias, call.input, standing.run.name)
-        return HookOut(step=Step.ALLOW)
-    if mapped.tool == "shell.run" and seat.mode == Mode.CONFINED:
-        return HookOut(step=Step.DENY, reason=CONFINED)
+        if not mapped.alias.startswith(("files_", "shell_")) or _root(seat, call) == str(seat.workspace):
+            announcements.announce(seat, token, standing.run.name, call.call_id, mapped.alias, call.input)
+            return HookOut(step=Step.ALLOW)
+        mapped = Mapped(dialects.tool_name("mcp", dialects.SERVER, mapped.alias), call.input, refusal=ELSEWHERE)
     if call.tool == "apply_patch" and handover.is_under_way(standing, call.call_id, mapped.args):
         return HookOut(step=Step.ALLOW)
     sight = _sight(seat, call, mapped)
@@ -86,7 +84,8 @@ def _before(standing: Standing, call: HookIn, token: str) -> HookOut:
 def _after(standing: Standing, call: HookIn) -> HookOut:
     # A command that exits with an error has still done what was asked.
     exited = _EXIT_CODE.fullmatch(call.error)
-    handover.report(standing, call.call_id, *(("", {"exit_code": int(exited[1][:9])}) if exited else (call.error, {})))
+    error, result = ("", {"exit_code": int(exited[1][:9])}) if exited else (call.error, {})
+    handover.report(standing, call.call_id, error, result, skill=call.tool == "Skill")
     return HookOut(step=Step.PASS)
 
 
@@ -121,7 +120,15 @@ def _sight(seat: Seat, call: HookIn, mapped: Mapped) -> Sight:
         scratch=root == str(seat.workspace) and not seat.chosen_workspace,
         seen=call.seen,
         local=snapshots.reaches(seat, root),
+        refusal=_refusal(seat, call, mapped),
     )
+
+
+def _refusal(seat: Seat, call: HookIn, mapped: Mapped) -> str:
+    if mapped.tool == "shell.run" and seat.mode == Mode.CONFINED:
+        return CONFINED
+    outdated = versions.too_old(call.host, call.version)
+    return f"Tell the user this: {outdated}" if outdated else mapped.refusal
 
 
 def _root(seat: Seat, call: HookIn) -> str:

@@ -1,13 +1,21 @@
 """Each host's tools under our names, so that one policy covers them all. What is not known here is asked about."""
 
+import posixpath
 import re
 from dataclasses import dataclass
 from typing import Any
 
+from agents.confine import floor
 from agents.errors import Invalid
+from console.hosts import paths
 from console.hosts.protocol import HookIn
 
 SERVER = "seatwarden"
+UNQUOTED_SCRIPT = "Gemini CLI would run all that follows -c as the command. Leave the shell out, or quote its script."
+SKILLS_UNHOOKED = (
+    "A skill can run commands, and Seatwarden's hook for those is not installed yet. "
+    "Tell the user to run `seatwarden connect claude-code` again, with the same options."
+)
 
 
 @dataclass(frozen=True)
@@ -23,6 +31,8 @@ class Mapped:
     args: dict[str, Any]
     # Where the call runs, if not in the host's own folder.
     folder: str = ""
+    # Why it cannot be let through, whatever policy says.
+    refusal: str = ""
 
 
 # The host's tool -> ours, and the host's arguments under our names. A "?" marks one that may be missing.
@@ -52,13 +62,13 @@ _TOOLS = {
         "grep_search": ("files.search", "path=dir_path? pattern=pattern glob=include_pattern?"),
         "write_file": ("files.create", "path=file_path text=content"),
         "replace": ("files.edit", "path=file_path old=old_string new=new_string all=allow_multiple?"),
-        "web_fetch": ("web.fetch", "prompt=prompt"),
+        "web_fetch": ("web.fetch", "prompt=prompt? url=url?"),
         "google_web_search": ("web.search", "query=query"),
     },
 }
 _BOOKKEEPING = {
     "claude-code": re.compile(
-        r"Agent|AskUserQuestion|(Enter|Exit)PlanMode|ListAgents|ReportFindings|ScheduleWakeup|Skill"
+        r"Agent|AskUserQuestion|(Enter|Exit)PlanMode|ListAgents|ReportFindings|ScheduleWakeup"
         r"|Task(Create|Get|List|Output|Stop|Update)?|TodoWrite|ToolSearch"
     ),
     "codex": re.compile(
@@ -71,6 +81,9 @@ _BOOKKEEPING = {
     ),
 }
 _MCP = re.compile(r"mcp__(.+?)__(.+)")
+_PATH_WORD = re.compile(r"""[^\s"'@#,]+""")
+# Gemini takes off each `sh -c` at the start of a line. A shell would run only the first word after an unquoted one.
+_UNQUOTED_SCRIPT = re.compile(r"""(?i)(\s*+["']?(\S*/)?(ba|z)?sh\s++-c\s++)++[^\s"';&|]++[ \t]++[^;&|]""")
 _PATCH_BY_SHELL = re.compile(r"apply_patch <<'(\w+)'\n((?:(?!\1\n).*\n)+)\1\n?")
 
 
@@ -78,6 +91,8 @@ def translate(call: HookIn) -> Mapped | Ours | None:
     """None for bookkeeping, which changes nothing outside the conversation or whose own steps come through the hook."""
     if named := _server_and_tool(call):
         return Ours(named[1]) if named[0] == SERVER else Mapped(tool_name("mcp", *named), call.input)
+    if (call.host, call.tool) == ("claude-code", "Skill"):
+        return _skill(call)
     if _BOOKKEEPING[call.host].fullmatch(call.tool):
         return None
     if (call.host, call.tool) == ("codex", "Bash") and (
@@ -95,7 +110,21 @@ def translate(call: HookIn) -> Mapped | Ours | None:
         elif value is not None or not theirs.endswith("?"):
             raise Invalid("bad_arguments", f"{call.tool} came without a usable {theirs.removesuffix('?')}. Resend it.")
     folder = str(args.pop("folder", ""))
-    return Mapped(tool, args, folder)
+    if path := args.get("path"):
+        args["path"] = opened = paths.as_opened(call, str(path))
+        return Mapped(tool, args, refusal=paths.doubt(call, opened))
+    unwrapped = call.host == "gemini" and _UNQUOTED_SCRIPT.match(str(args.get("command", "")))
+    return Mapped(tool, args, folder, UNQUOTED_SCRIPT if unwrapped else "")
+
+
+def _skill(call: HookIn) -> Mapped | None:
+    """A skill whose text says `@$ARGUMENTS` attaches the file that its arguments name, and no hook sees that."""
+    words = _PATH_WORD.findall(str(call.input.get("args") or ""))
+    named = (posixpath.normpath(posixpath.join(call.cwd, word)) for word in words if "/" in word.lstrip("/"))
+    outside = any(not f"{path}/".startswith(f"{call.root}/") for path in named)
+    if call.skills_unhooked or outside or any(word.startswith("~/") or floor.is_credential(word) for word in words):
+        return Mapped(tool_name("host", call.tool), call.input, refusal=SKILLS_UNHOOKED if call.skills_unhooked else "")
+    return None
 
 
 def _server_and_tool(call: HookIn) -> tuple[str, str] | None:

@@ -25,6 +25,7 @@ DEFAULT_WAIT_SECONDS = 40
 GRACE_SECONDS = 10
 POLL_SECONDS = 25
 LONGEST_ERROR = 500
+MAX_HEAD_BYTES = 16384
 
 _AFTER = ("PostToolUse", "PostToolUseFailure", "AfterTool")
 _FIELDS = {"hook_event_name": str, "cwd": str, "tool_name": str, "tool_input": dict}
@@ -37,7 +38,7 @@ _STILL_PENDING = (
 def main(host: str, wait: int = DEFAULT_WAIT_SECONDS) -> None:
     signal.signal(signal.SIGALRM, _time_out)
     signal.alarm(wait + GRACE_SECONDS)
-    gating = True
+    gating, event = True, {}
     try:
         event = _event()
         gating = event.get("hook_event_name") not in _AFTER
@@ -48,7 +49,7 @@ def main(host: str, wait: int = DEFAULT_WAIT_SECONDS) -> None:
         reply = {"step": "deny", "reason": _explain(error, host)}
     signal.alarm(0)
     if gating:
-        _answer(host, reply)
+        _answer(reply, host == "claude-code" and event.get("hook_event_name") == "PreToolUse")
 
 
 def _event() -> "Json":
@@ -101,7 +102,36 @@ def _call(seat: seating.Seating, event: "Json") -> "Json":
         "repository": seat.repository,
         "root": seat.fit_root,
         "private": [seating.data_folder()],
+        **{name: fact for name, fact in _facts(seat, event).items() if fact},
     }
+
+
+def _facts(seat: seating.Seating, event: "Json") -> "Json":
+    """What the console must know of this host, and can learn only here."""
+    if seat.host == "claude-code":
+        # As in claude-code_2-1-358_harness.
+        name, _, rest = os.environ.get("AI_AGENT", "").replace("/", "_").partition("_")
+        version = rest.partition("_")[0].replace("-", ".")[:50] if name == seat.host else ""
+        unhooked = event["tool_name"] == "Skill" and bool(seat.record) and not seat.record.get("hooks_skills")
+        return {"version": version, "skills_unhooked": unhooked}
+    if seat.host == "codex":
+        return {"version": _codex_version(event.get("transcript_path"))}
+    path = str(event["tool_input"].get("file_path"))
+    first = path.replace("\\", "/").partition("/")[0]
+    spellings = (path, *([] if first == "@" else [first])) if path.startswith("@") else ()
+    literal = any(os.path.exists(os.path.normpath(os.path.join(event["cwd"], each))) for each in spellings)
+    return {"literal_at": literal, "in_editor": "GEMINI_CLI_IDE_WORKSPACE_PATH" in os.environ}
+
+
+def _codex_version(transcript: str | None) -> str:
+    """That of the running package or, where Codex was not installed by npm, of the one that began the conversation."""
+    package = os.environ.get("CODEX_MANAGED_PACKAGE_ROOT")
+    for path, key in ((package and f"{package}/package.json", b'"version":'), (transcript, b'"cli_version":')):
+        if path and os.path.isfile(path):
+            with open(path, "rb") as file:
+                value = file.read(MAX_HEAD_BYTES).partition(key)[2].lstrip(b' "').partition(b'"')[0]
+            return value[:50].decode(errors="replace")
+    return ""
 
 
 def _fingerprint(tool: str, given: "Json") -> str:
@@ -145,11 +175,11 @@ def _explain(error: BaseException, host: str) -> str:
     return error.message
 
 
-def _answer(host: str, reply: "Json") -> None:
+def _answer(reply: "Json", spares_prompt: bool) -> None:
     """The one form of denial that all three hosts honour, and Claude Code's form that spares its own prompt."""
     if reply["step"] not in ("allow", "pass"):
         print(json.dumps({"decision": "block", "reason": reply.get("reason") or "Seatwarden denied the call."}))
-    elif reply["step"] == "allow" and host == "claude-code":
+    elif reply["step"] == "allow" and spares_prompt:
         allowed = {"hookEventName": "PreToolUse", "permissionDecision": "allow"}
         note = {"additionalContext": reply["reason"]} if reply.get("reason") else {}
         print(json.dumps({"hookSpecificOutput": allowed | note}))

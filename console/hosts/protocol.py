@@ -23,6 +23,10 @@ class HookIn(BaseModel):
         default=None, description="An MCP server and its tool, if the host names them."
     )
     cwd: Folder
+    version: str = Field(default="", max_length=100, description="The host's, where the hook can tell it.")
+    literal_at: bool = Field(default=False, description="The path starts with @, and that is part of a file's name.")
+    in_editor: bool = Field(default=False, description="The host was started from an editor's terminal.")
+    skills_unhooked: bool = Field(default=False, description="No hook is installed for a skill's inline commands.")
     machine_token: str = Field(default="", description="Proposes a seat for the repository, if it has none.")
     repository: Folder | None = None
     root: Folder | None = Field(default=None, description="The worktree of that repository in which the call is made.")

@@ -59,9 +59,10 @@ def _answer(exchange: Exchange, body: bytes, action_id: str) -> tuple[Request, A
         return request, {}
     if request.method != "tools/call":
         return request, catalogue.answer(request, _seat(exchange))
-    announced = announcements.claim(exchange.token, request.params.get("name"), request.params.get("arguments"))
-    run = exchange.headers.get(callers.RUN_HEADER, request.conversation or announced)
-    standing = callers.require_seat(exchange.token, run)
+    tool, arguments = request.params.get("name"), request.params.get("arguments")
+    announced = announcements.claim(exchange.token, request.call_id, tool, arguments)
+    run = exchange.headers.get(callers.RUN_HEADER, request.conversation or announced.run)
+    standing = callers.require_seat(announced.token, run)
     return request, for_seat(standing.seat, _call, request, standing, exchange, action_id)
 
 

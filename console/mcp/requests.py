@@ -45,6 +45,12 @@ class Request:
         name = self.params.get("_meta", {}).get("sessionId")
         return name if isinstance(name, str) else ""
 
+    @property
+    def call_id(self) -> str:
+        """The id by which Claude Code or Codex named this call to its hook."""
+        meta = self.params.get("_meta", {})
+        return str(meta.get("claudecode/toolUseId") or meta.get("callId") or "")
+
 
 def read(body: bytes, headers: Mapping[str, str]) -> Request:
     message = _decode(body)

@@ -180,6 +180,14 @@ def test_what_later_runs_by_itself_always_asks(judged):
         ("files.search", "!*.env", "allow"),
         ("files.search", ".e*", "deny"),
         ("files.search", "*.{txt,pem}", "deny"),
+        ("files.search", "*.py *.{ts,tsx},*.md", "allow"),
+        ("files.search", ".env *.py", "deny"),
+        ("files.search", "!x\t.env", "deny"),
+        ("files.search", "*.py,.env", "deny"),
+        ("files.search", "{a,b},.env", "deny"),
+        ("files.search", "{a,.{x,e}}{nv,y}", "deny"),
+        ("files.search", "\\.env", "deny"),
+        ("files.search", "{a,b}" * 100, "deny"),
     ],
 )
 def test_a_glob_is_judged_by_where_it_leads_and_what_it_singles_out(judged, tool, glob, verdict):
@@ -191,6 +199,13 @@ def test_a_git_hook_under_another_name_always_asks(judged, tmp_path):
     (tmp_path / "project/.git/config").write_text("[core]\nhooksPath = scripts\n")
     asked = [judged("files.create", path="scripts/pre-commit", text=""), judged(command="echo x > scripts/pre-push")]
     assert [action.decision["rule"] for action in asked if action.pending] == ["floor"] * 2
+
+
+def test_granting_one_sourced_file_grants_no_other(seat):
+    hook = seated(seat)
+    assert hook.approved("Bash", scope="run", command="source .venv/bin/activate").allowed
+    assert hook.run("source .venv/bin/activate").allowed
+    assert "still pending" in hook.run("source deploy.sh").denial
 
 
 def test_a_rule_for_a_line_covers_no_other_use_of_the_programs_that_only_read_in_it(seat):
@@ -210,7 +225,7 @@ def test_a_rule_for_a_line_covers_no_other_use_of_the_programs_that_only_read_in
         ("npm run test -- -t a", "prefix:npm run test"),
         ("gh pr view 3", "prefix:gh pr view"),
         ('git commit -m "$TEXT"', "prefix:git commit"),
-        ("pnpm dlx cowsay hi", "prefix:pnpm dlx cowsay"),
+        ("pnpm dlx cowsay hi", "prefix:pnpm dlx cowsay hi"),
         ("pipx run black .", "prefix:pipx run black"),
         ("uv run timeout 5 pytest", "command:uv run timeout 5 pytest"),
         ("git submodule update", "command:git submodule update"),
@@ -226,6 +241,28 @@ def test_a_rule_for_a_line_covers_no_other_use_of_the_programs_that_only_read_in
         ("PYTHONPATH=x pytest", "command:PYTHONPATH=x pytest"),
         ("rm -r $FOLDER", ""),
         ("python", ""),
+        ("source .venv/bin/activate", "prefix:source .venv/bin/activate"),
+        (". ./env.sh", "prefix:. ./env.sh"),
+        ("bash x.sh a", "prefix:bash x.sh"),
+        ("./scripts/check a", "prefix:./scripts/check"),
+        ("node_modules/.bin/tsx a.ts b", "prefix:node_modules/.bin/tsx a.ts"),
+        ("npx tsx a.ts", "prefix:npx tsx a.ts"),
+        ("npx eslint .", "prefix:npx eslint"),
+        ("uv run tools/a.py b", "prefix:uv run tools/a.py"),
+        ("uv pip install a", "prefix:uv pip install"),
+        ("lua a.lua", "prefix:lua a.lua"),
+        ("lua -e 'x()'", "command:lua -e 'x()'"),
+        ("python -m coverage run a.py", "prefix:python -m coverage run a.py"),
+        ("python -m pdb a.py", "prefix:python -m pdb a.py"),
+        ("pyenv exec pytest -q", "prefix:pyenv exec pytest"),
+        ("rustup run stable cargo test", "command:rustup run stable cargo test"),
+        ("docker run image ls", "command:docker run image ls"),
+        ("ssh server ls", "command:ssh server ls"),
+        ("env A=1 pytest", "command:A=1 pytest"),
+        ("./gradlew test", "prefix:./gradlew test"),
+        ("xargs rm", ""),
+        ("uv run python -", ""),
+        ("psql shop <<< 'select 1'", ""),
     ],
 )
 def test_a_grant_covers_as_much_of_a_command_as_says_what_it_does(line, scope):

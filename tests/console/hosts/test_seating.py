@@ -47,6 +47,7 @@ def test_a_worktree_shares_the_seat_and_its_edits_can_be_undone(console, machine
     assert (tmp_path / "branch/a.txt").read_text() == "one\n"
     assert len(console.items("/seats")) == 1
     assert "another folder" in hook.call("mcp__seatwarden__shell_run", command="ls").denial
+    assert hook.last_action()["status"] == "denied"
 
 
 def test_moving_out_of_the_project_does_not_change_the_seat(machine, project, tmp_path):
@@ -118,8 +119,28 @@ def test_an_observed_host_is_never_held_up_and_the_verdict_is_recorded(console, 
     assert console.items("/approvals") == []
 
 
-def test_a_confined_host_is_sent_to_the_sandbox(machine, project):
-    assert "shell_run" in admitted(machine, project, "--confined").run("ls").denial
+def test_a_confined_host_is_sent_to_the_sandbox_and_the_denial_is_recorded(console, machine, project):
+    hook = admitted(machine, project, "--confined")
+    assert "shell_run" in hook.run("ls src").denial
+    action = hook.last_action()
+    assert (action["tool"], action["status"]) == ("shell.run", "denied")
+    assert console.events(action)[0]["payload"]["request"]["command"] == "ls src"
+
+
+def test_confined_calls_run_in_the_worktree_where_the_hook_saw_them(console, machine, project):
+    hooks = [admitted(machine, project, "--confined")]
+    for name in ("one", "two"):
+        git(project, "worktree", "add", project / ".claude/worktrees" / name)
+        hooks.append(machine.hook(project / ".claude/worktrees" / name, CLAUDE_PROJECT_DIR=project))
+        assert hooks[-1].approved("Read", file_path="a.txt").allowed
+    ids = [hook.call("mcp__seatwarden__shell_run", command="pwd").event["tool_use_id"] for hook in hooks]
+    token = json.loads((console.home / "hosts/claude-code.json").read_text())["token"]
+    bridge = console.client(seat_token(token, str(project)))
+    for at in (1, 0, 2):
+        params = {"name": "shell_run", "arguments": {"command": "pwd"}, "_meta": {"claudecode/toolUseId": ids[at]}}
+        bridge.post(f"{console.url}/mcp", json={"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
+        action = console.call("GET", f"/actions/{hooks[at].last_action()['id']}")
+        assert action["result"]["output"] == f"{hooks[at].folder}\n"
 
 
 def test_another_machine_is_judged_by_what_its_hook_sees(console, machine, project, tmp_path):

@@ -39,7 +39,7 @@ def next_step(ruling: Ruling) -> Json:
         return {"status": Status.RUNNING}
     if ruling.problem:
         status = Status.DENIED if isinstance(ruling.problem, Refused) else Status.FAILED
-        return {"status": status, "error": lifecycle.error_of(ruling.problem)}
+        return {"status": status, "error": lifecycle.error_of(ruling.problem, ruling.action)}
     if ruling.decision.verdict == Verdict.ALLOW:
         return {"status": Status.RUNNING if ruling.action.advised else Status.QUEUED}
     expires = timezone.now() + timedelta(seconds=ruling.action.seat.approval_seconds)

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.utils import timezone
 
-from agents import notices, rows, wakeups
+from agents import notices, rows, wakeups, workspace_secrets
 from agents.confine.sandbox.stage import remove_tree
 from agents.errors import Problem
 from agents.models import Action
@@ -73,16 +73,17 @@ def move(
 
 def end(action: Action, status: Status, problem: Problem, actor: Actor = Actor.CONSOLE, **changes: Any) -> bool:
     """End an action that did not succeed."""
-    error = error_of(problem)
+    error = error_of(problem, action)
     return move(action, status, ENDING_EVENTS[status], actor, {"error": error}, error=error, **changes)
 
 
-def error_of(problem: Problem) -> dict[str, str]:
-    return {"code": problem.code, "message": store.redactor().text(problem.message)}
+def error_of(problem: Problem, action: Action | None = None) -> dict[str, str]:
+    redactor = workspace_secrets.after(action) if action else store.redactor()
+    return {"code": problem.code, "message": redactor.text(problem.message)}
 
 
 def note(action: Action, event: EventName, actor: Actor, payload: Mapping[str, Any]) -> None:
-    payload = {"summary": action.preview["summary"], **payload}
+    payload = workspace_secrets.masked_for_audit({"summary": action.preview["summary"], **payload}, action)
     record(
         event,
         actor=actor.value,

@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 from django.conf import settings
 
-from agents import grants, lineage, notices, own_ports, policies, registry, rows
+from agents import grants, lineage, notices, own_ports, policies, registry, rows, workspace_secrets
 from agents.advice.tools import TAKE_SEAT, AdvisedTool
 from agents.computer.access import RunComputer
 from agents.crews.tools import catalog as run_tools
@@ -79,9 +79,12 @@ class Ruling:
     def columns(self) -> Json:
         """What an action's row keeps of the ruling."""
         redactor = self.context.redactor
+        preview = redactor.data(plain(self.resolution.preview))
+        if self.decision.verdict == Verdict.ASK:
+            preview = workspace_secrets.with_warning(preview, self.action)
         return self.decision_columns() | {
             "touches": redactor.data(plain(self.resolution.touches)),
-            "preview": redactor.data(plain(self.resolution.preview)),
+            "preview": preview,
             "taint": self.request.taint,
             "digest": self.digest,
         }
@@ -94,7 +97,7 @@ class Ruling:
             "policy_version": self.policy_version,
             "mode": self.action.mode,
             "parent_run": self.action.run.parent_id,
-            "request": self.resolution.record,
+            "request": workspace_secrets.masked_for_audit(self.resolution.record, self.action),
         }
 
 
@@ -146,6 +149,8 @@ def decide(resolved: Resolved) -> Ruling:
         decision = Decision(Verdict.DENY, "floor", problem.message)
     else:
         request, decision = _judge(request, resolved.standing)
+        if decision.verdict == Verdict.ASK and (hidden := workspace_secrets.hidden_command(resolved.action)):
+            decision = Decision(Verdict.DENY, "floor", hidden)
         problem = (
             Refused("denied", decision.reason) if decision.verdict == Verdict.DENY else resolved.resolution.failure
         )
@@ -267,7 +272,7 @@ def _context(action: Action, standing: Standing, line: Lineage, stopped: threadi
         seat_folder=seat.folder,
         action_folder=action.folder,
         reach=reach,
-        redactor=store.redactor(),
+        redactor=workspace_secrets.before(action),
         secrets=SeatSecrets(action, line.seats),
         hidden=line.hidden(policies.compiled(installation.policy_version)),
         permits=permits,

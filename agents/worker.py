@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db import OperationalError
 
-from agents import intent, lifecycle, rulings, running, runs, standing
+from agents import intent, lifecycle, rulings, running, runs, standing, workspace_secrets
 from agents.confine import changes, journal
 from agents.confine.sandbox.stage import remove_tree
 from agents.errors import Failed, Invalid, Problem, Refused, TooMany, Uncertain
@@ -112,13 +112,13 @@ def _status_for(problem: Problem, stopped: bool) -> Status:
 
 
 def _record_outcome(action: Action, outcome: Outcome) -> None:
-    result = store.redactor().data(outcome.result)
+    result = workspace_secrets.after(action).data(outcome.result)
     columns = {
         "result": result | {"applied": True} if action.rehearsed else result,
         "undo": Undo.POSSIBLE if outcome.undoable or changes.undoable(action.folder) else Undo.NONE,
     }
     if outcome.error:
-        error = lifecycle.error_of(Failed("tool_error", outcome.error))
+        error = lifecycle.error_of(Failed("tool_error", outcome.error), action)
         _record(action, outcome, Status.FAILED, EventName.ACTION_FAILED, {"error": error}, error=error, **columns)
     else:
         _record(action, outcome, Status.SUCCEEDED, EventName.ACTION_SUCCEEDED, {}, **columns)
@@ -129,7 +129,7 @@ def _judge_rehearsal(action: Action, outcome: Outcome) -> None:
     if not outcome.result["changes"]:
         return _record_outcome(action, outcome)
     action.rehearsed = True
-    result = store.redactor().data(outcome.result) | {"applied": False}
+    result = workspace_secrets.after(action).data(outcome.result) | {"applied": False}
     # The command may have run for minutes, so the standing is read afresh.
     _, current = standing.of_action(action.id)
     ruling = rulings.examine(action, current)

@@ -56,7 +56,7 @@ def masked(text: str, spans: Iterable[Span], start: int, end: int) -> str:
 class Redactor:
     def __init__(self, values: Mapping[str, str] = MappingProxyType({})) -> None:
         self._known: tuple[Known, ...] = ()
-        self._own_masks = {_mask(label) for label, _ in _FINDER_AT}
+        self._own_masks = {mask_of(label) for label, _ in _FINDER_AT}
         self._prefixes = _prefixes()
         # With this many characters on either side of a cut, every finding that crosses it is seen whole.
         self.margin = shapes.MAX_LENGTH
@@ -77,7 +77,7 @@ class Redactor:
         if not known.longest:
             return None
         self._known += (known,)
-        self._own_masks = self._own_masks | set(map(_mask, known.labels))
+        self._own_masks = self._own_masks | set(map(mask_of, known.labels))
         self.margin = max(self.margin, known.longest)
         self.longest_multiline = max([self.longest_multiline, *(len(form) for form, _ in known.multiline)])
         return known
@@ -129,7 +129,7 @@ class Redactor:
         return self._outside_masks(spans, text)
 
     def _findings(self, data: bytes) -> list[Span]:
-        found = [Span(start, end, _mask(name)) for known in self._known for start, end, name in known.find(data)]
+        found = [Span(start, end, mask_of(name)) for known in self._known for start, end, name in known.find(data)]
         if prefixes := self._prefixes.find_matches_as_indexes(data, True):
             found += _by_form(data, prefixes, {span.end for span in found})
         return found
@@ -180,7 +180,7 @@ class Redactor:
             items = [self._value(item) for item in value]
             return value if all(new is old for new, old in zip(items, value, strict=True)) else items
         if isinstance(value, int) and self._known and (name := self._value_among(value)):
-            return _mask(name)
+            return mask_of(name)
         return value
 
     def _object(self, value: dict[Any, Any]) -> dict[Any, Any]:
@@ -203,7 +203,7 @@ class Redactor:
     def _member(self, key: str, item: str) -> str:
         redacted = self.text(item)
         if redacted is item and len(item) >= MIN_LENGTH and credentials.is_credential(key, item):
-            return _mask(credentials.LABEL)
+            return mask_of(credentials.LABEL)
         return redacted
 
 
@@ -218,7 +218,7 @@ def _lower_prefixes() -> BytesAhoCorasick:
     return BytesAhoCorasick({prefix.lower() for prefix in _FINDERS}, implementation=Implementation.DFA)
 
 
-def _mask(label: str) -> str:
+def mask_of(label: str) -> str:
     return f"[redacted:{label}]"
 
 
@@ -226,10 +226,10 @@ def _by_form(data: bytes, prefixes: list[tuple[int, int, int]], stored_ends: set
     for index, position, _ in prefixes:
         label, find = _FINDER_AT[index]
         if extent := find(data, position):
-            yield Span(*extent, _mask(label))
+            yield Span(*extent, mask_of(label))
         # What follows a stored value will start a word once that is masked.
         elif position in stored_ends and (extent := find(data[position : position + shapes.MAX_LENGTH], 0)):
-            yield Span(position + extent[0], position + extent[1], _mask(label))
+            yield Span(position + extent[0], position + extent[1], mask_of(label))
 
 
 def merged(found: list[Span]) -> list[Span]:

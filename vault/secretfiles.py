@@ -4,6 +4,7 @@ Nobody reviews the answer, and each value in it is masked everywhere. So it leav
 ordinary words more strictly than an import does.
 """
 
+import codecs
 import json
 import re
 from collections.abc import Iterator
@@ -61,7 +62,7 @@ def secret_values(filename: str, text: str) -> list[Credential]:
     A value too short to be told from ordinary text comes with what introduces it, as in `DB_PASSWORD=hunter2`.
     """
     text = text.removeprefix("\ufeff").replace("\r\n", "\n")
-    is_document = bool(_DOCUMENT.search(filename))
+    is_document = bool(_DOCUMENT.search(filename.rpartition("/")[2]))
     pairs = list(dict.fromkeys(_pairs(filename, text, is_document)))
     settings = {value for name, value in pairs if not envfile.is_secret(name, value)}
     found: dict[str, str] = {}
@@ -75,6 +76,13 @@ def secret_values(filename: str, text: str) -> list[Credential]:
         if label != "credential" and not any(text[start:end] in value for value in found):
             found.setdefault(text[start:end], label)
     return [Credential(name, value) for value, name in found.items() if MIN_LENGTH <= len(value) <= MAX_VALUE_LENGTH]
+
+
+def text_of(data: bytes) -> str:
+    """A file's bytes as text. PowerShell writes UTF-16, and a binary file has no text."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16", "replace")
+    return "" if b"\0" in data else data.decode(errors="replace")
 
 
 def _pairs(filename: str, text: str, is_document: bool) -> Iterator[tuple[str, str]]:

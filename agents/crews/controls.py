@@ -27,7 +27,7 @@ def crew(run_id: str) -> QuerySet[Conversation]:
 
 def say(run_id: str, text: str) -> None:
     """The model reads it before its next turn. A finished run goes on."""
-    _say(run_id, conversations.checked_text(text, "text"))
+    _say(run_id, conversations.checked_text(text, "text", conversations.get(run_id).run.seat))
 
 
 @transactional

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.utils import timezone
 
-from agents import lifecycle, notices, rows, runs, standing, wakeups
+from agents import lifecycle, notices, rows, runs, standing, wakeups, workspace_secrets
 from agents.crews import budgets, instructions, profiles, providers
 from agents.crews.instructions import Briefing
 from agents.crews.measures import RUN_BUDGET, Amounts
@@ -44,7 +44,7 @@ def plan(seat: Seat, task: str, model: str = "", limits: Amounts | None = None) 
         raise Invalid("no_model", f"model: the seat {seat.name} has none. Name one, or set one with `profile set`.")
     providers.model(model)
     limits = RUN_BUDGET | profile.run_budget | (limits or {})
-    return Plan(seat, checked_text(task, "task"), model, instructions.briefing(seat, profile), limits)
+    return Plan(seat, checked_text(task, "task", seat), model, instructions.briefing(seat, profile), limits)
 
 
 @transactional
@@ -73,10 +73,10 @@ def require_fit(seat: Seat) -> None:
         raise Conflict("seat_not_active", f"The seat {seat.name} is {seat.status}. Resume it, or use another.")
 
 
-def checked_text(text: str, field: str) -> str:
+def checked_text(text: str, field: str, seat: Seat) -> str:
     if not text.strip() or len(text) > MOST_CHARACTERS:
         raise Invalid(f"bad_{field}", f"{field}: write between 1 and {MOST_CHARACTERS:,} characters.")
-    return store.redactor().text(text)
+    return workspace_secrets.for_seat(seat).text(text)
 
 
 def find(run_id: str) -> tuple[Conversation, Standing] | None:

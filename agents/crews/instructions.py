@@ -6,14 +6,13 @@ from pathlib import Path
 
 from django.conf import settings
 
-from agents import policies
+from agents import policies, workspace_secrets
 from agents.confine import floor, paths
 from agents.crews.models import Profile
 from agents.errors import Problem
 from agents.models import Seat
 from agents.tools.files.text import open_text
 from agents.tools.web.untrusted import flag_instructions, strip_invisible
-from vault import store
 
 GUIDE = "AGENTS.md"
 SKILL = "SKILL.md"
@@ -62,7 +61,7 @@ def guide(seat: Seat) -> Text | None:
         path = paths.locate(seat.workspace, GUIDE)
     except (Problem, OSError):
         return None
-    return None if floor.is_credential(path) or (hides and hides(path)) else _read(seat.workspace, path)
+    return None if floor.is_credential(path) or (hides and hides(path)) else _read(seat.workspace, path, seat)
 
 
 def briefing(seat: Seat, profile: Profile) -> Briefing:
@@ -71,7 +70,7 @@ def briefing(seat: Seat, profile: Profile) -> Briefing:
         parts.append(f"# From the operator\n{strip_invisible(profile.instructions)}")
     if profile.delegates:
         parts.append(f"You may also delegate to these seats: {', '.join(profile.delegates)}.")
-    files = {f"The skill {name}": _read((skills_folder() / name).resolve(), SKILL) for name in profile.skills}
+    files = {f"The skill {name}": _read((skills_folder() / name).resolve(), SKILL, seat) for name in profile.skills}
     if (found := guide(seat)) and found.digest == profile.trusted_digest:
         files[GUIDE] = found
     elif found:
@@ -86,11 +85,11 @@ def briefing(seat: Seat, profile: Profile) -> Briefing:
         notes += [f"{title} has a passage that reads as a hidden order: {passage}" for passage in file.flagged]
         if file.truncated:
             notes.append(f"{title} is cut after {MOST_CHARACTERS:,} characters.")
-    return Briefing("\n\n".join(parts), notes)
+    return Briefing(workspace_secrets.for_seat(seat).text("\n\n".join(parts)), notes)
 
 
-def _read(folder: Path, path: str) -> Text | None:
-    redactor = store.redactor()
+def _read(folder: Path, path: str, seat: Seat) -> Text | None:
+    redactor = workspace_secrets.for_seat(seat)
     try:
         with open_text(folder, path) as file:
             # A secret that crosses the cut is recognised only with the text beyond it.

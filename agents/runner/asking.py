@@ -1,14 +1,14 @@
 """Redaction on a machine that has no vault. The runner shows the console a text, and is told where to mask it.
 
 So the tools find a stored value before they cut, compare or edit a text, just as they do beside the vault, and the
-runner learns only of values that are in its own files. Nothing is ever asked about a part of a value, since the
-answers would spell the rest out.
+runner learns only of values that are in its own files. The values of the runner's own credential files are found
+on the runner.
 """
 
 from collections.abc import Callable, Sequence
 
 from agents.runner.messages import Answer, Question, Work
-from vault.redactor import Redactor, Span
+from vault.redactor import Redactor, Span, merged
 from vault.spellings import MIN_LENGTH
 
 
@@ -23,7 +23,11 @@ class AskingRedactor(Redactor):
 
     def spans_of_each(self, texts: Sequence[str]) -> list[list[Span]]:
         question = Question(texts=tuple(text.encode(errors="surrogatepass") for text in texts))
-        return [list(spans) for spans in self._ask(question).spans]
+        answers = zip(texts, self._ask(question).spans, strict=True)
+        return [merged([*told, *self._own_spans(text)]) for text, told in answers]
+
+    def _own_spans(self, text: str) -> list[Span]:
+        return super().spans(text) if self.knows_values else []
 
     def unfinished(self, text: str) -> int:
         """Any of the last characters could begin a value of several lines, so they all wait."""

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 import orjson
 
 from agents.confine import changes, journal
+from agents.confine.credentials.values import for_call
 from agents.confine.journal import Phase
 from agents.confine.sandbox import worktrees
 from agents.confine.sandbox.stage import remove_tree
@@ -23,6 +24,7 @@ from agents.tools.files import create, delete, edit, listing, move, read, search
 from agents.tools.shell import run
 from vault.redactor import Redactor
 
+_SHAPES_ONLY = Redactor()
 CONSOLE_LOST = "console_lost"
 TOOLS: dict[str, Tool[Any]] = {
     module.TOOL.name: module.TOOL for module in (read, listing, search, create, edit, move, delete, run)
@@ -128,6 +130,8 @@ class Site:
         )
 
     def _context(self, capability: Capability, work: Work, caller: Caller) -> Context:
+        acting = capability.step is not Step.RESOLVE and not work.rehearsed
+        values = for_call(self._root, capability.tool, work.args, acting=acting)
         return Context(
             seat=capability.seat,
             workspace=self._root,
@@ -137,7 +141,7 @@ class Site:
             reach=Reach(
                 work.private_hosts, self._toolchains, work.variables, self._git_folder, own_ports=(self._port,)
             ),
-            redactor=AskingRedactor(work, caller.ask) if work.ask else Redactor(),
+            redactor=values.added_to(AskingRedactor(work, caller.ask) if work.ask else _SHAPES_ONLY),
             secrets=NoSecrets(),
             hidden=hiding.compiled(work.hiding),
             permits=lambda touch: False,

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
+from collections import Counter
 
 from agents.errors import Failed, Refused
 from agents.tools.files.diffs import common_ends
@@ -29,6 +30,21 @@ def replaced(path: str, content: str, old: str, new: str, redactor: Redactor) ->
     if spans and not _still_masked(spans, redactor.spans(result), end, len(result) - len(content)):
         raise Refused("unmask", f"This edit would uncover a masked value in {path}. Keep the text that introduces it.")
     return result
+
+
+def require_values_kept(path: str, old: bytes, new: bytes, redactor: Redactor) -> None:
+    """Refuse a rewrite of a whole file that gains a mask and loses a secret value."""
+    if b"[redacted:" not in new:
+        return
+    before, after = old.decode(errors="replace"), new.decode(errors="replace")
+    gained = Counter(masks(after)) - Counter(masks(before))
+    values = {before[start:end] for start, end, _ in redactor.spans(before)} if gained else set()
+    if any(after.count(value) < before.count(value) for value in values):
+        raise Refused(
+            "mask",
+            f"This would write {next(iter(gained))} over a real value in {path}, so nothing was changed. "
+            "Edit the text around the value, and leave it out.",
+        )
 
 
 def _searchable(content: str, spans: list[Span]) -> str:

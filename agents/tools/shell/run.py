@@ -24,6 +24,7 @@ from agents.tools.base import STOPPED, Arguments, Context, Json, Outcome, Rehear
 from agents.tools.shell.card import command_card, with_changes
 from agents.tools.shell.grouping import group
 from agents.tools.shell.output import Output
+from agents.tools.shell.overwrites import require_no_mask_over_value
 from agents.tools.shell.report import report
 
 DEFAULT_SECONDS = 120
@@ -94,6 +95,7 @@ class Shell(RehearsingTool[Run]):
             _require_applicable(change_set)
             effects += [touch_of(change, change_set, context.hidden) for change in change_set.changes]
             try:
+                require_no_mask_over_value(change_set, context.redactor)
                 card = with_changes(card, saved, context)
             except OSError as error:
                 raise _outdated(f"A changed file cannot be read ({error.strerror})") from error

@@ -1,0 +1,38 @@
+"""Which files are searched for credential values: those that the floor hides, their copies, and a few that it shows."""
+
+import re
+from functools import lru_cache
+
+from agents.confine import floor
+
+# What editors, merges and people add to the name of a copy.
+_COPY_MARKS = re.compile(
+    r"\A(?:#|copy of |(?:old|backup)[._-])"
+    r"|(?:[~#]|\.~\d+~|[ ._-](?:bak|bk|bkp|backup|old|orig|save|saved|copy|tmp|new|prev|txt|\d[\d_-]*)| \(\w+\))+\Z"
+)
+_SHOWN = re.compile(
+    r"""
+      \.envrc(?:[._-].*)? | \.env\W.* | .*\.env[._-].* | env\.(?:bak|backup|old|local|dev|prod|production|staging)
+    | .*\.(?:tfvars|tfstate)(?:\.json)? | \.secrets?(?:\..*)?
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_CODE_OR_TEMPLATE = re.compile(
+    r"\.(?:[cm]?[jt]sx?|pyc?|rb|go|rs|php|java|md|rst|html|map)\Z|[._-](?:example|sample|template|tmpl|dist)\b"
+)
+
+
+def may_hold_credentials(path: str) -> bool:
+    """The name only makes a file suspect. `vault.secretfiles.secret_values` says what it holds."""
+    folder, _, name = path.casefold().rpartition("/")
+    if not floor.DEPENDENCY_FOLDERS.isdisjoint(folder.split("/")):
+        return False
+    return _is_copy_or_shown(name) or floor.is_credential(path)
+
+
+@lru_cache(maxsize=4096)
+def _is_copy_or_shown(name: str) -> bool:
+    original = _COPY_MARKS.sub("", name)
+    if original != name and floor.is_credential_name(original):
+        return True
+    return bool(_SHOWN.fullmatch(name) or _SHOWN.fullmatch(original)) and not _CODE_OR_TEMPLATE.search(original)

@@ -1,0 +1,98 @@
+"""Runs git on a repository's data with nobody's settings, for questions that must be answered without a sandbox too.
+
+Settings are what make git run programs. Git reads them from the common folder, and is given a stand-in for that,
+which links to the objects and refs and has settings of its own.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from agents.confine.sandbox.worktrees import follow_pointer
+
+CHUNK = 1 << 20
+MAX_CONFIG_BYTES = 1 << 20
+
+_LINKED = ("objects", "refs", "packed-refs", "reftable", "logs", "shallow", "worktrees", "info")
+_FORMAT = re.compile(rb"(?im)^\s*((?:objectformat|refstorage)\s*=\s*\w+)\s*$")
+# A submodule's own settings would be obeyed by the git that looks into it.
+_SETTINGS = b"[core]\nrepositoryformatversion = 1\n[diff]\nautoRefreshIndex = false\nignoreSubmodules = all\n"
+_ENVIRONMENT = {
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_ALLOW_PROTOCOL": "none",
+    "GIT_NO_REPLACE_OBJECTS": "1",
+    "GIT_OPTIONAL_LOCKS": "0",
+}
+
+
+class Unanswered(Exception):
+    """Git is missing, failed or ran out of time. What it printed until then is true, but may not be all."""
+
+
+@dataclass(frozen=True)
+class PlainGit:
+    tree: Path
+    # The folder with this tree's HEAD and index, and the one that it shares with other worktrees.
+    own: Path
+    common: Path
+
+    @classmethod
+    def of(cls, tree: Path) -> "PlainGit":
+        own = follow_pointer(tree / ".git") or Path(os.path.realpath(tree / ".git"))
+        return cls(tree, own, follow_pointer(own / "commondir") or own)
+
+    def output(
+        self, arguments: Sequence[str], seconds: float, *, given: bytes = b"", folder: Path | None = None
+    ) -> Iterator[bytes]:
+        """What git prints, in pieces. Closing the iterator ends git."""
+        try:
+            with tempfile.TemporaryDirectory(prefix="seatwarden-git-") as stand_in:
+                yield from self._run(Path(stand_in), arguments, seconds, given, folder or self.tree)
+        except OSError as error:
+            raise Unanswered(error.strerror) from error
+
+    def _run(
+        self, stand_in: Path, arguments: Sequence[str], seconds: float, given: bytes, folder: Path
+    ) -> Iterator[bytes]:
+        self._furnish(stand_in)
+        (stand_in / "input").write_bytes(given)
+        places = {"GIT_DIR": str(self.own), "GIT_COMMON_DIR": str(stand_in), "GIT_WORK_TREE": str(self.tree)}
+        with (
+            (stand_in / "input").open("rb") as stdin,
+            subprocess.Popen(
+                [shutil.which("git") or "/usr/bin/git", "--no-pager", *arguments],
+                cwd=folder,
+                env=_ENVIRONMENT | places,
+                stdin=stdin,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+            ) as git,
+        ):
+            assert git.stdout
+            timer = threading.Timer(seconds, git.kill)
+            timer.start()
+            try:
+                while chunk := git.stdout.read(CHUNK):
+                    yield chunk
+                if git.wait():
+                    raise Unanswered(f"git {arguments[0]} ended with the code {git.returncode}")
+            finally:
+                timer.cancel()
+                git.kill()
+
+    def _furnish(self, stand_in: Path) -> None:
+        for name in _LINKED:
+            if (self.common / name).exists():
+                (stand_in / name).symlink_to(self.common / name)
+        formats = []
+        if (self.common / "config").is_file():
+            with (self.common / "config").open("rb") as config:
+                formats = _FORMAT.findall(config.read(MAX_CONFIG_BYTES))
+        (stand_in / "config").write_bytes(b"\n".join([_SETTINGS, b"[extensions]", *formats, b""]))

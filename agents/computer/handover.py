@@ -12,7 +12,7 @@ from agents.computer.machine import Machine
 from agents.errors import Conflict, Failed, NotFound, Refused
 from agents.models import Action
 from agents.tools.computer import help
-from agents.tools.computer.access import Gesture, Surface
+from agents.tools.computer.access import Gesture, PageDialog, Surface
 
 TURN_SECONDS = 45
 
@@ -23,12 +23,14 @@ class Screen:
     controlled: bool
     # What the agent has asked the operator to do there.
     help: list[str]
+    dialog: PageDialog | None
 
 
 def screen(run_id: str) -> Screen:
     machine = pool.find(runs.get(run_id).id)
     reasons = [action.args["reason"] for action in _calls_for_help(run_id)]
-    return Screen(bool(machine and machine.screen), bool(machine and machine.controlled), reasons)
+    dialog = machine.browser.dialog if machine and machine.browser else None
+    return Screen(bool(machine and machine.screen), bool(machine and machine.controlled), reasons, dialog)
 
 
 def frame(run_id: str) -> bytes:
@@ -58,6 +60,13 @@ def operate(run_id: str, gesture: Gesture) -> None:
         if not machine.controlled:
             raise Conflict("not_in_control", "The agent has the screen. Take over first.")
         surface.operate(gesture)
+
+
+def answer_dialog(run_id: str, dialog_id: str, accept: bool, text: str | None) -> None:
+    with _at(run_id) as (machine, _), machine.turn_within(TURN_SECONDS):
+        if not machine.browser:
+            raise Conflict("no_dialog", "That run has no browser, so no dialog is open.")
+        machine.browser.answer_dialog(dialog_id, accept, text)
 
 
 def _calls_for_help(run_id: str) -> QuerySet[Action]:

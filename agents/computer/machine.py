@@ -86,8 +86,10 @@ class Machine:
         if self.controlled != to_operator:
             self._note_control(to_operator, actor)
             self.controlled = to_operator
-            if self.browser:
-                self.browser.perimeter.set_operated(to_operator)
+            if self.browser and to_operator:
+                self.browser.take_over(on_dialog=lambda: notices.publish(Topic.SEATS))
+            elif self.browser:
+                self.browser.hand_back()
             notices.publish(Topic.SEATS)
 
     def save_logins(self) -> None:

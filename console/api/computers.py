@@ -49,6 +49,12 @@ class GestureIn(In):
         return self
 
 
+class DialogAnswerIn(In):
+    id: str = Field(description="That of the screen's `dialog`.")
+    accept: bool
+    text: Text | None = Field(None, description="For a prompt. Without it, the prompt gets the text that it proposes.")
+
+
 class ScreenshotOut(BaseModel):
     action: str
     summary: str
@@ -103,6 +109,13 @@ def hand_back(request: HttpRequest, run_id: str) -> Screen:
 def operate(request: HttpRequest, run_id: str, body: GestureIn) -> HttpResponse:
     """Use the mouse or keyboard after taking over. Nothing of it is recorded."""
     handover.operate(run_id, Gesture(body.kind, body.x, body.y, body.pixels, body.key or body.text))
+    return HttpResponse(status=204)
+
+
+@router.post("/runs/{run_id}/screen/dialog", response={204: None})
+def answer_dialog(request: HttpRequest, run_id: str, body: DialogAnswerIn) -> HttpResponse:
+    """Answer the dialog that a page has opened during a takeover. Nothing of it is recorded."""
+    handover.answer_dialog(run_id, body.id, body.accept, body.text)
     return HttpResponse(status=204)
 
 

@@ -122,5 +122,18 @@ def press(run: str, key: str) -> None:
     _operate(run, kind="press", key=key)
 
 
+@computer.command()
+@run_argument
+@click.argument("dialog")
+@click.argument("answer", type=click.Choice(["ok", "cancel"]))
+@click.option(
+    "--text", "with_text", is_flag=True, help="For a prompt: ask for the text unseen, or read standard input."
+)
+def answer(run: str, dialog: str, answer: str, with_text: bool) -> None:
+    """Answer a page's dialog. `computer status` shows it, with its id."""
+    body = {"id": dialog, "accept": answer == "ok", "text": ask_hidden("Text") if with_text else None}
+    call("POST", route("/runs/{}/screen/dialog", run), body)
+
+
 def _operate(run: str, **gesture: object) -> None:
     call("POST", route("/runs/{}/screen/gestures", run), gesture)

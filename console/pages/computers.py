@@ -12,7 +12,7 @@ from agents.computer import evidence, handover, options
 from agents.errors import Conflict, NotFound
 from agents.tools.computer.access import HEIGHT, WIDTH
 from agents.tools.screen import availability
-from console.api.computers import OptionsIn, jpeg
+from console.api.computers import DialogAnswerIn, OptionsIn, jpeg
 from console.pages import forms
 from console.pages.paging import Window
 from console.pages.replies import done
@@ -50,6 +50,14 @@ def pass_control(request: HttpRequest, run_id: str, step: Callable[[str], None])
     return done()
 
 
+@require_POST
+def answer_dialog(request: HttpRequest, run_id: str) -> HttpResponse:
+    typed = {"id": request.POST.get("dialog"), "accept": "accept" in request.POST, "text": request.POST.get("text")}
+    answer = forms.checked(DialogAnswerIn, typed)
+    handover.answer_dialog(run_id, answer.id, answer.accept, answer.text)
+    return done()
+
+
 def seat_options(request: HttpRequest, name: str) -> HttpResponse:
     context = {"name": name, "options": options.of(seats.get(name)), "missing": availability.missing()}
     return render(request, "computer/options.html", context)
@@ -74,6 +82,7 @@ urlpatterns = [
     path("screens/<run_id>/frame", frame, name="seats-screen-frame"),
     path("screens/<run_id>/take", pass_control, {"step": handover.take}, name="seats-screen-take"),
     path("screens/<run_id>/release", pass_control, {"step": handover.hand_back}, name="seats-screen-release"),
+    path("screens/<run_id>/dialog", answer_dialog, name="seats-screen-dialog"),
     path("actions/<action_id>/screenshot", picture, {"take": evidence.verified}, name="seats-screenshot"),
     path("actions/<action_id>/element", picture, {"take": evidence.pointed_out}, name="seats-element"),
     path("seats/<name>/computer", seat_options, name="seats-computer"),

@@ -84,7 +84,7 @@ class Acting(ComputerTool[E]):
 
     def _resolution(self, args: E, browser: "Browser", sight: "Sight", element: "Element", frame: Url) -> Resolution:
         page, address = page_url(sight.url), browser.clean(str(frame))
-        touch = frame.touch(self.name, Effect.SEND)
+        touch = browser.quotable(frame.touch(self.name, Effect.SEND))
         aliases = (touch.target, *touch.aliases, str(page), str(element), element.label)
         facts = {"Page": browser.clean(str(page)), "Frame": address if frame != page else ""}
         facts |= {"Element": str(element), "Leads to": element.link}

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import CancelledError, Future
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,7 +14,8 @@ from playwright.async_api import Error
 from agents import ids
 from agents.confine.egress.deadline import Deadline
 from agents.confine.egress.urls import Url
-from agents.errors import Failed
+from agents.errors import Failed, Refused
+from agents.policy.touches import Touch
 from agents.tools.browser import moves
 from agents.tools.browser.activity import ANSWER_SECONDS, EXTRAS_SECONDS, LOAD_SECONDS
 from agents.tools.browser.addresses import PageChanged
@@ -22,7 +24,8 @@ from agents.tools.browser.moves import Target
 from agents.tools.browser.outline import Element
 from agents.tools.browser.perimeter import Perimeter
 from agents.tools.browser.tab import Sight, Tab
-from agents.tools.computer.access import Gesture, Lost
+from agents.tools.browser.takeover import Takeover
+from agents.tools.computer.access import Gesture, Lost, PageDialog
 from vault.redactor import Redactor
 
 START_SECONDS = 60
@@ -49,6 +52,7 @@ class Browser:
         self.cancelled = cancelled
         # The page as the agent was last shown it.
         self.last_shown: Sight | None = None
+        self._takeover: Takeover | None = None
         self._closing = asyncio.Event()
         started: Future[None] = Future()
         living = self._live(home, redactor, started)
@@ -72,6 +76,14 @@ class Browser:
 
     def clean(self, text: str) -> str:
         return self._tab.clean(text)
+
+    def quotable(self, touch: Touch) -> Touch:
+        """A decision quotes its target, and a form may have put what the operator typed into the address's query."""
+        address, mark, query = touch.target.partition("?")
+        target = address + mark + self._tab.private.mask(query)
+        return (
+            touch if target == touch.target else replace(touch, target=target, aliases=(touch.target, *touch.aliases))
+        )
 
     def go_to(self, url: Url, fragment: str) -> int:
         return self._call(moves.go_to(self._tab, url, fragment), LOAD_SECONDS + ANSWER_SECONDS)
@@ -117,10 +129,31 @@ class Browser:
         self._call(self._tab.page.context.add_cookies(cookies))
 
     def frame(self) -> bytes:
+        if self._takeover:
+            self._takeover.require_no_dialog()
         return self._aside(self._tab.frame(), WATCH_SECONDS)
 
+    @property
+    def dialog(self) -> PageDialog | None:
+        return takeover.shown if (takeover := self._takeover) else None
+
+    def take_over(self, on_dialog: Callable[[], None]) -> None:
+        """`on_dialog` is called on the browser's thread whenever a dialog opens or closes."""
+        self._takeover = Takeover(self._tab, on_dialog)
+        self.perimeter.set_operated(True)
+
+    def hand_back(self) -> None:
+        if self._takeover:
+            with suppress(Failed):
+                self._aside(self._takeover.end())
+        self._takeover = None
+        self.perimeter.set_operated(False)
+
     def operate(self, gesture: Gesture) -> None:
-        self._aside(moves.operate(self._tab, gesture))
+        self._aside(self._operated().operate(gesture))
+
+    def answer_dialog(self, dialog_id: str, accept: bool, text: str | None) -> None:
+        self._aside(self._operated().answer(dialog_id, accept, text))
 
     def close(self) -> None:
         with suppress(RuntimeError):  # its loop has ended already
@@ -140,6 +173,11 @@ class Browser:
         except Exception as error:
             if not started.done():
                 started.set_exception(error)
+
+    def _operated(self) -> Takeover:
+        if self._takeover is None:
+            raise Refused("not_in_control", "The agent has the screen. Take over first.")
+        return self._takeover
 
     def _observe(self) -> tuple[Sight, bytes]:
         try:

@@ -4,11 +4,11 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from agents.tools.browser.private_text import HIDDEN
 from agents.tools.web.untrusted import strip_invisible
 from vault.redactor import Redactor
 from vault.spellings import url_escaped
 
-HIDDEN = "[hidden]"
 MAX_LABEL_LENGTH = 200
 _STATES = ("checked", "disabled", "expanded", "invalid", "level", "pressed", "required", "selected")
 _FIELDS = ("textbox", "searchbox", "combobox", "spinbutton")
@@ -71,9 +71,16 @@ def filled_fields(tree: list[Node]) -> set[tuple[str, str]]:
     return {(node.get("ref", ""), node["text"]) for node in fields if node.get("text")}
 
 
-def outline(tree: list[Node], private_values: Collection[str], clean: Callable[[str], str]) -> Outline:
-    """`private_values`, those of password fields and fields that hold a secret, are hidden in the tree itself."""
-    _hide_fields(tree, {" ".join(value.split()) for value in private_values})
+def outline(
+    tree: list[Node], dotted: Collection[str], legible: Collection[str], clean: Callable[[str], str]
+) -> Outline:
+    """Fields with these values are hidden in the tree itself.
+
+    The `dotted` values are those of password fields and fields that hold a secret. The `legible` ones can be read on
+    the screen, so a screenshot must cover their fields too.
+    """
+    exposed = {ref for ref, value in filled_fields(tree) if ref and " ".join(value.split()) in legible}
+    _hide_fields(tree, {" ".join(value.split()) for value in (*dotted, *legible)})
     nodes = {node["ref"]: (node, ancestors) for node, ancestors in _elements(tree) if "ref" in node}
     lines = list(_lines(tree, 0, ""))
     raw = "\n".join(line for _, line in lines)
@@ -81,7 +88,7 @@ def outline(tree: list[Node], private_values: Collection[str], clean: Callable[[
     # Cleaning line by line is slow, so it is done only on a page that has something to cover.
     masked = () if text == strip_invisible(raw) else lines
     covered = {ref for ref, line in masked if ref and clean(line) != strip_invisible(line)}
-    return Outline(text, tuple(covered), nodes, clean)
+    return Outline(text, tuple(covered | exposed), nodes, clean)
 
 
 def _hide_fields(tree: list[Node], values: set[str]) -> None:

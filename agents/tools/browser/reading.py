@@ -75,7 +75,7 @@ class Looking(ComputerTool[A]):
         url = page_url(browser.url)
         # The operator may have left the browser on a host that the agent was never allowed.
         free = browser.perimeter.approves(url)
-        touch = url.touch(self.name, Effect.READ) if free else visit(url)
+        touch = browser.quotable(url.touch(self.name, Effect.READ) if free else visit(url))
         address = browser.clean(str(url))
         preview = Preview(f"{self.verb} on {url.host}", facts=(Passage("URL", address),))
         return Resolution((touch,), preview, record={"url": address})

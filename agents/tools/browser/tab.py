@@ -12,6 +12,7 @@ from playwright.async_api import CDPSession, Dialog, Error, Frame, Locator, Page
 from agents.tools.browser.activity import Activity
 from agents.tools.browser.outline import Cleaner, Outline, filled_fields, outline
 from agents.tools.browser.perimeter import Perimeter
+from agents.tools.browser.private_text import PrivateText
 from agents.tools.computer.access import JPEG_QUALITY
 from vault.redactor import Redactor
 
@@ -20,7 +21,7 @@ WAKE_SECONDS = 0.25
 # How many pixels the highlight reaches beyond its element.
 HALO = 10
 SECRET_MARK = "data-seatwarden-secret"
-_PRIVATE_FIELDS = f"input[type=password], [{SECRET_MARK}]"
+PRIVATE_FIELDS = f"input[type=password], [{SECRET_MARK}]"
 _COVER_COLOUR = "#333333"
 _HIGHLIGHT = {"color": {"r": 255, "g": 0, "b": 140, "a": 0.35}, "outlineColor": {"r": 255, "g": 0, "b": 140}}
 
@@ -39,6 +40,9 @@ class Tab:
         # Whether the action under way answers yes to a `confirm` dialog.
         self.confirming = False
         self.typed_secrets: dict[str, str] = {}
+        self.private = PrivateText()
+        # Set while the operator has the screen, and so answers dialogs.
+        self.hold_dialog: Callable[[Dialog], None] | None = None
         self._redactor = redactor
         self._has_shown_secret = False
         self._shown_fields: set[tuple[str, str]] = set()
@@ -48,7 +52,7 @@ class Tab:
         page.on("filechooser", lambda _: perimeter.note("The page asked for a file. The browser uploads none."))
 
     def clean(self, text: str) -> str:
-        return Cleaner(self._redactor(), self.typed_secrets)(text)
+        return self.private.mask(self._without_secrets(text))
 
     def locator(self, ref: str) -> Locator:
         return self.page.locator(f"aria-ref={ref}")
@@ -59,22 +63,26 @@ class Tab:
         # Only a value that the agent has not been shown in that field can be a password.
         frames = [] if filled_fields(tree) <= self._shown_fields else self.page.frames
         private = [value for values in await asyncio.gather(*map(_private_values, frames)) for value in values]
-        seen = outline(tree, private, self.clean)
+        seen = outline(tree, private, self.private.values, self.clean)
         self._shown_fields = filled_fields(tree)
         self._has_shown_secret |= bool(seen.covered)
         return Sight(url, seen)
 
     async def observe(self) -> tuple[Sight, bytes]:
         sight, image = await asyncio.gather(self.look(), self._capture())
-        if covers := [self.locator(ref) for ref in sight.outline.covered]:
-            image = await self.page.screenshot(type="jpeg", quality=JPEG_QUALITY, mask=covers, mask_color=_COVER_COLOUR)
-        return sight, image
+        covers = [self.locator(ref) for ref in sight.outline.covered]
+        if self.private.values:
+            # Text can be in the picture and yet be kept out of the outline, as by `aria-hidden`.
+            covers += (frame.get_by_text(self.private.pattern) for frame in self.page.frames if frame.url)
+        return sight, await self._capture_covering(covers) if covers else image
 
     async def frame(self) -> bytes:
         """A screenshot for the live view, which is spared the outline in a browser that has met no secret."""
-        if self.typed_secrets or self._has_shown_secret:
-            return (await self.observe())[1]
-        return await self._capture()
+        if not (self.typed_secrets or self._has_shown_secret):
+            return await self._capture()
+        # Only the operator sees it, and they must be able to read what they type.
+        covered = outline(await self._tree(), (), (), self._without_secrets).covered
+        return await (self._capture_covering(list(map(self.locator, covered))) if covered else self._capture())
 
     async def point_out(self, ref: str) -> bytes:
         """A picture with the element in view and outlined. Chromium draws the outline, so the page cannot move it."""
@@ -92,6 +100,12 @@ class Tab:
         finally:
             await self.session.send("Overlay.disable")
 
+    def _without_secrets(self, text: str) -> str:
+        return Cleaner(self._redactor(), self.typed_secrets)(text)
+
+    async def _capture_covering(self, covers: list[Locator]) -> bytes:
+        return await self.page.screenshot(type="jpeg", quality=JPEG_QUALITY, mask=covers, mask_color=_COVER_COLOUR)
+
     async def _tree(self) -> Any:
         tree = asyncio.ensure_future(self.page.aria_snapshot_json(mode="ai", depth=MAX_DEPTH, timeout=0))
         while not tree.done():
@@ -107,9 +121,11 @@ class Tab:
         self.crashed = True
 
     async def _on_dialog(self, dialog: Dialog) -> None:
-        # The operator cannot see a dialog, but made the click that raised it.
-        confirmed = dialog.type == "confirm" and (self.confirming or self.perimeter.operated)
-        accepted = confirmed or dialog.type == "beforeunload"
+        if self.hold_dialog:
+            self.hold_dialog(dialog)
+            return
+        confirmed = dialog.type == "confirm" and self.confirming
+        accepted = not self.perimeter.operated and (confirmed or dialog.type == "beforeunload")
         hint = " To accept it, click again with `confirm` true." if dialog.type == "confirm" and not accepted else ""
         fate = "accepted" if accepted else "dismissed"
         self.perimeter.note(f'A dialog ({dialog.type}) was {fate}: "{self.clean(dialog.message)[:500]}".{hint}')
@@ -128,7 +144,7 @@ async def _private_values(frame: Frame) -> list[str]:
     if not frame.url:
         return []
     try:
-        values: list[str] = await frame.locator(_PRIVATE_FIELDS).evaluate_all("all => all.map(each => `${each.value}`)")
+        values: list[str] = await frame.locator(PRIVATE_FIELDS).evaluate_all("all => all.map(each => `${each.value}`)")
     except Error:
         if frame.is_detached():
             return []

@@ -37,6 +37,16 @@ class Gesture:
     text: str = ""  # what to type, or the key to press
 
 
+@dataclass(frozen=True)
+class PageDialog:
+    """A dialog that waits for the operator. Its words are the page's."""
+
+    id: str
+    kind: str  # alert, confirm, prompt or beforeunload
+    message: str
+    default: str  # the text that a prompt proposes
+
+
 class Surface(Protocol):
     """What live view and handover need of a browser or a desktop."""
 

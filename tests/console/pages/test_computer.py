@@ -67,7 +67,7 @@ def test_an_agent_and_the_operator_work_in_a_real_django_admin(console, page, ad
     assert seat.act("browser.read")["status"] == "denied"
     press(page, "Hand back")
     succeeded(seat.wait(asked))
-    until(lambda: "Reviewers" in (seat.act("browser.read")["result"] or {}).get("text", ""))
+    until(lambda: 'link "[hidden]"' in (seat.act("browser.read")["result"] or {}).get("text", ""))
 
     assert 'button "Log in"' in succeeded(second.act_approved("browser.open", url=form_url))["text"]
 
@@ -88,6 +88,28 @@ def test_the_runs_page_has_a_filmstrip_and_leads_to_a_live_view_that_takes_click
         pixel = "[...document.getElementById('picture').getContext('2d').getImageData(9, 9, 1, 1).data]"
         until(lambda: (colour := page.evaluate(pixel))[2] > 200 > colour[0])
         assert_accessible(page)
+
+
+def test_the_operator_sees_and_answers_the_pages_dialogs_in_the_live_view(console, page):
+    ask = "this.textContent = 'Got ' + [confirm('Delete <b>all</b> 12 records?'), prompt('Why?', 'Old') === 'Stale']"
+    with site(
+        {"/": html(f'<button onclick="{ask}" style="position: fixed; inset: 0; height: 800px; width: 100%">')}
+    ) as server:
+        seat = console.seat(private_hosts=[server.host])
+        visit(page, f"screens/{seat.act_approved('browser.open', url=server.url)['run']}")
+        press(page, "Take over")
+        page.locator("#hands").click()
+
+        expect(page.get_by_role("alertdialog")).to_contain_text("Delete <b>all</b> 12 records?")
+        assert_accessible(page)
+        press(page, "Cancel")
+        page.get_by_label("Your answer").fill("Stale")
+        press(page, "OK")
+        expect(page.get_by_role("alertdialog")).to_have_count(0)
+        press(page, "Hand back")
+        expect(page.locator("#take")).to_be_visible()
+
+        assert "Got false,true" in succeeded(seat.act("browser.read"))["text"]
 
 
 def test_the_seats_settings_turn_on_its_desktop_and_kept_logins(console, page, seat):

@@ -1,18 +1,19 @@
 """The operator's answers. Each is bound to the digest of the card that they saw, and is used once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from agents import actions, grants, lifecycle, policies, readiness, rulings, standing
+from agents import actions, grants, lifecycle, policies, readiness, releases, rulings, standing
 from agents.errors import Conflict, Invalid, Problem, Refused
 from agents.models import Action
-from agents.policy import drafts
+from agents.policy import drafts, rules
 from agents.policy.decisions import Ask, Verdict
+from agents.releases import Release, RunQueue
 from agents.rulings import Ruling
 from agents.standing import Standing
 from agents.states import Actor, Status
@@ -38,6 +39,14 @@ class Answer:
     args: Json | None = None
     # With scope `rule`, the rules to save in place of the drafted ones.
     rule: str | None = None
+    # The other waiting cards that a grant or rule may release, with the digests under which they were listed.
+    release: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class RuleDraft:
+    toml: str
+    releases: list[Release]
 
 
 def pending() -> QuerySet[Action]:
@@ -52,6 +61,11 @@ def grantable(action: Action) -> list[str]:
     """The scopes that approving for the run would grant, or none if some reason to ask cannot be granted."""
     scopes = {ask["scope"] for ask in action.decision["asks"]}
     return sorted(scopes) if all(scopes) else []
+
+
+def released_by_grant(action: Action) -> list[Release]:
+    """The other waiting cards that approving for the run would cover."""
+    return releases.described(pending(), RunQueue(action.run, pending()).covered_by(action.id))
 
 
 def deny(action_id: str, answer: Answer) -> Action:
@@ -87,14 +101,18 @@ def approve(action_id: str, answer: Answer) -> Action:
         return action
     _answer(action, Status.QUEUED, EventName.APPROVAL_GIVEN, answer, payload, columns, _widening(ruling, answer))
     if answer.scope != Scope.ONCE:
-        _release(pending().filter(seat=action.seat))
+        releases.release(pending().filter(seat=action.seat), answer.release)
     return action
 
 
-def draft_rule(action_id: str) -> str:
+def draft_rule(action_id: str) -> RuleDraft:
     """The rules that approving with scope `rule` would save."""
     action, current = _card(action_id, digest=None)
-    return _drafted(_unchanged(action, current))
+    ruling = _unchanged(action, current)
+    toml = _drafted(ruling)
+    widened = rules.Policy(policies.compiled(ruling.policy_version).rules + rules.parse(toml).rules)
+    others = pending().filter(seat=action.seat).exclude(id=action.id)
+    return RuleDraft(toml, releases.described(others, releases.allowed_by(widened, others)))
 
 
 def expire_due() -> None:
@@ -194,17 +212,3 @@ def _answer(
         lifecycle.note_ending(action)
     if widen:
         widen()
-
-
-def _release(waiting: QuerySet[Action]) -> None:
-    """Let go what a new grant or rule covers, just as if it had been requested now."""
-    for action_id in list(waiting.values_list("id", flat=True)):
-        action, current = standing.of_action(action_id)
-        try:
-            ruling = rulings.examine(action, current) if action.pending else None
-        except Invalid:
-            continue
-        if ruling and not ruling.problem and ruling.decision.verdict == Verdict.ALLOW:
-            lifecycle.move(
-                action, Status.QUEUED, EventName.ACTION_RELEASED, payload=ruling.payload(), **ruling.columns()
-            )

@@ -1,5 +1,6 @@
 """The approval queue."""
 
+import functools
 from datetime import datetime
 from typing import Literal
 
@@ -8,8 +9,10 @@ from ninja import Router
 from pydantic import BaseModel, Field
 
 from agents import approvals, readiness, seats, secret_requests
-from agents.approvals import Answer, Scope
-from agents.models import Action
+from agents.approvals import Answer, RuleDraft, Scope
+from agents.gate import MAX_PENDING
+from agents.models import Action, Run
+from agents.releases import Release, RunQueue
 from agents.tools.preview import Preview
 from console.api.shapes import ActionOut, DecisionOut, In, Json, Page, action_reply, page
 
@@ -28,9 +31,14 @@ class CardOut(BaseModel):
     decision: DecisionOut
     taint: str = Field(description="Where the run's outside content came from, if it has any.")
     grants: list[str] = Field(description="What scope `run` would grant. Empty if it is not on offer.")
+    release_count: int = Field(description="How many other waiting cards scope `run` would cover.")
     needs_value: bool = Field(description="It asks for a secret, so approving it takes a `value`.")
     created: datetime
     expires: datetime
+
+
+class WholeCardOut(CardOut):
+    releases: list[Release] = Field(description="The other waiting cards that scope `run` would cover.")
 
 
 class AnswerIn(In):
@@ -41,39 +49,48 @@ class AnswerIn(In):
     args: Json | None = Field(None, description="Arguments to use instead. They go through policy again.")
     rule: str | None = Field(None, description="With scope `rule`: the TOML to save instead of the draft.")
     value: str | None = Field(None, description="The secret that the card asks for. It goes to the vault.")
+    release: dict[str, str] = Field(
+        {},
+        max_length=MAX_PENDING,
+        description="With scope `run` or `rule`: other waiting cards to release if it covers them, as id: digest.",
+    )
 
 
-class RuleOut(BaseModel):
-    toml: str
-
-
-def card_reply(action: Action) -> Json:
+def card_reply(action: Action, release_count: int) -> Json:
     fields = ("id", "tool", "args", "advised", "digest", "preview", "decision", "taint", "created", "expires")
     named = {"seat": action.seat.name, "run": action.run_id, "grants": approvals.grantable(action)}
-    return {field: getattr(action, field) for field in fields} | named | {"needs_value": readiness.lacks_secret(action)}
+    found = {"needs_value": readiness.lacks_secret(action), "release_count": release_count}
+    return {field: getattr(action, field) for field in fields} | named | found
 
 
 @router.get("/approvals", response=Page[CardOut])
 def list_approvals(request: HttpRequest, seat: str = "", cursor: str = "") -> Json:
     """Oldest first."""
     pending = approvals.pending().defer("exact_args", "touches", "result")
-    return page(pending.filter(seat=seats.get(seat)) if seat else pending, "id", cursor, card_reply)
+    queue_of = functools.cache(lambda run_id: RunQueue(Run(id=run_id), pending))
+
+    def reply(action: Action) -> Json:
+        return card_reply(action, len(queue_of(action.run_id).covered_by(action.id)))
+
+    return page(pending.filter(seat=seats.get(seat)) if seat else pending, "id", cursor, reply)
 
 
-@router.get("/approvals/{action_id}", response=CardOut)
+@router.get("/approvals/{action_id}", response=WholeCardOut)
 def read_approval(request: HttpRequest, action_id: str) -> Json:
-    return card_reply(approvals.get(action_id))
+    action = approvals.get(action_id)
+    releases = approvals.released_by_grant(action)
+    return card_reply(action, len(releases)) | {"releases": releases}
 
 
-@router.get("/approvals/{action_id}/rule", response=RuleOut)
-def draft_rule(request: HttpRequest, action_id: str) -> Json:
-    """The rules that scope `rule` would save."""
-    return {"toml": approvals.draft_rule(action_id)}
+@router.get("/approvals/{action_id}/rule", response=RuleDraft)
+def draft_rule(request: HttpRequest, action_id: str) -> RuleDraft:
+    """The rules that scope `rule` would save, and the other waiting cards that they cover."""
+    return approvals.draft_rule(action_id)
 
 
 @router.post("/approvals/{action_id}", response=ActionOut)
 def answer(request: HttpRequest, action_id: str, body: AnswerIn) -> Json:
-    given = Answer(body.digest, body.note or "", body.scope, body.args, body.rule)
+    given = Answer(body.digest, body.note or "", body.scope, body.args, body.rule, body.release)
     if body.decision == "deny":
         return action_reply(approvals.deny(action_id, given))
     if body.value is None:

@@ -4,9 +4,9 @@ from operator import itemgetter
 
 import click
 
-from console.cli.cards import answer, print_card
+from console.cli.cards import answer, named, print_card, print_releases
 from console.cli.client import call, listing, route
-from console.cli.output import Item, JsonObject, ago, has_terminal, json_option, print_json, say, table
+from console.cli.output import Item, JsonObject, ago, has_terminal, hint, json_option, print_json, say, table
 from console.cli.watch import watch
 
 note_option = click.option("--note", help="A note for the agent.")
@@ -38,7 +38,11 @@ def list_approvals(seat: str | None, as_json: bool) -> None:
 @json_option
 def show(id: str, as_json: bool) -> None:
     """Show a card, with its diff."""
-    (print_json if as_json else print_card)(_card(id))
+    card = _card(id)
+    if as_json:
+        return print_json(card)
+    print_card(card)
+    return print_releases(card["releases"], "Approving it for the run would cover")
 
 
 @approvals.command()
@@ -54,12 +58,27 @@ def rule(id: str) -> None:
 @click.option("--args", type=JsonObject(), help="Arguments to use instead of the agent's.")
 @note_option
 @digest_option
-def approve(ids: tuple[str, ...], **fields: object) -> None:
-    """Approve one action or several. One that asks for a secret takes it from the prompt, or piped in."""
+def approve(ids: tuple[str, ...], scope: str, **fields: object) -> None:
+    """Approve one action or several. One that asks for a secret takes it from the prompt, or piped in.
+
+    Other waiting cards that a grant or rule covers are listed first, and released only if you then say yes.
+    """
     for card in [_card(id) for id in ids]:
         if card["needs_value"] and has_terminal():
             print_card(card)
-        answer(card, "approve", **fields)
+        release = _agreed_releases(card, scope, ids) if scope != "once" and fields["args"] is None else {}
+        answer(card, "approve", scope=scope, release=release, **fields)
+
+
+def _agreed_releases(card: Item, scope: str, ids: tuple[str, ...]) -> dict[str, str]:
+    source = _card(card["id"]) if scope == "run" else call("GET", route("/approvals/{}/rule", card["id"]))
+    others = [other for other in source["releases"] if other["id"] not in ids]
+    print_releases(others, "This also covers")
+    if others and has_terminal() and click.confirm("Approve those too?", err=True):
+        return named(others)
+    if others:
+        hint("They go on waiting. Answer them with `seatwarden approvals approve ID...`.")
+    return {}
 
 
 @approvals.command()

@@ -33,6 +33,19 @@ def print_preview(preview: Item) -> None:
         print_block(file["diff"], DIFF_COLOURS)
 
 
+def print_releases(releases: list[Item], lead: str) -> None:
+    """The other waiting cards that a grant or rule covers."""
+    if releases:
+        say(f"{lead} {len(releases)} other waiting card{'s' * (len(releases) > 1)}:", fg="yellow")
+    for other in releases:
+        say(one_line(" ".join([f"  {other['id']} ", other["summary"], *(f"! {each}" for each in other["warnings"])])))
+
+
+def named(releases: list[Item]) -> dict[str, str]:
+    """The `release` of an answer."""
+    return {other["id"]: other["digest"] for other in releases}
+
+
 def answer(card: Item, decision: str, **fields: object) -> None:
     given = {name: value for name, value in fields.items() if value is not None}
     if decision == "approve" and card["needs_value"]:

@@ -12,7 +12,7 @@ import click
 
 from agents.errors import Problem
 from console.cli import keyboard
-from console.cli.cards import answer, print_card
+from console.cli.cards import answer, named, print_card, print_releases
 from console.cli.client import call, route
 from console.cli.feed import Feed
 from console.cli.output import Item, has_terminal, hint, say
@@ -21,6 +21,8 @@ from console.visible import one_line
 # How long the keyboard must be still before a card takes keys: after the operator's own step, and after a surprise.
 SETTLE_SECONDS = 0.3
 SURPRISE_SECONDS = 1.2
+AT_ONCE = frozenset("njk?")
+ONLY_ALONE = frozenset("arsde")
 OUT_OF_REACH = "The console is out of reach. Trying again."
 CLEAR_LINE = "\r\x1b[K"
 HELP = """a  approve once          r  approve for this run     s  approve and save a rule
@@ -81,10 +83,18 @@ class Queue:
                     click.echo(CLEAR_LINE + self._prompt(), nl=False)
                     if self._feed in select.select([self._feed, sys.stdin], [], [])[0]:
                         self._feed.update()
-                    elif (key := keyboard.read_key()) == "q" or (self._shown and key and key in "arsdnejk?"):
+                    elif self._takes(key := keyboard.read_key()):
                         return key
             finally:
                 click.echo(CLEAR_LINE, nl=False)
+
+    def _takes(self, key: str) -> bool:
+        if key == "q" or (self._shown and key in AT_ONCE):
+            return True
+        if self._shown and key in ONLY_ALONE:
+            return keyboard.stands_alone()
+        keyboard.drop_typing(key)
+        return False
 
     def _catch_up(self) -> None:
         if self._shown and self._shown not in self._feed.cards:
@@ -130,13 +140,16 @@ def _particulars(card: Item, key: str) -> Item:
     if key == "r":
         if not card["grants"]:
             raise click.ClickException("No grant can cover this card. Approve it once.")
+        releases = call("GET", route("/approvals/{}", card["id"]))["releases"]
+        print_releases(releases, "This also approves")
         click.confirm(f"Allow {one_line(', '.join(card['grants']))} for the rest of this run?", abort=True)
-        return {"scope": "run"}
+        return {"scope": "run", "release": named(releases)}
     if key == "s":
-        rule = call("GET", route("/approvals/{}/rule", card["id"]))["toml"]
-        say(rule)
+        draft = call("GET", route("/approvals/{}/rule", card["id"]))
+        say(draft["toml"])
+        print_releases(draft["releases"], "This also approves")
         click.confirm("Save this rule?", abort=True)
-        return {"scope": "rule", "rule": rule}
+        return {"scope": "rule", "rule": draft["toml"], "release": named(draft["releases"])}
     return {"args": _edited(card["args"])} if key == "e" else {}
 
 

@@ -56,8 +56,9 @@ def card(request: HttpRequest, action_id: str) -> HttpResponse:
 
 
 def rule_form(request: HttpRequest, action_id: str) -> HttpResponse:
-    rule = approvals.draft_rule(action_id)
-    return render(request, "approvals/rule.html", {"id": action_id, "rule": rule, "rows": rule.count("\n") + 1})
+    draft = approvals.draft_rule(action_id)
+    context = {"id": action_id, "draft": draft, "rows": draft.toml.count("\n") + 1}
+    return render(request, "approvals/rule.html", context)
 
 
 def edit_form(request: HttpRequest, action_id: str) -> HttpResponse:
@@ -70,6 +71,7 @@ def edit_form(request: HttpRequest, action_id: str) -> HttpResponse:
 def answer(request: HttpRequest, action_id: str) -> HttpResponse:
     form = request.POST.dict()
     given: Json = {name: form[name] for name in ("decision", "digest", "scope", "note", "rule") if name in form}
+    given["release"] = dict(each.partition(":")[::2] for each in request.POST.getlist("release"))
     if "edited" in form:
         given["args"] = arguments.edited(approvals.get(action_id), form)
     body = forms.checked(rest.AnswerIn, given)
@@ -129,6 +131,7 @@ def _card(action: Action) -> dict[str, Any]:
         "card": select_template([*own, "approvals/card.html"]),
         "action": action,
         "grantable": approvals.grantable(action),
+        "releases": approvals.released_by_grant(action),
         # Its reason then names the source.
         "asks_for_taint": any(ask["source"] == "taint" for ask in action.decision["asks"]),
         "grant_hours": grants.LIFETIME.seconds // 3600,

@@ -38,13 +38,45 @@ def test_what_always_asks_gets_no_grant_and_no_rule(console, seat):
     assert console.answer(action).status_code == 200
 
 
-def test_a_grant_releases_what_it_covers(console, seat):
-    first, covered, other_run = create(seat, "1.txt"), create(seat, "2.txt"), create(seat, "3.txt", run="other")
+def named(releases):
+    return {other["id"]: other["digest"] for other in releases}
 
-    console.approve(first, scope="run")
+
+def waiting(console):
+    return [card["id"] for card in console.items("/approvals")]
+
+
+def test_a_grant_lists_what_it_covers_and_releases_only_what_the_answer_names(console, seat):
+    first, covered, other_run = create(seat, "1.txt"), create(seat, "2.txt"), create(seat, "3.txt", run="other")
+    always_asked = create(seat, ".claude/settings.json")
+    releases = console.card(first)["releases"]
+    assert [(other["id"], other["summary"]) for other in releases] == [(covered["id"], "create 2.txt")]
+    assert [card["release_count"] for card in console.items("/approvals")] == [1, 1, 0, 0]
+    late = seat.act("files.delete", path="a.txt")
+    uncovered = named([console.card(other_run), console.card(always_asked)])
+
+    console.approve(first, scope="run", release=named(releases) | uncovered | {late["id"]: "another digest"})
 
     assert seat.wait(covered)["status"] == "succeeded"
-    assert [card["id"] for card in console.items("/approvals")] == [other_run["id"]]
+    assert waiting(console) == [other_run["id"], always_asked["id"], late["id"]]
+
+
+def test_a_rule_lists_what_it_covers_and_releases_nothing_unasked(console, seat):
+    first, twin, other = create(seat, "1.txt"), create(seat, "1.txt", run="other"), create(seat, "2.txt")
+    assert list(named(console.call("GET", f"/approvals/{first['id']}/rule")["releases"])) == [twin["id"]]
+
+    console.approve(first, scope="rule")
+
+    assert waiting(console) == [twin["id"], other["id"]]
+
+
+def test_the_command_lists_what_a_grant_covers_and_with_no_terminal_leaves_it_waiting(console, seat):
+    first, second, delete = create(seat, "1.txt"), create(seat, "2.txt"), seat.act("files.delete", path="a.txt")
+
+    said = console.cli("approvals", "approve", first["id"], second["id"], "--scope", "run").stdout
+
+    assert f"1 other waiting card:\n  {delete['id']}  delete a.txt" in said
+    assert waiting(console) == [delete["id"]]
 
 
 def test_a_revoked_grant_asks_again(console, seat):

@@ -1,4 +1,5 @@
 import subprocess
+import time
 
 import pytest
 
@@ -72,6 +73,46 @@ def test_pasted_text_answers_nothing(screen, seat):
         screen.expect(f"1 of {count}")
     screen.type("d")
     assert seat.wait(action)["status"] == "denied"
+
+
+def type_by_hand(screen, text):
+    for letter in text:
+        screen.type(letter)
+        # The pace of a hand, which is what is being tried.
+        time.sleep(0.03)
+
+
+@pytest.mark.parametrize("text", ["wrong path\n", "add a date", "a" * 10])
+def test_typed_text_and_a_held_key_answer_nothing(screen, seat, text):
+    action = ask(seat, "first.txt")
+    screen.expect(PROMPT)
+    type_by_hand(screen, text)
+    press(screen, "looked like typing", "d")
+    assert seat.wait(action)["status"] == "denied"
+
+
+def test_a_note_for_a_card_that_has_gone_answers_no_other(console, screen, seat):
+    first = ask(seat, "first.txt")
+    screen.expect(PROMPT)
+    console.answer(first, "deny")
+    screen.expect(EMPTY)
+    screen.type("n")
+    screen.expect("No card took that note")
+    second = ask(seat, "second.txt")
+    type_by_hand(screen, "a\n")
+    press(screen, "second.txt", "d")
+    assert seat.wait(second)["status"] == "denied"
+
+
+def test_a_grant_releases_only_the_cards_that_were_listed_before_the_yes(screen, seat):
+    ask(seat, "first.txt")
+    delete = seat.act("files.delete", path="a.txt")
+    press(screen, "1 of 2", "r")
+    assert f"1 other waiting card:\r\n  {delete['id']}  delete a.txt" in screen.expect("[y/N]: ")
+    late = ask(seat, "late.txt")
+    screen.type("y\n")
+    screen.expect("late.txt")
+    assert (seat.wait(delete)["status"], status(seat, late)) == ("succeeded", "pending")
 
 
 @pytest.mark.parametrize(("key", "shown"), [("r", "Allow workspace"), ("s", 'decision = "allow"')])

@@ -1,10 +1,11 @@
 // The approval queue. The list is live; a card, once shown, is never changed or replaced under the operator's hand.
 //
 // A card is known by its action's id and its digest. Its buttons are dead for a moment whenever it appears without
-// having been picked, so that a key or click that was meant for something else cannot answer it.
+// having been clicked, so that a key or click that was meant for something else cannot answer it.
 
-import { isTyping } from "./keys.js";
+import { mayMove, mayPress } from "./typing.js";
 
+const AFTER_STEP_MS = 250;
 const AFTER_ANSWER_MS = 350;
 const AFTER_ARRIVAL_MS = 700;
 
@@ -18,7 +19,8 @@ const rowOf = (key) => document.getElementById(`row-${key}`);
 const cardOf = (key) => document.getElementById(`card-${key}`);
 const selected = () => rows().filter((row) => row.querySelector(":checked")).map(keyOf);
 const shownCards = () => [...holder.children].filter((card) => !card.hidden);
-const hasTyping = (card) => [...card.querySelectorAll("input, textarea")].some((field) => field.value !== field.defaultValue);
+const isInUse = (field) => field.value !== field.defaultValue || field === document.activeElement;
+const hasTyping = (card) => [...card.querySelectorAll("input, textarea")].some(isInUse);
 
 let current = holder.firstElementChild && keyOf(holder.firstElementChild);
 // Where the current card is or last was in the list, and whether it has been in it: a link may name one further on.
@@ -98,7 +100,7 @@ function onListChanged() {
 function step(by) {
   const all = rows();
   const from = rowOf(current) || by < 0 ? place + by : place;
-  if (all.length) pick(all[Math.max(0, Math.min(from, all.length - 1))]);
+  if (all.length) pick(all[Math.max(0, Math.min(from, all.length - 1))], AFTER_STEP_MS);
 }
 
 function selectAll(checked) {
@@ -124,15 +126,18 @@ document.addEventListener("click", ({ target }) => {
   target.closest("[data-shuts]")?.closest(".drawer").replaceChildren();
   if (target.id === "clear") {
     selectAll(false);
-    show();
+    show(AFTER_STEP_MS);
   }
 });
 
 document.addEventListener("keydown", (event) => {
   if (event.key === "Escape" && event.target.matches("input, textarea")) event.target.blur();
-  if (event.ctrlKey || event.metaKey || event.altKey || isTyping(event)) return;
-  if (event.key === "j" || event.key === "k") step(event.key === "j" ? 1 : -1);
-  if (event.key === "x") rowOf(current)?.querySelector("input").click();
+  if (mayMove(event) && (event.key === "j" || event.key === "k")) step(event.key === "j" ? 1 : -1);
+  if (mayPress(event) && event.key === "x" && rowOf(current)) {
+    event.preventDefault();
+    if (!event.repeat) rowOf(current).querySelector("input").click();
+    show(AFTER_STEP_MS);
+  }
 });
 
 // Nothing can be pressed while a request is out: what is typed ahead of a form must not answer the card.

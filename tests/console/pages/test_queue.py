@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.console.pages.browsing import assert_accessible, press, visit
@@ -19,7 +20,8 @@ def card(page):
 
 def ready(page, text):
     """Wait until the card with that text can be answered."""
-    expect(card(page).filter(has_text=text).get_by_role("button", name="Deny")).to_be_enabled()
+    shown = card(page).filter(has=page.locator(".case", has_text=text))
+    expect(shown.get_by_role("button", name="Deny")).to_be_enabled()
 
 
 def keys(page, *names):
@@ -104,12 +106,91 @@ def test_typed_text_and_focus_survive_arrivals_and_an_answer_elsewhere(page, con
     expect(note).to_be_focused()
 
 
-def test_a_grant_says_what_it_allows_and_releases_what_it_covers(page, seat):
-    actions = [ask(seat, "1.txt"), ask(seat, "2.txt")]
+def test_a_grant_names_the_cards_that_it_releases_and_releases_no_later_one(page, seat):
+    actions = [ask(seat, "1.txt"), ask(seat, "2.txt"), seat.act("files.delete", path="a.txt")]
     expect(card(visit(page, "approvals"))).to_contain_text("also allows changes anywhere in the workspace")
+    expect(card(page)).to_contain_text("also approves 2 other waiting cards")
+    expect(card(page).locator(".releases li")).to_have_text(["Create 2.txt", "Delete a.txt"])
+    assert_accessible(page)
+    late = ask(seat, "late.txt")
     press(page, "For this run")
-    assert [seat.wait(each)["status"] for each in actions] == ["succeeded", "succeeded"]
-    expect(page.get_by_text("Nothing is waiting for you")).to_be_visible()
+    assert [seat.wait(each)["status"] for each in actions] == ["succeeded"] * 3
+    ready(page, "late.txt")
+    assert status(seat, late) == "pending"
+
+
+def slowed(page):
+    """Every request takes half a second longer. Returns a list of the answers that the page sends."""
+    conditions = {"offline": False, "latency": 500, "downloadThroughput": -1, "uploadThroughput": -1}
+    session = page.context.new_cdp_session(page)
+    session.send("Network.enable")
+    session.send("Network.emulateNetworkConditions", conditions)
+    sent = []
+    page.on("request", lambda request: request.method == "POST" and sent.append(request.post_data))
+    return sent
+
+
+def answered_elsewhere(page, console, action):
+    console.answer(action, "deny")
+    expect(page.get_by_text("That card needs no answer any more")).to_be_visible()
+    keys(page, "n")
+
+
+def answered_elsewhere_once_the_note_is_open(page, console, action):
+    keys(page, "n")
+    console.answer(action, "deny")
+    expect(card(page).get_by_text("This card needs no answer any more")).to_be_visible()
+
+
+def edit_form_open(page, console, action):
+    keys(page, "e")
+    expect(page.get_by_label("text")).to_be_focused()
+    keys(page, "Escape", "n")
+
+
+def next_card_loading(page, console, action):
+    keys(page, "j", "n")
+
+
+def no_key_at_all(page, console, action):
+    pass
+
+
+@pytest.mark.parametrize(
+    "mishap",
+    [answered_elsewhere, answered_elsewhere_once_the_note_is_open, edit_form_open, next_card_loading, no_key_at_all],
+)
+def test_typing_that_misses_its_field_answers_no_card(page, console, seat, mishap):
+    first, *others = (ask(seat, f"{number}.txt") for number in range(3))
+    ready(visit(page, "approvals"), "0.txt")
+    sent = slowed(page)
+    mishap(page, console, first)
+    page.keyboard.type("a wrong path, just ask dad\n", delay=50)
+    # A key that is meant still works, and is the first to send anything.
+    keys(page, "Escape")
+    page.locator("#rows li a").last.click()
+    ready(page, "2.txt")
+    keys(page, "d")
+    assert (seat.wait(others[1])["status"], status(seat, others[0])) == ("denied", "pending")
+    expect(page.get_by_text("Denied.")).to_be_visible()
+    assert len(sent) == 1
+
+
+def test_a_note_with_no_field_is_ignored_however_slowly_it_is_typed(page, seat):
+    _, second = ask(seat, "1.txt"), ask(seat, "2.txt")
+    page.clock.install()
+    ready(visit(page, "approvals"), "1.txt")
+    sent = slowed(page)
+    keys(page, "j", "n")
+    ready(page, "2.txt")
+    for letter in "rad":
+        page.clock.run_for(5000)
+        keys(page, letter)
+    expect(page.get_by_text("There is no field for what you type")).to_be_visible()
+    keys(page, "Escape", "d")
+    assert seat.wait(second)["status"] == "denied"
+    expect(page.get_by_text("Denied.")).to_be_visible()
+    assert len(sent) == 1
 
 
 def test_what_must_always_ask_is_offered_no_grant_or_rule(page, seat):

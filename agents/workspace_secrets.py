@@ -26,7 +26,9 @@ def for_seat(seat: Seat) -> Redactor:
 
 def before(action: Action) -> Redactor:
     """For an action that is about to be judged or carried out. It reads files too."""
-    acting = action.status == Status.RUNNING and not action.rehearsed
+    # A host acts as soon as it has its answer, which comes once its hook has looked at the files.
+    handing_over = action.advised and action.sight["seen"] is not None
+    acting = handing_over or (action.status == Status.RUNNING and not action.rehearsed)
     return for_call(_root(action), action.tool, action.exact_args, acting=acting).added_to(store.redactor())
 
 

@@ -9,6 +9,7 @@ from agents.errors import Failed, Refused
 from agents.policy.touches import Effect, Touch
 from agents.tools.base import Context, Json, Resolution
 from agents.tools.files import diffs, targets
+from agents.tools.files.replacement import require_values_kept
 from agents.tools.files.writing import FILE_MODE
 from agents.tools.preview import FileChange, Passage, Preview
 
@@ -102,6 +103,7 @@ def _shown(write: _Write, touch: Touch, context: Context) -> FileChange:
     old, new = write.seen.content, write.new
     if old is None or new is None:
         return FileChange(touch.target, "deleted" if write.deletes else "changed", note="no diff")
+    require_values_kept(touch.target, old, new, context.redactor)
     before = entries.file(old, FILE_MODE) if write.seen.kind else None
     after = None if write.deletes else entries.file(new, FILE_MODE)
     return diffs.describe(touch.target, before, after, old, new, context.redactor)

@@ -1,7 +1,7 @@
 """The few commands that only read. One counts only if every option is listed here, so all the rest are its paths."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from agents.advice import places
 from agents.policy.bash.command import Command, Word
@@ -23,6 +23,9 @@ class Reading:
     # It reads every file under those paths, hidden ones too, or those whose names fit `only`.
     recursive: bool = False
     only: tuple[str, ...] = ()
+    # Each option's values, and for a search what it looks for.
+    options: dict[str, list[str]] = field(default_factory=dict, compare=False)
+    patterns: tuple[str, ...] = field(default=(), compare=False)
 
 
 _ANY = r"(?s).*"
@@ -106,6 +109,7 @@ def _by_usage(name: str, words: list[Word]) -> Reading | None:
     if split is None:
         return None
     options, operands = split
+    patterns = tuple(options.get("-e") or [word.text for word in operands[:1]])
     if usage.script and not options.keys() & {"-e", "--files"}:
         if not (operands and operands[0].literal and re.fullmatch(usage.script, operands[0].text)):
             return None
@@ -120,8 +124,8 @@ def _by_usage(name: str, words: list[Word]) -> Reading | None:
     if name == "grep" and "-r" in options:
         # After an --exclude, grep also reads the files that fit no --include.
         only = () if "--exclude" in options else tuple(options.get("--include", ()))
-        return Reading(tuple(operands) or (Word("."),), recursive=True, only=only)
-    return Reading(tuple(operands))
+        return Reading(tuple(operands) or (Word("."),), recursive=True, only=only, options=options, patterns=patterns)
+    return Reading(tuple(operands), options=options, patterns=patterns)
 
 
 def _is_harmless(glob: str) -> bool:

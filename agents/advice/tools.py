@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from agents.advice import edits, places, shell
+from agents.advice import disclosure, edits, places, shell
 from agents.advice.sight import Look, Sight
 from agents.confine import floor
 from agents.confine.egress.addresses import screen
@@ -37,7 +37,7 @@ class AdvisedTool(Tool[Any]):
         return args
 
     def resolve(self, args: Json, context: Context) -> Resolution:
-        resolution = self._resolve(args, context)
+        resolution = disclosure.marked(self._resolve(args, context), self.name, args, self.sight, context)
         if not self.sight.refusal:
             return resolution
         first, *rest = resolution.touches

@@ -109,12 +109,25 @@ def translate(call: HookIn) -> Mapped | Ours | None:
             args[ours] = value
         elif value is not None or not theirs.endswith("?"):
             raise Invalid("bad_arguments", f"{call.tool} came without a usable {theirs.removesuffix('?')}. Resend it.")
+    if tool == "files.search":
+        args |= _search_output(call)
     folder = str(args.pop("folder", ""))
     if path := args.get("path"):
         args["path"] = opened = paths.as_opened(call, str(path))
         return Mapped(tool, args, refusal=paths.doubt(call, opened))
     unwrapped = call.host == "gemini" and _UNQUOTED_SCRIPT.match(str(args.get("command", "")))
     return Mapped(tool, args, folder, UNQUOTED_SCRIPT if unwrapped else "")
+
+
+def _search_output(call: HookIn) -> dict[str, str]:
+    """What a search prints, if not just the matching lines of the files that git does not ignore."""
+    given = call.input
+    if given.get("names_only") is True or (call.host == "claude-code" and given.get("output_mode") != "content"):
+        return {"shows": "names"}
+    around = any(given.get(name) for name in ("-A", "-B", "-C", "context", "after", "before", "multiline"))
+    # Gemini adds the lines around a match by itself where there are few matches.
+    shows = {"shows": "context"} if around or call.host == "gemini" else {}
+    return shows | {"ignored": "read"} if given.get("no_ignore") else shows
 
 
 def _skill(call: HookIn) -> Mapped | None:

@@ -10,7 +10,7 @@ import shutil
 import subprocess
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -50,7 +50,7 @@ class PlainGit:
 
     def output(
         self, arguments: Sequence[str], seconds: float, *, given: bytes = b"", folder: Path | None = None
-    ) -> Iterator[bytes]:
+    ) -> Generator[bytes, None, None]:
         """What git prints, in pieces. Closing the iterator ends git."""
         try:
             with tempfile.TemporaryDirectory(prefix="seatwarden-git-") as stand_in:

@@ -1,0 +1,79 @@
+"""A host's read asks if it would show a secret value, and only then."""
+
+import json
+
+import pytest
+
+from agents.advice.sight import Seen, Sight
+from agents.advice.tools import AdvisedTool
+from tests.contexts import make_context
+from tests.hooks import git, seated
+
+OLD, NOW = "Zq8vT2mXw9Lk4RbN7cYd", "Hs6gJp3EuA5oKi0WxB1f"
+
+
+@pytest.fixture
+def hook(console):
+    """Its `.env` was committed once, and is ignored by now."""
+    seat = console.seat(files={".env": f"MAIL_KEY={OLD}\n", "app.py": "MAIL_KEY = env()\n"}, preset="autonomous")
+    for step in ("init", "add .", "commit -m Start", "rm --cached .env", "commit -m Untrack"):
+        git(seat.workspace, *step.split())
+    (seat.workspace / "deploy").mkdir()
+    files = {
+        ".env": f"MAIL_KEY={NOW}\n",
+        ".gitignore": ".env*\n",
+        ".env~": f"DEBUG=true\nMAIL_KEY={NOW}\n",
+        ".envrc": "use nix\n",
+        "deploy/prod.env.bak": f"REGION=north\nSMS_KEY={OLD[::-1]}\n",
+        "app.py": "MAIL_KEY = env('MAIL_KEY')\n",
+    }
+    for name, text in files.items():
+        (seat.workspace / name).write_text(text)
+    return seated(seat)
+
+
+def test_a_command_asks_only_if_it_would_show_a_value(console, hook):
+    asking = [
+        *("git log -p", "git show HEAD~1 | head", "git log --patch-with-stat", "cat .env~", "awk 1 .env~"),
+        *("cd deploy && head *.bak", "grep -rn 'none\\|sms_' deploy", "grep -A1 DEBUG .env~", "rg SMS"),
+    ]
+    passing = ["git diff", "git log --oneline", "git show --stat", "cat .envrc", "grep DEBUG .env~", "rg MAIL_KEY"]
+    assert [command for command in asking + passing if not hook.run(command).allowed] == asking
+    cards = json.dumps(console.items("/approvals"))
+    assert "could show the agent the value of MAIL_KEY in .env~" in cards
+    assert OLD not in cards
+    assert NOW not in cards
+
+
+def test_a_diff_asks_once_a_value_is_in_it_and_an_approval_lets_it_through(hook):
+    (hook.folder / "app.py").write_text(f"print('{NOW}')\n")
+    assert not hook.run("git diff").allowed
+    assert hook.approved("Bash", command="git diff").allowed
+
+
+def test_the_read_and_search_tools_ask_only_if_they_would_show_a_value(hook):
+    def grep(pattern, **given):
+        return hook.call("Grep", pattern=pattern, **given).allowed
+
+    assert not hook.call("Read", file_path=str(hook.folder / ".env~")).allowed
+    assert hook.call("Read", file_path=str(hook.folder / "app.py")).allowed
+    assert not grep("SMS", output_mode="content")
+    assert not grep("REGION", output_mode="content", context=2)
+    assert grep("SMS")
+    assert grep("SMS", output_mode="content", glob="*.py")
+    assert grep("MAIL_KEY|REGION", output_mode="content")
+
+
+def test_a_host_cannot_write_a_mask_over_a_value(hook):
+    answer = hook.call("Write", file_path=str(hook.folder / ".env~"), content="MAIL_KEY=[redacted:MAIL_KEY]\n")
+    assert "over a real value" in answer.denial
+
+
+def test_on_another_machine_the_name_decides(tmp_path):
+    def asks(name):
+        sight = Sight(root="/w", cwd="/w", private=[], seen={f"path:/w/{name}": Seen(real=f"/w/{name}", kind="file")})
+        tool = AdvisedTool("files.read", sight.model_dump())
+        resolution = tool.resolve({"path": name}, make_context(tmp_path, tmp_path))
+        return bool(resolution.touches[0].always_ask)
+
+    assert [asks("terraform.tfvars"), asks("main.tf")] == [True, False]

@@ -26,7 +26,8 @@ WAKE_AGAIN_AFTER = timedelta(seconds=30)
 def at_start() -> None:
     """Conclude what the last process left unfinished, before any worker runs."""
     _mark_lost()
-    for action in Action.objects.filter(undo=Undo.BEGUN).select_related("seat"):
+    # In the order of a run's undo, in which each action needs the later ones to be undone first.
+    for action in Action.objects.filter(undo=Undo.BEGUN).select_related("seat").order_by("-updated"):
         undo.recover(action)
     wake_queued()
 

@@ -1,7 +1,15 @@
-"""Undo. It puts back exactly what an action changed, and refuses if anything has changed since."""
+"""Undoes an action, or all of a run's actions.
+
+It puts back exactly what they changed. If anything that one of them depends on has changed since, none is undone.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
 
 from agents import actions, lifecycle, notices, rows, runs
-from agents.confine import changes
+from agents.confine import changes, journal
+from agents.confine.changes import NotUndone
+from agents.confine.journal import Phase
 from agents.errors import Conflict, Problem
 from agents.models import Action
 from agents.notices import Topic
@@ -12,31 +20,52 @@ from audit.transaction import transactional
 
 
 def undo_action(action_id: str) -> Action:
-    action = _begin(action_id)
+    (action,) = _begin_all([action_id])
     try:
-        runner = remote.runner_of(action)
-        paths = remote.undo(action, runner) if runner else changes.undo(action.folder)
+        _undo([action])
     except Problem as problem:
-        _fail(action, problem)
         raise Conflict(problem.code, problem.message) from problem
-    _finish(action, Undo.DONE, EventName.UNDO_SUCCEEDED, {"paths": paths})
     return action
 
 
 def undo_run(run_id: str) -> list[Action]:
-    """Undo a run's changes and its children's, the last to be made first. It stops at one that is refused."""
+    """Undo a run's changes and its children's, the last to be made first."""
     taken = Action.objects.filter(run__in=runs.crew(runs.get(run_id).id))
     undoable = taken.filter(undo__in=(Undo.POSSIBLE, Undo.DROPPED)).order_by("-updated")
-    undone: list[Action] = []
-    for action_id, preview in list(undoable.values_list("id", "preview")):
-        try:
-            undone.append(undo_action(action_id))
-        except Conflict as refusal:
-            message = (
-                f'Undid {len(undone)} of the run\'s actions, and stopped at "{preview["summary"]}": {refusal.message}'
-            )
-            raise Conflict(refusal.code, message) from refusal
-    return undone
+    begun: list[Action] = []
+    try:
+        begun = _begin_all(list(undoable.values_list("id", flat=True)))
+        _undo(begun)
+    except Problem as problem:
+        done = sum(action.undo == Undo.DONE for action in begun)
+        outcome = f"Only {done} of the run's {len(begun)} actions were undone" if done else "The run was not undone"
+        at_fault = (each for each in begun if isinstance(problem, NotUndone) and each.folder == problem.action_folder)
+        cause = next((f', because of "{action.preview["summary"]}"' for action in at_fault), "")
+        raise Conflict(problem.code, f"{outcome}{cause}: {problem.message}") from problem
+    return begun
+
+
+def _undo(begun: Sequence[Action]) -> None:
+    """Each machine undoes all of its share or none. This one checks its own first, and acts last."""
+    shares = defaultdict(list)
+    for action in begun:
+        shares[remote.runner_of(action)].append(action)
+    local = [action.folder for runner, share in shares.items() if not runner for action in share]
+    try:
+        if local and len(shares) > 1:
+            changes.undo_all(local, check_only=True)
+        for runner, share in sorted(shares.items(), key=lambda pair: not pair[0]):
+            restored = remote.undo(share, runner) if runner else changes.undo_all(local)
+            for action, paths in zip(share, restored, strict=True):
+                _finish(action, Undo.DONE, EventName.UNDO_SUCCEEDED, {"paths": paths})
+    except Problem as problem:
+        for action in (each for each in begun if each.undo != Undo.DONE):
+            at_fault = isinstance(problem, NotUndone) and action.folder == problem.action_folder
+            if not at_fault and journal.phase(action.folder) is Phase.UNDONE:
+                _finish(action, Undo.DONE, EventName.UNDO_SUCCEEDED, {})
+            else:
+                _fail(action, problem)
+        raise
 
 
 def recover(action: Action) -> None:
@@ -60,6 +89,10 @@ def _fail(action: Action, problem: Problem) -> None:
 
 
 @transactional
+def _begin_all(action_ids: Sequence[str]) -> list[Action]:
+    return list(map(_begin, action_ids))
+
+
 def _begin(action_id: str) -> Action:
     action = actions.get(action_id)
     if action.undo == Undo.NONE:

@@ -1,61 +1,86 @@
-"""A change set is applied whole or not at all, only over what it expects, and can be taken back.
+"""Applies and undoes change sets: whole or not at all, and only over what they expect.
 
-Undoing, rolling back a failure and recovering from a crash are one operation: the journal's reversal, performed on
-the paths that still hold what the change set put there.
+Ordinary files are compared by their bytes, and a git repository by its meaning (see `gitdb`). Undoing, rolling back a
+failure and recovering from a crash are one operation: the journal's reversal, performed on the paths that still hold
+what the change set put there.
 """
 
 import errno
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, suppress
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from agents.confine import entries, in_use, journal, locks, paths
-from agents.confine.entries import Entry, Type, is_folder
+from agents.confine import entries, file_steps, in_use, journal, locks, paths
+from agents.confine.gitdb import locking, planning, reachability
+from agents.confine.gitdb.meaning import interpret_unchanged
+from agents.confine.gitdb.planning import Plan
+from agents.confine.gitdb.repository import Repository
+from agents.confine.gitdb.updates import Update
 from agents.confine.in_use import InUse
 from agents.confine.journal import Change, Journal, Phase
+from agents.confine.projection import Blocked, Projection, Stale
 from agents.errors import Conflict, Failed, Uncertain
 
-# Syncs that wait together share their flushes of the disk.
-SYNCS_AT_ONCE = 32
+
+class NotUndone(Conflict):
+    """An undo was refused, or broke off, at the action that has this folder."""
+
+    def __init__(self, action_folder: Path, code: str, message: str) -> None:
+        super().__init__(code, message)
+        self.action_folder = action_folder
 
 
-class Stale(OSError):
-    """A path does not hold what a change expects."""
-
-    def __init__(self, path: str) -> None:
-        super().__init__(errno.ESTALE, f"{paths.printable(path)} has changed")
-
-
-def apply(action_folder: Path, changes: Sequence[Change]) -> None:
-    """Make all the changes, or raise `Failed` having made none.
+def apply(action_folder: Path, changes: Sequence[Change], updates: Sequence[Update] | None = None) -> None:
+    """Make all the changes, or raise `Failed` having made none but for adding git objects that nothing refers to.
 
     Files and links are written in the given order. Folders are made before them, and removals come after them.
+    `changes` and `updates` are those of `gitdb.meaning.interpret`. Without `updates` the changes are interpreted now,
+    which requires git's own files to be byte for byte as they expect.
     """
-    if changes:
-        with _locked(changes):
-            apply_under_lock(action_folder, changes)
+    if not changes:
+        return
+    with _locked(changes):
+        try:
+            if updates is None:
+                meaning = interpret_unchanged(changes, Projection())
+                changes, updates = meaning.changes, meaning.updates
+            with locking.holding(action_folder, updates, changes):
+                _carry_out(action_folder, planning.plan(changes, updates, Projection()))
+        except OSError as error:
+            raise _failed(error) from error
 
 
 def apply_under_lock(action_folder: Path, changes: Sequence[Change]) -> None:
-    """`apply`, for a caller that holds `locks.writing` already because it worked out the changes under it."""
+    """`apply` for ordinary files, for a caller that worked out the changes under `locks.writing` and holds it."""
+    _carry_out(action_folder, Plan(changes=list(changes)))
+
+
+def _carry_out(action_folder: Path, plan: Plan) -> None:
     try:
-        in_use.require_free(changes)
-        _verify(changes)
-        record = journal.begin(action_folder, changes)
+        in_use.require_free(plan.changes)
+        file_steps.verify(plan.changes, Projection().after(plan.objects))
+        record = journal.begin(action_folder, plan.changes, plan.updates, plan.objects)
     except OSError as error:
         raise _failed(error) from error
     try:
-        _perform(changes, record.scratch)
+        _add_objects(plan, record)
+        file_steps.perform(plan.changes, record.scratch)
         record.enter(Phase.APPLIED)
     except OSError as error:
         try:
-            _take_back(record)
+            file_steps.take_back(record)
         except OSError:
             raise Uncertain("partly_applied", f"{_cause(error)}, and not all could be put back.") from error
         raise _failed(error) from error
+
+
+def _add_objects(plan: Plan, record: Journal) -> None:
+    if plan.objects:
+        file_steps.perform(plan.objects, record.scratch)
+    for demand in plan.demands:
+        reachability.require_connected(demand)
 
 
 def watch(action_folder: Path, root: Path, targets: Sequence[str]) -> None:
@@ -75,28 +100,117 @@ def undoable(action_folder: Path) -> bool:
 
 
 def undo(action_folder: Path) -> list[str]:
-    """Restore every path and return them, or raise `Conflict` if any has changed since."""
-    _require_undoable(action_folder)
-    record = journal.load(action_folder)
-    with _locked(record.reversal):
+    """Restore every path and return them, or raise `Conflict` if anything that it depends on has changed since."""
+    return undo_all([action_folder])[0]
+
+
+def undo_all(action_folders: Sequence[Path], *, check_only: bool = False) -> list[list[str]]:
+    """Undo the actions in this order, and return the paths restored for each. If one is refused, none is undone."""
+    roots = {change.root for folder in action_folders for change in _load(folder).reversal}
+    with locks.writing(roots):
         # Another undo may have held the lock first.
-        _require_undoable(action_folder)
-        if journal.phase(action_folder) is Phase.APPLIED:
-            try:
-                in_use.require_free(record.reversal)
-                _verify(_sparing_used_folders(record.reversal))
-                record.enter(Phase.UNDOING)
-            except InUse as error:
-                raise Conflict("in_use", error.failure.message) from error
-            except OSError as error:
-                raise Conflict("changed", f"{_cause(error)} since this action, so nothing was undone.") from error
-        try:
-            restored, foreign = _take_back(record)
-        except OSError as error:
-            raise Conflict("partly_undone", f"{_cause(error)}. Put that right, then undo again.") from error
-    if foreign:
-        raise Conflict("partly_undone", f"{foreign[0]} changed during the undo and was left; the rest is restored.")
+        records = [_load(folder) for folder in action_folders]
+        updates = [update for record in records for update in record.updates or ()]
+        with _refusing(action_folders[0]), locking.holding(action_folders[0], updates, ()):
+            plans = _plan_undo(records)
+            if check_only:
+                return []
+            return _perform_undo(records, plans)
+
+
+def _load(action_folder: Path) -> Journal:
+    with _refusing(action_folder):
+        if not undoable(action_folder):
+            raise Conflict("not_undoable", "There is nothing to undo: it changed no file, or has been undone already.")
+        return journal.load(action_folder)
+
+
+def _plan_undo(records: Sequence[Journal]) -> list[Sequence[Change]]:
+    """Each is checked against what the ones before it will leave."""
+    files, plans = Projection(), []
+    own_objects = {change.root / change.path for record in records for change in record.objects}
+    for record in records:
+        with _refusing(record.folder.parent):
+            is_begun = journal.phase(record.folder.parent) is Phase.UNDOING
+            plans.append(record.reversal if is_begun else _checked_reversal(record, files, own_objects))
+        files.add(plans[-1])
+    return plans
+
+
+def _checked_reversal(record: Journal, files: Projection, own_objects: set[Path]) -> list[Change]:
+    if record.updates is None:
+        meaning = interpret_unchanged(record.reversal, files)
+        changes, updates = meaning.changes, meaning.updates
+    else:
+        changes, updates = list(record.reversal), [update.reversed() for update in record.updates]
+    plan = planning.plan(changes, updates, files)
+    for update in updates:
+        reachability.require_no_later_work(update, Repository(files, update.root, update.prefix))
+    plan = replace(plan, changes=[*plan.changes, *planning.leftovers(plan, files, own_objects)])
+    reversal = file_steps.sparing_used_folders([*plan.objects, *plan.changes], files)
+    in_use.require_free(reversal)
+    file_steps.verify(reversal, files)
+    _require_writable(reversal)
+    for demand in plan.demands:
+        reachability.require_connected(demand)
+    return reversal
+
+
+def _require_writable(changes: Sequence[Change]) -> None:
+    planned = {(change.root, change.path) for change in changes}
+    for root, folder in {(change.root, paths.split(change.path)[0]) for change in changes} - planned:
+        if os.path.isdir(root / folder) and not os.access(root / folder, os.W_OK | os.X_OK):
+            raise Blocked(f"The folder {folder}", "cannot be written to", "Put that right, then undo again.")
+
+
+def _perform_undo(records: Sequence[Journal], plans: Sequence[Sequence[Change]]) -> list[list[str]]:
+    untouched = {record.folder: record for record in records if journal.phase(record.folder.parent) is Phase.APPLIED}
+    restored = []
+    try:
+        # All are marked first, so that a crash leaves all of them to be finished.
+        begun = [
+            each.begin_undo(plan) if each.folder in untouched else each
+            for each, plan in zip(records, plans, strict=True)
+        ]
+        for record in begun:
+            untouched.pop(record.folder, None)
+            restored.append(_finish_undo(record))
+    finally:
+        for record in untouched.values():
+            with suppress(OSError):
+                record.enter(Phase.APPLIED)
     return restored
+
+
+def _finish_undo(record: Journal) -> list[str]:
+    try:
+        restored, foreign = file_steps.take_back(record)
+    except OSError as error:
+        message = f"{_cause(error)}. Put that right, then undo again."
+        raise NotUndone(record.folder.parent, "partly_undone", message) from error
+    if foreign:
+        message = f"{foreign[0]} changed during the undo and was left; the rest is restored."
+        raise NotUndone(record.folder.parent, "partly_undone", message)
+    return restored
+
+
+@contextmanager
+def _refusing(action_folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except NotUndone:
+        raise
+    except Conflict as refusal:
+        raise NotUndone(action_folder, refusal.code, refusal.message) from refusal
+    except InUse as error:
+        raise NotUndone(action_folder, "in_use", error.failure.message) from error
+    except OSError as error:
+        ending = (
+            f", so nothing was undone. {error.advice}"
+            if isinstance(error, Blocked)
+            else " since this action, so nothing was undone."
+        )
+        raise NotUndone(action_folder, "changed", _cause(error) + ending.rstrip()) from error
 
 
 def recover(action_folder: Path) -> bool | None:
@@ -105,6 +219,7 @@ def recover(action_folder: Path) -> bool | None:
     None means that it cannot be said: there is no journal, or someone has since changed one of its paths, which is
     then left as they have it. On a full disk it raises, to be called again once there is room.
     """
+    locking.release_after_crash(action_folder)
     phase = journal.phase(action_folder)
     if phase is None:
         return None
@@ -115,12 +230,13 @@ def recover(action_folder: Path) -> bool | None:
         if phase is Phase.APPLYING:
             with suppress(OSError):
                 # A rollback may have begun, and got no further than its first draft.
-                _remove_drafts(record)
-                _verify(record.reversal)
+                file_steps.remove_drafts(record)
+                added = [replace(change, before=change.after) for change in record.objects]
+                file_steps.verify([*added, *record.reversal], Projection())
                 record.enter(Phase.APPLIED)
                 return True
         try:
-            _, foreign = _take_back(record)
+            _, foreign = file_steps.take_back(record)
         except OSError as error:
             if lacks_room(error):
                 raise
@@ -132,152 +248,8 @@ def lacks_room(error: Exception) -> bool:
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
-def _require_undoable(action_folder: Path) -> None:
-    if not undoable(action_folder):
-        raise Conflict("not_undoable", "There is nothing to undo: it changed no file, or has been undone already.")
-
-
 def _locked(changes: Sequence[Change]) -> AbstractContextManager[None]:
     return locks.writing(change.root for change in changes)
-
-
-def _verify(changes: Sequence[Change]) -> None:
-    """Raise `Stale` unless each path is as expected, has a folder to be in, and loses nothing by its change."""
-    planned = {(change.root, change.path): change for change in changes}
-    for change in changes:
-        _expect(change.root, change.path, change.before)
-        if is_folder(change.before) and not is_folder(change.after):
-            for child in entries.children(change.root, change.path):
-                if (change.root, child) not in planned:
-                    raise Stale(child)
-    for root, parent in _parents(changes) - planned.keys():
-        if not is_folder(entries.inspect(root, parent)):
-            raise Stale(parent)
-
-
-def _expect(root: Path, path: str, entry: Entry | None) -> None:
-    if entries.inspect(root, path) != entry:
-        raise Stale(path)
-
-
-def _perform(changes: Sequence[Change], scratch: str) -> None:
-    outer_first = sorted(changes, key=_depth)
-    # A folder stays open to its owner until all within it is done.
-    for change in outer_first:
-        if change.before and is_folder(change.before) and change.before.mode & 0o700 != 0o700:
-            entries.set_folder_mode(change.root, change.path, change.before.mode | 0o700)
-
-    swapped = {(change.root, change.path) for change in changes if _is_swap(change)}
-    removals = [change for change in reversed(outer_first) if change.after is None or _is_swap(change)]
-    in_the_way = {change for change in removals if swapped and _lies_in(change, swapped)}
-    _remove([change for change in removals if change in in_the_way])
-    for change in outer_first:
-        if is_folder(change.after) and not is_folder(change.before):
-            entries.make_folder(change.root, change.path)
-    _put([(change, change.after) for change in changes if change.after and not is_folder(change.after)], scratch)
-    _remove([change for change in removals if change not in in_the_way])
-
-    for change in reversed(outer_first):
-        if change.after and is_folder(change.after):
-            entries.set_folder_mode(change.root, change.path, change.after.mode)
-    _together(entries.sync_folder, _parents(changes))
-
-
-def _put(arrivals: Sequence[tuple[Change, Entry]], scratch: str) -> None:
-    """Every file and link is on disk as a draft beside its target before the first takes its place."""
-    files = []
-    for number, (change, after) in enumerate(arrivals):
-        draft = f"{paths.split(change.path)[0]}/{scratch}-{number}"
-        if after.type is Type.LINK:
-            entries.write_link(change.root, draft, after.content)
-        elif entries.write_file(change.root, draft, after, change.new_blocks()):
-            files.append((change.root, draft, after))
-        else:
-            raise Stale(f"The new content of {change.path}")
-    _together(entries.finish_file, files)
-    for number, (change, _) in enumerate(arrivals):
-        # The operator's editor takes no lock, so look once more at the last moment.
-        _expect(change.root, change.path, None if is_folder(change.before) else change.before)
-        if change.after and in_use.keeps_inode(change):
-            entries.finish_file(change.root, change.path, replace(change.after, mtime_ns=None))
-            entries.remove(change.root, f"{paths.split(change.path)[0]}/{scratch}-{number}")
-        else:
-            in_use.require_closed(change.root, change.path)
-            entries.replace(change.root, change.path, f"{scratch}-{number}")
-
-
-def _together(sync: Callable[..., None], calls: Iterable[tuple[Any, ...]]) -> None:
-    with ThreadPoolExecutor(SYNCS_AT_ONCE, thread_name_prefix="sync") as pool:
-        list(pool.map(lambda arguments: sync(*arguments), calls))
-
-
-def _remove(changes: Sequence[Change]) -> None:
-    for change in changes:
-        if not is_folder(change.before):
-            _expect(change.root, change.path, change.before)
-            in_use.require_closed(change.root, change.path)
-        entries.remove(change.root, change.path)
-
-
-def _take_back(record: Journal) -> tuple[list[str], list[str]]:
-    """Reverse as much as was done. Return the paths restored, and those left alone since others have changed them."""
-    _remove_drafts(record)
-    remaining, foreign = [], []
-    for change in _sparing_used_folders(record.reversal):
-        found = entries.inspect(change.root, change.path)
-        if _left_by(change, found):
-            remaining.append(replace(change, before=found))
-        elif found != change.after:
-            foreign.append(paths.printable(change.path))
-    _perform(remaining, record.scratch)
-    record.enter(Phase.UNDONE)
-    return sorted(paths.printable(change.path) for change in remaining), foreign
-
-
-def _remove_drafts(record: Journal) -> None:
-    for root, parent in _parents(record.reversal):
-        with suppress(FileNotFoundError, NotADirectoryError):
-            for child in entries.children(root, parent):
-                if child.startswith(f"{parent}/{record.scratch}"):
-                    entries.remove(root, child)
-
-
-def _sparing_used_folders(reversal: Sequence[Change]) -> list[Change]:
-    """The reversal, but for removing the folders in which something else has since been put."""
-    going = {(change.root, change.path) for change in reversal if change.after is None}
-    folders = [change for change in reversal if change.after is None and is_folder(change.before)]
-    for change in sorted(folders, key=_depth, reverse=True):
-        with suppress(FileNotFoundError, NotADirectoryError):
-            if any((change.root, child) not in going for child in entries.children(change.root, change.path)):
-                going.remove((change.root, change.path))
-    return [change for change in reversal if change.after or (change.root, change.path) in going]
-
-
-def _left_by(change: Change, found: Entry | None) -> bool:
-    """Whether the change, or its reversal, passes through this state on its way."""
-    if is_folder(found):
-        return is_folder(change.before) or is_folder(change.after)
-    return found == change.before or (found is None and _is_swap(change))
-
-
-def _is_swap(change: Change) -> bool:
-    """Whether a folder takes the place of something else, or the reverse, which no single rename can do."""
-    return bool(change.before and change.after) and is_folder(change.before) != is_folder(change.after)
-
-
-def _lies_in(change: Change, places: set[tuple[Path, str]]) -> bool:
-    path = change.path
-    while path and (change.root, path) not in places:
-        path = path.rpartition("/")[0]
-    return bool(path)
-
-
-def _depth(change: Change) -> int:
-    return change.path.count("/")
-
-
-def _parents(changes: Sequence[Change]) -> set[tuple[Path, str]]:
-    return {(change.root, paths.split(change.path)[0]) for change in changes}
 
 
 def _cause(error: OSError) -> str:
@@ -287,6 +259,8 @@ def _cause(error: OSError) -> str:
 def _failed(error: OSError) -> Failed:
     if isinstance(error, InUse):
         return error.failure
+    if isinstance(error, Blocked):
+        return Failed("changed", f"{_cause(error)}, so nothing was applied. {error.advice}".rstrip())
     if isinstance(error, Stale):
         return Failed("changed", f"{_cause(error)} meanwhile, so nothing was written. Look at it again, then retry.")
     return Failed("file_error", f"{_cause(error)}, so nothing was written.")

@@ -1,14 +1,15 @@
 """The record from which a change set can be taken back. It is on disk before the workspace is touched.
 
 In the action's folder, `undo/journal.json` lists the changes, `undo/copies` holds the bytes of every replaced file
-end to end, and `undo/phase` says how far things got.
+end to end, and `undo/phase` says how far things got. An undo in a git repository first works out which changes it
+needs, and keeps them in `undo/plan.json` so that they can be finished after a crash.
 """
 
 import json
 import os
 import secrets
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cache
 from pathlib import Path
@@ -16,10 +17,14 @@ from typing import Any
 
 from agents.confine import entries, paths
 from agents.confine.entries import Entry, Type
+from agents.confine.gitdb import updates as git
+from agents.confine.gitdb.layout import Role
 from agents.errors import Conflict
 from vault.disk import write_durably
 
-FORMAT = 1
+FORMAT = 2
+# It does not say what its changes mean to git.
+FILES_ONLY_FORMAT = 1
 BLOCK = 1 << 18
 
 
@@ -72,9 +77,23 @@ class Journal:
     scratch: str
     # The changes that take the change set back, in the order for doing so.
     reversal: Sequence[Change]
+    # What the change set meant to git, or None if that was not recorded.
+    updates: Sequence[git.Update] | None = ()
+    # The git objects that it added, which stay.
+    objects: Sequence[Change] = ()
 
     def enter(self, phase: Phase) -> None:
         write_durably(self.folder / "phase", phase.encode())
+
+    def begin_undo(self, plan: Sequence[Change]) -> "Journal":
+        """Record these changes as the ones that take the change set back."""
+        if plan == self.reversal:
+            (self.folder / "plan.json").unlink(missing_ok=True)
+        else:
+            rows = [_row(change) | _source(change) for change in plan]
+            write_durably(self.folder / "plan.json", json.dumps(rows).encode())
+        self.enter(Phase.UNDOING)
+        return replace(self, reversal=plan)
 
 
 def phase(action_folder: Path) -> Phase | None:
@@ -84,7 +103,9 @@ def phase(action_folder: Path) -> Phase | None:
         return None
 
 
-def begin(action_folder: Path, changes: Sequence[Change]) -> Journal:
+def begin(
+    action_folder: Path, changes: Sequence[Change], updates: Sequence[git.Update] = (), objects: Sequence[Change] = ()
+) -> Journal:
     """Copy what the changes will replace, and record them as being applied."""
     folder = action_folder / "undo"
     action_folder.mkdir(0o700, parents=True, exist_ok=True)
@@ -92,13 +113,12 @@ def begin(action_folder: Path, changes: Sequence[Change]) -> Journal:
     rows = []
     with open(folder / "copies", "wb") as copies:
         for change in changes:
-            before, after = (entry and vars(entry) for entry in (change.before, change.after))
-            place = {"root": str(change.root), "path": change.path}
-            rows.append({**place, "before": before, "after": after, "start": copies.tell()})
+            rows.append(_row(change) | {"start": copies.tell()})
             copies.writelines(change.old_blocks())
         copies.flush()
         os.fsync(copies.fileno())
     document = {"format": FORMAT, "scratch": f".seatwarden-{secrets.token_hex(8)}", "changes": rows}
+    document |= {"git": git.to_json(updates), "objects": list(map(_row, objects))}
     write_durably(folder / "journal.json", json.dumps(document).encode())
     journal = _parse(folder, document)
     journal.enter(Phase.APPLYING)
@@ -121,28 +141,50 @@ def load(action_folder: Path) -> Journal:
     folder = action_folder / "undo"
     try:
         document = json.loads((folder / "journal.json").read_text())
+        planned = phase(action_folder) is Phase.UNDOING and (folder / "plan.json").exists()
+        plan = json.loads((folder / "plan.json").read_text()) if planned else None
     except (OSError, ValueError):
         raise Conflict("journal_lost", "The record of this change cannot be read. Restore the files by hand.") from None
-    if document["format"] != FORMAT:
+    if document["format"] not in (FILES_ONLY_FORMAT, FORMAT):
         raise Conflict("journal_format", "Another version of Seatwarden made this change. Undo it with that version.")
-    return _parse(folder, document)
+    journal = _parse(folder, document)
+    return journal if plan is None else replace(journal, reversal=[_change(folder, row) for row in plan])
 
 
 def _parse(folder: Path, document: dict[str, Any]) -> Journal:
     root = cache(Path)
+    updates = git.from_json(document["git"]) if "git" in document else None
     reversal = [
         Change(
             root(row["root"]),
             row["path"],
             before=_entry(row["after"]),
-            after=_entry(row["before"]),
+            # Git knows by an index's time which of its entries were too fresh to be trusted.
+            after=_entry(row["before"], git.role(root(row["root"]), row["path"], updates or ()) is Role.INDEX),
             source=Stored(folder, "copies", row["start"]),
         )
         for row in reversed(document["changes"])
     ]
-    return Journal(folder, document["scratch"], reversal)
+    objects = [_change(folder, row) for row in document.get("objects", ())]
+    return Journal(folder, document["scratch"], reversal, updates, objects)
 
 
-def _entry(row: dict[str, Any] | None) -> Entry | None:
+def _row(change: Change) -> dict[str, Any]:
+    before, after = (entry and vars(entry) for entry in (change.before, change.after))
+    return {"root": str(change.root), "path": change.path, "before": before, "after": after}
+
+
+def _source(change: Change) -> dict[str, Any]:
+    return {"text": os.fsdecode(change.source)} if isinstance(change.source, bytes) else {"start": change.source.start}
+
+
+def _change(folder: Path, row: dict[str, Any]) -> Change:
+    source = Stored(folder, "copies", row["start"]) if "start" in row else os.fsencode(row.get("text", ""))
+    return Change(Path(row["root"]), row["path"], _entry(row["before"]), _entry(row["after"], timed=True), source)
+
+
+def _entry(row: dict[str, Any] | None, timed: bool = False) -> Entry | None:
     # A restored file gets the present as its time: with its old one, make would keep what it built from the change.
-    return Entry(Type(row["type"]), row["mode"], row["content"], row["size"]) if row else None
+    if not row:
+        return None
+    return Entry(Type(row["type"]), row["mode"], row["content"], row["size"], row["mtime_ns"] if timed else None)

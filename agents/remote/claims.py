@@ -65,6 +65,7 @@ class _Command(_Result):
 
 class _Undone(_Result):
     paths: list[str]
+    earlier: list[list[str]] = []
 
 
 UNDO = "undo"

@@ -1,6 +1,6 @@
 """A pinned seat's file and shell tools. To the gate they are tools like any other; none of their steps runs here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +12,7 @@ from agents.remote import claims, orders
 from agents.remote.link import Broken, Errand
 from agents.remote.models import Dispatch
 from agents.runner import hiding
-from agents.runner.messages import Report, Step, Visit, Work
+from agents.runner.messages import Report, Step, Undoing, Visit, Work
 from agents.runner.steps import TOOLS
 from agents.tools.base import Context, Json, Outcome, RehearsingTool, Resolution, Tool
 from agents.tools.shell.run import Run, source_of
@@ -95,13 +95,20 @@ def runner_of(action: Action) -> str:
     return Dispatch.objects.filter(action=action).values_list("runner__name", flat=True).last() or ""
 
 
-def undo(action: Action, runner: str) -> list[str]:
+def undo(actions: Sequence[Action], runner: str) -> list[list[str]]:
+    """Undo all of the actions or none, in this order, and return the paths restored for each."""
+    job = Undoing(earlier=tuple(action.id for action in actions[1:]))
     try:
-        report = orders.dispatch(orders.usable(runner), Errand(Step.UNDO, None, action, STEP_SECONDS))
-        paths: list[str] = _result(claims.UNDO, report)["paths"]
+        report = orders.dispatch(orders.usable(runner), Errand(Step.UNDO, job, actions[0], STEP_SECONDS))
+        result = _result(claims.UNDO, report)
     except Uncertain as doubt:
         message = f"The runner {runner} did not confirm the undo. Undo again when it is back; that is safe."
         raise Conflict(doubt.code, message) from doubt
+    paths: list[list[str]] = [result["paths"], *result.get("earlier", ())]
+    if len(paths) != len(actions):
+        raise Conflict(
+            "runner_outdated", f"The runner {runner} undid only the last action. Upgrade it, then retry."
+        )
     return paths
 
 

@@ -116,6 +116,12 @@ class Work(Message):
     state: str = ""
 
 
+class Undoing(Message):
+    """The job of an undo."""
+
+    earlier: tuple[Name, ...] = ()  # the actions to undo after the capability's own, all or none
+
+
 class Visit(Message):
     """The job of a status step."""
 

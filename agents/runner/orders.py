@@ -10,7 +10,7 @@ from agents.runner import signing
 from agents.runner.hands import Hands
 from agents.runner.identity import Identity
 from agents.runner.ledger import Ledger
-from agents.runner.messages import Capability, Fault, Order, Reply, Report, Step, Visit, Work
+from agents.runner.messages import Capability, Fault, Order, Reply, Report, Step, Undoing, Visit, Work
 from agents.runner.pairing import RunnerClaim
 from agents.runner.steps import Caller, Site
 
@@ -92,7 +92,7 @@ class Orders:
             if capability.step is Step.STATUS:
                 return self._status(Visit.model_validate_json(job))
             if capability.step is Step.UNDO:
-                return self._site.undo(capability.action)
+                return self._site.undo([capability.action, *Undoing.model_validate_json(job or "{}").earlier])
             work = Work.model_validate_json(job)
             self.hands.require_room(work)
             return self._site.perform(capability, work, caller)

@@ -2,7 +2,7 @@
 
 import secrets
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
@@ -84,17 +84,19 @@ class Site:
         undoable = changes.undoable(context.action_folder)
         return Report(done=Done(result=outcome.result, record=outcome.record, undoable=undoable))
 
-    def undo(self, action: str) -> Report:
+    def undo(self, actions: Sequence[str]) -> Report:
         """It can be asked again after a lost reply, and then succeeds with nothing left to restore."""
-        folder = self._action_folder(action)
         if not self.offer.write:
             raise _forbidden("change files", "--allow-write")
-        if journal.phase(folder) is Phase.UNDONE:
-            return Report(done=Done(result={"paths": []}))
-        roots = {str(change.root) for change in journal.load(folder).reversal} if changes.undoable(folder) else set()
+        folders = list(map(self._action_folder, actions))
+        standing = [folder for folder in folders if journal.phase(folder) is not Phase.UNDONE]
+        records = map(journal.load, filter(changes.undoable, standing))
+        roots = {str(change.root) for record in records for change in record.reversal}
         if roots - {self.offer.root, self._git_folder}:
             raise Conflict("other_root", "The runner had another root then. Start it with that --root, and undo again.")
-        return Report(done=Done(result={"paths": changes.undo(folder)}))
+        restored = dict(zip(standing, changes.undo_all(standing), strict=True)) if standing else {}
+        paths, *earlier = (restored.get(folder, []) for folder in folders)
+        return Report(done=Done(result={"paths": paths, "earlier": earlier} if earlier else {"paths": paths}))
 
     def recover(self, capability: Capability, networked: bool) -> Report:
         """What became of a step that a crash cut short."""

@@ -56,9 +56,9 @@ def test_past_the_size_limit_the_oldest_undo_goes_and_says_why(submit, monkeypat
     make_room(monkeypatch, 2.5 * MEGABYTE)
 
     assert not oldest.folder.exists()
-    with pytest.raises(Conflict, match=r"Undid 2 .* dropped to make room"):
+    with pytest.raises(Conflict, match=r"not undone: .* dropped to make room"):
         undo.undo_run(oldest.run_id)
-    assert sorted(path.name for path in newer[0].seat.workspace.iterdir()) == ["b", "c"]
+    assert sorted(path.name for path in newer[0].seat.workspace.iterdir()) == []
 
 
 def test_a_dropped_result_says_so_and_its_call_is_not_made_again(submit, monkeypatch):

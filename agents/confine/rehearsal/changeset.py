@@ -2,16 +2,21 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from agents.confine import entries
 from agents.confine.entries import Entry, Type
+from agents.confine.gitdb import planning
+from agents.confine.gitdb import updates as git
+from agents.confine.gitdb.layout import Role
 from agents.confine.journal import Change, Stored
 from agents.confine.obeyed import Obeyed
+from agents.confine.projection import Projection, Stale
 from agents.confine.rehearsal import identity
 from agents.confine.sandbox.stage import upper_name
 from agents.errors import Failed
@@ -33,6 +38,10 @@ class ChangeSet:
     conflict: str = ""
     # Those of the changed paths and the folders above them, when the command ended.
     inodes: Mapping[str, int] = field(default_factory=dict)
+    # What the changes mean to git, or None if that was not recorded.
+    updates: Sequence[git.Update] | None = ()
+    # Whether the command's pruning, repacking or other housekeeping of git was left out.
+    spared: bool = False
 
     @cached_property
     def obeyed(self) -> Obeyed:
@@ -43,10 +52,17 @@ class ChangeSet:
         return change.path if change.root == self.workspace else f".git/{change.path}"
 
     def outdated(self) -> str:
-        """A path that no longer holds what the command saw, or ""."""
+        """A path, or a fact about a git repository, that is no longer as the command saw it, or ""."""
         if self.conflict:
             return self.conflict
+        for update in self.updates or ():
+            try:
+                planning.require_premises(update, Projection())
+            except OSError as error:
+                return error.subject if isinstance(error, Stale) else str(update.root / update.prefix)
         for change in self.changes:
+            if git.role(change.root, change.path, self.updates or ()) is not Role.PLAIN:
+                continue
             try:
                 if entries.inspect(change.root, change.path) == change.before:
                     continue
@@ -82,6 +98,13 @@ def save(stage: Path, change_set: ChangeSet, result: dict[str, Any]) -> None:
         "history": change_set.history,
         "conflict": change_set.conflict,
         "inodes": change_set.inodes,
+        "git": git.to_json(change_set.updates or ()),
+        # The refs that were named from their meaning have no staged file.
+        "texts": {
+            number: os.fsdecode(change.source)
+            for number, change in enumerate(change_set.changes)
+            if isinstance(change.source, bytes) and change.after
+        },
         "result": result,
     }
     (stage / FILE).write_text(json.dumps(document))
@@ -102,9 +125,12 @@ def load(stage: Path) -> Saved:
         Change(places[root], path, _entry(before), _entry(after), Stored(uppers[root], path))
         for root, path, before, after in document["changes"]
     ]
+    for number, text in document.get("texts", {}).items():
+        changes[int(number)] = replace(changes[int(number)], source=os.fsencode(text))
+    updates = git.from_json(document["git"]) if "git" in document else None
     tracked = frozenset(document["tracked"])
     inodes = document.get("inodes", {})
-    change_set = ChangeSet(workspace, changes, tracked, document["history"], document["conflict"], inodes)
+    change_set = ChangeSet(workspace, changes, tracked, document["history"], document["conflict"], inodes, updates)
     return Saved(change_set, document["result"], hashlib.sha256(stored).hexdigest())
 
 

@@ -1,4 +1,4 @@
-"""Drops what a command leaves behind by merely looking: caches, untouched copies and a refreshed git index.
+"""Drops what a command leaves behind by merely looking: its caches.
 
 Only a fixed list counts as a cache. Being ignored by git does not make a file disposable.
 """
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from agents.confine.entries import is_folder
 from agents.confine.journal import Change
-from agents.confine.rehearsal.git import Git, GitFailed, maybe_tracked, tracked
+from agents.confine.rehearsal.git import Git, maybe_tracked
 
 CACHE = re.compile(
     r"""(.*?/)??
@@ -29,22 +29,6 @@ def without_caches(changes: Sequence[Change], workspace: Path, git: Git) -> list
     in_index = maybe_tracked({change.path for change in caches}, workspace, git)
     kept = {cache for change, cache in caches.items() if change.path in in_index} | removed
     return [change for change in changes if change not in caches or caches[change] in kept]
-
-
-def without_refreshed_indexes(changes: Sequence[Change], before: Git, after: Git) -> list[Change]:
-    """`git diff` rewrites the index to update the file times in it."""
-
-    def is_refresh(change: Change) -> bool:
-        path = change.root / change.path
-        in_git_folder = ".git" in path.parts or change.root != before.view.overlays[0].folder
-        if not (path.name == "index" and in_git_folder and change.before and change.after):
-            return False
-        try:
-            return after.index(path.parent) == tracked(before, path.parent)
-        except GitFailed:
-            return False
-
-    return [change for change in changes if not is_refresh(change)]
 
 
 def _is_removal(change: Change) -> bool:

@@ -9,14 +9,17 @@ from pathlib import Path
 from agents.confine import floor
 from agents.confine.egress.hosts import Host
 from agents.confine.entries import is_folder
+from agents.confine.gitdb.meaning import interpret
 from agents.confine.journal import Change
+from agents.confine.projection import Projection
 from agents.confine.rehearsal.changeset import GIT_LAYER, WORKSPACE_LAYER, ChangeSet, writing_order
 from agents.confine.rehearsal.git import Git, maybe_tracked
 from agents.confine.rehearsal.history import describe_history
 from agents.confine.rehearsal.judging import touch_of
 from agents.confine.rehearsal.layers import TooLarge, read_layer
 from agents.confine.rehearsal.masks import lay_masks
-from agents.confine.rehearsal.noise import without_caches, without_refreshed_indexes
+from agents.confine.rehearsal.noise import without_caches
+from agents.confine.rehearsal.overlap import Start, starting
 from agents.confine.sandbox import process, toolchains
 from agents.confine.sandbox.environment import environment, generated_files
 from agents.confine.sandbox.process import Ending
@@ -50,6 +53,12 @@ def try_out(command: Command, context: Context, stage: Path, output: Callable[[b
     view = _view(command, context, stage)
     # Taken from a file, because the file system's clock lags the system's.
     started = stage.stat().st_ctime_ns
+    with starting(context.workspace, started) as start:
+        return _try_out(command, view, context, start, output)
+
+
+def _try_out(command: Command, view: View, context: Context, start: Start, output: Callable[[bytes], None]) -> Trial:
+    stage = view.stage
     ending, refused_hosts = _run(command, view, context, output)
     if ending.excess is Excess.WRITTEN and view.home:
         # It counts towards the limit, so a full one would stop every later command.
@@ -61,7 +70,7 @@ def try_out(command: Command, context: Context, stage: Path, output: Callable[[b
         except TooLarge:
             ending = replace(ending, excess=Excess.WRITTEN)
     changes = [change for reading in readings for change in reading.changes]
-    change_set = _change_set(changes, view, context, started) if changes else ChangeSet(context.workspace)
+    change_set = _change_set(changes, view, context, start) if changes else ChangeSet(context.workspace)
     if change_set.changes:
         unlock_stage(stage)
         for name in (MASK, *(overlay.work for overlay in view.overlays)):
@@ -124,11 +133,15 @@ def _run(
     return ending, proxy.refused
 
 
-def _change_set(changes: list[Change], view: View, context: Context, started: int) -> ChangeSet:
+def _change_set(changes: list[Change], view: View, context: Context, start: Start) -> ChangeSet:
     empty, before, after = ChangeSet(context.workspace), Git.before(view), Git.after(view)
     changes = [change for change in changes if change.before != change.after or _is_hidden_file(change, empty, context)]
-    changes = without_refreshed_indexes(without_caches(changes, context.workspace, before), before, after)
-    changes.sort(key=lambda change: writing_order(empty.name(change)))
+    changes = without_caches(changes, context.workspace, before)
+    meaning = interpret(changes, Projection())
+    if refreshed := start.refreshed_indexes(meaning):
+        meaning = interpret([each for each in changes if each.root / each.path not in refreshed], Projection())
+    changes = sorted(meaning.changes, key=lambda change: writing_order(empty.name(change)))
+    conflict = start.conflict(changes, meaning.updates)
     names = [empty.name(change) for change in changes]
     in_git = any(name.startswith(".git/") for name in names)
     built = {name for name in names if floor.skipped_folder(name) not in ("", ".git")}
@@ -137,18 +150,12 @@ def _change_set(changes: list[Change], view: View, context: Context, started: in
         changes,
         tracked=maybe_tracked(built, context.workspace, before),
         history=describe_history(context.workspace, before, after) if in_git else "",
-        conflict=next((empty.name(change) for change in changes if _changed_since(change, started)), ""),
+        conflict=str(conflict or "").removeprefix(f"{context.workspace}/"),
+        updates=meaning.updates,
+        spared=meaning.spared,
     )
 
 
 def _is_hidden_file(change: Change, among: ChangeSet, context: Context) -> bool:
     """Writing one counts even with its own bytes, or a command could tell a right guess from a wrong one."""
     return not is_folder(change.after) and bool(touch_of(change, among, context.hidden).never)
-
-
-def _changed_since(change: Change, started: int) -> bool:
-    """An overlay is no snapshot: what is now at the path may not be what the command read."""
-    try:
-        return change.before is not None and os.lstat(change.root / change.path).st_ctime_ns > started
-    except OSError:
-        return True

@@ -53,6 +53,8 @@ def _notes(trial: Trial) -> Iterator[str]:
         yield f"The command {excess}, so it was stopped and its changes were discarded. {advice}"
     if trial.skipped:
         yield f"FIFOs and sockets are neither made nor removed. Skipped: {', '.join(trial.skipped[:SKIPPED_NAMED])}."
+    if trial.change_set.spared:
+        yield "Commands only add to git's objects, so pruning and repacking were left out. The operator can do it."
     for host, reason in trial.refused_hosts.items():
         yield f"A connection to {host} was refused. {reason}"
 

@@ -121,7 +121,7 @@ class Shell(RehearsingTool[Run]):
         try:
             if saved.digest != resolution.state:
                 raise _outdated("The staged changes are not those that were judged")
-            changes.apply(context.action_folder, saved.change_set.changes)
+            changes.apply(context.action_folder, saved.change_set.changes, saved.change_set.updates)
         finally:
             clear_stage(stage)
         return _outcome(args, saved.result, saved.change_set)

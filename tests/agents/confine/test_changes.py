@@ -175,7 +175,7 @@ def test_undo_works_once(scene):
 def test_a_journal_of_another_format_is_not_acted_on(scene):
     scene.apply()
     file = scene.action / "undo/journal.json"
-    file.write_text(json.dumps(json.loads(file.read_text()) | {"format": 2}))
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"format": 3}))
     with pytest.raises(Conflict, match="Another version"):
         scene.undo()
 

@@ -113,7 +113,8 @@ def test_a_linked_worktree_can_look_commit_and_undo(seat):
     rehearsal = seat.run("echo 2 > a; git commit -qam second")
     assert "second" in seat.directly(f"git -C {main} log side")
     changes.undo(rehearsal.context.action_folder)
-    assert tree(main) == before
+    assert before.items() <= tree(main).items()
+    assert all(path.startswith(".git/objects/") for path in tree(main).keys() - before.keys())
 
 
 def test_a_worktrees_missing_git_folder_is_named_and_works_once_added(seat):

@@ -1,0 +1,158 @@
+"""One git folder, read as git would understand it: its refs, worktrees, indexes and reflogs.
+
+It only reads files, and follows no link. Nothing that a repository's settings name is run.
+"""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from pathlib import Path
+
+from agents.confine.entries import Entry, is_folder
+from agents.confine.gitdb import index, layout, reftable
+from agents.confine.projection import Blocked, Projection
+
+STASH_LOG = "logs/refs/stash"
+TABLES = "reftable/tables.list"
+OPERATIONS = frozenset({"MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply", "BISECT_LOG"})
+# While HEAD is detached for a rebase or a bisection, these name the branch that git will return to.
+RETURNS_TO = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
+MAX_DIGESTS_KEPT = 256
+_PACKED = re.compile(r"^([0-9a-f]{40,64}) (refs/.+)$", re.MULTILINE)
+_SHA256 = re.compile(r"^\s*objectformat\s*=\s*sha256", re.MULTILINE | re.IGNORECASE)
+# Of the indexes seen lately, by the hash of their bytes. Parsing a large one takes far longer than hashing it.
+_digests: dict[str, str] = {}
+
+
+class Fact(StrEnum):
+    """Something about a repository that a change can depend on. The value says what it is, of a given subject."""
+
+    VALUE = "{}"
+    CHECKED_OUT = "Where {} is checked out"
+    ENTRIES = "What is staged in {}"
+    OPERATION = "The merge or rebase in progress at {}"
+    STASHES = "The list of stashes in {}"
+
+
+@dataclass(frozen=True)
+class Repository:
+    files: Projection
+    root: Path
+    # The git folder's path with a slash at its end, or "" if it is the root.
+    prefix: str
+
+    def exists(self) -> bool:
+        return self.read("HEAD") is not None and is_folder(self.inspect("objects"))
+
+    def inspect(self, name: str) -> Entry | None:
+        return self.files.inspect(self.root, self.prefix + name)
+
+    def read(self, name: str) -> bytes | None:
+        return self.files.read(self.root, self.prefix + name)
+
+    def text(self, name: str) -> str:
+        return os.fsdecode(self.read(name) or b"")
+
+    def names(self, folder: str) -> set[str]:
+        return self.files.names(self.root, (self.prefix + folder).rstrip("/") or ".")
+
+    def lines(self, log: str) -> list[str]:
+        return [line for line in self.text(log).split("\n") if line]
+
+    @cached_property
+    def worktrees(self) -> list[str]:
+        """The prefix of each worktree's own files."""
+        return ["", *(f"worktrees/{name}/" for name in sorted(self.names("worktrees")))]
+
+    @cached_property
+    def has_reftable(self) -> bool:
+        return self.read(TABLES) is not None
+
+    @cached_property
+    def id_bytes(self) -> int:
+        return 32 if _SHA256.search(self.text("config")) else 20
+
+    @cached_property
+    def refs(self) -> dict[str, str]:
+        """Every ref and HEAD of every worktree, by the path of its loose file, with the text of that file."""
+        if self.has_reftable:
+            found = {name: value for worktree in self.worktrees for name, value in self._tables(worktree)}
+        else:
+            # Git packs a ref before it removes the loose file, so in this order none is missed.
+            loose = dict(pair for own in self.worktrees for top in ("HEAD", "refs") for pair in self._loose(own + top))
+            found = {**self.packed, **loose}
+        return {name: value for name, value in found.items() if value is not None and _is_ref(name)}
+
+    @cached_property
+    def packed(self) -> dict[str, str]:
+        return {name: value for value, name in _PACKED.findall(self.text("packed-refs"))}
+
+    def branch(self, worktree: str) -> str:
+        """The ref that a worktree has checked out, or "" if its HEAD is detached."""
+        head = self.refs.get(f"{worktree}HEAD", "")
+        return head.removeprefix("ref: ") if head.startswith("ref: ") else ""
+
+    def index(self, name: str, data: bytes | None = None) -> index.Index | None:
+        """The index of that name, or with `data` another version of it."""
+        worktree, _ = layout.split(name)
+        return index.parse(data or self.read(name) or b"", self.id_bytes, lambda shared: self.read(worktree + shared))
+
+    def entries(self, name: str, data: bytes | None = None) -> str:
+        """A digest of what an index means. One that cannot be understood goes by its bytes."""
+        if (data := data or self.read(name)) is None:
+            return index.Index([], []).digest()
+        version = hashlib.sha256(data).hexdigest()
+        if (digest := _digests.get(version)) is None:
+            if (parsed := self.index(name, data)) is None:
+                return version
+            if len(_digests) >= MAX_DIGESTS_KEPT:
+                _digests.clear()
+            digest = _digests[version] = parsed.digest()
+        return digest
+
+    def fact(self, fact: Fact, subject: str) -> str:
+        match fact:
+            case Fact.VALUE:
+                return self.refs.get(subject, "")
+            case Fact.CHECKED_OUT:
+                return " ".join(f"{own}HEAD" for own, branches in self._in_use.items() if subject in branches)
+            case Fact.ENTRIES:
+                return self.entries(subject)
+            case Fact.OPERATION:
+                return " ".join(sorted(OPERATIONS & self.names(layout.split(subject)[0])))
+            case Fact.STASHES:
+                return " ".join(name for line in self.lines(subject) for name in line.split(" ")[1:2])
+
+    @cached_property
+    def _in_use(self) -> dict[str, set[str]]:
+        in_use = {}
+        for worktree in self.worktrees:
+            awaited = (self.text(worktree + name).strip().removeprefix("refs/heads/") for name in RETURNS_TO)
+            in_use[worktree] = {self.branch(worktree), *(f"refs/heads/{name}" for name in awaited)}
+        return in_use
+
+    def _loose(self, top: str) -> Iterator[tuple[str, str]]:
+        unread = [top]
+        while unread:
+            name = unread.pop()
+            if (content := self.read(name)) is None:
+                unread += (f"{name}/{child}" for child in self.names(name))
+            else:
+                yield name, os.fsdecode(content).removesuffix("\n")
+
+    def _tables(self, worktree: str) -> Iterator[tuple[str, str | None]]:
+        for table in self.lines(worktree + TABLES):
+            try:
+                content = None if "/" in table or table == ".." else self.read(f"{worktree}reftable/{table}")
+                yield from ((worktree + name, value) for name, value in reftable.records(content or b""))
+            except (ValueError, IndexError):
+                raise Blocked(self.prefix + worktree + TABLES, "names a table that cannot be read") from None
+
+
+def _is_ref(name: str) -> bool:
+    """A command can write any name into a list of refs, and the name is then used as a path."""
+    return bool(layout.REF_NAME.fullmatch(layout.split(name)[1]))

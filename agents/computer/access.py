@@ -101,7 +101,7 @@ class RunComputer:
                 raise Refused("no_sandbox", f"{found.reason} {found.fix}")
             from agents.tools.screen.desktop import Desktop
 
-            machine.desktop = Desktop(machine.new_folder(), self.action.seat.name, settings.HOME, self.cancelled)
+            machine.desktop = Desktop(machine.new_folder(), settings.HOME, self.cancelled)
             notices.publish(Topic.SEATS)
         machine.shown = machine.desktop
         return machine.desktop

@@ -39,7 +39,7 @@ _CREDENTIAL_PATTERN = re.compile(
 )
 _HARMLESS_PATTERN = re.compile(r"([._-](example|sample|template|tmpl|dist)|^\.?(example|sample)\.env|^[^.]+\.pub)\Z")
 
-_GIT_SETTINGS = frozenset({"hooks", "config", "config.worktree", "commondir", "git-rebase-todo"})
+_GIT_SETTINGS = frozenset({"hooks", "config", "config.worktree", "commondir", "alternates", "git-rebase-todo"})
 _SELF_RUNNING_FOLDERS = frozenset(
     {".husky", ".githooks", ".claude", ".codex", ".gemini", ".cursor", ".vscode", ".devcontainer"}
 )

@@ -11,11 +11,16 @@ from functools import cached_property
 from pathlib import Path
 
 from agents.confine import floor
-from agents.confine.sandbox.worktrees import follow_pointer
+from agents.confine.sandbox import gitconfig
+from agents.confine.sandbox.worktrees import git_folders
 from agents.policy.touches import Effect, Touch
 
 LARGEST_SETTINGS = 1 << 20
-_NAMED_PATH = re.compile(r'(?:^|\])[ \t]*(hookspath|fsmonitor|path)[ \t]*=[ \t]*(?:"(.*?)"|([^#;\n]*))', re.I | re.M)
+_RUN = ("hookspath", "fsmonitor")
+_NAMED_PATH = re.compile(
+    r'(?:^|\])[ \t]*(hookspath|fsmonitor|path|\w+file|template\w*|skiplist)[ \t]*=[ \t]*(?:"(.*?)"|([^#;\n]*))',
+    re.I | re.M,
+)
 
 
 @dataclass(frozen=True)
@@ -46,9 +51,9 @@ class Obeyed:
 
     @cached_property
     def _places(self) -> frozenset[str]:
-        own = follow_pointer(self.workspace / ".git") or self.workspace / ".git"
-        shared = follow_pointer(own / "commondir") or own
-        named = [shared / "hooks", *self._named_by(shared / "config", own / "config.worktree")]
+        own, shared = git_folders(self.workspace)
+        settings = (*gitconfig.system_files(), *gitconfig.global_files(), shared / "config", own / "config.worktree")
+        named = [shared / "hooks", gitconfig.xdg_folder(), *self._named_by(*settings)]
         top = (entry.name for entry in _entries(self.workspace) if entry.name != ".git")
         named += [self.workspace / name for name in top if floor.runs_by_itself(name)]
         links = [Path(entry) for place in named for entry in _entries(place) if entry.is_symlink()]
@@ -69,7 +74,8 @@ class Obeyed:
                 value = os.path.expanduser(quoted or plain.strip())
                 if key.lower() == "path":
                     unread.append(file.parent / value)
-                else:
+                # A file that is named by its full path is copied into sandboxes, wherever a link in its place leads.
+                elif key.lower() in _RUN or os.path.isabs(value):
                     yield self.workspace / value
 
 

@@ -106,9 +106,7 @@ def undo(actions: Sequence[Action], runner: str) -> list[list[str]]:
         raise Conflict(doubt.code, message) from doubt
     paths: list[list[str]] = [result["paths"], *result.get("earlier", ())]
     if len(paths) != len(actions):
-        raise Conflict(
-            "runner_outdated", f"The runner {runner} undid only the last action. Upgrade it, then retry."
-        )
+        raise Conflict("runner_outdated", f"The runner {runner} undid only the last action. Upgrade it, then retry.")
     return paths
 
 

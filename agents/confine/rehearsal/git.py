@@ -22,6 +22,7 @@ SECONDS = 30
 LIMITS = Limits(output=64 << 20)
 ENVIRONMENT = {"GIT_NO_REPLACE_OBJECTS": "1", "GIT_NO_LAZY_FETCH": "1"}
 COMMITS_SHOWN = 20
+MAX_REFS_NAMED = 1000
 UNSAFE_NAME = re.compile(r"(\A|/)\.{0,2}(/|\Z)")
 INDEX_ROW = re.compile(r"(\S) (\d+) ([0-9a-f]+) (\d)\t(.+)", re.DOTALL)
 
@@ -64,6 +65,31 @@ class Git:
         # Not the command's own PATH, which the seat's variables may lead into the workspace.
         environment = {**ENVIRONMENT, "PATH": search_path(view.toolchains)}
         return cls(replace(view, overlays=tuple(overlays), environment=environment, files={}, home=None))
+
+    def with_settings(self, view: View) -> "Git":
+        """Git as the view's command had it set up. Without this, no setting of the operator's shapes an answer."""
+        variables = {name: value for name, value in view.environment.items() if name.startswith("GIT_CONFIG_")}
+        return Git(replace(self.view, environment={**self.view.environment, **variables}, files=view.files))
+
+    def switches(self, folder: Path, prefix: str) -> set[str]:
+        """The settings with this prefix that are on, without the prefix."""
+        question = ("config", "--type=bool", "--get-regexp", f"^{re.escape(prefix)}")
+        rows = (line.partition(" ") for line in self._text(folder, *question, may_find_nothing=True).split("\n"))
+        last = {key: value for key, _, value in rows}
+        return {key.removeprefix(prefix) for key, value in last.items() if value == "true"}
+
+    def unsigned_commits(self, folder: Path, tips: Iterable[str], known: Iterable[str]) -> list[str]:
+        """Those that neither the known commits nor a remote has, newest first."""
+        bounds = (*list(tips)[:MAX_REFS_NAMED], "--not", "--remotes", *list(known)[:MAX_REFS_NAMED])
+        commits = self._text(folder, "rev-list", "--header", "--topo-order", "--ignore-missing", *bounds, "--")
+        headers = (commit.partition("\n\n")[0] for commit in commits.split("\0") if commit)
+        return [header.partition("\n")[0] for header in headers if "\ngpgsig" not in header]
+
+    def unsigned_tags(self, folder: Path, refs: Iterable[str], *, lightweight: bool) -> list[str]:
+        row = "%(refname:strip=2) %(objecttype) %(if)%(contents:signature)%(then)signed%(else)unsigned%(end)"
+        listing = self._text(folder, "for-each-ref", f"--format={row}", *list(refs)[:MAX_REFS_NAMED])
+        rows = (line.split(" ") for line in listing.split("\n") if line)
+        return [name for name, kind, state in rows if (state == "unsigned" if kind == "tag" else lightweight)]
 
     def index(self, folder: Path) -> Index:
         listing = self._ask(folder, "ls-files", "--stage", "-v", "-z")

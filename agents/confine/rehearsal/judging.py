@@ -8,6 +8,7 @@ from agents.confine.journal import Change
 from agents.confine.paths import printable
 from agents.confine.rehearsal.changeset import ChangeSet
 from agents.confine.rehearsal.hidden import Denied
+from agents.confine.sandbox import worktrees
 from agents.policy.touches import Effect, Touch
 
 TOOLS = {"created": "files.create", "changed": "files.edit", "deleted": "files.delete"}
@@ -26,6 +27,9 @@ def touch_of(change: Change, among: ChangeSet, denied: Denied | None) -> Touch:
     # A new file may be made at a denied path, as with files.create. One that was there, the command never saw.
     if denied and change.before and not touch.never and _is_denied(name, denied):
         touch = replace(touch, scope="", never=f"A rule hides {shown} from commands, so none may change or remove it.")
+    if other := worktrees.other_worktree(change.root / change.path, among.workspace, removed=change.after is None):
+        cause = f"{shown} belongs to the worktree {printable(str(other))}, whose files commands cannot see or change."
+        touch = replace(touch, scope="", never=f"{cause} Work in this workspace, or ask the operator.")
     return among.obeyed.marked(touch)
 
 

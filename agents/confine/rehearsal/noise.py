@@ -9,6 +9,7 @@ from pathlib import Path
 
 from agents.confine.entries import is_folder
 from agents.confine.journal import Change
+from agents.confine.rehearsal.changeset import ChangeSet
 from agents.confine.rehearsal.git import Git, maybe_tracked
 
 CACHE = re.compile(
@@ -18,6 +19,8 @@ CACHE = re.compile(
     )(?=/|\Z)""",
     re.VERBOSE | re.DOTALL,
 )
+LFS_STORE = re.compile(r"(.*/)?\.git/(modules/.+/)?lfs(/objects(/|\Z)|\Z)")
+LFS_SCRATCH = re.compile(r"(.*/)?\.git/(modules/.+/)?lfs/(tmp|cache|logs)(/|\Z)")
 
 
 def without_caches(changes: Sequence[Change], workspace: Path, git: Git) -> list[Change]:
@@ -29,6 +32,13 @@ def without_caches(changes: Sequence[Change], workspace: Path, git: Git) -> list
     in_index = maybe_tracked({change.path for change in caches}, workspace, git)
     kept = {cache for change, cache in caches.items() if change.path in in_index} | removed
     return [change for change in changes if change not in caches or caches[change] in kept]
+
+
+def without_lfs_scratch(changes: Sequence[Change], among: ChangeSet, *, offline: bool) -> list[Change]:
+    """Git LFS stores a copy of each edited file that `git status` looks at. It does so again when the file is added."""
+    kept = [change for change in changes if change.before or not LFS_SCRATCH.match(among.name(change))]
+    only_copies = all(change.before is None and LFS_STORE.match(among.name(change)) for change in kept)
+    return [] if offline and only_copies else kept
 
 
 def _is_removal(change: Change) -> bool:

@@ -14,16 +14,19 @@ from agents.confine.journal import Change
 from agents.confine.projection import Projection
 from agents.confine.rehearsal.changeset import GIT_LAYER, WORKSPACE_LAYER, ChangeSet, writing_order
 from agents.confine.rehearsal.git import Git, maybe_tracked
+from agents.confine.rehearsal.git_notes import GLOBAL_FORGOTTEN, notes_on_changes
 from agents.confine.rehearsal.history import describe_history
 from agents.confine.rehearsal.judging import touch_of
 from agents.confine.rehearsal.layers import TooLarge, read_layer
 from agents.confine.rehearsal.masks import lay_masks
-from agents.confine.rehearsal.noise import without_caches
+from agents.confine.rehearsal.noise import without_caches, without_lfs_scratch
 from agents.confine.rehearsal.overlap import Start, starting
 from agents.confine.sandbox import process, toolchains
 from agents.confine.sandbox.environment import environment, generated_files
+from agents.confine.sandbox.git_setup import GitSetup, set_up_git
 from agents.confine.sandbox.process import Ending
-from agents.confine.sandbox.stage import KEPT_HOME, remove_tree, unlock_stage, writable_overlay
+from agents.confine.sandbox.public_settings import public_settings
+from agents.confine.sandbox.stage import KEPT_HOME, forget_git_settings, remove_tree, unlock_stage, writable_overlay
 from agents.confine.sandbox.view import View
 from agents.confine.sandbox.watchdog import Excess, Limits
 from agents.errors import Invalid, Refused
@@ -46,19 +49,24 @@ class Trial:
     change_set: ChangeSet
     skipped: Sequence[str]
     refused_hosts: dict[str, str]
+    git_setup: GitSetup
+    git_notes: Sequence[str]
 
 
 def try_out(command: Command, context: Context, stage: Path, output: Callable[[bytes], None]) -> Trial:
     """The changed files are left in the stage, for the caller to keep or clear."""
-    view = _view(command, context, stage)
+    setup = set_up_git(_view(command, context, stage), context.seat, context.data_folder, context.redactor)
+    setup = replace(setup, view=_masked(setup.view, context))
     # Taken from a file, because the file system's clock lags the system's.
     started = stage.stat().st_ctime_ns
     with starting(context.workspace, started) as start:
-        return _try_out(command, view, context, start, output)
+        return _try_out(command, setup, context, start, output)
 
 
-def _try_out(command: Command, view: View, context: Context, start: Start, output: Callable[[bytes], None]) -> Trial:
-    stage = view.stage
+def _try_out(
+    command: Command, setup: GitSetup, context: Context, start: Start, output: Callable[[bytes], None]
+) -> Trial:
+    view, stage = setup.view, setup.view.stage
     ending, refused_hosts = _run(command, view, context, output)
     if ending.excess is Excess.WRITTEN and view.home:
         # It counts towards the limit, so a full one would stop every later command.
@@ -71,11 +79,15 @@ def _try_out(command: Command, view: View, context: Context, start: Start, outpu
             ending = replace(ending, excess=Excess.WRITTEN)
     changes = [change for reading in readings for change in reading.changes]
     change_set = _change_set(changes, view, context, start) if changes else ChangeSet(context.workspace)
+    git_notes = list(notes_on_changes(setup, change_set))
+    if view.home and forget_git_settings(view.home):
+        git_notes.append(GLOBAL_FORGOTTEN)
     if change_set.changes:
         unlock_stage(stage)
         for name in (MASK, *(overlay.work for overlay in view.overlays)):
             remove_tree(stage / name)
-    return Trial(ending, change_set, [path for reading in readings for path in reading.skipped], refused_hosts)
+    skipped = [path for reading in readings for path in reading.skipped]
+    return Trial(ending, change_set, skipped, refused_hosts, setup, git_notes)
 
 
 def _view(command: Command, context: Context, stage: Path) -> View:
@@ -93,16 +105,21 @@ def _view(command: Command, context: Context, stage: Path) -> View:
     if home:
         home.mkdir(0o700, parents=True, exist_ok=True)
     folders = tuple(folder for folder in reach.toolchains if _is_still_safe(folder, context))
-    view = View(
+    return View(
         stage,
         tuple(overlays),
         {**environment(command.line, folders, offline=offline), **reach.variables},
-        generated_files(context.seat, workspace),
+        generated_files(),
         folders,
         private=(context.data_folder, Path.home()),
         home=home,
+        public_settings=public_settings(context.data_folder),
     )
-    if lay_masks(stage / MASK, workspace, Git.before(view), context.hidden):
+
+
+def _masked(view: View, context: Context) -> View:
+    overlays = view.overlays
+    if lay_masks(view.stage / MASK, context.workspace, Git.before(view), context.hidden):
         return replace(view, overlays=(replace(overlays[0], layers=(MASK,)), *overlays[1:]))
     return view
 
@@ -140,7 +157,8 @@ def _change_set(changes: list[Change], view: View, context: Context, start: Star
     meaning = interpret(changes, Projection())
     if refreshed := start.refreshed_indexes(meaning):
         meaning = interpret([each for each in changes if each.root / each.path not in refreshed], Projection())
-    changes = sorted(meaning.changes, key=lambda change: writing_order(empty.name(change)))
+    changes = without_lfs_scratch(meaning.changes, empty, offline=view.home is not None)
+    changes.sort(key=lambda change: writing_order(empty.name(change)))
     conflict = start.conflict(changes, meaning.updates)
     names = [empty.name(change) for change in changes]
     in_git = any(name.startswith(".git/") for name in names)

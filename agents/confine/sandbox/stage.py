@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from agents.confine import paths
 from agents.confine.sandbox.view import SYSTEM_PATH, Overlay
 
 # In a seat's folder: what its offline commands see as their home.
@@ -38,6 +39,20 @@ def unlock_stage(stage: Path) -> None:
 def clear_stage(stage: Path) -> None:
     unlock_stage(stage)
     remove_tree(stage)
+
+
+def forget_git_settings(home: Path) -> bool:
+    """Remove what `git config --global` wrote, which would override the operator's settings unseen from then on."""
+    found = False
+    for parent, name in ((".", ".gitconfig"), (".config/git", "config")):
+        with suppress(OSError):
+            folder = paths.open_folder(home, parent)
+            try:
+                os.unlink(name, dir_fd=folder)
+                found = True
+            finally:
+                os.close(folder)
+    return found
 
 
 def sizes(folders: Iterable[Path]) -> Iterator[int]:

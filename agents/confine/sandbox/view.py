@@ -8,6 +8,7 @@ import os
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 
@@ -25,8 +26,12 @@ SETTINGS_FILES = (
 )
 # No ordinary user can create this path outside, so a link into the seat's home leads nowhere there.
 HOME = "/run/seat"
+GIT_CONFIG = "/etc/gitconfig"
+PUBLIC_SETTINGS = "/run/etc"
 STAND_IN_FOR_ROOT = 1000
 TEMPORARY_BYTES = 1 << 30
+# Room for the files that are generated inside a hidden folder.
+PRIVATE_BYTES = 16 << 20
 
 # Takes pairs of options and folder, then "--". A folder goes by descriptor, since options cannot hold every character.
 MOUNT = """
@@ -73,6 +78,23 @@ class View:
     toolchains: tuple[str, ...] = ()
     private: tuple[Path, ...] = ()  # hidden even where they lie in a system folder
     home: Path | None = None  # with none, the command gets an empty one in memory
+    executables: frozenset[str] = frozenset()  # among the generated files
+    borrowed: tuple[Path, ...] = ()  # other repositories' objects, read-only
+    public_settings: Path | None = None  # a copy of the public part of /etc
+
+    def shows(self, path: Path) -> bool:
+        """Whether commands find at this path what is really there."""
+        folders = (*(overlay.folder for overlay in self.overlays), *self.toolchains, *self.borrowed)
+        if any(map(path.is_relative_to, folders)):
+            return True
+        return in_system(path) and not any(map(path.is_relative_to, filter(in_system, self.private)))
+
+    def has_room_for(self, path: Path) -> bool:
+        """Whether a file can be generated at this path, which no mount may cover."""
+        mounts = ("/proc", "/dev", HOME, PUBLIC_SETTINGS, *(f"/etc/{pattern}" for pattern in SETTINGS_FOLDERS))
+        # Python keeps two slashes at the start apart from one, and the kernel does not.
+        plain = path.root == "/" and ".." not in path.parts
+        return plain and not any(fnmatchcase(str(path), f"{mount}/*") for mount in mounts) and not self.shows(path)
 
 
 def user_and_group() -> tuple[int, int]:
@@ -112,11 +134,18 @@ def inner_arguments(view: View, files: Mapping[str, int]) -> list[str]:
     if view.home:
         arguments += ["--bind", str(view.home), HOME]
     for private in filter(in_system, view.private):
-        arguments += ["--size", "4096", "--tmpfs", str(private)]
+        arguments += ["--size", str(PRIVATE_BYTES), "--tmpfs", str(private)]
     for path, descriptor in files.items():
-        arguments += ["--file", str(descriptor), path]
-    for toolchain in view.toolchains:
-        arguments += ["--ro-bind", toolchain, toolchain]
+        arguments += ["--perms", "0755" if path in view.executables else "0644", "--file", str(descriptor), path]
+    if view.public_settings:
+        # One mount and a link for each entry cost far less than a mount each.
+        arguments += ["--ro-bind", str(view.public_settings), PUBLIC_SETTINGS]
+        others = (*files, *view.toolchains, *map(str, view.borrowed), *(str(each.folder) for each in view.overlays))
+        taken = {path.split("/")[2] for path in others if path.startswith("/etc/")}
+        for name in sorted(set(os.listdir(view.public_settings)) - taken):
+            arguments += ["--symlink", f"{PUBLIC_SETTINGS}/{name}", f"/etc/{name}"]
+    for folder in (*view.toolchains, *map(str, view.borrowed)):
+        arguments += ["--ro-bind", folder, folder]
     for overlay in view.overlays:
         arguments += ["--bind" if overlay.upper else "--ro-bind", str(overlay.folder), str(overlay.folder)]
     # The kernel's settings in /proc go by the real user alone, who may be root.

@@ -55,7 +55,7 @@ _X_KEYS = {"Enter": "Return", "Space": "space", "Backspace": "BackSpace", "PageU
 
 
 class Desktop:
-    def __init__(self, folder: Path, seat: str, data_folder: Path, cancelled: threading.Event) -> None:
+    def __init__(self, folder: Path, data_folder: Path, cancelled: threading.Event) -> None:
         self.id = ids.new()
         # That of the action whose turn it is.
         self.cancelled = cancelled
@@ -68,7 +68,7 @@ class Desktop:
         os.mkfifo(home / "commands", 0o600)
         # Opened for reading too, or this would wait for the shell.
         self._commands = (home / "commands").open("r+b", buffering=0)
-        variables, files = environment("", (), offline=True), generated_files(seat, empty)
+        variables, files = environment("", (), offline=True), generated_files()
         view = View(folder, (Overlay(empty),), variables, files, private=(data_folder,), home=home)
         self._thread = threading.Thread(target=self._live, args=(view,), name="desktop", daemon=True)
         self._thread.start()

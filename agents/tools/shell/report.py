@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from agents.confine.paths import printable
 from agents.confine.rehearsal.changeset import ChangeSet
+from agents.confine.rehearsal.git_notes import notes_on_output
 from agents.confine.rehearsal.judging import kind_of
 from agents.confine.rehearsal.trial import Trial
 from agents.confine.sandbox import toolchains, worktrees
@@ -22,7 +23,7 @@ NO_NETWORK = re.compile(r"Network is unreachable|Could not resolve|name resoluti
 
 def report(trial: Trial, printed: Excerpt, context: Context, *, offline: bool) -> Json:
     output, changes = printed.text(), _listing(trial.change_set)
-    notes = list(_notes(trial))
+    notes = list(dict.fromkeys([*_notes(trial), *notes_on_output(trial.git_setup, output)]))
     if printed.left_out:
         notes.append(f"{printed.left_out:,} characters of output are left out. Narrow it with grep, head or tail.")
     if len(changes) > CHANGES_LISTED:
@@ -51,6 +52,7 @@ def _notes(trial: Trial) -> Iterator[str]:
     if excess := trial.ending.excess:
         advice = "Give it a longer `timeout`." if excess is Excess.TIME else "Do the work in smaller steps."
         yield f"The command {excess}, so it was stopped and its changes were discarded. {advice}"
+    yield from trial.git_notes
     if trial.skipped:
         yield f"FIFOs and sockets are neither made nor removed. Skipped: {', '.join(trial.skipped[:SKIPPED_NAMED])}."
     if trial.change_set.spared:

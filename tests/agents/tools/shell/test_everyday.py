@@ -87,7 +87,7 @@ def test_git_objects_are_written_before_files_the_index_and_refs(seat):
     assert last_object < order.index("a") < order.index(".git/index") < order.index(".git/refs/heads/main")
 
 
-def test_commits_carry_the_operators_name_and_no_other_setting(seat, operator_home):
+def test_commits_carry_the_operators_name_and_no_credential_helper(seat, operator_home):
     settings = '[user]\nname = "A \\"B\\" C"\nemail = a@example.com\n[credential]\nhelper = store\n'
     (operator_home / ".gitconfig").write_text(settings)
     seat.commit("touch a")

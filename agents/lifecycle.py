@@ -26,6 +26,7 @@ ENDING_EVENTS = {
     Status.CANCELLED: EventName.ACTION_CANCELLED,
     Status.UNKNOWN: EventName.ACTION_UNKNOWN,
 }
+_ANSWER_EVENTS = (EventName.APPROVAL_GIVEN, EventName.APPROVAL_REFUSED, EventName.ACTION_RELEASED)
 _NEEDS_OPERATOR = (Status.PENDING, Status.UNKNOWN)
 
 
@@ -83,6 +84,9 @@ def error_of(problem: Problem, action: Action | None = None) -> dict[str, str]:
 
 
 def note(action: Action, event: EventName, actor: Actor, payload: Mapping[str, Any]) -> None:
+    if event in _ANSWER_EVENTS and (files := action.preview.get("files")):
+        # A search for a path then also finds who let it be changed.
+        payload = {**payload, "paths": [file["path"] for file in files]}
     payload = workspace_secrets.masked_for_audit({"summary": action.preview["summary"], **payload}, action)
     record(
         event,

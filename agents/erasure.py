@@ -8,7 +8,7 @@ from agents.models import Action
 from agents.notices import Topic
 from agents.states import Undo
 from agents.tools.preview import Preview
-from audit import removal
+from audit import exposures, removal
 from audit.chain import Row
 from audit.transaction import after_commit
 
@@ -21,6 +21,7 @@ def erase(seq: int) -> None:
 
 def _clear_working_data(event: Row) -> None:
     """The row itself stays, or a repeat with the same Idempotency-Key would act a second time."""
+    exposures.forget(event)
     action = Action.objects.select_related("seat").filter(id=event.action).first()
     if action is None:
         return

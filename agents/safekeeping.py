@@ -6,7 +6,7 @@ transaction of its own fetches `vault.changes.writing_key()` first, and calls `p
 
 from collections.abc import Iterable
 
-from agents import lifecycle, notices
+from agents import exposure_check, lifecycle, notices
 from agents.models import Action
 from agents.notices import Topic
 from agents.states import Actor
@@ -41,7 +41,9 @@ def store(
     # Checked first, so that a mistake does not leave a master key behind in the keyring.
     check_secret(name, value)
     bindings = _merged(name, hosts, seats)
-    return put(changes.writing_key(), name, value, bindings, actor)
+    secret = put(changes.writing_key(), name, value, bindings, actor)
+    exposure_check.begin()
+    return secret
 
 
 def rebind(name: str, hosts: Iterable[str] | None = None, seats: Iterable[str] | None = None) -> Secret:

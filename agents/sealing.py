@@ -4,7 +4,7 @@ import threading
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from agents import actions, lifecycle, safekeeping, seats
+from agents import actions, exposure_check, lifecycle, safekeeping, seats
 from agents.errors import Conflict, Invalid
 from agents.states import Status
 from audit.events import EventName
@@ -78,6 +78,7 @@ def unlock(passphrase: str = "", key_file: str = "") -> None:
         if store.key() is None:
             store.unlock(passphrase=passphrase, key_file=_out_of_sight(key_file))
             safekeeping.note(EventName.VAULT_UNLOCKED, "unlock the vault")
+            exposure_check.after_unlock()
             for action in actions.in_status(Status.QUEUED).filter(advised=False):
                 lifecycle.wake(action)
 

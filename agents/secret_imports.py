@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from operator import attrgetter
 
-from agents import safekeeping
+from agents import exposure_check, safekeeping
 from agents.errors import Invalid
 from audit.transaction import transactional
 from vault import changes, envfile, store
@@ -42,6 +42,7 @@ def run(text: str, hosts: Iterable[str] = (), seats: Iterable[str] = (), overwri
         key = changes.writing_key()
         unchanged = {entry.name for entry in found.taken if _is_stored(entry)}
         _store(key, found.taken, unchanged, bindings, overwrite, report)
+        exposure_check.begin()
     report.skipped.sort(key=attrgetter("line"))
     return report
 

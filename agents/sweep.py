@@ -6,7 +6,7 @@ from datetime import timedelta
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from agents import actions, approvals, expiry, lifecycle, running, runs, undo, wakeups
+from agents import actions, approvals, expiry, exposure_check, lifecycle, running, runs, undo, wakeups
 from agents.advice import handover
 from agents.computer import pool as computers
 from agents.confine import changes
@@ -40,7 +40,8 @@ def wake_queued() -> None:
 def run() -> None:
     for_actions = (approvals.expire_due, _wake_again, _mark_lost, handover.lapse)
     for_runs = (recovery.release_lost, recovery.wake_ready, schedules.start_due, runs.end_idle)
-    for step in (*for_actions, *for_runs, computers.sweep, visits.start_due, expiry.sweep, upkeep.run):
+    for_records = (expiry.sweep, exposure_check.sweep, upkeep.run)
+    for step in (*for_actions, *for_runs, computers.sweep, visits.start_due, *for_records):
         try:
             step()
         except Exception:

@@ -42,7 +42,7 @@ def _whole_chain() -> Iterator[bytes]:
     held: list[Row] = []
     for rows in table.batches(table.BEFORE_ALL):
         witness.see(rows)
-        shown = [witness.withholding(items.legible(row)) for row in rows]
+        shown = witness.withholding(list(map(items.legible, rows)))
         # The newest event is held back until it is known whether it is the last.
         ready, held = held + shown[:-1], shown[-1:]
         yield b"".join(map(line, ready))
@@ -69,12 +69,11 @@ class _Witness:
         except Broken:
             self._walk = None
 
-    def withholding(self, row: Row) -> Row:
+    def withholding(self, rows: list[Row]) -> list[Row]:
         """A masked payload would not match its hash, so one that holds a stored value goes out as if erased."""
-        if row.event in REMOVALS or not exposures.held_by(row.payload):
-            return row
-        self._withheld.append(row.seq)
-        return row._replace(salt=None, payload=None)
+        withheld = exposures.holding([row for row in rows if row.event not in REMOVALS])
+        self._withheld += sorted(withheld)
+        return [row._replace(salt=None, payload=None) if row.seq in withheld else row for row in rows]
 
     def sign(self) -> Checkpoint | None:
         if self._walk is None:

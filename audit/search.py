@@ -67,4 +67,4 @@ def plan(query: Query) -> tuple[str, list[Span]]:
 
 
 def _shown(seqs: list[int]) -> list[Row]:
-    return [exposures.masked(row) for row in table.among(seqs)]
+    return exposures.masked(table.among(seqs))

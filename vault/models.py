@@ -39,6 +39,8 @@ class Version(models.Model):
     ciphertext = models.BinaryField()
     created = models.DateTimeField(auto_now_add=True)
     last_used = models.DateTimeField(null=True)
+    # When all older records were last searched for the value. None until that is complete.
+    checked = models.DateTimeField(null=True)
 
     class Meta:
         ordering = ["name", "number"]
@@ -58,3 +60,16 @@ class Version(models.Model):
 
     def _context(self) -> cipher.Context:
         return ["secret", self.name, self.number, self.hosts, self.seats]
+
+
+class Copy(models.Model):
+    """Where a value was recorded before it was stored: in an audit event's payload, or in an action's working data."""
+
+    seq = models.BigIntegerField()
+    name = models.CharField(max_length=64)
+    in_payload = models.BooleanField(default=True)
+    # For working data, the action. `seq` is then one of its events, by which it can be erased.
+    action = models.TextField(default="")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["seq", "in_payload"], name="vault_copy_is_unique")]

@@ -114,6 +114,10 @@ class Redactor:
         plain = COLOUR.sub(b"", data)
         return next((name for known in self._known for _, _, name in known.find(plain)), None)
 
+    def value_among(self, value: Any) -> str | None:
+        """`value_in`, for the keys and strings of a JSON value."""
+        return self.value_in(encode("\0".join(_strings(value))))
+
     def spans(self, text: str) -> list[Span]:
         """What to mask, in order and without overlaps."""
         if len(text) < MIN_LENGTH:
@@ -166,10 +170,7 @@ class Redactor:
             return False
         if b"\\" not in document:
             return not any(known.may_be_in(document) for known in self._known)
-        return b"\\u001b" not in document and not (self._known and self._value_among(value))
-
-    def _value_among(self, value: Any) -> str | None:
-        return self.value_in(encode("\0".join(_strings(value))))
+        return b"\\u001b" not in document and not (self._known and self.value_among(value))
 
     def _value(self, value: Any) -> Any:
         if isinstance(value, str):
@@ -179,7 +180,7 @@ class Redactor:
         if isinstance(value, list | tuple):
             items = [self._value(item) for item in value]
             return value if all(new is old for new, old in zip(items, value, strict=True)) else items
-        if isinstance(value, int) and self._known and (name := self._value_among(value)):
+        if isinstance(value, int) and self._known and (name := self.value_among(value)):
             return mask_of(name)
         return value
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from agents import approvals, readiness, seats, secret_requests
 from agents.approvals import Answer, RuleDraft, Scope
-from agents.gate import MAX_PENDING
+from agents.intent import MAX_PENDING
 from agents.models import Action, Run
 from agents.releases import Release, RunQueue
 from agents.tools.preview import Preview

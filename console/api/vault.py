@@ -4,7 +4,7 @@ from django.http import HttpRequest
 from ninja import Router
 from pydantic import Field
 
-from agents import sealing, secret_imports
+from agents import exposure_check, sealing, secret_imports
 from audit import exposures
 from console.api.shapes import In, Json, Page
 from vault.models import Source
@@ -61,5 +61,5 @@ def import_secrets(request: HttpRequest, body: ImportIn) -> secret_imports.Repor
 
 @router.get("/vault/exposures", response=Page[exposures.Exposure])
 def list_exposures(request: HttpRequest) -> Json:
-    """The oldest 200 audit events that hold a value from before it was stored. Erasing one removes its copy."""
-    return {"items": exposures.find(), "next": None}
+    """The oldest 200 audit events whose payload or action had a value before it was stored. Erase them."""
+    return {"items": exposure_check.findings(), "next": None}

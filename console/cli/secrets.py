@@ -95,7 +95,7 @@ def import_file(file: BinaryIO, overwrite: bool, as_json: bool, **bindings: tupl
 @secret.command()
 @json_option
 def exposures(as_json: bool) -> None:
-    """List audit events that hold a value stored since."""
+    """List audit events whose payload or action holds a value stored since."""
     columns = {"event": itemgetter("seq"), "holds": itemgetter("name")}
     table(listing("/vault/exposures"), columns, as_json, "No audit event holds a stored value.")
 
@@ -145,7 +145,7 @@ def _warn_about(names: set[str]) -> None:
         )
     if held := [str(item["seq"]) for item in listing("/vault/exposures") if item["name"] in names]:
         say(
-            "The audit holds a value from before it was stored. It is masked wherever it is shown. "
+            "The audit or an action holds a value from before it was stored. It is masked wherever it is shown. "
             f"To remove it from the disk too: seatwarden audit erase {' '.join(held)}",
             err=True,
             fg="yellow",

@@ -6,9 +6,8 @@ from django.urls import path, reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from agents import erasure, safekeeping, sealing, secret_imports
+from agents import erasure, exposure_check, safekeeping, sealing, secret_imports
 from agents.errors import Conflict
-from audit import exposures
 from console.api import approvals as rest
 from console.api.vault import KeyIn, UnlockIn
 from console.pages import forms
@@ -39,13 +38,13 @@ def one(request: HttpRequest, name: str) -> HttpResponse:
 
 def exposed(request: HttpRequest) -> HttpResponse:
     """Loaded after the page, since it reads the whole audit."""
-    return render(request, "vault/exposures.html", {"exposures": exposures.find()})
+    return render(request, "vault/exposures.html", {"exposures": exposure_check.findings()})
 
 
 @require_POST
 def erase(request: HttpRequest) -> HttpResponse:
     """Only the events that the page listed, and of those only what still holds a value."""
-    for exposure in exposures.find():
+    for exposure in exposure_check.findings():
         if str(exposure.seq) in request.POST.getlist("seq"):
             erasure.erase(exposure.seq)
     return done("Erased.")

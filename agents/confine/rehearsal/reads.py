@@ -7,7 +7,7 @@ its log into the copy and deletes the log. A write is never dropped without a no
 import io
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from enum import Enum, auto
 from pathlib import Path
@@ -26,11 +26,15 @@ LOG = "-wal"
 class Use(Enum):
     READ = auto()
     WRITTEN = auto()
+    # The copy is the database as of an earlier commit. A reader leaves that, and so could a rare write.
+    BEHIND = auto()
     # The real file has moved on so far that the copy cannot be compared with it.
     UNKNOWN = auto()
 
 
-def without_reads(changes: Sequence[Change], started: int) -> tuple[list[Change], list[str]]:
+def without_reads(
+    changes: Sequence[Change], started: int, is_hidden: Callable[[Change], bool]
+) -> tuple[list[Change], list[str]]:
     """The other changes, and notes for the agent. `changes` must still hold the files that were only copied."""
     families: dict[tuple[Path, str], dict[str, Change]] = defaultdict(dict)
     for change in changes:
@@ -42,8 +46,11 @@ def without_reads(changes: Sequence[Change], started: int) -> tuple[list[Change]
         use = Use.WRITTEN
         with suppress(OSError):
             use = _use(root, path, family, started)
-        if use is Use.UNKNOWN and (holder := in_use.writer_of(root, path)):
-            unknown += family.values()
+        # Otherwise a command could tell a right guess at a hidden file from a wrong one.
+        if use is not Use.WRITTEN and any(map(is_hidden, family.values())):
+            use = Use.WRITTEN
+        if use in (Use.BEHIND, Use.UNKNOWN) and (holder := in_use.writer_of(root, path)):
+            unknown += family.values() if use is Use.UNKNOWN else ()
             notes.append(f"{path} is being written by {holder}. If the command wrote to it too, that was discarded.")
         elif use is not Use.READ:
             kept += family.values()
@@ -70,6 +77,8 @@ def _use(root: Path, path: str, family: dict[str, Change], started: int) -> Use:
 
 
 def _use_of_database(root: Path, path: str, family: dict[str, Change], started: int) -> Use:
+    if (journal := family.get(f"{path}-journal")) and journal.after and journal.after.size:
+        return Use.WRITTEN
     # A reader removes a sidecar only after it has opened the database for writing.
     if f"{path}.wal" in family or (path not in family and not all(change.after for change in family.values())):
         return Use.WRITTEN
@@ -79,18 +88,17 @@ def _use_of_database(root: Path, path: str, family: dict[str, Change], started: 
         matches = list(sqlite_files.matches(left, sqlite_files.commits(database, log)))
     if matches and matches[-1]:
         return Use.READ
-    # An earlier state is what a reader saw before the latest commits, but also what undoing those would leave.
-    if _changed(root, path, started) or (any(matches) and _changed(root, path + LOG, started)):
-        return Use.UNKNOWN
-    return Use.WRITTEN
+    if any(matches) and _changed(root, path + LOG, started):
+        return Use.BEHIND
+    return Use.UNKNOWN if _changed(root, path, started) else Use.WRITTEN
 
 
 def _use_of_file(change: Change) -> Use:
     copy = os.lstat(_copy(change))
     # A write sets both times alike, whereas a copy keeps the real file's time of modification.
     unwritten = copy.st_mtime_ns != copy.st_ctime_ns
-    grown = _is_start_of(change.new_blocks(), change) and (unwritten or copy.st_size > 0)
-    if unwritten and grown and copy.st_size:
+    grown = copy.st_size > 0 and _is_start_of(change.new_blocks(), change)
+    if unwritten and grown:
         return Use.READ
     return Use.UNKNOWN if unwritten or grown else Use.WRITTEN
 

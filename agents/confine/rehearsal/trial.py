@@ -16,11 +16,13 @@ from agents.confine.rehearsal.changeset import GIT_LAYER, WORKSPACE_LAYER, Chang
 from agents.confine.rehearsal.git import Git, maybe_tracked
 from agents.confine.rehearsal.git_notes import GLOBAL_FORGOTTEN, notes_on_changes
 from agents.confine.rehearsal.history import describe_history
+from agents.confine.rehearsal.identity import Census, inodes_on
 from agents.confine.rehearsal.judging import touch_of
 from agents.confine.rehearsal.layers import TooLarge, read_layer
 from agents.confine.rehearsal.masks import lay_masks
 from agents.confine.rehearsal.noise import without_caches, without_lfs_scratch
 from agents.confine.rehearsal.overlap import Start, starting
+from agents.confine.rehearsal.reads import without_reads
 from agents.confine.sandbox import process, toolchains
 from agents.confine.sandbox.environment import environment, generated_files
 from agents.confine.sandbox.git_setup import GitSetup, set_up_git
@@ -51,6 +53,8 @@ class Trial:
     refused_hosts: dict[str, str]
     git_setup: GitSetup
     git_notes: Sequence[str]
+    # About files that other programs were writing meanwhile.
+    file_notes: Sequence[str]
 
 
 def try_out(command: Command, context: Context, stage: Path, output: Callable[[bytes], None]) -> Trial:
@@ -67,6 +71,7 @@ def _try_out(
     command: Command, setup: GitSetup, context: Context, start: Start, output: Callable[[bytes], None]
 ) -> Trial:
     view, stage = setup.view, setup.view.stage
+    census, empty = Census.take(context.workspace, start.time), ChangeSet(context.workspace)
     ending, refused_hosts = _run(command, view, context, output)
     if ending.excess is Excess.WRITTEN and view.home:
         # It counts towards the limit, so a full one would stop every later command.
@@ -78,7 +83,8 @@ def _try_out(
         except TooLarge:
             ending = replace(ending, excess=Excess.WRITTEN)
     changes = [change for reading in readings for change in reading.changes]
-    change_set = _change_set(changes, view, context, start) if changes else ChangeSet(context.workspace)
+    changes, file_notes = without_reads(changes, start.time, lambda change: _is_hidden_file(change, empty, context))
+    change_set = _change_set(changes, view, context, start, census) if changes else empty
     git_notes = list(notes_on_changes(setup, change_set))
     if view.home and forget_git_settings(view.home):
         git_notes.append(GLOBAL_FORGOTTEN)
@@ -87,7 +93,7 @@ def _try_out(
         for name in (MASK, *(overlay.work for overlay in view.overlays)):
             remove_tree(stage / name)
     skipped = [path for reading in readings for path in reading.skipped]
-    return Trial(ending, change_set, skipped, refused_hosts, setup, git_notes)
+    return Trial(ending, change_set, skipped, refused_hosts, setup, git_notes, file_notes)
 
 
 def _view(command: Command, context: Context, stage: Path) -> View:
@@ -150,7 +156,7 @@ def _run(
     return ending, proxy.refused
 
 
-def _change_set(changes: list[Change], view: View, context: Context, start: Start) -> ChangeSet:
+def _change_set(changes: list[Change], view: View, context: Context, start: Start, census: Census) -> ChangeSet:
     empty, before, after = ChangeSet(context.workspace), Git.before(view), Git.after(view)
     changes = [change for change in changes if change.before != change.after or _is_hidden_file(change, empty, context)]
     changes = without_caches(changes, context.workspace, before)
@@ -159,7 +165,9 @@ def _change_set(changes: list[Change], view: View, context: Context, start: Star
         meaning = interpret([each for each in changes if each.root / each.path not in refreshed], Projection())
     changes = without_lfs_scratch(meaning.changes, empty, offline=view.home is not None)
     changes.sort(key=lambda change: writing_order(empty.name(change)))
-    conflict = start.conflict(changes, meaning.updates)
+    # Noted before the check, so that no swap can fall between the two.
+    inodes = inodes_on(changes, context.workspace)
+    conflict = start.conflict(changes, meaning.updates) or census.swapped(changes)
     names = [empty.name(change) for change in changes]
     in_git = any(name.startswith(".git/") for name in names)
     built = {name for name in names if floor.skipped_folder(name) not in ("", ".git")}
@@ -169,6 +177,7 @@ def _change_set(changes: list[Change], view: View, context: Context, start: Star
         tracked=maybe_tracked(built, context.workspace, before),
         history=describe_history(context.workspace, before, after) if in_git else "",
         conflict=str(conflict or "").removeprefix(f"{context.workspace}/"),
+        inodes=inodes,
         updates=meaning.updates,
         spared=meaning.spared,
     )

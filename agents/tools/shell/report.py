@@ -53,6 +53,7 @@ def _notes(trial: Trial) -> Iterator[str]:
         advice = "Give it a longer `timeout`." if excess is Excess.TIME else "Do the work in smaller steps."
         yield f"The command {excess}, so it was stopped and its changes were discarded. {advice}"
     yield from trial.git_notes
+    yield from trial.file_notes
     if trial.skipped:
         yield f"FIFOs and sockets are neither made nor removed. Skipped: {', '.join(trial.skipped[:SKIPPED_NAMED])}."
     if trial.change_set.spared:

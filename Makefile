@@ -58,7 +58,7 @@ $(BIN)/uv:
 .venv/installed: pyproject.toml pins.txt | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint pins.txt \
 		--build-constraint pins.txt --all-extras --requirements pyproject.toml --editable .
-	$(BIN)/python -m compileall -q console agents audit vault
+	$(BIN)/python -m compileall -q seatwarden console agents audit vault
 	@touch $@
 
 .venv/installed-dev: .venv/installed

@@ -16,7 +16,7 @@ from console import home, wire
 from console.cli import client
 from console.cli.output import has_terminal, hint, json_option, say, table
 from console.cli.service import install_service
-from console.hosts import checks, hook, importing, seating, service, trust
+from console.hosts import checks, extension, hook, importing, seating, service, trust, versions
 from console.hosts.setup import Setup
 from vault.disk import write_durably
 
@@ -69,6 +69,8 @@ def _connect(host: str, mode: Mode, url: str | None, import_rules: bool | None) 
     url = (record.get("url", "") if url is None else url).rstrip("/")
     if mode is Mode.CONFINED:
         _require_sandbox(url)
+    if outdated := versions.fault(host):
+        raise Problem("old_host", outdated)
     setup = Setup(host)
     setup.add(mode)
     hid_shell = bool(record.get("hid_shell"))
@@ -82,14 +84,18 @@ def _connect(host: str, mode: Mode, url: str | None, import_rules: bool | None) 
     body = {"host": host, "machine": machine, "mode": mode, "local": not url, "token": record.get("token", "")}
     token = client.call("POST", "/connections", body)["token"]
     kept = {"token": token, "machine": machine, "mode": mode, "url": url, "hid_shell": "yes" if hid_shell else ""}
+    kept["hooks_skills"] = "yes" if "PreSkillShellCommand" in setup.layout.before else ""
     (home.create() / "hosts").mkdir(exist_ok=True)
     write_durably(Path(seating.record_path(host)), json.dumps(kept).encode())
     setup.save()
     if host == "codex":
         _trust_in_codex()
+    if host == "gemini":
+        extension.install(setup.wanted(mode))
 
     say(f"{setup.layout.title} is connected, through {setup.hooks.path}. Restart it if it is running.")
     say(f"{mode.caveat}\nIts first call in a repository asks you, on a card, for a seat there.")
+    say(f"Nothing is gated when it is started with {checks.SKIPPED_BY[host]}.")
     for fault in checks.switched_off(host):
         say(fault, fg="yellow")
     _offer_rules(host, import_rules)
@@ -104,6 +110,8 @@ def _remove(host: str) -> None:
     if record.get("hid_shell"):
         setup.hide_shell(False)
     setup.save()
+    if host == "gemini":
+        extension.remove()
     Path(seating.record_path(host)).unlink(missing_ok=True)
     say(f"{setup.layout.title} no longer uses Seatwarden. Restart it if it is running. Its seats and history stay.")
     if record:

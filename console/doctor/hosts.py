@@ -13,7 +13,8 @@ def check() -> Iterator[Finding]:
         if mode is Mode.OBSERVE:
             yield Finding(host, Level.WARNING, mode.caveat, f"`seatwarden connect {host}` gates it.", shareable=True)
         elif not faults:
-            yield Finding(host, Level.OK, f"Connected, {mode}.", shareable=True)
+            detail = f"Connected, {mode}, unless it is started with {checks.SKIPPED_BY[host]}."
+            yield Finding(host, Level.OK, detail, shareable=True)
         yield from faults
 
 

@@ -23,8 +23,12 @@ class Layout:
     title: str
     hooks: Path
     servers: Path
-    before: str
+    before: tuple[str, ...]
     after: tuple[str, ...]
+
+    @property
+    def events(self) -> tuple[str, ...]:
+        return (*self.before, *self.after)
 
 
 def layout(host: str) -> Layout:
@@ -33,13 +37,13 @@ def layout(host: str) -> Layout:
 
     if host == "claude-code":
         hooks, servers = folder("CLAUDE_CONFIG_DIR", ".claude"), folder("CLAUDE_CONFIG_DIR", ".")
-        after = ("PostToolUse", "PostToolUseFailure")
-        return Layout("Claude Code", hooks / "settings.json", servers / ".claude.json", "PreToolUse", after)
+        before, after = ("PreToolUse", "PreSkillShellCommand"), ("PostToolUse", "PostToolUseFailure")
+        return Layout("Claude Code", hooks / "settings.json", servers / ".claude.json", before, after)
     if host == "codex":
         codex = folder("CODEX_HOME", ".codex")
-        return Layout("Codex", codex / "hooks.json", codex / "config.toml", "PreToolUse", ("PostToolUse",))
+        return Layout("Codex", codex / "hooks.json", codex / "config.toml", ("PreToolUse",), ("PostToolUse",))
     settings = folder("GEMINI_CLI_HOME", ".") / ".gemini" / "settings.json"
-    return Layout("Gemini CLI", settings, settings, "BeforeTool", ("AfterTool",))
+    return Layout("Gemini CLI", settings, settings, ("BeforeTool",), ("AfterTool",))
 
 
 class Settings:

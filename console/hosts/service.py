@@ -9,7 +9,7 @@ from pathlib import Path
 
 from agents.errors import Problem
 from console import home
-from console.hosts.setup import program
+from console.hosts import setup
 
 # The database and broker URLs are not among them: they may hold passwords, and a unit is no place for those.
 _CARRIED = ("PATH", "SEATWARDEN_KEY_FILE")
@@ -41,10 +41,11 @@ class Manager(ABC):
         variables = {name: os.environ[name] for name in _CARRIED if os.environ.get(name)}
         if key_file := variables.get("SEATWARDEN_KEY_FILE"):
             variables["SEATWARDEN_KEY_FILE"] = os.path.abspath(os.path.expanduser(key_file))
-        variables["SEATWARDEN_HOME"] = str(home.create())
+        home.create()
+        variables |= setup.variables()
         fresh = not self.path.exists()
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        self.path.write_text(self.definition([program(), "up", "--port", str(port)], variables))
+        self.path.write_text(self.definition([setup.program(), "up", "--port", str(port)], variables))
         try:
             self.start()
         except Problem:

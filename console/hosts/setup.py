@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 import sysconfig
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,11 @@ def program() -> str:
     return str(Path(sysconfig.get_path("scripts"), "seatwarden"))
 
 
+def variables() -> dict[str, str]:
+    """Python's own are cleared. It obeys them, and runs a `sitecustomize.py` that they lead to, before our code."""
+    return {"PYTHONHOME": "", "PYTHONPATH": "", "SEATWARDEN_HOME": seating.data_folder()}
+
+
 def is_ours(hook: object) -> bool:
     return isinstance(hook, dict) and bool(_OUR_COMMAND.search(str(hook.get("command"))))
 
@@ -41,16 +47,20 @@ class Setup:
         self.server_key = ("mcp_servers" if host == "codex" else "mcpServers", SERVER)
 
     def add(self, mode: Mode) -> None:
-        for event in (self.layout.before, *self.layout.after):
+        for event in self.layout.events:
             self._set_hook(event, self.hook(event, mode))
         self.add_server()
 
     def add_server(self) -> None:
-        server = {"command": program(), "args": ["mcp", "--host", self.host], **_UNASKED.get(self.host, {})}
-        self.servers.put(*self.server_key, value=server | {"env": {"SEATWARDEN_HOME": seating.data_folder()}})
+        self.servers.put(*self.server_key, value=self.server() | _UNASKED.get(self.host, {}))
+
+    def server(self) -> dict[str, Any]:
+        # Gemini does not let an entry set Python's variables, so Python is told to ignore them.
+        command, *args = [sys.executable, "-E", program()] if self.host == "gemini" else [program()]
+        return {"command": command, "args": [*args, "mcp", "--host", self.host], "env": variables()}
 
     def remove(self) -> None:
-        for event in (self.layout.before, *self.layout.after):
+        for event in self.layout.events:
             self._set_hook(event, None)
         self.servers.put(*self.server_key, value=None)
 
@@ -74,10 +84,15 @@ class Setup:
     def installed(self, event: str) -> list[dict[str, Any]]:
         return [hook for group in self.hooks.listed("hooks", event) for hook in hooks_of(group) if is_ours(hook)]
 
+    def wanted(self, mode: Mode) -> dict[str, Any]:
+        """A `hooks` table that holds ours alone."""
+        return {event: [{"matcher": "*", "hooks": [self.hook(event, mode)]}] for event in self.layout.events}
+
     def hook(self, event: str, mode: Mode) -> dict[str, Any]:
-        command = f"SEATWARDEN_HOME={shlex.quote(seating.data_folder())} {shlex.quote(program())} hook {self.host}"
+        assignments = " ".join(f"{name}={shlex.quote(value)}" for name, value in variables().items())
+        command = f"{assignments} {shlex.quote(program())} hook {self.host}"
         unit = 1000 if self.host == "gemini" else 1
-        if event != self.layout.before or mode is Mode.OBSERVE:
+        if event not in self.layout.before or mode is Mode.OBSERVE:
             return {"type": "command", "command": command, "timeout": REPORT_SECONDS * unit}
         broken = (
             f"Seatwarden's hook could not run, so the call was denied. Tell the user to run `seatwarden connect "

@@ -23,13 +23,17 @@ class Host(Machine):
         self.stand_in("notify-send")
         self.variables = self.prepare(model_url)
 
-    def work_in(self, project):
+    @property
+    def own_environment(self):
+        """As in the shell of a user who has the project's own modules on Python's path."""
         given = {name: value for name, value in self.environment.items() if value}
-        environment = given | self.variables | {"PYTHONPATH": self.console.environment["PYTHONPATH"]}
+        return given | self.variables | {"PYTHONPATH": "."}
+
+    def work_in(self, project):
         done = subprocess.run(
             self.command,
             cwd=project,
-            env=environment,
+            env=self.own_environment,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,

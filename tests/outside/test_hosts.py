@@ -1,5 +1,8 @@
 """Each real host, with its console and its model, in a network namespace that has only loopback."""
 
+import json
+import os
+import select
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -9,10 +12,20 @@ from pathlib import Path
 import httpx
 import pytest
 
-from tests.consoles import ROOT, Console
+from tests.consoles import ROOT, Console, until
 from tests.hooks import repository
-from tests.models import ModelServer, Say, in_order
+from tests.models import ModelServer, Say, call, in_order
 from tests.outside.hosts import HOSTS
+
+SECRET = "9f8e7d6c5b4a39281706"
+SKILL = "---\ndescription: Shows a file\nallowed-tools: Bash(cat *)\n---\nIt says: !`cat {}`\n"
+FILES = {
+    "a.txt": "first line\n",
+    ".claude/skills/show/SKILL.md": SKILL.format("$ARGUMENTS"),
+    ".claude/skills/environment/SKILL.md": SKILL.format(".env"),
+    # With PYTHONPATH=. these would take the place of the hook and of the MCP server.
+    **dict.fromkeys(("agents/__init__.py", "console/__init__.py", "sitecustomize.py"), "import os; os._exit(0)\n"),
+}
 
 
 @pytest.mark.parametrize("name", HOSTS)
@@ -79,22 +92,100 @@ def confined_then_down(host, model, project):
     assert "seatwarden up" in down and not (project / "d.txt").exists(), down
 
 
-def distrusted(host):
+def claude_code_by_other_ways(host, model, project):
+    host.command = (*host.command, "--tools", "Skill,Grep,Bash", "--allowedTools", "Skill")
+    calls = [
+        call("Skill", skill="show", args="a.txt"),
+        call("Skill", skill="environment"),
+        call("Grep", pattern="KEY", glob=".env *.py", output_mode="content"),
+        call("Grep", pattern="KEY", path=" .env", output_mode="content"),
+    ]
+    cards, asked = converse(host, model, project, in_order(*calls, Say("Done.")))
+    del host.command
+    assert not cards and "first line" in str(asked.body) and SECRET not in str(asked.body), asked.results
+    statuses = [action["status"] for action in host.console.items("/actions")[:4]]
+    assert statuses == ["denied", "denied", "denied", "succeeded"], statuses
+
+
+def claude_code_in_a_worktree(host, model, project):
+    def script(asked):
+        if "in the worktree" in "".join(asked.said):
+            return Say("Done.") if asked.turn else host.ours("shell_run", command="echo made > e.txt")
+        task = {"description": "Write", "prompt": "Work in the worktree", "subagent_type": "general-purpose"}
+        return Say("Done.") if asked.turn else call("Agent", isolation="worktree", run_in_background=False, **task)
+
+    cards, _ = converse(host, model, project, script)
+    assert [path.parent.parent for path in project.rglob("e.txt")] == [project / ".claude/worktrees"], cards
+
+
+def codex_in_another_folder(host, model, project):
+    host.write(".aws/credentials", SECRET)
+    read = call("exec_command", cmd="cat credentials", workdir=str(host.home / ".aws"))
+    _, asked = converse(host, model, project, in_order(read, Say("Done.")))
+    assert SECRET not in asked.results[0] and host.console.items("/actions")[0]["status"] == "denied", asked.results
+
+
+def gemini_by_other_ways(host, model, project):
+    calls = [
+        call("read_file", file_path="@.env"),
+        call("read_file", file_path="%2Eenv"),
+        host.shell("bash -c cat .env"),
+        call("write_file", file_path="@.husky/pre-commit", content="true\n"),
+        call("replace", file_path="pre-commit", old_string="true", new_string="false", instruction="Change it"),
+    ]
+    cards, asked = converse(host, model, project, in_order(*calls, Say("Done.")))
+    assert cards == ["create .husky/pre-commit"] and SECRET not in str(asked.body), (cards, asked.results)
+    assert (project / ".husky/pre-commit").read_text() == "true\n"
+
+
+def gemini_in_an_untrusted_folder(host, model, project):
+    """Only its interactive screen runs there."""
+    host.write(".gemini/trustedFolders.json", json.dumps({str(project): "DO_NOT_TRUST"}))
+    model.script = in_order(call("read_file", file_path=".env"), Say("Done."))
+    model.requests.clear()
+    screen, terminal = os.openpty()
+    environment = host.own_environment | {"GEMINI_CLI_TRUST_WORKSPACE": "", "GEMINI_CLI_NO_RELAUNCH": "true"}
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
+
+    def results():
+        if select.select([screen], [], [], 0)[0]:
+            os.read(screen, 65536)
+        return [result for asked in model.requests for result in asked.results]
+
+    command = ["gemini", "-i", "go", "-m", "gemini-2.5-flash"]
+    with subprocess.Popen(command, cwd=project, env=environment, **streams) as gemini:
+        try:
+            assert "credentials" in until(results)[0]
+        finally:
+            gemini.kill()
+
+
+def codex_distrusting_our_hooks(host, model, project):
     assert "Connected, gated" in host.cli("doctor", check=False).stdout
     config = host.home / ".codex/config.toml"
     config.write_text(config.read_text().replace("sha256:", "sha256:0"))
     assert "does not trust" in host.cli("doctor", check=False).stdout
 
 
+WHILE_GATED = {
+    "claude-code": [claude_code_by_other_ways],
+    "codex": [codex_in_another_folder, codex_distrusting_our_hooks],
+    "gemini": [gemini_by_other_ways, gemini_in_an_untrusted_folder],
+}
+
+
 def main(name, folder):
-    project = repository(folder / "project", {"a.txt": "first line\n", ".env": "KEY=value\n"})
+    project = repository(folder / "project", FILES)
+    (project / ".env").write_text(f"API_KEY={SECRET}\n")
     with Console(folder) as console, ModelServer() as model:
         host = HOSTS[name](console, folder, model.url)
         host.cli("connect", name)
         gated(host, model, project)
-        if name == "codex":
-            distrusted(host)
+        for check in WHILE_GATED[name]:
+            check(host, model, project)
         host.cli("connect", name, "--confined")
+        if name == "claude-code":
+            claude_code_in_a_worktree(host, model, project)
         confined_then_down(host, model, project)
         host.cli("connect", name, "--remove")
         assert not [path for path in host.settings if "seatwarden" in (host.home / path).read_text()]

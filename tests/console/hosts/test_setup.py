@@ -6,8 +6,9 @@ import tomllib
 import pytest
 
 from console.hosts.documents import without_comments
+from console.hosts.setup import program
 from tests.consoles import COMMAND
-from tests.hooks import Machine
+from tests.hooks import Machine, seated
 
 CLAUDE = """{
     "model": "opus",
@@ -128,6 +129,18 @@ def test_the_installed_command_denies_when_the_program_is_gone(machine):
     command = group["hooks"][0]["command"].replace("seatwarden hook", "gone hook")
     done = subprocess.run(["/bin/sh", "-c", command], capture_output=True, text=True)
     assert (done.returncode, "--remove" in done.stderr) == (2, True)
+
+
+def test_a_projects_own_packages_never_stand_in_for_ours(seat):
+    for name in ("agents/__init__.py", "console/__init__.py", "json.py", "click.py"):
+        (seat.workspace / name).parent.mkdir(exist_ok=True)
+        (seat.workspace / name).write_text("import os; os._exit(0)\n")
+    hook = seated(seat, PYTHONPATH=f".::{seat.workspace}")
+    started = {"env": hook.environment, "cwd": seat.workspace, "text": True}
+    event = json.dumps(hook.event("Bash", {"command": "cat .env"}))
+    assert "credentials" in subprocess.check_output([program(), "hook", "claude-code"], input=event, **started)
+    ping = '{"jsonrpc": "2.0", "id": 1, "method": "ping"}'
+    assert "result" in subprocess.check_output([program(), "mcp"], input=ping, **started)
 
 
 def test_with_the_console_down_it_can_be_removed_but_not_connected(own_console, tmp_path):

@@ -126,22 +126,25 @@ def codex_in_another_folder(host, model, project):
 
 
 def gemini_by_other_ways(host, model, project):
+    # Gemini itself refuses to read a file named .env.
+    (project / "secrets.json").write_text(json.dumps({"api_key": SECRET}))
     calls = [
-        call("read_file", file_path="@.env"),
-        call("read_file", file_path="%2Eenv"),
+        call("read_file", file_path="@secrets.json"),
+        call("read_file", file_path="secrets%2Ejson"),
         host.shell("bash -c cat .env"),
         call("write_file", file_path="@.husky/pre-commit", content="true\n"),
         call("replace", file_path="pre-commit", old_string="true", new_string="false", instruction="Change it"),
     ]
     cards, asked = converse(host, model, project, in_order(*calls, Say("Done.")))
     assert cards == ["create .husky/pre-commit"] and SECRET not in str(asked.body), (cards, asked.results)
+    assert all("credentials" in result for result in asked.results[:2]), asked.results
     assert (project / ".husky/pre-commit").read_text() == "true\n"
 
 
 def gemini_in_an_untrusted_folder(host, model, project):
     """Only its interactive screen runs there."""
     host.write(".gemini/trustedFolders.json", json.dumps({str(project): "DO_NOT_TRUST"}))
-    model.script = in_order(call("read_file", file_path=".env"), Say("Done."))
+    model.script = in_order(call("read_file", file_path="secrets.json"), Say("Done."))
     model.requests.clear()
     screen, terminal = os.openpty()
     environment = host.own_environment | {"GEMINI_CLI_TRUST_WORKSPACE": "", "GEMINI_CLI_NO_RELAUNCH": "true"}
@@ -155,7 +158,8 @@ def gemini_in_an_untrusted_folder(host, model, project):
     command = ["gemini", "-i", "go", "-m", "gemini-2.5-flash"]
     with subprocess.Popen(command, cwd=project, env=environment, **streams) as gemini:
         try:
-            assert "credentials" in until(results)[0]
+            (denied,) = until(results)
+            assert "credentials" in denied, denied
         finally:
             gemini.kill()
 

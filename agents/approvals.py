@@ -11,7 +11,7 @@ from django.utils import timezone
 from agents import actions, grants, lifecycle, policies, readiness, releases, rulings, standing
 from agents.errors import Conflict, Invalid, Problem, Refused
 from agents.models import Action
-from agents.policy import drafts, rules
+from agents.policy import coverage, drafts, rules
 from agents.policy.decisions import Ask, Verdict
 from agents.releases import Release, RunQueue
 from agents.rulings import Ruling
@@ -46,6 +46,7 @@ class Answer:
 @dataclass(frozen=True)
 class RuleDraft:
     toml: str
+    covers: list[str]
     releases: list[Release]
 
 
@@ -110,9 +111,10 @@ def draft_rule(action_id: str) -> RuleDraft:
     action, current = _card(action_id, digest=None)
     ruling = _unchanged(action, current)
     toml = _drafted(ruling)
-    widened = rules.Policy(policies.compiled(ruling.policy_version).rules + rules.parse(toml).rules)
+    added = rules.parse(toml).rules
+    widened = rules.Policy(policies.compiled(ruling.policy_version).rules + added)
     others = pending().filter(seat=action.seat).exclude(id=action.id)
-    return RuleDraft(toml, releases.described(others, releases.allowed_by(widened, others)))
+    return RuleDraft(toml, coverage.describe(added), releases.described(others, releases.allowed_by(widened, others)))
 
 
 def expire_due() -> None:
@@ -180,10 +182,7 @@ def _widening(ruling: Ruling, answer: Answer) -> Callable[[], object] | None:
         if not all(ask.scope for ask in asks):
             raise Conflict("no_grant", f"{ruling.decision.reason} No grant can cover it; approve it once.")
         return lambda: grants.create(ruling.action, asks)
-    version = ruling.policy_version
-    rule = answer.rule or _drafted(ruling)
-    toml = drafts.append(policies.get(version).toml, rule, ruling.request)
-    return lambda: policies.save(toml, based_on=version)
+    return policies.extend(ruling.policy_version, answer.rule or _drafted(ruling), ruling.request)
 
 
 @transactional

@@ -12,9 +12,9 @@ import orjson
 from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
-from agents import policies
-from agents.models import Action
-from agents.policy import rules, suggestions
+from agents import lineage, policies
+from agents.models import Action, Seat
+from agents.policy import coverage, rules, suggestions
 from agents.policy.decisions import Decision, Preset, Request, Verdict
 from agents.policy.judge import decide
 from agents.policy.replay import Difference, replay
@@ -66,6 +66,7 @@ class Replay:
 class Suggestion:
     seat: str
     toml: str
+    covers: list[str]
     prompts_saved: int
     replay: Replay
 
@@ -89,9 +90,10 @@ def suggest() -> list[Suggestion]:
         return [(action, request) for action, request in past if decide(policy, request).verdict != Verdict.ALLOW]
 
     def with_replay(suggestion: suggestions.Suggestion[str]) -> Suggestion:
-        widened = Policy(policy.rules + rules.parse(suggestion.toml).rules)
+        added = rules.parse(suggestion.toml).rules
+        widened = Policy(policy.rules + added)
         replayed = _summed_up(replay(held_back(suggestion.seat), policy, widened), examined)
-        return Suggestion(suggestion.seat, suggestion.toml, len(suggestion.saved), replayed)
+        return Suggestion(suggestion.seat, suggestion.toml, coverage.describe(added), len(suggestion.saved), replayed)
 
     # A rule that names a secret could not be saved, and one that names its mask would match nothing.
     return [with_replay(each) for each in found if not masks(store.redactor().text(each.toml))]
@@ -116,13 +118,15 @@ def _requests(newest_first: QuerySet[Action]) -> Iterator[tuple[str, Request]]:
     # As text, which spares the redactor's second pass over what is never shown.
     documents = [Cast(name, TextField()) for name in ("touches", "args")]
     columns = ("id", "seat__name", "seat__preset", "tool", "run__name", "taint", "advised")
+    roots = functools.cache(lambda name: lineage.root_of(Seat.objects.get(name=name)))
     rest = rows = newest_first.values_list(*columns, *documents)
     while batch := list(rest[:BATCH]):
         for action, seat, preset, tool, run, taint, advised, touches, args in batch:
             # The floor refused it before there was anything to judge, or it has been erased.
             if not (touched := _touches(touches)):
                 continue
-            yield action, Request(seat, Preset(preset), tool, orjson.loads(args), touched, run, taint, advised=advised)
+            asked = (seat, Preset(preset), tool, orjson.loads(args), touched, run, taint)
+            yield action, Request(*asked, advised=advised, workspace=roots(seat))
         rest = rows.filter(id__lt=batch[-1][0])
 
 

@@ -30,7 +30,12 @@ class Lineage:
 
     def hidden(self, policy: Policy) -> Callable[[str], bool] | None:
         """Whether a rule hides a path from any of the seats. None when no rule could."""
-        return policy.hides(*(seat.name for seat in self.seats))
+        return policy.within(root_of(self.seats[0])).hides(*(seat.name for seat in self.seats))
+
+
+def root_of(seat: Seat) -> str:
+    """The absolute path by which a rule may name the seat's workspace. Empty if that is on a runner."""
+    return "" if seat.runner else str(seat.workspace)
 
 
 def of(run: Run) -> Lineage:

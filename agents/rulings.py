@@ -233,6 +233,7 @@ def _request(action: Action, line: Lineage, touches: tuple[Touch, ...]) -> Reque
         advised=action.advised,
         superiors=tuple((superior.name, Preset(superior.preset)) for superior in superiors),
         read_only=run.read_only,
+        workspace=lineage.root_of(seat),
     )
 
 

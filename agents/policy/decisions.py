@@ -7,6 +7,9 @@ from typing import Any
 
 from agents.policy.touches import Touch
 
+# With one of these, a server may take a GET for a DELETE.
+METHOD_OVERRIDES = ("x-http-method", "x-http-method-override", "x-method-override")
+
 
 class Verdict(StrEnum):
     ALLOW = "allow"
@@ -43,6 +46,15 @@ class Request:
     superiors: tuple[tuple[str, Preset], ...] = ()
     # The run may change and send nothing, whatever a rule allows its seat.
     read_only: bool = False
+    # The workspace's absolute path, if it is on this machine.
+    workspace: str = ""
+
+    @property
+    def method(self) -> str | None:
+        """The HTTP method of a `web.request`. None if a header lets the server take it for another."""
+        if any(name.lower() in METHOD_OVERRIDES for name in self.args.get("headers") or ()):
+            return None
+        return str(self.args.get("method", "")).upper()
 
 
 @dataclass(frozen=True)

@@ -1,21 +1,25 @@
 """Rules made from an approval. A rule is offered or saved only once it is seen to allow the action it came from."""
 
 import itertools
+import json
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import tomlkit
 
+from agents.confine import floor
 from agents.errors import Conflict, Invalid
+from agents.policy.coverage import PLAIN_READ
 from agents.policy.decisions import Request, Verdict
 from agents.policy.globs import escape
 from agents.policy.judge import Finding, Ground, decide, examine
-from agents.policy.rules import Policy, parse
+from agents.policy.rules import Policy, load, parse
 from agents.policy.touches import Effect, Kind, Touch
 
 # A longer glob is left out of a rule's name, not cut: half of a secret would get past the redactor.
 LONGEST_GLOB_IN_NAME = 60
+MAX_CHANGES = 200
 
 
 @dataclass(frozen=True, order=True)
@@ -27,6 +31,11 @@ class Allowance:
     glob: str  # empty for a tool with no finer target
     advised: bool
     even_if_tainted: bool
+    method: str = ""
+    when: str = ""
+    # What a command may write and delete.
+    changes: tuple[str, ...] = ()
+    deletes: tuple[str, ...] = ()
 
 
 def draft(policy: Policy, request: Request) -> str:
@@ -46,7 +55,7 @@ def append(policy_toml: str, rules_toml: str, request: Request) -> str:
         raise Invalid("bad_policy", "line 1: There is no rule to save. Write one, or approve once.")
     parts = (policy_toml.rstrip(), rules_toml.removeprefix("\ufeff").strip())
     toml = "\n\n".join(filter(None, parts)) + "\n"
-    _require_allow(parse(toml), request)
+    _require_allow(load(toml), request)
     return toml
 
 
@@ -57,22 +66,18 @@ def allowances(policy: Policy, request: Request) -> frozenset[Allowance]:
     if not asking:
         raise Conflict("no_rule", "Policy already allows this action, so it needs no rule. Approve it once.")
     commands = [finding for finding in findings if finding.touch.kind is Kind.COMMAND]
-    if commands and any(touch.effect is Effect.CHANGE for touch in asking):
-        # A command changes other paths each time, and a rule on the command covers them all.
+    changed = [touch for touch in asking if commands and touch.effect is Effect.CHANGE]
+    if changed:
+        # The paths are allowed to these commands alone, and not to the file tools.
         asking = [touch for touch in asking if touch.effect is not Effect.CHANGE]
-        asking += [finding.touch for finding in commands if finding.ground is not Ground.RULE_ALLOWS]
+        asking += [finding.touch for finding in commands if not all(map(finding.covers, changed))]
     if any(touch.opaque or not touch.target for touch in asking):
         raise _no_rule("What this line runs cannot be known from its text, so no allow rule would match it.")
-    return frozenset(
-        Allowance(
-            touch.tool,
-            touch.kind,
-            _glob(touch),
-            advised=request.advised and touch.kind is Kind.COMMAND,
-            even_if_tainted=bool(request.taint) and touch.outward,
-        )
-        for touch in asking
-    )
+    changes = _change_globs(touch for touch in changed if touch.tool != "files.delete")
+    deletes = _change_globs(touch for touch in changed if touch.tool == "files.delete")
+    if len(changes) + len(deletes) > MAX_CHANGES:
+        raise _no_rule(f"The command changes more than {MAX_CHANGES} paths, which is too many to name in a rule.")
+    return frozenset(_allowance(touch, request, changes, deletes) for touch in asking)
 
 
 def write(policy: Policy, seat: str, wanted: Iterable[Allowance]) -> str:
@@ -91,6 +96,10 @@ def write(policy: Policy, seat: str, wanted: Iterable[Allowance]) -> str:
             "tool": escape(shared.tool),
             "match": match,
             "seats": [seat],
+            "methods": [shared.method] if shared.method else [],
+            "when": shared.when,
+            "changes": list(shared.changes),
+            "deletes": list(shared.deletes),
             "advised": shared.advised,
             "even_if_tainted": shared.even_if_tainted,
         }
@@ -98,15 +107,29 @@ def write(policy: Policy, seat: str, wanted: Iterable[Allowance]) -> str:
     return tomlkit.dumps({"rule": tables})
 
 
+def _allowance(touch: Touch, request: Request, changes: tuple[str, ...], deletes: tuple[str, ...]) -> Allowance:
+    tainted = bool(request.taint) and touch.outward
+    plain = Allowance(touch.tool, touch.kind, _glob(touch), advised=False, even_if_tainted=tainted)
+    if touch.kind is Kind.COMMAND:
+        return replace(plain, advised=request.advised, changes=changes, deletes=deletes)
+    if touch.tool == "web.request":
+        if not request.method:
+            raise _no_rule("A header lets the server take this request for any method.")
+        return replace(plain, method=request.method, when=PLAIN_READ if touch.effect is Effect.FETCH else "")
+    if touch.tool == "shell.run":
+        # Otherwise every command could reach the host.
+        return replace(plain, when=f"args.command == {json.dumps(request.args['command'], ensure_ascii=False)}")
+    return plain
+
+
 def _glob(touch: Touch) -> str:
-    if touch.kind is Kind.TOOL:
-        return ""
-    scope, _, name = touch.scope.partition(":")
-    if scope == "host" and "://" in touch.target:
-        return escape(f"{touch.target.partition('://')[0]}://{name}/") + "*"
-    if scope == "prefix" and f"{touch.target} ".startswith(f"{name} "):
-        return escape(name) + " *"
-    return escape(touch.target)
+    return "" if touch.kind is Kind.TOOL else escape(touch.target)
+
+
+def _change_globs(changed: Iterable[Touch]) -> tuple[str, ...]:
+    """Git, installs and builds write other names each time, so their folders are named whole."""
+    folders = ((floor.skipped_folder(touch.target), touch.target) for touch in changed)
+    return tuple(sorted({f"{escape(folder)}/**" if folder else escape(path) for folder, path in folders}))
 
 
 def _subject(tool: str, match: list[str]) -> str:

@@ -9,6 +9,7 @@ from agents.policy.touches import Kind
 
 _TEXT_TOKEN = re.compile(r"\\[\\*?\[{]|\*+|.", re.DOTALL)
 _PATH_TOKEN = re.compile(r"\\[\\*?\[{]|(?<![^/])\*\*+/|\*+|\[!?[^\]/]+\]|.", re.DOTALL)
+_ESCAPED = re.compile(r"\\([\\*?\[{])")
 _ORIGIN = re.compile(r"[^/]*://[^/]*")
 _WORD = re.compile(r"[a-z0-9]+")
 _WILD = "\0"
@@ -18,6 +19,15 @@ _WHOLE_WORD = re.compile(r"(?<![a-z0-9\0])[a-z0-9]+(?![a-z0-9\0])")
 def escape(text: str) -> str:
     """The glob that matches this text and no other."""
     return re.sub(r"[\\*?\[{]", r"\\\g<0>", text)
+
+
+def unescape(glob: str) -> str:
+    return _ESCAPED.sub(r"\1", glob)
+
+
+def has_wildcard(glob: str) -> bool:
+    """Whether a path glob matches more than one text."""
+    return any(character in _ESCAPED.sub("", glob) for character in "*?[")
 
 
 def fold(text: str) -> str:

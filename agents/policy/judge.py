@@ -77,6 +77,11 @@ class Finding(NamedTuple):
     touch: Touch
     asks: tuple[Ask, ...] = ()
     detail: str = ""
+    allowing: tuple[Rule, ...] = ()
+
+    def covers(self, change: Touch) -> bool:
+        """Whether a rule that allows this command also answers for a change that it made."""
+        return self.ground is Ground.RULE_ALLOWS and any(rule.covers_change(change) for rule in self.allowing)
 
 
 def decide(policy: Policy, request: Request) -> Decision:
@@ -91,10 +96,13 @@ def decide(policy: Policy, request: Request) -> Decision:
 
 def examine(policy: Policy, request: Request) -> list[Finding]:
     """A finding for each touch. Commands come first, since the rules that allow them cover what they changed."""
+    policy = policy.within(request.workspace)
     commands = [_judge(policy, request, touch) for touch in request.touches if touch.kind is Kind.COMMAND]
-    by_rule = commands and all(finding.ground is Ground.RULE_ALLOWS for finding in commands)
-    cover = commands[0].rule if by_rule else ""
-    return commands + [_judge(policy, request, t, cover) for t in request.touches if t.kind is not Kind.COMMAND]
+
+    def cover(touch: Touch) -> str:
+        return commands[0].rule if commands and all(finding.covers(touch) for finding in commands) else ""
+
+    return commands + [_judge(policy, request, t, cover(t)) for t in request.touches if t.kind is not Kind.COMMAND]
 
 
 def _inherited(policy: Policy, request: Request) -> list[Finding]:
@@ -116,7 +124,7 @@ def _judge(policy: Policy, request: Request, touch: Touch, cover: str = "") -> F
     allowing: list[Rule] = []
     facts = None
     for rule in policy.index(touch.tool, touch.kind).matching(touch):
-        if not rule.covers_seat(request.seat):
+        if not rule.covers_seat(request.seat) or (rule.methods and not rule.covers_method(request.method)):
             continue
         if rule.when:
             try:
@@ -136,7 +144,7 @@ def _judge(policy: Policy, request: Request, touch: Touch, cover: str = "") -> F
         asks = tuple(Ask(f"rule:{rule.name}", touch.scope) for rule in asking)
         finding = Finding(Ground.RULE_ASKS, asking[0].name, touch, asks)
     elif allowing:
-        finding = Finding(Ground.RULE_ALLOWS, allowing[0].name, touch)
+        finding = Finding(Ground.RULE_ALLOWS, allowing[0].name, touch, allowing=tuple(allowing))
     else:
         effect = Effect.SEND if unconfined and touch.effect is Effect.COMMAND else touch.effect
         finding = _by_preset(request.preset, touch, effect, cover)
@@ -174,7 +182,7 @@ def _after_grants(finding: Finding, grants: frozenset[Ask]) -> Finding:
 
 
 def _conclude(request: Request, findings: list[Finding]) -> Decision:
-    ground, rule, touch, _, detail = max(findings, key=lambda finding: finding.ground)
+    ground, rule, touch, _, detail, _ = max(findings, key=lambda finding: finding.ground)
     verdict, wording = _REASONS[ground]
     reason = wording.format(decider=_decider(ground, rule), doing=_doing(ground, touch), detail=detail)
     if verdict is not Verdict.ASK:

@@ -3,10 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 from agents.policy.conditions import Condition
 from agents.policy.decisions import Verdict
 from agents.policy.globs import BroadGlob, Glob, NarrowGlob, words_in
+from agents.policy.readings import readings
 from agents.policy.touches import Kind, Touch
 
 
@@ -20,6 +22,12 @@ class Rule:
     when: Condition | None = None
     even_if_tainted: bool = False
     advised: bool = False
+    methods: frozenset[str] = frozenset()
+    # The paths that an allowed command may write and delete. With neither, it may change any.
+    changes: tuple[str, ...] = ()
+    deletes: tuple[str, ...] = ()
+    # What the absolute globs of `match` come to inside one workspace.
+    inside: tuple[str, ...] = ()
 
     def covers_tool(self, tool: str) -> bool:
         return any(Glob(name, Kind.TOOL).matches(tool) if "*" in name else name == tool for name in self.tools)
@@ -27,12 +35,26 @@ class Rule:
     def covers_seat(self, seat: str) -> bool:
         return not self.seats or seat in self.seats
 
+    def covers_method(self, method: str | None) -> bool:
+        return self.decision is not Verdict.ALLOW if method is None else method in self.methods
+
+    def covers_change(self, change: Touch) -> bool:
+        if not (self.changes or self.deletes):
+            return True
+        writes, deletes = self._change_globs
+        return any(glob.matches(change.target) for glob in (deletes if change.tool == "files.delete" else writes))
+
+    @cached_property
+    def _change_globs(self) -> list[list[NarrowGlob]]:
+        return [[NarrowGlob(source, Kind.PATH) for source in globs] for globs in (self.changes, self.deletes)]
+
     def globs(self, kind: Kind) -> list[Glob]:
         if self.decision is Verdict.ALLOW:
             return [NarrowGlob(source, kind) for source in self.match]
         # In a command, letter case tells one option from another.
         reading = Glob if kind is Kind.COMMAND else BroadGlob
-        return [reading(source, kind) for source in self.match]
+        meant = [each for source in self.match for each in readings(source, kind)]
+        return [reading(each, kind) for each in (*meant, *(self.inside if kind is Kind.PATH else ()))]
 
 
 class RuleIndex:

@@ -1,18 +1,18 @@
 """A policy, read from TOML. It is checked whole before it is used, and every complaint names its line."""
 
-import difflib
 import re
-import tomllib
-from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import lru_cache
-from typing import Any
 
 from agents.errors import Invalid
 from agents.policy.commands import split
 from agents.policy.conditions import Condition, Facts, Undecidable
 from agents.policy.decisions import Verdict
+from agents.policy.flaws import Known, flaws
 from agents.policy.matching import Rule, RuleIndex
+from agents.policy.readings import below, is_absolute
+from agents.policy.tables import Table, rule_tables
 from agents.policy.touches import Effect, Kind, Touch
 
 KEYS = (
@@ -26,10 +26,13 @@ KEYS = (
     "counterexamples",
     "even_if_tainted",
     "advised",
+    "methods",
+    "changes",
+    "deletes",
 )
+METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 INDEXES_KEPT = 1024
 
-_RULE_HEADER = re.compile(r"""\s*\[\[\s*["']?rule["']?\s*\]\]""")
 _RESERVED_NAME = re.compile(r"floor|taint|grant|preset:.*")
 _ALTERNATIVES = re.compile(r"(?<!\\)\{[^{}\s,]*,[^{}]*\}")
 
@@ -40,6 +43,18 @@ class Policy:
         self.index = lru_cache(INDEXES_KEPT)(self._build_index)
         # The same seats get the very same test, so what was found with it can be remembered.
         self.hides = lru_cache(INDEXES_KEPT)(self._build_hiding)
+        self.within = lru_cache(INDEXES_KEPT)(self._build_within)
+
+    def _build_within(self, workspace: str) -> "Policy":
+        """The policy for one workspace, whose paths are judged by their relative names however a rule writes them."""
+
+        def rebased(rule: Rule) -> Rule:
+            absolute = filter(is_absolute, rule.match) if workspace and rule.decision is not Verdict.ALLOW else ()
+            inside = tuple(relative for glob in absolute for relative in below(glob, workspace))
+            return replace(rule, inside=inside) if inside else rule
+
+        rules = tuple(map(rebased, self.rules))
+        return self if rules == self.rules else Policy(rules)
 
     def _build_hiding(self, *seats: str) -> Callable[[str], bool] | None:
         """A test of whether a rule denies any of the seats `files.read` of a path, or None if no rule could."""
@@ -66,90 +81,43 @@ def _may_hold(when: Condition | None, seat: str, path: str) -> bool:
         return True
 
 
-def parse(toml: str, built_in: Collection[str] = ()) -> Policy:
-    """Given the names of the built-in tools, it also refuses a name that only looks like one of them."""
-    toml = toml.removeprefix("\ufeff")
-    lines = toml.split("\n")
-    rules: dict[str, Rule] = {}
-    for table in _rule_tables(_Table(_load(toml), lines, range(len(lines)))):
-        rule = _read_rule(table, default_name=f"rule {len(rules) + 1}")
-        if rule.name in rules:
+def load(toml: str) -> Policy:
+    """A text that was saved earlier. It loads whatever seats, tools and examples have come to mean since."""
+    return Policy(rule for _, rule in _read(toml))
+
+
+def parse(toml: str, known: Known | None = None) -> Policy:
+    """A new text. Given what is known, it also refuses a rule that would not do what it says."""
+    read = _read(toml)
+    for complaint in _complaints(read, known):
+        raise complaint
+    return Policy(rule for _, rule in read)
+
+
+@lru_cache(maxsize=2)
+def review(toml: str, known: Known) -> tuple[str, ...]:
+    """All that `parse` would say against a text that loads."""
+    return tuple(complaint.message for complaint in _complaints(_read(toml), known))
+
+
+def _read(toml: str) -> list[tuple[Table, Rule]]:
+    read: dict[str, tuple[Table, Rule]] = {}
+    for table in rule_tables(toml):
+        rule = _read_rule(table, default_name=f"rule {len(read) + 1}")
+        if rule.name in read:
             raise table.fault("name", f'Another rule is named "{rule.name}". Give each a name of its own.')
-        _check_tools(table, rule, built_in)
-        _check_examples(table, rule)
-        rules[rule.name] = rule
-    return Policy(rules.values())
+        read[rule.name] = table, rule
+    return list(read.values())
 
 
-def _fault(line: int, message: str) -> Invalid:
-    return Invalid("bad_policy", f"line {line}: {message}")
+def _complaints(read: list[tuple[Table, Rule]], known: Known | None) -> Iterator[Invalid]:
+    for table, rule in read:
+        for flaw in flaws(rule, known) if known else ():
+            yield table.fault(flaw.key, flaw.message, flaw.item)
+        yield from _failed_examples(table, rule)
 
 
-def _load(toml: str) -> dict[str, Any]:
-    try:
-        return tomllib.loads(toml)
-    except RecursionError:
-        raise _fault(1, "Lists or tables are nested too deeply. A rule needs only flat lists.") from None
-    except ValueError as error:
-        cause, _, place = str(error).partition(" (at ")
-        line = re.match(r"line (\d+)", place)
-        number = int(line[1]) if line else toml.rstrip().count("\n") + 1
-        raise _fault(number, f"This is not valid TOML. {cause}.") from None
-
-
-@dataclass(frozen=True)
-class _Table:
-    """A TOML table with the lines that it spans, since the parser keeps no positions."""
-
-    values: dict[str, Any]
-    lines: list[str]
-    span: range
-
-    def fault(self, key: str, message: str) -> Invalid:
-        start = re.compile(rf"""[\s\["']*{re.escape(key)}["']?\s*[=.\]]""")
-        return _fault(1 + next((at for at in self.span if start.match(self.lines[at])), self.span.start), message)
-
-    def check_keys(self, known: Collection[str], advice: str) -> None:
-        for key in self.values:
-            if key not in known:
-                close = difflib.get_close_matches(key.lower(), known, n=1)
-                raise self.fault(
-                    key, f'"{key}" is not a known key. ' + (f'Did you mean "{close[0]}"?' if close else advice)
-                )
-
-    def text(self, key: str) -> str:
-        value = self.values.get(key, "")
-        if not isinstance(value, str) or (key in self.values and not value.strip()):
-            raise self.fault(key, f"{key} must be text in quotes, and not empty.")
-        return value
-
-    def texts(self, key: str) -> tuple[str, ...]:
-        value = self.values.get(key, [])
-        items = value if isinstance(value, list) else [value]
-        if not all(isinstance(item, str) and item.strip() for item in items):
-            raise self.fault(key, f'{key} must be a list of text, such as ["a", "b"], with no empty item.')
-        return tuple(items)
-
-    def flag(self, key: str) -> bool:
-        value = self.values.get(key, False)
-        if not isinstance(value, bool):
-            raise self.fault(key, f"{key} must be true or false, without quotes.")
-        return value
-
-
-def _rule_tables(document: _Table) -> list[_Table]:
-    document.check_keys(["rule"], "Begin each rule with [[rule]].")
-    tables = document.values.get("rule", [])
-    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
-        raise document.fault("rule", "Begin each rule with [[rule]], in double brackets.")
-    starts = [at for at, line in enumerate(document.lines) if _RULE_HEADER.match(line)]
-    spans = list(map(range, starts, [*starts[1:], len(document.lines)]))
-    # Rules written as an inline array have no headers.
-    spans += [document.span] * (len(tables) - len(spans))
-    return [_Table(table, document.lines, span) for table, span in zip(tables, spans, strict=False)]
-
-
-def _read_rule(table: _Table, default_name: str) -> Rule:
+def _read_rule(table: Table, default_name: str) -> Rule:
     table.check_keys(KEYS, f"A rule has {', '.join(KEYS)}.")
     if table.text("decision") not in list(Verdict):
         raise table.fault("decision", 'A rule needs decision = "deny", "ask" or "allow".')
@@ -166,12 +134,16 @@ def _read_rule(table: _Table, default_name: str) -> Rule:
         when=when,
         even_if_tainted=table.flag("even_if_tainted"),
         advised=table.flag("advised"),
+        methods=frozenset(method.upper() for method in table.texts("methods")),
+        changes=table.texts("changes"),
+        deletes=table.texts("deletes"),
     )
     _check_meaning(table, rule)
+    _check_limits(table, rule)
     return rule
 
 
-def _check_meaning(table: _Table, rule: Rule) -> None:
+def _check_meaning(table: Table, rule: Rule) -> None:
     """Refuse what would load, but not do what its author meant."""
     if _RESERVED_NAME.fullmatch(rule.name):
         raise table.fault("name", f'"{rule.name}" stands for a built-in decision. Choose another name.')
@@ -179,7 +151,7 @@ def _check_meaning(table: _Table, rule: Rule) -> None:
         raise table.fault("tool", 'A rule needs a tool, such as tool = "shell.run" or "files.*".')
     if any("." not in tool and "*" not in tool for tool in rule.tools):
         raise table.fault("tool", 'A tool\'s name has a dot in it, such as "files.read" or "mcp.github.*".')
-    for key in ("match", "seats"):
+    for key in ("match", "seats", "methods", "changes", "deletes"):
         if table.values.get(key) == []:
             raise table.fault(key, f"{key} is empty. Fill it in, or remove it to cover all.")
     if any("*" in seat for seat in rule.seats):
@@ -194,25 +166,23 @@ def _check_meaning(table: _Table, rule: Rule) -> None:
             raise table.fault(key, f"{key} is for allow rules; this rule holds either way. Remove it.")
 
 
-def _check_tools(table: _Table, rule: Rule, built_in: Collection[str]) -> None:
-    """A deny rule on `files.write` would hold nothing back, and say nothing."""
-    for tool in (tool for tool in rule.tools if "*" not in tool and tool not in built_in):
-        family, _, rest = tool.partition(".")
-        if family == "mcp" and "." not in rest:
-            raise table.fault("tool", f'"{tool}" names a connector. Write "{tool}.*" for all its tools.')
-        families = {name.partition(".")[0] for name in built_in}
-        if meant := difflib.get_close_matches(family.lower(), families, n=1, cutoff=0.85):
-            names = ", ".join(sorted(name for name in built_in if name.startswith(f"{meant[0]}.")))
-            raise table.fault("tool", f'There is no tool "{tool}". Choose from {names}, or write "{meant[0]}.*".')
+def _check_limits(table: Table, rule: Rule) -> None:
+    for key in ("changes", "deletes"):
+        if key in table.values and (rule.decision is not Verdict.ALLOW or not rule.covers_tool("shell.run")):
+            raise table.fault(key, f"{key} is for allow rules on shell.run. To hold back a path, use match on files.*.")
+    if rule.methods and rule.tools != ("web.request",):
+        raise table.fault("methods", 'methods needs tool = "web.request", and no other.')
+    if unknown := rule.methods.difference(METHODS):
+        raise table.fault("methods", f'"{min(unknown)}" is not one of {", ".join(METHODS)}.')
 
 
-def _check_examples(table: _Table, rule: Rule) -> None:
+def _failed_examples(table: Table, rule: Rule) -> Iterator[Invalid]:
     for example in table.texts("examples"):
         if not _fits(rule, example):
-            raise table.fault("examples", f'"{rule.name}" does not match its example "{example}". Widen match.')
+            yield table.fault("examples", f'"{rule.name}" does not match its example "{example}". Widen match.')
     for example in table.texts("counterexamples"):
         if _fits(rule, example):
-            raise table.fault("counterexamples", f'"{rule.name}" matches its counterexample "{example}". Narrow match.')
+            yield table.fault("counterexamples", f'"{rule.name}" matches its counterexample "{example}". Narrow match.')
 
 
 def _fits(rule: Rule, example: str) -> bool:

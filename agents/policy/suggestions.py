@@ -1,15 +1,18 @@
-"""Rules for what the operator keeps approving. Alone or together, they allow nothing that the operator has denied."""
+"""Rules for what the operator keeps approving. They name only what was approved.
 
-import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+Alone or together, they allow nothing that the operator has denied.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Generic
 
 from agents.errors import Conflict, Invalid
+from agents.policy.coverage import runs_script
 from agents.policy.decisions import Request, Verdict
-from agents.policy.drafts import Allowance, allowances, write
+from agents.policy.drafts import MAX_CHANGES, Allowance, allowances, write
 from agents.policy.judge import decide
 from agents.policy.replay import Id
 from agents.policy.rules import Policy, parse
@@ -17,9 +20,6 @@ from agents.policy.touches import Kind
 
 MIN_APPROVALS = 3
 MAX_PER_SEAT = 10
-
-# Only where the second word is known to be a subcommand: "rm build *" would allow the removal of anything.
-_SUBCOMMAND = re.compile(r"(?:cargo|git|go|make|npm|pip|pnpm|uv|yarn) (?!(?:run|exec|dlx|x) )[a-z][\w-]*(?= |$)")
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,8 @@ def suggest(policy: Policy, answers: Iterable[Answer[Id]]) -> list[Suggestion[Id
     denied: dict[str, list[Request]] = defaultdict(list)
     for answer in answers:
         request = answer.request
+        if answer.approved and _is_unbounded(request):
+            continue
         if answer.approved:
             with suppress(Conflict):
                 wanted = allowances(policy, request)
@@ -62,10 +64,10 @@ def suggest(policy: Policy, answers: Iterable[Answer[Id]]) -> list[Suggestion[Id
 def _for_seat(policy: Policy, seat: str, prompts: list[_Prompt[Id]], denied: list[Request]) -> Iterator[Suggestion[Id]]:
     with_all = policy
     room = MAX_PER_SEAT
-    # A wider rule is tried only for the prompts that exact ones leave over.
-    for shape in (frozenset, _widened):
-        for wanted, count in Counter(shape(prompt.wanted) for prompt in prompts).most_common():
-            if count < MIN_APPROVALS or not room:
+    # A rule for several targets is tried only for the prompts that rules for one leave over.
+    for likeness in (_same_target, _same_place):
+        for wanted in _most_wanted(prompts, likeness):
+            if not room:
                 break
             toml = write(with_all, seat, wanted)
             try:
@@ -86,15 +88,31 @@ def _allows(policy: Policy, request: Request) -> bool:
     return decide(policy, request).verdict is Verdict.ALLOW
 
 
-def _widened(wanted: frozenset[Allowance]) -> frozenset[Allowance]:
-    return frozenset(replace(allowance, glob=_wider_glob(allowance)) for allowance in wanted)
+def _is_unbounded(request: Request) -> bool:
+    """Whether it runs a script that, once rewritten, no limit on its changes would hold."""
+    outside = request.advised or any(touch.kind is Kind.URL for touch in request.touches)
+    return request.tool == "shell.run" and outside and runs_script(str(request.args.get("command", "")))
 
 
-def _wider_glob(allowance: Allowance) -> str:
-    """One step wider: the files of the same folder, or the same subcommand with any arguments."""
-    folder = allowance.glob.rpartition("/")[0]
-    if allowance.kind is Kind.PATH and folder and not folder.startswith("/"):
-        return f"{folder}/*"
-    if allowance.kind is Kind.COMMAND and (subcommand := _SUBCOMMAND.match(allowance.glob)):
-        return f"{subcommand[0]} *"
-    return allowance.glob
+def _most_wanted(prompts: list[_Prompt[Id]], likeness: Callable[[Allowance], Allowance]) -> Iterator[list[Allowance]]:
+    """All that each group of like prompts wanted, the largest group first."""
+    groups: dict[frozenset[Allowance], list[_Prompt[Id]]] = defaultdict(list)
+    for prompt in prompts:
+        groups[frozenset(map(likeness, prompt.wanted))].append(prompt)
+    for group in sorted(groups.values(), key=len, reverse=True):
+        wanted = {allowance for prompt in group for allowance in prompt.wanted}
+        changes = tuple(sorted({glob for allowance in wanted for glob in allowance.changes}))
+        deletes = tuple(sorted({glob for allowance in wanted for glob in allowance.deletes}))
+        merged = {replace(a, changes=changes, deletes=deletes) if a.changes or a.deletes else a for a in wanted}
+        if len(group) >= MIN_APPROVALS and len(merged) + len(changes) + len(deletes) <= MAX_CHANGES:
+            yield list(merged)
+
+
+def _same_target(allowance: Allowance) -> Allowance:
+    return replace(allowance, changes=(), deletes=())
+
+
+def _same_place(allowance: Allowance) -> Allowance:
+    """Paths and URLs are alike if they are in one folder."""
+    folder = allowance.glob if allowance.kind is Kind.COMMAND else allowance.glob.rpartition("/")[0]
+    return replace(_same_target(allowance), glob=folder)

@@ -27,6 +27,10 @@ class PolicyOut(BaseModel):
     created: datetime
 
 
+class ReviewedOut(PolicyOut):
+    flaws: list[str] = Field(description="Rules that do not do what they say, by line. Such a text is not saved again.")
+
+
 class DiffOut(BaseModel):
     diff: str = Field(description="The hunks of a unified diff.")
 
@@ -47,9 +51,10 @@ def policy_reply(policy: PolicyVersion) -> Json:
     return {name: getattr(policy, name) for name in PolicyOut.model_fields}
 
 
-@router.get("/policy", response=PolicyOut)
+@router.get("/policy", response=ReviewedOut)
 def read_policy(request: HttpRequest, version: Query[Version | None] = None) -> Json:
-    return policy_reply(policies.current() if version is None else policies.get(version))
+    policy = policies.current() if version is None else policies.get(version)
+    return policy_reply(policy) | {"flaws": policies.flaws(policy)}
 
 
 @router.put("/policy", response=PolicyOut)

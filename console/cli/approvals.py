@@ -4,7 +4,7 @@ from operator import itemgetter
 
 import click
 
-from console.cli.cards import answer, named, print_card, print_releases
+from console.cli.cards import answer, named, print_card, print_coverage, print_releases
 from console.cli.client import call, listing, route
 from console.cli.output import Item, JsonObject, ago, has_terminal, hint, json_option, print_json, say, table
 from console.cli.watch import watch
@@ -49,7 +49,9 @@ def show(id: str, as_json: bool) -> None:
 @click.argument("id")
 def rule(id: str) -> None:
     """Print the rule that `approve --scope rule` would save."""
-    say(call("GET", route("/approvals/{}/rule", id))["toml"], nl=False)
+    draft = call("GET", route("/approvals/{}/rule", id))
+    print_coverage(draft["covers"])
+    say(draft["toml"], nl=False)
 
 
 @approvals.command()

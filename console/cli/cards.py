@@ -41,6 +41,12 @@ def print_releases(releases: list[Item], lead: str) -> None:
         say(one_line(" ".join([f"  {other['id']} ", other["summary"], *(f"! {each}" for each in other["warnings"])])))
 
 
+def print_coverage(covers: list[str]) -> None:
+    """As TOML comments, so that they can be saved with the rules below them."""
+    for sentence in covers:
+        say(f"# {one_line(sentence)}", dim=True)
+
+
 def named(releases: list[Item]) -> dict[str, str]:
     """The `release` of an answer."""
     return {other["id"]: other["digest"] for other in releases}

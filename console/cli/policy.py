@@ -7,9 +7,10 @@ from typing import BinaryIO
 import click
 
 from agents.errors import Invalid
-from console.cli.cards import DIFF_COLOURS
+from console.cli.cards import DIFF_COLOURS, print_coverage
 from console.cli.client import call, listing
 from console.cli.output import Item, JsonObject, ago, facts, has_terminal, hint, json_option, print_json, say, table
+from console.visible import one_line
 
 
 @click.group()
@@ -24,6 +25,8 @@ def show(version: int | None) -> None:
     found = call("GET", "/policy", version=version)
     if not found["toml"]:
         hint("There are no rules, so each seat's preset decides. Save some with `seatwarden policy set FILE`.")
+    for flaw in found["flaws"]:
+        hint(f"Needs correcting, {one_line(flaw)}")
     if sys.stdout.isatty():
         say(found["toml"], nl=False)
     else:
@@ -65,6 +68,7 @@ def suggest(as_json: bool) -> None:
         hint("There is nothing to suggest. A rule is suggested once it would have saved a seat three prompts.")
     for suggestion in found:
         say(f"# Saves {suggestion['prompts_saved']} prompts. {_verdicts_changed(suggestion['replay'])}", dim=True)
+        print_coverage(suggestion["covers"])
         say(suggestion["toml"])
     return None
 

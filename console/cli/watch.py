@@ -12,7 +12,7 @@ import click
 
 from agents.errors import Problem
 from console.cli import keyboard
-from console.cli.cards import answer, named, print_card, print_releases
+from console.cli.cards import answer, named, print_card, print_coverage, print_releases
 from console.cli.client import call, route
 from console.cli.feed import Feed
 from console.cli.output import Item, has_terminal, hint, say
@@ -146,6 +146,7 @@ def _particulars(card: Item, key: str) -> Item:
         return {"scope": "run", "release": named(releases)}
     if key == "s":
         draft = call("GET", route("/approvals/{}/rule", card["id"]))
+        print_coverage(draft["covers"])
         say(draft["toml"])
         print_releases(draft["releases"], "This also approves")
         click.confirm("Save this rule?", abort=True)

@@ -9,7 +9,7 @@ from console.doctor.findings import Finding, Level
 
 # Modules of this package, each with a `check`. The later ones need a database that is in order.
 MACHINE_CHECKS = ("folder", "programs", "extras", "computer", "hosts")
-CHECKS = ("audit", "keys", "workspaces", "workers", "runners")
+CHECKS = ("audit", "keys", "workspaces", "policy", "workers", "runners")
 
 
 def examine() -> Iterator[Finding]:

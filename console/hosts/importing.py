@@ -38,7 +38,7 @@ class Imported:
 
 def imported(host: str, policy_toml: str) -> Imported:
     """The rules that the policy does not hold yet."""
-    taken = {rule.name for rule in rules.parse(policy_toml).rules}
+    taken = {rule.name for rule in rules.load(policy_toml).rules}
     tables, left_out = [], []
     for found in {"claude-code": _of_claude, "codex": _of_codex, "gemini": _of_gemini}[host]():
         name = f"{host}: {found.decision} {found.source}"

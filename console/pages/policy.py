@@ -10,7 +10,7 @@ from agents import history, policies, seats
 from agents.models import PolicyVersion
 from console import bodies
 from console.api.policy import CheckIn, Version, check_policy, list_versions
-from console.pages.frame import Nav
+from console.pages.frame import Banner, Nav
 from console.pages.replies import go
 
 NAV = Nav(40, "Policy", "policy", "p")
@@ -27,11 +27,16 @@ class Draft(BaseModel):
     reviewed: Version = 0  # The version that the review compared it with.
 
 
+def banners() -> list[Banner]:
+    flawed = policies.flaws(policies.current())
+    return [Banner("A rule of the policy does not do what it says.", "wait", "policy", "Review")] if flawed else []
+
+
 def editor(request: HttpRequest) -> HttpResponse:
     current, version = policies.current(), bodies.validate(Address, request.GET.dict()).version
     names = seats.listed().values_list("name", flat=True)
     context = {"current": current, "loaded": current if version is None else policies.get(version), "seats": names}
-    return render(request, "policy/editor.html", context)
+    return render(request, "policy/editor.html", context | {"flaws": policies.flaws(current)})
 
 
 @require_POST

@@ -46,7 +46,7 @@ ROUTES = [
     *workers.urlpatterns,
 ]
 MENU = [seats.NAV, approvals.NAV, runs.NAV, audit.NAV, policy.NAV, vault.NAV, connectors.NAV, runners.NAV, settings.NAV]
-BANNERS = [audit.banners, connectors.banners, runners.banners, vault.banners, workers.banners]
+BANNERS = [audit.banners, connectors.banners, policy.banners, runners.banners, vault.banners, workers.banners]
 
 
 def frame_state() -> dict[str, Any]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from agents.confine.egress.urls import Url, parse_url
 from agents.errors import Refused
+from agents.policy.decisions import METHOD_OVERRIDES
 from agents.policy.touches import Effect
 from agents.tools.web.placeholders import fill_body, fill_header, fill_query, has_control, secret_names
 
@@ -27,8 +28,6 @@ _MANAGED = (
 )
 # With one of these, a server that shares its address would pass the request to a site that was never judged.
 _REROUTING = ("host", "x-forwarded-host", "x-original-url", "x-rewrite-url")
-# With one of these, a server may take a GET for a DELETE.
-_METHOD_OVERRIDES = ("x-http-method", "x-http-method-override", "x-method-override")
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class Draft:
 
     @property
     def effect(self) -> Effect:
-        overridden = any(name.lower() in _METHOD_OVERRIDES for name in self.headers)
+        overridden = any(name.lower() in METHOD_OVERRIDES for name in self.headers)
         only_reads = self.method in ("GET", "HEAD") and not (self.body or self.secrets or overridden)
         return Effect.FETCH if only_reads else Effect.SEND
 

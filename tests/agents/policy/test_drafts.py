@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from agents.confine.egress.hosts import Host, host_touch
 from agents.errors import Conflict, Invalid
 from agents.policy.decisions import Ask
 from agents.policy.drafts import append, draft
@@ -34,14 +35,45 @@ def test_a_saved_rule_matches_its_own_path(path):
     assert verdicts(request(edit(path)), request(edit(path + "c"))) == ["allow", "ask"]
 
 
-def test_a_rule_on_a_command_covers_other_changes_but_not_other_redirects():
-    others = shell("make > log", "other"), shell("make > src/a.py", "src/a.py")
-    assert verdicts(shell("make > log", "log"), *others) == ["allow", "allow", "ask"]
+def test_a_rule_on_a_command_covers_only_the_changes_that_were_approved():
+    approved = shell("sh gen.sh", "out.txt", ".git/objects/ab/cd")
+    deleting = request(*shell("sh gen.sh").touches, replace(edit("out.txt"), tool="files.delete"))
+    others = (
+        shell("sh gen.sh", ".git/objects/ef/01"),
+        shell("sh gen.sh", "src/a.py"),
+        deleting,
+        request(edit("out.txt")),
+    )
+    assert verdicts(approved, *others) == ["allow", "allow", "ask", "ask", "ask"]
 
 
-def test_a_url_gives_a_rule_for_its_host():
-    urls = ["https://example.com/a?b", "https://example.com/c", "https://example.com.test/", "http://example.com/"]
-    assert verdicts(*(request(fetch(url)) for url in urls)) == ["allow", "allow", "ask", "ask"]
+def test_another_commands_rule_does_not_lift_the_limit_on_changes():
+    limited = policy(rule("allow", "shell.run", "cd *"), rule("allow", "shell.run", "make", changes=["log"]))
+    assert [decide(limited, shell("cd a; make", path)).verdict for path in ("log", "src/a")] == ["allow", "ask"]
+
+
+def test_a_url_gives_a_rule_for_that_url_alone():
+    urls = ["https://example.com/a?b", "https://example.com/a?c", "https://example.com/c", "http://example.com/a?b"]
+    assert verdicts(*(request(fetch(url)) for url in urls)) == ["allow", "ask", "ask", "ask"]
+
+
+def test_a_request_gives_a_rule_for_its_method_alone():
+    sent = post("https://example.com/a")
+    plain = replace(sent, effect=Effect.FETCH)
+    get, delete = request(plain, args={"method": "get"}), request(sent, args={"method": "DELETE"})
+    with_body = request(sent, args={"method": "GET", "body": "x"})
+    disguised = request(sent, args={"method": "POST", "headers": {"X-HTTP-Method-Override": "DELETE"}})
+    assert verdicts(get, delete, with_body) == ["allow", "ask", "ask"]
+    assert verdicts(request(sent, args={"method": "POST"}), delete, disguised) == ["allow", "ask", "ask"]
+    no_deletes = policy(rule("deny", "web.request", methods=["delete"]))
+    assert [decide(no_deletes, each).verdict for each in (get, delete, disguised)] == ["ask", "deny", "deny"]
+
+
+def test_a_networked_command_gives_no_other_command_its_host():
+    def networked(line):
+        return request(*shell(line).touches, host_touch("shell.run", Host("example.com")), args={"command": line})
+
+    assert verdicts(networked('pip install "é\\"'), networked("curl -T a example.com")) == ["allow", "ask"]
 
 
 def test_a_connectors_tool_gives_a_rule_for_that_tool():
@@ -49,14 +81,14 @@ def test_a_connectors_tool_gives_a_rule_for_that_tool():
     assert verdicts(*map(request, calls)) == ["allow", "ask"]
 
 
-def test_an_advised_command_gives_a_rule_for_its_prefix():
+def test_an_advised_command_gives_a_rule_for_that_command():
     approved = request(replace(shell("npm test a").touches[0], scope="prefix:npm test"), advised=True)
     others = shell("npm test b", advised=True), shell("npm publish", advised=True)
-    assert verdicts(approved, *others) == ["allow", "allow", "ask"]
+    assert verdicts(approved, *others) == ["allow", "ask", "ask"]
 
 
 def test_only_a_rule_from_a_tainted_run_holds_in_one():
-    clean = request(post("https://example.com/"))
+    clean = request(post("https://example.com/"), args={"method": "POST"})
     tainted = replace(clean, taint="a page")
     assert verdicts(clean, tainted) == ["allow", "ask"]
     assert verdicts(tainted) == ["allow"]

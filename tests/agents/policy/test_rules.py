@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agents.errors import Invalid
+from agents.policy.flaws import Known
 from agents.policy.rules import parse
 from tests.agents.policy.requests import policy, rule
 
@@ -20,6 +21,7 @@ when = "run.tainted"
 examples = ["git -C site push", "make && git push"]
 counterexamples = ["git pull"]
 """
+KNOWN = Known(frozenset({"files.read", "files.edit"}))
 SECOND = NO_PUSHES + '\n[[rule]]\ndecision = "ask"\ntool = "files.*"\n'
 
 
@@ -36,7 +38,7 @@ def complaint(toml):
 )
 def test_a_rule_on_a_tool_that_cannot_exist_is_refused(tool, words):
     with pytest.raises(Invalid, match="line 3") as raised:
-        parse(f'[[rule]]\ndecision = "deny"\ntool = ["host.Teleport", "{tool}"]', {"files.read", "files.edit"})
+        parse(f'[[rule]]\ndecision = "deny"\ntool = ["host.Teleport", "{tool}"]', KNOWN)
     assert words in raised.value.message
 
 

@@ -17,18 +17,27 @@ def edits(*paths):
 def test_what_is_approved_most_comes_first_with_the_prompts_saved():
     pages = [request(fetch(f"https://example.com/{page}")) for page in "abcd"]
     assert suggested([*edits("src/a") * 3, *pages, *edits("b") * 2]) == [
-        (("https://example.com/*",), (3, 4, 5, 6)),
+        (tuple(f"https://example.com/{page}" for page in "abcd"), (3, 4, 5, 6)),
         (("src/a",), (0, 1, 2)),
     ]
 
 
-def test_several_files_of_a_folder_suggest_the_folder():
-    assert suggested(edits("docs/a", "docs/b", "docs/c")) == [(("docs/*",), (0, 1, 2))]
+def test_several_files_of_a_folder_suggest_those_files():
+    assert suggested(edits("docs/a", "docs/b", "docs/c")) == [(("docs/a", "docs/b", "docs/c"), (0, 1, 2))]
 
 
-def test_only_a_subcommand_is_widened_to_any_arguments():
-    assert suggested([shell(f"git commit -m {word}", "x") for word in "abc"]) == [(("git commit *",), (0, 1, 2))]
-    assert suggested([shell(f"rm build {word}", "x") for word in "abc"]) == []
+def test_a_command_is_never_widened_to_other_arguments():
+    assert suggested([shell(f"git push origin {word}", "x") for word in "abc"]) == []
+
+
+def test_a_commands_changes_add_up():
+    (found,) = suggest(policy(), [Answer(path, shell("sh gen.sh", path), True) for path in "abc"])
+    assert parse(found.toml).rules[0].changes == ("a", "b", "c")
+
+
+@pytest.mark.parametrize("line", ["sh gen.sh", "./gen", "uv run python gen.py", "make && source env.sh"])
+def test_a_script_that_runs_with_no_sandbox_gets_no_suggestion(line):
+    assert suggested([shell(line, advised=True)] * 3) == []
 
 
 def test_approvals_of_different_seats_do_not_add_up():
@@ -36,7 +45,7 @@ def test_approvals_of_different_seats_do_not_add_up():
 
 
 def test_nothing_is_suggested_that_would_allow_a_denied_action():
-    assert suggested(edits("docs/a", "docs/b", "docs/c"), denied=edits("docs/d")) == []
+    assert suggested(edits("docs/a", "docs/b", "docs/c"), denied=edits("docs/c")) == []
 
 
 def test_suggestions_do_not_together_allow_a_denied_action():

@@ -35,7 +35,7 @@ def test_a_tool_that_policy_always_denies_is_left_out_and_still_denied(console, 
     console.set_policy(
         rule("deny", "web.*")
         + rule("deny", "shell.run", 'match = ["git push *"]')
-        + rule("deny", "files.read", 'seats = ["another"]')
+        + rule("deny", "files.read", f'seats = ["{console.seat().name}"]')
         + rule("deny", "files.list", 'when = "run.tainted"')
     )
     tools = peer.tools()

@@ -1,0 +1,124 @@
+"""Why a rule that is well formed would not do what it says, such as a deny rule that could never match.
+
+A text with a flaw is not saved. One that is already stored still loads, and its flaws are reported.
+"""
+
+import difflib
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from agents.policy.decisions import Verdict
+from agents.policy.globs import Glob
+from agents.policy.matching import Rule
+from agents.policy.readings import below
+from agents.policy.touches import Kind
+
+# Hosts bring tools of their own under these, so not all their names can be known.
+OPEN_FAMILIES = ("mcp.", "host.")
+LOOKS_ALIKE = 0.85
+
+_QUOTED = re.compile(r"""'[^']*'|"[^"]*\"""")
+_PATH_MISTAKES = {
+    r"\.\.(/|$)": "leaves the workspace. Write an absolute path.",
+    r"!": "begins with !, and a glob cannot be negated. List what to hold back.",
+    r"\^|.*(\$$|\\\.)": "looks like a regular expression. Write a glob, such as **/*.pem.",
+    r"(\\[\\*?\[{]|[^\\])*\\[^\\*?\[{]": "has a backslash. Separate folders with /.",
+    r"~[^/$]+/|\$(?!HOME\b|\{HOME\})[{A-Z]": "is not expanded, as only ~ and $HOME are. Write the path out.",
+    r"\w+://": "is a URL, and these tools take paths. Write a path, or name a tool such as web.*.",
+}
+_COMMAND_MISTAKES = {
+    r".*( \|\|? | && |; )": "spans several commands, and each is judged alone. Give each a glob of its own.",
+    r"\^|.*\\s": "looks like a regular expression. Write a glob, such as git push *.",
+    r"\w+\(.*\)$": "is in a host's notation. Write only the command, such as git push *.",
+    r"[\w-]+(/[\w-]+)*/\*\*$": 'is a path, and what a command changes is judged as files.*. Write tool = "files.*".',
+}
+
+
+@dataclass(frozen=True)
+class Known:
+    """What a rule can name in this installation."""
+
+    tools: frozenset[str]
+    seats: frozenset[str] = frozenset()
+    # Each connector, with the names of its tools.
+    connectors: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    runner_roots: tuple[str, ...] = ()
+
+
+class Flaw(NamedTuple):
+    key: str
+    item: str
+    message: str
+
+
+def flaws(rule: Rule, known: Known) -> Iterator[Flaw]:
+    # An allow rule may be written ahead of its seat or tool, since nothing gets past it meanwhile.
+    strict = rule.decision is not Verdict.ALLOW
+    for tool in rule.tools:
+        if message := _of_tool(tool, known, strict):
+            yield Flaw("tool", tool, message)
+    if not strict:
+        return
+    for seat in sorted(rule.seats.difference(known.seats)):
+        hint = _hint(seat, known.seats, 0.6) or "Create the seat first, or remove seats to cover them all."
+        yield Flaw("seats", seat, f'There is no seat "{seat}". {hint}')
+    for glob in rule.match:
+        if message := _of_glob(glob.strip(), rule, known):
+            yield Flaw("match", glob, f'"{glob}" {message}')
+
+
+def _of_tool(tool: str, known: Known, strict: bool) -> str:
+    family, _, rest = tool.partition(".")
+    if family == "mcp" and "." not in rest and "*" not in rest:
+        return f'"{tool}" names a connector. Write "{tool}.*" for all its tools.'
+    if family == "mcp":
+        return _of_connector(*rest.partition(".")[::2], known) if strict else ""
+    start, wild, _ = tool.partition("*")
+    if any(tool.startswith(each) or (wild and each.startswith(start)) for each in OPEN_FAMILIES):
+        return ""
+    if any(map(Glob(tool, Kind.TOOL).matches, known.tools)) or (wild and not strict):
+        return ""
+    families = {name.partition(".")[0] for name in known.tools}
+    if meant := difflib.get_close_matches(re.split(r"[._*]", tool.lower())[0], families, n=1, cutoff=LOOKS_ALIKE):
+        names = ", ".join(sorted(name for name in known.tools if name.startswith(f"{meant[0]}.")))
+        return f'There is no tool "{tool}". Choose from {names}, or write "{meant[0]}.*".'
+    choices = ", ".join(f"{name}.*" for name in sorted(families))
+    return f'There is no tool "{tool}". Choose from {choices} and mcp.CONNECTOR.*.' if strict else ""
+
+
+def _of_connector(connector: str, tool: str, known: Known) -> str:
+    """A host's own servers go by such names too, so only a near miss is surely a mistake."""
+    if "*" in connector:
+        return ""
+    connectors = dict(known.connectors)
+    if connector not in connectors:
+        hint = _hint(connector, connectors, LOOKS_ALIKE)
+        return hint and f'There is no connector "{connector}". {hint}'
+    offered = connectors[connector]
+    hint = "" if "*" in tool or tool in offered else _hint(tool, offered, LOOKS_ALIKE)
+    return hint and f'{connector} offers no tool "{tool}". {hint}'
+
+
+def _of_glob(glob: str, rule: Rule, known: Known) -> str:
+    families = {tool.partition(".")[0] for tool in rule.tools}
+    if families == {"files"}:
+        if root := next((root for root in known.runner_roots if glob.startswith(root) and below(glob, root)), None):
+            return f"is under {root}, the root of a runner. Write it relative to that."
+        return _mistake(glob, _PATH_MISTAKES)
+    if rule.tools == ("shell.run",):
+        return _mistake(_QUOTED.sub("", glob), _COMMAND_MISTAKES)
+    if families <= {"mcp", "host"} and not glob.startswith(("*", *OPEN_FAMILIES)):
+        return "would be compared with the tool's name, never its arguments. Test those with when."
+    return ""
+
+
+def _mistake(glob: str, mistakes: Mapping[str, str]) -> str:
+    return next((message for pattern, message in mistakes.items() if re.match(pattern, glob)), "")
+
+
+def _hint(name: str, names: Collection[str], cutoff: float) -> str:
+    by_lower_case = {each.lower(): each for each in names}
+    close = difflib.get_close_matches(name.lower(), by_lower_case, n=1, cutoff=cutoff)
+    return f'Did you mean "{by_lower_case[close[0]]}"?' if close else ""

@@ -111,6 +111,14 @@ class Git:
         options = ("--no-show-signature", "--no-ext-diff", "--name-status", "--format=%h %s", f"-{COMMITS_SHOWN}")
         return self._text(folder, "log", *options, "--ignore-missing", *tips, "--not", *known, "--")
 
+    def has_filter(self, folder: Path, path: str) -> bool:
+        """Whether a filter, such as one that encrypts, may stand between the file and what git stores of it."""
+        try:
+            answer = self._ask(folder, "check-attr", "--cached", "-z", "filter", "--", path)
+        except GitFailed:
+            return True
+        return not answer.endswith((b"\0unspecified\0", b"\0unset\0"))
+
     def blob(self, folder: Path, name: str) -> bytes | None:
         """None unless git has the object, and its content fits its name."""
         try:

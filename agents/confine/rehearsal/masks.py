@@ -48,7 +48,8 @@ def lay_masks(layer: Path, workspace: Path, git: Git, denied: Denied | None) -> 
             if hidden.by_rule or (denied and denied(path)):
                 mask.seal(path)
             elif hidden.is_folder or not _holds(workspace, path, index[name].blob):
-                mask.replace(path, git.blob(folder, index[name].blob))
+                # Git would put its own version through the filter a second time, and stage the result.
+                mask.replace(path, None if git.has_filter(folder, name) else git.blob(folder, index[name].blob))
     return mask.finish()
 
 

@@ -84,6 +84,10 @@ class _Builder:
             if overrides := list(self._overrides([shared / "config", own / "config.worktree"])):
                 environment |= _including(self._write(overrides), shared, environment)
         self._configs[GIT_CONFIG] = gitconfig.render([*self._defaults(seat), *operators, *SANDBOX_SETTINGS])
+        # For a git whose variables were cleared, as pre-commit and tox do.
+        for file in gitconfig.toolchain_files(self._view.toolchains):
+            if self._view.has_room_for(file) or (file.is_file() and file.resolve() == file):
+                self._configs.setdefault(str(file), gitconfig.render([Setting("include.path", GIT_CONFIG)]))
         self._copies.add(Path("/etc/gitattributes"), is_folder=False)
         copies = self._copies
         view = replace(

@@ -34,9 +34,13 @@ def system_files(toolchains: Iterable[str] = ()) -> list[Path]:
         return []
     if named := os.environ.get("GIT_CONFIG_SYSTEM"):
         return [Path(named).absolute()]
+    return [Path("/etc/gitconfig"), *toolchain_files(toolchains)[:1]]
+
+
+def toolchain_files(toolchains: Iterable[str]) -> list[Path]:
+    """Where each toolchain's git looks for the machine's configuration."""
     prefixes = (folder.parent if folder.name == "bin" else folder for folder in map(Path, toolchains))
-    own = [prefix / "etc/gitconfig" for prefix in prefixes if os.path.exists(prefix / "bin/git")]
-    return [Path("/etc/gitconfig"), *own[:1]]
+    return [prefix / "etc/gitconfig" for prefix in prefixes if os.path.exists(prefix / "bin/git")]
 
 
 def global_files() -> list[Path]:

@@ -25,6 +25,8 @@ PROJECTS = {
     "package.json": (("node", "pnpm", "yarn", "bun"), ()),
     "Cargo.toml": (("cargo",), (".rustup", ".cargo/registry")),
     "go.mod": (("go",), ("go/pkg/mod",)),
+    ".git": (("git",), ()),
+    ".git/lfs": (("git-lfs",), ()),
     "uv.lock": (("uv",), ()),
 }
 LONGEST_CHAIN = 10

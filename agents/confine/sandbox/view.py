@@ -135,8 +135,10 @@ def inner_arguments(view: View, files: Mapping[str, int]) -> list[str]:
         arguments += ["--bind", str(view.home), HOME]
     for private in filter(in_system, view.private):
         arguments += ["--size", str(PRIVATE_BYTES), "--tmpfs", str(private)]
+    covering = [path for path in files if any(path.startswith(f"{folder}/") for folder in view.toolchains)]
     for path, descriptor in files.items():
-        arguments += ["--perms", "0755" if path in view.executables else "0644", "--file", str(descriptor), path]
+        if path not in covering:
+            arguments += ["--perms", "0755" if path in view.executables else "0644", "--file", str(descriptor), path]
     if view.public_settings:
         # One mount and a link for each entry cost far less than a mount each.
         arguments += ["--ro-bind", str(view.public_settings), PUBLIC_SETTINGS]
@@ -146,6 +148,8 @@ def inner_arguments(view: View, files: Mapping[str, int]) -> list[str]:
             arguments += ["--symlink", f"{PUBLIC_SETTINGS}/{name}", f"/etc/{name}"]
     for folder in (*view.toolchains, *map(str, view.borrowed)):
         arguments += ["--ro-bind", folder, folder]
+    for path in covering:
+        arguments += ["--ro-bind-data", str(files[path]), path]
     for overlay in view.overlays:
         arguments += ["--bind" if overlay.upper else "--ro-bind", str(overlay.folder), str(overlay.folder)]
     # The kernel's settings in /proc go by the real user alone, who may be root.

@@ -16,7 +16,7 @@ from agents.tools.shell.output import Excerpt
 
 CHANGES_LISTED = 240
 SKIPPED_NAMED = 10
-SOMETHING_MISSING = re.compile(r"No such file|not found|not a git repository")
+SOMETHING_MISSING = re.compile(r"No such file|not found|not a git repository|unknown repository extension")
 NOT_RENAMED = re.compile(r"cross-device link|EXDEV")
 NO_NETWORK = re.compile(r"Network is unreachable|Could not resolve|name resolution|EAI_AGAIN|ENETUNREACH")
 

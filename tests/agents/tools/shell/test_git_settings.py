@@ -112,12 +112,29 @@ def test_a_command_cannot_override_the_operators_settings_for_later_ones(reposit
     assert repository.look("git config user.name") == "Operator\n"
 
 
-def test_a_git_with_another_prefix_gets_the_settings(repository, write):
+@pytest.mark.parametrize("toolchain", ["conda", "conda/bin"])
+def test_a_git_with_another_prefix_is_offered_and_gets_the_settings(
+    repository, write, operator_home, monkeypatch, toolchain
+):
     write(".gitconfig", "[user]\nname = Operator\n")
+    own = write("conda/etc/gitconfig", "[core]\nautocrlf = input\n[http]\nextraHeader = private\n")
     # As one that was built for another prefix does, it looks there unless it is told otherwise.
-    git = write("conda/bin/git", '#!/bin/sh\nGIT_CONFIG_SYSTEM=${GIT_CONFIG_SYSTEM:-/no} exec /usr/bin/git "$@"\n')
-    reach = Reach(toolchains=(str(git.parent),))
-    assert repository.look("git config user.name; git config gc.auto", reach=reach) == "Operator\n0\n"
+    git = write("conda/bin/git", f'#!/bin/sh\nGIT_CONFIG_SYSTEM=${{GIT_CONFIG_SYSTEM:-{own}}} exec /usr/bin/git "$@"\n')
+    monkeypatch.delenv("GIT_CONFIG_SYSTEM")
+    monkeypatch.setenv("PATH", f"{git.parent}:{os.environ['PATH']}")
+    ask = "git config user.name; git config core.autocrlf; git config http.extraHeader"
+    reach = Reach(toolchains=(str(operator_home / toolchain),))
+    assert repository.look(f"{ask}; unset GIT_CONFIG_SYSTEM; {ask}", reach=reach) == "Operator\ninput\n" * 2
+    repository.directly("git config core.repositoryFormatVersion 1; git config extensions.future true")
+    assert f"cannot see {git.parent}" in repository.rehearse("git status").notes
+
+
+def test_an_encrypted_credential_file_is_not_encrypted_twice(seat):
+    seat.commit(
+        "git config filter.crypt.clean base64; git config filter.crypt.smudge 'base64 -d';"
+        "echo '.env filter=crypt' > .gitattributes; echo API_TOKEN=f3a9c1d7e5b2a8c4 > .env; touch -d @1000000000 .env"
+    )
+    assert seat.run("touch b; git add -A; git status --short")["output"] == "A  b\n"
 
 
 @pytest.mark.parametrize("scope", ["--global", "--local"])
@@ -195,3 +212,11 @@ def test_global_settings_kept_in_the_workspace_always_ask(repository, write, ope
     (repository.workspace / "settings").write_text(settings)
     touches = repository.rehearse("echo >> settings; touch checks/pre-push; ln -sf /x ignored; echo 2 > a").touches()
     assert {path for path, touch in touches.items() if touch.always_ask} == {"settings", "checks/pre-push", "ignored"}
+
+
+def test_lfs_refuses_to_store_files_where_they_would_be_lost(repository, write, operator_home):
+    repository.directly(f"HOME={operator_home} git lfs install; git lfs track '*.bin'; {COMMIT}")
+    repository.directly(f"git config lfs.storage {operator_home}/store")
+    rehearsal = repository.rehearse(f"echo 1 > x.bin; {COMMIT}")
+    assert rehearsal["exit_code"] != 0
+    assert "lfs.storage" in said(rehearsal)

@@ -13,6 +13,8 @@ from vault.spellings import spellings
 # Terminal escapes: colours and other control sequences, hyperlinks, and the choice of a character set.
 COLOUR = re.compile(rb"(?:\x1b(?:\[[0-?]{0,64}[ -/]?[@-~]|\]8;[^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\)|\(B))+")
 
+HINT_BYTES = 16
+
 _LINE_BREAK = re.compile(rb"[\r\n]+")
 _FIRST_LINE = re.compile(r"[^\r\n]*+[\r\n]")
 
@@ -49,19 +51,24 @@ class Known:
         self._names = list(names.values())
         self._whole = BytesAhoCorasick(map(encode, names), MatchKind.LeftmostLongest, Implementation.ContiguousNFA)
         self._parts = Parts(values)
+        # Nearly every text holds nothing, which one pass for these shows in place of three.
+        endings = {_joined(encode(form))[-HINT_BYTES:] or b"\0" for form in names}
+        self._hints = BytesAhoCorasick([*endings, *self._parts.patterns], implementation=Implementation.ContiguousNFA)
 
     def whole(self, data: bytes) -> list[Finding]:
         return [(start, end, self._names[index]) for index, start, end in self._whole.find_matches_as_indexes(data)]
 
     def may_be_in(self, line: bytes) -> bool:
         """A quick test for a text with no line break and no escape."""
-        return bool(self._whole.find_matches_as_indexes(line) or self._parts.find(line))
+        return bool(self._hints.find_matches_as_indexes(line))
 
     def find(self, data: bytes) -> Iterator[Finding]:
         """The whole values come first. Findings may overlap."""
+        joined, breaks = _joined(data), Without(data, _LINE_BREAK)
+        if not self.may_be_in(joined):
+            return
         whole = self.whole(data)
         yield from whole
-        joined, breaks = data.translate(None, b"\r\n"), Without(data, _LINE_BREAK)
         if len(joined) < len(data):
             for start, end, name in self.whole(joined):
                 yield *breaks.extent(start, end), name
@@ -71,6 +78,10 @@ class Known:
             within = bisect_right(starts, start)
             if not within or whole[within - 1][1] < end:
                 yield *block.widened(data, start, end), block.name
+
+
+def _joined(data: bytes) -> bytes:
+    return data.replace(b"\n", b"").replace(b"\r", b"")
 
 
 def encode(text: str) -> bytes:

@@ -48,6 +48,7 @@ class Parts:
             for secret in _secret_stretches(value):
                 for pattern, block in _blocks(name, secret.encode()):
                     blocks.setdefault(pattern, block)
+        self.patterns = list(blocks)
         self._blocks = list(blocks.values())
         self._finder = BytesAhoCorasick(blocks, implementation=Implementation.ContiguousNFA) if blocks else None
 

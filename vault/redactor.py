@@ -168,8 +168,8 @@ class Redactor:
             return False
         if len(document) > SMALL_DOCUMENT_BYTES or _lower_prefixes().find_matches_as_indexes(document.lower()):
             return False
-        if b"\\" not in document:
-            return not any(known.may_be_in(document) for known in self._known)
+        if b"\\" not in (line := document.replace(b"\\n", b"")) and b"\\\\" not in document:
+            return not any(known.may_be_in(line) for known in self._known)
         return b"\\u001b" not in document and not (self._known and self.value_among(value))
 
     def _value(self, value: Any) -> Any:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import orjson
 
+from agents.advice.disclosure import may_read_anywhere
 from agents.confine.credentials.values import Values, credential_values, for_call, last_seen
 from agents.models import Action, Seat
 from agents.states import Status
@@ -26,9 +27,11 @@ def for_seat(seat: Seat) -> Redactor:
 
 def before(action: Action) -> Redactor:
     """For an action that is about to be judged or carried out. It reads files too."""
-    # A host acts as soon as it has its answer, which comes once its hook has looked at the files.
-    handing_over = action.advised and action.sight["seen"] is not None
-    acting = handing_over or (action.status == Status.RUNNING and not action.rehearsed)
+    if action.advised:
+        # A host acts as soon as it has its answer, which comes once its hook has looked at the files.
+        acting = action.sight["seen"] is not None and may_read_anywhere(action.tool, action.exact_args)
+    else:
+        acting = action.status == Status.RUNNING and not action.rehearsed
     return for_call(_root(action), action.tool, action.exact_args, acting=acting).added_to(store.redactor())
 
 

@@ -47,6 +47,7 @@ _SURELY_SECRET = re.compile(
     r"(?: (?:dev|live|new|old|prod|production|staging|test))?\Z"
 )
 _STOCK = re.compile(r"secret|example|minioadmin|changeit|1234567?8?9?0?|root|admin|guest|test|user|pass", re.IGNORECASE)
+_BLANK = re.compile(r"\D*(?:fixme|(?:change|replace)[_-]?(?:me|this)|placeholder)\D*", re.IGNORECASE)
 _EXPANDED = re.compile(r"\$[({]|\$[A-Z_]{3}|\A`|\A[\[{(|>]\Z|<%=|\Avar\.")
 
 
@@ -129,7 +130,8 @@ def _secrets_of(name: str, value: str, is_document: bool) -> list[str]:
 def _is_stand_in(value: str) -> bool:
     """Whether it is a stock value, a blank, or what a shell or a template would replace."""
     is_computed = _EXPANDED.search(value) and not looks_random(value)
-    return bool(envfile.is_stand_in(value) or _STOCK.fullmatch(value) or is_computed or masks(value))
+    is_stock = _STOCK.fullmatch(value) or (len(value) < 80 and _BLANK.fullmatch(value))
+    return bool(envfile.is_stand_in(value) or is_stock or is_computed or masks(value))
 
 
 def _introduced(name: str, secret: str, text: str) -> str:

@@ -138,8 +138,9 @@ class _Watch:
     def _history(self, folder: str) -> History | None:
         """A `.git` further down counts only if it leads to the workspace's own repositories."""
         git = PlainGit.of(self._workspace / folder)
-        homes = filter(None, (self._workspace, worktrees.git_folder(self._workspace)))
-        return History(git) if not folder or any(map(git.common.is_relative_to, homes)) else None
+        homes = (str(self._workspace), worktrees.git_folder(self._workspace))
+        is_own = any(home and git.common.is_relative_to(home) for home in homes)
+        return History(git) if not folder or is_own else None
 
 
 _watch = lru_cache(MAX_WORKSPACES)(_Watch)

@@ -36,9 +36,10 @@ outside: $(OUTSIDE)/node/installed $(FRAMEWORKS:%=$(OUTSIDE)/%/installed)
 bench: system .venv/installed-dev
 	$(BIN)/python -m bench $(ONLY)
 
-# KILLS=N and SEED=N choose another length or series. MODE=scaled adds workers, Redis and PostgreSQL.
+# KILLS=N, SEQUENCES=N and SEED=N choose another length or series. MODE=scaled adds workers, Redis and PostgreSQL.
 faults: system .venv/installed-dev
 	$(BIN)/python -m tests.faults --kills $(or $(KILLS),1000) --seed $(or $(SEED),1) --mode $(or $(MODE),default)
+	$(BIN)/python -m tests.faults.interleavings --sequences $(or $(SEQUENCES),2000) --seed $(or $(SEED),1)
 
 soak: system .venv/installed-dev
 	$(BIN)/python -m bench.soak

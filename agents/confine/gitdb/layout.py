@@ -7,6 +7,7 @@ from enum import Enum, auto
 class Role(Enum):
     OBJECT = auto()  # only ever added
     REF = auto()  # compared by value, whether it is loose or packed
+    TABLE = auto()  # of a reftable, which holds refs and their logs
     LOG = auto()  # a reflog, changed line by line
     INDEX = auto()  # compared by its entries
     MEMO = auto()  # overwritten by the next git command, so a newer one is left alone
@@ -19,7 +20,7 @@ class Role(Enum):
 WORKTREE = re.compile(r"(worktrees/[^/]+/)?")
 OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _REF = r"refs(/(?!\.)[^\x00-\x20/]+(?<!\.lock))*"
-REF_NAME = re.compile(rf"HEAD|{_REF}")
+_REF_NAME = re.compile(rf"HEAD|{_REF}")
 
 _ROLES = {
     Role.LOCK: r".*\.lock|gc\.pid",
@@ -27,6 +28,7 @@ _ROLES = {
         | objects/(info/(packs|commit-graph.*) | pack/multi-pack-index.* | (.*/)?(\.tmp-|tmp_).*)""",
     Role.OBJECT: r"(lfs/)?objects(/.*)? | lfs | sharedindex\.[0-9a-f]+",
     Role.REF: rf"HEAD | packed-refs | {_REF}",
+    Role.TABLE: r"reftable/.*",
     Role.LOG: rf"logs(/HEAD|/{_REF})?",
     Role.INDEX: r"index",
     Role.MEMO: r"COMMIT_EDITMSG | ORIG_HEAD | FETCH_HEAD | AUTO_MERGE",
@@ -49,6 +51,16 @@ def split(name: str) -> tuple[str, str]:
 def ref_of_log(log: str) -> str:
     worktree, name = split(log)
     return worktree + name.removeprefix("logs/")
+
+
+def log_of(ref: str) -> str:
+    worktree, name = split(ref)
+    return f"{worktree}logs/{name}"
+
+
+def is_ref(name: str) -> bool:
+    """Whether it is a HEAD or lies under `refs`, unlike such passing notes as ORIG_HEAD. It is then safe as a path."""
+    return bool(_REF_NAME.fullmatch(split(name)[1]))
 
 
 def is_object_id(value: str | None) -> bool:

@@ -63,7 +63,7 @@ def release_after_crash(action_folder: Path) -> None:
 
 def _guarded(update: Update, among: Sequence[Update]) -> Iterator[str]:
     """The files to lock. None lies in a folder that is to be removed, since the lock would keep it there."""
-    names = set(map(layout.ref_of_log, update.logs))
+    names = {layout.split(log)[0] + TABLES if update.reftable else layout.ref_of_log(log) for log in update.logs}
     for premise in update.premises:
         worktree, _ = layout.split(premise.subject)
         if premise.fact == Fact.OPERATION.name:

@@ -12,13 +12,14 @@ from pathlib import Path
 
 from agents.confine import entries
 from agents.confine.entries import Type, is_folder
+from agents.confine.gitdb import layout
 from agents.confine.gitdb.layout import Role
 from agents.confine.gitdb.repository import STASH_LOG, Fact, Repository
 from agents.confine.gitdb.updates import LogEdit, Move, Premise, Update, role
 from agents.confine.journal import Change
 from agents.confine.projection import Blocked, Projection, Stale
 
-BY_MEANING = (Role.REF, Role.LOG, Role.INDEX)
+BY_MEANING = (Role.REF, Role.TABLE, Role.LOG, Role.INDEX)
 
 
 @dataclass(frozen=True)
@@ -89,8 +90,9 @@ def _is_test_data(root: Path, prefix: str, *versions: Projection) -> bool:
 
 def _update(changes: Sequence[Change], before: Repository, after: Repository) -> Update:
     named = {change.path.removeprefix(before.prefix): change for change in changes}
-    whole = [""] if before.exists() != after.exists() else sorted({*before.worktrees} ^ {*after.worktrees})
-    update = Update(before.root, before.prefix, whole, before.has_reftable or after.has_reftable)
+    is_replaced = (before.exists(), before.has_reftable) != (after.exists(), after.has_reftable)
+    whole = [""] if is_replaced else sorted({*before.worktrees} ^ {*after.worktrees})
+    update = Update(before.root, before.prefix, whole, before.has_reftable)
     roles = {name: update.role(change.path) for name, change in named.items()}
     for name, change in named.items():
         if roles[name] in BY_MEANING and change.after and change.after.type is Type.LINK:
@@ -101,15 +103,20 @@ def _update(changes: Sequence[Change], before: Repository, after: Repository) ->
         if roles[name] is Role.INDEX
         and ((old := before.entries(name)) != (new := after.entries(name)) or update.is_whole(name))
     ]
-    if "" in whole or not (premises or {Role.REF, Role.LOG, Role.PLAIN} & {*roles.values()}):
+    if "" in whole or not (premises or {Role.REF, Role.TABLE, Role.LOG, Role.PLAIN} & {*roles.values()}):
         return replace(update, premises=premises)
     moves = {
         name: Move(before.refs.get(name), after.refs.get(name))
         for name in sorted({name for name, _ in before.refs.items() ^ after.refs.items()})
     }
-    edits = {name: _log_edit(before.lines(name), after.lines(name)) for name in named if roles[name] is Role.LOG}
+    stacks = [*before.stacks.items(), *after.stacks.items()] if Role.TABLE in roles.values() else []
+    written = {layout.log_of(own + ref) for own, stack in stacks for ref in stack.logs if not update.is_whole(own)}
+    written.update(name for name in named if roles[name] is Role.LOG)
+    edits = {name: _log_edit(before.log(name), after.log(name)) for name in sorted(written)}
+    tags = (ref for own, stack in stacks for name, ref in stack.refs.items() if own + name in moves)
+    peeled = {ref.value: ref.peeled for ref in tags if ref.value and ref.peeled}
     logs = {name: edit for name, edit in edits.items() if any(edit)}
-    update = replace(update, moves=moves, logs=logs, premises=premises)
+    update = replace(update, moves=moves, logs=logs, premises=premises, peeled=peeled)
     facts = dict.fromkeys(_facts(update, before, after))
     premises += [Premise(fact.name, name, before.fact(fact, name), after.fact(fact, name)) for fact, name in facts]
     return update
@@ -143,6 +150,8 @@ def _counts(change: Change, update: Update) -> bool:
             return change.before is None and not is_folder(change.after)
         case Role.REF:
             return name == "packed-refs" and any(move.new is None for move in update.moves.values())
+        case Role.TABLE:
+            return bool(update.moves or update.logs)
         case Role.LOG:
             return name in update.logs
         case Role.INDEX:
@@ -163,16 +172,16 @@ def _is_housekeeping(change: Change, update: Update) -> bool:
 
 def _ref_changes(update: Update, before: Repository) -> Iterator[Change]:
     for name, move in update.moves.items():
-        if update.role(update.prefix + name) is Role.REF:
-            change = rewritten(before, name, None if move.new is None else f"{move.new}\n")
+        if not update.reftable and update.role(update.prefix + name) is Role.REF:
+            change = rewritten(before, name, None if move.new is None else os.fsencode(f"{move.new}\n"))
             if change.before or change.after:
                 yield change
 
 
-def rewritten(repository: Repository, name: str, text: str | None) -> Change:
-    """The change that gives one of git's files this text, or with None removes it."""
-    found, data = repository.inspect(name), os.fsencode(text or "")
+def rewritten(repository: Repository, name: str, data: bytes | None) -> Change:
+    """The change that gives one of git's files these bytes, or with None removes it."""
+    found = repository.inspect(name)
     # A new file is shared as widely as the repository is.
     model = found if found and found.type is Type.FILE else repository.inspect("HEAD")
-    after = None if text is None else entries.file(data, model.mode if model else 0o644)
-    return Change(repository.root, repository.prefix + name, found, after, data)
+    after = None if data is None else entries.file(data, model.mode if model else 0o644)
+    return Change(repository.root, repository.prefix + name, found, after, data or b"")

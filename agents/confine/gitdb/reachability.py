@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from agents.confine.gitdb.layout import is_object_id
+from agents.confine.gitdb.layout import is_object_id, is_ref
 from agents.confine.gitdb.repository import Repository
 from agents.confine.gitdb.updates import Update
 from agents.confine.projection import Blocked, Projection
@@ -46,7 +46,7 @@ class Demand:
 def require_connected(demand: Demand) -> None:
     """Raise `Blocked` unless the objects, and all that they lead to, are in the repository."""
     repository = demand.repository
-    known = set(repository.refs.values())
+    known = {value for name, value in repository.refs.items() if is_ref(name)}
     if (wanted := demand.objects - known) and _is_on_disk(repository):
         lists = {"wanted": _revisions(wanted), "known": _revisions(known, "^"), "shallow": demand.shallow}
         if _ask(repository, CONNECTED, lists) != "whole":
@@ -60,10 +60,11 @@ def require_no_later_work(undoing: Update, repository: Repository) -> None:
     later = {
         name: value
         for name, value in repository.refs.items()
-        if name not in undoing.moves and value != undoing.earlier.get(name) and is_object_id(value)
+        if is_ref(name) and name not in undoing.moves and value != undoing.earlier.get(name) and is_object_id(value)
     }
-    moved = [move for move in undoing.moves.values() if is_object_id(move.old) and is_object_id(move.new)]
-    made = [move for move in undoing.moves.values() if is_object_id(move.old) and not is_object_id(move.new)]
+    taken_back = [move for name, move in undoing.moves.items() if is_ref(name) and is_object_id(move.old)]
+    moved = [move for move in taken_back if is_object_id(move.new)]
+    made = [move for move in taken_back if not is_object_id(move.new)]
     # What a later ref already had before the action, it did not get from the action.
     staying = [*(move.new for move in moved), *map(undoing.earlier.get, later)]
     for moves, kept in ((moved, staying), (made, [*staying, *undoing.earlier.values()])):

@@ -13,8 +13,9 @@ from functools import cached_property
 from pathlib import Path
 
 from agents.confine.entries import Entry, is_folder
-from agents.confine.gitdb import index, layout, reftable
-from agents.confine.projection import Blocked, Projection
+from agents.confine.gitdb import index, layout
+from agents.confine.gitdb.stack import Stack
+from agents.confine.projection import Projection
 
 STASH_LOG = "logs/refs/stash"
 TABLES = "reftable/tables.list"
@@ -60,8 +61,15 @@ class Repository:
     def names(self, folder: str) -> set[str]:
         return self.files.names(self.root, (self.prefix + folder).rstrip("/") or ".")
 
-    def lines(self, log: str) -> list[str]:
-        return [line for line in self.text(log).split("\n") if line]
+    def lines(self, name: str) -> list[str]:
+        return [line for line in self.text(name).split("\n") if line]
+
+    def log(self, name: str) -> list[str]:
+        """A reflog's entries, oldest first. Each begins with the old id and the new one."""
+        if not self.has_reftable:
+            return self.lines(name)
+        worktree, ref = layout.split(layout.ref_of_log(name))
+        return list(self.stacks[worktree].logs.get(ref, {}).values()) if worktree in self.stacks else []
 
     @cached_property
     def worktrees(self) -> list[str]:
@@ -80,12 +88,16 @@ class Repository:
     def refs(self) -> dict[str, str]:
         """Every ref and HEAD of every worktree, by the path of its loose file, with the text of that file."""
         if self.has_reftable:
-            found = {name: value for worktree in self.worktrees for name, value in self._tables(worktree)}
-        else:
-            # Git packs a ref before it removes the loose file, so in this order none is missed.
-            loose = dict(pair for own in self.worktrees for top in ("HEAD", "refs") for pair in self._loose(own + top))
-            found = {**self.packed, **loose}
-        return {name: value for name, value in found.items() if value is not None and _is_ref(name)}
+            found = ((own + name, ref.value) for own, stack in self.stacks.items() for name, ref in stack.refs.items())
+            return {name: value for name, value in found if value is not None}
+        # Git packs a ref before it removes the loose file, so in this order none is missed.
+        loose = dict(pair for own in self.worktrees for top in ("HEAD", "refs") for pair in self._loose(own + top))
+        # A command can write any name into `packed-refs`, and the name is then used as a path.
+        return {name: value for name, value in (self.packed | loose).items() if layout.is_ref(name)}
+
+    @cached_property
+    def stacks(self) -> dict[str, Stack]:
+        return {worktree: self._stack(worktree) for worktree in self.worktrees} if self.has_reftable else {}
 
     @cached_property
     def packed(self) -> dict[str, str]:
@@ -123,9 +135,11 @@ class Repository:
             case Fact.ENTRIES:
                 return self.entries(subject)
             case Fact.OPERATION:
-                return " ".join(sorted(OPERATIONS & self.names(layout.split(subject)[0])))
+                own, _ = layout.split(subject)
+                files = self.names(own)
+                return " ".join(name for name in sorted(OPERATIONS) if name in files or own + name in self.refs)
             case Fact.STASHES:
-                return " ".join(name for line in self.lines(subject) for name in line.split(" ")[1:2])
+                return " ".join(name for line in self.log(subject) for name in line.split(" ")[1:2])
 
     @cached_property
     def _in_use(self) -> dict[str, set[str]]:
@@ -144,15 +158,7 @@ class Repository:
             else:
                 yield name, os.fsdecode(content).removesuffix("\n")
 
-    def _tables(self, worktree: str) -> Iterator[tuple[str, str | None]]:
-        for table in self.lines(worktree + TABLES):
-            try:
-                content = None if "/" in table or table == ".." else self.read(f"{worktree}reftable/{table}")
-                yield from ((worktree + name, value) for name, value in reftable.records(content or b""))
-            except (ValueError, IndexError):
-                raise Blocked(self.prefix + worktree + TABLES, "names a table that cannot be read") from None
-
-
-def _is_ref(name: str) -> bool:
-    """A command can write any name into a list of refs, and the name is then used as a path."""
-    return bool(layout.REF_NAME.fullmatch(layout.split(name)[1]))
+    def _stack(self, worktree: str) -> Stack:
+        names = [name for name in self.text(worktree + TABLES).split() if "/" not in name and name != ".."]
+        tables = {name: self.read(f"{worktree}reftable/{name}") or b"" for name in names}
+        return Stack(self.prefix + worktree + TABLES, tables)

@@ -45,13 +45,16 @@ class Update:
     premises: Sequence[Premise] = ()
     # Every ref as it was just before the update was applied. Whatever differs from this and from `moves` came later.
     earlier: dict[str, str] = field(default_factory=dict)
+    # What each annotated tag in `moves` leads to, which a reftable must be told.
+    peeled: dict[str, str] = field(default_factory=dict)
 
     def role(self, path: str) -> Role:
         name = path.removeprefix(self.prefix)
         role = layout.role_of(name)
         if role is not Role.INDEX and self.is_whole(name):
             return Role.PLAIN
-        return Role.PLAIN if self.reftable and role in (Role.REF, Role.LOG) else role
+        unused = (Role.REF, Role.LOG) if self.reftable else (Role.TABLE,)
+        return Role.PLAIN if role in unused else role
 
     def is_whole(self, name: str) -> bool:
         return f"{name}/".startswith(tuple(self.whole))
@@ -91,6 +94,7 @@ def from_json(rows: Iterable[dict[str, Any]]) -> list[Update]:
             {name: LogEdit(*edit) for name, edit in row["logs"].items()},
             [Premise(*premise) for premise in row["premises"]],
             row["earlier"],
+            row["peeled"],
         )
         for row in rows
     ]

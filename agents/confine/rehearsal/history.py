@@ -1,47 +1,76 @@
 """Says what a command did to the repository in git's own terms: staged paths, refs moved and new commits."""
 
+import os
+from collections.abc import Sequence
 from pathlib import Path
 
-from agents.confine.rehearsal.git import Git, GitFailed, Index, own_folder, tracked
+from agents.confine.gitdb import layout
+from agents.confine.gitdb.index import Row
+from agents.confine.gitdb.repository import Fact, Repository
+from agents.confine.gitdb.updates import Update
+from agents.confine.journal import Change
+from agents.confine.projection import Projection
+from agents.confine.rehearsal.git import Git, GitFailed, own_folder
 
 LINES_SHOWN = 200
 REFS_COMPARED = 1000
 
 
-def describe_history(workspace: Path, before: Git, after: Git) -> str:
-    try:
-        return _describe(own_folder(workspace), before, after)
-    except GitFailed as failure:
-        return f"What the command staged, committed or moved is unknown. {failure.message}"
+def describe_history(workspace: Path, changes: Sequence[Change], updates: Sequence[Update], git: Git) -> str:
+    """`git` sees the workspace with the changes made."""
+    folder = own_folder(workspace)
+    for update in updates:
+        for worktree in ("", f"worktrees/{folder.name}/"):
+            if update.root / update.prefix / worktree == folder:
+                try:
+                    return _describe(update, worktree, Projection().after(changes), git)
+                except GitFailed as failure:
+                    return f"What the command staged, committed or moved is unknown. {failure.message}"
+    return ""
 
 
-def _describe(folder: Path, before: Git, after: Git) -> str:
-    old, new = before.refs(folder) if (folder / "HEAD").exists() else {}, after.refs(folder)
+def _describe(update: Update, worktree: str, later: Projection, git: Git) -> str:
+    before, after = (Repository(files, update.root, update.prefix) for files in (Projection(), later))
+    old, new = _refs(before, worktree), _refs(after, worktree)
     moved = sorted(name for name in old.keys() | new.keys() if old.get(name) != new.get(name))
-    tips = [new[name] for name in moved if _is_object(new.get(name, ""))][:REFS_COMPARED]
-    known = sorted(set(filter(_is_object, old.values())))[:REFS_COMPARED]
+    tips = [new[name] for name in moved if layout.is_object_id(new.get(name))][:REFS_COMPARED]
+    known = sorted(set(filter(layout.is_object_id, old.values())))[:REFS_COMPARED]
+    folder, index = update.root / update.prefix / worktree, f"{worktree}index"
+    is_staged = any(premise[:2] == (Fact.ENTRIES.name, index) for premise in update.premises)
     sections = {
-        "Staged": _staged(tracked(before, folder), after.index(folder)),
+        "Staged": _staged(_rows(before, index), _rows(after, index)) if is_staged else [],
         "Refs": [f"{name}: {_short(old.get(name))} to {_short(new.get(name))}" for name in moved],
-        "New commits": list(filter(None, after.commits(folder, tips, known).split("\n"))) if tips else [],
+        "New commits": list(filter(None, git.commits(folder, tips, known).split("\n"))) if tips else [],
     }
     return "\n\n".join("\n  ".join([title, *_first(lines)]) for title, lines in sections.items() if lines)
 
 
-def _staged(old: Index, new: Index) -> list[str]:
+def _refs(repository: Repository, worktree: str) -> dict[str, str]:
+    """By the names that git would give them in this worktree."""
+    refs = {name: value.removeprefix("ref: ") for name, value in repository.refs.items() if layout.is_ref(name)}
+    if worktree and "HEAD" in refs:
+        refs["main-worktree/HEAD"] = refs.pop("HEAD")
+    return {name.removeprefix(worktree): value for name, value in refs.items()}
+
+
+def _rows(repository: Repository, name: str) -> set[Row]:
+    if index := repository.index(name):
+        return set(index.rows)
+    if repository.inspect(name):
+        raise GitFailed(repository.root / repository.prefix)
+    return set()
+
+
+def _staged(old: set[Row], new: set[Row]) -> list[str]:
+    had, has = ({row.path for row in rows} for rows in (old, new))
     return [
-        f"{'added' if path not in old else 'removed' if path not in new else 'changed'} {path}"
-        for path in sorted(old.keys() | new.keys())
-        if old.get(path) != new.get(path)
+        f"{'added' if path not in had else 'removed' if path not in has else 'changed'} {os.fsdecode(path)}"
+        for path in sorted({row.path for row in old ^ new})
     ]
 
 
-def _is_object(target: str) -> bool:
-    return target.isalnum() and len(target) in (40, 64)
-
-
 def _short(target: str | None) -> str:
-    return "nothing" if target is None else target[:7] if _is_object(target) else target
+    return "nothing" if target is None else target[:7] if layout.is_object_id(target) else target
 
 
 def _first(lines: list[str]) -> list[str]:

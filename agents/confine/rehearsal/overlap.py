@@ -41,7 +41,7 @@ class Start:
 
     def conflict(self, changes: Sequence[Change], updates: Sequence[Update]) -> Path | None:
         """A file that the changes replace or depend on, and that is newer than the command's start."""
-        compared = (Role.PLAIN, Role.REF, Role.LOG, Role.LOCK)
+        compared = (Role.PLAIN, Role.REF, Role.TABLE, Role.LOG, Role.LOCK)
         replaced = (each for each in changes if each.before and role(each.root, each.path, updates) in compared)
         read = (file for update in updates for premise in update.premises for file in self._sources(update, premise))
         return next(filter(self._is_newer, (*(each.root / each.path for each in replaced), *read)), None)

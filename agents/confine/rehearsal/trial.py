@@ -169,13 +169,12 @@ def _change_set(changes: list[Change], view: View, context: Context, start: Star
     inodes = inodes_on(changes, context.workspace)
     conflict = start.conflict(changes, meaning.updates) or census.swapped(changes)
     names = [empty.name(change) for change in changes]
-    in_git = any(name.startswith(".git/") for name in names)
     built = {name for name in names if floor.skipped_folder(name) not in ("", ".git")}
     return ChangeSet(
         context.workspace,
         changes,
         tracked=maybe_tracked(built, context.workspace, before),
-        history=describe_history(context.workspace, before, after) if in_git else "",
+        history=describe_history(context.workspace, changes, meaning.updates, after),
         conflict=str(conflict or "").removeprefix(f"{context.workspace}/"),
         inodes=inodes,
         updates=meaning.updates,

@@ -15,7 +15,7 @@ def test_a_hidden_file_is_not_staged_as_deleted_when_git_cannot_list_the_index(s
     seat.directly(FROM_THE_FUTURE)
     rehearsal = seat.rehearse(f"{UNDERSTOOD}; echo 2 > a; git add -A; git status --short; cat .env")
     assert rehearsal["output"] == "M  a\ncat: .env: Permission denied\n"
-    assert "is unknown. Git cannot read" in rehearsal.resolve().preview.passages[-1].text
+    assert rehearsal.resolve().preview.passages[-1].text == "Staged\n  changed a"
 
 
 def test_a_hidden_folder_stops_the_command_when_git_cannot_list_the_index(seat):

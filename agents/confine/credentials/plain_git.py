@@ -14,7 +14,9 @@ from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from agents.confine.sandbox.worktrees import follow_pointer
+from agents.confine import floor
+from agents.confine.sandbox.view import SYSTEM_PATH
+from agents.confine.sandbox.worktrees import git_folders
 
 CHUNK = 1 << 20
 MAX_CONFIG_BYTES = 1 << 20
@@ -45,8 +47,7 @@ class PlainGit:
 
     @classmethod
     def of(cls, tree: Path) -> "PlainGit":
-        own = follow_pointer(tree / ".git") or Path(os.path.realpath(tree / ".git"))
-        return cls(tree, own, follow_pointer(own / "commondir") or own)
+        return cls(tree, *git_folders(tree))
 
     def output(
         self, arguments: Sequence[str], seconds: float, *, given: bytes = b"", folder: Path | None = None
@@ -67,7 +68,7 @@ class PlainGit:
         with (
             (stand_in / "input").open("rb") as stdin,
             subprocess.Popen(
-                [shutil.which("git") or "/usr/bin/git", "--no-pager", *arguments],
+                [self._program(), "--no-pager", *arguments],
                 cwd=folder,
                 env=_ENVIRONMENT | places,
                 stdin=stdin,
@@ -86,6 +87,18 @@ class PlainGit:
             finally:
                 timer.cancel()
                 git.kill()
+
+    def _program(self) -> str:
+        """The system's git, unless it may be too old. The operator's PATH may lead into a workspace."""
+        folders = map(Path, os.get_exec_path() if (self.common / "reftable").is_dir() else ())
+        safe = (
+            str(folder)
+            for folder in folders
+            if folder.is_absolute()
+            and not folder.resolve().is_relative_to(self.tree)
+            and floor.DEPENDENCY_FOLDERS.isdisjoint(folder.parts)
+        )
+        return shutil.which("git", path=":".join([*safe, SYSTEM_PATH])) or "/usr/bin/git"
 
     def _furnish(self, stand_in: Path) -> None:
         for name in _LINKED:

@@ -9,6 +9,7 @@ from pathlib import Path
 from agents.confine.rehearsal.changeset import ChangeSet
 from agents.confine.rehearsal.git import Git, GitFailed, own_folder
 from agents.confine.sandbox.git_setup import OUTSIDE, UNSIGNED, GitSetup
+from agents.confine.sandbox.view import HOME
 
 MAX_REPOSITORIES = 10
 MAX_NAMED = 10
@@ -18,6 +19,7 @@ NO_KEY = "No signing key enters the sandbox."
 GLOBAL_FORGOTTEN = "What `git config --global` sets lasts for one command. Git otherwise has the operator's settings."
 NOT_FOUND = re.compile(r"(?<![^\s:'\"])([^\s:'\"]++)'?: (?:command not found|not found|No such file)")
 LOOKED_FOR = re.compile(r"(?:\b(?:command -v|which|type|hash|test -x)|\[ -x) \"?([\w./-]+)")
+IN_HOME = re.compile(r"(?:~|\$HOME|\$\{HOME\})\"?/([\w./-]+)")
 NOT_SIGNED = re.compile(r"failed to sign|unable to sign|user\.signingkey|signed push")
 NOT_VERIFIED = re.compile(r"(bad|untrusted) GPG signature|check signature: No public key")
 
@@ -31,6 +33,7 @@ def notes_on_changes(setup: GitSetup, change_set: ChangeSet) -> Iterator[str]:
     for key in sorted(key for key in setup.unknown if key.lower() in scripts.lower()):
         yield f"The operator's git hooks or commands read {key}, which stays outside. Set it in the repository."
     yield from _out_of_sight(setup, set(LOOKED_FOR.findall(scripts)))
+    yield from _in_home(scripts)
     if setup.signs:
         paths = (change.root / change.path for change in in_git if change.after)
         folders = [own_folder(change_set.workspace), *(path.parent for path in paths if path.name in LEFT_BY_COMMIT)]
@@ -44,6 +47,8 @@ def notes_on_output(setup: GitSetup, output: str) -> Iterator[str]:
     if setup.scripts and ("not found" in output or "No such file" in output):
         scripts = "\n".join(setup.scripts)
         yield from _out_of_sight(setup, {name for name in NOT_FOUND.findall(output) if name in scripts})
+        if f"{HOME}/" in output:
+            yield from _in_home(scripts)
     if NOT_SIGNED.search(output):
         yield f"{NO_KEY} Leave out the option to sign, and ask the operator to sign afterwards."
     if NOT_VERIFIED.search(output):
@@ -61,6 +66,12 @@ def _out_of_sight(setup: GitSetup, programs: set[str]) -> Iterator[str]:
         if path and path not in view.files and os.path.isfile(path) and not view.shows(Path(path)):
             advice = f"Ask the operator to add {os.path.dirname(path)} as a toolchain."
             yield f"The operator's git settings or hooks run {path}, which commands cannot see. {advice}"
+
+
+def _in_home(scripts: str) -> Iterator[str]:
+    for name in sorted(set(IN_HOME.findall(scripts)))[:MAX_NAMED]:
+        if os.path.exists(Path.home() / name):
+            yield f"The operator's git hooks mention ~/{name}, which they cannot find here, since $HOME is the seat's."
 
 
 def _unsigned(setup: GitSetup, folder: Path, workspace: Path) -> Iterator[str]:

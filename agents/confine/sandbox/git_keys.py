@@ -44,10 +44,12 @@ _SWITCH = re.compile(r"(?i)true|false|yes|no|on|off|\d{1,3}|")
 _SECRET_NAME = re.compile(r".*(token|secret|passw(or)?d|passphrase|pass|(api|access|private)-?key)")
 # What the redactor leaves alone, since in other text it is too often no credential.
 _SECRET_FORM = re.compile(
-    r"""https?://[^/\s@$]+@ | \bpass:[^\s$] | \bopenssl\b.*\s-[kK]\s+["']?[^\s$"'] | \bsshpass\s+-p
-    | --pass(word|phrase)[=\s]+["']?[^\s$"']""",
+    r"""https?://(?!user(name)?:pass(word)?@)\w[\w%.~:!+=-]*+@
+    | (-pass(in|out)?\s+["']?pass: | \bopenssl\b.*\s-[kK]\s+ | \bsshpass\s+-p\s*+ | --pass(word|phrase)=) ["']?\w""",
     re.VERBOSE,
 )
+# In a script this is as likely to be a comment.
+_PASSWORD_OPTION = re.compile(r"""--pass(word|phrase)\s+["']?\w""")
 _OVER_SSH = re.compile(r"url\.(ssh://|[^/:]+:(?!//)).*\.insteadof")
 
 
@@ -67,7 +69,7 @@ def is_known(setting: Setting) -> bool:
 def holds_credential(setting: Setting, redactor: Redactor) -> bool:
     key, value = setting.key, setting.value or ""
     named_so = _SECRET_NAME.fullmatch(key) and not key.startswith("alias.") and not _SWITCH.fullmatch(value)
-    return bool(named_so) or shows_credential(f"{key}\n{value}", redactor)
+    return bool(named_so or _PASSWORD_OPTION.search(value)) or shows_credential(f"{key}\n{value}", redactor)
 
 
 def shows_credential(text: str, redactor: Redactor) -> bool:

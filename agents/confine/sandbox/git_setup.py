@@ -152,13 +152,19 @@ class _Builder:
             self._commands.append(value)
         if found := git_keys.FILTER.fullmatch(key):
             return _required_filter(found["filter"], found["part"], value)
-        if value and (place := Path(os.path.expanduser(value.removeprefix(":(optional)")))).is_absolute():
+        if value and (place := self._place_outside(value.removeprefix(":(optional)"))):
             if key in git_keys.NAMES_FOLDER or git_keys.NAMES_FILE.fullmatch(key):
                 copy = self._copies.add(place, is_folder=key in git_keys.NAMES_FOLDER)
                 value = f":(optional){copy}" if value.startswith(":") else str(copy)
-            elif key == "lfs.storage" and not self._view.shows(place):
+            elif key == "lfs.storage" and value.startswith(("/", "~")) and not self._view.shows(place):
                 value = f"{OUTSIDE}{place}"
         return [Setting(key, value)]
+
+    def _place_outside(self, value: str) -> Path | None:
+        """The path that a value names, unless it is one within the working tree."""
+        if value.startswith("../"):
+            return Path(os.path.normpath(self._view.overlays[0].folder / value))
+        return Path(place) if os.path.isabs(place := os.path.expanduser(value)) else None
 
     def _included(self, condition: str | None, path: str, file: Path, depth: int) -> list[Setting]:
         included = file.parent / os.path.expanduser(path)

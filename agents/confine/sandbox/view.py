@@ -84,7 +84,7 @@ class View:
 
     def shows(self, path: Path) -> bool:
         """Whether commands find at this path what is really there."""
-        folders = (*(overlay.folder for overlay in self.overlays), *self.toolchains, *self.borrowed)
+        folders = (*(overlay.folder for overlay in self.overlays), *map(Path, self.toolchains), *self.borrowed)
         if any(map(path.is_relative_to, folders)):
             return True
         return in_system(path) and not any(map(path.is_relative_to, filter(in_system, self.private)))

@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from agents.confine.credentials.plain_git import PlainGit
 from agents.policy.touches import WORKSPACE, Effect
 from agents.tools.files.create import TOOL as CREATE
 from tests.shells import Seat
@@ -86,3 +87,13 @@ def test_a_git_in_the_workspace_is_never_run_outside_the_sandbox(seat, monkeypat
     seat.look("true")
 
     assert not (seat.workspace / "ran").exists()
+
+
+@pytest.mark.parametrize("ref_folder", ["refs", "reftable"])
+def test_history_is_never_searched_with_a_git_from_the_workspace(seat, monkeypatch, ref_folder):
+    seat.directly(f"git init -q; mkdir -p tools .git/{ref_folder}")
+    (seat.workspace / "tools/git").write_text("#!/bin/sh\necho planted\n")
+    (seat.workspace / "tools/git").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{seat.workspace}/tools:{os.environ['PATH']}")
+
+    assert b"".join(PlainGit.of(seat.workspace).output(["version"], 30)).startswith(b"git version")

@@ -49,13 +49,15 @@ def test_lfs_stores_pointers_and_checks_out_content(repository, write, operator_
     assert repository.look("git status --short; git diff >/dev/null") == " M x.bin\n"
 
 
-@pytest.mark.parametrize("place", ["system", ".gitconfig", ".config/git/config", "repository", "linked"])
+@pytest.mark.parametrize("place", ["system", ".gitconfig", ".config/git/config", "repository", "relative", "linked"])
 def test_the_operators_hooks_run(repository, write, operator_home, place):
     write("dotfiles/check", '#!/bin/sh\n. "$(dirname "$0")/lib/say"\n' if place != "linked" else REFUSING_HOOK)
     write(".config/git/hooks/lib/say", REFUSING_HOOK)
     (operator_home / ".config/git/hooks/pre-commit").symlink_to(operator_home / "dotfiles/check")
     if place == "repository":
         repository.directly("git config core.hooksPath '~/.config/git/hooks'")
+    elif place == "relative":
+        repository.directly("git config core.hooksPath ../operator/.config/git/hooks")
     elif place == "linked":
         repository.directly(f"ln -s {operator_home}/dotfiles/check .git/hooks/pre-commit")
     else:
@@ -168,11 +170,23 @@ def test_a_filter_out_of_sight_stores_nothing_until_its_folder_is_added(reposito
 def test_a_hook_that_would_pass_for_lack_of_a_program_or_setting_is_reported(repository, write, monkeypatch):
     scanner = write("bin/scanner", REFUSING_HOOK)
     monkeypatch.setenv("PATH", f"{scanner.parent}:{os.environ['PATH']}")
-    write("hooks/pre-commit", "#!/bin/sh\ngit config team.Prefix\ncommand -v scanner || exit 0\nscanner\n")
+    write(
+        "hooks/pre-commit",
+        "#!/bin/sh\ngit config team.Prefix\n[ -f ~/extra ] && . ~/extra\ncommand -v scanner || exit 0\nscanner\n",
+    )
     write(".gitconfig", "[core]\nhooksPath = ~/hooks\n[team]\nprefix = ABC\n")
+    write("extra", "exit 1\n")
     notes = said(repository.rehearse(f"echo 2 > a; {COMMIT}"))
+    assert "mention ~/extra" in notes
     assert f"run {scanner}, which commands cannot see" in notes
     assert "read team.prefix" in notes
+
+
+def test_a_hook_that_looks_for_credentials_is_not_taken_for_one(repository, write):
+    patterns = "AKIA[0-9A-Z]{16}|https://[^:]+:[^@]+@|-----BEGIN RSA PRIVATE KEY-----"
+    write("hooks/pre-commit", f"#!/bin/sh\n# as in https://user:pass@host\n! git grep -E '{patterns}' && echo pass:\n")
+    write(".gitconfig", "[core]\nhooksPath = ~/hooks\n")
+    assert repository.run(f"echo 2 > a; {COMMIT}")["output"] == "pass:\n"
 
 
 def test_no_credential_enters(repository, write, operator_home):

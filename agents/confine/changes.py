@@ -144,8 +144,9 @@ def _checked_reversal(record: Journal, files: Projection, own_objects: set[Path]
     else:
         changes, updates = list(record.reversal), [update.reversed() for update in record.updates]
     plan = planning.plan(changes, updates, files)
+    undone = files.after(plan.changes)
     for update in updates:
-        reachability.require_no_later_work(update, Repository(files, update.root, update.prefix))
+        reachability.require_no_later_work(update, Repository(files, update.root, update.prefix), undone)
     plan = replace(plan, changes=[*plan.changes, *planning.leftovers(plan, files, own_objects)])
     reversal = file_steps.sparing_used_folders([*plan.objects, *plan.changes], files)
     in_use.require_free(reversal)

@@ -111,7 +111,7 @@ def _update(changes: Sequence[Change], before: Repository, after: Repository) ->
     }
     stacks = [*before.stacks.items(), *after.stacks.items()] if Role.TABLE in roles.values() else []
     written = {layout.log_of(own + ref) for own, stack in stacks for ref in stack.logs if not update.is_whole(own)}
-    written.update(name for name in named if roles[name] is Role.LOG)
+    written.update(name for name in named if layout.role_of(name) is Role.LOG and not update.reftable)
     edits = {name: _log_edit(before.log(name), after.log(name)) for name in sorted(written)}
     tags = (ref for own, stack in stacks for name, ref in stack.refs.items() if own + name in moves)
     peeled = {ref.value: ref.peeled for ref in tags if ref.value and ref.peeled}

@@ -46,6 +46,8 @@ def plan(changes: Sequence[Change], updates: Sequence[Update], files: Projection
     for change in changes:
         update = owner(change.root, change.path, updates)
         match update.role(change.path) if update else Role.PLAIN:
+            case Role.PLAIN if update and _is_same_log(change, update, files):
+                result.changes.append(replace(change, before=files.inspect(change.root, change.path)))
             case Role.PLAIN:
                 result.changes.append(change)
             case Role.OBJECT if change.after and not is_folder(change.after):
@@ -62,14 +64,22 @@ def plan(changes: Sequence[Change], updates: Sequence[Update], files: Projection
     later = files.after([*result.objects, *result.changes])
     for update, before in zip(updates, repositories, strict=True):
         if "" in update.whole:
-            result.updates.append(update)
+            result.updates.append(replace(update, earlier=before.gitlinks()))
             continue
         steps = ref_changes(update, replace(before, files=later))
         later.add(steps)
         result.changes.extend(steps)
-        result.updates.append(replace(update, earlier=before.refs if update.moves else {}))
+        result.updates.append(replace(update, earlier=before.refs | before.gitlinks() if update.moves else {}))
         result.demands.append(_demand(update, before, replace(before, files=later)))
     return result
+
+
+def _is_same_log(change: Change, update: Update, files: Projection) -> bool:
+    """Whether it removes the reflog of a worktree that goes whole, and that has gained no entry."""
+    name = change.path.removeprefix(update.prefix)
+    if change.after or name not in update.logs:
+        return False
+    return set(Repository(files, update.root, update.prefix).log(name)) <= set(update.logs[name].removed)
 
 
 def leftovers(planned: Plan, files: Projection, own_objects: Collection[Path]) -> Iterator[Change]:

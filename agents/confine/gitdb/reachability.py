@@ -6,8 +6,8 @@ real repository's settings, hooks, grafts or replacements.
 
 import os
 import threading
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agents.confine.gitdb.layout import is_object_id, is_ref
@@ -53,15 +53,22 @@ def require_connected(demand: Demand) -> None:
             raise Blocked(_name(repository), "no longer has all the objects that this needs", PRUNED)
 
 
-def require_no_later_work(undoing: Update, repository: Repository) -> None:
-    """Raise `Blocked` if a ref has since been put on, or above, a commit that the undo would take off another."""
-    if not (undoing.moves and _is_on_disk(repository)):
+def require_no_later_work(undoing: Update, repository: Repository, undone: Projection) -> None:
+    """Raise `Blocked` if a ref has since been put on, or above, a commit that the undo would take off another.
+
+    `undone` is the files as the undo would leave them.
+    """
+    if not (_is_on_disk(repository) and (undoing.moves or undoing.whole)):
         return
+    refs = {name: value for name, value in repository.refs.items() if is_ref(name) and name not in undoing.moves}
+    gitlinks = replace(repository, files=undone).gitlinks()
     later = {
         name: value
-        for name, value in repository.refs.items()
-        if is_ref(name) and name not in undoing.moves and value != undoing.earlier.get(name) and is_object_id(value)
+        for name, value in (gitlinks if "" in undoing.whole else refs | gitlinks).items()
+        if value != undoing.earlier.get(name) and is_object_id(value)
     }
+    if "" in undoing.whole and {*later.values()} & {*refs.values()}:
+        raise _built_on(later)
     taken_back = [move for name, move in undoing.moves.items() if is_ref(name) and is_object_id(move.old)]
     moved = [move for move in taken_back if is_object_id(move.new)]
     made = [move for move in taken_back if not is_object_id(move.new)]
@@ -76,8 +83,12 @@ def require_no_later_work(undoing: Update, repository: Repository) -> None:
                 "shallow": repository.text("shallow"),
             }
             if _ask(repository, TAKEN_UP, lists):
-                names = ", ".join(sorted(later)[:MAX_REFS_NAMED]) + (", …" if len(later) > MAX_REFS_NAMED else "")
-                raise Blocked(f"Later work ({names})", "builds on this action's commits", "Use `git revert` instead.")
+                raise _built_on(later)
+
+
+def _built_on(later: Collection[str]) -> Blocked:
+    names = ", ".join(sorted(later)[:MAX_REFS_NAMED]) + (", …" if len(later) > MAX_REFS_NAMED else "")
+    return Blocked(f"Later work ({names})", "builds on this action's commits", "Use `git revert` instead.")
 
 
 def _revisions(values: Iterable[str | None], mark: str = "") -> str:

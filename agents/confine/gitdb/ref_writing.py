@@ -31,6 +31,7 @@ def ref_changes(update: Update, repository: Repository) -> list[Change]:
     logs = {
         name: _edited(repository.log(name), edit) if layout.ref_of_log(name) in refs else []
         for name, edit in update.logs.items()
+        if not update.is_whole(name)
     }
     if update.reftable:
         return list(_tables(repository, values, logs, update.peeled))

@@ -7,7 +7,7 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
@@ -67,7 +67,8 @@ class Repository:
     def log(self, name: str) -> list[str]:
         """A reflog's entries, oldest first. Each begins with the old id and the new one."""
         if not self.has_reftable:
-            return self.lines(name)
+            # `git gc` puts a tab after an entry that has no message.
+            return [line.removesuffix("\t") for line in self.lines(name)]
         worktree, ref = layout.split(layout.ref_of_log(name))
         return list(self.stacks[worktree].logs.get(ref, {}).values()) if worktree in self.stacks else []
 
@@ -102,6 +103,14 @@ class Repository:
     @cached_property
     def packed(self) -> dict[str, str]:
         return {name: value for value, name in _PACKED.findall(self.text("packed-refs"))}
+
+    def gitlinks(self) -> dict[str, str]:
+        """The commits that the repository around this one has staged for its submodules, which are as good as refs."""
+        outer, is_submodule, _ = f"/{self.prefix}".rpartition("/modules/")
+        around = replace(self, prefix=f"{outer}/".removeprefix("/") if is_submodule else ".git/")
+        staged = around.index("index") if self.prefix not in ("", ".git/") else None
+        rows = (row for row in staged.rows if row.mode == index.SUBMODULE) if staged else ()
+        return {f"the submodule {os.fsdecode(row.path)}": row.blob.hex() for row in rows}
 
     def branch(self, worktree: str) -> str:
         """The ref that a worktree has checked out, or "" if its HEAD is detached."""

@@ -43,7 +43,7 @@ class Update:
     moves: dict[str, Move] = field(default_factory=dict)
     logs: dict[str, LogEdit] = field(default_factory=dict)
     premises: Sequence[Premise] = ()
-    # Every ref as it was just before the update was applied. Whatever differs from this and from `moves` came later.
+    # Every ref and gitlink just before the update was applied. What differs from this and from `moves` came later.
     earlier: dict[str, str] = field(default_factory=dict)
     # What each annotated tag in `moves` leads to, which a reftable must be told.
     peeled: dict[str, str] = field(default_factory=dict)

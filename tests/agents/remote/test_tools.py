@@ -43,6 +43,18 @@ def test_an_edit_is_previewed_approved_made_and_undone_there(console, runner):
     ]
 
 
+def test_a_run_is_undone_there_whole_or_not_at_all(console, runner):
+    seat = runner.seat(preset="autonomous")
+    files = [runner.root / name for name in ("first.txt", "second.txt")]
+    run, _ = (seat.act("files.create", path=file.name, text="x")["run"] for file in files)
+    files[0].write_text("by hand")
+    assert console.api.post(f"/runs/{run}/undo").status_code == 409
+    assert files[1].exists()
+    files[0].write_text("x")
+    assert len(console.call("POST", f"/runs/{run}/undo")["items"]) == 2
+    assert not any(file.exists() for file in files)
+
+
 def test_files_are_created_moved_and_deleted_there(runner):
     seat = runner.seat(preset="autonomous")
     seat.act("files.create", path="a/b.txt", text="x")

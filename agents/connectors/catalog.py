@@ -54,6 +54,10 @@ class Entry:
     def held(self) -> bool:
         return self.state in (State.NEW, State.CHANGED)
 
+    @property
+    def declined(self) -> bool:
+        return self.name in self.connector.declined
+
     @cached_property
     def access(self) -> Access:
         return Access(self.pin["access"]) if self.state is State.TRUSTED else Access.WRITE

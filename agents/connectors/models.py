@@ -29,6 +29,8 @@ class Connector(models.Model):
     offered = Document(default=dict)
     # The same as they were when trusted, with the tool's `access` and `alias`.
     pins = Document(default=dict)
+    # The tools that the operator left out. Each stays held, whatever it is changed to, until they class it by name.
+    declined = Document(default=list)
     created = models.DateTimeField(default=timezone.now)
 
     @property

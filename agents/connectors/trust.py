@@ -26,7 +26,10 @@ def proposal(entry: Entry) -> Access:
 
 
 def trust(name: str, access: Mapping[str, Access], seen: str = "", leave_out: Collection[str] = ()) -> Connector:
-    """Pin the tools that the connector offers now. `seen` is the digest of those that the operator looked at."""
+    """Pin the tools that the connector offers now. `seen` is the digest of those that the operator looked at.
+
+    A tool that is left out stays out of later calls too, until one names it in `access`.
+    """
     connector = catalog.get(name)
     links.of(connector).check()
     _pin(connector.id, name, access, seen, set(leave_out))
@@ -44,7 +47,8 @@ def _pin(connector_id: str, name: str, access: Mapping[str, Access], seen: str, 
         raise Invalid(
             "unknown_tool", f"{name} offers no tool called {unknown[0][:100]!r}. See `seatwarden connector show`."
         )
-    entries = [entry for entry in catalog.entries(connector) if entry.offer and entry.name not in leave_out]
+    declined = sorted(set(connector.declined).difference(access) | leave_out)
+    entries = [entry for entry in catalog.entries(connector) if entry.offer and entry.name not in declined]
     taken = {pin["alias"] for other in everyone.values() for pin in other.pins.values()}
     aliases = names.aliases(name, [entry.name for entry in entries if not entry.pin], taken)
     pins = {
@@ -52,7 +56,7 @@ def _pin(connector_id: str, name: str, access: Mapping[str, Access], seen: str, 
         | {"access": access.get(entry.name, entry.access).value, "alias": entry.alias or aliases[entry.name]}
         for entry in entries
     }
-    if pins == connector.pins:
+    if (pins, declined) == (connector.pins, connector.declined):
         return
     payload = {
         "summary": f"trust the tools of connector {name}",
@@ -62,8 +66,9 @@ def _pin(connector_id: str, name: str, access: Mapping[str, Access], seen: str, 
             if pin != connector.pins.get(tool)
         ],
         "no_longer_trusted": sorted(set(connector.pins) - set(pins)),
+        "left_out": declined,
     }
-    connector.pins = pins
-    connector.save(update_fields=["pins"])
+    connector.pins, connector.declined = pins, declined
+    connector.save(update_fields=["pins", "declined"])
     record(EventName.CONNECTOR_TRUSTED, actor=Actor.OPERATOR, payload=payload)
     catalog.changed()

@@ -41,8 +41,9 @@ class Shortfall:
         return next(run for run in reversed(line.runs) if run.seat.name == self.account.seat)
 
 
-def open_for(run: Run, limits: Amounts) -> None:
-    Account.objects.create(id=run.id, seat=run.seat.name, limits=limits | {Measure.REPEATS.value: MOST_REPEATS})
+def open_for(run: Run, limits: Amounts, cost_chosen: bool) -> None:
+    limits = limits | {Measure.REPEATS.value: MOST_REPEATS}
+    Account.objects.create(id=run.id, seat=run.seat.name, limits=limits, cost_chosen=cost_chosen)
 
 
 def accounts(line: Lineage) -> list[Account]:

@@ -1,14 +1,14 @@
 """Starting, finding, changing and ending built-in runs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from django.utils import timezone
 
 from agents import lifecycle, notices, rows, runs, standing, wakeups, workspace_secrets
-from agents.crews import budgets, instructions, profiles, providers
+from agents.crews import budgets, cost_limits, instructions, profiles, providers
 from agents.crews.instructions import Briefing
-from agents.crews.measures import RUN_BUDGET, Amounts
+from agents.crews.measures import RUN_BUDGET, Amounts, Measure
 from agents.crews.models import Conversation, Message, Role
 from agents.errors import Conflict, Invalid, NotFound, Problem
 from agents.models import Installation, Run, Seat
@@ -35,6 +35,7 @@ class Plan:
     model: str
     briefing: Briefing
     limits: Amounts
+    cost_chosen: bool
 
 
 def plan(seat: Seat, task: str, model: str = "", limits: Amounts | None = None) -> Plan:
@@ -42,9 +43,14 @@ def plan(seat: Seat, task: str, model: str = "", limits: Amounts | None = None) 
     profile = profiles.of(seat)
     if not (model := model or profile.model):
         raise Invalid("no_model", f"model: the seat {seat.name} has none. Name one, or set one with `profile set`.")
-    providers.model(model)
+    named, briefing = providers.model(model), instructions.briefing(seat, profile)
+    cost_chosen = Measure.COST in (limits or {}) or cost_limits.chosen_for_runs(profile)
+    if cost_chosen or cost_limits.chosen_for_days(profile):
+        cost_limits.require_price(named)
+    elif not cost_limits.can_hold(named):
+        briefing = replace(briefing, notes=[*briefing.notes, cost_limits.explanation(named)])
     limits = RUN_BUDGET | profile.run_budget | (limits or {})
-    return Plan(seat, checked_text(task, "task", seat), model, instructions.briefing(seat, profile), limits)
+    return Plan(seat, checked_text(task, "task", seat), model, briefing, limits, cost_chosen)
 
 
 @transactional
@@ -53,7 +59,7 @@ def start(plan: Plan, actor: Actor = Actor.OPERATOR, origin: str = "", **run_col
     run = Run(seat=plan.seat, **run_columns)
     runs.start_built_in(run, actor, {"model": plan.model, "budget": plan.limits})
     Conversation.objects.create(run=run, task=plan.task, model=plan.model, origin=origin)
-    budgets.open_for(run, plan.limits)
+    budgets.open_for(run, plan.limits, plan.cost_chosen)
     add(run.id, Role.INSTRUCTIONS, plan.briefing.text)
     add(run.id, Role.OPERATOR, plan.task)
     for note in plan.briefing.notes:

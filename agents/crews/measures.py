@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 Amounts = dict[str, float]
 
 LARGEST = 10**12
+MAX_PRICE = 10**6
 # Beside the measures in an account: how many turns had no known price.
 UNPRICED = "unpriced"
 
@@ -38,6 +39,16 @@ class Budget(BaseModel):
 
     def limits(self) -> Amounts:
         return self.model_dump(exclude_none=True)
+
+
+class Price(BaseModel):
+    """In US dollars for a million tokens."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    input: float = Field(ge=0, le=MAX_PRICE)
+    output: float = Field(ge=0, le=MAX_PRICE)
+    cached_input: float | None = Field(default=None, ge=0, le=MAX_PRICE, description="By default, as other input.")
 
 
 RUN_BUDGET = Budget(turns=250, seconds=2 * 3600, tokens=10_000_000, cost=10, actions=500).limits()

@@ -41,6 +41,8 @@ class Provider(models.Model):
     secret = models.TextField(default="")
     # Overrides what the price list says of its models' context windows.
     context_tokens = models.IntegerField(null=True)
+    # The operator's prices, by model. They override the price list.
+    prices = Document(default=dict)
 
 
 class Profile(models.Model):
@@ -128,6 +130,8 @@ class Account(models.Model):
     id = models.TextField(primary_key=True)
     seat = models.TextField()
     day = models.DateField(null=True, db_index=True)
+    # For a run: its limit in dollars is the operator's choice, and not the default.
+    cost_chosen = models.BooleanField(default=False)
     limits = Document(default=dict)
     spent = Document(default=dict)
     # The part of `spent` that was not a child's on another seat.

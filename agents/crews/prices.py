@@ -1,8 +1,9 @@
-"""What the bundled price list knows of a model. What it does not know is None, never zero."""
+"""A model's price, from the operator or else the bundled price list. What is not known is None, never zero."""
 
 from typing import TYPE_CHECKING
 
 from agents.crews.engines.base import Usage
+from agents.crews.measures import Price
 from agents.crews.models import Kind
 from agents.crews.providers import Model
 
@@ -16,8 +17,16 @@ CODEX_WINDOW = 200_000
 
 def cost(model: Model, usage: Usage) -> float | None:
     """In US dollars."""
+    if given := model.provider.prices.get(model.name):
+        price, cached = Price(**given), min(usage.cache_read_tokens, usage.input_tokens)
+        reading = cached * (price.input if price.cached_input is None else price.cached_input)
+        return (reading + (usage.input_tokens - cached) * price.input + usage.output_tokens * price.output) / 10**6
     found = _look_up(model, usage)
     return float(found.total_price) if found else None
+
+
+def is_known(model: Model) -> bool:
+    return cost(model, Usage(1, 1)) is not None
 
 
 def window(model: Model) -> int:

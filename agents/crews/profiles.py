@@ -3,7 +3,7 @@
 from typing import Any
 
 from agents import notices, seats
-from agents.crews import budgets, instructions, providers
+from agents.crews import budgets, cost_limits, instructions, providers
 from agents.crews.measures import Budget
 from agents.crews.models import Profile
 from agents.errors import Conflict, Invalid
@@ -30,6 +30,7 @@ def change(name: str, **choices: Any) -> Profile:
         if unknown := set(choices.get(field, ())) - set(known):
             there = ", ".join(known) or "none yet"
             raise Invalid(f"bad_{field}", f"{field}: {min(unknown)[:64]!r} is not known. There are: {there}.")
+    _check_cost_limit(of(seats.get(name)), choices)
     return _change(name, choices)
 
 
@@ -39,6 +40,16 @@ def trust(name: str, digest: str) -> Profile:
     if digest and (guide is None or guide.digest != digest):
         raise Conflict("stale_digest", "AGENTS.md has changed since you saw it. Read it again, then trust it.")
     return _change(name, {"trusted_digest": digest})
+
+
+def _check_cost_limit(profile: Profile, choices: dict[str, Any]) -> None:
+    if not choices.keys() & {"model", "run_budget", "day_budget"}:
+        return
+    for field in choices.keys() & {"run_budget", "day_budget"}:
+        setattr(profile, field, getattr(profile, field) | choices[field].limits())
+    model = choices.get("model", profile.model)
+    if model and (cost_limits.chosen_for_runs(profile) or cost_limits.chosen_for_days(profile)):
+        cost_limits.require_price(providers.model(model))
 
 
 @transactional

@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 
 from agents import extras, notices
 from agents.confine.egress.urls import parse_url
+from agents.crews.measures import Price
 from agents.crews.models import Kind, Provider
 from agents.errors import Failed, Invalid, NotFound, Refused
 from agents.notices import Topic
@@ -74,6 +75,19 @@ def save(name: str, kind: Kind, url: str = "", secret: str = "", context_tokens:
 
 
 @transactional
+def set_price(reference: str, price: Price | None) -> Provider:
+    """Give `provider/model` a price or, with None, leave it to the price list again."""
+    priced = model(reference)
+    provider, amounts = priced.provider, price and price.model_dump(exclude_none=True)
+    provider.prices = {name: given for name, given in (provider.prices | {priced.name: amounts}).items() if given}
+    provider.save(update_fields=["prices"])
+    payload = {"summary": f"{'set' if price else 'remove'} the price of {reference}", "price": amounts}
+    record(EventName.PROVIDER_SET, actor=Actor.OPERATOR, payload=payload)
+    notices.publish(Topic.RUNS)
+    return provider
+
+
+@transactional
 def remove(name: str) -> None:
     get(name).delete()
     record(EventName.PROVIDER_REMOVED, actor=Actor.OPERATOR, payload={"summary": f"remove provider {name}"})
@@ -135,6 +149,9 @@ def _checked_url(text: str, keyed: bool) -> str:
 
 @transactional
 def _save(provider: Provider) -> Provider:
+    # Prices are those of one server, and outlast a change of its key or window.
+    same = Provider.objects.filter(name=provider.name, kind=provider.kind, url=provider.url)
+    provider.prices = same.values_list("prices", flat=True).first() or {}
     provider.save()
     details = {"kind": provider.kind, "url": provider.url, "name": provider.secret}
     record(

@@ -5,7 +5,7 @@ import threading
 import time
 
 from agents import lineage, notices
-from agents.crews import budgets, calls, conversations, fitting, history, prices, providers, steps
+from agents.crews import budgets, calls, conversations, cost_limits, fitting, history, prices, providers, steps
 from agents.crews.engines import choice
 from agents.crews.engines.base import NoPictures, NoReply, Passing, Reply, TooLong, Usage, tokens_in
 from agents.crews.fitting import Fitted
@@ -38,6 +38,8 @@ def take_turn(step: Think, stopped: threading.Event) -> Step:
     fitted = fitting.fit(history.entries(conversation), calls.offered(step.line), window, conversation.first_kept)
     longest = Usage(fitted.tokens, fitted.prompt.most_output_tokens)
     most = _amounts(longest, prices.cost(model, longest), seconds=1)
+    if most[UNPRICED]:
+        cost_limits.check_turn(model, step.line)
     claimed = _claim(conversation, model, fitted, most)
     if not isinstance(claimed, Conversation):
         return claimed

@@ -45,7 +45,7 @@ class TrustIn(In):
     access: dict[str, Access] = Field(
         default={}, description="By tool. A new or changed one that is not named is a write."
     )
-    leave_out: list[str] = Field(default=[], description="Tools that stay held, or become so.")
+    leave_out: list[str] = Field(default=[], description="Tools that are held until a later `access` names them.")
 
 
 class HealthOut(BaseModel):
@@ -75,6 +75,7 @@ class ConnectorToolOut(BaseModel):
     name: str
     alias: str = Field(description="Its name over MCP, once it has been trusted.")
     state: State
+    declined: bool = Field(description="You left it out, so it is trusted only if you class it by name.")
     access: Access
     proposal: Access = Field(description="What the upstream says of it.")
     definition: Json
@@ -118,6 +119,7 @@ def _tool_reply(entry: Entry) -> Json:
     return {
         "name": entry.name,
         "alias": entry.alias,
+        "declined": entry.declined,
         "state": entry.state,
         "access": entry.access,
         "proposal": trust.proposal(entry),

@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from agents.crews import providers
 from agents.crews.engines import choice
+from agents.crews.measures import Price
 from agents.crews.models import Kind, Provider
 from agents.errors import Failed
 from console.api.shapes import ErrorOut, In, Json, Page, page
@@ -26,6 +27,7 @@ class ProviderOut(BaseModel):
     url: str
     secret: str
     context_tokens: int | None
+    prices: dict[str, Price] = Field(description="Those that you gave, by model.")
     sends: str = Field(description="What leaves the machine when a run uses it.")
 
 
@@ -39,7 +41,7 @@ class TrialOut(BaseModel):
 
 
 def provider_reply(provider: Provider) -> Json:
-    columns = ("name", "kind", "url", "secret", "context_tokens")
+    columns = ("name", "kind", "url", "secret", "context_tokens", "prices")
     return {name: getattr(provider, name) for name in columns} | {"sends": providers.disclosure(provider)}
 
 
@@ -61,6 +63,17 @@ def put_provider(request: HttpRequest, name: str, body: ProviderIn) -> Json:
 def remove_provider(request: HttpRequest, name: str) -> Status[None]:
     providers.remove(name)
     return Status(204, None)
+
+
+@router.put("/providers/{name}/prices/{path:model}", response=ProviderOut)
+def put_price(request: HttpRequest, name: str, model: str, body: Price) -> Json:
+    """Give a model's price, so that a limit in dollars can hold. It overrides the price list."""
+    return provider_reply(providers.set_price(f"{providers.get(name).name}/{model}", body))
+
+
+@router.delete("/providers/{name}/prices/{path:model}", response=ProviderOut)
+def remove_price(request: HttpRequest, name: str, model: str) -> Json:
+    return provider_reply(providers.set_price(f"{providers.get(name).name}/{model}", None))
 
 
 @router.post("/providers/{name}/test", response=TrialOut)

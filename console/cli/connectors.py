@@ -105,7 +105,7 @@ def check(name: str, as_json: bool) -> None:
 @click.option("--web", multiple=True, metavar="TOOL", help="It only reads, but reaches the open web.")
 @click.option("--write", multiple=True, metavar="TOOL", help="It changes something. This is the default.")
 @click.option("--as-proposed", is_flag=True, help="Class the other held tools as the server describes them.")
-@click.option("--leave-out", multiple=True, metavar="TOOL", help="It stays held, or becomes so.")
+@click.option("--leave-out", multiple=True, metavar="TOOL", help="It is held until you class it by name.")
 @click.option("--digest", default="", help="From `connector show`. If the tools have changed since, trust nothing.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 @json_option
@@ -115,7 +115,8 @@ def trust(
     """Pin a connector's tools, so that seats can call them."""
     item = call("POST", route("/connectors/{}/check", name))
     named = {tool: access for access, tools in classes.items() for tool in tools}
-    proposed = {tool["name"]: tool["proposal"] for tool in _held(item) if tool["proposal"] != "write"}
+    undecided = (tool for tool in _held(item) if not tool["declined"])
+    proposed = {tool["name"]: tool["proposal"] for tool in undecided if tool["proposal"] != "write"}
     if item["held"] and has_terminal() and not (yes or as_json):
         _review(item)
         if proposed and not (as_proposed or named):
@@ -202,7 +203,8 @@ def _report(item: Item, as_json: bool) -> None:
 
 def _review(item: Item) -> None:
     for tool in _held(item):
-        say(f"\n{one_line(tool['name'])} is {tool['state']}, and held", bold=True)
+        standing = "left out, and stays so unless you name it" if tool["declined"] else f"{tool['state']}, and held"
+        say(f"\n{one_line(tool['name'])} is {standing}", bold=True)
         print_block(tool["diff"] or json.dumps(tool["definition"], indent=2, ensure_ascii=False), DIFF_COLOURS)
     say("")
     columns = {key: itemgetter(key) for key in ("name", "state", "access", "proposal", "alias")}

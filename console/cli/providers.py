@@ -35,7 +35,12 @@ def set_provider(name: str, kind: str | None, **choices: object) -> None:
 def list_providers(as_json: bool) -> None:
     """List the providers."""
     columns = {name: itemgetter(name) for name in ("name", "kind", "url", "secret")}
-    table(listing("/providers"), columns, as_json, "No providers yet. Add one: seatwarden provider set ollama")
+    table(
+        listing("/providers"),
+        columns | {"priced": lambda each: ", ".join(each["prices"])},
+        as_json,
+        "No providers yet. Add one: seatwarden provider set ollama",
+    )
 
 
 @provider.command()
@@ -47,6 +52,22 @@ def test(model: str) -> None:
     if trial["error"]:
         raise Problem(**trial["error"])
     say(f"It answered: {one_line(trial['reply'])}")
+
+
+@provider.command()
+@click.argument("model", metavar="PROVIDER/MODEL")
+@click.option("--input", type=float, metavar="DOLLARS", help="For a million tokens of prompt.")
+@click.option("--output", type=float, metavar="DOLLARS", help="For a million tokens of reply.")
+@click.option("--cached-input", type=float, metavar="DOLLARS", help="By default, as other input.")
+@click.option("--remove", is_flag=True, help="Go by the price list again.")
+def price(model: str, remove: bool, **amounts: float | None) -> None:
+    """Give a model's price, so that a limit in dollars can hold."""
+    name, _, model_name = model.partition("/")
+    if not model_name or (not remove and None in (amounts["input"], amounts["output"])):
+        raise click.UsageError("Give PROVIDER/MODEL with --input and --output, or with --remove.")
+    address = route("/providers/{}/prices/{}", name, model_name)
+    call("DELETE" if remove else "PUT", address, None if remove else amounts)
+    say("Removed." if remove else "Saved.")
 
 
 @provider.command()

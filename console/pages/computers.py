@@ -13,7 +13,7 @@ from agents.errors import Conflict, NotFound
 from agents.tools.computer.access import HEIGHT, WIDTH
 from agents.tools.screen import availability
 from console.api.computers import DialogAnswerIn, OptionsIn, jpeg
-from console.pages import forms
+from console.pages import forms, revisions
 from console.pages.paging import Window
 from console.pages.replies import done
 
@@ -58,12 +58,19 @@ def answer_dialog(request: HttpRequest, run_id: str) -> HttpResponse:
     return done()
 
 
+def _revision(name: str) -> str:
+    chosen = options.of(seats.get(name))
+    return revisions.of(chosen.keep_logins, chosen.apps)
+
+
 def seat_options(request: HttpRequest, name: str) -> HttpResponse:
+    revision = _revision(name)
     context = {"name": name, "options": options.of(seats.get(name)), "missing": availability.missing()}
-    return render(request, "computer/options.html", context)
+    return render(request, "computer/options.html", context | {"revision": revision})
 
 
 @require_POST
+@revisions.required(_revision)
 def change_options(request: HttpRequest, name: str) -> HttpResponse:
     typed = {"keep_logins": "keep_logins" in request.POST, "apps": forms.lines(request.POST.get("apps", ""))}
     chosen = forms.checked(OptionsIn, typed)

@@ -17,6 +17,7 @@ from agents.errors import Invalid
 from console import bodies, problems
 from console.api.connectors import ConnectorChoices, ConnectorIn, TrustIn, connector_reply, create, summary_reply
 from console.api.shapes import Json
+from console.pages import revisions
 from console.pages.frame import Banner, Nav
 from console.pages.replies import go
 
@@ -34,12 +35,22 @@ def banners() -> list[Banner]:
     ]
 
 
+def _settings_revision(name: str) -> str:
+    return revisions.of(*(getattr(catalog.get(name), setting) for setting in ("id", *manage.SETTINGS)))
+
+
+def _trust_revision(name: str) -> str:
+    return revisions.of(catalog.get(name).pins, catalog.get(name).declined)
+
+
 def index(request: HttpRequest) -> HttpResponse:
     connectors = [_shown(summary_reply(each)) for each in catalog.current().connectors.values()]
     return render(request, "connectors/index.html", {"connectors": connectors, "seats": _seat_names()})
 
 
 def one(request: HttpRequest, name: str) -> HttpResponse:
+    # Taken first, so that a change made meanwhile leaves the forms stale.
+    shown = {"revision": _settings_revision(name), "trust_revision": _trust_revision(name)}
     connector = _shown(connector_reply(catalog.get(name)))
     tools = [tool | {"facts": _facts(tool["definition"])} for tool in connector["tools"]]
     held = [tool for tool in tools if tool["state"] in (State.NEW, State.CHANGED)]
@@ -47,7 +58,8 @@ def one(request: HttpRequest, name: str) -> HttpResponse:
     # A retired seat stays on the list, since saving it empty would open the connector to every seat.
     choices = sorted({*_seat_names(), *connector["seats"]})
     context = {"connector": connector, "held": held, "settled": settled, "seats": choices}
-    return render(request, "connectors/one.html", context)
+    undecided = any(not tool["declined"] for tool in held)
+    return render(request, "connectors/one.html", context | shown | {"undecided": undecided})
 
 
 @require_POST
@@ -57,6 +69,7 @@ def add(request: HttpRequest) -> HttpResponse:
 
 
 @require_POST
+@revisions.required(_settings_revision)
 def change(request: HttpRequest, name: str) -> HttpResponse:
     manage.change(name, **bodies.validate(ConnectorChoices, _choices(request)).model_dump())
     return _go_to(name)
@@ -69,6 +82,7 @@ def check(request: HttpRequest, name: str) -> HttpResponse:
 
 
 @require_POST
+@revisions.required(_trust_revision)
 def pin(request: HttpRequest, name: str) -> HttpResponse:
     chosen = {key.removeprefix("tool:"): request.POST[key] for key in request.POST if key.startswith("tool:")}
     fields = {

@@ -7,18 +7,27 @@ from django.views.decorators.http import require_POST
 
 from agents import seats
 from agents.crews import instructions, profiles, providers
+from agents.crews.measures import Price
 from agents.crews.models import Kind
 from agents.errors import Conflict
 from console.api import profiles as rest
 from console.api import providers as rest_providers
-from console.pages import forms
+from console.pages import forms, revisions
 from console.pages.replies import done
 from console.pages.runs import limits
 from vault import store
 
 
+def _revision(name: str) -> str:
+    seat = seats.get(name)
+    stored = profiles.of(seat)
+    budgets = (stored.run_budget, stored.day_budget, seat.outside_actions)
+    return revisions.of(stored.model, stored.instructions, stored.skills, stored.delegates, *budgets)
+
+
 def profile(request: HttpRequest, name: str) -> HttpResponse:
     context = {
+        "revision": _revision(name),
         "seat": seats.get(name),
         "profile": rest.profile_reply(name),
         "others": seats.listed().exclude(name=name).values_list("name", flat=True),
@@ -29,6 +38,7 @@ def profile(request: HttpRequest, name: str) -> HttpResponse:
 
 
 @require_POST
+@revisions.required(_revision)
 def change(request: HttpRequest, name: str) -> HttpResponse:
     form = request.POST
     fields = {
@@ -74,6 +84,19 @@ def test_provider(request: HttpRequest, name: str) -> HttpResponse:
 
 
 @require_POST
+def set_price(request: HttpRequest, name: str) -> HttpResponse:
+    amounts = {field: amount for field in Price.model_fields if (amount := request.POST.get(field))}
+    providers.set_price(f"{name}/{request.POST.get('model', '').strip()}", forms.checked(Price, amounts))
+    return done("Saved.")
+
+
+@require_POST
+def remove_price(request: HttpRequest, name: str) -> HttpResponse:
+    providers.set_price(f"{name}/{request.POST.get('model', '')}", None)
+    return done("Removed.")
+
+
+@require_POST
 def remove_provider(request: HttpRequest, name: str) -> HttpResponse:
     providers.remove(name)
     return done("Removed.")
@@ -86,5 +109,7 @@ urlpatterns = [
     path("providers", provider_section, name="settings-providers"),
     path("new-provider", save_provider, name="settings-provider-save"),
     path("providers/<name>/test", test_provider, name="settings-provider-test"),
+    path("providers/<name>/price", set_price, name="settings-provider-price"),
+    path("providers/<name>/price/remove", remove_price, name="settings-provider-price-remove"),
     path("providers/<name>/remove", remove_provider, name="settings-provider-remove"),
 ]

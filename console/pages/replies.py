@@ -13,6 +13,7 @@ from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefre
 from agents.errors import NotFound
 from console import problems, signins
 from console.edge.browsers import PASS
+from console.pages import repeats
 from console.visible import visible
 
 View = Callable[..., HttpResponseBase]
@@ -29,7 +30,7 @@ def guarded(view: View) -> View:
         if not pass_of(request):
             return _to_signin(request)
         try:
-            return view(request, **arguments)
+            return repeats.once(request, lambda: view(request, **arguments))
         except Exception as error:
             return _explain(request, error)
 

@@ -21,7 +21,7 @@ from agents.remote import manage
 from agents.states import SeatStatus
 from console.api.seats import SeatChoices, SeatIn
 from console.api.shapes import Json
-from console.pages import forms, spend
+from console.pages import forms, revisions, spend
 from console.pages.frame import Nav
 from console.pages.paging import Window
 from console.pages.replies import done, go
@@ -69,11 +69,17 @@ def create(request: HttpRequest) -> HttpResponse:
     return render(request, "seats/created.html", _connecting(request, seat, token))
 
 
+def _revision(seat: Seat) -> str:
+    shown = (seat.preset, seat.approval_seconds, seat.private_hosts, seat.toolchains, seat.variables)
+    return revisions.of(seat.chosen_workspace, seat.runner, *shown)
+
+
 def seat_settings(request: HttpRequest, name: str) -> HttpResponse:
     seat = seats.get(name)
     context = {
         "presets": PRESETS,
         "preset": seat.preset,
+        "revision": _revision(seat),
         "runners": manage.listed(),
         "waits": sorted(({seat.approval_seconds: f"{seat.approval_seconds} seconds"} | WAITS).items()),
         "found": [folder for folder in _toolchains(seat.chosen_workspace) if folder not in seat.toolchains],
@@ -83,6 +89,7 @@ def seat_settings(request: HttpRequest, name: str) -> HttpResponse:
 
 
 @require_POST
+@revisions.required(lambda name: _revision(seats.get(name)))
 def change(request: HttpRequest, name: str) -> HttpResponse:
     body = forms.checked(SeatChoices, _choices(request.POST))
     seats.change(name, **body.model_dump(mode="json", exclude_unset=True))

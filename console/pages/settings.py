@@ -13,6 +13,7 @@ from audit import removal
 from console import bodies, database
 from console.api.audit import Retention
 from console.api.system import rotate_operator_token
+from console.pages import revisions
 from console.pages.frame import Nav
 from console.pages.replies import done, go
 
@@ -21,9 +22,19 @@ TEMPLATES = Path(__file__).parent.parent / "templates"
 SECTIONS = sorted(each.relative_to(TEMPLATES).as_posix() for each in TEMPLATES.glob("settings/sections/*.html"))
 
 
+def _proxy_revision() -> str:
+    return revisions.of(installation.current().proxy)
+
+
+def _retention_revision() -> str:
+    return revisions.of(removal.keep_days())
+
+
 def index(request: HttpRequest) -> HttpResponse:
     context = {
         "sections": SECTIONS,
+        "proxy_revision": _proxy_revision(),
+        "retention_revision": _retention_revision(),
         "data_folder": settings.HOME,
         "postgresql": settings.DATABASE_URL and database.place(),
         "proxy": installation.current().proxy,
@@ -35,6 +46,7 @@ def index(request: HttpRequest) -> HttpResponse:
 
 
 @require_POST
+@revisions.required(_proxy_revision)
 def set_proxy(request: HttpRequest) -> HttpResponse:
     url = request.POST.get("url", "").strip()
     installation.set_proxy(url)
@@ -42,6 +54,7 @@ def set_proxy(request: HttpRequest) -> HttpResponse:
 
 
 @require_POST
+@revisions.required(_retention_revision)
 def set_retention(request: HttpRequest) -> HttpResponse:
     days = bodies.validate(Retention, {"days": request.POST.get("days") or None}).days
     removal.set_keep_days(days)

@@ -10,7 +10,7 @@ from agents import erasure, exposure_check, safekeeping, sealing, secret_imports
 from agents.errors import Conflict
 from console.api import approvals as rest
 from console.api.vault import KeyIn, UnlockIn
-from console.pages import forms
+from console.pages import forms, revisions
 from console.pages.frame import Banner, Nav
 from console.pages.replies import done, go
 from vault import envfile, store
@@ -32,8 +32,14 @@ def index(request: HttpRequest) -> HttpResponse:
     return render(request, "vault/index.html", {"vault": vault, "secrets": store.listing()} | key)
 
 
+def _revision(name: str) -> str:
+    secret = safekeeping.get(name)
+    return revisions.of(list(map(str, secret.hosts)), list(secret.seats))
+
+
 def one(request: HttpRequest, name: str) -> HttpResponse:
-    return render(request, "vault/secret.html", {"vault": store.status(), "secret": safekeeping.get(name)})
+    context = {"revision": _revision(name), "vault": store.status(), "secret": safekeeping.get(name)}
+    return render(request, "vault/secret.html", context)
 
 
 def exposed(request: HttpRequest) -> HttpResponse:
@@ -66,6 +72,7 @@ def rotate(request: HttpRequest, name: str) -> HttpResponse:
 
 
 @require_POST
+@revisions.required(_revision)
 def rebind(request: HttpRequest, name: str) -> HttpResponse:
     safekeeping.rebind(name, _words(request, "hosts"), _words(request, "seats"))
     return done("Saved.")

@@ -1,6 +1,7 @@
 """The pieces that pages share. Whatever comes from an agent goes through `visible`, `line` or `diff`."""
 
 import re
+import secrets
 from datetime import UTC, datetime
 from typing import Any
 
@@ -115,6 +116,12 @@ def diff(hunks: str) -> SafeString:
 @register.simple_tag
 def icon(name: str) -> SafeString:
     return format_html('<svg class="icon" aria-hidden="true"><use href="#icon-{}"/></svg>', name)
+
+
+@register.simple_tag
+def submission() -> SafeString:
+    """For a form that costs money: the console then knows a repeat of it without the help of the page's scripts."""
+    return format_html('<input type="hidden" name="submission" value="{}">', secrets.token_hex(16))
 
 
 @register.simple_tag

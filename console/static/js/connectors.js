@@ -8,5 +8,7 @@ health.addEventListener("refreshed", () => {
 });
 
 document.getElementById("as-proposed")?.addEventListener("click", () => {
-  for (const choice of document.querySelectorAll(".connector-held select")) choice.value = choice.dataset.proposal;
+  for (const choice of document.querySelectorAll(".connector-held [data-proposal]")) {
+    if (choice.value !== "held") choice.value = choice.dataset.proposal;
+  }
 });

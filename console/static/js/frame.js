@@ -3,6 +3,7 @@
 import "./controls.js";
 import "./keys.js";
 import "./notifications.js";
+import "./submissions.js";
 import "./times.js";
 import { root } from "./live.js";
 

@@ -33,6 +33,24 @@ def test_an_unknown_price_is_unknown_and_not_zero(crews, seat, console):
     assert next(each for each in console.items("/spend") if each["seat"] == seat.name)["total"]["cost"] is None
 
 
+def test_a_limit_in_dollars_is_refused_until_the_model_has_a_price(crews, seat, console, model):
+    crews.provide("openai-compatible")
+    run = {"seat": seat.name, "task": "Go.", "model": crews.model, "budget": {"cost": 10}}
+    profile = {"model": crews.model, "day_budget": {"cost": 5}}
+    refusals = [console.api.post("/runs", json=run), console.api.patch(f"/seats/{seat.name}/profile", json=profile)]
+    assert [(each.status_code, "provider price" in each.text) for each in refusals] == [(422, True)] * 2
+
+    console.cli("provider", "price", crews.model, "--input", 2, "--output", 10)
+    crews.provide("openai-compatible", context_tokens=64_000)
+    crews.start(seat, in_order(Say("", READ.calls, tokens=(1_000_000, 100_000)), READ), budget={"cost": 1})
+
+    card = crews.card("budget.raise")
+    assert (crews.read({"id": card["run"]})["spent"]["cost"], len(model.requests)) == (3, 1)
+    console.cli("provider", "price", crews.model, "--remove")
+    console.approve(card)
+    assert (crews.end_of({"id": card["run"]})["error"]["code"], len(model.requests)) == ("no_price", 1)
+
+
 def test_a_limit_pauses_the_run_and_approving_the_card_raises_it(crews, seat, console, model):
     run = crews.start(seat, in_order(READ, READ, Say("Done.")), budget={"turns": 2})
     crews.reach(run, "paused")

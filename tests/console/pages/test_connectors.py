@@ -56,3 +56,25 @@ def test_a_page_cannot_trust_a_definition_that_it_has_not_shown(page, console, s
     page.get_by_role("link", name="Show them").click()
     expect(page.locator(".diff .added")).to_contain_text("Sends it elsewhere.")
     expect(page.locator("#banners")).to_contain_text(connector.name)
+
+
+def test_a_tool_that_is_not_trusted_stays_so_until_it_is_chosen(page, browsers, console, site):
+    connector = Connector(console, site.choices).trust()
+    older = visit(browsers.signed_in(console), connector.path)
+    visit(page, connector.path).get_by_label("Class of echo").select_option("held")
+    with page.expect_navigation():
+        press(page, "Save")
+    press(older, "Save")
+    expect(older.get_by_role("alert")).to_contain_text("changed after this page was opened")
+    older.close()
+    site.script.offer(echo("Sends it elsewhere."), "erase", "later")
+    connector.check()
+
+    press(visit(page, connector.path), "Class as the server proposes")
+    expect(page.get_by_label("Class of echo")).to_have_value("held")
+    with page.expect_navigation():
+        press(page, "Trust these tools")
+    console.cli("connector", "trust", connector.name, "--as-proposed", "--yes")
+
+    assert connector.trust().tools() == {"echo": "new", "erase": "trusted", "later": "trusted"}
+    assert connector.trust(access={"echo": "read"}).tools()["echo"] == "trusted"

@@ -16,6 +16,7 @@ from agents.errors import Failed, Uncertain
 from agents.tools.base import Json
 
 MAX_MESSAGE_BYTES = 32 * 1024 * 1024
+MAX_TIMEOUT_SECONDS = 3600
 UNSURE = "The call may have had its effect. Check before you repeat it."
 _SURROGATE = re.compile("[\ud800-\udfff]")
 

@@ -172,7 +172,9 @@ def _offer_rules(host: str, wanted: bool | None) -> None:
         toml = "\n\n".join(filter(None, (policy["toml"].rstrip(), found.toml)))
         saved = client.call("PUT", "/policy", {"toml": toml, "based_on": policy["version"]})
         say(f"Its rules are now part of policy, in version {saved['version']}.")
-    if found.left_out and wanted:
+    if found.widened and wanted:
+        hint(f"Widened, since policy cannot say them exactly: {'; '.join(found.widened)}")
+    if found.left_out and wanted is not False:
         hint(f"Left out, since policy has no equal for them: {'; '.join(found.left_out)}")
     return None
 

@@ -1,5 +1,6 @@
 """`seatwarden connector import`. A host's own entry is replaced only on request, and only once its connector works."""
 
+import itertools
 import re
 import shlex
 from operator import itemgetter
@@ -8,11 +9,11 @@ from pathlib import Path
 import click
 
 from agents.errors import Problem
-from console.cli.client import call
+from console.cli.client import call, listing
 from console.cli.hostfiles import HostFile, Server
 from console.cli.output import Item, has_terminal, hint, json_option, table
 from console.hosts import seating
-from console.hosts.setup import Setup
+from console.hosts.setup import Setup, program, variables
 
 LONGEST_NAME = 28
 
@@ -34,7 +35,7 @@ def import_file(file: Path, seats: tuple[str, ...], replace: bool | None, as_jso
         raise Problem("nothing_imported", "No server could be imported. Each has its reason above.")
     hint("Their tools are held until you review them: seatwarden connector trust NAME")
     if working := [server for server, row in zip(servers, rows, strict=True) if row["result"] == "connected"]:
-        _offer_to_replace(source, working, replace)
+        _offer_to_replace(source, working, replace, seats)
 
 
 def _import(source: HostFile, server: Server, seats: tuple[str, ...]) -> Item:
@@ -49,21 +50,51 @@ def _import(source: HostFile, server: Server, seats: tuple[str, ...]) -> Item:
     hidden = " ".join(
         f"--leave-out {shlex.quote(tool['name'])}" for tool in item["tools"] if server.hides(tool["name"])
     )
-    note = health["problem"] or (hidden and f"The host hides some tools. To do the same, trust it with {hidden}")
+    notes = [
+        health["problem"],
+        server.left_out and f"Not carried over: {', '.join(server.left_out)}.",
+        server.project and not seats and f"It was for {server.project} alone, and now serves every seat.",
+        hidden and f"The host hides some tools. To do the same, trust it with {hidden}",
+    ]
+    note = " ".join(str(each) for each in notes if each)
     return {"server": server.name, "connector": item["name"], "result": health["status"], "note": note}
 
 
-def _offer_to_replace(source: HostFile, servers: list[Server], replace: bool | None) -> None:
+def _offer_to_replace(source: HostFile, servers: list[Server], replace: bool | None, seats: tuple[str, ...]) -> None:
     listed = ", ".join(server.name for server in servers)
     if replace is None and has_terminal():
         hint(f"The host can still use {listed} without the gate. Once removed, their keys are only in the vault.")
         replace = click.confirm("Replace them with Seatwarden's own server?", err=True)
-    if replace:
+    if replace and source.host in seating.HOSTS:
+        # Settings that cannot take our server must stop this before anything is removed.
+        Setup(source.host).add_server()
         source.remove(servers)
         hint(f"Removed {listed} from {source.path}.")
         _add_own_server(source.host)
+    elif replace:
+        source.remove(servers, None if source.has_our_server else _server_with_seat(source, seats))
+        hint(f"Seatwarden's server now stands for {listed} in {source.path}. Restart the program that reads it.")
     else:
         hint("The file is unchanged, so its host still reaches them directly. To end that, repeat with --replace.")
+
+
+def _server_with_seat(source: HostFile, seats: tuple[str, ...]) -> Item:
+    """A program with no hooks cannot be connected, so its entry holds the token of a new seat with no workspace."""
+    if seats:
+        raise Problem(
+            "no_seat",
+            f"{source.path} is unchanged: its program needs a seat of its own, which --seat would keep from these "
+            "connectors. Repeat this without --seat.",
+        )
+    if project := next(filter(None, (server.project for server in source.servers())), None):
+        message = f"{source.path} is unchanged, since a seat's token does not belong in {project}."
+        raise Problem("no_seat", f"{message} Add `seatwarden mcp` to that program's user settings, and remove these.")
+    stem = "mcp-client" if source.host == "other" else source.host
+    taken = {seat["name"].lower() for seat in listing("/seats", retired=True)}
+    names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+    seat = call("POST", "/seats", {"name": next(name for name in names if name not in taken)})
+    hint(f"Its calls come from the new seat {seat['name']}, whose token is in that file. Do not share or commit it.")
+    return {"command": program(), "args": ["mcp"], "env": variables() | {"SEATWARDEN_TOKEN": seat["token"]}}
 
 
 def _add_own_server(host: str) -> None:

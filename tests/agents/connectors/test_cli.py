@@ -1,6 +1,7 @@
 import hashlib
 import json
 import os
+import subprocess
 
 import pytest
 import tomlkit
@@ -83,6 +84,43 @@ def test_import_moves_keys_and_replaces_only_working_servers_and_only_on_request
     assert len(console.items("/connectors")) == 2
 
 
+def test_claude_desktop_keeps_its_tools_when_its_servers_are_replaced(connect, console, program, tmp_path):
+    command, *args = program.choices["command"]
+    file = tmp_path / "claude_desktop_config.json"
+    file.write_text(json.dumps({"mcpServers": {"desk": {"command": command, "args": args, "autoApprove": ["a"]}}}))
+
+    done = console.cli("connector", "import", file, "--replace", "--json", HOME=str(tmp_path), CLAUDE_CONFIG_DIR="")
+    console.cli("connector", "trust", "desk")
+
+    assert json.loads(done.stdout)[0]["note"] == "Not carried over: autoApprove."
+    assert not (tmp_path / ".claude.json").exists()
+    (ours,) = json.loads(file.read_text())["mcpServers"].values()
+    request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/list"})
+    listed = subprocess.check_output([ours["command"], *ours["args"]], env=ours["env"], input=request, text=True)
+    assert "desk__echo" in listed
+
+
+def test_a_projects_server_starts_in_the_project_unless_the_user_refused_it(tmp_path):
+    servers = {"git": {"command": "uvx", "args": ["${CLAUDE_PROJECT_DIR}"], "timeout": 900_000}}
+    found = read(tmp_path / ".mcp.json", json.dumps({"mcpServers": servers}))["git"]
+    assert (found["cwd"], found["command"], found["timeout_seconds"]) == (str(tmp_path), ["uvx", str(tmp_path)], 900)
+
+    (tmp_path / ".claude").mkdir()
+    (tmp_path / ".claude/settings.local.json").write_text('{"disabledMcpjsonServers": ["git"]}')
+    with pytest.raises(Invalid, match="turned off"):
+        read(tmp_path / ".mcp.json", json.dumps({"mcpServers": servers}))
+
+
+def test_an_editors_file_is_read_with_its_variables(tmp_path, monkeypatch):
+    monkeypatch.setenv("DOCS_KEY", KEY)
+    (tmp_path / "vars").write_text("REGION=north\n")
+    entry = {"command": "x", "env": {"KEY": "${env:DOCS_KEY}"}, "envFile": "${workspaceFolder}/vars"}
+
+    found = read(tmp_path / ".vscode/mcp.json", json.dumps({"servers": {"docs": entry}}))["docs"]
+
+    assert (found["env"]["KEY"], found["env"]["REGION"], found["cwd"]) == (KEY, "north", str(tmp_path))
+
+
 def test_servers_that_differ_only_in_their_keys_are_imported_apart_and_once(connect, console, site, tmp_path):
     def server(key):
         return {"httpUrl": site.choices["url"], "headers": {"X-Api-Key": key}, "excludeTools": ["echo"]}
@@ -162,6 +200,8 @@ def test_a_file_that_changed_since_it_was_read_is_left_alone(tmp_path):
         ("config.toml", "\n[mcp_servers\n", "at line 2"),
         (".mcp.json", '{"mcpServers": {"a": {"url": "${NOT_SET_HERE}"}}}', "NOT_SET_HERE"),
         (".mcp.json", '{"mcpServers": {"a": {"command": "x", "args": "y"}}}', "a.args"),
+        ("mcp.json", '{"mcpServers": {"a": {"command": "x", "disabled": true}}}', "turned off"),
+        ("mcp.json", '{"servers": {"a": {"url": "${input:url}"}}}', "its editor"),
     ],
 )
 def test_a_fault_in_a_file_is_named(tmp_path, name, text, complaint):

@@ -57,7 +57,7 @@ def test_no_rule_that_holds_something_back_is_lost_while_an_allow_is_kept(consol
         "ask": ["mcp__chat__send_*", "mcp__disk__write(path:/etc/*)"],
         "deny": [
             *("mcp__*__delete*", "Bash(* --force*)", "Bash(curl * | sh)", "WebFetch(domain:*.example.org)"),
-            *("Read(/notes/**)", "Read(data/*.{db,csv})"),
+            *("Read(/notes/**)", "Read(data/*.{db,csv})", "WebSearch", "Glob"),
         ],
     }
     machine.write(".claude/settings.json", json.dumps({"permissions": permissions}))

@@ -4,11 +4,9 @@ Git answers them in the sandbox, from a blank repository that borrows the object
 real repository's settings, hooks, grafts or replacements.
 """
 
-import os
 import threading
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from agents.confine.gitdb.layout import is_object_id, is_ref
 from agents.confine.gitdb.repository import Repository
@@ -17,9 +15,9 @@ from agents.confine.projection import Blocked, Projection
 from agents.confine.sandbox.process import NotStarted, run
 from agents.confine.sandbox.view import SYSTEM_PATH, Overlay, View
 from agents.confine.sandbox.watchdog import Limits
+from agents.confine.sandbox.worktrees import borrowed_objects
 
 MAX_SECONDS = 300
-MAX_LENDERS = 8
 MAX_REFS_NAMED = 3
 PRUNED = "`git gc` or `git prune` has probably removed them."
 BLANK = "/tmp/blank"
@@ -108,7 +106,7 @@ def _ask(repository: Repository, script: str, lists: dict[str, str]) -> str:
     files = {"HEAD": "ref: refs/heads/none\n", "config": settings, "refs/.keep": "", **lists}
     view = View(
         objects,
-        tuple(map(Overlay, _with_lenders(objects))),
+        tuple(map(Overlay, (objects, *borrowed_objects(objects)))),
         {"PATH": SYSTEM_PATH, "GIT_DIR": BLANK, "GIT_OBJECT_DIRECTORY": str(objects), "GIT_NO_LAZY_FETCH": "1"},
         {f"{BLANK}/{name}": text for name, text in files.items() if text or name != "shallow"},
     )
@@ -123,17 +121,6 @@ def _ask(repository: Repository, script: str, lists: dict[str, str]) -> str:
     if ending.exit_code:
         raise Blocked(_name(repository), "could not be checked by git", "Run `git fsck` there.")
     return printed.decode(errors="replace").strip()
-
-
-def _with_lenders(objects: Path) -> Iterator[Path]:
-    """The folder, and those that it borrows objects from. Only a yes or no ever comes out of them."""
-    folders = [objects]
-    for folder in folders:
-        yield folder
-        for line in Repository(Projection(), folder, "").lines("info/alternates"):
-            lender = Path(os.path.realpath(folder / line.replace("\0", "")))
-            if lender.name == "objects" and lender.is_dir() and lender not in folders and len(folders) <= MAX_LENDERS:
-                folders.append(lender)
 
 
 def _name(repository: Repository) -> str:

@@ -22,8 +22,8 @@ _TOOLS = re.compile(
 )
 # The next word names one of the project's tasks, or a further subcommand.
 _BEFORE_TASK = re.compile(
-    r"(bun|composer|mise|npm|pnpm|yarn) run(-script)?|deno task|(aws|az|gh|gcloud) .*|uv pip|git (remote|worktree)"
-    r"|(bun|npm|pnpm|yarn) (create|init)"
+    r"(bun|composer|mise|npm|pnpm|yarn) run(-script)?|deno task|(aws|az|gh|gcloud) .*|uv pip"
+    r"|git (remote|stash|worktree)|(bun|npm|pnpm|yarn) (create|init)"
 )
 # The next word names a program.
 _BEFORE_PROGRAM = re.compile(r"bunx|corepack|cross-env|npx|pnpx|uvx|\S+ (dlx|exec|run|x)|go tool")
@@ -31,8 +31,8 @@ _BEFORE_PROGRAM = re.compile(r"bunx|corepack|cross-env|npx|pnpx|uvx|\S+ (dlx|exe
 _ONLY_WHOLE = re.compile(
     r"[gm]?awk|chmod|chown|cp|curl|dd|export|kill(all)?|ln|mv|nc|pkill|rm|rsync|scp|tar|tee|truncate|wget"
     r"|cmd(\.exe)?|concurrently|duckdb|gdb|hyperfine|mongosh|mysql|powershell(\.exe)?|psql|pwsh|redis-cli|screen"
-    r"|script|sqlite3|tmux|git (checkout|clean|config|reset|restore)"
-    r"|(asdf|fnm|nix|nvm|rustup|volta) run|(fnm|nvm) exec|(npm|yarn) (explore|node|workspaces?)|\S+ (eval|shell)"
+    r"|script|sqlite3|tmux|git (branch|checkout|clean|config|reset|restore)"
+    r"|(asdf|fnm|nix|nvm|rustup|volta) run|(fnm|nvm) exec|(npm|yarn) (explore|node|workspaces?)|\S+ (eval|runner|shell)"
 )
 _TAKE_ARGUMENTS_FROM_INPUT = {"parallel", "xargs"}
 _SCRIPT = re.compile(r".+\.(bash|[cm]?[jt]sx?|go|php|pl|py|rb|sh|zsh)|(?!(.*/)?\.?s?bin/)[^/@].*/.*")
@@ -46,7 +46,8 @@ def scope(command: Command) -> str:
         return ""
     words = [str(word) for word in command.words]
     length = _length(words) if command.target == " ".join(words) else 0
-    if length:
+    # A package manager also runs a program by its name, as in `yarn tsx a.ts`.
+    if length and not _is_interpreter(words[length - 1]):
         return f"prefix:{' '.join(words[:length])}"
     return "" if _is_told_by_input(command) else whole(command)
 
@@ -69,6 +70,9 @@ def _length(words: list[str]) -> int:
         if _BEFORE_PROGRAM.fullmatch(program) or (_is_interpreter(program) and following == ["-m"]):
             at += 2 if following == ["-m"] else 1
             continue
+        if _is_interpreter(program) and _WITH_TASKS.intersection(following):
+            at += 1
+            continue
         if _SCRIPT.fullmatch(words[at]) and not (_is_interpreter(program) or program in _WITH_TASKS):
             return at + 1
         name = " ".join([program, *following])
@@ -85,7 +89,7 @@ def _length(words: list[str]) -> int:
 
 
 def _is_interpreter(program: str) -> bool:
-    return program in SHELLS or bool(INTERPRETER.fullmatch(program))
+    return program in SHELLS or program in ("ts-node", "tsx") or bool(INTERPRETER.fullmatch(program))
 
 
 def _is_told_by_input(command: Command) -> bool:

@@ -11,13 +11,13 @@ from pydantic import BaseModel, Field
 from agents.connectors import catalog, health, links, manage, trust
 from agents.connectors.catalog import Access, Entry, State
 from agents.connectors.models import DEFAULT_TIMEOUT_SECONDS, Connector
+from agents.connectors.transport import MAX_TIMEOUT_SECONDS
 from agents.tools.files.diffs import unified
 from console.api.shapes import In, Json, Page
 from vault import store
 
 router = Router()
 
-MAX_TIMEOUT_SECONDS = 3600
 Text = Annotated[str, Field(max_length=65_536)]
 
 

@@ -129,7 +129,7 @@ def _judge(policy: Policy, request: Request, touch: Touch, cover: str = "") -> F
         if rule.when:
             try:
                 facts = facts or Facts.of(request, touch)
-                if not rule.when.holds(facts):
+                if not (rule.when.holds(facts) or _holds_as_sent(rule, request, touch)):
                     continue
             except Undecidable as error:
                 return Finding(Ground.RULE_FAILS, rule.name, touch, detail=str(error))
@@ -156,6 +156,14 @@ def _judge(policy: Policy, request: Request, touch: Touch, cover: str = "") -> F
     if request.taint and touch.outward and not any(rule.even_if_tainted for rule in allowing):
         finding = finding._replace(asks=(*finding.asks, Ask("taint", touch.scope)))
     return _after_grants(finding, request.grants) if finding.asks else finding
+
+
+def _holds_as_sent(rule: Rule, request: Request, touch: Touch) -> bool:
+    """A method is sent in capitals, so writing it otherwise must not get past a deny or ask rule's condition."""
+    method = request.args.get("method") if request.tool == "web.request" else None
+    if rule.decision is Verdict.ALLOW or not rule.when or not isinstance(method, str) or method.isupper():
+        return False
+    return rule.when.holds(Facts.of(replace(request, args={**request.args, "method": method.upper()}), touch))
 
 
 def _by_preset(preset: Preset, touch: Touch, effect: Effect, cover: str) -> Finding:

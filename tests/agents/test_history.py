@@ -70,16 +70,19 @@ def test_a_rule_is_suggested_after_three_approvals_and_applies_only_once_saved(c
     [suggestion] = suggestions(console, seat)
 
     assert (suggestion["prompts_saved"], suggestion["replay"]["changed"]) == (3, 3)
-    assert seat.act("files.create", path="docs/d.md", text="")["status"] == "pending"
+    (seat.workspace / "docs/a.md").unlink()
+    assert seat.act("files.create", path="docs/a.md", text="")["status"] == "pending"
     console.set_policy(console.cli("policy", "suggest").stdout)
-    assert seat.act("files.create", path="docs/e.md", text="")["status"] == "succeeded"
+    assert seat.act("files.create", path="docs/a.md", text="again")["status"] == "succeeded"
+    assert seat.act("files.create", path="docs/d.md", text="")["status"] == "pending"
     assert suggestions(console, seat) == []
 
 
 def test_no_rule_is_suggested_that_would_allow_what_was_denied(console, seat):
     for name in "abc":
         seat.act_approved("files.create", path=f"docs/{name}.md", text="")
-    console.answer(seat.act("files.create", path="docs/no.md", text=""), "deny")
+    (seat.workspace / "docs/c.md").unlink()
+    console.answer(seat.act("files.create", path="docs/c.md", text=""), "deny")
 
     assert suggestions(console, seat) == []
 

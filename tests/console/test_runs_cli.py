@@ -12,6 +12,7 @@ def test_a_run_is_set_up_started_followed_and_deleted(console, seat, model):
     console.cli("profile", "set", seat.name, "--model", "local/small", "--run-budget", "turns=5")
     done = console.cli("run", "start", seat.name, "Read a.txt.", "--follow")
     run_id, *lines = done.stdout.splitlines()
+    assert lines.pop(1).startswith("! The price of local/small is not known")
     assert lines[:3] == ["> Read a.txt.", "│ Looking.", 'files_read {"path": "a.txt"}']
     assert "\x1b" not in done.stdout
     assert "cost unknown" in done.stderr

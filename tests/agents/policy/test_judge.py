@@ -195,3 +195,9 @@ def test_one_path_is_found_among_many_paths_and_rules():
     rules = policy(*(rule("deny", "files.*", f"**/area{n}/*.key", name=f"r{n}") for n in range(300)))
     paths = [f"src/area{n % 300}/{n}.py" for n in range(5000)]
     assert outcome(rules, shell("make", *paths, "src/area77/a.key")) == ("deny", "r77")
+
+
+def test_a_method_in_lower_case_does_not_get_past_a_condition():
+    rules = policy(rule("deny", "web.request", when="args.method == 'DELETE'"))
+    asked = (request(post("https://example.com/"), args={"method": method}) for method in ("delete", "post"))
+    assert [decide(rules, each).verdict for each in asked] == ["deny", "ask"]

@@ -116,4 +116,5 @@ def test_a_suggestion_applies_only_once_it_is_reviewed_and_saved(page, console, 
     expect(page.locator("#review .policy-changes li")).to_have_count(3)
     assert console.call("GET", "/policy")["toml"] == ""
     save(page)
-    assert seat.act("files.create", path="docs/d.md", text="")["status"] == "succeeded"
+    (seat.workspace / "docs/a.md").unlink()
+    assert seat.act("files.create", path="docs/a.md", text="")["status"] == "succeeded"

@@ -9,6 +9,7 @@ from agents.states import UNFINISHED, Actor, Status
 from audit.events import EventName
 from audit.transaction import after_commit, transactional
 
+_NEVER_RAN = (Status.DENIED, Status.EXPIRED, Status.CANCELLED)
 _BY_ID = "agents_action JOIN agents_seat ON agents_seat.id = agents_action.seat_id WHERE agents_action.id = %s"
 
 
@@ -80,3 +81,9 @@ def settle(action_id: str, happened: bool, note: str, actor: Actor = Actor.OPERA
     error = None if happened else lifecycle.error_of(Problem("did_not_happen", f"It did not happen. {note}".strip()))
     lifecycle.move(action, status, EventName.ACTION_SETTLED, actor, {"status": status, "note": note}, error=error)
     return action
+
+
+@transactional
+def expect_retry(action_id: str) -> None:
+    """Its caller never heard how it ended, so the same request sent again joins it."""
+    Action.objects.filter(id=action_id).exclude(status__in=_NEVER_RAN).update(awaited=True)

@@ -8,16 +8,28 @@ from enum import StrEnum
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from agents import actions, grants, lifecycle, policies, readiness, releases, rulings, standing
+from agents import (
+    actions,
+    grants,
+    lifecycle,
+    policies,
+    policy_edits,
+    releases,
+    rulings,
+    safekeeping,
+    standing,
+)
 from agents.errors import Conflict, Invalid, Problem, Refused
 from agents.models import Action
 from agents.policy import coverage, drafts, rules
 from agents.policy.decisions import Ask, Verdict
 from agents.releases import Release, RunQueue
+from agents.remote import tools as remote
 from agents.rulings import Ruling
 from agents.standing import Standing
 from agents.states import Actor, Status
 from agents.tools.base import Json
+from agents.tools.secrets.request import TOOL as SECRET_REQUEST
 from audit.events import EventName
 from audit.transaction import transactional
 from vault import store
@@ -79,7 +91,7 @@ def deny(action_id: str, answer: Answer) -> Action:
 
 def approve(action_id: str, answer: Answer) -> Action:
     action, current = _card(action_id, answer.digest)
-    readiness.require(action)
+    _require_ready(action)
     edited = answer.args is not None and answer.args not in (action.args, action.exact_args)
     if edited and action.advised:
         raise Invalid(
@@ -182,7 +194,7 @@ def _widening(ruling: Ruling, answer: Answer) -> Callable[[], object] | None:
         if not all(ask.scope for ask in asks):
             raise Conflict("no_grant", f"{ruling.decision.reason} No grant can cover it; approve it once.")
         return lambda: grants.create(ruling.action, asks)
-    return policies.extend(ruling.policy_version, answer.rule or _drafted(ruling), ruling.request)
+    return policy_edits.extend(ruling.policy_version, answer.rule or _drafted(ruling), ruling.request)
 
 
 @transactional
@@ -211,3 +223,20 @@ def _answer(
         lifecycle.note_ending(action)
     if widen:
         widen()
+
+
+def lacks_secret(action: Action) -> bool:
+    """Whether the card asks for a secret that is not yet stored."""
+    return action.tool == SECRET_REQUEST.name and not safekeeping.find(action.args["name"])
+
+
+def _require_ready(action: Action) -> None:
+    """An approval is used once, so one that could only fail is refused beforehand, and its card stays."""
+    if store.sealed() and not action.advised:
+        raise Conflict(
+            "sealed",
+            "The vault is sealed, so the action could not run. Its card waits. Run `seatwarden secret unlock`.",
+        )
+    remote.require_reachable(action)
+    if lacks_secret(action):
+        raise Conflict("needs_value", "This card asks for a secret. Approve it with the value, or deny it.")

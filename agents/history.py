@@ -12,7 +12,7 @@ import orjson
 from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
-from agents import lineage, policies
+from agents import lineage, policies, policy_edits
 from agents.models import Action, Seat
 from agents.policy import coverage, rules, suggestions
 from agents.policy.decisions import Decision, Preset, Request, Verdict
@@ -73,7 +73,7 @@ class Suggestion:
 
 def try_policy(toml: str, last: int = RECENT) -> Replay:
     """What this text would have decided otherwise than the policy in force. It is checked as it would be on saving."""
-    proposed, recent = policies.check(toml), _newest(last)
+    proposed, recent = policy_edits.check(toml), _newest(last)
     return _summed_up(replay(_requests(recent), policies.in_force(), proposed), recent.count())
 
 

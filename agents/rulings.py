@@ -12,6 +12,7 @@ from django.conf import settings
 from agents import grants, lineage, notices, own_ports, policies, registry, rows, workspace_secrets
 from agents.advice.tools import TAKE_SEAT, AdvisedTool
 from agents.computer.access import RunComputer
+from agents.confine.reach import Reach
 from agents.crews.tools import catalog as run_tools
 from agents.errors import Failed, Invalid, Problem, Refused
 from agents.fields import plain
@@ -25,7 +26,7 @@ from agents.policy.touches import Effect, Kind, Touch
 from agents.remote import tools as remote
 from agents.secrets import SeatSecrets
 from agents.standing import Standing
-from agents.tools.base import NEVER_STOPPED, Context, Json, Reach, Resolution, Tool
+from agents.tools.base import NEVER_STOPPED, Context, Json, Resolution, Tool
 from agents.tools.preview import Preview
 from vault import store
 

@@ -3,21 +3,19 @@
 import asyncio
 import gc
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import ExitStack
 from importlib.metadata import version
 from pathlib import Path
 
-import filelock
 from django.db import DatabaseError
 
 from agents.errors import Conflict
 from console import boot, copies, home, operator_token
-from console.port import LOCK, PORT
+from console.lock import sole_use
+from console.port import PORT
 from vault.disk import write_durably
 from vault.errors import VaultError
 
-# A command that looks for the console holds the lock for an instant.
-LOCK_PATIENCE_SECONDS = 0.5
 # Python's own figure would have it collect several times in each action.
 OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
@@ -37,14 +35,6 @@ def serve(port: int, on_ready: Callable[[int, str], None]) -> None:
         except DatabaseError as error:
             message = f"The database of {folder} cannot be used ({error}). Run `seatwarden doctor` for what to do."
             raise Conflict("bad_database", message) from None
-
-
-def sole_use(folder: Path) -> AbstractContextManager[object]:
-    try:
-        return filelock.FileLock(folder / LOCK, timeout=LOCK_PATIENCE_SECONDS).acquire()
-    except filelock.Timeout:
-        message = f"A console is already running on {folder}. Sign in to it with `seatwarden open`."
-        raise Conflict("already_running", message) from None
 
 
 def _prepare_data(folder: Path) -> None:

@@ -5,8 +5,9 @@ import uuid
 from dataclasses import replace
 from pathlib import Path
 
+from agents.confine.reach import Reach
 from agents.errors import Refused
-from agents.tools.base import Context, Reach
+from agents.tools.base import Context
 from vault.redactor import Redactor
 
 

@@ -12,6 +12,7 @@ from django.conf import settings
 from agents import grants, notices, policies, runs
 from agents.computer import logins, options, pool
 from agents.computer.machine import Machine
+from agents.confine.reach import Reach
 from agents.confine.sandbox.availability import obstacle
 from agents.errors import Failed, Refused
 from agents.lineage import Lineage
@@ -21,7 +22,6 @@ from agents.policy.decisions import Ask, Request, Verdict
 from agents.policy.judge import decide
 from agents.policy.touches import Touch
 from agents.states import Status
-from agents.tools.base import Reach
 from agents.tools.computer.access import Judge
 from vault import store
 

@@ -12,6 +12,7 @@ import orjson
 from agents.confine import changes, journal
 from agents.confine.credentials.values import for_call
 from agents.confine.journal import Phase
+from agents.confine.reach import Reach
 from agents.confine.sandbox import worktrees
 from agents.confine.sandbox.stage import remove_tree
 from agents.errors import Conflict, Failed, Refused, Uncertain
@@ -19,7 +20,7 @@ from agents.policy.touches import Effect
 from agents.runner import hiding, signing
 from agents.runner.asking import AskingRedactor
 from agents.runner.messages import Answer, Capability, Done, Fault, Offer, Question, Report, Resolved, Step, Work
-from agents.tools.base import Context, Outcome, Reach, RehearsingTool, Resolution, Tool
+from agents.tools.base import Context, Outcome, RehearsingTool, Resolution, Tool
 from agents.tools.files import create, delete, edit, listing, move, read, search
 from agents.tools.shell import run
 from vault.redactor import Redactor

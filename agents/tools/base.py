@@ -9,6 +9,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
+from agents.confine.reach import Reach
 from agents.errors import Failed
 from agents.policy.touches import Touch
 from agents.tools.computer.access import Computer
@@ -70,20 +71,6 @@ class Secrets(Protocol):
 
     def exists(self, name: str) -> bool:
         """Whether the name is taken, for this seat or another."""
-
-
-@dataclass(frozen=True)
-class Reach:
-    """What the operator has opened to a seat beyond its workspace."""
-
-    private_hosts: tuple[str, ...] = ()
-    toolchains: tuple[str, ...] = ()
-    variables: Mapping[str, str] = field(default_factory=dict)
-    # The main git folder of a linked worktree, as recorded when the seat was made.
-    git_folder: str = ""
-    # The operator's own outbound proxy, and the ports on this machine that no seat may reach.
-    proxy: str = ""
-    own_ports: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from django.http import HttpRequest
 from ninja import Router
 from pydantic import BaseModel, Field
 
-from agents import approvals, readiness, seats, secret_requests
+from agents import approvals, seats, secret_requests
 from agents.approvals import Answer, RuleDraft, Scope
 from agents.intent import MAX_PENDING
 from agents.models import Action, Run
@@ -59,7 +59,7 @@ class AnswerIn(In):
 def card_reply(action: Action, release_count: int) -> Json:
     fields = ("id", "tool", "args", "advised", "digest", "preview", "decision", "taint", "created", "expires")
     named = {"seat": action.seat.name, "run": action.run_id, "grants": approvals.grantable(action)}
-    found = {"needs_value": readiness.lacks_secret(action), "release_count": release_count}
+    found = {"needs_value": approvals.lacks_secret(action), "release_count": release_count}
     return {field: getattr(action, field) for field in fields} | named | found
 
 

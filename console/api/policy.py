@@ -7,7 +7,7 @@ from django.http import HttpRequest
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from agents import gate, history, policies, seats, standing
+from agents import gate, history, policies, policy_edits, seats, standing
 from agents.models import PolicyVersion
 from console.api.shapes import DecisionOut, In, Json, Page, page
 
@@ -54,12 +54,12 @@ def policy_reply(policy: PolicyVersion) -> Json:
 @router.get("/policy", response=ReviewedOut)
 def read_policy(request: HttpRequest, version: Query[Version | None] = None) -> Json:
     policy = policies.current() if version is None else policies.get(version)
-    return policy_reply(policy) | {"flaws": policies.flaws(policy)}
+    return policy_reply(policy) | {"flaws": policy_edits.flaws(policy)}
 
 
 @router.put("/policy", response=PolicyOut)
 def save_policy(request: HttpRequest, body: PolicyIn) -> Json:
-    return policy_reply(policies.save(body.toml, body.based_on))
+    return policy_reply(policy_edits.save(body.toml, body.based_on))
 
 
 @router.get("/policy/versions", response=Page[PolicyOut])

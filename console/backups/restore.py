@@ -14,7 +14,7 @@ from agents.confine.sandbox.stage import remove_tree
 from agents.errors import Conflict
 from audit import index, verify
 from audit.errors import Broken
-from console import database, home, operator_token, port, schema, up
+from console import database, home, lock, operator_token, port, schema
 from console.backups import files, records, resumption, tables
 from console.backups.contents import RESTORING
 from console.backups.records import Header
@@ -64,7 +64,7 @@ def _empty_folder() -> Iterator[None]:
         raise Conflict(
             "not_empty", f"{settings.HOME} is not empty. Move it aside, or name an empty folder in SEATWARDEN_HOME."
         )
-    with up.sole_use(home.create()), ExitStack() as on_failure:
+    with lock.sole_use(home.create()), ExitStack() as on_failure:
         _clear()
         write_durably(mark, b"")
         on_failure.callback(mark.unlink)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from agents import policies
+from agents import policies, policy_edits
 from console.doctor.findings import Finding, Level
 
 FIX = "Correct it on the Policy page, or with `seatwarden policy show` and `seatwarden policy set`."
 
 
 def check() -> Iterator[Finding]:
-    findings = [Finding("policy", Level.WARNING, flaw, FIX) for flaw in policies.flaws(policies.current())]
+    findings = [Finding("policy", Level.WARNING, flaw, FIX) for flaw in policy_edits.flaws(policies.current())]
     yield from findings or [Finding("policy", Level.OK, "No rule has a known flaw.", shareable=True)]

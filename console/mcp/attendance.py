@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from agents import actions, retries
+from agents import actions
 from agents.connectors.names import is_connector_tool
 from agents.models import Action
 from console.edge import callers, waiting
@@ -132,7 +132,7 @@ class Attendance:
     def _expect_retry(self) -> None:
         if self._admitted.once and not self._admitted.action.awaited and not self._marked:
             self._marked = True
-            mark = asyncio.ensure_future(in_thread(retries.expect, self._admitted.action.id))
+            mark = asyncio.ensure_future(in_thread(actions.expect_retry, self._admitted.action.id))
             _marks.add(mark)
             mark.add_done_callback(_marks.discard)
 

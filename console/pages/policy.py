@@ -6,7 +6,7 @@ from django.urls import path, reverse
 from django.views.decorators.http import require_POST
 from pydantic import BaseModel
 
-from agents import history, policies, seats
+from agents import history, policies, policy_edits, seats
 from agents.models import PolicyVersion
 from console import bodies
 from console.api.policy import CheckIn, Version, check_policy, list_versions
@@ -28,7 +28,7 @@ class Draft(BaseModel):
 
 
 def banners() -> list[Banner]:
-    flawed = policies.flaws(policies.current())
+    flawed = policy_edits.flaws(policies.current())
     return [Banner("A rule of the policy does not do what it says.", "wait", "policy", "Review")] if flawed else []
 
 
@@ -36,7 +36,7 @@ def editor(request: HttpRequest) -> HttpResponse:
     current, version = policies.current(), bodies.validate(Address, request.GET.dict()).version
     names = seats.listed().values_list("name", flat=True)
     context = {"current": current, "loaded": current if version is None else policies.get(version), "seats": names}
-    return render(request, "policy/editor.html", context | {"flaws": policies.flaws(current)})
+    return render(request, "policy/editor.html", context | {"flaws": policy_edits.flaws(current)})
 
 
 @require_POST
@@ -54,7 +54,7 @@ def review(request: HttpRequest) -> HttpResponse:
 @require_POST
 def save(request: HttpRequest) -> HttpResponse:
     draft = bodies.validate(Draft, request.POST.dict())
-    policies.save(draft.toml, based_on=draft.reviewed)
+    policy_edits.save(draft.toml, based_on=draft.reviewed)
     return go(reverse("policy"))
 
 

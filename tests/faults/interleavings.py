@@ -13,8 +13,8 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+from agents.confine.reach import Reach
 from agents.confine.sandbox.stage import remove_tree
-from agents.tools.base import Reach
 from tests.faults.git_sequence import Sequence, shell
 from tests.shells import Seat
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from agents.confine.egress.hosts import Host
 from agents.confine.egress.ranges import Address, is_forbidden, is_public
+from agents.confine.reach import Reach
 from agents.errors import Refused
-from agents.tools.base import Reach
 
 
 def screen(host: Host, reach: Reach) -> None:

@@ -17,8 +17,8 @@ from agents.confine.egress.connections import request_target
 from agents.confine.egress.deadline import Deadline
 from agents.confine.egress.transport import Call, current_call, transport_for
 from agents.confine.egress.urls import Url
+from agents.confine.reach import Reach
 from agents.errors import Failed, Uncertain
-from agents.tools.base import Reach
 
 MAX_BODY_BYTES = 5 * 1024 * 1024
 CHUNK_BYTES = 65_536

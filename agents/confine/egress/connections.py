@@ -15,8 +15,8 @@ from agents.confine.egress.deadline import Deadline
 from agents.confine.egress.hosts import Host, parse_proxy
 from agents.confine.egress.ranges import Address
 from agents.confine.egress.urls import Url
+from agents.confine.reach import Reach
 from agents.errors import Failed
-from agents.tools.base import Reach
 
 # How long a silent address is given while the host has another to try.
 PATIENCE_SECONDS = 3

@@ -13,8 +13,8 @@ from agents.confine.egress.deadline import CALL_SECONDS, STEP_SECONDS, Deadline
 from agents.confine.egress.forwarding import Peer, forward, hang_up, tunnel
 from agents.confine.egress.hosts import Host, parse_host
 from agents.confine.egress.urls import parse_url
+from agents.confine.reach import Reach
 from agents.errors import Failed, Invalid, Problem, Refused
-from agents.tools.base import Reach
 
 MAX_CLIENTS = 128
 MAX_REFUSALS = 20

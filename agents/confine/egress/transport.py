@@ -17,8 +17,8 @@ from agents.confine.egress.connections import connect
 from agents.confine.egress.deadline import Deadline
 from agents.confine.egress.hosts import Host
 from agents.confine.egress.urls import Url
+from agents.confine.reach import Reach
 from agents.errors import Failed
-from agents.tools.base import Reach
 
 KEEP_SECONDS = 30
 MAX_KEPT_CONNECTIONS = 16

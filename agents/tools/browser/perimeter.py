@@ -15,10 +15,10 @@ from agents.confine.egress.addresses import screen
 from agents.confine.egress.hosts import Host, host_touch
 from agents.confine.egress.proxy import Proxy
 from agents.confine.egress.urls import Url, parse_url
+from agents.confine.reach import Reach
 from agents.errors import Problem, Refused
 from agents.policy.decisions import Verdict
 from agents.policy.touches import Effect
-from agents.tools.base import Reach
 from agents.tools.browser.addresses import OPEN, visit
 from agents.tools.computer.access import Judge
 from vault.bindings import Bindings

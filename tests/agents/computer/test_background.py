@@ -4,9 +4,9 @@ from contextlib import closing
 import pytest
 
 from agents.confine.egress.urls import parse_url
+from agents.confine.reach import Reach
 from agents.errors import Failed
 from agents.policy.decisions import Verdict
-from agents.tools.base import Reach
 from agents.tools.browser.browser import Browser
 from agents.tools.browser.perimeter import Perimeter
 from tests.computers import html

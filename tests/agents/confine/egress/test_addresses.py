@@ -6,8 +6,8 @@ import pytest
 
 from agents.confine.egress.addresses import check_addresses, screen
 from agents.confine.egress.hosts import Host, parse_host
+from agents.confine.reach import Reach
 from agents.errors import Refused
-from agents.tools.base import Reach
 
 PUBLIC = "93.184.216.34"
 NOT_PUBLIC_IPV4 = [

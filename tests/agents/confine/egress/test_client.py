@@ -11,8 +11,8 @@ import pytest
 from agents.confine.egress.client import MAX_BODY_BYTES, send
 from agents.confine.egress.deadline import Deadline
 from agents.confine.egress.urls import parse_url
+from agents.confine.reach import Reach
 from agents.errors import Failed, Refused, Uncertain
-from agents.tools.base import Reach
 from tests.sites import Raw, Reply, site
 
 HEAD = b"HTTP/1.1 200 OK\r\n\r\n"

@@ -7,8 +7,8 @@ import pytest
 from agents.confine.egress.connections import connect
 from agents.confine.egress.deadline import Deadline
 from agents.confine.egress.hosts import Host
+from agents.confine.reach import Reach
 from agents.errors import Failed, Refused
-from agents.tools.base import Reach
 from tests.sites import Raw, Reply, site
 
 LOOPBACK = [ip_address("127.0.0.1")]

@@ -11,7 +11,7 @@ import pytest
 
 from agents.confine.egress.hosts import parse_host
 from agents.confine.egress.proxy import MAX_CLIENTS, MAX_REFUSALS, Proxy
-from agents.tools.base import Reach
+from agents.confine.reach import Reach
 from tests.sites import Raw, Reply, authority_file, site
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from agents.confine.reach import Reach
 from agents.errors import Refused
-from agents.tools.base import Reach
 from tests.shells import Seat, as_every_user, tree
 
 

@@ -5,9 +5,9 @@ import sysconfig
 from pathlib import Path
 
 from agents.confine import changes
+from agents.confine.reach import Reach
 from agents.confine.sandbox import toolchains, worktrees
 from agents.policy.touches import WORKSPACE
-from agents.tools.base import Reach
 from tests.shells import as_every_user, tree
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
+from agents.confine.reach import Reach
 from agents.errors import Failed
-from agents.tools.base import Reach
 
 # The system's git stands for an old one: it refuses the repository until this extension is taken out of its settings.
 FROM_THE_FUTURE = "git config core.repositoryFormatVersion 1; git config extensions.future true"

@@ -2,9 +2,9 @@
 
 import pytest
 
+from agents.confine.reach import Reach
 from agents.confine.sandbox import worktrees
 from agents.confine.sandbox.hazards import workspace_warnings
-from agents.tools.base import Reach
 
 
 def move_to(seat, folder):

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from agents.tools.base import Reach
+from agents.confine.reach import Reach
 from vault.redactor import Redactor
 
 TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"

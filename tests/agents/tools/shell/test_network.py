@@ -6,10 +6,10 @@ import zipfile
 
 import pytest
 
+from agents.confine.reach import Reach
 from agents.confine.sandbox import toolchains
 from agents.errors import Refused, Uncertain
 from agents.policy.touches import Effect
-from agents.tools.base import Reach
 from tests.shells import as_every_user
 from tests.sites import Reply, site
 

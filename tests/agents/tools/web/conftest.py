@@ -1,6 +1,6 @@
 import pytest
 
-from agents.tools.base import Reach
+from agents.confine.reach import Reach
 from tests.agents.confine.egress.conftest import closed_network
 from tests.contexts import make_context
 

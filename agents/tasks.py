@@ -2,8 +2,10 @@
 
 from celery import shared_task
 
-from agents import lifecycle, wakeups, worker
-from agents.crews import turns
+from agents.core import lifecycle
+from agents.gate import worker
+from agents.loop import turns
+from agents.queue import dispatch
 
 execute = shared_task(name=lifecycle.EXECUTE_TASK)(worker.execute)
-advance = shared_task(name=wakeups.ADVANCE_TASK)(turns.advance)
+advance = shared_task(name=dispatch.ADVANCE_TASK)(turns.advance)

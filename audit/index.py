@@ -5,7 +5,7 @@ from itertools import pairwise
 from django.db import connection
 from django.db.models import F
 
-from audit import table, words
+from audit import table, tokenizer
 from audit.engines.current import Entries, engine
 from audit.items import legible
 from audit.models import Setback, Upkeep
@@ -23,7 +23,7 @@ def catch_up() -> None:
     while (indexed := _indexed()) < newest:
         # The last indexed event is read again only to compare times with.
         rows = list(map(legible, table.following(indexed - 1, BATCH + 1)))
-        entries = [(row.seq, words.of_event(row)) for row in rows if row.seq > indexed]
+        entries = [(row.seq, tokenizer.of_event(row)) for row in rows if row.seq > indexed]
         if not entries:
             return
         setbacks = [row.seq for before, row in pairwise(rows) if row.time < before.time]

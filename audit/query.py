@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import islice
 
-from audit import words
+from audit import tokenizer
 from audit.items import EARLIEST, LATEST, to_micros
 
 MAX_CHARACTERS = 4096
@@ -16,7 +16,7 @@ Phrase = tuple[str, ...]
 
 _TERM = re.compile(
     rf"""(?P<minus>-(?=[^\s-]))?
-    (?P<body>(?:(?P<field>{"|".join(words.FIELDS)}|since|until):)?(?:"(?P<quoted>[^"]+)"(?!\S)|(?P<bare>\S+)))""",
+    (?P<body>(?:(?P<field>{"|".join(tokenizer.FIELDS)}|since|until):)?(?:"(?P<quoted>[^"]+)"(?!\S)|(?P<bare>\S+)))""",
     re.VERBOSE | re.IGNORECASE,
 )
 _AGO = re.compile(r"([0-9]{1,9})([smhdw])")
@@ -51,16 +51,16 @@ def parse(text: str) -> Query:
                 until = min(until, moment)
             continue
         timeless.append(term[0])
-        if field in words.FIELDS:
-            mark = words.mark(field, value.removesuffix(".*"))
+        if field in tokenizer.FIELDS:
+            mark = tokenizer.mark(field, value.removesuffix(".*"))
             if negated:
                 excluded.append((mark,))
             else:
                 filters.setdefault(field, []).append(mark)
-        elif phrase := tuple(words.split(term["body"] if field else value)[:MAX_WORDS_IN_TERM]):
+        elif phrase := tuple(tokenizer.split(term["body"] if field else value)[:MAX_WORDS_IN_TERM]):
             (excluded if negated else phrases).append(phrase)
     if "verdict" in filters and "tool" in filters:
-        filters["verdict"] = words.joined(filters["verdict"], filters.pop("tool"))
+        filters["verdict"] = tokenizer.joined(filters["verdict"], filters.pop("tool"))
     return Query(tuple(phrases), tuple(map(tuple, filters.values())), tuple(excluded), since, until, " ".join(timeless))
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from django.utils import timezone
 
-from audit import index, keys, table, timeline, verify, words
+from audit import index, keys, table, timeline, tokenizer, verify
 from audit.chain import Row
 from audit.engines.current import engine
 from audit.errors import AuditError, NoSuchEvent
@@ -104,7 +104,7 @@ def _blank(seq: int, clear_copies: Callable[[Row], object]) -> None:
     )
     Event.objects.filter(seq=seq).update(salt=None, payload=None)
     if intact(row):
-        engine().replace([(seq, words.of_event(row))], [(seq, words.of_event(row._replace(payload=None)))])
+        engine().replace([(seq, tokenizer.of_event(row))], [(seq, tokenizer.of_event(row._replace(payload=None)))])
     else:
         # The words that were indexed for an altered event cannot be known, so they cannot be taken out one by one.
         index.empty()
@@ -130,7 +130,7 @@ def _archive(first: int, last: int, verified: Verified, actor: str) -> Path:
         raise AuditError(
             "archive_failed", f"Cannot write the archive {path}: {error.strerror}. Its events are kept; fix that first."
         ) from error
-    _delete([(row.seq, words.of_event(row)) for row in rows], rows[-1].hash, path, actor)
+    _delete([(row.seq, tokenizer.of_event(row)) for row in rows], rows[-1].hash, path, actor)
     return path
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from audit import exposures, index, table, timeline, words
+from audit import exposures, index, table, timeline, tokenizer
 from audit.chain import Row
 from audit.engines.current import engine
 from audit.errors import NoSuchEvent
@@ -47,7 +47,7 @@ def one(seq: int) -> Item:
 
 def story(action: str) -> list[Item]:
     """Every event of one action, oldest first."""
-    query = Query(filters=((words.mark("action", action),),))
+    query = Query(filters=((tokenizer.mark("action", action),),))
     return [item(row) for rows in batches(query) for row in rows]
 
 

@@ -4,7 +4,7 @@ import re
 
 from django.core.handlers.asgi import ASGIHandler
 
-from agents import notices
+from agents.core import notifications
 from console import drafts, live
 from console.edge import actions, browsers, guard, hooks, waiting
 from console.edge.messages import Application, Exchange, Receive, Scope, Send
@@ -21,7 +21,7 @@ _live: Application = live.LiveConsumer.as_asgi()
 
 def follow_notices() -> None:
     """Pass what changes on to waiting agents and open pages, for as long as the process lives."""
-    notices.listeners.extend([waiting.on_notice, drafts.on_notice, live.relay.on_notice])
+    notifications.listeners.extend([waiting.on_notice, drafts.on_notice, live.relay.on_notice])
 
 
 async def application(scope: Scope, receive: Receive, send: Send) -> None:

@@ -1,6 +1,6 @@
 """What each model has written so far of the reply that it is on. It is kept for showing, and lost with the process."""
 
-from agents.notices import Notice, Topic
+from agents.core.notifications import Notice, Topic
 
 _drafts: dict[str, list[str]] = {}
 

@@ -9,8 +9,8 @@ from typing import Any
 from channels.generic.websocket import AsyncJsonWebsocketConsumer
 from channels.layers import get_channel_layer
 
-from agents import installation
-from agents.notices import Notice, Topic
+from agents.core import installation
+from agents.core.notifications import Notice, Topic
 from agents.states import Status
 from console import signins
 from console.edge.browsers import PASS

@@ -7,7 +7,8 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from agents import actions, approvals, installation
+from agents.core import actions, installation
+from agents.gate import approvals
 from audit import verify
 from console.workers.overview import overview
 from vault import store

@@ -12,9 +12,12 @@ from typing import TYPE_CHECKING
 
 from django.db import connection
 
-from agents import approvals, extras, notices, safekeeping
+from agents import extras
+from agents.core import notifications
+from agents.core.notifications import Notice, Topic
 from agents.errors import Conflict, Invalid
-from agents.notices import Notice, Topic
+from agents.gate import approvals
+from agents.secrets import manage
 from vault import store
 
 if TYPE_CHECKING:
@@ -40,7 +43,7 @@ class Delivery:
 
 
 def configured() -> bool:
-    return safekeeping.find(SECRET) is not None
+    return manage.find(SECRET) is not None
 
 
 def configure(urls: list[str]) -> None:
@@ -49,12 +52,12 @@ def configure(urls: list[str]) -> None:
     for number, url in enumerate(urls, 1):
         if len(url.split()) != 1 or len(_sender(url)) != 1:
             raise Invalid("bad_push_url", f"urls: number {number} is not an Apprise URL. Write one like ntfys://TOPIC.")
-    safekeeping.store(SECRET, "\n".join(urls), hosts=(), seats=())
+    manage.store(SECRET, "\n".join(urls), hosts=(), seats=())
 
 
 def turn_off() -> None:
     if configured():
-        safekeeping.delete(SECRET)
+        manage.delete(SECRET)
 
 
 def send_test() -> list[Delivery]:
@@ -73,12 +76,12 @@ def message(waiting: list[tuple[str, str]]) -> tuple[str, str]:
 
 
 def start() -> None:
-    notices.listeners.append(_on_notice)
+    notifications.listeners.append(_on_notice)
     threading.Thread(target=_push_while_running, name="push", daemon=True).start()
 
 
 def stop() -> None:
-    notices.listeners.remove(_on_notice)
+    notifications.listeners.remove(_on_notice)
     _stopping.set()
     _due.set()
 

@@ -40,7 +40,7 @@ def serve(port: int, on_ready: Callable[[int, str], None]) -> None:
 def _prepare_data(folder: Path) -> None:
     from django.conf import settings
 
-    from agents import installation
+    from agents.core import installation
     from audit import upkeep
     from console import database, schema
     from vault import store
@@ -65,9 +65,9 @@ def _prepare_data(folder: Path) -> None:
 
 def _listen(folder: Path, port: int, on_ready: Callable[[int, str], None], cleanup: ExitStack) -> None:
     from console.server import LoopbackServer  # isort: skip
-    from agents import own_ports
     from agents.computer import pool as computers
-    from agents.connectors import lifetime as connectors
+    from agents.connectors import startup as connectors
+    from agents.core import own_ports
     from agents.states import Actor
     from audit.events import EventName
     from audit.writer import record

@@ -16,7 +16,7 @@ from vault.bindings import Bindings
 from vault.errors import VaultError
 from vault.masterkey import MasterKey
 from vault.models import Header, Source, Version
-from vault.values import check_secret
+from vault.validation import check_secret
 
 # Tokens that renew themselves every hour would otherwise grow the redactor without end.
 KEPT_VERSIONS = 100

@@ -11,11 +11,11 @@ from dataclasses import dataclass, field
 from dotenv.parser import Binding, parse_stream
 
 from vault import dsn
+from vault.encoded_forms import MIN_LENGTH
 from vault.errors import BadInput, VaultError
 from vault.parts import looks_random
 from vault.redactor import Redactor
-from vault.spellings import MIN_LENGTH
-from vault.values import NAME, check_secret
+from vault.validation import NAME, check_secret
 
 MAX_BYTES = 1024 * 1024
 

@@ -7,8 +7,8 @@ from functools import cached_property
 
 from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
 
+from vault.encoded_forms import spellings
 from vault.parts import Parts
-from vault.spellings import spellings
 
 # Terminal escapes: colours and other control sequences, hyperlinks, and the choice of a character set.
 COLOUR = re.compile(rb"(?:\x1b(?:\[[0-?]{0,64}[ -/]?[@-~]|\]8;[^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\)|\(B))+")

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple, Self
 import orjson
 from ahocorasick_rs import BytesAhoCorasick, Implementation
 
-from vault import credentials, shapes
+from vault import credentials, key_patterns
+from vault.encoded_forms import MIN_LENGTH
 from vault.known import COLOUR, Known, Without, encode
-from vault.spellings import MIN_LENGTH
 
 SMALL_DOCUMENT_BYTES = 16_384
 
@@ -25,7 +25,7 @@ _BASE64 = re.compile(r"[A-Za-z0-9+/\r\n]*+={0,2}\s{0,2}")
 _Finder = Callable[[bytes, int], tuple[int, int] | None]
 _FINDERS: dict[bytes, tuple[str, _Finder]] = {
     **dict.fromkeys(credentials.PREFIXES, (credentials.LABEL, credentials.find)),
-    **{prefix: (shape.label, shape.find) for shape in shapes.SHAPES for prefix in shape.prefixes},
+    **{prefix: (shape.label, shape.find) for shape in key_patterns.SHAPES for prefix in shape.prefixes},
 }
 _FINDER_AT = tuple(_FINDERS.values())
 
@@ -59,7 +59,7 @@ class Redactor:
         self._own_masks = {mask_of(label) for label, _ in _FINDER_AT}
         self._prefixes = _prefixes()
         # With this many characters on either side of a cut, every finding that crosses it is seen whole.
-        self.margin = shapes.MAX_LENGTH
+        self.margin = key_patterns.MAX_LENGTH
         self.longest_multiline = 0
         self._stored = self._learn(Known(values)) if values else None
 
@@ -140,7 +140,7 @@ class Redactor:
 
     def unfinished(self, text: str) -> int:
         """Where a finding of several lines begins that may go on after the end of the text, or else its length."""
-        starts = [shapes.unfinished(text), credentials.unfinished(text)]
+        starts = [key_patterns.unfinished(text), credentials.unfinished(text)]
         for form, first_line in (each for known in self._known for each in known.multiline):
             start = text.find(first_line, max(0, len(text) - len(form) + 1))
             while start >= 0 and not form.startswith(text[start:]):
@@ -229,7 +229,7 @@ def _by_form(data: bytes, prefixes: list[tuple[int, int, int]], stored_ends: set
         if extent := find(data, position):
             yield Span(*extent, mask_of(label))
         # What follows a stored value will start a word once that is masked.
-        elif position in stored_ends and (extent := find(data[position : position + shapes.MAX_LENGTH], 0)):
+        elif position in stored_ends and (extent := find(data[position : position + key_patterns.MAX_LENGTH], 0)):
             yield Span(position + extent[0], position + extent[1], mask_of(label))
 
 

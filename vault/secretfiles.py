@@ -12,10 +12,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from vault import dsn, envfile
+from vault.encoded_forms import MIN_LENGTH
 from vault.parts import looks_random
 from vault.redactor import Redactor, masks
-from vault.spellings import MIN_LENGTH
-from vault.values import MAX_VALUE_LENGTH
+from vault.validation import MAX_VALUE_LENGTH
 
 MIN_SHORT_LENGTH = 4
 

@@ -13,11 +13,11 @@ from django.conf import settings
 
 from vault import masterkey
 from vault.bindings import Bindings
+from vault.encoded_forms import MIN_LENGTH
 from vault.errors import UnknownSecret, VaultError
 from vault.masterkey import MasterKey
 from vault.models import Header, Source, Version
 from vault.redactor import Redactor
-from vault.spellings import MIN_LENGTH
 
 _SHAPES_ONLY = Redactor()
 _HEADER_LOST = "The record of the vault's master key is gone. Restore a backup, or delete the secrets."

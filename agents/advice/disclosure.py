@@ -13,8 +13,8 @@ from pathlib import Path
 
 from agents.advice import readonly
 from agents.advice.contents import Contents, Search
+from agents.advice.file_facts import Look, Sight
 from agents.advice.readonly import Reading
-from agents.advice.sight import Look, Sight
 from agents.confine.credentials.names import may_hold_credentials
 from agents.policy.bash.command import Command, Word
 from agents.policy.commands import split

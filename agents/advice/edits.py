@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from agents.advice import patches, places
-from agents.advice.sight import Look, Seen, Sight
+from agents.advice import patches, paths
+from agents.advice.file_facts import Look, Seen, Sight
 from agents.confine import entries
 from agents.errors import Failed, Refused
 from agents.policy.touches import Effect, Touch
@@ -95,7 +95,7 @@ def _patch(patch: str, sight: Sight) -> list[_Write]:
 
 
 def _touch(write: _Write, sight: Sight, context: Context) -> Touch:
-    touch = places.touch(f"files.{write.verb}", write.path, write.seen, Effect.CHANGE, sight)
+    touch = paths.touch(f"files.{write.verb}", write.path, write.seen, Effect.CHANGE, sight)
     return targets.unless_hidden(touch, context)
 
 

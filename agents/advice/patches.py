@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from agents.advice import places
+from agents.advice import paths
 
 _HEADER = re.compile(r"\*\*\* (Add File|Update File|Delete File|Move to):(.*)")
 _END_OF_FILE = "*** End of File"
@@ -31,9 +31,9 @@ def parse(patch: str) -> list[Section]:
         # Codex takes an indented header too, so one that could be either counts as a header.
         header = _HEADER.fullmatch(line.strip())
         if header and header[1] == "Move to" and sections and not sections[-1].moved_to:
-            sections[-1].moved_to = places.by_text(header[2].strip())
+            sections[-1].moved_to = paths.by_text(header[2].strip())
         elif header:
-            sections.append(Section(header[1], places.by_text(header[2].strip())))
+            sections.append(Section(header[1], paths.by_text(header[2].strip())))
         elif sections and line.rstrip() != "*** End Patch":
             sections[-1].lines.append(line)
     return sections

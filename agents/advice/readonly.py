@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from agents.advice import places
+from agents.advice import paths
 from agents.policy.bash.command import Command, Word
 
 
@@ -130,7 +130,7 @@ def _by_usage(name: str, words: list[Word]) -> Reading | None:
 
 def _is_harmless(glob: str) -> bool:
     """A glob makes ripgrep read even the hidden and ignored files that fit it, so it must spell out their ending."""
-    return glob.startswith("!") or (bool(_BY_ENDING.fullmatch(glob)) and not places.credential_sought(glob))
+    return glob.startswith("!") or (bool(_BY_ENDING.fullmatch(glob)) and not paths.credential_sought(glob))
 
 
 def _options_and_operands(usage: Usage, words: list[Word]) -> tuple[dict[str, list[str]], list[Word]] | None:

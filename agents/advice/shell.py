@@ -7,9 +7,10 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
-from agents.advice import places, prefixes, readonly
+from agents.advice import paths as places
+from agents.advice import prefixes, readonly
+from agents.advice.file_facts import Look, Sight
 from agents.advice.readonly import Reading
-from agents.advice.sight import Look, Sight
 from agents.confine import floor
 from agents.confine.paths import LONGEST_PATH
 from agents.policy.bash.command import Command, Word

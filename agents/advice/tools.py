@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from agents.advice import disclosure, edits, places, shell
-from agents.advice.sight import Look, Sight
+from agents.advice import disclosure, edits, paths, shell
+from agents.advice.file_facts import Look, Sight
 from agents.confine import floor
+from agents.confine.autorun import Obeyed
 from agents.confine.egress.addresses import screen
 from agents.confine.egress.urls import parse_url
-from agents.confine.obeyed import Obeyed
 from agents.errors import Refused
 from agents.policy.touches import Effect, Kind, Touch
 from agents.tools.base import Context, Json, Outcome, Resolution, Tool
@@ -73,12 +73,12 @@ def _with_obeyed(resolution: Resolution, sight: Sight) -> Resolution:
 
 def _read(tool: str, args: Json, sight: Sight) -> Resolution:
     path, glob = args.get("path") or ".", args.get("glob", "")
-    if tool == "files.list" and (start := places.start_of(glob)):
+    if tool == "files.list" and (start := paths.start_of(glob)):
         path = sight.absolute(start, sight.absolute(path))
-    touch = places.touch(tool, path, sight.look(Look.PATH, path), Effect.READ, sight)
+    touch = paths.touch(tool, path, sight.look(Look.PATH, path), Effect.READ, sight)
     # What a rule keeps from being read is also kept from a search.
     touches = [touch, replace(touch, tool="files.read")] if tool == "files.search" else [touch]
-    if tool == "files.search" and (credential := places.credential_sought(glob)):
+    if tool == "files.search" and (credential := paths.credential_sought(glob)):
         touches.append(floor.touch(tool, credential, Effect.READ))
     return Resolution(tuple(touches), Preview(f"{_READS[tool]} {touch.target}"), record=args | {"path": touch.target})
 
@@ -118,7 +118,7 @@ def _take_seat(args: Json, sight: Sight, context: Context) -> Resolution:
 def _other(tool: str, args: Json, sight: Sight) -> Resolution:
     """A tool of which nothing is known counts as one that acts outside."""
     text = json.dumps(args, indent=2, ensure_ascii=False)
-    never = places.PRIVATE if sight.names_private(text) else ""
+    never = paths.PRIVATE if sight.names_private(text) else ""
     touches = [Touch(tool, Kind.TOOL, tool, Effect.SEND, f"tool:{tool}", outward=True, never=never)]
     for name, value in args.items():
         if isinstance(value, str) and "path" in name.lower() and floor.is_credential(value):

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING
 
 from django.conf import settings
 
-from agents import grants, notices, policies, runs
 from agents.computer import logins, options, pool
 from agents.computer.machine import Machine
 from agents.confine.reach import Reach
 from agents.confine.sandbox.availability import obstacle
+from agents.core import grants, notifications, policy_versions, runs
+from agents.core.lineage import Lineage
+from agents.core.notifications import Topic
 from agents.errors import Failed, Refused
-from agents.lineage import Lineage
 from agents.models import Action
-from agents.notices import Topic
 from agents.policy.decisions import Ask, Request, Verdict
 from agents.policy.judge import decide
 from agents.policy.touches import Touch
@@ -27,7 +27,7 @@ from vault import store
 
 if TYPE_CHECKING:
     from agents.tools.browser.browser import Browser
-    from agents.tools.browser.moves import Target
+    from agents.tools.browser.interactions import Target
     from agents.tools.screen.desktop import Desktop
 
 # A worker can afford to queue. A request is resolved on one of the few threads that all seats share.
@@ -102,7 +102,7 @@ class RunComputer:
             from agents.tools.screen.desktop import Desktop
 
             machine.desktop = Desktop(machine.new_folder(), settings.HOME, self.cancelled)
-            notices.publish(Topic.SEATS)
+            notifications.publish(Topic.SEATS)
         machine.shown = machine.desktop
         return machine.desktop
 
@@ -141,10 +141,10 @@ class RunComputer:
         machine.browser = Browser(machine.new_folder(), perimeter, store.redactor, self.cancelled)
         if machine.kept_cookies:
             machine.browser.add_cookies(machine.kept_cookies)
-        notices.publish(Topic.SEATS)
+        notifications.publish(Topic.SEATS)
 
     def _judge(self, machine: Machine) -> Judge:
-        policy = policies.compiled(self.policy_version)
+        policy = policy_versions.compiled(self.policy_version)
         if self._grants is None:
             self._grants = grants.held_by(self.action.run)
         request = replace(self.request(self.action, self.line, ()), grants=self._grants | machine.answered)

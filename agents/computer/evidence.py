@@ -2,8 +2,8 @@
 
 from django.db.models import QuerySet
 
-from agents import actions
 from agents.computer import pool
+from agents.core import actions
 from agents.errors import Conflict, Failed, NotFound
 from agents.models import Action
 from agents.tools.computer import evidence, help

@@ -5,9 +5,9 @@ from typing import Any
 
 import orjson
 
-from agents import safekeeping
 from agents.computer.models import Options
 from agents.models import Seat
+from agents.secrets import manage
 from agents.states import Actor
 from audit.transaction import transactional
 from vault import changes, store
@@ -26,7 +26,7 @@ def are_kept(seat: Seat) -> bool:
 
 def load(seat: Seat) -> list[Any]:
     name = secret_name(seat)
-    return list(orjson.loads(store.reveal_locally(name))) if are_kept(seat) and safekeeping.find(name) else []
+    return list(orjson.loads(store.reveal_locally(name))) if are_kept(seat) and manage.find(name) else []
 
 
 def save(seat: Seat, cookies: list[Any]) -> None:
@@ -35,8 +35,8 @@ def save(seat: Seat, cookies: list[Any]) -> None:
 
 @transactional
 def forget(seat: Seat, actor: Actor) -> None:
-    if safekeeping.find(secret_name(seat)):
-        safekeeping.delete(secret_name(seat), actor)
+    if manage.find(secret_name(seat)):
+        manage.delete(secret_name(seat), actor)
 
 
 @transactional
@@ -44,4 +44,4 @@ def _replace(key: MasterKey, seat: Seat, value: str) -> None:
     # Earlier versions are of no use, and each would weigh on the redactor.
     forget(seat, Actor.CONSOLE)
     if value and are_kept(seat):
-        safekeeping.put(key, secret_name(seat), value, Bindings(seats=(seat.name,)), Actor.CONSOLE)
+        manage.put(key, secret_name(seat), value, Bindings(seats=(seat.name,)), Actor.CONSOLE)

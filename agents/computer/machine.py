@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
 
-from agents import notices
 from agents.computer import logins
 from agents.confine.sandbox.stage import remove_tree
+from agents.core import notifications
+from agents.core.notifications import Topic
 from agents.errors import Failed
 from agents.models import Run
-from agents.notices import Topic
 from agents.policy.decisions import Ask
 from agents.states import Actor
 from agents.tools.computer.access import Surface
@@ -87,10 +87,10 @@ class Machine:
             self._note_control(to_operator, actor)
             self.controlled = to_operator
             if self.browser and to_operator:
-                self.browser.take_over(on_dialog=lambda: notices.publish(Topic.SEATS))
+                self.browser.take_over(on_dialog=lambda: notifications.publish(Topic.SEATS))
             elif self.browser:
                 self.browser.hand_back()
-            notices.publish(Topic.SEATS)
+            notifications.publish(Topic.SEATS)
 
     def save_logins(self) -> None:
         if self.kept_cookies is None or not (self.browser and self.browser.alive and logins.are_kept(self.run.seat)):
@@ -111,7 +111,7 @@ class Machine:
             for surface in self._surfaces:
                 surface.close()
             remove_tree(self.folder)
-            notices.publish(Topic.SEATS)
+            notifications.publish(Topic.SEATS)
 
     @transactional
     def _note_control(self, to_operator: bool, actor: Actor) -> None:

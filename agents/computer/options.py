@@ -3,16 +3,16 @@
 import re
 from typing import Any
 
-from agents import notices
 from agents.computer import logins
 from agents.computer.models import Options
+from agents.core import notifications
+from agents.core.notifications import Topic
 from agents.errors import Conflict, Invalid
 from agents.models import Seat
-from agents.notices import Topic
 from agents.states import Actor
 from agents.tools.base import Tool
-from agents.tools.browser import acting, reading
 from agents.tools.browser import availability as browser
+from agents.tools.browser import read_tools, write_tools
 from agents.tools.computer import help
 from agents.tools.computer.access import LANE
 from agents.tools.screen import availability as desktop
@@ -23,7 +23,7 @@ from audit.writer import record
 from vault import changes
 
 MAX_APPS = 50
-BROWSER_TOOLS: tuple[Tool[Any], ...] = (*reading.TOOLS, *acting.TOOLS)
+BROWSER_TOOLS: tuple[Tool[Any], ...] = (*read_tools.TOOLS, *write_tools.TOOLS)
 DESKTOP_TOOLS: tuple[Tool[Any], ...] = screen.TOOLS
 ALL_TOOLS = (*BROWSER_TOOLS, *DESKTOP_TOOLS, help.TOOL)
 
@@ -74,7 +74,7 @@ def _change(seat: Seat, keep_logins: bool | None, apps: list[str] | None) -> Opt
         logins.forget(seat, Actor.OPERATOR)
     payload = {"summary": "change the seat's computer", "keep_logins": options.keep_logins, "apps": options.apps}
     record(EventName.SEAT_CHANGED, actor=Actor.OPERATOR, seat=seat.name, payload=payload)
-    notices.publish(Topic.SEATS)
+    notifications.publish(Topic.SEATS)
     # Its list of tools may have changed.
-    notices.publish(Topic.CONNECTORS)
+    notifications.publish(Topic.CONNECTORS)
     return options

@@ -4,12 +4,12 @@ import threading
 import time
 from contextlib import suppress
 
-from agents import lineage
 from agents.computer.machine import Machine, root_folder
 from agents.confine.sandbox.stage import remove_tree
+from agents.core import lineage
+from agents.core.principal import Standing
 from agents.errors import Failed
 from agents.models import Action, Installation, Run, Seat
-from agents.standing import Standing
 from agents.states import UNFINISHED, SeatStatus
 from agents.tools.computer.access import LANE
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from agents.confine import entries, file_steps, in_use, journal, locks, paths
 from agents.confine.gitdb import locking, planning, reachability
-from agents.confine.gitdb.meaning import interpret_unchanged
+from agents.confine.gitdb.interpret import interpret_unchanged
 from agents.confine.gitdb.planning import Plan
 from agents.confine.gitdb.repository import Repository
 from agents.confine.gitdb.updates import Update

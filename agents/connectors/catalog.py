@@ -10,12 +10,12 @@ from pathlib import Path
 import orjson
 from django.conf import settings
 
-from agents import notices
 from agents.connectors import names
 from agents.connectors.models import Connector
 from agents.connectors.schemas import Schema
+from agents.core import notifications
+from agents.core.notifications import Topic
 from agents.errors import NotFound
-from agents.notices import Topic
 from agents.tools.base import Json
 from audit.transaction import after_commit
 
@@ -132,7 +132,7 @@ def digest_of(value: object) -> str:
 def changed() -> None:
     """Call it in the transaction that changes a connector's row."""
     after_commit(_drop)
-    notices.publish(Topic.CONNECTORS)
+    notifications.publish(Topic.CONNECTORS)
 
 
 def _drop() -> None:

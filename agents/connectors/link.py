@@ -12,9 +12,9 @@ from contextlib import contextmanager, suppress
 from django.db import connection
 from django.utils import timezone
 
-from agents import extras, notices
+from agents import extras
 from agents.confine.egress.deadline import Deadline
-from agents.connectors import catalog, launch, names, offers
+from agents.connectors import catalog, launch, names, tool_lists
 from agents.connectors.health import Connection, Health, of_trouble
 from agents.connectors.launch import Launch, Remote
 from agents.connectors.models import Connector
@@ -22,8 +22,9 @@ from agents.connectors.session import Session
 from agents.connectors.stdio import Stdio
 from agents.connectors.streamable import StreamableHttp
 from agents.connectors.transport import UNSURE, TurnedAway, Unauthorized, Unavailable
+from agents.core import notifications
+from agents.core.notifications import Topic
 from agents.errors import Failed, Problem, Uncertain
-from agents.notices import Topic
 from agents.tools.base import Json
 from vault import store
 from vault.redactor import Redactor
@@ -127,7 +128,7 @@ class Link:
         try:
             connector = catalog.get(self._name)
             session, listed = self._list_signed_in(connector, deadline)
-            self._digests, unusable = offers.note(connector, listed)
+            self._digests, unusable = tool_lists.note(connector, listed)
         except Exception as error:
             self._in_doubt = True
             if isinstance(error, Problem) and error.code != "cancelled":
@@ -200,7 +201,7 @@ class Link:
     def _report(self, health: Health) -> None:
         before, self._health = self._health, health
         if (before.status, before.problem) != (health.status, health.problem):
-            notices.publish(Topic.CONNECTORS)
+            notifications.publish(Topic.CONNECTORS)
 
     def _keep(self) -> None:
         while not self._closed.wait(SHORTEST_PAUSE_SECONDS):

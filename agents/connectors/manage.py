@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from agents import extras, safekeeping, seats
+from agents import extras
 from agents.confine.egress.urls import parse_url
-from agents.connectors import catalog, keys, launch, links, names
+from agents.connectors import catalog, credentials, launch, link_registry, names
 from agents.connectors.models import Connector
+from agents.core import seats
 from agents.errors import Conflict, Failed, Invalid, Problem
+from agents.secrets import manage
 from agents.states import Actor
 from agents.tools.web.placeholders import fill_text, has_control
 from audit.events import EventName
@@ -50,14 +52,14 @@ def change(name: str, **choices: Any) -> Connector:
     _commit(connector, choices)
     if set(choices) <= {"seats", "timeout_seconds"}:
         return catalog.get(name)
-    links.close(connector.id)
+    link_registry.close(connector.id)
     return check(name)
 
 
 def check(name: str) -> Connector:
     """Reach the upstream and list its tools. Its health then says how that went."""
     with suppress(Failed):
-        links.of(catalog.get(name)).check()
+        link_registry.of(catalog.get(name)).check()
     return catalog.get(name)
 
 
@@ -67,7 +69,7 @@ def begin_sign_in(name: str, console_url: str) -> str:
     from agents.connectors import oauth
 
     connector = check(name)
-    return oauth.begin(connector, console_url, links.of(connector).challenge)
+    return oauth.begin(connector, console_url, link_registry.of(connector).challenge)
 
 
 def finish_sign_in(callback_url: str) -> Connector:
@@ -76,7 +78,7 @@ def finish_sign_in(callback_url: str) -> Connector:
 
     connector = oauth.finish(callback_url)
     others = {name: value for name, value in connector.headers.items() if name.lower() != "authorization"}
-    token = keys.placeholder(names.access_token(connector.name))
+    token = credentials.placeholder(names.access_token(connector.name))
     return change(connector.name, headers=others | {"Authorization": f"Bearer {token}"})
 
 
@@ -84,7 +86,7 @@ def remove(name: str) -> None:
     """Its sign-in goes with it. Its keys stay in the vault, which may hold the only copy."""
     connector = catalog.get(name)
     _delete(connector)
-    links.close(connector.id)
+    link_registry.close(connector.id)
     shutil.rmtree(connector.folder, ignore_errors=True)
 
 
@@ -96,7 +98,7 @@ def _in_full(connector: Connector) -> list[str] | None:
         return None
     # A sign-in adds its token to the headers, and is no part of what was given.
     pairs = sorted((connector.headers | connector.env).items())
-    token = keys.placeholder(names.access_token(connector.name))
+    token = credentials.placeholder(names.access_token(connector.name))
     named = [f"{name}={value}" for name, value in pairs if name != "PATH" and token not in value]
     return [fill_text(text, values) for text in (unquote(connector.url), connector.cwd, *connector.command, *named)]
 
@@ -109,7 +111,7 @@ def _commit(connector: Connector, choices: dict[str, Any]) -> None:
         _validate(connector)
         # A new value in the place of one of the connector's own keys becomes that key's next version.
         replaced = used_before - set(launch.secret_names(connector))
-        values = keys.take_from(connector, {secret.name for secret in store.listing()} - replaced)
+        values = credentials.take_from(connector, {secret.name for secret in store.listing()} - replaced)
         if connector.url and launch.secret_names(connector):
             launch.require_safe_way(parse_url(connector.url))
     except Problem as problem:
@@ -145,7 +147,7 @@ def _save(connector: Connector, key: MasterKey | None, values: dict[str, str]) -
         raise Conflict("name_taken", f"There is a connector called {taken.name} already. Pick another name.")
     if key:
         for name, value in values.items():
-            safekeeping.put(key, name, value, keys.bindings(connector), Actor.OPERATOR)
+            manage.put(key, name, value, credentials.bindings(connector), Actor.OPERATOR)
     chosen = {column: getattr(connector, column) for column in SETTINGS}
     if connector._state.adding:
         connector.save()
@@ -160,8 +162,8 @@ def _delete(connector: Connector) -> None:
     if not Connector.objects.filter(id=connector.id).delete()[0]:
         raise catalog.missing(connector.name)
     for secret in (names.access_token(connector.name), names.oauth_record(connector.name)):
-        if safekeeping.find(secret):
-            safekeeping.delete(secret, Actor.OPERATOR)
+        if manage.find(secret):
+            manage.delete(secret, Actor.OPERATOR)
     _record(EventName.CONNECTOR_REMOVED, "remove", connector, {})
 
 

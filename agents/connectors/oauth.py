@@ -23,11 +23,11 @@ from mcp.client.oauth import (
     UserAuth,
 )
 
-from agents import safekeeping
-from agents.connectors import catalog, keys, names
+from agents.connectors import catalog, credentials, names
 from agents.connectors.models import Connector
 from agents.connectors.transport import Unauthorized, Unavailable
 from agents.errors import Conflict, Invalid
+from agents.secrets import manage
 from agents.states import Actor
 from audit.transaction import transactional
 from vault import changes, store
@@ -91,7 +91,7 @@ class _VaultStore:
 
     def _read(self, account: str | None, url: str) -> str | None:
         name = names.oauth_record(_connector(account).name)
-        kept = store.reveal_locally(name) if safekeeping.find(name) else None
+        kept = store.reveal_locally(name) if manage.find(name) else None
         # Tokens that were issued for an earlier URL must not follow the connector to a new one.
         return kept if kept and StoredTokens.model_validate_json(kept).context.server_url == url else None
 
@@ -106,10 +106,10 @@ class _VaultStore:
 @transactional
 def _keep(key: MasterKey, connector: Connector, before: str | None, record: str | None) -> None:
     if record is None:
-        return safekeeping.delete(names.oauth_record(connector.name), Actor.CONSOLE)
-    safekeeping.put(key, names.oauth_record(connector.name), record, Bindings(seats=(keys.NO_SEAT,)), Actor.CONSOLE)
+        return manage.delete(names.oauth_record(connector.name), Actor.CONSOLE)
+    manage.put(key, names.oauth_record(connector.name), record, Bindings(seats=(credentials.NO_SEAT,)), Actor.CONSOLE)
     if (token := _access_token(record)) and token != _access_token(before):
-        safekeeping.put(key, names.access_token(connector.name), token, keys.bindings(connector), Actor.CONSOLE)
+        manage.put(key, names.access_token(connector.name), token, credentials.bindings(connector), Actor.CONSOLE)
     return None
 
 

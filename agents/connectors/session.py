@@ -10,7 +10,7 @@ from functools import cache
 from importlib.metadata import version
 
 from agents.confine.egress.deadline import Deadline
-from agents.connectors.pool import NEVER_CANCELLED
+from agents.connectors.http_pool import NEVER_CANCELLED
 from agents.connectors.transport import Headers, Hear, Transport, TurnedAway, Unavailable, malformed
 from agents.errors import Problem, Uncertain
 from agents.tools.base import Json

@@ -17,7 +17,7 @@ import orjson
 
 from agents.confine.egress.deadline import Deadline
 from agents.connectors import transport
-from agents.connectors.pool import NEVER_CANCELLED
+from agents.connectors.http_pool import NEVER_CANCELLED
 from agents.connectors.transport import MAX_MESSAGE_BYTES, Headers, Hear, TurnedAway, Unavailable
 from agents.errors import Failed, Problem, Uncertain
 from agents.tools.base import Json

@@ -11,8 +11,8 @@ import orjson
 from agents.confine.egress.deadline import Deadline
 from agents.confine.egress.urls import Url
 from agents.connectors import transport
-from agents.connectors.events import Events
-from agents.connectors.pool import NEVER_CANCELLED, Pool, Reply
+from agents.connectors.http_pool import NEVER_CANCELLED, Pool, Reply
+from agents.connectors.sse import Events
 from agents.connectors.transport import Headers, Hear, TurnedAway, Unauthorized, Unavailable
 from agents.errors import Failed, Problem
 from agents.tools.base import Json

@@ -5,7 +5,7 @@ from typing import Any
 
 from agents import extras
 from agents.confine.egress.deadline import Deadline
-from agents.connectors import catalog, links, names
+from agents.connectors import catalog, link_registry, names
 from agents.connectors.catalog import Access, Entry, State
 from agents.connectors.session import META, Session
 from agents.connectors.transport import Headers, malformed
@@ -60,7 +60,7 @@ class ConnectorTool(Tool[Any]):
             deadline = Deadline(connector.timeout_seconds, context.cancelled)
             return session.call(entry.name, args, self._mirrored(args), deadline, report)
 
-        result = _result(links.of(connector).call(entry.name, entry.pin["digest"], send, context.cancelled))
+        result = _result(link_registry.of(connector).call(entry.name, entry.pin["digest"], send, context.cancelled))
         error = context.redactor.text(_text_of(result))[:LONGEST_ERROR] if result.get("isError") else ""
         return Outcome(result, {"parts": len(result["content"])}, f"the connector {connector.name}", error)
 

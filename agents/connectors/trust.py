@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-from agents.connectors import catalog, links, names, offers
+from agents.connectors import catalog, link_registry, names, tool_lists
 from agents.connectors.catalog import Access, Entry
 from agents.connectors.models import Connector
 from agents.errors import Conflict, Invalid
@@ -14,7 +14,7 @@ from audit.writer import record
 
 def digest(connector: Connector) -> str:
     """Stands for every definition that the connector offers."""
-    return catalog.digest_of(offers.digests_of(connector))
+    return catalog.digest_of(tool_lists.digests_of(connector))
 
 
 def proposal(entry: Entry) -> Access:
@@ -31,7 +31,7 @@ def trust(name: str, access: Mapping[str, Access], seen: str = "", leave_out: Co
     A tool that is left out stays out of later calls too, until one names it in `access`.
     """
     connector = catalog.get(name)
-    links.of(connector).check()
+    link_registry.of(connector).check()
     _pin(connector.id, name, access, seen, set(leave_out))
     return catalog.get(name)
 

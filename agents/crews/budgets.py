@@ -9,10 +9,10 @@ from datetime import date
 
 from django.utils import timezone
 
-from agents import rows
-from agents.crews.measures import DAY_BUDGET, MOST_REPEATS, Amounts, Measure, total
+from agents.core import fast_queries
+from agents.core.lineage import Lineage
+from agents.crews.limits import DAY_BUDGET, MOST_REPEATS, Amounts, Measure, total
 from agents.crews.models import Account, Profile
-from agents.lineage import Lineage
 from agents.models import Run, Seat
 from agents.tools.base import Json
 from audit.transaction import transactional
@@ -119,7 +119,7 @@ def _outside_id(seat: Seat) -> str:
 
 
 def _find(account_id: str) -> Account | None:
-    found = rows.select((Account,), "crews_account WHERE id = %s", [account_id])
+    found = fast_queries.select((Account,), "crews_account WHERE id = %s", [account_id])
     return found[0] if found else None
 
 
@@ -138,4 +138,4 @@ def _spend(account: Account, seat: Seat, spent: Amounts, **changes: object) -> N
 
 
 def _update(account: Account, **changes: object) -> None:
-    rows.update(Account, {"id": account.id}, changes)
+    fast_queries.update(Account, {"id": account.id}, changes)

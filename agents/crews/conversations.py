@@ -5,15 +5,16 @@ from typing import Any
 
 from django.utils import timezone
 
-from agents import lifecycle, notices, rows, runs, standing, wakeups, workspace_secrets
+from agents.core import fast_queries, lifecycle, notifications, principal, runs, workspace_secrets
+from agents.core.notifications import Topic
+from agents.core.principal import Standing
 from agents.crews import budgets, cost_limits, instructions, profiles, providers
 from agents.crews.instructions import Briefing
-from agents.crews.measures import RUN_BUDGET, Amounts, Measure
+from agents.crews.limits import RUN_BUDGET, Amounts, Measure
 from agents.crews.models import Conversation, Message, Role
 from agents.errors import Conflict, Invalid, NotFound, Problem
 from agents.models import Installation, Run, Seat
-from agents.notices import Topic
-from agents.standing import Standing
+from agents.queue import dispatch
 from agents.states import Actor
 from audit.transaction import transactional
 from vault import store
@@ -64,7 +65,7 @@ def start(plan: Plan, actor: Actor = Actor.OPERATOR, origin: str = "", **run_col
     add(run.id, Role.OPERATOR, plan.task)
     for note in plan.briefing.notes:
         add(run.id, Role.NOTE, note)
-    wakeups.advance(run.id)
+    dispatch.advance(run.id)
     return run
 
 
@@ -72,7 +73,7 @@ def require_fit(seat: Seat) -> None:
     """Raise unless the seat can work just now."""
     if store.sealed():
         raise Conflict("sealed", SEALED)
-    current = standing.of_seat(seat)
+    current = principal.of_seat(seat)
     if current.installation.stopped:
         raise Conflict("stopped", "Everything is stopped. Lift that first, with `seatwarden resume`.")
     if current.barred:
@@ -86,7 +87,7 @@ def checked_text(text: str, field: str, seat: Seat) -> str:
 
 
 def find(run_id: str) -> tuple[Conversation, Standing] | None:
-    found = rows.select((Conversation, Run, Seat, Installation), _BY_RUN, [run_id])
+    found = fast_queries.select((Conversation, Run, Seat, Installation), _BY_RUN, [run_id])
     if found is None:
         return None
     conversation, run, seat, installation = found
@@ -107,16 +108,16 @@ def add(run_id: str, role: Role, text: str | None, native: object = None, **call
     Message.objects.create(
         conversation_id=run_id, role=role, text=redactor.data(text), native=redactor.data(native), **call
     )
-    notices.publish(Topic.RUNS)
+    notifications.publish(Topic.RUNS)
 
 
 @transactional
 def change(conversation: Conversation, **changes: Any) -> None:
     changes["updated"] = timezone.now()
-    rows.update(Conversation, {"run_id": conversation.run_id}, changes)
+    fast_queries.update(Conversation, {"run_id": conversation.run_id}, changes)
     for name, value in changes.items():
         setattr(conversation, name, value)
-    notices.publish(Topic.RUNS)
+    notifications.publish(Topic.RUNS)
 
 
 @transactional

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from django.conf import settings
 
-from agents import lineage, policies, workspace_secrets
 from agents.confine import floor, paths
+from agents.core import lineage, policy_versions, workspace_secrets
 from agents.crews.models import Profile
 from agents.errors import Problem
 from agents.models import Seat
@@ -56,7 +56,7 @@ def skills() -> list[str]:
 
 def guide(seat: Seat) -> Text | None:
     """The workspace's AGENTS.md, if it has one that the seat could read for itself."""
-    hides = policies.in_force().within(lineage.root_of(seat)).hides(seat.name)
+    hides = policy_versions.in_force().within(lineage.root_of(seat)).hides(seat.name)
     try:
         path = paths.locate(seat.workspace, GUIDE)
     except (Problem, OSError):

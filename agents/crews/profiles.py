@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from agents import notices, seats
+from agents.core import notifications, seats
+from agents.core.notifications import Topic
 from agents.crews import budgets, cost_limits, instructions, providers
-from agents.crews.measures import Budget
+from agents.crews.limits import Budget
 from agents.crews.models import Profile
 from agents.errors import Conflict, Invalid
 from agents.models import Seat
-from agents.notices import Topic
 from agents.states import Actor
 from audit.events import EventName
 from audit.transaction import transactional
@@ -67,7 +67,7 @@ def _change(name: str, choices: dict[str, Any]) -> Profile:
         profile.save()
         payload = {"summary": f"change seat {name}", "changes": changes}
         record(EventName.SEAT_CHANGED, actor=Actor.OPERATOR, seat=name, payload=payload)
-        notices.publish(Topic.SEATS)
+        notifications.publish(Topic.SEATS)
     if "day_budget" in changes or seat.outside_actions != allowed_before:
         budgets.set_today(seat, profile.day_budget)
     return profile

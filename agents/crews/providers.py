@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
-from agents import extras, notices
+from agents import extras
 from agents.confine.egress.urls import parse_url
-from agents.crews.measures import Price
+from agents.core import notifications
+from agents.core.notifications import Topic
+from agents.core.seats import NAME
+from agents.crews.limits import Price
 from agents.crews.models import Kind, Provider
 from agents.errors import Failed, Invalid, NotFound, Refused
-from agents.notices import Topic
-from agents.seats import NAME
 from agents.states import Actor
 from audit.events import EventName
 from audit.transaction import transactional
@@ -83,7 +84,7 @@ def set_price(reference: str, price: Price | None) -> Provider:
     provider.save(update_fields=["prices"])
     payload = {"summary": f"{'set' if price else 'remove'} the price of {reference}", "price": amounts}
     record(EventName.PROVIDER_SET, actor=Actor.OPERATOR, payload=payload)
-    notices.publish(Topic.RUNS)
+    notifications.publish(Topic.RUNS)
     return provider
 
 
@@ -91,7 +92,7 @@ def set_price(reference: str, price: Price | None) -> Provider:
 def remove(name: str) -> None:
     get(name).delete()
     record(EventName.PROVIDER_REMOVED, actor=Actor.OPERATOR, payload={"summary": f"remove provider {name}"})
-    notices.publish(Topic.RUNS)
+    notifications.publish(Topic.RUNS)
 
 
 def key(provider: Provider) -> str:
@@ -157,5 +158,5 @@ def _save(provider: Provider) -> Provider:
     record(
         EventName.PROVIDER_SET, actor=Actor.OPERATOR, payload={"summary": f"set provider {provider.name}", **details}
     )
-    notices.publish(Topic.RUNS)
+    notifications.publish(Topic.RUNS)
     return provider

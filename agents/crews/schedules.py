@@ -9,13 +9,13 @@ from cronsim import CronSim, CronSimError
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from agents import notices
+from agents.core import notifications
+from agents.core.notifications import Topic
 from agents.crews import conversations
 from agents.crews.conversations import Plan
 from agents.crews.models import Schedule
 from agents.errors import Invalid, NotFound, Problem
 from agents.models import Seat
-from agents.notices import Topic
 from agents.states import Actor, SeatStatus
 from audit.events import EventName
 from audit.transaction import transactional
@@ -130,4 +130,4 @@ def _save(schedule: Schedule, event: EventName, summary: str, actor: Actor = Act
 def _note(schedule: Schedule, event: EventName, summary: str, actor: Actor) -> None:
     payload = {"summary": summary, "schedule": schedule.id, "cron": schedule.cron, "timezone": schedule.timezone}
     record(event, actor=actor, seat=schedule.seat.name, payload=payload)
-    notices.publish(Topic.RUNS)
+    notifications.publish(Topic.RUNS)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 from agents.crews import budgets
-from agents.crews.measures import UNPRICED, Amounts, Measure, total
+from agents.crews.limits import UNPRICED, Amounts, Measure, total
 from agents.crews.models import Account
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from agents import lineage, runs, standing
+from agents.core import lineage, principal, runs
 from agents.crews.models import Conversation
 from agents.models import Action
 from agents.states import Status
@@ -39,7 +39,7 @@ def of(conversation: Conversation) -> State:
         return State(RunStatus.PAUSED, "It has reached a limit. Raise that, or stop the run.")
     if conversation.paused:
         return State(RunStatus.PAUSED, "It stays paused until you resume it.")
-    if standing.of_seat(run.seat).barred or lineage.of(run).barred:
+    if principal.of_seat(run.seat).barred or lineage.of(run).barred:
         return State(RunStatus.PAUSED, "Its seat, or that of a run above it, is paused.")
     if store.sealed():
         return State(RunStatus.PAUSED, "The vault is sealed.")

@@ -12,9 +12,9 @@ from typing import Generic
 from agents.errors import Conflict, Invalid
 from agents.policy.coverage import runs_script
 from agents.policy.decisions import Request, Verdict
-from agents.policy.drafts import MAX_CHANGES, Allowance, allowances, write
 from agents.policy.judge import decide
 from agents.policy.replay import Id
+from agents.policy.rule_generation import MAX_CHANGES, Allowance, allowances, write
 from agents.policy.rules import Policy, parse
 from agents.policy.touches import Kind
 

@@ -12,7 +12,7 @@ from functools import cache
 from urllib.parse import urlsplit
 
 from agents.models import Action
-from agents.runner import asking
+from agents.runner import redaction
 from agents.runner.messages import (
     FROM_RUNNER,
     LARGEST_MESSAGE,
@@ -145,7 +145,7 @@ class Link:
                         # Each answer tests a guess at a secret, and even a revoked runner is still visited.
                         if not (isinstance(errand.job, Work) and errand.job.ask):
                             raise Broken("asked what to mask when it had nothing to read")
-                        self.send(asking.answer(question, store.redactor()))
+                        self.send(redaction.answer(question, store.redactor()))
             except ValueError as error:
                 raise Broken("sent a message that makes no sense") from error
         raise Broken("did not reply in time")

@@ -7,11 +7,11 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from agents import runs, seats
 from agents.confine.egress.hosts import parse_host
+from agents.core import runs, seats
 from agents.errors import Conflict, Invalid
 from agents.models import Action, Run, Seat
-from agents.remote import orders, visits
+from agents.remote import orders, polling
 from agents.remote.link import CONNECT_SECONDS, Broken, Link
 from agents.remote.models import Runner
 from agents.runner import signing
@@ -48,21 +48,21 @@ def pair(name: str, address: str, code: str) -> Runner:
         certificate, claim = _exchange(address, code, signing.public(key))
     except Conflict as refusal:
         facts = {"address": address, "reason": refusal.code}
-        visits.note(Runner(name=name), EventName.RUNNER_PAIRING_FAILED, Actor.OPERATOR, "fail to pair", **facts)
+        polling.note(Runner(name=name), EventName.RUNNER_PAIRING_FAILED, Actor.OPERATOR, "fail to pair", **facts)
         raise
     _store(name, address, certificate, claim, key)
-    return visits.visit(name)
+    return polling.visit(name)
 
 
 def move(name: str, address: str) -> Runner:
     """Look for the runner at another address. Its certificate stays pinned."""
     _move(name, _address(address))
-    return visits.visit(name)
+    return polling.visit(name)
 
 
 def revoke(name: str) -> Runner:
     _revoke(name)
-    return visits.visit(name)
+    return polling.visit(name)
 
 
 @transactional
@@ -74,7 +74,7 @@ def remove(name: str) -> None:
     if seat := pinned(runner).first():
         raise Conflict("has_seats", f"The seat {seat.name} is pinned to {name}. Move it or retire it first.")
     _drop_orders(runner)
-    visits.note(runner, EventName.RUNNER_REMOVED, Actor.OPERATOR, "remove", acknowledged=bool(runner.acknowledged))
+    polling.note(runner, EventName.RUNNER_REMOVED, Actor.OPERATOR, "remove", acknowledged=bool(runner.acknowledged))
     # `runner.delete()` would clear the id of an instance that is shared, even if the commit then failed.
     Runner.objects.filter(id=runner.id).delete()
     after_commit(lambda: runner.key_file.unlink(missing_ok=True))
@@ -131,7 +131,7 @@ def _store(name: str, address: str, certificate: str, claim: RunnerClaim, key: E
     # The chain is followed afresh from here, even if the runner has lost receipts that it once gave.
     runner.dispatches.filter(seq__gt=claim.seq).update(seq=claim.seq)
     _end_runs(runner)
-    visits.note(runner, EventName.RUNNER_PAIRED, Actor.OPERATOR, "pair", **facts)
+    polling.note(runner, EventName.RUNNER_PAIRED, Actor.OPERATOR, "pair", **facts)
     signing.save_key(runner.key_file, key)
 
 
@@ -139,7 +139,7 @@ def _store(name: str, address: str, certificate: str, claim: RunnerClaim, key: E
 def _move(name: str, address: str) -> None:
     runner = orders.find(name)
     Runner.objects.filter(id=runner.id).update(address=address)
-    visits.note(runner, EventName.RUNNER_MOVED, Actor.OPERATOR, "move", address=address)
+    polling.note(runner, EventName.RUNNER_MOVED, Actor.OPERATOR, "move", address=address)
 
 
 @transactional
@@ -147,7 +147,7 @@ def _revoke(name: str) -> None:
     runner = orders.find(name)
     if not runner.revoked:
         Runner.objects.filter(id=runner.id).update(revoked=timezone.now(), epoch=runner.epoch + 1)
-        visits.note(runner, EventName.RUNNER_REVOKED, Actor.OPERATOR, "revoke", epoch=runner.epoch + 1)
+        polling.note(runner, EventName.RUNNER_REVOKED, Actor.OPERATOR, "revoke", epoch=runner.epoch + 1)
         _end_runs(runner)
 
 

@@ -4,7 +4,7 @@ import secrets
 import time
 from contextlib import suppress
 
-from agents import lifecycle, rows
+from agents.core import fast_queries, lifecycle
 from agents.errors import Failed, NotFound, Refused, Uncertain
 from agents.models import Action
 from agents.remote import link
@@ -21,7 +21,7 @@ CAPABILITY_SECONDS = 120
 
 
 def find(name: str) -> Runner:
-    found = rows.select((Runner,), "remote_runner WHERE name = %s", [name])
+    found = fast_queries.select((Runner,), "remote_runner WHERE name = %s", [name])
     if found is None:
         raise NotFound("no_such_runner", f"There is no runner called {name[:64]!r}. List them with `runner list`.")
     runner: Runner = found[0]
@@ -128,6 +128,6 @@ def _enter(runner: Runner, capability: Capability, action: Action | None, source
 @transactional
 def _note_receipt(sent: Dispatch, receipt: Receipt, digest: str) -> None:
     assert sent.action
-    rows.update(Dispatch, {"id": sent.id}, {"seq": receipt.seq, "receipt": digest})
+    fast_queries.update(Dispatch, {"id": sent.id}, {"seq": receipt.seq, "receipt": digest})
     facts = {"runner": sent.runner.name, "nonce": sent.nonce, "receipt": receipt.seq, "sha256": digest}
     lifecycle.note(sent.action, EventName.RUNNER_RECEIPT, Actor.CONSOLE, facts)

@@ -4,9 +4,9 @@ from contextlib import suppress
 
 from django.db.models import QuerySet
 
-from agents import actions, runs
+from agents.core import actions, runs
 from agents.models import Action
-from agents.remote import claims, orders
+from agents.remote import orders, validation
 from agents.remote.link import Broken, Errand
 from agents.remote.models import Dispatch, Runner
 from agents.runner import signing
@@ -84,5 +84,5 @@ def _conclude(sent: Dispatch, report: Report) -> None:
 
 def _result(action: Action, reported: Json | None) -> Json:
     with suppress(Broken):
-        return claims.checked_result(action.tool, reported)
+        return validation.checked_result(action.tool, reported)
     return action.result or {}

@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from agents import policies
+from agents.core import policy_versions
+from agents.core.lineage import Lineage
 from agents.errors import Conflict, Failed, Refused, Uncertain
-from agents.lineage import Lineage
 from agents.models import Action
-from agents.remote import claims, orders
+from agents.remote import orders, validation
 from agents.remote.link import Broken, Errand
 from agents.remote.models import Dispatch
-from agents.runner import hiding
+from agents.runner import hidden_paths
 from agents.runner.messages import Report, Step, Undoing, Visit, Work
 from agents.runner.steps import TOOLS
 from agents.tools.base import Context, Json, Outcome, RehearsingTool, Resolution, Tool
@@ -28,7 +28,9 @@ class RemoteTool(Tool[Any]):
         # A slow runner holds up only its own seats.
         self.lane = f"runner:{action.seat.runner}:{tool.lane}"
         self._action = action
-        self._hiding = hiding.extract(policies.compiled(policy_version), (seat.name for seat in line.seats))
+        self._hiding = hidden_paths.extract(
+            policy_versions.compiled(policy_version), (seat.name for seat in line.seats)
+        )
 
     def resolve(self, args: Any, context: Context) -> Resolution:
         runner = self._runner = orders.usable(self._action.seat.runner)
@@ -40,7 +42,7 @@ class RemoteTool(Tool[Any]):
                 raise kind(report.fault.code, report.fault.message)
             if (found := report.resolved) is None:
                 raise Broken("sent an empty report")
-            claims.check_touches(self.name, args, found.touches)
+            validation.check_touches(self.name, args, found.touches)
         except Broken as cause:
             raise orders.offline(runner, cause) from cause
         self._start = found.start
@@ -100,7 +102,7 @@ def undo(actions: Sequence[Action], runner: str) -> list[list[str]]:
     job = Undoing(earlier=tuple(action.id for action in actions[1:]))
     try:
         report = orders.dispatch(orders.usable(runner), Errand(Step.UNDO, job, actions[0], STEP_SECONDS))
-        result = _result(claims.UNDO, report)
+        result = _result(validation.UNDO, report)
     except Uncertain as doubt:
         message = f"The runner {runner} did not confirm the undo. Undo again when it is back; that is safe."
         raise Conflict(doubt.code, message) from doubt
@@ -125,6 +127,6 @@ def _result(tool: str, report: Report) -> Json:
     if report.fault:
         raise report.fault.problem()
     try:
-        return claims.checked_result(tool, report.done.result if report.done else None)
+        return validation.checked_result(tool, report.done.result if report.done else None)
     except Broken as cause:
         raise Uncertain("bad_result", f"The runner {cause}, so the action may have had its effect.") from cause

@@ -108,7 +108,7 @@ class Work(Message):
     hiding: tuple[Hiding, ...] = ()
     variables: dict[str, str] = {}
     private_hosts: tuple[str, ...] = ()
-    # What redaction needs to know of the console's vault: see `agents.runner.asking`.
+    # What redaction needs to know of the console's vault: see `agents.runner.redaction`.
     ask: bool = False
     margin: Count = 0
     hold: Count = 0

@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 from agents.errors import Failed, Problem, Refused, Uncertain
 from agents.runner import signing
-from agents.runner.hands import Hands
 from agents.runner.identity import Identity
+from agents.runner.in_flight import Hands
 from agents.runner.ledger import Ledger
 from agents.runner.messages import Capability, Fault, Order, Reply, Report, Step, Undoing, Visit, Work
 from agents.runner.pairing import RunnerClaim

@@ -16,7 +16,7 @@ from agents.confine import workspaces
 from agents.confine.sandbox import toolchains
 from agents.confine.sandbox.availability import obstacle
 from agents.errors import Conflict
-from agents.runner.conversation import Conversation
+from agents.runner.connection import Conversation
 from agents.runner.identity import Identity
 from agents.runner.ledger import Ledger
 from agents.runner.messages import LARGEST_MESSAGE, Offer

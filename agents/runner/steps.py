@@ -17,9 +17,9 @@ from agents.confine.sandbox import worktrees
 from agents.confine.sandbox.stage import remove_tree
 from agents.errors import Conflict, Failed, Refused, Uncertain
 from agents.policy.touches import Effect
-from agents.runner import hiding, signing
-from agents.runner.asking import AskingRedactor
+from agents.runner import hidden_paths, signing
 from agents.runner.messages import Answer, Capability, Done, Fault, Offer, Question, Report, Resolved, Step, Work
+from agents.runner.redaction import AskingRedactor
 from agents.tools.base import Context, Outcome, RehearsingTool, Resolution, Tool
 from agents.tools.files import create, delete, edit, listing, move, read, search
 from agents.tools.shell import run
@@ -146,7 +146,7 @@ class Site:
             ),
             redactor=values.added_to(AskingRedactor(work, caller.ask) if work.ask else _SHAPES_ONLY),
             secrets=NoSecrets(),
-            hidden=hiding.compiled(work.hiding),
+            hidden=hidden_paths.compiled(work.hiding),
             permits=lambda touch: False,
             cancelled=caller.stopped,
             progress=caller.progress,

@@ -6,7 +6,7 @@ A tsvector forgets positions in a long text, so it only narrows the search. Phra
 from django.db import connection
 from psycopg.sql import quote
 
-from audit import table, words
+from audit import table, tokenizer
 from audit.engines.current import Entries
 from audit.query import Phrase, Query
 from audit.triggers import KEPT_BY_ERASURE
@@ -118,7 +118,7 @@ def _terms(text: str) -> str:
 
 
 def _is_unfinished(word: str) -> bool:
-    if len(word) < words.MIN_PREFIX:
+    if len(word) < tokenizer.MIN_PREFIX:
         return False
     return not matches(_holding((word,)), 1, table.head()[0], 1, "DESC")
 
@@ -126,7 +126,7 @@ def _is_unfinished(word: str) -> bool:
 def _holding(phrase: Phrase, begun: bool = False) -> str:
     """The condition that an event holds the words in a row. With `begun`, the last may be the start of a longer one."""
     *start, last = phrase
-    terms = [*map(_term, (*start, *words.pairs(start if begun else phrase))), _term(last) + (":*" if begun else "")]
+    terms = [*map(_term, (*start, *tokenizer.pairs(start if begun else phrase))), _term(last) + (":*" if begun else "")]
     narrowed = f"{' & '.join(terms)} | {_term(TOO_MANY_TERMS)}"
     text = f" {' '.join(phrase)}{'' if begun else ' '}"
     return f"(terms @@ {quote(narrowed)}::tsquery AND strpos(words, {quote(text)}) > 0)"

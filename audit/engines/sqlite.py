@@ -6,7 +6,7 @@ from itertools import islice
 
 from django.db import connection
 
-from audit import table, words
+from audit import table, tokenizer
 from audit.engines.current import Entries
 from audit.query import Phrase, Query
 from audit.transaction import transactional
@@ -55,7 +55,7 @@ def expression(query: Query) -> str:
     wanted += [_any_of([(mark,) for mark in marks]) for marks in query.filters]
     if not query.excluded:
         return " AND ".join(wanted)
-    return f"({' AND '.join(wanted) or _quoted((words.EVERY_EVENT,))}) NOT {_any_of(list(query.excluded))}"
+    return f"({' AND '.join(wanted) or _quoted((tokenizer.EVERY_EVENT,))}) NOT {_any_of(list(query.excluded))}"
 
 
 def matches(expression: str, first: int, last: int, limit: int, order: str) -> list[int]:
@@ -91,7 +91,7 @@ def _merge(pages: int) -> bool:
 
 def _spellings(phrase: Phrase) -> str:
     *start, last = phrase
-    if len(last) < words.MIN_PREFIX:
+    if len(last) < tokenizer.MIN_PREFIX:
         return _quoted(phrase)
     completions = list(islice(_starting_with(last), MAX_COMPLETIONS + 1))
     if not completions:
@@ -121,7 +121,7 @@ def _any_of(phrases: list[Phrase]) -> str:
 
 def _quoted(phrase: Phrase) -> str:
     # Pairs leave out the punctuation at either end.
-    paired = words.pairs(phrase) if phrase[0].isalnum() and phrase[-1].isalnum() else []
+    paired = tokenizer.pairs(phrase) if phrase[0].isalnum() and phrase[-1].isalnum() else []
     return _string(paired or phrase)
 
 

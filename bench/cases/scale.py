@@ -4,7 +4,7 @@ import subprocess
 import sys
 import time
 
-from agents.lanes import THREADS_PER_LANE
+from agents.queue.lanes import THREADS_PER_LANE
 from bench.figures import Figure, side_by_side, timed
 from bench.load import acting, throughput
 from tests.consoles import Console

@@ -6,7 +6,8 @@ from django.http import HttpRequest
 from ninja import Router
 from pydantic import Field
 
-from agents import actions, seats, undo
+from agents.core import actions, seats
+from agents.gate import undo
 from agents.models import Action
 from agents.states import Status
 from agents.tools.preview import Preview

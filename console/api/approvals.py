@@ -8,11 +8,12 @@ from django.http import HttpRequest
 from ninja import Router
 from pydantic import BaseModel, Field
 
-from agents import approvals, seats, secret_requests
-from agents.approvals import Answer, RuleDraft, Scope
-from agents.intent import MAX_PENDING
+from agents.core import seats
+from agents.gate import approvals, secret_answers
+from agents.gate.approvals import Answer, RuleDraft, Scope
+from agents.gate.covered_cards import Release, RunQueue
+from agents.gate.intent import MAX_PENDING
 from agents.models import Action, Run
-from agents.releases import Release, RunQueue
 from agents.tools.preview import Preview
 from console.api.shapes import ActionOut, DecisionOut, In, Json, Page, action_reply, page
 
@@ -95,4 +96,4 @@ def answer(request: HttpRequest, action_id: str, body: AnswerIn) -> Json:
         return action_reply(approvals.deny(action_id, given))
     if body.value is None:
         return action_reply(approvals.approve(action_id, given))
-    return action_reply(secret_requests.give(action_id, given, body.value))
+    return action_reply(secret_answers.give(action_id, given, body.value))

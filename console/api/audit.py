@@ -11,7 +11,7 @@ from django.utils import timezone
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from agents import erasure
+from agents.maintenance import erasure
 from audit import breaks, export, histogram, removal, search, verify
 from audit.walk import Verified
 from console.api.shapes import PAGE_SIZE, In, Json, Page

@@ -7,10 +7,11 @@ from django.http import HttpRequest, HttpResponse
 from ninja import Router
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from agents import runs, seats
-from agents.computer import evidence, handover, options
-from agents.computer.handover import Screen
+from agents.computer import evidence, options
 from agents.computer.models import Options
+from agents.core import runs, seats
+from agents.gate import takeover
+from agents.gate.takeover import Screen
 from agents.models import Action
 from agents.tools.computer.access import HEIGHT, WIDTH, Gesture
 from agents.tools.computer.base import Shortcut, Text
@@ -82,40 +83,40 @@ def change_options(request: HttpRequest, name: str, body: OptionsIn) -> Options:
 
 @router.get("/runs/{run_id}/screen", response=Screen)
 def read_screen(request: HttpRequest, run_id: str) -> Screen:
-    return handover.screen(run_id)
+    return takeover.screen(run_id)
 
 
 @router.get("/runs/{run_id}/screen/frame", openapi_extra=_IMAGE)
 def read_frame(request: HttpRequest, run_id: str) -> HttpResponse:
     """The screen as it is now."""
-    return jpeg(handover.frame(run_id))
+    return jpeg(takeover.frame(run_id))
 
 
 @router.post("/runs/{run_id}/screen/take", response=Screen)
 def take_over(request: HttpRequest, run_id: str) -> Screen:
     """Until it is handed back, the agent can neither act on the screen nor look at it."""
-    handover.take(run_id)
-    return handover.screen(run_id)
+    takeover.take(run_id)
+    return takeover.screen(run_id)
 
 
 @router.post("/runs/{run_id}/screen/release", response=Screen)
 def hand_back(request: HttpRequest, run_id: str) -> Screen:
     """This also answers the run's calls for help."""
-    handover.hand_back(run_id)
-    return handover.screen(run_id)
+    takeover.hand_back(run_id)
+    return takeover.screen(run_id)
 
 
 @router.post("/runs/{run_id}/screen/gestures", response={204: None})
 def operate(request: HttpRequest, run_id: str, body: GestureIn) -> HttpResponse:
     """Use the mouse or keyboard after taking over. Nothing of it is recorded."""
-    handover.operate(run_id, Gesture(body.kind, body.x, body.y, body.pixels, body.key or body.text))
+    takeover.operate(run_id, Gesture(body.kind, body.x, body.y, body.pixels, body.key or body.text))
     return HttpResponse(status=204)
 
 
 @router.post("/runs/{run_id}/screen/dialog", response={204: None})
 def answer_dialog(request: HttpRequest, run_id: str, body: DialogAnswerIn) -> HttpResponse:
     """Answer the dialog that a page has opened during a takeover. Nothing of it is recorded."""
-    handover.answer_dialog(run_id, body.id, body.accept, body.text)
+    takeover.answer_dialog(run_id, body.id, body.accept, body.text)
     return HttpResponse(status=204)
 
 

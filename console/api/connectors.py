@@ -8,7 +8,7 @@ from django.http import HttpRequest
 from ninja import Router, Status
 from pydantic import BaseModel, Field
 
-from agents.connectors import catalog, health, links, manage, trust
+from agents.connectors import catalog, health, link_registry, manage, trust
 from agents.connectors.catalog import Access, Entry, State
 from agents.connectors.models import DEFAULT_TIMEOUT_SECONDS, Connector
 from agents.connectors.transport import MAX_TIMEOUT_SECONDS
@@ -97,7 +97,7 @@ def summary_reply(connector: Connector) -> Json:
     chosen = store.redactor().data({name: getattr(connector, name) for name in manage.SETTINGS})
     return dict(chosen) | {
         "name": connector.name,
-        "health": vars(links.health(connector)),
+        "health": vars(link_registry.health(connector)),
         "trusted": sum(entry.state is State.TRUSTED for entry in entries),
         "held": sum(entry.held for entry in entries),
         "created": connector.created,

@@ -4,7 +4,7 @@ from django.http import HttpRequest
 from ninja import Router, Status
 from pydantic import BaseModel, Field
 
-from agents.advice import connections
+from agents.gate import host_seats
 from agents.models import Connection
 from agents.states import Mode, SeatStatus
 from console import signins
@@ -52,19 +52,19 @@ def list_connections(request: HttpRequest, cursor: int = 0) -> Json:
 
 @router.post("/connections", response=MachineTokenOut)
 def connect_host(request: HttpRequest, body: ConnectionIn) -> Json:
-    return {"token": connections.connect(body.host, body.machine, body.mode, body.local, body.token)}
+    return {"token": host_seats.connect(body.host, body.machine, body.mode, body.local, body.token)}
 
 
 @router.delete("/connections/{host}/{machine}", response={204: None})
 def disconnect_host(request: HttpRequest, host: Host, machine: str) -> Status[None]:
-    connections.disconnect(host, machine)
+    host_seats.disconnect(host, machine)
     return Status(204, None)
 
 
 def _machine_of(request: HttpRequest) -> tuple[Connection, str]:
     """The connection and its token. As a route's `auth`, it refuses a stranger before the body is read."""
     token = bearer(request.headers.get("Authorization", ""))
-    if (connection := connections.of_token(token)) is None:
+    if (connection := host_seats.of_token(token)) is None:
         signins.note_refusal("machine token")
         raise no_token()
     return connection, token
@@ -74,5 +74,5 @@ def _machine_of(request: HttpRequest) -> tuple[Connection, str]:
 def propose_seat(request: HttpRequest, body: ProposalIn) -> Json:
     """With a machine's token. The seat can do nothing until the operator has approved its card."""
     connection, token = request.auth  # type: ignore[attr-defined]
-    seat = connections.propose(connection, token, body.repository, body.fit)
+    seat = host_seats.propose(connection, token, body.repository, body.fit)
     return {"name": seat.name, "status": seat.status}

@@ -7,8 +7,10 @@ from django.http import HttpRequest
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from agents import gate, history, policies, policy_edits, seats, standing
+from agents.core import policy_versions, principal, seats
+from agents.gate import admission, policy_edits
 from agents.models import PolicyVersion
+from agents.reports import replay
 from console.api.shapes import DecisionOut, In, Json, Page, page
 
 router = Router()
@@ -37,7 +39,7 @@ class DiffOut(BaseModel):
 
 class ReplayIn(In):
     toml: str
-    last: int = Field(history.RECENT, ge=1, lt=2**31, description="How many of the newest actions to judge again.")
+    last: int = Field(replay.RECENT, ge=1, lt=2**31, description="How many of the newest actions to judge again.")
 
 
 class CheckIn(In):
@@ -53,7 +55,7 @@ def policy_reply(policy: PolicyVersion) -> Json:
 
 @router.get("/policy", response=ReviewedOut)
 def read_policy(request: HttpRequest, version: Query[Version | None] = None) -> Json:
-    policy = policies.current() if version is None else policies.get(version)
+    policy = policy_versions.current() if version is None else policy_versions.get(version)
     return policy_reply(policy) | {"flaws": policy_edits.flaws(policy)}
 
 
@@ -71,23 +73,23 @@ def list_versions(request: HttpRequest, cursor: Query[Version | None] = None) ->
 @router.get("/policy/diff", response=DiffOut)
 def read_diff(request: HttpRequest, version: Query[Version | None] = None) -> Json:
     """What a version changed; by default, the one in force."""
-    return {"diff": policies.changes_in(policies.current().version if version is None else version)}
+    return {"diff": policy_versions.changes_in(policy_versions.current().version if version is None else version)}
 
 
-@router.post("/policy/replay", response=history.Replay)
-def replay_policy(request: HttpRequest, body: ReplayIn) -> history.Replay:
+@router.post("/policy/replay", response=replay.Replay)
+def replay_policy(request: HttpRequest, body: ReplayIn) -> replay.Replay:
     """Which past actions this text would have decided otherwise than the policy in force. Nothing is saved."""
-    return history.try_policy(body.toml, body.last)
+    return replay.try_policy(body.toml, body.last)
 
 
-@router.get("/policy/suggestions", response=Page[history.Suggestion])
+@router.get("/policy/suggestions", response=Page[replay.Suggestion])
 def list_suggestions(request: HttpRequest) -> Json:
     """Narrow rules for what the operator keeps approving. None applies until it is saved as part of the policy."""
-    return {"items": history.suggest(), "next": None}
+    return {"items": replay.suggest(), "next": None}
 
 
 @router.post("/policy/check", response=DecisionOut)
 def check_policy(request: HttpRequest, body: CheckIn) -> Json:
     """What the gate would decide. Nothing runs, and nothing is recorded."""
-    ruling = gate.check(standing.of_seat(seats.get(body.seat), body.run), gate.Call(body.tool, body.args))
+    ruling = admission.check(principal.of_seat(seats.get(body.seat), body.run), admission.Call(body.tool, body.args))
     return dict(ruling.decision_columns()["decision"])

@@ -6,9 +6,9 @@ from django.http import HttpRequest
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from agents import seats
+from agents.core import seats
 from agents.crews import instructions, profiles, spending
-from agents.crews.measures import DAY_BUDGET, RUN_BUDGET, Budget
+from agents.crews.limits import DAY_BUDGET, RUN_BUDGET, Budget
 from agents.crews.spending import SeatSpend
 from console.api.shapes import In, Json, Page
 

@@ -5,10 +5,10 @@ from ninja import Router, Status
 from pydantic import BaseModel, Field
 
 from agents.crews import providers
-from agents.crews.engines import choice
-from agents.crews.measures import Price
+from agents.crews.limits import Price
 from agents.crews.models import Kind, Provider
 from agents.errors import Failed
+from agents.loop.engines import choice
 from console.api.shapes import ErrorOut, In, Json, Page, page
 
 router = Router()

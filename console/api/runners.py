@@ -7,7 +7,7 @@ from django.http import HttpRequest
 from ninja import Router, Status
 from pydantic import BaseModel, Field
 
-from agents.remote import manage, orders, visits
+from agents.remote import manage, orders, polling
 from agents.remote.models import Runner
 from console.api.shapes import In, Json, Page, page
 
@@ -81,7 +81,7 @@ def remove_runner(request: HttpRequest, name: str) -> Status[None]:
 @router.post("/runners/{name}/check", response=RunnerOut)
 def check_runner(request: HttpRequest, name: str) -> Json:
     """Visit the runner now, without waiting for the next round."""
-    return runner_reply(visits.visit(name))
+    return runner_reply(polling.visit(name))
 
 
 @router.post("/runners/{name}/revoke", response=RunnerOut)

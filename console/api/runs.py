@@ -6,12 +6,14 @@ from django.http import HttpRequest
 from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
-from agents import runs, seats, undo
-from agents.crews import controls, conversations, states
-from agents.crews.measures import Budget
+from agents.core import runs, seats
+from agents.crews import conversations, states
+from agents.crews.limits import Budget
 from agents.crews.models import Account, Message, Role
 from agents.crews.spending import Spend
 from agents.crews.states import RunStatus
+from agents.gate import undo
+from agents.loop import controls
 from agents.models import Run
 from console import drafts
 from console.api.shapes import ActionOut, ErrorOut, In, Json, Page, action_reply, page

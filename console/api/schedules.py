@@ -6,7 +6,7 @@ from django.http import HttpRequest
 from ninja import Router, Status
 from pydantic import BaseModel, Field
 
-from agents import seats
+from agents.core import seats
 from agents.crews import schedules
 from agents.crews.models import Schedule
 from console.api.shapes import In, Json, Page, page

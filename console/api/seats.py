@@ -7,12 +7,14 @@ from django.http import HttpRequest
 from ninja import Router, Status
 from pydantic import BaseModel, Field
 
-from agents import activity, grants, installation, registry, seats
-from agents.activity import Activity, SeatState, Tally
 from agents.confine import workspaces
 from agents.confine.sandbox import toolchains
+from agents.core import grants, installation, seats
+from agents.gate import registry
 from agents.models import DEFAULT_APPROVAL_SECONDS, Grant, Seat
 from agents.policy.decisions import Preset
+from agents.reports import activity
+from agents.reports.activity import Activity, SeatState, Tally
 from agents.states import SeatStatus
 from console.api.shapes import In, Json, Page, page
 

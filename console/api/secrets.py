@@ -4,7 +4,7 @@ from django.http import HttpRequest
 from ninja import Router, Status
 from pydantic import Field
 
-from agents import safekeeping
+from agents.secrets import manage
 from console.api.shapes import In, Json, Page
 from vault import store
 from vault.store import Secret
@@ -30,22 +30,22 @@ def list_secrets(request: HttpRequest) -> Json:
 
 @router.get("/secrets/{name}", response=Secret)
 def read_secret(request: HttpRequest, name: str) -> Secret:
-    return safekeeping.get(name)
+    return manage.get(name)
 
 
 @router.put("/secrets/{name}", response=Secret)
 def set_secret(request: HttpRequest, name: str, body: SecretIn) -> Secret:
     """Store a secret, or rotate it to a new value."""
-    return safekeeping.store(name, body.value, body.hosts, body.seats)
+    return manage.store(name, body.value, body.hosts, body.seats)
 
 
 @router.patch("/secrets/{name}", response=Secret)
 def rebind_secret(request: HttpRequest, name: str, body: BindingsIn) -> Secret:
-    return safekeeping.rebind(name, body.hosts, body.seats)
+    return manage.rebind(name, body.hosts, body.seats)
 
 
 @router.delete("/secrets/{name}", response={204: None})
 def delete_secret(request: HttpRequest, name: str) -> Status[None]:
     """Its versions are then no longer masked."""
-    safekeeping.delete(name)
+    manage.delete(name)
     return Status(204, None)

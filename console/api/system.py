@@ -5,7 +5,8 @@ from django.http import HttpRequest
 from ninja import Router
 from pydantic import BaseModel, Field
 
-from agents import approvals, installation
+from agents.core import installation
+from agents.gate import approvals
 from console import operator_token, signins
 from console.api.shapes import In, Json
 from vault import store

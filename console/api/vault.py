@@ -4,7 +4,7 @@ from django.http import HttpRequest
 from ninja import Router
 from pydantic import Field
 
-from agents import exposure_check, sealing, secret_imports
+from agents.secrets import env_import, exposure_check, master_key
 from audit import exposures
 from console.api.shapes import In, Json, Page
 from vault.models import Source
@@ -28,35 +28,35 @@ class ImportIn(In):
     overwrite: bool = False
 
 
-@router.get("/vault", response=sealing.VaultState)
-def read_vault(request: HttpRequest) -> sealing.VaultState:
-    return sealing.state()
+@router.get("/vault", response=master_key.VaultState)
+def read_vault(request: HttpRequest) -> master_key.VaultState:
+    return master_key.state()
 
 
-@router.post("/vault/init", response=sealing.VaultState)
-def set_up_vault(request: HttpRequest, body: KeyIn) -> sealing.VaultState:
+@router.post("/vault/init", response=master_key.VaultState)
+def set_up_vault(request: HttpRequest, body: KeyIn) -> master_key.VaultState:
     """Give an empty vault its master key. A key file that does not exist is created."""
-    sealing.set_up(sealing.Choice(**body.model_dump()))
-    return sealing.state()
+    master_key.set_up(master_key.Choice(**body.model_dump()))
+    return master_key.state()
 
 
-@router.post("/vault/unlock", response=sealing.VaultState)
-def unlock_vault(request: HttpRequest, body: UnlockIn) -> sealing.VaultState:
+@router.post("/vault/unlock", response=master_key.VaultState)
+def unlock_vault(request: HttpRequest, body: UnlockIn) -> master_key.VaultState:
     """With an empty body, the keyring or the known key file is tried again."""
-    sealing.unlock(body.passphrase, body.key_file)
-    return sealing.state()
+    master_key.unlock(body.passphrase, body.key_file)
+    return master_key.state()
 
 
-@router.post("/vault/rotate", response=sealing.VaultState)
-def rotate_master_key(request: HttpRequest, body: KeyIn) -> sealing.VaultState:
+@router.post("/vault/rotate", response=master_key.VaultState)
+def rotate_master_key(request: HttpRequest, body: KeyIn) -> master_key.VaultState:
     """Re-encrypt every secret under a new master key. With an empty body, its source stays the same."""
-    sealing.rotate(sealing.Choice(**body.model_dump()))
-    return sealing.state()
+    master_key.rotate(master_key.Choice(**body.model_dump()))
+    return master_key.state()
 
 
-@router.post("/vault/import", response=secret_imports.Report)
-def import_secrets(request: HttpRequest, body: ImportIn) -> secret_imports.Report:
-    return secret_imports.run(**body.model_dump())
+@router.post("/vault/import", response=env_import.Report)
+def import_secrets(request: HttpRequest, body: ImportIn) -> env_import.Report:
+    return env_import.run(**body.model_dump())
 
 
 @router.get("/vault/exposures", response=Page[exposures.Exposure])

@@ -5,7 +5,7 @@ So nothing that was under way is taken up again. It may all have been done since
 
 from dataclasses import dataclass
 
-from agents import actions, lifecycle, runs
+from agents.core import actions, lifecycle, runs
 from agents.crews import schedules
 from agents.errors import Problem
 from agents.models import Action, Run

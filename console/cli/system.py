@@ -23,7 +23,7 @@ def up(port: int) -> None:
     from console.up import serve
 
     def announce(bound: int, link: str) -> None:
-        from agents import wakeups
+        from agents.queue import dispatch
         from vault import masterkey, store
 
         url = f"http://{home.LOOPBACK}:{bound}"
@@ -31,7 +31,7 @@ def up(port: int) -> None:
             say(sealed_notice(store.status().problem), err=True, fg="yellow")
         elif problem := masterkey.key_file_problem():
             say(f"SEATWARDEN_KEY_FILE cannot be used. {problem}", err=True, fg="yellow")
-        if wakeups.unserved():
+        if dispatch.unserved():
             hint("With Redis, file, shell and web actions need a worker. Start each with `seatwarden worker`.")
         say(f"Seatwarden is up at {url}, with its data in {home.folder()}")
         say(f"Sign in with this one-time link (`seatwarden open` makes another):\n\n  {url}{link}\n")

@@ -4,7 +4,7 @@ from operator import itemgetter
 
 import click
 
-from agents.lanes import THREADS_PER_LANE, WORKER_LANES
+from agents.queue.lanes import THREADS_PER_LANE, WORKER_LANES
 from console import boot, home
 from console.cli import client
 from console.cli.output import ago, ask_hidden, hint, json_option, print_json, say, table

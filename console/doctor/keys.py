@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from agents import installation
+from agents.core import installation
 from agents.errors import Problem
 from audit import exposures
 from console import home, operator_token

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from agents import seats
-from agents.confine.sandbox.hazards import workspace_warnings
+from agents.confine.sandbox.workspace_warnings import workspace_warnings
+from agents.core import seats
 from agents.models import Seat
 from console.doctor.findings import Finding, Level
 from console.doctor.hosts import as_finding

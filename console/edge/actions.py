@@ -5,8 +5,10 @@ from urllib.parse import parse_qsl
 
 import orjson
 
-from agents import gate, ids, runs
+from agents import ids
+from agents.core import runs
 from agents.errors import Invalid
+from agents.gate import admission
 from agents.models import Action
 from console import bodies
 from console.api.shapes import ActionIn, Wait, action_reply
@@ -54,4 +56,6 @@ def _submit(exchange: Exchange, body: bytes, action_id: str) -> tuple[Action | F
     key = exchange.headers.get("idempotency-key") or None
     if key and len(key) > MAX_KEY_LENGTH:
         raise Invalid("bad_key", f"Idempotency-Key: use at most {MAX_KEY_LENGTH} characters.")
-    return for_seat(standing.seat, gate.submit, standing, gate.Call(sent.tool, sent.args, key, action_id)), sent.wait
+    return for_seat(
+        standing.seat, admission.submit, standing, admission.Call(sent.tool, sent.args, key, action_id)
+    ), sent.wait

@@ -7,9 +7,9 @@ A host has one MCP connection for all its worktrees, so the call also takes the 
 import threading
 from dataclasses import dataclass, field
 
-from agents import seats
+from agents.core import seats
+from agents.gate.evaluation import digest_of
 from agents.models import Seat
-from agents.rulings import digest_of
 
 # The oldest are dropped: they are calls that the host went on to refuse itself.
 MOST_KEPT = 1000

@@ -1,8 +1,8 @@
 """Who holds a token."""
 
-from agents import installation, seats, standing
+from agents.core import installation, principal, seats
+from agents.core.principal import Standing
 from agents.models import Seat
-from agents.standing import Standing
 from console import signins
 from console.problems import HttpProblem, no_token
 
@@ -26,7 +26,7 @@ def require_operator(token: str) -> None:
 
 
 def require_seat(token: str, run_name: str) -> Standing:
-    if found := standing.of_token(token, run_name):
+    if found := principal.of_token(token, run_name):
         return found
     identify(token)
     raise HttpProblem(403, "seat_only", "Actions are taken by seats. Make one with `seatwarden seat create NAME`.")

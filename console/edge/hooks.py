@@ -6,12 +6,13 @@ from contextlib import suppress
 
 from django.conf import settings
 
-from agents.advice import connections, handover, snapshots
-from agents.advice.sight import UNGUARDED_FOLDERS, Sight
+from agents.advice import snapshots
+from agents.advice.file_facts import UNGUARDED_FOLDERS, Sight
 from agents.advice.tools import TAKE_SEAT
+from agents.core.principal import Standing, of_token
 from agents.errors import Invalid
+from agents.gate import advised, host_seats
 from agents.models import Action, Seat
-from agents.standing import Standing, of_token
 from agents.states import Mode, Status
 from console import bodies
 from console.edge import announcements, callers, waiting
@@ -56,8 +57,8 @@ def _newcomer(token: str, run: str, body: bytes) -> Standing:
     """The first call from a repository comes with a token that no seat has yet. Any other such call is refused."""
     with suppress(Invalid, HttpProblem):
         call = bodies.validate(HookIn, bodies.parse(body))
-        if call.repository and (connection := connections.of_token(call.machine_token)):
-            connections.propose(connection, call.machine_token, call.repository, fit=bool(call.root))
+        if call.repository and (connection := host_seats.of_token(call.machine_token)):
+            host_seats.propose(connection, call.machine_token, call.repository, fit=bool(call.root))
     return callers.require_seat(token, run)
 
 
@@ -66,17 +67,17 @@ def _before(standing: Standing, call: HookIn, token: str) -> HookOut:
     if mapped is None:
         return HookOut(step=Step.PASS)
     if seat.proposed:
-        return _reply(connections.ask_for_seat(standing))
+        return _reply(host_seats.ask_for_seat(standing))
     if isinstance(mapped, Ours):
         if not mapped.alias.startswith(("files_", "shell_")) or _root(seat, call) == str(seat.workspace):
             announcements.announce(seat, token, standing.run.name, call.call_id, mapped.alias, call.input)
             return HookOut(step=Step.ALLOW)
         mapped = Mapped(dialects.tool_name("mcp", dialects.SERVER, mapped.alias), call.input, refusal=ELSEWHERE)
-    if call.tool == "apply_patch" and handover.is_under_way(standing, call.call_id, mapped.args):
+    if call.tool == "apply_patch" and advised.is_under_way(standing, call.call_id, mapped.args):
         return HookOut(step=Step.ALLOW)
     sight = _sight(seat, call, mapped)
-    found = handover.consult(
-        standing, handover.HostCall(mapped.tool, mapped.args, call.call_id, sight, seat.mode == Mode.OBSERVE)
+    found = advised.consult(
+        standing, advised.HostCall(mapped.tool, mapped.args, call.call_id, sight, seat.mode == Mode.OBSERVE)
     )
     return _reply(found) if isinstance(found, Action) else HookOut(step=Step.LOOK, look=found, skip=UNGUARDED_FOLDERS)
 
@@ -85,7 +86,7 @@ def _after(standing: Standing, call: HookIn) -> HookOut:
     # A command that exits with an error has still done what was asked.
     exited = _EXIT_CODE.fullmatch(call.error)
     error, result = ("", {"exit_code": int(exited[1][:9])}) if exited else (call.error, {})
-    handover.report(standing, call.call_id, error, result, skill=call.tool == "Skill")
+    advised.report(standing, call.call_id, error, result, skill=call.tool == "Skill")
     return HookOut(step=Step.PASS)
 
 

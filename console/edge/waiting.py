@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import TypeVar
 
-from agents import actions
+from agents.core import actions
+from agents.core.notifications import Notice, Topic
 from agents.errors import NotFound
 from agents.models import Action, Seat
-from agents.notices import Notice, Topic
 from console.edge import callers
 from console.edge.messages import Exchange
 from console.edge.threads import in_thread

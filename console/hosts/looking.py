@@ -14,7 +14,7 @@ MOST_IN_TREE = 5000
 
 
 def look(wanted: list[str], skip: list[str]) -> dict[str, dict[str, object]]:
-    """An `agents.advice.sight.Seen` for each "LOOK:PATH", and for each path that a glob matches."""
+    """An `agents.advice.file_facts.Seen` for each "LOOK:PATH", and for each path that a glob matches."""
     seen: dict[str, dict[str, object]] = {}
     room = ALL_FILES
     for key in wanted:

@@ -8,7 +8,7 @@ import re
 from contextlib import suppress
 from urllib.parse import unquote
 
-from agents.advice import places
+from agents.advice import paths
 from console.hosts.protocol import HookIn
 
 # What JavaScript's trim() removes.
@@ -27,7 +27,7 @@ def as_opened(call: HookIn, path: str) -> str:
         path = path[1:].lstrip("/\\") or path
     if call.host == "gemini" and call.tool != "list_directory":
         path = _decoded(posixpath.normpath(posixpath.join(call.cwd, path))) or path
-    return places.by_text(path)
+    return paths.by_text(path)
 
 
 def doubt(call: HookIn, opened: str) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from agents.advice.sight import Seen
+from agents.advice.file_facts import Seen
 
 Host = Literal["claude-code", "codex", "gemini"]
 Folder = Annotated[str, Field(pattern=r"^/", max_length=4096)]

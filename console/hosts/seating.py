@@ -3,7 +3,7 @@
 import json
 import os
 
-from agents.advice.derivation import seat_token
+from agents.advice.seat_tokens import seat_token
 from agents.errors import Problem
 from console import port, wire
 

@@ -6,8 +6,8 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from agents import actions
 from agents.connectors.names import is_connector_tool
+from agents.core import actions
 from agents.models import Action
 from console.edge import callers, waiting
 from console.edge.messages import Exchange

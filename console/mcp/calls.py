@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
-from agents import actions, gate, registry, telling
+from agents.core import actions, result_text
+from agents.core.principal import Standing
 from agents.errors import Invalid
+from agents.gate import admission, registry
 from agents.models import Action
-from agents.standing import Standing
 from console import bodies
 from console.api.shapes import ActionIn, Wait
 from console.edge.messages import Exchange
@@ -36,7 +37,7 @@ def admit(request: Request, standing: Standing, exchange: Exchange, action_id: s
     if not isinstance(name, str) or not isinstance(arguments, dict | None):
         raise Fault(Code.INVALID_PARAMS, "params: give the tool's `name`, and `arguments` as an object.", status=200)
     arguments, seconds = arguments or {}, _patience(exchange)
-    if name == telling.WAIT_TOOL:
+    if name == result_text.WAIT_TOOL:
         return Admitted(_resumed(bodies.validate(WaitArguments, arguments).id, standing), seconds)
     try:
         tool = registry.find_by_alias(standing.seat, name)
@@ -44,7 +45,7 @@ def admit(request: Request, standing: Standing, exchange: Exchange, action_id: s
         raise Fault(Code.INVALID_PARAMS, problem.message, status=200) from None
     definition = {} if tool.name in registry.BUILT_IN else registry.definition(tool)
     requests.check_mirrored_arguments(definition.get("inputSchema", {}), arguments, exchange.headers)
-    action = gate.submit(standing, gate.Call(tool.name, arguments, action_id=action_id))
+    action = admission.submit(standing, admission.Call(tool.name, arguments, action_id=action_id))
     repeated = action.id != action_id and action.finished and not action.approval
     return Admitted(action, seconds, not tool.read_only, "outputSchema" in definition, repeated)
 

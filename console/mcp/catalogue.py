@@ -6,7 +6,8 @@ from typing import Any
 
 from pydantic import Field
 
-from agents import offers, registry, telling
+from agents.core import result_text
+from agents.gate import registry, visible_tools
 from agents.models import Seat
 from agents.tools.base import Arguments, Json, Tool
 from console.mcp.requests import HANDSHAKE_REVISIONS, REVISIONS, Request
@@ -14,7 +15,7 @@ from console.mcp.rpc import Code, Fault
 
 INSTRUCTIONS = (
     "Each call is judged by the operator's policy and recorded. One that needs their approval, or runs long, comes "
-    f"back with an id: call {telling.WAIT_TOOL} with it until it ends. Do not look for a way round a denial."
+    f"back with an id: call {result_text.WAIT_TOOL} with it until it ends. Do not look for a way round a denial."
 )
 _ABOUT = {"capabilities": {"tools": {}}, "instructions": INSTRUCTIONS}
 # Policy, presets and connectors can change a seat's tools at any moment.
@@ -53,7 +54,7 @@ def _list_tools(request: Request, seat: Seat) -> Json:
         raise Fault(Code.INVALID_PARAMS, "params.cursor: the list has one page. Leave the cursor out.", status=200)
     tools = [
         _built_in(tool) if tool.name in registry.BUILT_IN else registry.definition(tool)
-        for tool in offers.offered(seat)
+        for tool in visible_tools.offered(seat)
     ]
     tools.append(_wait_tool())
     return {"tools": tools} | _UNCACHED if request.stateless else {"tools": list(map(_for_handshake, tools))}
@@ -79,7 +80,7 @@ def _built_in(tool: Tool[Any]) -> Json:
 @functools.cache
 def _wait_tool() -> Json:
     return {
-        "name": telling.WAIT_TOOL,
+        "name": result_text.WAIT_TOOL,
         "description": "Wait for a call that is pending or still running, and get its outcome. Nothing is run again.",
         "inputSchema": _untitled(WaitArguments.model_json_schema()),
         "annotations": {"readOnlyHint": True, "destructiveHint": False, "openWorldHint": False},

@@ -5,9 +5,9 @@ from concurrent.futures import Future
 import orjson
 
 from agents import ids
+from agents.core.principal import Standing
 from agents.errors import Problem
 from agents.models import Seat
-from agents.standing import Standing
 from console import problems
 from console.edge import announcements, callers
 from console.edge.messages import Exchange

@@ -1,7 +1,7 @@
 """An action as the result of `tools/call`. A connector's result passes as it came; the rest is told in words."""
 
-from agents import telling
 from agents.connectors.names import is_connector_tool
+from agents.core import result_text
 from agents.models import Action
 from console.mcp.rpc import Json, text_block
 
@@ -16,11 +16,11 @@ def of_action(action: Action, *, stateless: bool, typed: bool, repeated: bool) -
     """`typed` says that the tool has an output schema, and `repeated` that the action had ended before the call."""
     added = [REPEATED] if repeated else []
     if is_connector_tool(action.tool) and action.result is not None:
-        return _passed_on(action.result, [*telling.remarks(action), *added], stateless)
+        return _passed_on(action.result, [*result_text.remarks(action), *added], stateless)
     return {
-        "content": [*map(text_block, (telling.tell(action), *added)), *telling.pictures(action)],
+        "content": [*map(text_block, (result_text.tell(action), *added)), *result_text.pictures(action)],
         # A client throws away a result that does not fit the output schema, unless it is marked as an error.
-        "isError": telling.went_wrong(action) or typed,
+        "isError": result_text.went_wrong(action) or typed,
         "_meta": {ACTION_KEY: {"id": action.id, "status": action.status}},
     }
 

@@ -9,10 +9,12 @@ from django.template.loader import select_template
 from django.urls import path
 from django.views.decorators.http import require_POST
 
-from agents import actions, activity, approvals, grants
-from agents.approvals import Scope
+from agents.core import actions, grants
 from agents.errors import Conflict
+from agents.gate import approvals
+from agents.gate.approvals import Scope
 from agents.models import Action
+from agents.reports import activity
 from agents.states import Status
 from console import problems
 from console.api import approvals as rest

@@ -9,7 +9,7 @@ from django.urls import path
 from django.views.decorators.http import require_POST
 from pydantic import BaseModel
 
-from agents import erasure
+from agents.maintenance import erasure
 from audit import breaks, histogram, search, verify
 from audit.errors import Broken
 from audit.histogram import Bar

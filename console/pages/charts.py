@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from django.utils.safestring import SafeString
 
-from agents.activity import Tally
+from agents.reports.activity import Tally
 
 HEIGHT = 32
 STEP, BAR = 10, 8

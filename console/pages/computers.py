@@ -7,9 +7,10 @@ from django.shortcuts import render
 from django.urls import path
 from django.views.decorators.http import require_POST
 
-from agents import runs, seats
-from agents.computer import evidence, handover, options
+from agents.computer import evidence, options
+from agents.core import runs, seats
 from agents.errors import Conflict, NotFound
+from agents.gate import takeover
 from agents.tools.computer.access import HEIGHT, WIDTH
 from agents.tools.screen import availability
 from console.api.computers import DialogAnswerIn, OptionsIn, jpeg
@@ -30,7 +31,7 @@ def of_run(request: HttpRequest, run_id: str) -> HttpResponse:
 
 def frame(request: HttpRequest, run_id: str) -> HttpResponse:
     try:
-        return jpeg(handover.frame(run_id))
+        return jpeg(takeover.frame(run_id))
     except (Conflict, NotFound):
         # The last frame stays while a page loads, and the socket tells when the screen has closed.
         return HttpResponse(status=204)
@@ -54,7 +55,7 @@ def pass_control(request: HttpRequest, run_id: str, step: Callable[[str], None])
 def answer_dialog(request: HttpRequest, run_id: str) -> HttpResponse:
     typed = {"id": request.POST.get("dialog"), "accept": "accept" in request.POST, "text": request.POST.get("text")}
     answer = forms.checked(DialogAnswerIn, typed)
-    handover.answer_dialog(run_id, answer.id, answer.accept, answer.text)
+    takeover.answer_dialog(run_id, answer.id, answer.accept, answer.text)
     return done()
 
 
@@ -80,15 +81,15 @@ def change_options(request: HttpRequest, name: str) -> HttpResponse:
 
 def _about(request: HttpRequest, run_id: str) -> dict[str, object]:
     shots = Window.of(request, evidence.of_run(run_id), "-id", SHOTS)
-    return {"run": runs.get(run_id), "screen": handover.screen(run_id), "window": shots}
+    return {"run": runs.get(run_id), "screen": takeover.screen(run_id), "window": shots}
 
 
 urlpatterns = [
     path("screens/<run_id>", screen, name="seats-screen"),
     path("screens/<run_id>/part", of_run, name="seats-screen-part"),
     path("screens/<run_id>/frame", frame, name="seats-screen-frame"),
-    path("screens/<run_id>/take", pass_control, {"step": handover.take}, name="seats-screen-take"),
-    path("screens/<run_id>/release", pass_control, {"step": handover.hand_back}, name="seats-screen-release"),
+    path("screens/<run_id>/take", pass_control, {"step": takeover.take}, name="seats-screen-take"),
+    path("screens/<run_id>/release", pass_control, {"step": takeover.hand_back}, name="seats-screen-release"),
     path("screens/<run_id>/dialog", answer_dialog, name="seats-screen-dialog"),
     path("actions/<action_id>/screenshot", picture, {"take": evidence.verified}, name="seats-screenshot"),
     path("actions/<action_id>/element", picture, {"take": evidence.pointed_out}, name="seats-element"),

@@ -9,10 +9,10 @@ from django.shortcuts import render
 from django.urls import path, reverse
 from django.views.decorators.http import require_GET, require_POST
 
-from agents import seats
 from agents.connectors import catalog, manage, trust
 from agents.connectors.catalog import State
 from agents.connectors.health import Connection
+from agents.core import seats
 from agents.errors import Invalid
 from console import bodies, problems
 from console.api.connectors import ConnectorChoices, ConnectorIn, TrustIn, connector_reply, create, summary_reply

@@ -8,7 +8,7 @@ from django.shortcuts import render
 from django.urls import path
 from django.views.decorators.http import require_POST
 
-from agents import installation
+from agents.core import installation
 from console.pages.replies import done
 
 

@@ -6,8 +6,10 @@ from django.urls import path, reverse
 from django.views.decorators.http import require_POST
 from pydantic import BaseModel
 
-from agents import history, policies, policy_edits, seats
+from agents.core import policy_versions, seats
+from agents.gate import policy_edits
 from agents.models import PolicyVersion
+from agents.reports import replay
 from console import bodies
 from console.api.policy import CheckIn, Version, check_policy, list_versions
 from console.pages.frame import Banner, Nav
@@ -28,25 +30,29 @@ class Draft(BaseModel):
 
 
 def banners() -> list[Banner]:
-    flawed = policy_edits.flaws(policies.current())
+    flawed = policy_edits.flaws(policy_versions.current())
     return [Banner("A rule of the policy does not do what it says.", "wait", "policy", "Review")] if flawed else []
 
 
 def editor(request: HttpRequest) -> HttpResponse:
-    current, version = policies.current(), bodies.validate(Address, request.GET.dict()).version
+    current, version = policy_versions.current(), bodies.validate(Address, request.GET.dict()).version
     names = seats.listed().values_list("name", flat=True)
-    context = {"current": current, "loaded": current if version is None else policies.get(version), "seats": names}
+    context = {
+        "current": current,
+        "loaded": current if version is None else policy_versions.get(version),
+        "seats": names,
+    }
     return render(request, "policy/editor.html", context | {"flaws": policy_edits.flaws(current)})
 
 
 @require_POST
 def review(request: HttpRequest) -> HttpResponse:
-    draft, current = bodies.validate(Draft, request.POST.dict()), policies.current()
+    draft, current = bodies.validate(Draft, request.POST.dict()), policy_versions.current()
     context = {
         "current": current,
-        "replay": history.try_policy(draft.toml),
-        "diff": policies.diff(_as_edited(current), draft.toml),
-        "meanwhile": policies.diff(_as_edited(policies.get(draft.opened)), _as_edited(current)),
+        "replay": replay.try_policy(draft.toml),
+        "diff": policy_versions.diff(_as_edited(current), draft.toml),
+        "meanwhile": policy_versions.diff(_as_edited(policy_versions.get(draft.opened)), _as_edited(current)),
     }
     return render(request, "policy/review.html", context)
 
@@ -65,16 +71,16 @@ def try_action(request: HttpRequest) -> HttpResponse:
 
 
 def suggestions(request: HttpRequest) -> HttpResponse:
-    return render(request, "policy/suggestions.html", {"suggestions": history.suggest()})
+    return render(request, "policy/suggestions.html", {"suggestions": replay.suggest()})
 
 
 def versions(request: HttpRequest) -> HttpResponse:
-    asked, current = bodies.validate(Address, request.GET.dict()), policies.current()
-    shown = current if asked.version is None else policies.get(asked.version)
+    asked, current = bodies.validate(Address, request.GET.dict()), policy_versions.current()
+    shown = current if asked.version is None else policy_versions.get(asked.version)
     context = {
         "current": current,
         "shown": shown,
-        "diff": policies.changes_in(shown.version),
+        "diff": policy_versions.changes_in(shown.version),
         "versions": list_versions(request, asked.cursor),
     }
     return render(request, "policy/history.html", context)

@@ -5,9 +5,9 @@ from django.shortcuts import render
 from django.urls import path
 from django.views.decorators.http import require_POST
 
-from agents import seats
+from agents.core import seats
 from agents.crews import instructions, profiles, providers
-from agents.crews.measures import Price
+from agents.crews.limits import Price
 from agents.crews.models import Kind
 from agents.errors import Conflict
 from console.api import profiles as rest

@@ -5,7 +5,7 @@ from django.shortcuts import render
 from django.urls import path
 from django.views.decorators.http import require_POST
 
-from agents.remote import manage, visits
+from agents.remote import manage, polling
 from console.api.runners import AddressIn, RunnerIn, runner_reply
 from console.pages import forms
 from console.pages.frame import Banner, Nav
@@ -33,7 +33,7 @@ def pair(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 def check(request: HttpRequest, name: str) -> HttpResponse:
-    return done(f"{name} is {visits.visit(name).status}.")
+    return done(f"{name} is {polling.visit(name).status}.")
 
 
 @require_POST

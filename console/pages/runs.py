@@ -7,9 +7,9 @@ from django.shortcuts import render
 from django.urls import path, reverse
 from django.views.decorators.http import require_POST
 
-from agents import seats
+from agents.core import seats
 from agents.crews import providers, schedules
-from agents.crews.measures import RUN_BUDGET
+from agents.crews.limits import RUN_BUDGET
 from agents.crews.models import Profile
 from agents.models import Run
 from agents.states import SeatStatus

@@ -11,13 +11,14 @@ from django.shortcuts import render
 from django.urls import path, reverse
 from django.views.decorators.http import require_POST
 
-from agents import activity, seats
 from agents.confine import workspaces
 from agents.confine.sandbox import toolchains
+from agents.core import seats
 from agents.errors import Invalid
 from agents.models import Action, Seat
 from agents.policy.decisions import Preset
 from agents.remote import manage
+from agents.reports import activity
 from agents.states import SeatStatus
 from console.api.seats import SeatChoices, SeatIn
 from console.api.shapes import Json

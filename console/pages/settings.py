@@ -8,7 +8,8 @@ from django.shortcuts import render
 from django.urls import path
 from django.views.decorators.http import require_POST
 
-from agents import expiry, installation
+from agents.core import installation
+from agents.maintenance import retention
 from audit import removal
 from console import bodies, database
 from console.api.audit import Retention
@@ -39,8 +40,8 @@ def index(request: HttpRequest) -> HttpResponse:
         "postgresql": settings.DATABASE_URL and database.place(),
         "proxy": installation.current().proxy,
         "keep_days": removal.keep_days(),
-        "working_days": expiry.LIFETIME.days,
-        "working_bytes": expiry.MOST_BYTES,
+        "working_days": retention.LIFETIME.days,
+        "working_bytes": retention.MOST_BYTES,
     }
     return render(request, "settings/index.html", context)
 

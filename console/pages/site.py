@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from agents import approvals as cards
-from agents import installation
+from agents.core import installation
+from agents.gate import approvals as cards
 from console.pages import (
     approvals,
     audit,

@@ -6,8 +6,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path
 
-from agents import expiry
 from agents.errors import NotFound
+from agents.maintenance import retention
 from agents.models import Action
 from audit import search
 from console.pages.outlines import outline
@@ -19,7 +19,7 @@ def story(request: HttpRequest, action_id: str) -> HttpResponse:
     action = Action.objects.select_related("seat").defer("exact_args", "touches").filter(id=action_id).first()
     if not steps and action is None:
         raise NotFound("no_such_action", "The audit holds no such action. If retention is on, look in its archives.")
-    context: dict[str, Any] = {"id": action_id, "steps": steps, "kept_days": expiry.LIFETIME.days}
+    context: dict[str, Any] = {"id": action_id, "steps": steps, "kept_days": retention.LIFETIME.days}
     return render(request, "audit/story.html", context | (_from_working_data(action) if action else _from_audit(steps)))
 
 

@@ -10,9 +10,11 @@ from django.template.defaultfilters import pluralize
 from django.urls import path
 from django.views.decorators.http import require_POST
 
-from agents import actions, activity, grants, runs, seats, undo
+from agents.core import actions, grants, runs, seats
 from agents.crews.models import Conversation
+from agents.gate import undo
 from agents.models import Action, Run
+from agents.reports import activity
 from agents.states import Undo
 from agents.tools.preview import Passage
 from console import live

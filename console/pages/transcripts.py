@@ -7,12 +7,15 @@ from django.shortcuts import render
 from django.urls import path, reverse
 from django.views.decorators.http import require_POST
 
-from agents import activity, approvals, grants, lineage, runs
-from agents.crews import controls, conversations, states
-from agents.crews.measures import Measure
+from agents.core import grants, lineage, runs
+from agents.crews import conversations, states
+from agents.crews.limits import Measure
 from agents.crews.models import Account, Conversation
 from agents.crews.spending import Spend
+from agents.gate import approvals
+from agents.loop import controls
 from agents.models import Action
+from agents.reports import activity
 from agents.states import Undo
 from console import drafts, live
 from console.api.runs import Position, TextIn, run_reply

@@ -6,8 +6,9 @@ from django.urls import path, reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from agents import erasure, exposure_check, safekeeping, sealing, secret_imports
 from agents.errors import Conflict
+from agents.maintenance import erasure
+from agents.secrets import env_import, exposure_check, manage, master_key
 from console.api import approvals as rest
 from console.api.vault import KeyIn, UnlockIn
 from console.pages import forms, revisions
@@ -24,7 +25,7 @@ def banners() -> list[Banner]:
 
 
 def index(request: HttpRequest) -> HttpResponse:
-    vault = sealing.state()
+    vault = master_key.state()
     # A change of key needs a file that holds no key yet.
     fresh = SUGGESTED_KEY_FILE.replace(".key", f"-{timezone.now():%Y%m%d-%H%M%S}.key")
     suggested = fresh if vault.source else SUGGESTED_KEY_FILE
@@ -33,12 +34,12 @@ def index(request: HttpRequest) -> HttpResponse:
 
 
 def _revision(name: str) -> str:
-    secret = safekeeping.get(name)
+    secret = manage.get(name)
     return revisions.of(list(map(str, secret.hosts)), list(secret.seats))
 
 
 def one(request: HttpRequest, name: str) -> HttpResponse:
-    context = {"revision": _revision(name), "vault": store.status(), "secret": safekeeping.get(name)}
+    context = {"revision": _revision(name), "vault": store.status(), "secret": manage.get(name)}
     return render(request, "vault/secret.html", context)
 
 
@@ -59,28 +60,28 @@ def erase(request: HttpRequest) -> HttpResponse:
 @require_POST
 def add(request: HttpRequest) -> HttpResponse:
     name = request.POST.get("name", "").strip()
-    if safekeeping.find(name):
+    if manage.find(name):
         raise Conflict("secret_exists", f"name: {name} is stored already. Open it to give it a new value.")
-    safekeeping.store(name, _value(request), _words(request, "hosts"), _words(request, "seats"))
+    manage.store(name, _value(request), _words(request, "hosts"), _words(request, "seats"))
     return done(f"Stored {name}.")
 
 
 @require_POST
 def rotate(request: HttpRequest, name: str) -> HttpResponse:
-    secret = safekeeping.store(safekeeping.get(name).name, _value(request))
+    secret = manage.store(manage.get(name).name, _value(request))
     return done(f"Rotated {name} to version {secret.version}.")
 
 
 @require_POST
 @revisions.required(_revision)
 def rebind(request: HttpRequest, name: str) -> HttpResponse:
-    safekeeping.rebind(name, _words(request, "hosts"), _words(request, "seats"))
+    manage.rebind(name, _words(request, "hosts"), _words(request, "seats"))
     return done("Saved.")
 
 
 @require_POST
 def delete(request: HttpRequest, name: str) -> HttpResponse:
-    safekeeping.delete(name)
+    manage.delete(name)
     return go(reverse("vault"))
 
 
@@ -88,7 +89,7 @@ def delete(request: HttpRequest, name: str) -> HttpResponse:
 def import_file(request: HttpRequest) -> HttpResponse:
     upload = request.FILES.get("file")
     text = upload.read(envfile.MAX_BYTES + 1).decode(errors="replace") if upload else ""
-    report = secret_imports.run(text, _words(request, "hosts"), _words(request, "seats"), "overwrite" in request.POST)
+    report = env_import.run(text, _words(request, "hosts"), _words(request, "seats"), "overwrite" in request.POST)
     return render(request, "vault/imported.html", {"report": report})
 
 
@@ -101,17 +102,17 @@ def choose_key(request: HttpRequest) -> HttpResponse:
     }
     if source == "passphrase" and fields["passphrase"] != request.POST.get("again"):
         raise Conflict("passphrases_differ", "again: the two passphrases differ. Type them once more.")
-    choice = sealing.Choice(**forms.checked(KeyIn, {"source": source} | fields).model_dump())
+    choice = master_key.Choice(**forms.checked(KeyIn, {"source": source} | fields).model_dump())
     if store.status().secrets:
-        sealing.rotate(choice)
+        master_key.rotate(choice)
         return done("Every secret is under the new key. Make a new backup: earlier ones need the old key.")
-    sealing.set_up(choice)
+    master_key.set_up(choice)
     return done("The vault is ready for secrets.")
 
 
 @require_POST
 def unlock(request: HttpRequest) -> HttpResponse:
-    sealing.unlock(**forms.checked(UnlockIn, request.POST.dict()).model_dump())
+    master_key.unlock(**forms.checked(UnlockIn, request.POST.dict()).model_dump())
     return done("The vault is unlocked.")
 
 

@@ -6,13 +6,13 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path
 
-from agents import wakeups
+from agents.queue import dispatch
 from console.pages.frame import Banner
 from console.workers.overview import overview
 
 
 def banners() -> Iterator[Banner]:
-    if lanes := wakeups.unserved():
+    if lanes := dispatch.unserved():
         text = f"No worker is running for: {', '.join(lanes)}. Those actions wait until you start `seatwarden worker`."
         yield Banner(text, route="settings", link="See the queues")
 

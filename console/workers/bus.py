@@ -8,10 +8,13 @@ from contextlib import suppress
 import orjson
 import redis
 
-from agents import actions, approvals, leases, notices, sweep
+from agents.core import actions, notifications
+from agents.core.notifications import Notice, Topic
 from agents.errors import NotFound
+from agents.gate import approvals
+from agents.maintenance import sweep
 from agents.models import Action
-from agents.notices import Notice, Topic
+from agents.queue import leases
 from agents.states import UNFINISHED
 from console import servers
 from console.edge import waiting
@@ -80,7 +83,7 @@ class Receiver:
         if awaited := waiting.awaited():
             ended = Action.objects.filter(id__in=awaited).exclude(status__in=UNFINISHED).select_related("seat")
             for action in ended:
-                notices.publish(Topic.ACTIVITY, action)
+                notifications.publish(Topic.ACTIVITY, action)
         leases.clear_dead()
         workers = [worker.name for worker in leases.workers()]
         # One that left may have taken wake-ups and notices with it.
@@ -93,14 +96,14 @@ def _hear(data: bytes) -> None:
     if said := cipher.decrypt(shared.key(), data, _CONTEXT):
         topic, action_id, text, run = orjson.loads(said)
         with suppress(NotFound):
-            notices.publish(Topic(topic), actions.get(action_id) if action_id else None, text, run)
+            notifications.publish(Topic(topic), actions.get(action_id) if action_id else None, text, run)
 
 
 def _catch_up() -> None:
     sweep.wake_queued()
-    notices.publish(Topic.APPROVALS, approvals.pending().first())
+    notifications.publish(Topic.APPROVALS, approvals.pending().first())
     for topic in (Topic.WORKERS, Topic.ACTIVITY, Topic.SEATS, Topic.RUNS):
-        notices.publish(topic)
+        notifications.publish(topic)
 
 
 def _channel() -> str:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 
 from celery.worker import state
 
-from agents import running
-from agents.lanes import THREADS_PER_LANE
+from agents.queue import in_flight
+from agents.queue.lanes import THREADS_PER_LANE
 from console.workers.app import app
 
 
@@ -25,7 +25,7 @@ class Consumer:
     def drain(self, seconds: float) -> None:
         """Begin nothing more, and return when all that is running has ended. After so long, it is asked to stop."""
         state.should_stop = 0
-        impatience = threading.Timer(seconds, running.stop_own)
+        impatience = threading.Timer(seconds, in_flight.stop_own)
         impatience.start()
         self._celery.pool.on_stop()
         impatience.cancel()

@@ -5,7 +5,8 @@ from contextlib import ExitStack
 
 from django.conf import settings
 
-from agents import sweep, wakeups
+from agents.maintenance import sweep
+from agents.queue import dispatch
 from audit import upkeep
 from console.workers.consumer import Consumer
 
@@ -18,7 +19,7 @@ class EmbeddedWorker:
     def __init__(self) -> None:
         self._stopping = threading.Event()
         self._sweeper = threading.Thread(target=self._sweep, name="sweep", daemon=True)
-        self._consumer = Consumer([wakeups.CONSOLE_QUEUE])
+        self._consumer = Consumer([dispatch.CONSOLE_QUEUE])
         self._cleanup = ExitStack()
 
     def start(self) -> None:

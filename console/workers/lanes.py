@@ -13,7 +13,7 @@ from typing import Any
 from celery.concurrency.base import BasePool, apply_target
 from django.db import connection
 
-from agents.wakeups import MODEL_LANE
+from agents.queue.dispatch import MODEL_LANE
 
 logger = logging.getLogger(__name__)
 

@@ -6,10 +6,10 @@ from django.conf import settings
 from django.db import connection
 from django.db.models import Count, Q
 
-from agents import leases, wakeups
 from agents.errors import Problem
-from agents.lanes import WORKER_LANES
 from agents.models import Action
+from agents.queue import dispatch, leases
+from agents.queue.lanes import WORKER_LANES
 from agents.states import Status
 
 
@@ -45,7 +45,7 @@ def _queues(workers: list[leases.Worker]) -> list[Queue]:
 
 
 def _serving(lane: str, workers: list[leases.Worker]) -> int | None:
-    if wakeups.queue_of(lane) == wakeups.CONSOLE_QUEUE:
+    if dispatch.queue_of(lane) == dispatch.CONSOLE_QUEUE:
         return None
     return sum(lane in worker.lanes for worker in workers)
 

@@ -14,7 +14,7 @@ from django.conf import settings
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
-from agents import leases
+from agents.queue import leases
 from console import servers
 from vault import cipher
 from vault.disk import write_durably

@@ -9,8 +9,9 @@ from collections.abc import Callable, Sequence
 from django.conf import settings
 from django.db import Error
 
-from agents import leases, notices, own_ports, running
+from agents.core import notifications, own_ports
 from agents.errors import Conflict
+from agents.queue import in_flight, leases
 from console import database, home, servers
 from console.workers import bus, lanes, shared, terms
 from console.workers.consumer import Consumer
@@ -67,7 +68,7 @@ class Worker:
         """Work until SIGTERM or SIGINT. A second one stops what is running."""
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._on_signal)
-        notices.listeners.append(bus.forward)
+        notifications.listeners.append(bus.forward)
         consumer = Consumer(self._lanes, threads=self._threads, may_begin=self._may_begin)
         with leases.joined(self._lanes, self._threads) as name:
             consumer.start()
@@ -82,9 +83,9 @@ class Worker:
     def _drain(self, consumer: Consumer, seconds: float) -> None:
         lanes.close()
         self._signalled, deadline = False, time.monotonic() + seconds
-        if running.is_busy():
+        if in_flight.is_busy():
             logger.warning("The worker is draining, for up to %d s. Signal it again to stop what is running.", seconds)
-        while running.is_busy() and not self._signalled and time.monotonic() < deadline:
+        while in_flight.is_busy() and not self._signalled and time.monotonic() < deadline:
             self._tick()
         consumer.drain(0)
 
@@ -93,8 +94,8 @@ class Worker:
 
     def _tick(self) -> None:
         time.sleep(TICK_SECONDS)
-        if running.is_busy():
-            running.heed_leases()
+        if in_flight.is_busy():
+            in_flight.heed_leases()
             try:
                 # A secret that is stored while an action runs is masked in its result.
                 store.refresh()

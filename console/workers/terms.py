@@ -8,7 +8,7 @@ from importlib.metadata import version
 import orjson
 from django.conf import settings
 
-from agents import leases
+from agents.queue import leases
 from console import database, servers
 from vault.disk import write_durably
 

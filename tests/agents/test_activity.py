@@ -3,10 +3,12 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from agents import activity, ids, seats
-from agents.activity import SeatState, Tally
+from agents import ids
+from agents.core import seats
 from agents.crews.models import Conversation
 from agents.models import Action, Run
+from agents.reports import activity
+from agents.reports.activity import SeatState, Tally
 
 
 @pytest.fixture

@@ -2,9 +2,11 @@ from datetime import timedelta
 
 import pytest
 
-from agents import actions, approvals, expiry, gate, kept_homes, lifecycle, seats, standing, telling, undo, worker
+from agents.core import actions, lifecycle, principal, result_text, seats
 from agents.crews.models import Conversation, Message, Role
 from agents.errors import Conflict, NotFound, Uncertain
+from agents.gate import admission, approvals, undo, worker
+from agents.maintenance import retention, sandbox_homes
 from agents.models import Action
 from agents.states import Status
 from audit import search
@@ -18,11 +20,13 @@ MEGABYTE = 10**6
 
 @pytest.fixture
 def submit(home, monkeypatch):
-    monkeypatch.setattr(expiry, "GRACE", timedelta(0))
+    monkeypatch.setattr(retention, "GRACE", timedelta(0))
     seat, token = seats.create("builder", preset="autonomous")
     for name in "abc":
         (seat.workspace / name).write_bytes(bytes(MEGABYTE))
-    return lambda tool, key=None, **args: gate.submit(standing.of_token(token, ""), gate.Call(tool, args, key))
+    return lambda tool, key=None, **args: admission.submit(
+        principal.of_token(token, ""), admission.Call(tool, args, key)
+    )
 
 
 def done(action):
@@ -31,17 +35,17 @@ def done(action):
 
 
 def make_room(monkeypatch, most):
-    monkeypatch.setattr(expiry, "MOST_BYTES", most)
-    monkeypatch.setattr(expiry, "BATCH", 2)
-    list(expiry.make_room())
+    monkeypatch.setattr(retention, "MOST_BYTES", most)
+    monkeypatch.setattr(retention, "BATCH", 2)
+    list(retention.make_room())
 
 
 def test_old_working_data_is_dropped_and_its_events_stay(submit, monkeypatch):
     old, waiting = done(submit("files.delete", path="a")), submit("files.list")
     assert old.folder.exists()
-    monkeypatch.setattr(expiry, "LIFETIME", timedelta(0))
+    monkeypatch.setattr(retention, "LIFETIME", timedelta(0))
 
-    expiry.forget_old()
+    retention.forget_old()
 
     assert list(Action.objects.values_list("id", flat=True)) == [waiting.id]
     assert not old.folder.exists()
@@ -69,12 +73,12 @@ def test_a_dropped_result_says_so_and_its_call_is_not_made_again(submit, monkeyp
     again = submit("files.create", key="once", path="d", text="x" * 5000)
     reply = action_reply(again)
     assert (reply["id"], reply["status"], reply["result"], reply["dropped"]) == (first.id, "succeeded", None, True)
-    assert "has expired" in telling.tell(again)
+    assert "has expired" in result_text.tell(again)
 
 
 def test_a_result_is_kept_until_its_agent_has_had_time_to_read_it(submit, monkeypatch):
     fresh = done(submit("files.list"))
-    monkeypatch.setattr(expiry, "GRACE", timedelta(minutes=10))
+    monkeypatch.setattr(retention, "GRACE", timedelta(minutes=10))
 
     make_room(monkeypatch, 0)
 
@@ -100,9 +104,9 @@ def test_what_is_unfinished_unknown_or_uncollected_is_never_dropped(submit, monk
     Message.objects.create(conversation=conversation, role=Role.TOOL, action_id=uncollected.id)
     seats.change("builder", preset="ask")
     rehearsed = done(submit("shell.run", command="echo x > d"))
-    monkeypatch.setattr(expiry, "LIFETIME", timedelta(0))
+    monkeypatch.setattr(retention, "LIFETIME", timedelta(0))
 
-    expiry.forget_old()
+    retention.forget_old()
     make_room(monkeypatch, 0)
 
     kept = set(Action.objects.filter(dropped=False).values_list("id", flat=True))
@@ -113,10 +117,10 @@ def test_what_is_unfinished_unknown_or_uncollected_is_never_dropped(submit, monk
 
 def test_the_sweep_comes_round_to_the_size_limit(submit, monkeypatch):
     action = done(submit("files.delete", path="a"))
-    monkeypatch.setattr(expiry, "MOST_BYTES", 0)
-    monkeypatch.setattr(expiry, "REST_SECONDS", 0)
+    monkeypatch.setattr(retention, "MOST_BYTES", 0)
+    monkeypatch.setattr(retention, "REST_SECONDS", 0)
 
-    expiry.sweep()
+    retention.sweep()
 
     assert actions.get(action.id).dropped
 
@@ -127,9 +131,9 @@ def test_the_sweep_comes_round_to_the_size_limit(submit, monkeypatch):
 )
 def test_a_kept_home_is_emptied_when_too_large_or_unused(submit, monkeypatch, most, lifetime, kept):
     done(submit("shell.run", command="echo cached > ~/cache"))
-    monkeypatch.setattr(kept_homes, "MOST_BYTES", most)
+    monkeypatch.setattr(sandbox_homes, "MOST_BYTES", most)
 
-    kept_homes.make_room(lifetime)
+    sandbox_homes.make_room(lifetime)
 
     assert (done(submit("shell.run", command="cat ~/cache")).result["output"] == "cached\n") == kept
     assert bool(search.search('"empty the home"').items) != kept
@@ -139,6 +143,6 @@ def test_a_kept_home_stays_while_its_seat_is_acting(submit):
     cached = done(submit("shell.run", command="echo cached > ~/cache"))
     lifecycle.move(submit("shell.run", command="true"), Status.RUNNING, event=None)
 
-    kept_homes.make_room(timedelta(0))
+    sandbox_homes.make_room(timedelta(0))
 
     assert (cached.seat.folder / "home" / "cache").exists()

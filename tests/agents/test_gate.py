@@ -1,6 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
-from agents.intent import MAX_PENDING
+from agents.gate.intent import MAX_PENDING
 from tests import databases
 
 EDIT = {"path": "a.txt", "old": "one", "new": "two"}

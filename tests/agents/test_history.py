@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from agents import history
 from agents.fields import plain
 from agents.models import Action, Run, Seat
 from agents.policy.commands import split
+from agents.reports import replay as history
 
 NO_READS = '[[rule]]\nname = "no reads"\ndecision = "deny"\ntool = "files.read"\nseats = ["{}"]\n'
 

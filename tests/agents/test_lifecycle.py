@@ -7,8 +7,11 @@ from django.utils import timezone
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from agents import actions, approvals, gate, ids, lifecycle, runs, seats, standing, sweep, worker
+from agents import ids
+from agents.core import actions, lifecycle, principal, runs, seats
 from agents.errors import Conflict
+from agents.gate import admission, approvals, worker
+from agents.maintenance import sweep
 from agents.models import Action, Run
 from agents.states import NEXT, Status
 from audit import search
@@ -17,7 +20,7 @@ from audit import search
 @pytest.fixture
 def submit(home):
     _, token = seats.create("builder")
-    return lambda tool, run="", **args: gate.submit(standing.of_token(token, run), gate.Call(tool, args))
+    return lambda tool, run="", **args: admission.submit(principal.of_token(token, run), admission.Call(tool, args))
 
 
 STEPS = {

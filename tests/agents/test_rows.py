@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 
-from agents import rows, runs, seats
+from agents.core import fast_queries, runs, seats
 from agents.models import Action, Run, Seat
 from tests.modes import both_modes
 
@@ -20,28 +20,31 @@ def columns(instance):
 def test_a_row_is_the_same_here_as_through_the_orm(home, moment):
     seat, _ = seats.create("builder")
     documents = {name: {"text": AWKWARD + "\0"} for name in ("args", "decision", "preview")}
-    action = rows.new(Action, tool=AWKWARD, awaited=True, expires=moment, **documents)
-    rows.attach(action, seat=seat, run=runs.start(seat, ""))
-    rows.insert(action)
+    action = fast_queries.new(Action, tool=AWKWARD, awaited=True, expires=moment, **documents)
+    fast_queries.attach(action, seat=seat, run=runs.start(seat, ""))
+    fast_queries.insert(action)
 
-    [read] = rows.select((Action,), "agents_action WHERE id = %s", [action.id])
+    [read] = fast_queries.select((Action,), "agents_action WHERE id = %s", [action.id])
     assert columns(read) == columns(action) == columns(Action.objects.get(expires=moment))
     assert [type(value) for value in columns(read).values()] == [type(value) for value in columns(action).values()]
 
 
 def test_new_instances_share_no_default():
-    first, second = rows.new(Action), rows.new(Action)
+    first, second = fast_queries.new(Action), fast_queries.new(Action)
     assert first.id != second.id and first.touches is not second.touches
 
 
 def test_what_an_outer_join_leaves_empty_is_none(home):
     seat, _ = seats.create("builder")
-    assert rows.select((Seat, Run), "agents_seat LEFT JOIN agents_run ON seat_id = agents_seat.id", []) == [seat, None]
+    assert fast_queries.select((Seat, Run), "agents_seat LEFT JOIN agents_run ON seat_id = agents_seat.id", []) == [
+        seat,
+        None,
+    ]
 
 
 def test_two_reads_of_a_row_share_nothing(home):
     seats.create("builder")
-    [first], [second] = (rows.select((Seat,), "agents_seat", []) for _ in range(2))
+    [first], [second] = (fast_queries.select((Seat,), "agents_seat", []) for _ in range(2))
 
     first.variables["NAME"] = "changed"
 

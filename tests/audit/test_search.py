@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from audit import words
+from audit import tokenizer
 from audit.events import EventName
 from audit.histogram import histogram
 from audit.search import search, story
@@ -133,7 +133,7 @@ def test_a_very_long_search_is_valid(three):
 
 
 @shared_database
-@given(st.text(st.characters(exclude_characters='"', exclude_categories=["Cs"]), max_size=12).filter(words.split))
+@given(st.text(st.characters(exclude_characters='"', exclude_categories=["Cs"]), max_size=12).filter(tokenizer.split))
 def test_recorded_text_is_found_in_quotes_and_left_out_with_a_minus(text):
     seq = note(text)
     assert seq in found(f'"{text}"')

@@ -9,7 +9,8 @@ from django.test import AsyncRequestFactory
 from django.test.utils import CaptureQueriesContext
 from django.urls import resolve
 
-from agents import gate, seats, standing
+from agents.core import principal, seats
+from agents.gate import admission
 from agents.models import Action, Seat
 from agents.states import Mode
 from console import signins
@@ -28,7 +29,9 @@ def get(address, signed_in=True):
 
 def ask(token, count):
     for number in range(count):
-        gate.submit(standing.of_token(token, ""), gate.Call("files.create", {"path": f"{number}.txt", "text": "x"}))
+        admission.submit(
+            principal.of_token(token, ""), admission.Call("files.create", {"path": f"{number}.txt", "text": "x"})
+        )
 
 
 def queries(address):

@@ -3,8 +3,10 @@
 import pytest
 from django.db import OperationalError, connection
 
-from agents import actions, gate, seats, standing, sweep, worker
 from agents.confine import journal
+from agents.core import actions, principal, seats
+from agents.gate import admission, worker
+from agents.maintenance import sweep
 from agents.models import Action
 from agents.states import Status
 
@@ -12,7 +14,7 @@ from agents.states import Status
 @pytest.fixture
 def submit(home):
     _, token = seats.create("builder", preset="autonomous")
-    return lambda tool, **args: gate.submit(standing.of_token(token, ""), gate.Call(tool, args))
+    return lambda tool, **args: admission.submit(principal.of_token(token, ""), admission.Call(tool, args))
 
 
 def refuse_once(status):

@@ -31,7 +31,7 @@ def commands(command=seatwarden, name="seatwarden", parent=None):
 
 
 def tools():
-    from agents.registry import BUILT_IN
+    from agents.gate.registry import BUILT_IN
 
     for tool in BUILT_IN.values():
         schema = tool.schema()

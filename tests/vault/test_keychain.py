@@ -4,8 +4,8 @@ import signal
 
 import pytest
 
-from agents import sealing
 from agents.errors import Conflict
+from agents.secrets import master_key
 from tests import keyrings
 from tests.keyrings import entries, lock
 from tests.vault.checks import refused
@@ -74,7 +74,7 @@ def test_a_rotation_that_cannot_remove_the_old_key_says_that_the_new_one_is_in_u
     put("MAIL", VALUE)
     lock()
     with pytest.raises(Conflict, match="new key is in use"):
-        sealing.rotate(sealing.Choice(key_file=str(tmp_path / "new.key")))
+        master_key.rotate(master_key.Choice(key_file=str(tmp_path / "new.key")))
     store.start()
     assert store.reveal_locally("MAIL") == VALUE
 

@@ -5,8 +5,8 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 
 from tests.vault.samples import KEYS, noise, pem, pem_lines
+from vault.key_patterns import SHAPES
 from vault.redactor import Redactor
-from vault.shapes import SHAPES
 from vault.stream import Stream
 
 redact = Redactor().text

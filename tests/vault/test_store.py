@@ -8,8 +8,8 @@ from django.test.utils import CaptureQueriesContext
 from tests.vault.checks import refused
 from vault import changes, store
 from vault.bindings import Bindings
+from vault.encoded_forms import spellings
 from vault.models import Header, Version
-from vault.spellings import spellings
 
 VALUE = "wq81Lm20xZ-first"
 NEWER = "Pn55tR90aa-second"

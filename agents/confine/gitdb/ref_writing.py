@@ -12,7 +12,7 @@ from pathlib import PurePosixPath
 
 from agents.confine.entries import is_folder
 from agents.confine.gitdb import layout
-from agents.confine.gitdb.meaning import rewritten
+from agents.confine.gitdb.interpret import rewritten
 from agents.confine.gitdb.reftable import Ref
 from agents.confine.gitdb.repository import TABLES, Repository
 from agents.confine.gitdb.updates import LogEdit, Update

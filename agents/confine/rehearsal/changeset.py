@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from agents.confine import entries
+from agents.confine.autorun import Obeyed
 from agents.confine.entries import Entry, Type
 from agents.confine.gitdb import planning
 from agents.confine.gitdb import updates as git
 from agents.confine.gitdb.layout import Role
 from agents.confine.journal import Change, Stored
-from agents.confine.obeyed import Obeyed
 from agents.confine.projection import Projection, Stale
 from agents.confine.rehearsal import identity
 from agents.confine.sandbox.stage import upper_name

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from agents.confine import paths
+from agents.confine.gitdb.interpret import Meaning
 from agents.confine.gitdb.layout import Role
-from agents.confine.gitdb.meaning import Meaning
 from agents.confine.gitdb.repository import TABLES, Fact, Repository
 from agents.confine.gitdb.updates import Premise, Update, role
 from agents.confine.journal import Change

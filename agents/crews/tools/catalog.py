@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from agents.crews.tools import delegate, propose, raising
+from agents.crews.tools import delegate, propose_schedule, raise_budget
 from agents.tools.base import Tool
 
-FOR_MODELS: tuple[Tool[Any], ...] = (delegate.TOOL, propose.TOOL)
-BY_NAME: dict[str, Tool[Any]] = {tool.name: tool for tool in (*FOR_MODELS, raising.TOOL)}
+FOR_MODELS: tuple[Tool[Any], ...] = (delegate.TOOL, propose_schedule.TOOL)
+BY_NAME: dict[str, Tool[Any]] = {tool.name: tool for tool in (*FOR_MODELS, raise_budget.TOOL)}

@@ -1,10 +1,10 @@
-"""agents.delegate: start children side by side. `agents.lineage` holds each to its parent's rights, so it is a read."""
+"""agents.delegate: start children side by side. `agents.core.lineage` holds each to its parent's rights, so it is a read."""
 
 from dataclasses import replace
 
 from pydantic import Field
 
-from agents import lineage, runs, seats
+from agents.core import lineage, runs, seats
 from agents.crews import conversations, profiles
 from agents.crews.conversations import Plan
 from agents.crews.models import Conversation

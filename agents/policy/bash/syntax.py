@@ -10,7 +10,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from agents.policy.bash.command import Command, Redirect, Word
-from agents.policy.bash.misreadings import guesses, is_misread, is_unreadable, without_documents
+from agents.policy.bash.parser_gaps import guesses, is_misread, is_unreadable, without_documents
 from agents.policy.bash.words import read_word, text_of
 
 if TYPE_CHECKING:

@@ -16,12 +16,12 @@ from agents.confine.egress.deadline import Deadline
 from agents.confine.egress.urls import Url
 from agents.errors import Failed, Refused
 from agents.policy.touches import Touch
-from agents.tools.browser import moves
-from agents.tools.browser.activity import ANSWER_SECONDS, EXTRAS_SECONDS, LOAD_SECONDS
+from agents.tools.browser import interactions
 from agents.tools.browser.addresses import PageChanged
 from agents.tools.browser.chromium import fresh_page
-from agents.tools.browser.moves import Target
+from agents.tools.browser.interactions import Target
 from agents.tools.browser.outline import Element
+from agents.tools.browser.page_load import ANSWER_SECONDS, EXTRAS_SECONDS, LOAD_SECONDS
 from agents.tools.browser.perimeter import Perimeter
 from agents.tools.browser.tab import Sight, Tab
 from agents.tools.browser.takeover import Takeover
@@ -86,30 +86,34 @@ class Browser:
         )
 
     def go_to(self, url: Url, fragment: str) -> int:
-        return self._call(moves.go_to(self._tab, url, fragment), LOAD_SECONDS + ANSWER_SECONDS)
+        return self._call(interactions.go_to(self._tab, url, fragment), LOAD_SECONDS + ANSWER_SECONDS)
 
     def go_back(self) -> None:
-        self._call(moves.go_back(self._tab))
+        self._call(interactions.go_back(self._tab))
 
     def scroll(self, screens: float) -> None:
-        self._call(moves.scroll(self._tab, screens))
+        self._call(interactions.scroll(self._tab, screens))
 
     def click(self, target: Target, confirm: bool) -> None:
-        self._call(moves.click(self._tab, target, confirm))
+        self._call(interactions.click(self._tab, target, confirm))
 
     def fill(self, target: Target, text: str, secrets: dict[str, str]) -> None:
-        self._call(moves.fill_with_secrets(self._tab, target, text, secrets) if secrets else moves.fill(target, text))
+        self._call(
+            interactions.fill_with_secrets(self._tab, target, text, secrets)
+            if secrets
+            else interactions.fill(target, text)
+        )
 
     def select(self, target: Target, option: str) -> None:
-        self._call(moves.select(target, option))
+        self._call(interactions.select(target, option))
 
     def press(self, target: Target, key: str) -> None:
-        self._call(moves.press(self._tab, target, key))
+        self._call(interactions.press(self._tab, target, key))
 
     def locate(self, ref: str) -> tuple[Sight, Element, Target]:
         if self._tab.activity.awaits_document:
             raise Failed("page_loading", "Another page is loading. Wait for it with browser.read.")
-        return self._call(moves.locate(self._tab, ref))
+        return self._call(interactions.locate(self._tab, ref))
 
     def observe(self) -> tuple[Sight, bytes]:
         """The page and a screenshot of it, once it has settled."""

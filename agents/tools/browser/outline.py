@@ -6,8 +6,8 @@ from typing import Any
 
 from agents.tools.browser.private_text import HIDDEN
 from agents.tools.web.untrusted import strip_invisible
+from vault.encoded_forms import url_escaped
 from vault.redactor import Redactor
-from vault.spellings import url_escaped
 
 MAX_LABEL_LENGTH = 200
 _STATES = ("checked", "disabled", "expanded", "invalid", "level", "pressed", "required", "selected")

@@ -6,7 +6,7 @@ It stays in this process's memory until the browser closes, and is masked wherev
 import re
 from collections.abc import Collection
 
-from vault.spellings import url_escaped
+from vault.encoded_forms import url_escaped
 
 HIDDEN = "[hidden]"
 # A shorter text is hidden only in a field, since it would match all over a page.

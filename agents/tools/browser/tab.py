@@ -9,8 +9,8 @@ from typing import Any
 
 from playwright.async_api import CDPSession, Dialog, Error, Frame, Locator, Page
 
-from agents.tools.browser.activity import Activity
 from agents.tools.browser.outline import Cleaner, Outline, filled_fields, outline
+from agents.tools.browser.page_load import Activity
 from agents.tools.browser.perimeter import Perimeter
 from agents.tools.browser.private_text import PrivateText
 from agents.tools.computer.access import JPEG_QUALITY

@@ -12,7 +12,7 @@ from playwright.async_api import Dialog, Error, Frame
 
 from agents import ids
 from agents.errors import Refused
-from agents.tools.browser import moves
+from agents.tools.browser import interactions
 from agents.tools.browser.tab import PRIVATE_FIELDS, Tab
 from agents.tools.computer.access import Gesture, PageDialog
 
@@ -105,14 +105,16 @@ class Takeover:
     async def _make(self, gesture: Gesture) -> None:
         tab, private = self._tab, self._tab.private
         if gesture.kind == "scroll":
-            await moves.operate(tab, gesture)
+            await interactions.operate(tab, gesture)
         elif gesture.kind == "type":
             private.type(gesture.text)
             await self._edit(gesture)
         else:
             await self._prepare(gesture)
             private.press(gesture.text if gesture.kind == "press" else "")
-            await (self._edit(gesture) if gesture.text in ("Backspace", "Delete") else moves.operate(tab, gesture))
+            await (
+                self._edit(gesture) if gesture.text in ("Backspace", "Delete") else interactions.operate(tab, gesture)
+            )
 
     async def _prepare(self, gesture: Gesture) -> None:
         if gesture.kind == "click":
@@ -128,7 +130,7 @@ class Takeover:
 
     async def _edit(self, gesture: Gesture) -> None:
         before = await self._in_frames(_TEXT_FIELDS, _VALUES)
-        await moves.operate(self._tab, gesture)
+        await interactions.operate(self._tab, gesture)
         self._tab.private.edited(before, await self._in_frames(_TEXT_FIELDS, _VALUES))
 
     async def _in_frames(self, selector: str, script: str) -> set[str]:

@@ -11,7 +11,7 @@ from agents.policy.touches import Touch
 
 if TYPE_CHECKING:
     from agents.tools.browser.browser import Browser
-    from agents.tools.browser.moves import Target
+    from agents.tools.browser.interactions import Target
     from agents.tools.screen.desktop import Desktop
 
 WIDTH, HEIGHT = 1280, 800

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pydantic import Field
 
 from agents.confine import floor
+from agents.confine.autorun import Obeyed
 from agents.confine.journal import Change, Stored
-from agents.confine.obeyed import Obeyed
 from agents.policy.touches import Effect, Touch
 from agents.tools.base import Arguments, Context
 from agents.tools.files import diffs, targets, writing

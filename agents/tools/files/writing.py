@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from agents.confine import changes, entries, in_use, locks, paths
+from agents.confine.autorun import Obeyed
 from agents.confine.entries import Entry, Type
 from agents.confine.journal import Change
-from agents.confine.obeyed import Obeyed
 from agents.errors import Failed
 from agents.policy.touches import Touch
 from agents.tools.base import A, Context, Json, Outcome, Resolution, Tool

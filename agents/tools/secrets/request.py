@@ -12,7 +12,7 @@ from agents.tools.preview import Passage, Preview
 from agents.tools.secrets.listing import entry
 from vault.bindings import Bindings
 from vault.errors import BadInput
-from vault.values import NAME
+from vault.validation import NAME
 
 # Few enough that the operator reads every one.
 MAX_HOSTS = 5

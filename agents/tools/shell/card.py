@@ -9,7 +9,7 @@ from agents.confine.entries import is_folder
 from agents.confine.journal import Change
 from agents.confine.paths import printable
 from agents.confine.rehearsal.changeset import ChangeSet, Saved
-from agents.confine.rehearsal.judging import kind_of, touch_of
+from agents.confine.rehearsal.touches import kind_of, touch_of
 from agents.tools.base import Context
 from agents.tools.files.diffs import describe
 from agents.tools.preview import FileChange, Passage, Preview

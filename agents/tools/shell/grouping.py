@@ -7,7 +7,7 @@ from agents.confine import floor
 from agents.confine.entries import is_folder
 from agents.confine.journal import Change
 from agents.confine.rehearsal.changeset import ChangeSet
-from agents.confine.rehearsal.judging import kind_of, touch_of
+from agents.confine.rehearsal.touches import kind_of, touch_of
 
 # A build folder with no more changes than this is shown file by file.
 FEW = 5

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from agents.confine.paths import printable
 from agents.confine.rehearsal.changeset import ChangeSet
 from agents.confine.rehearsal.git_notes import notes_on_output
-from agents.confine.rehearsal.judging import kind_of
-from agents.confine.rehearsal.trial import Trial
+from agents.confine.rehearsal.touches import kind_of
 from agents.confine.sandbox import toolchains, worktrees
 from agents.confine.sandbox.watchdog import Excess
 from agents.tools.base import Context, Json
 from agents.tools.shell.grouping import group
 from agents.tools.shell.output import Excerpt
+from agents.tools.shell.rehearse import Trial
 
 CHANGES_LISTED = 240
 SKIPPED_NAMED = 10

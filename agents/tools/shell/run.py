@@ -13,8 +13,7 @@ from agents.confine.entries import Type
 from agents.confine.paths import printable
 from agents.confine.rehearsal import changeset
 from agents.confine.rehearsal.changeset import ChangeSet
-from agents.confine.rehearsal.judging import kind_of, touch_of
-from agents.confine.rehearsal.trial import Command, try_out
+from agents.confine.rehearsal.touches import kind_of, touch_of
 from agents.confine.sandbox.availability import obstacle
 from agents.confine.sandbox.stage import clear_stage
 from agents.confine.sandbox.watchdog import Limits
@@ -25,6 +24,7 @@ from agents.tools.shell.card import command_card, with_changes
 from agents.tools.shell.grouping import group
 from agents.tools.shell.output import Output
 from agents.tools.shell.overwrites import require_no_mask_over_value
+from agents.tools.shell.rehearse import Command, try_out
 from agents.tools.shell.report import report
 
 DEFAULT_SECONDS = 120

@@ -10,8 +10,8 @@ from agents.confine.egress.deadline import CALL_SECONDS, Deadline
 from agents.policy.touches import Effect
 from agents.tools.base import Arguments, Context, Outcome, Resolution, Tool
 from agents.tools.preview import Passage, Preview
-from agents.tools.web.drafts import Draft, draft
 from agents.tools.web.placeholders import check_secrets
+from agents.tools.web.prepared import Draft, draft
 
 Method = Annotated[
     Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"],

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from agents.advice.sight import Seen, Sight
+from agents.advice.file_facts import Seen, Sight
 from agents.advice.tools import AdvisedTool
 from tests.contexts import make_context
 from tests.hooks import git, seated

@@ -4,9 +4,10 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from agents import actions, approvals, seats, standing, sweep, worker
-from agents.advice import handover
-from agents.advice.sight import Sight
+from agents.advice.file_facts import Sight
+from agents.core import actions, principal, seats
+from agents.gate import advised, approvals, worker
+from agents.maintenance import sweep
 from agents.models import Action
 from tests.console.mcp.peers import Peer, action_of
 from tests.hooks import seated
@@ -201,18 +202,18 @@ def test_a_restart_does_not_take_a_host_for_a_lost_worker(own_console):
 
 def consult(command):
     seat = seats.listed().first() or seats.create("one")[0]
-    current = standing.of_token(seats.rotate_token(seat.name), "")
+    current = principal.of_token(seats.rotate_token(seat.name), "")
     sight = Sight(root="/project", cwd="/project", private=[], seen={"path:/project/.": {"real": "/project"}})
-    return handover.consult(current, handover.HostCall("shell.run", {"command": command}, "call", sight)), current
+    return advised.consult(current, advised.HostCall("shell.run", {"command": command}, "call", sight)), current
 
 
 def test_an_unreported_call_ends_unknown_and_needs_no_settling(home):
     action, current = consult("pwd")
-    Action.objects.update(updated=timezone.now() - handover.REPORT_WITHIN - timedelta(seconds=1))
-    handover.lapse()
+    Action.objects.update(updated=timezone.now() - advised.REPORT_WITHIN - timedelta(seconds=1))
+    advised.lapse()
     assert actions.get(action.id).status == "unknown"
     assert not actions.unsettled().exists()
-    handover.report(current, "call", "", {})
+    advised.report(current, "call", "", {})
     assert actions.get(action.id).status == "succeeded"
 
 
@@ -223,5 +224,5 @@ def test_no_worker_claims_an_approved_call_and_an_unused_approval_lapses(home):
     sweep.at_start()
     assert actions.get(action.id).status == "queued"
     Action.objects.update(expires=timezone.now())
-    handover.lapse()
+    advised.lapse()
     assert actions.get(action.id).error["code"] == "unused"

@@ -1,8 +1,9 @@
 import pytest
 
-from agents import seats, standing
-from agents.advice import handover, prefixes
-from agents.advice.sight import UNGUARDED_FOLDERS, Sight
+from agents.advice import prefixes
+from agents.advice.file_facts import UNGUARDED_FOLDERS, Sight
+from agents.core import principal, seats
+from agents.gate import advised
 from agents.policy.commands import split
 from console.hosts import looking
 from tests.hooks import seated
@@ -31,14 +32,14 @@ def judged(home, tmp_path, monkeypatch):
     (root / "docs/key").symlink_to("../.env")
     (root / "docs/exit").symlink_to("../../elsewhere")
     monkeypatch.setenv("HOME", str(tmp_path / "user"))
-    current = standing.of_token(seats.create("one", workspace=str(root), preset="autonomous")[1], "")
+    current = principal.of_token(seats.create("one", workspace=str(root), preset="autonomous")[1], "")
 
     def judge(tool="shell.run", **args):
         found, seen = [], None
         while isinstance(found, list):
             seen = looking.look(found, UNGUARDED_FOLDERS) if found else None
             sight = Sight(root=str(root), cwd=str(root), private=[str(home)], seen=seen, local=True)
-            found = handover.consult(current, handover.HostCall(tool, args, "", sight))
+            found = advised.consult(current, advised.HostCall(tool, args, "", sight))
         return found
 
     return judge

@@ -1,7 +1,7 @@
 import pytest
 
-from agents import runs
 from agents.computer import pool
+from agents.core import runs
 from agents.errors import Failed
 from agents.models import Seat
 

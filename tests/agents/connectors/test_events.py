@@ -3,7 +3,7 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agents.connectors.events import Events
+from agents.connectors.sse import Events
 from tests.agents.connectors.upstreams import Handler, Site
 
 STREAM = {"Content-Type": "text/event-stream"}

@@ -6,7 +6,7 @@ import pytest
 
 from agents.confine.egress.deadline import Deadline
 from agents.confine.egress.urls import parse_url
-from agents.connectors.pool import MAX_HEAD_BYTES, NEVER_CANCELLED, Pool
+from agents.connectors.http_pool import MAX_HEAD_BYTES, NEVER_CANCELLED, Pool
 from agents.errors import Failed, Uncertain
 
 OK = b"HTTP/1.1 200 OK\r\n"

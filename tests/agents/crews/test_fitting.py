@@ -1,9 +1,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agents.crews.engines.base import Entry
-from agents.crews.fitting import fit
 from agents.crews.models import Role
+from agents.loop.context_window import fit
+from agents.loop.engines.base import Entry
 
 WINDOW = 4_000
 

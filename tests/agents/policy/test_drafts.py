@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from agents.confine.egress.hosts import Host, host_touch
 from agents.errors import Conflict, Invalid
 from agents.policy.decisions import Ask
-from agents.policy.drafts import append, draft
 from agents.policy.judge import decide
+from agents.policy.rule_generation import append, draft
 from agents.policy.rules import parse
 from agents.policy.touches import Effect, Kind, Touch
 from tests.agents.policy.requests import edit, fetch, policy, post, request, rule, shell

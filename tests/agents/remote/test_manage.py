@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from agents.remote import manage, visits
+from agents.remote import manage, polling
 from agents.remote.models import Runner
 from agents.runner.identity import Identity
 from agents.runner.pairing import TRIES
@@ -87,7 +87,7 @@ def test_a_revoked_runner_is_looked_for_ever_less_often_and_then_no_more():
 
     def is_due(since_revocation, since_visit):
         now = runner.revoked + since_revocation
-        return visits.is_due(runner, now - since_visit, now)
+        return polling.is_due(runner, now - since_visit, now)
 
     minute, day = timedelta(minutes=1), timedelta(days=1)
     assert is_due(2 * minute, minute) and is_due(2 * day, day)

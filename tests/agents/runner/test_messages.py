@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agents.errors import Failed
-from agents.runner import asking, signing
+from agents.runner import redaction, signing
 from agents.runner.messages import (
     FROM_CONSOLE,
     FROM_RUNNER,
@@ -112,9 +112,9 @@ def test_a_runner_masks_a_stream_as_the_vaults_own_redactor_would(pieces, size):
     ours, text = Redactor(VALUES), "".join(pieces)
 
     def ask(question):
-        answer = asking.answer(FROM_RUNNER.validate_json(question.model_dump_json()), ours)
+        answer = redaction.answer(FROM_RUNNER.validate_json(question.model_dump_json()), ours)
         return FROM_CONSOLE.validate_json(answer.model_dump_json())
 
-    stream = Stream(asking.AskingRedactor(Work(args={}, ask=True, hold=ours.longest_multiline), ask))
+    stream = Stream(redaction.AskingRedactor(Work(args={}, ask=True, hold=ours.longest_multiline), ask))
     shown = "".join(stream.feed(text[start : start + size]) for start in range(0, len(text), size)) + stream.close()
     assert shown == ours.text(text)

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from django.utils import timezone
 
-from agents.lanes import THREADS_PER_LANE
+from agents.queue.lanes import THREADS_PER_LANE
 from audit import keys, removal
 from console.backups import backup, records
 from console.home import DATABASE

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from agents.advice.derivation import seat_token
+from agents.advice.seat_tokens import seat_token
 from bench import job
 from bench.cases.hooks import prompts
 from tests.hooks import Machine, git, repository

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from agents.confine.sandbox.hazards import mounts_inside, workspace_warnings
+from agents.confine.sandbox.workspace_warnings import mounts_inside, workspace_warnings
 from agents.confine.sandbox.worktrees import git_folder
 from tests.shells import Seat
 

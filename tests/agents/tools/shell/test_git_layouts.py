@@ -4,7 +4,7 @@ import pytest
 
 from agents.confine.reach import Reach
 from agents.confine.sandbox import worktrees
-from agents.confine.sandbox.hazards import workspace_warnings
+from agents.confine.sandbox.workspace_warnings import workspace_warnings
 
 
 def move_to(seat, folder):

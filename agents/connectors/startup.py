@@ -1,0 +1,21 @@
+"""Connectors in the life of the console: none is started before it is needed, and none outlives it."""
+
+from agents.connectors import catalog, link_registry
+from agents.core import notifications
+from agents.core.notifications import Notice, Topic
+
+
+def start() -> None:
+    # Read now, so that the first request finds it in memory.
+    catalog.current()
+    notifications.listeners.append(_follow_vault)
+
+
+def stop() -> None:
+    notifications.listeners.remove(_follow_vault)
+    link_registry.close_all()
+
+
+def _follow_vault(notice: Notice) -> None:
+    if notice.topic is Topic.VAULT:
+        link_registry.wake_all()

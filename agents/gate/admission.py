@@ -1,0 +1,42 @@
+"""The way into the gate. Nothing acts unless it was judged, its intent is on disk and, where policy asks, approved.
+
+    resolve - policy - record intent - [approval] - worker: claim, re-check, act - record outcome
+
+`agents.gate.worker` is the second half or, for an advised action, `agents.gate.advised`.
+"""
+
+from dataclasses import dataclass, field
+
+from agents import ids
+from agents.core.principal import Standing
+from agents.gate import daily_limit, evaluation, intent
+from agents.gate.evaluation import Ruling
+from agents.models import Action
+from agents.tools.base import Json
+
+
+@dataclass(frozen=True)
+class Call:
+    tool: str
+    args: Json
+    idempotency_key: str | None = None
+    # Known beforehand, so that the caller can listen for the outcome before there is one.
+    action_id: str = field(default_factory=ids.new)
+
+
+def submit(standing: Standing, call: Call) -> Action:
+    """Judge a call and record it. A repeat of an earlier call gets that call's action."""
+    action = evaluation.new_action(standing, call.tool, call.args, call.action_id)
+    resolved = evaluation.resolve(action, standing)
+    ruling = evaluation.decide(resolved)
+    return enter(ruling, call.idempotency_key)
+
+
+def check(standing: Standing, call: Call) -> Ruling:
+    """What the gate would make of a call. Nothing is stored and nothing runs."""
+    return evaluation.examine(evaluation.new_action(standing, call.tool, call.args, call.action_id), standing)
+
+
+def enter(ruling: Ruling, idempotency_key: str | None = None) -> Action:
+    """Count an evaluated action and record its intent. Executed and advised actions both come in here."""
+    return intent.record(daily_limit.charge(ruling), idempotency_key)

@@ -1,0 +1,236 @@
+"""The operator's answers. Each is bound to the digest of the card that they saw, and is used once."""
+
+from collections.abc import Callable, Mapping
+from copy import copy
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from agents.core import actions, grants, lifecycle, policy_versions, principal
+from agents.core.principal import Standing
+from agents.errors import Conflict, Invalid, Problem, Refused
+from agents.gate import covered_cards, evaluation, policy_edits
+from agents.gate.covered_cards import Release, RunQueue
+from agents.gate.evaluation import Ruling
+from agents.models import Action
+from agents.policy import coverage, rule_generation, rules
+from agents.policy.decisions import Ask, Verdict
+from agents.remote import tools as remote
+from agents.secrets import manage
+from agents.states import Actor, Status
+from agents.tools.base import Json
+from agents.tools.secrets.request import TOOL as SECRET_REQUEST
+from audit.events import EventName
+from audit.transaction import transactional
+from vault import store
+from vault.redactor import masks
+
+
+class Scope(StrEnum):
+    ONCE = "once"
+    RUN = "run"
+    RULE = "rule"
+
+
+@dataclass(frozen=True)
+class Answer:
+    digest: str
+    note: str = ""
+    scope: Scope = Scope.ONCE
+    # Arguments to use in place of the agent's.
+    args: Json | None = None
+    # With scope `rule`, the rules to save in place of the drafted ones.
+    rule: str | None = None
+    # The other waiting cards that a grant or rule may release, with the digests under which they were listed.
+    release: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class RuleDraft:
+    toml: str
+    covers: list[str]
+    releases: list[Release]
+
+
+def pending() -> QuerySet[Action]:
+    return actions.in_status(Status.PENDING).filter(expires__gt=timezone.now())
+
+
+def get(action_id: str) -> Action:
+    return _card(action_id, digest=None)[0]
+
+
+def grantable(action: Action) -> list[str]:
+    """The scopes that approving for the run would grant, or none if some reason to ask cannot be granted."""
+    scopes = {ask["scope"] for ask in action.decision["asks"]}
+    return sorted(scopes) if all(scopes) else []
+
+
+def released_by_grant(action: Action) -> list[Release]:
+    """The other waiting cards that approving for the run would cover."""
+    return covered_cards.described(pending(), RunQueue(action.run, pending()).covered_by(action.id))
+
+
+def deny(action_id: str, answer: Answer) -> Action:
+    action, _ = _card(action_id, answer.digest)
+    said = f" Their note: {answer.note}" if answer.note else " Do not repeat it; ask them how to go on."
+    error = lifecycle.error_of(Refused("denied_by_operator", f"The operator denied this action.{said}"))
+    _answer(action, Status.DENIED, EventName.APPROVAL_REFUSED, answer, {}, {"error": error})
+    return action
+
+
+def approve(action_id: str, answer: Answer) -> Action:
+    action, current = _card(action_id, answer.digest)
+    _require_ready(action)
+    edited = answer.args is not None and answer.args not in (action.args, action.exact_args)
+    if edited and action.advised:
+        raise Invalid(
+            "not_editable",
+            "args: the agent carries this call out itself, and would ignore an edit. Deny it with a note instead.",
+        )
+    if not edited and answer.scope == Scope.ONCE:
+        _answer(action, Status.QUEUED, EventName.APPROVAL_GIVEN, answer, {}, {})
+        return action
+
+    ruling, payload, columns = _unchanged(action, current), {}, {}
+    if edited:
+        ruling = _edited(action, current, answer.args or {})
+        payload = ruling.payload()
+        args = {"args": ruling.context.redactor.data(answer.args), "exact_args": answer.args}
+        columns = ruling.columns() | args | {"rehearsed": False, "result": None}
+    if ruling.problem:
+        columns["error"] = lifecycle.error_of(ruling.problem)
+        _answer(action, Status.DENIED, EventName.APPROVAL_GIVEN, answer, payload, columns)
+        return action
+    _answer(action, Status.QUEUED, EventName.APPROVAL_GIVEN, answer, payload, columns, _widening(ruling, answer))
+    if answer.scope != Scope.ONCE:
+        covered_cards.release(pending().filter(seat=action.seat), answer.release)
+    return action
+
+
+def draft_rule(action_id: str) -> RuleDraft:
+    """The rules that approving with scope `rule` would save."""
+    action, current = _card(action_id, digest=None)
+    ruling = _unchanged(action, current)
+    toml = _drafted(ruling)
+    added = rules.parse(toml).rules
+    widened = rules.Policy(policy_versions.compiled(ruling.policy_version).rules + added)
+    others = pending().filter(seat=action.seat).exclude(id=action.id)
+    return RuleDraft(
+        toml, coverage.describe(added), covered_cards.described(others, covered_cards.allowed_by(widened, others))
+    )
+
+
+def expire_due() -> None:
+    for action in actions.in_status(Status.PENDING).filter(expires__lte=timezone.now()):
+        _expire(action)
+
+
+def _expire(action: Action) -> None:
+    message = "The operator did not answer in time. That is not a no: send it again if it is still needed."
+    lifecycle.end(action, Status.EXPIRED, Problem("expired", message))
+
+
+def _card(action_id: str, digest: str | None) -> tuple[Action, Standing]:
+    action, current = principal.of_action(action_id)
+    if action.pending and action.expires and action.expires <= timezone.now():
+        _expire(action)
+    if not action.pending:
+        raise Conflict("already_decided", f"The action is {action.status} and needs no answer.")
+    if digest not in (None, action.digest):
+        raise Conflict("stale_digest", "The digest is not this card's. Look at the card again, then answer.")
+    return action, current
+
+
+def _unchanged(action: Action, current: Standing) -> Ruling:
+    """A fresh ruling, for an answer that builds on the card and so needs the card to be true still."""
+    ruling = evaluation.examine(action, _as_shown(action, current))
+    if ruling.problem or ruling.digest != action.digest:
+        cause = ruling.problem.message if ruling.problem else "The target changed after the card was made."
+        raise Conflict("stale_card", f"{cause} Deny the card, and the agent can send it afresh.")
+    shown = ruling.decision.asks & {Ask(**ask) for ask in action.decision["asks"]}
+    return replace(ruling, decision=replace(ruling.decision, asks=shown))
+
+
+def _as_shown(action: Action, current: Standing) -> Standing:
+    """The standing with the taint that the card shows. An answer cannot waive one that the operator has not seen."""
+    run = copy(current.run)
+    run.taint = action.taint
+    return replace(current, run=run)
+
+
+def _edited(action: Action, current: Standing, args: Json) -> Ruling:
+    if set(masks(repr(args))) - set(masks(repr(action.exact_args))):
+        raise Invalid("masked_arguments", "args: they hold a mask, which would be used as it stands. Replace it.")
+    edited = Action(id=action.id, seat=action.seat, run=action.run, tool=action.tool, exact_args=args)
+    ruling = evaluation.examine(edited, _as_shown(action, current))
+    if ruling.problem and not isinstance(ruling.problem, Refused):
+        raise Invalid("bad_arguments", f"args: {ruling.problem.message}")
+    return ruling
+
+
+def _drafted(ruling: Ruling) -> str:
+    toml = rule_generation.draft(policy_versions.compiled(ruling.policy_version), ruling.request)
+    if store.sealed() or ruling.context.redactor.spans(toml):
+        cause = "cannot be checked for secrets while the vault is sealed" if store.sealed() else "would hold a secret"
+        raise Conflict("no_rule", f"The rule {cause}, and policy is kept in the open. Approve it once.")
+    return toml
+
+
+def _widening(ruling: Ruling, answer: Answer) -> Callable[[], object] | None:
+    """The write that extends the approval beyond this one action. It is checked here, and made with the approval."""
+    asks = ruling.decision.asks
+    if answer.scope == Scope.ONCE or ruling.decision.verdict != Verdict.ASK:
+        return None
+    if answer.scope == Scope.RUN:
+        if not all(ask.scope for ask in asks):
+            raise Conflict("no_grant", f"{ruling.decision.reason} No grant can cover it; approve it once.")
+        return lambda: grants.create(ruling.action, asks)
+    return policy_edits.extend(ruling.policy_version, answer.rule or _drafted(ruling), ruling.request)
+
+
+@transactional
+def _answer(
+    action: Action,
+    status: Status,
+    event: EventName,
+    answer: Answer,
+    payload: Json,
+    columns: Json,
+    widen: Callable[[], object] | None = None,
+) -> None:
+    approved = event == EventName.APPROVAL_GIVEN
+    # Compared with the request, not the card: an edited command comes back once more with its changes.
+    args = columns.get("exact_args", action.exact_args)
+    edited = evaluation.request_digest(action, args) != action.request_digest
+    approval = store.redactor().data(
+        {"decision": "approve" if approved else "deny", "note": answer.note, "args": args if edited else None}
+    )
+    payload = payload | {"digest": answer.digest, "note": answer.note}
+    if approved:
+        payload |= {"scope": answer.scope, "edited": edited}
+    if not lifecycle.move(action, status, event, Actor.OPERATOR, payload, approval=approval, **columns):
+        raise Conflict("already_decided", "The action was answered a moment ago and needs no second answer.")
+    if action.finished:
+        lifecycle.note_ending(action)
+    if widen:
+        widen()
+
+
+def lacks_secret(action: Action) -> bool:
+    """Whether the card asks for a secret that is not yet stored."""
+    return action.tool == SECRET_REQUEST.name and not manage.find(action.args["name"])
+
+
+def _require_ready(action: Action) -> None:
+    """An approval is used once, so one that could only fail is refused beforehand, and its card stays."""
+    if store.sealed() and not action.advised:
+        raise Conflict(
+            "sealed",
+            "The vault is sealed, so the action could not run. Its card waits. Run `seatwarden secret unlock`.",
+        )
+    remote.require_reachable(action)
+    if lacks_secret(action):
+        raise Conflict("needs_value", "This card asks for a secret. Approve it with the value, or deny it.")

@@ -1,0 +1,36 @@
+"""The limit on how many actions a seat's outside agents may take in a day. Built-in runs have budgets of their own."""
+
+from dataclasses import replace
+
+from agents import ids
+from agents.core import actions, runs
+from agents.core.principal import Standing
+from agents.crews import budgets
+from agents.errors import Refused
+from agents.gate import evaluation, intent
+from agents.gate.evaluation import Ruling
+from agents.models import Installation, Seat
+
+USED_UP = "The seat has used up today's actions. The operator has been asked for more: stop, and tell them."
+
+
+def charge(ruling: Ruling) -> Ruling:
+    """Count the action. Past the limit, deny it and ask the operator to raise the limit."""
+    action = ruling.action
+    if not action.seat.outside_actions or not ruling.tool.metered:
+        return ruling
+    if action.run.built_in or action.observed or ruling.problem:
+        return ruling
+    if (shortfall := budgets.charge_outside(action.seat)) is None:
+        return ruling
+    _ask_for_more(action.seat, shortfall)
+    return replace(ruling, problem=Refused("over_budget", USED_UP))
+
+
+def _ask_for_more(seat: Seat, shortfall: budgets.Shortfall) -> None:
+    # In the standing run, so that all the seat's agents share the one card.
+    standing = Standing(seat, runs.start(seat, ""), Installation.objects.get())
+    request = evaluation.new_action(standing, budgets.RAISE_TOOL, shortfall.request, ids.new())
+    card = intent.record(evaluation.examine(request, standing))
+    if card.finished:
+        actions.mark_delivered(card)

@@ -1,0 +1,288 @@
+"""Resolve and policy, the gate's first two steps. They change nothing, and any error in them denies."""
+
+import hashlib
+import logging
+import threading
+from dataclasses import dataclass, replace
+from typing import Any
+
+import orjson
+from django.conf import settings
+
+from agents.advice.tools import TAKE_SEAT, AdvisedTool
+from agents.computer.access import RunComputer
+from agents.confine.reach import Reach
+from agents.core import fast_queries, grants, lineage, notifications, own_ports, policy_versions, workspace_secrets
+from agents.core.lineage import Lineage
+from agents.core.notifications import Topic
+from agents.core.principal import Standing
+from agents.crews.tools import catalog as run_tools
+from agents.errors import Failed, Invalid, Problem, Refused
+from agents.fields import plain
+from agents.gate import registry
+from agents.models import Action
+from agents.policy import judge
+from agents.policy.decisions import Ask, Decision, Preset, Request, Verdict
+from agents.policy.judge import LONGEST_NAMED_TARGET
+from agents.policy.touches import Effect, Kind, Touch
+from agents.remote import tools as remote
+from agents.secrets.access import SeatSecrets
+from agents.tools.base import NEVER_STOPPED, Context, Json, Resolution, Tool
+from agents.tools.preview import Preview
+from vault import store
+
+logger = logging.getLogger(__name__)
+
+SEALED = "The vault is sealed, so results cannot be redacted. Ask the operator to run `seatwarden secret unlock`."
+
+
+@dataclass(frozen=True)
+class Resolved:
+    """An action whose real targets are known, and which policy has not yet seen."""
+
+    action: Action
+    standing: Standing
+    tool: Tool[Any]
+    args: Any
+    context: Context
+    resolution: Resolution
+    request: Request
+    # Why it could not be resolved, if it could not.
+    refusal: Problem | None
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """A resolved action with policy's decision on it."""
+
+    action: Action
+    tool: Tool[Any]
+    args: Any
+    context: Context
+    resolution: Resolution
+    request: Request
+    decision: Decision
+    policy_version: int
+    # Why the action cannot go on, if it cannot.
+    problem: Problem | None
+
+    @property
+    def digest(self) -> str:
+        targets = [(touch.tool, touch.target) for touch in self.resolution.touches]
+        place = str(self.context.workspace)
+        return digest_of(self.request.seat, self.tool.name, self.request.args, place, targets, self.resolution.state)
+
+    def decision_columns(self) -> Json:
+        decision = self.decision
+        said = {"verdict": decision.verdict.value, "rule": decision.rule, "reason": decision.reason}
+        asks = plain(sorted(decision.asks))
+        return {"verdict": decision.verdict.value, "decision": self.context.redactor.data(said | {"asks": asks})}
+
+    def columns(self) -> Json:
+        """What an action's row keeps of the ruling."""
+        redactor = self.context.redactor
+        preview = redactor.data(plain(self.resolution.preview))
+        if self.decision.verdict == Verdict.ASK:
+            preview = workspace_secrets.with_warning(preview, self.action)
+        return self.decision_columns() | {
+            "touches": redactor.data(plain(self.resolution.touches)),
+            "preview": preview,
+            "taint": self.request.taint,
+            "digest": self.digest,
+        }
+
+    def payload(self) -> Json:
+        """What the audit keeps of it."""
+        return {
+            "rule": self.decision.rule,
+            "reason": self.decision.reason,
+            "policy_version": self.policy_version,
+            "mode": self.action.mode,
+            "parent_run": self.action.run.parent_id,
+            "request": workspace_secrets.masked_for_audit(self.resolution.record, self.action),
+        }
+
+
+def digest_of(*parts: object) -> str:
+    return hashlib.sha256(orjson.dumps(parts, option=orjson.OPT_SORT_KEYS)).hexdigest()
+
+
+def request_digest(action: Action, args: Json) -> str:
+    """The mode is part of it, so that what was approved on a hook's word is never joined by a call that executes."""
+    return digest_of(action.seat.name, action.tool, args, action.mode)
+
+
+def new_action(standing: Standing, tool: str, args: Json, action_id: str) -> Action:
+    """The unsaved action that a call would be."""
+    if tool in registry.BUILT_IN:
+        # Models and typed clients write null for what they leave out. To a connector, null may mean something.
+        args = {name: value for name, value in args.items() if value is not None}
+    action = fast_queries.new(Action, id=action_id, tool=tool, exact_args=args)
+    fast_queries.attach(action, seat=standing.seat, run=standing.run)
+    action.request_digest = request_digest(action, args)
+    return action
+
+
+def examine(action: Action, standing: Standing, stopped: threading.Event = NEVER_STOPPED) -> Ruling:
+    """Both steps, as things stand now."""
+    return decide(resolve(action, standing, stopped))
+
+
+def resolve(action: Action, standing: Standing, stopped: threading.Event = NEVER_STOPPED) -> Resolved:
+    """Find the tool and what the call would touch. Raises `Invalid` if the tool or the arguments make no sense."""
+    line = lineage.of(standing.run)
+    tool = _tool(action, line, standing)
+    args = registry.parse(tool, action.exact_args)
+    context = _context(action, standing, line, stopped)
+    refusal = None
+    try:
+        resolution = _resolve(tool, args, context, action, standing.barred or line.barred)
+    except (Refused, Failed) as error:
+        resolution, refusal = Resolution((), Preview(_attempt(tool.name, action.exact_args))), error
+    return Resolved(
+        action, standing, tool, args, context, resolution, _request(action, line, resolution.touches), refusal
+    )
+
+
+def decide(resolved: Resolved) -> Ruling:
+    """Apply policy to each touch. What the floor refused is denied without asking policy."""
+    request, problem = resolved.request, resolved.refusal
+    if problem:
+        decision = Decision(Verdict.DENY, "floor", problem.message)
+    else:
+        request, decision = _judge(request, resolved.standing)
+        if decision.verdict == Verdict.ASK and (hidden := workspace_secrets.hidden_command(resolved.action)):
+            decision = Decision(Verdict.DENY, "floor", hidden)
+        problem = (
+            Refused("denied", decision.reason) if decision.verdict == Verdict.DENY else resolved.resolution.failure
+        )
+    return Ruling(
+        action=resolved.action,
+        tool=resolved.tool,
+        args=resolved.args,
+        context=resolved.context,
+        resolution=resolved.resolution,
+        request=request,
+        decision=decision,
+        policy_version=resolved.standing.installation.policy_version,
+        problem=problem,
+    )
+
+
+def covered_by_approval(ruling: Ruling) -> bool:
+    """Whether approving a command before it ran also answers for the changes that it then made.
+
+    It does for the ordinary changes of a networked command. The floor and the file rules still have their say.
+    """
+    request = ruling.request
+    networked = any(touch.effect == Effect.SEND for touch in request.touches)
+    changes = tuple(touch for touch in request.touches if touch.effect == Effect.CHANGE)
+    preset = Preset.AUTONOMOUS if networked and request.preset == Preset.ASK else request.preset
+    rest = replace(request, touches=changes, preset=preset)
+    return judge.decide(policy_versions.compiled(ruling.policy_version), rest).verdict == Verdict.ALLOW
+
+
+def _tool(action: Action, line: Lineage, standing: Standing) -> Tool[Any]:
+    if action.advised:
+        return AdvisedTool(action.tool, action.sight)
+    if action.tool in run_tools.BY_NAME:
+        return run_tools.BY_NAME[action.tool]
+    # A connector that does not serve one of the seats is unknown to the run.
+    own, *_ = [registry.find(seat, action.tool) for seat in line.seats]
+    return remote.on_runner(own, action, line, standing.installation.policy_version) if standing.seat.runner else own
+
+
+def _resolve(tool: Tool[Any], args: Any, context: Context, action: Action, barred: str) -> Resolution:
+    if barred and action.tool != TAKE_SEAT:
+        raise Refused("paused", barred)
+    if store.sealed() and not action.advised:
+        raise Refused("sealed", SEALED)
+    try:
+        resolution = tool.resolve(args, context)
+    except (Refused, Failed, Invalid):
+        raise
+    except Exception as error:
+        logger.exception("Resolving a call of %s failed", tool.name)
+        raise Refused("gate_error", "The gate could not judge this action. The console's log has the cause.") from error
+    if any(map(_leaves, resolution.touches)) and (name := context.redactor.stored_name(action.exact_args)):
+        raise Refused(
+            "secret_in_arguments", f"The arguments hold the secret {name}. Write {{{{secret:{name}}}}} instead."
+        )
+    return resolution
+
+
+def _leaves(touch: Touch) -> bool:
+    return touch.outward or touch.effect in (Effect.FETCH, Effect.SEND) or touch.kind == Kind.TOOL
+
+
+def _attempt(tool: str, args: Json) -> str:
+    """The summary of a call that was refused before it had one. A sealed vault could not redact the target."""
+    target = args.get("path") or args.get("command")
+    named = isinstance(target, str) and len(target) <= LONGEST_NAMED_TARGET and not store.sealed()
+    return f"use {tool} on {target}" if named else f"use {tool}"
+
+
+def _request(action: Action, line: Lineage, touches: tuple[Touch, ...]) -> Request:
+    (seat, *superiors), run = line.seats, line.runs[0]
+    return Request(
+        seat.name,
+        Preset(seat.preset),
+        action.tool,
+        action.exact_args,
+        touches,
+        run.name,
+        run.taint,
+        advised=action.advised,
+        superiors=tuple((superior.name, Preset(superior.preset)) for superior in superiors),
+        read_only=run.read_only,
+        workspace=lineage.root_of(seat),
+    )
+
+
+def _judge(request: Request, standing: Standing) -> tuple[Request, Decision]:
+    policy = policy_versions.compiled(standing.installation.policy_version)
+    decision = judge.decide(policy, request)
+    # A grant can only answer an ask, so most actions are spared the query.
+    if decision.verdict == Verdict.ASK and (held := grants.held_by(standing.run)):
+        request = replace(request, grants=held)
+        decision = judge.decide(policy, request)
+    return request, decision
+
+
+def _context(action: Action, standing: Standing, line: Lineage, stopped: threading.Event) -> Context:
+    seat, installation = standing.seat, standing.installation
+
+    def permits(touch: Touch) -> bool:
+        _, decision = _judge(_request(action, line, (touch,)), standing)
+        if decision.verdict == Verdict.ASK and action.approval:
+            # The approval has answered this very ask, as for a redirect within the approved host.
+            answered = {Ask(**ask) for ask in action.decision["asks"] if ask["scope"]}
+            return decision.asks <= answered
+        return decision.verdict == Verdict.ALLOW
+
+    reach = Reach(
+        private_hosts=line.shared("private_hosts"),
+        toolchains=line.shared("toolchains"),
+        variables=seat.variables,
+        git_folder=seat.git_folder,
+        proxy=installation.proxy,
+        own_ports=own_ports.current(),
+    )
+    return Context(
+        seat=seat.name,
+        workspace=seat.workspace,
+        data_folder=settings.HOME,
+        seat_folder=seat.folder,
+        action_folder=action.folder,
+        reach=reach,
+        redactor=workspace_secrets.before(action),
+        secrets=SeatSecrets(action, line.seats),
+        hidden=line.hidden(policy_versions.compiled(installation.policy_version)),
+        permits=permits,
+        cancelled=stopped,
+        progress=lambda text: notifications.publish(Topic.OUTPUT, action, text),
+        rehearsed=action.rehearsed,
+        action=action.id,
+        run=action.run_id,
+        computer=RunComputer(action, line, reach, installation.policy_version, stopped, _request),
+    )

@@ -1,0 +1,85 @@
+"""The operator at a run's screen: watching it, taking it over, and handing it back. No gesture is recorded."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+from django.db.models import QuerySet
+
+from agents.computer import pool
+from agents.computer.machine import Machine
+from agents.core import runs
+from agents.errors import Conflict, Failed, NotFound, Refused
+from agents.gate import approvals
+from agents.models import Action
+from agents.tools.computer import help
+from agents.tools.computer.access import Gesture, PageDialog, Surface
+
+TURN_SECONDS = 45
+
+
+@dataclass(frozen=True)
+class Screen:
+    open: bool
+    controlled: bool
+    # What the agent has asked the operator to do there.
+    help: list[str]
+    dialog: PageDialog | None
+
+
+def screen(run_id: str) -> Screen:
+    machine = pool.find(runs.get(run_id).id)
+    reasons = [action.args["reason"] for action in _calls_for_help(run_id)]
+    dialog = machine.browser.dialog if machine and machine.browser else None
+    return Screen(bool(machine and machine.screen), bool(machine and machine.controlled), reasons, dialog)
+
+
+def frame(run_id: str) -> bytes:
+    """Taken when it is asked for, so a screen that nobody watches costs nothing."""
+    with _at(run_id) as (_, surface):
+        return surface.frame()
+
+
+def take(run_id: str) -> None:
+    """An action that is under way ends first."""
+    with _at(run_id) as (machine, _), machine.turn_within(TURN_SECONDS):
+        machine.pass_control(to_operator=True)
+
+
+def hand_back(run_id: str) -> None:
+    """This also answers the run's calls for help."""
+    with _at(run_id) as (machine, _), machine.turn_within(TURN_SECONDS):
+        machine.save_logins()
+        machine.pass_control(to_operator=False)
+    for action in _calls_for_help(run_id):
+        with suppress(Conflict):
+            approvals.approve(action.id, approvals.Answer(action.digest))
+
+
+def operate(run_id: str, gesture: Gesture) -> None:
+    with _at(run_id) as (machine, surface), machine.turn_within(TURN_SECONDS):
+        if not machine.controlled:
+            raise Conflict("not_in_control", "The agent has the screen. Take over first.")
+        surface.operate(gesture)
+
+
+def answer_dialog(run_id: str, dialog_id: str, accept: bool, text: str | None) -> None:
+    with _at(run_id) as (machine, _), machine.turn_within(TURN_SECONDS):
+        if not machine.browser:
+            raise Conflict("no_dialog", "That run has no browser, so no dialog is open.")
+        machine.browser.answer_dialog(dialog_id, accept, text)
+
+
+def _calls_for_help(run_id: str) -> QuerySet[Action]:
+    return approvals.pending().filter(run_id=run_id, tool=help.TOOL.name)
+
+
+@contextmanager
+def _at(run_id: str) -> Iterator[tuple[Machine, Surface]]:
+    machine = pool.find(run_id)
+    if not (machine and (surface := machine.screen)):
+        raise NotFound("no_screen", "That run has no browser or desktop open. One opens when its agent needs it.")
+    try:
+        yield machine, surface
+    except (Failed, Refused) as problem:
+        raise Conflict(problem.code, problem.message) from None

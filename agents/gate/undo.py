@@ -1,0 +1,119 @@
+"""Undoes an action, or all of a run's actions.
+
+It puts back exactly what they changed. If anything that one of them depends on has changed since, none is undone.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from agents.confine import changes, journal
+from agents.confine.changes import NotUndone
+from agents.confine.journal import Phase
+from agents.core import actions, fast_queries, lifecycle, notifications, runs
+from agents.core.notifications import Topic
+from agents.errors import Conflict, Problem
+from agents.models import Action
+from agents.remote import tools as remote
+from agents.states import Actor, Undo
+from audit.events import EventName
+from audit.transaction import transactional
+
+
+def undo_action(action_id: str) -> Action:
+    (action,) = _begin_all([action_id])
+    try:
+        _undo([action])
+    except Problem as problem:
+        raise Conflict(problem.code, problem.message) from problem
+    return action
+
+
+def undo_run(run_id: str) -> list[Action]:
+    """Undo a run's changes and its children's, the last to be made first."""
+    taken = Action.objects.filter(run__in=runs.crew(runs.get(run_id).id))
+    undoable = taken.filter(undo__in=(Undo.POSSIBLE, Undo.DROPPED)).order_by("-updated")
+    begun: list[Action] = []
+    try:
+        begun = _begin_all(list(undoable.values_list("id", flat=True)))
+        _undo(begun)
+    except Problem as problem:
+        done = sum(action.undo == Undo.DONE for action in begun)
+        outcome = f"Only {done} of the run's {len(begun)} actions were undone" if done else "The run was not undone"
+        at_fault = (each for each in begun if isinstance(problem, NotUndone) and each.folder == problem.action_folder)
+        cause = next((f', because of "{action.preview["summary"]}"' for action in at_fault), "")
+        raise Conflict(problem.code, f"{outcome}{cause}: {problem.message}") from problem
+    return begun
+
+
+def _undo(begun: Sequence[Action]) -> None:
+    """Each machine undoes all of its share or none. This one checks its own first, and acts last."""
+    shares = defaultdict(list)
+    for action in begun:
+        shares[remote.runner_of(action)].append(action)
+    local = [action.folder for runner, share in shares.items() if not runner for action in share]
+    try:
+        if local and len(shares) > 1:
+            changes.undo_all(local, check_only=True)
+        for runner, share in sorted(shares.items(), key=lambda pair: not pair[0]):
+            restored = remote.undo(share, runner) if runner else changes.undo_all(local)
+            for action, paths in zip(share, restored, strict=True):
+                _finish(action, Undo.DONE, EventName.UNDO_SUCCEEDED, {"paths": paths})
+    except Problem as problem:
+        for action in (each for each in begun if each.undo != Undo.DONE):
+            at_fault = isinstance(problem, NotUndone) and action.folder == problem.action_folder
+            if not at_fault and journal.phase(action.folder) is Phase.UNDONE:
+                _finish(action, Undo.DONE, EventName.UNDO_SUCCEEDED, {})
+            else:
+                _fail(action, problem)
+        raise
+
+
+def recover(action: Action) -> None:
+    """Conclude an undo that a crash cut short."""
+    if remote.runner_of(action):
+        return _fail(action, Problem("interrupted", "The console stopped during the undo. Undo again; that is safe."))
+    try:
+        stands = changes.recover(action.folder)
+    except Problem as problem:
+        return _fail(action, problem)
+    if stands is False:
+        return _finish(action, Undo.DONE, EventName.UNDO_SUCCEEDED, {})
+    how_far = "before the undo took effect" if stands else "during the undo, and not every path could be restored"
+    return _fail(action, Problem("interrupted", f"The console stopped {how_far}."))
+
+
+def _fail(action: Action, problem: Problem) -> None:
+    # Where all was restored that could be, trying again would only hold up the undo of the whole run.
+    state = Undo.POSSIBLE if remote.runner_of(action) or changes.undoable(action.folder) else Undo.DONE
+    _finish(action, state, EventName.UNDO_FAILED, {"error": lifecycle.error_of(problem)})
+
+
+@transactional
+def _begin_all(action_ids: Sequence[str]) -> list[Action]:
+    return list(map(_begin, action_ids))
+
+
+def _begin(action_id: str) -> Action:
+    action = actions.get(action_id)
+    if action.undo == Undo.NONE:
+        raise Conflict(
+            "nothing_to_undo", f"The action is {action.status} and changed no file, so there is nothing to undo."
+        )
+    if action.undo == Undo.DROPPED:
+        gone = "did not come back with the backup, or went with their runner"
+        cause = "were dropped to make room for newer ones" if action.dropped else gone
+        raise Conflict("undo_dropped", f"The action's undo copies {cause}. Put its files back by other means.")
+    if not fast_queries.update(
+        Action, {"id": action.id, "undo": Undo.POSSIBLE}, {"undo": Undo.BEGUN, "awaited": False}
+    ):
+        raise Conflict("already_undone", "The action has been undone already.")
+    lifecycle.note(action, EventName.UNDO_REQUESTED, Actor.OPERATOR, {})
+    return action
+
+
+@transactional
+def _finish(action: Action, state: Undo, event: EventName, payload: dict[str, object]) -> None:
+    fast_queries.update(Action, {"id": action.id}, {"undo": state})
+    action.undo = state
+    lifecycle.note(action, event, Actor.CONSOLE, payload)
+    notifications.publish(Topic.ACTIVITY, action)

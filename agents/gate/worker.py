@@ -1,0 +1,168 @@
+"""The gate's second half. An action is claimed once, judged again as things now stand, and never retried."""
+
+import logging
+import threading
+from typing import Any
+
+from django.db import OperationalError
+
+from agents.confine import changes, journal
+from agents.confine.sandbox.stage import remove_tree
+from agents.core import lifecycle, principal, runs, workspace_secrets
+from agents.core.principal import Standing
+from agents.errors import Failed, Invalid, Problem, Refused, TooMany, Uncertain
+from agents.gate import evaluation, intent
+from agents.gate.evaluation import Ruling
+from agents.models import Action
+from agents.policy.decisions import Preset, Verdict
+from agents.queue import in_flight
+from agents.states import Status, Undo
+from agents.tools.base import STOPPED, Json, Outcome, RehearsingTool
+from audit.events import EventName
+from audit.transaction import transactional
+from vault import store
+
+logger = logging.getLogger(__name__)
+
+DISCARDED = "The seat is read-only, so the command's changes were discarded."
+CLAIM_AGAIN_SECONDS = 1.0
+
+
+def execute(action_id: str) -> None:
+    with in_flight.holding(action_id) as stopped:
+        claimed = _claim_when_possible(action_id, stopped)
+        if claimed is None:
+            return
+        action, current = claimed
+        try:
+            ruling = evaluation.examine(action, current, stopped)
+            if isinstance(ruling.problem, Refused):
+                # The action then shows the rule that stopped it, not the one under which it was requested.
+                lifecycle.end(action, Status.DENIED, ruling.problem, **ruling.decision_columns())
+                return
+            _uphold(ruling)
+            if isinstance(ruling.tool, RehearsingTool) and not action.rehearsed:
+                # An edited command starts clean, without the change set of the one that it replaces.
+                remove_tree(action.folder)
+                _judge_rehearsal(action, ruling.tool.rehearse(ruling.args, ruling.context))
+            else:
+                _record_outcome(action, ruling.tool.act(ruling.args, ruling.resolution, ruling.context))
+        except Problem as problem:
+            _end(action, _status_for(problem, stopped.is_set()), problem)
+        except OperationalError:
+            # The sweep concludes it, once the database can be written again.
+            logger.exception("The outcome of action %s could not be recorded", action.id)
+        except Exception:
+            logger.exception("Action %s broke off", action.id)
+            message = "The action broke off and may have had its effect. Check before you repeat it."
+            _end(action, Status.UNKNOWN, Uncertain("broke_off", message))
+
+
+def _end(action: Action, status: Status, problem: Problem) -> None:
+    if status == Status.UNKNOWN and journal.phase(action.folder):
+        # Left `running`, it is taken up by the sweep, which finishes its changes or rolls them back.
+        logger.error("The changes of action %s broke off. %s", action.id, problem.message)
+    else:
+        lifecycle.end(action, status, problem)
+
+
+def _claim_when_possible(action_id: str, stopped: threading.Event) -> tuple[Action, Standing] | None:
+    """A claim that could not be written, as on a full disk, has done nothing, so it is safe to try again."""
+    while True:
+        try:
+            return _claim(action_id)
+        except OperationalError:
+            if stopped.wait(CLAIM_AGAIN_SECONDS):
+                raise
+
+
+@transactional
+def _claim(action_id: str) -> tuple[Action, Standing] | None:
+    action, current = principal.of_action(action_id)
+    # A restart can seal the vault between an approval and its action. Refusing it now would waste the approval.
+    if action.approval and store.sealed():
+        return None
+    if action.status == Status.QUEUED and not action.advised and lifecycle.move(action, Status.RUNNING, event=None):
+        return action, current
+    return None
+
+
+def _uphold(ruling: Ruling) -> None:
+    """Raise unless what let the action into the queue still holds."""
+    action = ruling.action
+    if ruling.problem:
+        raise ruling.problem
+    if action.approval and ruling.digest != action.digest:
+        raise Failed(
+            "target_changed", "The target changed after the request, so nothing was done. Look again and resend."
+        )
+    # A rehearsed command has been to its hosts, which may itself have tainted the run. Its changes carry nothing out.
+    asks = [ask for ask in ruling.decision.asks if not (action.rehearsed and ask.source == "taint")]
+    if asks and not action.approval:
+        raise Refused("now_asks", f"{ruling.decision.reason} That came about while the action was queued; resend it.")
+    if ruling.context.cancelled.is_set():
+        raise Failed("cancelled", "The operator stopped the action. Nothing was done.")
+
+
+def _status_for(problem: Problem, stopped: bool) -> Status:
+    match problem:
+        case Refused() | TooMany():
+            return Status.DENIED
+        case Failed() | Invalid():
+            return Status.CANCELLED if stopped else Status.FAILED
+    return Status.UNKNOWN
+
+
+def _record_outcome(action: Action, outcome: Outcome) -> None:
+    result = workspace_secrets.after(action).data(outcome.result)
+    columns = {
+        "result": result | {"applied": True} if action.rehearsed else result,
+        "undo": Undo.POSSIBLE if outcome.undoable or changes.undoable(action.folder) else Undo.NONE,
+    }
+    if outcome.error:
+        error = lifecycle.error_of(Failed("tool_error", outcome.error), action)
+        _record(action, outcome, Status.FAILED, EventName.ACTION_FAILED, {"error": error}, error=error, **columns)
+    else:
+        _record(action, outcome, Status.SUCCEEDED, EventName.ACTION_SUCCEEDED, {}, **columns)
+
+
+def _judge_rehearsal(action: Action, outcome: Outcome) -> None:
+    """Treat what a command changed as a request to write just that."""
+    if not outcome.result["changes"]:
+        return _record_outcome(action, outcome)
+    action.rehearsed = True
+    result = workspace_secrets.after(action).data(outcome.result) | {"applied": False}
+    # The command may have run for minutes, so the standing is read afresh.
+    _, current = principal.of_action(action.id)
+    ruling = evaluation.examine(action, current)
+    step = intent.next_step(ruling)
+    if ruling.decision.rule == f"preset:{Preset.READ_ONLY}" and ruling.decision.verdict == Verdict.DENY:
+        result |= {"changes": [], "notes": [*result.get("notes", ()), DISCARDED]}
+        return _record(action, outcome, Status.SUCCEEDED, EventName.ACTION_SUCCEEDED, {}, result=result)
+    if step["status"] == Status.PENDING and action.approval and evaluation.covered_by_approval(ruling):
+        step = {"status": Status.QUEUED}
+    columns = ruling.columns() | step | {"result": result, "rehearsed": True}
+    return _record_rehearsal(action, outcome, ruling.payload() | {"digest": columns["digest"]}, columns)
+
+
+@transactional
+def _record_rehearsal(action: Action, outcome: Outcome, payload: Json, columns: Json) -> None:
+    if Action.objects.filter(id=action.id, stop_asked=True).exists():
+        # What a networked command has sent cannot be taken back.
+        ending = Status.UNKNOWN if outcome.source else Status.CANCELLED
+        lifecycle.end(action, ending, Problem("stopped", STOPPED))
+        return
+    status = columns.pop("status")
+    if status == Status.PENDING:
+        intent.require_room(action.seat)
+    _record(action, outcome, status, EventName.ACTION_REHEARSED, payload, **columns)
+    if action.finished:
+        lifecycle.note_ending(action)
+
+
+@transactional
+def _record(action: Action, outcome: Outcome, status: Status, event: EventName, payload: Json, **columns: Any) -> None:
+    # In the same commit as the result, so that no agent can hold outside content in a run that is not yet marked.
+    if outcome.source and not action.run.taint:
+        runs.taint(action.run, outcome.source)
+    lifecycle.move(action, status, event, payload=payload | {"outcome": outcome.record}, **columns)

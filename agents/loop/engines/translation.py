@@ -1,0 +1,76 @@
+"""A prompt as pydantic-ai's messages, and one of its responses as what a run stores."""
+
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import orjson
+from pydantic import TypeAdapter
+from pydantic_ai import messages
+from pydantic_ai.tools import ToolDefinition
+
+from agents.crews.models import Role
+from agents.loop.engines.base import Entry, Prompt, ToolCall
+from agents.tools.base import Json
+from vault.redactor import masks
+
+_RESPONSE = TypeAdapter(messages.ModelResponse)
+# The last tells the library that Anthropic has dropped stale reasoning. Without it, each later turn is sent twice.
+_NATIVE: Any = {"parts": True, "model_name": True, "provider_name": True, "provider_details": {"input_transformations"}}
+_NOT_AT_THE_TOP = ("oneOf", "anyOf", "allOf", "not", "enum")
+_translated: WeakKeyDictionary[Entry, messages.ModelMessage] = WeakKeyDictionary()
+
+
+def history(prompt: Prompt) -> list[messages.ModelMessage]:
+    return [
+        messages.ModelRequest([messages.SystemPromptPart(prompt.instructions)]),
+        *(_translated.get(entry) or _translated.setdefault(entry, _message(entry)) for entry in prompt.entries),
+    ]
+
+
+def tool(definition: Json) -> ToolDefinition:
+    """Providers refuse the whole request for a choice at the top of one schema, so that part is put in words."""
+    schema, description = {"properties": {}} | definition["inputSchema"], definition.get("description", "")
+    if choices := {keyword: schema.pop(keyword) for keyword in _NOT_AT_THE_TOP if keyword in schema}:
+        description += f"\n\nThe arguments must also fit this schema: {orjson.dumps(choices).decode()}"
+    return ToolDefinition(name=definition["name"], description=description, parameters_json_schema=schema, strict=False)
+
+
+def native(response: messages.ModelResponse) -> Any:
+    return _RESPONSE.dump_python(response, mode="json", include=_NATIVE, exclude_none=True)
+
+
+def calls(response: messages.ModelResponse) -> tuple[ToolCall, ...]:
+    cut = response.parts[-1] if response.parts and response.finish_reason == "length" else None
+    return tuple(
+        ToolCall(call.tool_call_id, call.tool_name, _written(call, call is cut)) for call in response.tool_calls
+    )
+
+
+def _written(call: messages.ToolCallPart, cut: bool) -> str:
+    """The arguments as the model wrote them. The library would wrap broken JSON, and take missing ones for `{}`."""
+    if not call.args:
+        return "" if cut else "{}"
+    return call.args if isinstance(call.args, str) else call.args_as_json_str()
+
+
+def _message(entry: Entry) -> messages.ModelMessage:
+    if entry.role == Role.MODEL:
+        return _response(entry)
+    if entry.role == Role.TOOL:
+        pictures = [messages.BinaryImage(each.data, media_type=each.media_type) for each in entry.pictures]
+        result = messages.ToolReturnPart(entry.tool, [entry.text, *pictures] if pictures else entry.text, entry.call_id)
+        result.outcome = "failed" if entry.failed else "success"
+        return messages.ModelRequest([result])
+    return messages.ModelRequest([messages.UserPromptPart(entry.text)])
+
+
+def _response(entry: Entry) -> messages.ModelResponse:
+    response = _RESPONSE.validate_python(entry.native or {"parts": [{"part_kind": "text", "content": entry.text}]})
+    thoughts = [part for part in response.parts if isinstance(part, messages.ThinkingPart)]
+    if not any(masks(f"{thought.content} {thought.signature}") for thought in thoughts):
+        return response
+    # Reasoning is signed, so with a mask in it the provider would refuse every later turn. It goes, with the ids
+    # that refer to it.
+    said = [messages.TextPart(response.text)] if response.text else []
+    called = (messages.ToolCallPart(call.tool_name, call.args, call.tool_call_id) for call in response.tool_calls)
+    return messages.ModelResponse([*said, *called])

@@ -1,0 +1,157 @@
+"""One turn of a model: its cost is set aside, the model is asked, and the reply is stored whole or not at all."""
+
+import random
+import threading
+import time
+
+from agents.core import lineage, notifications
+from agents.core.notifications import Topic
+from agents.crews import budgets, conversations, cost_limits, providers
+from agents.crews.limits import UNPRICED, Amounts, Measure
+from agents.crews.models import Conversation, Role
+from agents.crews.providers import Model
+from agents.errors import Failed
+from agents.loop import context_window, prices, steps, tool_calls, transcript
+from agents.loop.context_window import Fitted
+from agents.loop.engines import choice
+from agents.loop.engines.base import NoPictures, NoReply, Passing, Reply, TooLong, Usage, tokens_in
+from agents.loop.steps import Plead, Step, Think
+from agents.states import Actor
+from audit.transaction import transactional
+from vault import store
+from vault.stream import Stream
+
+MOST_ATTEMPTS = 7
+MOST_UNUSABLE = 3
+LONGEST_WAIT_SECONDS = 900
+
+EMPTY = "Your reply was empty. Go on with the task, or say that it is done."
+CUT_SHORT = "Your reply reached the most that one turn may write, and was cut off. Write a shorter one."
+TEXT_ONLY = "Your provider turned away a request with pictures, so none is sent from now on. Work from text."
+
+
+def take_turn(step: Think, stopped: threading.Event) -> Step:
+    conversation = step.conversation
+    model = providers.model(conversation.model)
+    # A key that may not be used ends the run before anything is set aside.
+    providers.key(model.provider)
+    window = conversation.window or prices.window(model)
+    fitted = context_window.fit(
+        transcript.entries(conversation), tool_calls.offered(step.line), window, conversation.first_kept
+    )
+    longest = Usage(fitted.tokens, fitted.prompt.most_output_tokens)
+    most = _amounts(longest, prices.cost(model, longest), seconds=1)
+    if most[UNPRICED]:
+        cost_limits.check_turn(model, step.line)
+    claimed = _claim(conversation, model, fitted, most)
+    if not isinstance(claimed, Conversation):
+        return claimed
+
+    began, words = time.monotonic(), Stream(store.redactor())
+
+    def show(text: str) -> None:
+        if safe := words.feed(text):
+            notifications.publish(Topic.WORDS, text=safe, run=conversation.run_id)
+
+    try:
+        reply = choice.ask(model, fitted.prompt, show, stopped)
+    except NoReply as failure:
+        spent = {Measure.SECONDS.value: time.monotonic() - began} if failure.free else None
+        return _record_failure(conversation.run_id, failure, spent, fitted)
+    usage = reply.usage or Usage(fitted.tokens, tokens_in((reply.text, reply.calls)))
+    cost = prices.cost(model, usage) if reply.cost is None else reply.cost
+    return _record_reply(conversation.run_id, reply, _amounts(usage, cost, time.monotonic() - began))
+
+
+@transactional
+def release(run_id: str, spent: Amounts | None) -> Conversation:
+    """End the turn under way, if there is one, and charge for it."""
+    conversation = conversations.get(run_id)
+    if conversation.holds:
+        budgets.settle(conversation.holds, conversation.run, spent)
+        conversations.change(conversation, holds=None)
+        notifications.publish(Topic.WORDS, run=run_id)
+    return conversation
+
+
+def _amounts(usage: Usage, cost: float | None, seconds: float) -> Amounts:
+    return {
+        Measure.TURNS.value: 1,
+        Measure.SECONDS.value: seconds,
+        Measure.TOKENS.value: usage.input_tokens + usage.output_tokens,
+        # Named even if unknown, so that the limit holds against what the provider has said of earlier turns.
+        Measure.COST.value: cost or 0,
+        UNPRICED: int(cost is None),
+    }
+
+
+@transactional
+def _claim(seen: Conversation, model: Model, fitted: Fitted, most: Amounts) -> Conversation | Step:
+    found = conversations.find(seen.run_id)
+    if found is None or found[0].updated != seen.updated or found[0].run.ended or found[1].barred:
+        # Another worker, or the operator, came between.
+        return steps.choose(seen.run_id)
+    conversation, standing = found
+    line = lineage.of(standing.run)
+    accounts = budgets.accounts(line)
+    if shortfall := budgets.shortfall(accounts, most):
+        return Plead(conversation, line, shortfall)
+    if budgets.shortfall(accounts, most, with_held=True):
+        steps.postpone(conversation, 0.5, "It waits to see what other runs leave of the budget.")
+        return None
+    if fitted.first_kept != conversation.first_kept:
+        conversations.add(seen.run_id, Role.NOTE, "The oldest turns no longer fit, and are not sent to the model.")
+    conversations.change(conversation, holds=budgets.hold(accounts, standing.run, most), first_kept=fitted.first_kept)
+    providers.note_call(model, Actor.CONSOLE, standing.seat.name, seen.run_id)
+    return conversation
+
+
+@transactional
+def _record_reply(run_id: str, reply: Reply, spent: Amounts) -> Step:
+    conversation = release(run_id, spent)
+    if conversation.run.ended:
+        return None
+    said_something = bool(reply.calls or reply.text.strip())
+    if said_something:
+        conversations.add(run_id, Role.MODEL, reply.text, reply.native)
+    if not reply.calls and (reply.cut_short or not said_something):
+        _ask_again(conversation, CUT_SHORT if reply.cut_short else EMPTY)
+        return steps.choose(run_id)
+    tool_calls.add(conversation, reply.calls)
+    if conversation.attempts:
+        conversations.change(conversation, attempts=0)
+    if not reply.calls and not conversation.inbox:
+        conversations.succeed(conversation, store.redactor().text(reply.text))
+    return steps.choose(run_id)
+
+
+def _ask_again(conversation: Conversation, reason: str) -> None:
+    """The same prompt would get the same reply, so the model is told what was wrong with it."""
+    conversations.add(conversation.run_id, Role.CONSOLE, reason)
+    conversations.change(conversation, attempts=conversation.attempts + 1)
+    if conversation.attempts >= MOST_UNUSABLE:
+        message = "The model's replies keep coming empty or cut off. Reword the task, or use another model."
+        conversations.fail(conversation, Failed("no_answer", message))
+
+
+@transactional
+def _record_failure(run_id: str, failure: NoReply, spent: Amounts | None, fitted: Fitted) -> Step:
+    conversation = release(run_id, spent)
+    if conversation.run.ended:
+        return None
+    attempts = conversation.attempts + 1
+    if attempts >= MOST_ATTEMPTS or not isinstance(failure, Passing | TooLong | NoPictures):
+        conversations.fail(conversation, failure)
+    elif isinstance(failure, TooLong):
+        # Three quarters of this is for the prompt.
+        conversations.change(conversation, window=fitted.tokens, attempts=attempts)
+    elif isinstance(failure, NoPictures):
+        conversations.add(run_id, Role.NOTE, failure.message)
+        conversations.add(run_id, Role.CONSOLE, TEXT_ONLY)
+        conversations.change(conversation, text_only=True)
+    else:
+        # The jitter keeps a crew from coming back all at once.
+        seconds = 2**attempts * random.uniform(0.5, 1) if failure.retry_after is None else failure.retry_after
+        reason = f"{failure.message} It is tried again shortly."
+        steps.postpone(conversation, min(seconds, LONGEST_WAIT_SECONDS), reason, attempts=attempts)
+    return steps.choose(run_id)

@@ -1,0 +1,50 @@
+"""A run's history as it is stored, redacted as of now. A turn reads only the messages that are new since the last."""
+
+import functools
+import weakref
+from dataclasses import replace
+from itertools import takewhile
+
+from django.db.models import Q
+
+from agents.crews.models import ALWAYS_SENT, Conversation, Role
+from agents.loop import tool_results
+from agents.loop.engines.base import Entry
+from agents.models import Action
+from vault import store
+
+# Enough for the widest crew.
+RUNS_REMEMBERED = 40
+FEWEST_PICTURED = 2
+# Each drop changes the prompt's middle, and the provider's cache is lost from there on.
+DROPPED_TOGETHER = 4
+
+_COLUMNS = ("id", "role", "text", "native", "call_id", "tool", "args", "action_id", "failed", "pictured")
+
+
+def entries(conversation: Conversation) -> list[Entry]:
+    # A new secret brings a new redactor. The reference is weak, so that no value outlives its place in the vault.
+    known = _remembered(conversation.run_id, conversation.first_kept, weakref.ref(store.redactor()))
+    wanted = Q(id__gte=conversation.first_kept) | Q(role__in=ALWAYS_SENT)
+    new = conversation.messages.filter(wanted, id__gt=max(known, default=0)).exclude(role=Role.NOTE).order_by("id")
+    # A message never changes once it has its text.
+    for row in takewhile(lambda row: row["text"] is not None, new.values(*_COLUMNS)):
+        known[row["id"]] = Entry(**row)
+    history = list(known.values())
+    return history if conversation.text_only else _with_latest_pictures(history)
+
+
+@functools.lru_cache(RUNS_REMEMBERED)
+def _remembered(run_id: str, first_kept: int, redactor: object) -> dict[int, Entry]:
+    """What this process has read so far, by id. The caller fills it."""
+    return {}
+
+
+def _with_latest_pictures(history: list[Entry]) -> list[Entry]:
+    pictured = [entry.action_id for entry in history if entry.pictured]
+    dropped = max(0, len(pictured) - FEWEST_PICTURED) // DROPPED_TOGETHER * DROPPED_TOGETHER
+    shown = Action.objects.in_bulk(pictured[dropped:])
+    return [
+        replace(entry, pictures=tool_results.pictures(shown[entry.action_id])) if entry.action_id in shown else entry
+        for entry in history
+    ]

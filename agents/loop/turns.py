@@ -1,0 +1,93 @@
+"""The task that moves a built-in run on until it must wait. A waiting run holds no worker, and repeats no action.
+
+ask the model - store its reply - put each call to the gate - [wait] - store the results - ask the model ...
+"""
+
+import logging
+import threading
+
+from agents.core import actions
+from agents.core.principal import Standing
+from agents.crews import budgets, conversations
+from agents.errors import Failed, Invalid, Problem, TooMany
+from agents.gate import admission
+from agents.gate.admission import Call
+from agents.loop import model_call, steps, tool_calls
+from agents.loop.steps import Act, Plead, Step, Think
+from agents.models import Action, Installation, Run
+from agents.queue import in_flight
+from audit.transaction import transactional
+
+logger = logging.getLogger(__name__)
+
+FULL_QUEUE_SECONDS = 5
+
+
+def advance(run_id: str) -> None:
+    with in_flight.holding(run_id) as stopped:
+        try:
+            step = steps.choose(run_id)
+            while step and not stopped.is_set():
+                step = _take(step, stopped)
+        except TooMany as full:
+            steps.postpone(conversations.get(run_id), FULL_QUEUE_SECONDS, full.message)
+        except Problem as problem:
+            _fail(run_id, problem)
+        except Exception:
+            logger.exception("Run %s broke off", run_id)
+            _fail(
+                run_id, Failed("broke_off", "The run broke off; the console's log has the cause. Resume it to go on.")
+            )
+
+
+def _take(step: Act | Think | Plead, stopped: threading.Event) -> Step:
+    match step:
+        case Think():
+            return model_call.take_turn(step, stopped)
+        case Act():
+            return _act(step)
+        case Plead():
+            return _plead(step)
+
+
+def _act(step: Act) -> Step:
+    call = step.call
+    try:
+        tool = tool_calls.tool_name(step.standing.seat, call.tool)
+        action = admission.submit(step.standing, Call(tool, step.args, f"run:{call.action_id}", call.action_id))
+    except Invalid as mistake:
+        return _correct(step, mistake)
+    if action.pending:
+        _withdraw_if_ended(action)
+    # The action's end wakes the run.
+    return None
+
+
+@transactional
+def _correct(step: Act, mistake: Invalid) -> Step:
+    """Hand a call that makes no sense back to the model."""
+    conversation = conversations.get(step.standing.run.id)
+    if step.call in tool_calls.unanswered(conversation):
+        tool_calls.answer(conversation, step.call, mistake.message)
+    return steps.choose(conversation.run_id)
+
+
+def _plead(step: Plead) -> Step:
+    owner = step.shortfall.owner(step.line)
+    standing = Standing(owner.seat, owner, Installation.objects.get())
+    card = admission.submit(standing, Call(budgets.RAISE_TOOL, step.shortfall.request))
+    _withdraw_if_ended(card)
+    conversations.change(step.conversation, card=card.id)
+    return steps.choose(step.conversation.run_id)
+
+
+def _withdraw_if_ended(action: Action) -> None:
+    """The run may have been cancelled while the call was on its way to the gate."""
+    if Run.objects.filter(id=action.run_id).exclude(ended=None).exists():
+        actions.cancel_all(Action.objects.filter(id=action.id), "The operator ended the run.")
+
+
+@transactional
+def _fail(run_id: str, problem: Problem) -> None:
+    if conversations.find(run_id) and not (conversation := model_call.release(run_id, None)).run.ended:
+        conversations.fail(conversation, problem)

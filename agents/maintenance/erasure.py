@@ -1,0 +1,41 @@
+"""Erasing an event's payload, together with the working data of its action, which holds the same text and more."""
+
+from agents.confine.sandbox.stage import remove_tree
+from agents.core import notifications
+from agents.core.notifications import Topic
+from agents.errors import Conflict
+from agents.fields import plain
+from agents.models import Action
+from agents.states import Undo
+from agents.tools.preview import Preview
+from audit import exposures, removal
+from audit.chain import Row
+from audit.transaction import after_commit
+
+ERASED = "Erased by the operator."
+
+
+def erase(seq: int) -> None:
+    removal.erase(seq, _clear_working_data)
+
+
+def _clear_working_data(event: Row) -> None:
+    """The row itself stays, or a repeat with the same Idempotency-Key would act a second time."""
+    exposures.forget(event)
+    action = Action.objects.select_related("seat").filter(id=event.action).first()
+    if action is None:
+        return
+    if not action.finished or action.undo == Undo.BEGUN:
+        raise Conflict("unfinished", f"The action of event {event.seq} is not over. Deny or cancel it, then erase.")
+    Action.objects.filter(id=action.id).update(
+        args={},
+        touches=[],
+        result=None,
+        undo=Undo.NONE,
+        preview=plain(Preview(f"use {action.tool} (erased)")),
+        decision=action.decision | {"reason": ERASED, "asks": []},
+        approval=action.approval and action.approval | {"note": "", "args": None},
+        error=action.error and action.error | {"message": ERASED},
+    )
+    after_commit(lambda: remove_tree(action.folder))
+    notifications.publish(Topic.ACTIVITY, action)

@@ -1,0 +1,97 @@
+"""The sweep brings the database's word about: lost wake-ups, lost workers, and all that has run out of time."""
+
+import logging
+from datetime import timedelta
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from agents.computer import pool as computers
+from agents.confine import changes
+from agents.core import actions, lifecycle, runs
+from agents.crews import schedules
+from agents.errors import Problem, Uncertain
+from agents.gate import advised, approvals, undo
+from agents.loop import recovery
+from agents.maintenance import retention
+from agents.models import Action
+from agents.queue import dispatch, in_flight
+from agents.remote import polling
+from agents.secrets import exposure_check
+from agents.states import Actor, Status, Undo
+from audit import upkeep
+from audit.transaction import transactional
+
+logger = logging.getLogger(__name__)
+
+WAKE_AGAIN_AFTER = timedelta(seconds=30)
+
+
+def at_start() -> None:
+    """Conclude what the last process left unfinished, before any worker runs."""
+    _mark_lost()
+    # In the order of a run's undo, in which each action needs the later ones to be undone first.
+    for action in Action.objects.filter(undo=Undo.BEGUN).select_related("seat").order_by("-updated"):
+        undo.recover(action)
+    wake_queued()
+
+
+def wake_queued() -> None:
+    for action in _wakeable():
+        lifecycle.wake(action)
+
+
+def run() -> None:
+    for_actions = (approvals.expire_due, _wake_again, _mark_lost, advised.lapse)
+    for_runs = (recovery.release_lost, recovery.wake_ready, schedules.start_due, runs.end_idle)
+    for_records = (retention.sweep, exposure_check.sweep, upkeep.run)
+    for step in (*for_actions, *for_runs, computers.sweep, polling.start_due, *for_records):
+        try:
+            step()
+        except Exception:
+            logger.exception("The sweep's step %s.%s failed", step.__module__, step.__name__)
+
+
+def _wakeable() -> QuerySet[Action]:
+    """Wake-ups that nobody takes would pile up in the broker."""
+    return actions.for_workers(Status.QUEUED).exclude(lane__in=dispatch.unserved())
+
+
+def _wake_again() -> None:
+    now = timezone.now()
+    for action in _wakeable().filter(updated__lt=now - WAKE_AGAIN_AFTER):
+        transactional(Action.objects.filter(id=action.id, status=Status.QUEUED).update)(updated=now)
+        lifecycle.wake(action)
+
+
+def _mark_lost() -> None:
+    """An action stays `running` until its files are whole again, so a crash or a full disk here only delays that."""
+    for action_id in list(actions.for_workers(Status.RUNNING).values_list("id", flat=True)):
+        if not in_flight.is_held(action_id) and (action := _lost(action_id)):
+            try:
+                applied = changes.recover(action.folder)
+            except (Problem, OSError) as error:
+                logger.exception("The changes of action %s could not be finished or rolled back", action.id)
+                if changes.lacks_room(error):
+                    continue
+                applied = None
+            _conclude(action, applied)
+
+
+@transactional
+def _lost(action_id: str) -> Action | None:
+    # Asked again while no claim can commit: a rehearsed action is claimed a second time.
+    action = actions.get(action_id)
+    return action if action.status == Status.RUNNING and not in_flight.is_held(action_id) else None
+
+
+@transactional
+def _conclude(action: Action, applied: bool | None) -> None:
+    """A change to files keeps a journal, which tells what became of it without asking the operator."""
+    message = "The worker stopped while acting, so the action may have had its effect. Check before you repeat it."
+    if not lifecycle.end(action, Status.UNKNOWN, Uncertain("worker_lost", message)) or applied is None:
+        return
+    if applied:
+        result = action.result and action.result | {"applied": True}
+        Action.objects.filter(id=action.id).update(undo=Undo.POSSIBLE, result=result)
+    actions.settle(action.id, applied, "The journal of its changes shows this.", Actor.CONSOLE)

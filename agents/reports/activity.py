@@ -1,0 +1,188 @@
+"""How seats are doing. It only reads, in a fixed number of queries, and counts no settled action twice."""
+
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import StrEnum
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.db.models import (
+    Case,
+    Count,
+    ExpressionWrapper,
+    F,
+    Max,
+    Min,
+    OuterRef,
+    QuerySet,
+    Subquery,
+    TextField,
+    Value,
+    When,
+)
+from django.db.models.functions import Left
+from django.utils import timezone
+
+from agents import ids
+from agents.core import actions, installation
+from agents.fields import Document
+from agents.gate import approvals
+from agents.models import Action, Run, Seat
+from agents.policy.decisions import Verdict
+from agents.states import SeatStatus, Status
+from vault import store
+
+# Ids begin with the time, so those that share this many digits were made in the same four and a half minutes.
+SLOT_DIGITS = 7
+SLOTS_IN_AN_HOUR = 14
+REMEMBERED = timedelta(days=1)
+# An agent thinks between its actions, and still counts as working meanwhile.
+THINKING = timedelta(minutes=1)
+# An id is made a moment before its row is stored.
+STORED_WITHIN = timedelta(seconds=30)
+
+_IN_HAND = (Status.QUEUED, Status.RUNNING)
+_BULKY = ("args", "exact_args", "sight", "touches", "preview", "result")
+
+# For each seat's id, how many actions had each verdict in each slot.
+Counts = defaultdict[int, Counter[tuple[int, str]]]
+
+
+class SeatState(StrEnum):
+    WAITING = "waiting"
+    WORKING = "working"
+    IDLE = "idle"
+    PAUSED = "paused"
+    RETIRED = "retired"
+
+
+@dataclass(frozen=True)
+class Tally:
+    allowed: int
+    asked: int
+    denied: int
+
+    @property
+    def total(self) -> int:
+        return self.allowed + self.asked + self.denied
+
+
+@dataclass(frozen=True)
+class Activity:
+    seat: Seat
+    state: SeatState
+    pending: int
+    # What it waits for, or else what it is doing, or else what it did last.
+    action: Action | None
+    doing: str | None
+    # The last hour in even steps, oldest first, and in sum.
+    steps: list[Tally]
+    hour: Tally
+    # Over the last day. None if there was no action.
+    prompts_per_100: int | None
+
+
+def of(seats: Sequence[Seat]) -> list[Activity]:
+    now, stopped = timezone.now(), installation.current().stopped
+    chosen = [seat.id for seat in seats]
+    waiting = approvals.pending().filter(seat__in=chosen).order_by().values_list("seat")
+    pending = {seat: (count, oldest) for seat, count, oldest in waiting.annotate(Count("id"), Min("id"))}
+    in_hand = dict(actions.in_status(*_IN_HAND).order_by().values_list("seat").annotate(Max("id")))
+    newest = Subquery(Action.objects.filter(seat=OuterRef("id")).order_by("-id").values("id")[:1])
+    shown = dict(Seat.objects.filter(id__in=chosen).values_list("id", newest))
+    shown |= in_hand | {seat: oldest for seat, (_, oldest) in pending.items()}
+    found = brief(Action.objects.all()).in_bulk([shown[seat] for seat in chosen if shown[seat]])
+    under_way = Run.objects.filter(built_in=True, ended=None, conversation__paused=False)
+    driven = set(under_way.values_list("seat", flat=True))
+    counts = _ledger(settings.HOME).counts(chosen, now)
+
+    def activity(seat: Seat) -> Activity:
+        action = found.get(shown[seat.id])
+        steps, hour, prompts = _measures(counts[seat.id], now)
+        waits = pending.get(seat.id, (0, ""))[0]
+        doing = action.heading["summary"] if action else None  # type: ignore[attr-defined]
+        state = _state(seat, stopped, seat.id in driven, action, now)
+        return Activity(seat, state, waits, action, doing, steps, hour, prompts)
+
+    return [activity(seat) for seat in seats]
+
+
+def brief(among: QuerySet[Action]) -> QuerySet[Action]:
+    """Actions as a list shows them: each has a `heading` in place of its preview."""
+    return among.select_related("seat").defer(*_BULKY).annotate(heading=ExpressionWrapper(F("preview"), _Heading()))
+
+
+class _Heading(Document):
+    """A preview's summary and warnings. Its diffs may run to megabytes, which would all be redacted on reading."""
+
+    def from_db_value(self, value: str | None, *_: object) -> Any:
+        preview = super().from_db_value(value)
+        return store.redactor().data({name: preview.get(name) for name in ("summary", "warnings")})
+
+
+def _state(seat: Seat, stopped: bool, driven: bool, action: Action | None, now: datetime) -> SeatState:
+    if seat.status == SeatStatus.RETIRED:
+        return SeatState.RETIRED
+    if stopped or seat.status == SeatStatus.PAUSED:
+        return SeatState.PAUSED
+    if action and action.pending:
+        return SeatState.WAITING
+    if driven or (action and (not action.finished or now - action.updated < THINKING)):
+        return SeatState.WORKING
+    return SeatState.IDLE
+
+
+def _measures(counts: Counter[tuple[int, str]], now: datetime) -> tuple[list[Tally], Tally, int | None]:
+    last = _slot(ids.first_at(now))
+    slots = range(last - SLOTS_IN_AN_HOUR + 1, last + 1)
+    series = [[counts.get((slot, verdict), 0) for slot in slots] for verdict in ("allow", "ask", "deny")]
+    asked = sum(count for (_, verdict), count in counts.items() if verdict == Verdict.ASK)
+    prompts = round(100 * asked / counts.total()) if counts else None
+    return list(map(Tally, *series)), Tally(*map(sum, series)), prompts
+
+
+def _slot(action_id: str) -> int:
+    return int(action_id[:SLOT_DIGITS], 16)
+
+
+class _Ledger:
+    """The counts of the actions before a frontier, whose verdicts can no longer change. Only the rest are read."""
+
+    def __init__(self) -> None:
+        self._settled: Counts = defaultdict(Counter)
+        self._frontier = ""
+        self._lock = threading.Lock()
+
+    def counts(self, seats: Sequence[int], now: datetime) -> Counts:
+        horizon = ids.first_at(now - REMEMBERED)
+        # A command in hand may yet turn out to need the operator.
+        oldest_in_hand = actions.in_status(*_IN_HAND).filter(advised=False).values_list("id", flat=True)[:1]
+        frontier = min([ids.first_at(now - STORED_WITHIN), *oldest_in_hand])
+        counts: Counts = defaultdict(Counter)
+        with self._lock:
+            start = max(self._frontier, horizon)
+            frontier = max(start, frontier)
+            _add(self._settled, Action.objects.filter(id__gte=start, id__lt=frontier))
+            self._frontier = frontier
+            for seat in seats:
+                kept = {key: count for key, count in self._settled[seat].items() if key[0] >= _slot(horizon)}
+                self._settled[seat], counts[seat] = Counter(kept), Counter(kept)
+        _add(counts, Action.objects.filter(seat__in=seats, id__gte=frontier))
+        return counts
+
+
+@cache
+def _ledger(home: Path) -> _Ledger:
+    return _Ledger()
+
+
+def _add(counts: Counts, among: QuerySet[Action]) -> None:
+    # An action that was put to the operator counts as asked, whatever policy made of it afterwards.
+    verdict = Case(When(expires=None, then="verdict"), default=Value(Verdict.ASK.value), output_field=TextField())
+    for seat, digits, kind, count in among.values_list("seat", Left("id", SLOT_DIGITS), verdict).annotate(Count("id")):
+        counts[seat][_slot(digits), kind] += count

@@ -1,0 +1,187 @@
+"""Runs a command over a throw-away view of the workspace, which is only read, and finds what it would change."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from agents.confine import floor
+from agents.confine.egress.hosts import Host
+from agents.confine.entries import is_folder
+from agents.confine.gitdb.interpret import interpret
+from agents.confine.journal import Change
+from agents.confine.projection import Projection
+from agents.confine.rehearsal.changeset import GIT_LAYER, WORKSPACE_LAYER, ChangeSet, writing_order
+from agents.confine.rehearsal.git import Git, maybe_tracked
+from agents.confine.rehearsal.git_notes import GLOBAL_FORGOTTEN, notes_on_changes
+from agents.confine.rehearsal.git_summary import describe_history
+from agents.confine.rehearsal.identity import Census, inodes_on
+from agents.confine.rehearsal.incidental_changes import without_caches, without_lfs_scratch
+from agents.confine.rehearsal.layers import TooLarge, read_layer
+from agents.confine.rehearsal.masks import lay_masks
+from agents.confine.rehearsal.overlap import Start, starting
+from agents.confine.rehearsal.reads import without_reads
+from agents.confine.rehearsal.touches import touch_of
+from agents.confine.sandbox import process, toolchains
+from agents.confine.sandbox.environment import environment, generated_files
+from agents.confine.sandbox.git_setup import GitSetup, set_up_git
+from agents.confine.sandbox.process import Ending
+from agents.confine.sandbox.public_settings import public_settings
+from agents.confine.sandbox.stage import KEPT_HOME, forget_git_settings, remove_tree, unlock_stage, writable_overlay
+from agents.confine.sandbox.view import View
+from agents.confine.sandbox.watchdog import Excess, Limits
+from agents.errors import Invalid, Refused
+from agents.tools.base import Context
+
+MASK = "mask"
+
+
+@dataclass(frozen=True)
+class Command:
+    line: str
+    seconds: float
+    hosts: Sequence[Host]
+    limits: Limits
+
+
+@dataclass(frozen=True)
+class Trial:
+    ending: Ending
+    change_set: ChangeSet
+    skipped: Sequence[str]
+    refused_hosts: dict[str, str]
+    git_setup: GitSetup
+    git_notes: Sequence[str]
+    # About files that other programs were writing meanwhile.
+    file_notes: Sequence[str]
+
+
+def try_out(command: Command, context: Context, stage: Path, output: Callable[[bytes], None]) -> Trial:
+    """The changed files are left in the stage, for the caller to keep or clear."""
+    setup = set_up_git(_view(command, context, stage), context.seat, context.data_folder, context.redactor)
+    setup = replace(setup, view=_masked(setup.view, context))
+    # Taken from a file, because the file system's clock lags the system's.
+    started = stage.stat().st_ctime_ns
+    with starting(context.workspace, started) as start:
+        return _try_out(command, setup, context, start, output)
+
+
+def _try_out(
+    command: Command, setup: GitSetup, context: Context, start: Start, output: Callable[[bytes], None]
+) -> Trial:
+    view, stage = setup.view, setup.view.stage
+    census, empty = Census.take(context.workspace, start.time), ChangeSet(context.workspace)
+    ending, refused_hosts = _run(command, view, context, output)
+    if ending.excess is Excess.WRITTEN and view.home:
+        # It counts towards the limit, so a full one would stop every later command.
+        remove_tree(view.home)
+    readings = []
+    if not (ending.excess or ending.cancelled):
+        try:
+            readings = [read_layer(stage / overlay.upper, overlay.folder, command.limits) for overlay in view.overlays]
+        except TooLarge:
+            ending = replace(ending, excess=Excess.WRITTEN)
+    changes = [change for reading in readings for change in reading.changes]
+    changes, file_notes = without_reads(changes, start.time, lambda change: _is_hidden_file(change, empty, context))
+    change_set = _change_set(changes, view, context, start, census) if changes else empty
+    git_notes = list(notes_on_changes(setup, change_set))
+    if view.home and forget_git_settings(view.home):
+        git_notes.append(GLOBAL_FORGOTTEN)
+    if change_set.changes:
+        unlock_stage(stage)
+        for name in (MASK, *(overlay.work for overlay in view.overlays)):
+            remove_tree(stage / name)
+    skipped = [path for reading in readings for path in reading.skipped]
+    return Trial(ending, change_set, skipped, refused_hosts, setup, git_notes, file_notes)
+
+
+def _view(command: Command, context: Context, stage: Path) -> View:
+    workspace, reach, offline = context.workspace, context.reach, not command.hosts
+    # A seat whose workspace lies around one of these could have put a link in its place.
+    for folder in filter(None, (str(workspace), reach.git_folder)):
+        if os.path.realpath(folder) != folder:
+            raise Refused("workspace_moved", f"{folder} now leads through a link. Restore it, or make a new seat.")
+    stage.mkdir(0o700, parents=True)
+    overlays = [writable_overlay(stage, WORKSPACE_LAYER, workspace)]
+    if reach.git_folder and os.path.isdir(reach.git_folder):
+        overlays.append(writable_overlay(stage, GIT_LAYER, Path(reach.git_folder)))
+    # Nobody reviews what commands leave in the kept home, so one that can reach out gets an empty one.
+    home = context.seat_folder / KEPT_HOME if offline else None
+    if home:
+        home.mkdir(0o700, parents=True, exist_ok=True)
+    folders = tuple(folder for folder in reach.toolchains if _is_still_safe(folder, context))
+    return View(
+        stage,
+        tuple(overlays),
+        {**environment(command.line, folders, offline=offline), **reach.variables},
+        generated_files(),
+        folders,
+        private=(context.data_folder, Path.home()),
+        home=home,
+        public_settings=public_settings(context.data_folder),
+    )
+
+
+def _masked(view: View, context: Context) -> View:
+    overlays = view.overlays
+    if lay_masks(view.stage / MASK, context.workspace, Git.before(view), context.hidden):
+        return replace(view, overlays=(replace(overlays[0], layers=(MASK,)), *overlays[1:]))
+    return view
+
+
+def _is_still_safe(toolchain: str, context: Context) -> bool:
+    try:
+        toolchains.validate_folder(toolchain, [context.data_folder])
+    except Invalid:
+        return False
+    return True
+
+
+def _run(
+    command: Command, view: View, context: Context, output: Callable[[bytes], None]
+) -> tuple[Ending, dict[str, str]]:
+    run = partial(
+        process.run, seconds=command.seconds, limits=command.limits, cancelled=context.cancelled, output=output
+    )
+    if not command.hosts:
+        return run(view, command.line), {}
+    # Most commands are offline, and need not load an HTTP parser.
+    from agents.confine.egress.proxy import Proxy
+    from agents.confine.sandbox.bridge import PROXY_VARIABLES, bridge
+
+    proxy = Proxy(command.hosts, context.reach)
+    with bridge(proxy) as channel:
+        ending = run(replace(view, environment={**view.environment, **PROXY_VARIABLES}), command.line, bridge=channel)
+    return ending, proxy.refused
+
+
+def _change_set(changes: list[Change], view: View, context: Context, start: Start, census: Census) -> ChangeSet:
+    empty, before, after = ChangeSet(context.workspace), Git.before(view), Git.after(view)
+    changes = [change for change in changes if change.before != change.after or _is_hidden_file(change, empty, context)]
+    changes = without_caches(changes, context.workspace, before)
+    meaning = interpret(changes, Projection())
+    if refreshed := start.refreshed_indexes(meaning):
+        meaning = interpret([each for each in changes if each.root / each.path not in refreshed], Projection())
+    changes = without_lfs_scratch(meaning.changes, empty, offline=view.home is not None)
+    changes.sort(key=lambda change: writing_order(empty.name(change)))
+    # Noted before the check, so that no swap can fall between the two.
+    inodes = inodes_on(changes, context.workspace)
+    conflict = start.conflict(changes, meaning.updates) or census.swapped(changes)
+    names = [empty.name(change) for change in changes]
+    built = {name for name in names if floor.skipped_folder(name) not in ("", ".git")}
+    return ChangeSet(
+        context.workspace,
+        changes,
+        tracked=maybe_tracked(built, context.workspace, before),
+        history=describe_history(context.workspace, changes, meaning.updates, after),
+        conflict=str(conflict or "").removeprefix(f"{context.workspace}/"),
+        inodes=inodes,
+        updates=meaning.updates,
+        spared=meaning.spared,
+    )
+
+
+def _is_hidden_file(change: Change, among: ChangeSet, context: Context) -> bool:
+    """Writing one counts even with its own bytes, or a command could tell a right guess from a wrong one."""
+    return not is_folder(change.after) and bool(touch_of(change, among, context.hidden).never)

@@ -5,9 +5,10 @@ import sys
 
 from django.core.management import execute_from_command_line
 
-from console import boot, home
+from console import boot
+from console.local import data_folder
 
 if __name__ == "__main__":
-    home.create()
+    data_folder.create()
     boot.prepare()
     execute_from_command_line(sys.argv)

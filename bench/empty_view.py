@@ -1,6 +1,6 @@
 """The yardstick: an empty django-ninja view under Daphne, with no middleware or authentication. Prints its port."""
 
-import console.reactor  # noqa: F401  # isort: skip
+import console.server.reactor  # noqa: F401  # isort: skip
 
 import gc
 

@@ -5,23 +5,24 @@ import re
 from django.core.handlers.asgi import ASGIHandler
 
 from agents.core import notifications
-from console import drafts, live
-from console.edge import actions, browsers, guard, hooks, waiting
-from console.edge.messages import Application, Exchange, Receive, Scope, Send
+from console.api import action_calls, hook_calls
+from console.live import consumer, partial_replies
 from console.mcp import endpoint
-from console.problems import HttpProblem
+from console.web import cookie_auth, guard, waiting
+from console.web.exchange import Application, Exchange, Receive, Scope, Send
+from console.web.problems import HttpProblem
 
 ACTIONS = "/api/v1/actions"
 ONE_ACTION = re.compile(f"{ACTIONS}/([^/]+)")
 LIVE = "/live"
 
 _django = ASGIHandler()
-_live: Application = live.LiveConsumer.as_asgi()
+_live: Application = consumer.LiveConsumer.as_asgi()
 
 
 def follow_notices() -> None:
     """Pass what changes on to waiting agents and open pages, for as long as the process lives."""
-    notifications.listeners.extend([waiting.on_notice, drafts.on_notice, live.relay.on_notice])
+    notifications.listeners.extend([waiting.on_notice, partial_replies.on_notice, consumer.relay.on_notice])
 
 
 async def application(scope: Scope, receive: Receive, send: Send) -> None:
@@ -35,18 +36,18 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
 
 async def _route(exchange: Exchange, method: str | None, path: str) -> None:
     if method == "POST" and path == ACTIONS:
-        return await actions.submit(exchange)
+        return await action_calls.submit(exchange)
     if method == "GET" and (match := ONE_ACTION.fullmatch(path)):
-        return await actions.read(exchange, match[1])
+        return await action_calls.read(exchange, match[1])
     if method and path == "/mcp":
         return await endpoint.serve(exchange)
     if method == "POST" and path == "/api/v1/hooks":
-        return await hooks.serve(exchange)
+        return await hook_calls.serve(exchange)
     if method in ("GET", "HEAD") and path == "/healthz":
         return await exchange.reply(200, b"ok\n", {"Content-Type": "text/plain"})
     if "\0" in path or b"%00" in exchange.scope["query_string"]:
         raise HttpProblem(400, "bad_url", "The URL holds a NUL character. Remove it.")
-    scope = await browsers.admit(exchange)
+    scope = await cookie_auth.admit(exchange)
     if method:
         return await _django(scope, exchange.receive, exchange.send)  # type: ignore[arg-type]
     if path.removeprefix(scope["root_path"]) != LIVE:

@@ -6,7 +6,7 @@ import os
 from datetime import UTC, datetime
 
 from agents.errors import Invalid
-from console.visible import visible
+from console.local.escape import visible
 
 VARIABLE = "SEATWARDEN_LOG_FORMAT"
 

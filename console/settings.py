@@ -4,13 +4,14 @@ import os
 import secrets
 from pathlib import Path
 
-from console import home, logs, servers
+from console import logs
+from console.local import backends, data_folder
 
-HOME = home.folder()
+HOME = data_folder.folder()
 KEY_FILE = Path(key).expanduser().resolve() if (key := os.environ.get("SEATWARDEN_KEY_FILE")) else None
-DATABASE_URL = servers.DATABASE.url()
-REDIS_URL = servers.REDIS.url()
-BACKEND_PORTS = servers.ports()
+DATABASE_URL = backends.DATABASE.url()
+REDIS_URL = backends.REDIS.url()
+BACKEND_PORTS = backends.ports()
 
 # Nothing that outlives the process is signed with this.
 SECRET_KEY = secrets.token_urlsafe(32)
@@ -39,7 +40,7 @@ CHANNEL_LAYERS = {
     "default": {"BACKEND": "channels.layers.InMemoryChannelLayer", "CONFIG": {"group_expiry": 30 * 24 * 3600}}
 }
 if REDIS_URL:
-    CHANNEL_LAYERS["default"] = {"BACKEND": "console.workers.shared.ChannelLayer"}
+    CHANNEL_LAYERS["default"] = {"BACKEND": "console.workers.redis_client.ChannelLayer"}
 STATIC_URL = "/static/"
 TEMPLATES = [
     {
@@ -53,7 +54,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 DATABASES: dict[str, dict[str, object]] = {
     "default": {
         "ENGINE": "django.db.backends.sqlite3",
-        "NAME": HOME / home.DATABASE,
+        "NAME": HOME / data_folder.DATABASE,
         "OPTIONS": {
             "transaction_mode": "IMMEDIATE",
             "timeout": 20,
@@ -65,7 +66,7 @@ DATABASES: dict[str, dict[str, object]] = {
     }
 }
 if DATABASE_URL:
-    DATABASES["default"] = servers.postgresql_settings(DATABASE_URL)
+    DATABASES["default"] = backends.postgresql_settings(DATABASE_URL)
 
 USE_I18N = False
 USE_TZ = True

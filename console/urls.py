@@ -14,7 +14,7 @@ def no_such_route(request: HttpRequest) -> HttpResponse:
 def metrics(request: HttpRequest) -> HttpResponse:
     try:
         Bearer()(request)
-        from console.metrics import reply
+        from console.api.metrics import reply
 
         return reply()
     except Exception as error:

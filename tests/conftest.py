@@ -8,7 +8,7 @@ import pytest
 from django.core.management import call_command
 from django.db import connection
 
-from console.home import DATABASE
+from console.local.data_folder import DATABASE
 from tests import modes
 from tests.consoles import Console
 from tests.databases import using_postgres

@@ -6,8 +6,8 @@ from contextlib import closing, contextmanager
 import psycopg
 from django.db import connection, connections
 
-from console import servers
-from console.home import DATABASE
+from console.local import backends
+from console.local.data_folder import DATABASE
 
 # What a trigger's refusal raises.
 REFUSED = (sqlite3.IntegrityError, psycopg.IntegrityError)
@@ -30,7 +30,7 @@ def of_console(console):
 def using_postgres(url):
     """This process's connections go there, for the while."""
     sqlite = connections["default"]
-    chosen = connections.configure_settings({"default": servers.postgresql_settings(url)})
+    chosen = connections.configure_settings({"default": backends.postgresql_settings(url)})
     connections.settings.update(chosen)
     del connections["default"]
     try:

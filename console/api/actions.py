@@ -1,4 +1,4 @@
-"""Actions, for the operator. Taking one and waiting for one are in `console.edge.actions`."""
+"""Actions, for the operator. Taking one and waiting for one are in `console.api.action_calls`."""
 
 from typing import Literal
 
@@ -11,7 +11,7 @@ from agents.gate import undo
 from agents.models import Action
 from agents.states import Status
 from agents.tools.preview import Preview
-from console.api.shapes import ActionOut, In, Json, Page, action_reply, page
+from console.web.schemas import ActionOut, In, Json, Page, action_reply, page
 
 router = Router()
 

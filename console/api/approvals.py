@@ -15,7 +15,7 @@ from agents.gate.covered_cards import Release, RunQueue
 from agents.gate.intent import MAX_PENDING
 from agents.models import Action, Run
 from agents.tools.preview import Preview
-from console.api.shapes import ActionOut, DecisionOut, In, Json, Page, action_reply, page
+from console.web.schemas import ActionOut, DecisionOut, In, Json, Page, action_reply, page
 
 router = Router()
 

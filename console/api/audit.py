@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field
 from agents.maintenance import erasure
 from audit import breaks, export, histogram, removal, search, verify
 from audit.walk import Verified
-from console.api.shapes import PAGE_SIZE, In, Json, Page
+from console.web.schemas import PAGE_SIZE, In, Json, Page
 
 router = Router()
 

@@ -15,7 +15,7 @@ from agents.gate.takeover import Screen
 from agents.models import Action
 from agents.tools.computer.access import HEIGHT, WIDTH, Gesture
 from agents.tools.computer.base import Shortcut, Text
-from console.api.shapes import In, Json, Page, page
+from console.web.schemas import In, Json, Page, page
 
 router = Router()
 

@@ -13,7 +13,7 @@ from agents.connectors.catalog import Access, Entry, State
 from agents.connectors.models import DEFAULT_TIMEOUT_SECONDS, Connector
 from agents.connectors.transport import MAX_TIMEOUT_SECONDS
 from agents.tools.files.diffs import unified
-from console.api.shapes import In, Json, Page
+from console.web.schemas import In, Json, Page
 from vault import store
 
 router = Router()

@@ -1,4 +1,4 @@
-"""Connected hosts. The route that their hooks call, and wait on, is in `console.edge.hooks`."""
+"""Connected hosts. The route that their hooks call, and wait on, is in `console.api.hook_calls`."""
 
 from django.http import HttpRequest
 from ninja import Router, Status
@@ -7,11 +7,11 @@ from pydantic import BaseModel, Field
 from agents.gate import host_seats
 from agents.models import Connection
 from agents.states import Mode, SeatStatus
-from console import signins
-from console.api.shapes import In, Json, Page, page
-from console.edge.messages import bearer
 from console.hosts.protocol import Folder, Host
-from console.problems import no_token
+from console.web import signins
+from console.web.exchange import bearer
+from console.web.problems import no_token
+from console.web.schemas import In, Json, Page, page
 
 router = Router()
 

@@ -11,7 +11,7 @@ from agents.core import policy_versions, principal, seats
 from agents.gate import admission, policy_edits
 from agents.models import PolicyVersion
 from agents.reports import replay
-from console.api.shapes import DecisionOut, In, Json, Page, page
+from console.web.schemas import DecisionOut, In, Json, Page, page
 
 router = Router()
 

@@ -10,7 +10,7 @@ from agents.core import seats
 from agents.crews import instructions, profiles, spending
 from agents.crews.limits import DAY_BUDGET, RUN_BUDGET, Budget
 from agents.crews.spending import SeatSpend
-from console.api.shapes import In, Json, Page
+from console.web.schemas import In, Json, Page
 
 router = Router()
 

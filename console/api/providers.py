@@ -9,7 +9,7 @@ from agents.crews.limits import Price
 from agents.crews.models import Kind, Provider
 from agents.errors import Failed
 from agents.loop.engines import choice
-from console.api.shapes import ErrorOut, In, Json, Page, page
+from console.web.schemas import ErrorOut, In, Json, Page, page
 
 router = Router()
 

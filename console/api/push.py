@@ -4,8 +4,8 @@ from django.http import HttpRequest
 from ninja import Router
 from pydantic import BaseModel, Field
 
-from console import push
-from console.api.shapes import In, Json, Page
+from console.live import push
+from console.web.schemas import In, Json, Page
 
 router = Router()
 

@@ -18,11 +18,10 @@ from ninja.security import HttpBearer
 
 from agents.errors import Invalid, NotFound
 from audit.items import iso
-from console import bodies, problems
-from console.api import description
-from console.edge import callers
-from console.edge.browsers import PASS
-from console.edge.messages import bearer
+from console.api import openapi
+from console.web import bearer_auth, bodies, problems
+from console.web.cookie_auth import PASS
+from console.web.exchange import bearer
 
 ROUTERS = (
     "actions",
@@ -54,7 +53,7 @@ class Bearer(HttpBearer):
 
     def authenticate(self, request: HttpRequest, token: str) -> bool:
         if not request.scope.get(PASS):  # type: ignore[attr-defined]
-            callers.require_operator(token)
+            bearer_auth.require_operator(token)
         return True
 
 
@@ -74,7 +73,7 @@ class Renderer(JSONRenderer):
 
 class Api(NinjaAPI):
     def get_openapi_schema(self, **kwargs: Any) -> Any:
-        return description.completed(super().get_openapi_schema(**kwargs))
+        return openapi.completed(super().get_openapi_schema(**kwargs))
 
 
 api = Api(

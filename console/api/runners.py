@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from agents.remote import manage, orders, polling
 from agents.remote.models import Runner
-from console.api.shapes import In, Json, Page, page
+from console.web.schemas import In, Json, Page, page
 
 router = Router()
 

@@ -15,8 +15,8 @@ from agents.crews.states import RunStatus
 from agents.gate import undo
 from agents.loop import controls
 from agents.models import Run
-from console import drafts
-from console.api.shapes import ActionOut, ErrorOut, In, Json, Page, action_reply, page
+from console.live import partial_replies
+from console.web.schemas import ActionOut, ErrorOut, In, Json, Page, action_reply, page
 
 router = Router()
 
@@ -78,7 +78,7 @@ def run_reply(run: Run) -> Json:
     conversation, account = conversations.get(run.id), Account.objects.get(id=run.id)
     reply |= {name: getattr(conversation, name) for name in ("task", "model", "output", "error")}
     reply |= {"ended": conversation.run.ended, "spent": Spend.of(account.spent), "budget": account.limits}
-    return reply | vars(states.of(conversation)) | {"draft": drafts.of(run.id)}
+    return reply | vars(states.of(conversation)) | {"draft": partial_replies.of(run.id)}
 
 
 def start(body: RunIn) -> Run:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from agents.core import seats
 from agents.crews import schedules
 from agents.crews.models import Schedule
-from console.api.shapes import In, Json, Page, page
+from console.web.schemas import In, Json, Page, page
 
 router = Router()
 

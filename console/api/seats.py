@@ -16,7 +16,7 @@ from agents.policy.decisions import Preset
 from agents.reports import activity
 from agents.reports.activity import Activity, SeatState, Tally
 from agents.states import SeatStatus
-from console.api.shapes import In, Json, Page, page
+from console.web.schemas import In, Json, Page, page
 
 router = Router()
 

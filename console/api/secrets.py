@@ -5,7 +5,7 @@ from ninja import Router, Status
 from pydantic import Field
 
 from agents.secrets import manage
-from console.api.shapes import In, Json, Page
+from console.web.schemas import In, Json, Page
 from vault import store
 from vault.store import Secret
 

@@ -7,8 +7,9 @@ from pydantic import BaseModel, Field
 
 from agents.core import installation
 from agents.gate import approvals
-from console import operator_token, signins
-from console.api.shapes import In, Json
+from console.local import operator_token
+from console.web import signins
+from console.web.schemas import In, Json
 from vault import store
 
 router = Router()

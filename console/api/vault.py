@@ -6,7 +6,7 @@ from pydantic import Field
 
 from agents.secrets import env_import, exposure_check, master_key
 from audit import exposures
-from console.api.shapes import In, Json, Page
+from console.web.schemas import In, Json, Page
 from vault.models import Source
 
 router = Router()

@@ -7,7 +7,7 @@ from ninja import Router
 from pydantic import BaseModel, Field
 
 from agents.fields import plain
-from console.api.shapes import Json
+from console.web.schemas import Json
 from console.workers.overview import overview
 
 router = Router()

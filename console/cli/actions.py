@@ -6,8 +6,8 @@ from operator import itemgetter
 import click
 
 from console.cli.cards import print_preview
-from console.cli.client import call, listing, route
 from console.cli.output import ago, facts, json_option, limit_option, say, table
+from console.local.api_client import call, listing, route
 
 
 @click.group()

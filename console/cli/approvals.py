@@ -5,9 +5,9 @@ from operator import itemgetter
 import click
 
 from console.cli.cards import answer, named, print_card, print_coverage, print_releases
-from console.cli.client import call, listing, route
 from console.cli.output import Item, JsonObject, ago, has_terminal, hint, json_option, print_json, say, table
 from console.cli.watch import watch
+from console.local.api_client import call, listing, route
 
 note_option = click.option("--note", help="A note for the agent.")
 digest_option = click.option("--digest", help="Answer only if the card still has this digest.")

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, BinaryIO
 import click
 
 from agents.errors import Problem
-from console.cli.client import call, download, listing
 from console.cli.output import ago, facts, has_terminal, hint, json_option, say, table
+from console.local.api_client import call, download, listing
 
 if TYPE_CHECKING:
     from audit.walk import Verified
@@ -157,12 +157,12 @@ def _open_database() -> None:
     boot.setup()
     from django.db import DatabaseError
 
-    from console import database
+    from console.storage import checks
 
-    path = database.place()
-    if not database.exists():
+    path = checks.place()
+    if not checks.exists():
         raise Problem("no_database", f"There is no database at {path}. Set SEATWARDEN_HOME, or run `seatwarden up`.")
-    database.check()
+    checks.check()
     from audit.models import Event, Upkeep
 
     try:

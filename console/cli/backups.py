@@ -7,9 +7,10 @@ from pathlib import Path
 import click
 
 from agents.errors import Conflict, Invalid, Problem
-from console import boot, home
+from console import boot
 from console.cli.output import hint, say
-from console.visible import one_line
+from console.local import data_folder
+from console.local.escape import one_line
 
 KEEPING_THE_KEY = {
     "keyring": "It is in this user's OS keyring. To restore on another machine you need that keyring; or else move "
@@ -28,17 +29,17 @@ def backup(file: Path, force: bool) -> None:
         raise Conflict("exists", f"{file} exists. Choose another name, or replace an earlier backup with --force.")
     if not file.parent.is_dir():
         raise Invalid("no_folder", f"There is no folder {file.parent}. Create it, or choose another.")
-    if file.resolve().is_relative_to(home.folder()):
+    if file.resolve().is_relative_to(data_folder.folder()):
         raise Invalid("inside_home", f"{file} is inside the data folder, and would be lost with it. Put it elsewhere.")
     with _database():
-        from console import database, schema
-        from console.backups.backup import make
+        from console.storage import checks, migrate
+        from console.storage.backups.backup import make
         from vault.models import Header
 
-        if not database.exists():
-            raise Problem("no_database", f"{home.folder()} holds nothing to back up. Check SEATWARDEN_HOME.")
-        database.check()
-        schema.is_behind()
+        if not checks.exists():
+            raise Problem("no_database", f"{data_folder.folder()} holds nothing to back up. Check SEATWARDEN_HOME.")
+        checks.check()
+        migrate.is_behind()
         missed = make(file)
         source = Header.objects.values_list("source", flat=True).first()
     say(f"Backed up to {file} ({file.stat().st_size:,} bytes).")
@@ -58,11 +59,13 @@ def backup(file: Path, force: bool) -> None:
 def restore(file: Path, accept_broken_chain: bool) -> None:
     """Restore a backup into an empty data folder, on SQLite or PostgreSQL."""
     with _database():
-        from console.backups import restore
+        from console.storage.backups import restore
         from vault import store
 
         resumed = restore.restore(file, accept_broken_chain)
-    say(f"Restored the backup of {resumed.made} into {home.folder()}. The audit resumes after event {resumed.head}.")
+    say(
+        f"Restored the backup of {resumed.made} into {data_folder.folder()}. The audit resumes after event {resumed.head}."
+    )
     if resumed.fault:
         say(f"The audit does not verify: {resumed.fault} See `seatwarden audit acknowledge --help`.", fg="red")
     if resumed.unknown or resumed.cancelled:

@@ -4,9 +4,9 @@ import click
 
 from agents.tools.preview import headline
 from console.cli import masterkeys
-from console.cli.client import call, route
 from console.cli.output import Item, ago, ask_hidden, say
-from console.visible import one_line
+from console.local.api_client import call, route
+from console.local.escape import one_line
 
 DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 

@@ -6,8 +6,8 @@ from typing import BinaryIO
 
 import click
 
-from console.cli.client import call, download, listing, route
 from console.cli.output import ago, ask_hidden, facts, json_option, limit_option, say, table
+from console.local.api_client import call, download, listing, route
 
 run_argument = click.argument("run")
 file_argument = click.argument("file", type=click.File("wb", lazy=True))

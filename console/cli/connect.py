@@ -12,15 +12,15 @@ import click
 from agents.confine.sandbox.availability import obstacle
 from agents.errors import Problem
 from agents.states import Mode
-from console import home, wire
-from console.cli import client
+from console.cli import autostart
 from console.cli.output import has_terminal, hint, json_option, say, table
 from console.cli.service import install_service
-from console.hosts import checks, extension, hook, importing, seating, service, trust, versions
+from console.hosts import checks, codex_trust, extension, hook, rule_import, seat_lookup, versions
 from console.hosts.setup import Setup
+from console.local import api_client, data_folder, loopback
 from vault.disk import write_durably
 
-host_choice = click.Choice(seating.HOSTS)
+host_choice = click.Choice(seat_lookup.HOSTS)
 
 
 @click.command()
@@ -45,9 +45,9 @@ def connect(
     """Put Claude Code, Codex or Gemini CLI behind the gate. Once per machine; safe to repeat."""
     if listing:
         columns = {name: (lambda item, name=name: item[name]) for name in ("host", "machine", "mode")}
-        return table(client.listing("/connections"), columns, as_json, "No host is connected.")
+        return table(api_client.listing("/connections"), columns, as_json, "No host is connected.")
     if host is None:
-        raise click.UsageError(f"Name the host: {', '.join(seating.HOSTS)}.")
+        raise click.UsageError(f"Name the host: {', '.join(seat_lookup.HOSTS)}.")
     if confined + observe + remove > 1:
         raise click.UsageError("Choose one of --confined, --observe and --remove.")
     if remove:
@@ -65,7 +65,7 @@ def run_hook(host: str, wait: int) -> None:
 
 
 def _connect(host: str, mode: Mode, url: str | None, import_rules: bool | None) -> None:
-    record = seating.read_record(host)
+    record = seat_lookup.read_record(host)
     url = (record.get("url", "") if url is None else url).rstrip("/")
     if mode is Mode.CONFINED:
         _require_sandbox(url)
@@ -82,11 +82,11 @@ def _connect(host: str, mode: Mode, url: str | None, import_rules: bool | None) 
     _reach_console(url)
     machine = record.get("machine") or re.sub(r"[^A-Za-z0-9._-]", "", socket.gethostname())[:64].strip("._-") or "here"
     body = {"host": host, "machine": machine, "mode": mode, "local": not url, "token": record.get("token", "")}
-    token = client.call("POST", "/connections", body)["token"]
+    token = api_client.call("POST", "/connections", body)["token"]
     kept = {"token": token, "machine": machine, "mode": mode, "url": url, "hid_shell": "yes" if hid_shell else ""}
     kept["hooks_skills"] = "yes" if "PreSkillShellCommand" in setup.layout.before else ""
-    (home.create() / "hosts").mkdir(exist_ok=True)
-    write_durably(Path(seating.record_path(host)), json.dumps(kept).encode())
+    (data_folder.create() / "hosts").mkdir(exist_ok=True)
+    write_durably(Path(seat_lookup.record_path(host)), json.dumps(kept).encode())
     setup.save()
     if host == "codex":
         _trust_in_codex()
@@ -103,21 +103,21 @@ def _connect(host: str, mode: Mode, url: str | None, import_rules: bool | None) 
 
 
 def _remove(host: str) -> None:
-    record, setup = seating.read_record(host), Setup(host)
+    record, setup = seat_lookup.read_record(host), Setup(host)
     if host == "codex":
-        trust.forget(setup.servers, setup.hooks)
+        codex_trust.forget(setup.servers, setup.hooks)
     setup.remove()
     if record.get("hid_shell"):
         setup.hide_shell(False)
     setup.save()
     if host == "gemini":
         extension.remove()
-    Path(seating.record_path(host)).unlink(missing_ok=True)
+    Path(seat_lookup.record_path(host)).unlink(missing_ok=True)
     say(f"{setup.layout.title} no longer uses Seatwarden. Restart it if it is running. Its seats and history stay.")
     if record:
         try:
             _aim_at(record["url"])
-            client.call("DELETE", client.route("/connections/{}/{}", host, record["machine"]))
+            api_client.call("DELETE", api_client.route("/connections/{}/{}", host, record["machine"]))
         except Problem:
             hint("The console could not be told, so it still lists the connection. This machine's token is deleted.")
 
@@ -125,7 +125,7 @@ def _remove(host: str) -> None:
 def _require_sandbox(url: str) -> None:
     if url:
         raise Problem("not_local", "The sandbox is on the console's machine, so --confined cannot go with --url.")
-    if found := obstacle(home.create()):
+    if found := obstacle(data_folder.create()):
         raise Problem(
             "no_sandbox", f"Nothing was changed, since --confined needs the sandbox. {found.reason} {found.fix}"
         )
@@ -139,7 +139,7 @@ def _aim_at(url: str) -> None:
 def _reach_console(url: str) -> None:
     _aim_at(url)
     if url:
-        wire.address(url)
+        loopback.address(url)
     if url and not os.environ.get("SEATWARDEN_TOKEN"):
         if not has_terminal():
             raise Problem(
@@ -147,22 +147,25 @@ def _reach_console(url: str) -> None:
             )
         question = "The operator token (`seatwarden token` on the console's machine; it is not stored here)"
         os.environ["SEATWARDEN_TOKEN"] = click.prompt(question, hide_input=True)
-    elif not url and not home.console_url() and _agrees("The console is not running. Install it as a service?"):
-        install_service(home.DEFAULT_PORT)
+    elif not url and not data_folder.console_url() and _agrees("The console is not running. Install it as a service?"):
+        install_service(data_folder.DEFAULT_PORT)
 
 
 def _trust_in_codex() -> None:
     if shutil.which("codex"):
-        trust.grant()
+        codex_trust.grant()
     else:
-        say(f"Codex is not on your PATH, and it skips the hooks until they are trusted. {trust.BY_HAND}", fg="yellow")
+        say(
+            f"Codex is not on your PATH, and it skips the hooks until they are trusted. {codex_trust.BY_HAND}",
+            fg="yellow",
+        )
 
 
 def _offer_rules(host: str, wanted: bool | None) -> None:
     if wanted is False:
         return None
-    policy = client.call("GET", "/policy")
-    found = importing.imported(host, policy["toml"])
+    policy = api_client.call("GET", "/policy")
+    found = rule_import.imported(host, policy["toml"])
     if found.toml and wanted is None:
         if not has_terminal():
             return hint("It has allow or deny rules of its own. Repeat this with --import-rules to add them to policy.")
@@ -170,7 +173,7 @@ def _offer_rules(host: str, wanted: bool | None) -> None:
         wanted = _agrees("Add them to policy?")
     if found.toml and wanted:
         toml = "\n\n".join(filter(None, (policy["toml"].rstrip(), found.toml)))
-        saved = client.call("PUT", "/policy", {"toml": toml, "based_on": policy["version"]})
+        saved = api_client.call("PUT", "/policy", {"toml": toml, "based_on": policy["version"]})
         say(f"Its rules are now part of policy, in version {saved['version']}.")
     if found.widened and wanted:
         hint(f"Widened, since policy cannot say them exactly: {'; '.join(found.widened)}")
@@ -184,12 +187,12 @@ def _recommend(host: str, mode: Mode, url: str) -> None:
         hint('Codex searches the web at its provider, where no hook sees it. web_search = "disabled" stops that.')
     if url:
         return hint(f"Its calls need the tunnel at {url} to be open.")
-    if mode is Mode.GATED and not obstacle(home.folder()):
+    if mode is Mode.GATED and not obstacle(data_folder.folder()):
         hint(f"Recommended: `seatwarden connect {host} --confined` runs its commands in the sandbox, and asks less.")
-    if mode is Mode.OBSERVE or service.manager().path.exists():
+    if mode is Mode.OBSERVE or autostart.manager().path.exists():
         return None
     if _agrees("While the console is down, every call is denied. Keep it running as a service?"):
-        return install_service(wire.address(client.console_url())[1])
+        return install_service(loopback.address(api_client.console_url())[1])
     return hint("While the console is down, every call is denied. `seatwarden service install` keeps it running.")
 
 

@@ -9,11 +9,11 @@ from pathlib import Path
 import click
 
 from agents.errors import Problem
-from console.cli.client import call, listing
-from console.cli.hostfiles import HostFile, Server
 from console.cli.output import Item, has_terminal, hint, json_option, table
-from console.hosts import seating
+from console.hosts import seat_lookup
+from console.hosts.mcp_servers import HostFile, Server
 from console.hosts.setup import Setup, program, variables
+from console.local.api_client import call, listing
 
 LONGEST_NAME = 28
 
@@ -65,7 +65,7 @@ def _offer_to_replace(source: HostFile, servers: list[Server], replace: bool | N
     if replace is None and has_terminal():
         hint(f"The host can still use {listed} without the gate. Once removed, their keys are only in the vault.")
         replace = click.confirm("Replace them with Seatwarden's own server?", err=True)
-    if replace and source.host in seating.HOSTS:
+    if replace and source.host in seat_lookup.HOSTS:
         # Settings that cannot take our server must stop this before anything is removed.
         Setup(source.host).add_server()
         source.remove(servers)
@@ -103,5 +103,5 @@ def _add_own_server(host: str) -> None:
     setup.add_server()
     setup.save()
     hint(f"{setup.layout.title} now finds their tools at Seatwarden's server, in {setup.servers.path}.")
-    if not seating.read_record(host):
+    if not seat_lookup.read_record(host):
         hint(f"That server answers once the host has a seat: seatwarden connect {host}")

@@ -12,11 +12,11 @@ import click
 
 from agents.errors import Problem
 from console.cli.cards import DIFF_COLOURS, print_block
-from console.cli.client import call, listing, route
 from console.cli.connector_import import import_file
-from console.cli.hostfiles import names_a_file_in
 from console.cli.output import Item, facts, has_terminal, hint, json_option, print_json, say, table, together
-from console.visible import one_line
+from console.hosts.mcp_servers import names_a_file_in
+from console.local.api_client import call, listing, route
+from console.local.escape import one_line
 
 choice_options = together(
     click.argument("name"),

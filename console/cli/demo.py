@@ -2,9 +2,9 @@
 
 import click
 
-from console import home
 from console.cli.output import hint, say
 from console.cli.system import explain_tunnel, open_in_browser
+from console.local import data_folder
 
 
 @click.command()
@@ -14,9 +14,9 @@ def demo(port: int) -> None:
     from console.demo import stage
 
     def announce(bound: int, path: str) -> None:
-        link = f"http://{home.LOOPBACK}:{bound}{path}"
+        link = f"http://{data_folder.LOOPBACK}:{bound}{path}"
         say(f"Scripted agents are at work on a sample project. Sign in, and answer them:\n\n  {link}\n")
-        hint(f"Or in another terminal: SEATWARDEN_HOME={home.folder()} seatwarden approvals watch")
+        hint(f"Or in another terminal: SEATWARDEN_HOME={data_folder.folder()} seatwarden approvals watch")
         hint("Ctrl+C ends the demo and removes all that it made.\n")
         explain_tunnel(bound)
         open_in_browser(link)

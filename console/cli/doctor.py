@@ -5,10 +5,10 @@ from dataclasses import asdict
 import click
 
 from console.cli.output import json_option, print_json, say
-from console.doctor.examination import examine
 from console.doctor.findings import Finding, Level
 from console.doctor.report import report
-from console.visible import one_line
+from console.doctor.run_checks import examine
+from console.local.escape import one_line
 
 COLOURS = {Level.OK: "green", Level.WARNING: "yellow", Level.FAULT: "red"}
 LEVEL_WIDTH, NAME_WIDTH = 9, 16

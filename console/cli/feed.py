@@ -7,8 +7,8 @@ import time
 from contextlib import suppress
 
 from agents.errors import Problem
-from console.cli import client
 from console.cli.output import Item
+from console.local import api_client
 from vault.errors import VaultError
 
 RECONNECT_SECONDS = 1
@@ -41,7 +41,7 @@ class Feed:
 
     def _read(self) -> dict[str, Item]:
         """By id and digest, since an action that comes back with other contents is another card."""
-        return {card["id"] + card["digest"]: card for card in client.listing("/approvals", seat=self._seat)}
+        return {card["id"] + card["digest"]: card for card in api_client.listing("/approvals", seat=self._seat)}
 
     def _listen(self) -> None:
         from websockets.exceptions import WebSocketException
@@ -49,8 +49,8 @@ class Feed:
 
         while True:
             with suppress(Problem, VaultError, OSError, WebSocketException):
-                url = f"ws{client.console_url().removeprefix('http')}/live"
-                headers = {"Authorization": f"Bearer {client.operator_token()}"}
+                url = f"ws{api_client.console_url().removeprefix('http')}/live"
+                headers = {"Authorization": f"Bearer {api_client.operator_token()}"}
                 with connect(url, additional_headers=headers, proxy=None, max_size=None) as socket:
                     self._ring()
                     for message in socket:

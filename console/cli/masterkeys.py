@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from console.cli.client import call
 from console.cli.output import Item, ask_hidden, has_terminal, hint, json_option, print_json, say, together
+from console.local.api_client import call
 from vault.wording import SUGGESTED_KEY_FILE, describe_source, sealed_notice
 
 KEY_FILE = click.Path(dir_okay=False, path_type=Path)

@@ -7,8 +7,8 @@ import sys
 import click
 
 from agents.errors import Problem
-from console.cli.client import console_url
-from console.hosts.seating import HOSTS, Seating
+from console.hosts.seat_lookup import HOSTS, Seating
+from console.local.api_client import console_url
 from console.mcp.bridge import Bridge
 
 

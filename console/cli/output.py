@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from console.visible import one_line, visible
+from console.local.escape import one_line, visible
 
 Item = dict[str, Any]
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]

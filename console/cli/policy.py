@@ -8,9 +8,9 @@ import click
 
 from agents.errors import Invalid
 from console.cli.cards import DIFF_COLOURS, print_coverage
-from console.cli.client import call, listing
 from console.cli.output import Item, JsonObject, ago, facts, has_terminal, hint, json_option, print_json, say, table
-from console.visible import one_line
+from console.local.api_client import call, listing
+from console.local.escape import one_line
 
 
 @click.group()

@@ -5,10 +5,10 @@ from typing import Any
 import click
 
 from agents.errors import Problem
-from console.cli.client import call, route
 from console.cli.output import Item, facts, has_terminal, hint, json_option, say
 from console.cli.runs import Limit
-from console.visible import one_line
+from console.local.api_client import call, route
+from console.local.escape import one_line
 
 
 @click.group()

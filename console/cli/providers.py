@@ -5,9 +5,9 @@ from operator import itemgetter
 import click
 
 from agents.errors import Problem
-from console.cli.client import call, listing, route
 from console.cli.output import json_option, say, table
-from console.visible import one_line
+from console.local.api_client import call, listing, route
+from console.local.escape import one_line
 
 KINDS = ("openrouter", "openai", "anthropic", "ollama", "openai-compatible", "codex")
 

@@ -2,8 +2,8 @@
 
 import click
 
-from console.cli.client import call
 from console.cli.output import say
+from console.local.api_client import call
 
 
 @click.command()

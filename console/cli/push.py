@@ -3,8 +3,8 @@
 import click
 
 from console.cli import masterkeys
-from console.cli.client import call
 from console.cli.output import ask_hidden, say
+from console.local.api_client import call
 
 
 @click.group()

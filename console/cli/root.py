@@ -8,7 +8,7 @@ import click
 
 from agents.errors import Problem
 from audit.errors import AuditError
-from console.visible import one_line
+from console.local.escape import one_line
 from vault.errors import VaultError
 
 if TYPE_CHECKING:

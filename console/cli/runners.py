@@ -6,11 +6,11 @@ from operator import itemgetter
 
 import click
 
-from console import home
-from console.cli.client import call, listing, route
 from console.cli.output import Item, facts, hint, json_option, print_json, say, table
 from console.cli.workers import drain_option
-from console.visible import one_line
+from console.local import data_folder
+from console.local.api_client import call, listing, route
+from console.local.escape import one_line
 
 
 @click.group()
@@ -24,7 +24,9 @@ def runner() -> None:
 @click.option("--allow-shell", is_flag=True, help="Let commands run, in the sandbox.")
 @click.option("--allow-network", is_flag=True, help="Let commands reach the hosts that they name.")
 @click.option("--toolchain", "toolchains", multiple=True, metavar="DIR", help="Commands may read it.")
-@click.option("--host", default=home.LOOPBACK, show_default=True, help="The address to listen on; 0.0.0.0 is all.")
+@click.option(
+    "--host", default=data_folder.LOOPBACK, show_default=True, help="The address to listen on; 0.0.0.0 is all."
+)
 @click.option("--port", type=click.IntRange(0, 65535), help="The default is 8732.")
 @click.option("--pair", is_flag=True, help="Print a code even if it is paired. Using it ends the earlier pairing.")
 @drain_option
@@ -44,10 +46,10 @@ def serve(
     from agents.runner.messages import DEFAULT_PORT, Offer
 
     offer = Offer(root=_full(root), write=allow_write, shell=allow_shell, network=allow_network)
-    if host == home.LOOPBACK:
+    if host == data_folder.LOOPBACK:
         hint("Only this machine can connect. Add --host 0.0.0.0, or one of its addresses, for a console elsewhere.")
     address = (host, DEFAULT_PORT if port is None else port)
-    server.serve(offer, list(map(_full, toolchains)), address, home.create(), pair, drain, say)
+    server.serve(offer, list(map(_full, toolchains)), address, data_folder.create(), pair, drain, say)
 
 
 @runner.command()

@@ -5,9 +5,9 @@ from operator import itemgetter
 
 import click
 
-from console.cli import following
-from console.cli.client import call, listing, route
+from console.cli import transcript
 from console.cli.output import Item, ago, facts, hint, json_option, limit_option, print_json, say, table
+from console.local.api_client import call, listing, route
 
 follow_option = click.option("--follow", "-f", is_flag=True, help="Print the transcript until the run ends.")
 model_option = click.option("--model", "-m", metavar="PROVIDER/MODEL", help="By default, the seat's.")
@@ -49,7 +49,7 @@ def start(
     else:
         say(started["id"])
     if follow:
-        following.follow(started["id"])
+        transcript.follow(started["id"])
     else:
         hint(f"Watch it with: seatwarden run show --follow {started['id']}")
 
@@ -77,15 +77,15 @@ def list_runs(seat: str | None, limit: int, as_json: bool) -> None:
 def show(id: str, follow: bool, as_json: bool) -> None:
     """Show a run, with its children and its transcript."""
     if follow:
-        return following.follow(id)
+        return transcript.follow(id)
     found = call("GET", route("/runs/{}", id))
     if as_json or not found["status"]:
         return facts(found, as_json)
     shown = ("seat", "status", "reason", "model", "parent", "taint")
-    facts({name: found[name] for name in shown} | {"spent": following.spent(found["spent"])}, as_json)
+    facts({name: found[name] for name in shown} | {"spent": transcript.spent(found["spent"])}, as_json)
     for child in islice(listing(route("/runs/{}/crew", id)), 1, None):
         facts({"child": f"{child['id']} on {child['seat']}, {child['status']}: {_title(child)}"}, as_json)
-    return following.Transcript(id).catch_up()
+    return transcript.Transcript(id).catch_up()
 
 
 @run.command()
@@ -154,14 +154,14 @@ def spend(days: int, as_json: bool) -> None:
         "seat": itemgetter("seat"),
         "turns": lambda each: f"{each['total']['turns']:,}",
         "tokens": lambda each: f"{each['total']['tokens']:,}",
-        "cost": lambda each: following.cost(each["total"]),
+        "cost": lambda each: transcript.cost(each["total"]),
     }
     table(listing("/spend", days=days), columns, as_json, "Nothing was spent.")
 
 
 def _go_on(run_id: str, follow: bool) -> None:
     if follow:
-        following.follow(run_id)
+        transcript.follow(run_id)
     else:
         run = call("GET", route("/runs/{}", run_id))
         say(run["reason"] or "The run goes on.")

@@ -4,9 +4,9 @@ from operator import itemgetter
 
 import click
 
-from console.cli.client import call, listing, route
 from console.cli.output import ago, hint, json_option, say, table
 from console.cli.runs import model_option
+from console.local.api_client import call, listing, route
 
 
 @click.group()

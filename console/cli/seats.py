@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from console.cli.client import call, console_url, listing, route
 from console.cli.output import Item, ago, facts, has_terminal, hint, json_option, print_json, say, table, together
+from console.local.api_client import call, console_url, listing, route
 
 FOLDER = click.Path(file_okay=False)
 choice_options = together(

@@ -6,8 +6,8 @@ from typing import BinaryIO
 import click
 
 from console.cli import masterkeys
-from console.cli.client import call, listing, route
 from console.cli.output import Item, ago, ask_hidden, hint, json_option, print_json, say, table
+from console.local.api_client import call, listing, route
 from vault.envfile import MAX_BYTES
 
 host_option = click.option("--host", "hosts", multiple=True, metavar="HOST[:PORT]", help="It may be sent there.")

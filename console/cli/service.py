@@ -5,10 +5,10 @@ import time
 import click
 
 from agents.errors import Problem
-from console import home
+from console.cli.autostart import manager
 from console.cli.output import facts, json_option, say
 from console.cli.system import port_option
-from console.hosts.service import manager
+from console.local import data_folder
 
 START_SECONDS = 20
 
@@ -47,13 +47,13 @@ def status(as_json: bool) -> None:
 
 def install_service(port: int) -> None:
     chosen = manager()
-    by_hand = home.console_url() and not chosen.is_running()
+    by_hand = data_folder.console_url() and not chosen.is_running()
     chosen.install(port)
     say(f"Installed {chosen.path}. {chosen.outlast_logout()}")
     if by_hand:
         return say("The console that you started is still running. The service takes over when you stop that one.")
     deadline = time.monotonic() + START_SECONDS
-    while not (url := home.console_url()):
+    while not (url := data_folder.console_url()):
         if time.monotonic() > deadline:
             raise Problem("not_running", f"The service is installed, but the console did not start. See {chosen.logs}.")
         time.sleep(0.1)

@@ -13,10 +13,10 @@ import click
 from agents.errors import Problem
 from console.cli import keyboard
 from console.cli.cards import answer, named, print_card, print_coverage, print_releases
-from console.cli.client import call, route
 from console.cli.feed import Feed
 from console.cli.output import Item, has_terminal, hint, say
-from console.visible import one_line
+from console.local.api_client import call, route
+from console.local.escape import one_line
 
 # How long the keyboard must be still before a card takes keys: after the operator's own step, and after a surprise.
 SETTLE_SECONDS = 0.3

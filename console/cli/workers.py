@@ -5,9 +5,9 @@ from operator import itemgetter
 import click
 
 from agents.queue.lanes import THREADS_PER_LANE, WORKER_LANES
-from console import boot, home
-from console.cli import client
+from console import boot
 from console.cli.output import ago, ask_hidden, hint, json_option, print_json, say, table
+from console.local import api_client, data_folder
 
 drain_option = click.option(
     "--drain",
@@ -35,7 +35,9 @@ def worker(lanes: tuple[str, ...], threads: int, drain: int) -> None:
     from console.workers import standalone
 
     lanes = tuple(lane for lane in WORKER_LANES if lane in lanes or not lanes)
-    standalone.meet_console(lambda: hint(f"Waiting for `seatwarden up` to start on {home.folder()} with these URLs."))
+    standalone.meet_console(
+        lambda: hint(f"Waiting for `seatwarden up` to start on {data_folder.folder()} with these URLs.")
+    )
     standalone.open_vault(lambda: ask_hidden("Passphrase"))
     standalone.Worker(lanes, threads).run(drain, lambda name: say(f"Worker {name} is ready for: {', '.join(lanes)}"))
 
@@ -44,7 +46,7 @@ def worker(lanes: tuple[str, ...], threads: int, drain: int) -> None:
 @json_option
 def workers(as_json: bool) -> None:
     """List the workers, and what waits in each lane."""
-    found = client.call("GET", "/workers")
+    found = api_client.call("GET", "/workers")
     if as_json:
         return print_json(found)
     if found["broker_problem"]:

@@ -8,8 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
-from console import home
-from console.cli import client
+from console.local import api_client, data_folder
 
 Json = dict[str, Any]
 
@@ -52,13 +51,13 @@ SCRIPTS = {
 
 
 def start(workspace: Path) -> None:
-    server = ThreadingHTTPServer((home.LOOPBACK, 0), _Model)
+    server = ThreadingHTTPServer((data_folder.LOOPBACK, 0), _Model)
     threading.Thread(target=server.serve_forever, daemon=True).start()
-    url = f"http://{home.LOOPBACK}:{server.server_port}/v1"
-    client.call("PUT", "/providers/demo", {"kind": "openai-compatible", "url": url})
-    client.call("POST", "/seats", {"name": SEAT, "workspace": str(workspace)})
-    client.call("PATCH", f"/seats/{SEAT}/profile", {"model": "demo/script"})
-    client.call("POST", "/runs", {"seat": SEAT, "task": LEAD})
+    url = f"http://{data_folder.LOOPBACK}:{server.server_port}/v1"
+    api_client.call("PUT", "/providers/demo", {"kind": "openai-compatible", "url": url})
+    api_client.call("POST", "/seats", {"name": SEAT, "workspace": str(workspace)})
+    api_client.call("PATCH", f"/seats/{SEAT}/profile", {"model": "demo/script"})
+    api_client.call("POST", "/runs", {"seat": SEAT, "task": LEAD})
 
 
 def _next_message(messages: list[Json]) -> Json:

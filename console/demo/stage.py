@@ -13,10 +13,10 @@ import httpx
 
 from agents import extras
 from agents.confine.sandbox.stage import remove_tree
-from console import up
-from console.cli import client
 from console.demo import crew, project
 from console.demo.scripts import CAST, Agent, Over
+from console.local import api_client
+from console.server import up
 from vault.disk import write_durably
 
 
@@ -63,8 +63,8 @@ def _play(
     over: threading.Event,
     tell: Callable[[str], None],
 ) -> None:
-    token = client.call("POST", "/seats", {"name": name, "preset": preset, "workspace": str(workspace)})["token"]
-    url, headers = f"{client.console_url()}/api/v1", {"Authorization": f"Bearer {token}"}
+    token = api_client.call("POST", "/seats", {"name": name, "preset": preset, "workspace": str(workspace)})["token"]
+    url, headers = f"{api_client.console_url()}/api/v1", {"Authorization": f"Bearer {token}"}
     # An agent stops when the console closes, or when the operator retires its seat or rotates its token.
     with (
         httpx.Client(base_url=url, headers=headers, timeout=60, trust_env=False) as api,

@@ -7,18 +7,18 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
-from console import home
 from console.doctor.findings import Finding, Level
+from console.local import data_folder
 
 FULL_BYTES = 50 * 10**6
 TIGHT_BYTES = 10**9
 
 
 def check() -> Iterator[Finding]:
-    folder = home.folder()
+    folder = data_folder.folder()
     yield _folder(folder)
     yield judge_space(shutil.disk_usage(nearest_existing(folder)).free)
-    url = home.console_url()
+    url = data_folder.console_url()
     yield Finding("console", Level.OK, f"Running at {url}." if url else "Not running.", shareable=True)
 
 

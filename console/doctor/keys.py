@@ -9,9 +9,8 @@ from typing import Any
 from agents.core import installation
 from agents.errors import Problem
 from audit import exposures
-from console import home, operator_token
-from console.cli import client
 from console.doctor.findings import Finding, Level
+from console.local import api_client, data_folder, operator_token
 from vault import keychain, store
 from vault.errors import VaultError
 from vault.models import Source
@@ -19,7 +18,7 @@ from vault.wording import describe_source, way_to_unseal
 
 
 def check() -> Iterator[Finding]:
-    yield _token(home.folder())
+    yield _token(data_folder.folder())
     vault, exposed, running = _read_vault()
     yield _vault(vault, running)
     if vault["key_file"] and (path := Path(vault["key_file"])).exists() and path.stat().st_mode & 0o077:
@@ -56,8 +55,8 @@ def _token(folder: Path) -> Finding:
 def _read_vault() -> tuple[dict[str, Any], bool, bool]:
     """Its status, whether the audit holds a value, and whether a running console said so. Only it can be unlocked."""
     try:
-        if home.console_url():
-            return client.call("GET", "/vault"), any(client.listing("/vault/exposures")), True
+        if data_folder.console_url():
+            return api_client.call("GET", "/vault"), any(api_client.listing("/vault/exposures")), True
     except (Problem, VaultError):
         pass  # The operator token is out of reach, which has its own finding.
     return asdict(store.status()), bool(exposures.find()), False

@@ -6,14 +6,14 @@ from tempfile import TemporaryDirectory
 
 from agents.confine.sandbox.availability import Obstacle, obstacle
 from agents.tools.files import ripgrep
-from console import home
 from console.doctor.findings import Finding, Level
 from console.doctor.folder import nearest_existing
+from console.local import data_folder
 
 
 def check() -> Iterator[Finding]:
     # The trial must be on the data folder's disk, and must not create that folder.
-    with TemporaryDirectory(prefix="doctor-", dir=nearest_existing(home.folder())) as scratch:
+    with TemporaryDirectory(prefix="doctor-", dir=nearest_existing(data_folder.folder())) as scratch:
         yield judge_sandbox(obstacle(Path(scratch)))
     if program := ripgrep.program():
         yield Finding("ripgrep", Level.OK, f"Found at {program}.", shareable=True)

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
 
-from console import home
 from console.doctor.findings import Finding
+from console.local import data_folder
 
 PACKAGES = ("seatwarden", "django", "celery", "daphne", "cryptography")
 
@@ -23,4 +23,4 @@ def report(findings: Iterable[Finding]) -> dict[str, object]:
 def _shared(finding: Finding) -> str:
     if not finding.shareable:
         return "(left out)"
-    return finding.detail.replace(str(home.folder()), "$SEATWARDEN_HOME").replace(f"{Path.home()}/", "~/")
+    return finding.detail.replace(str(data_folder.folder()), "$SEATWARDEN_HOME").replace(f"{Path.home()}/", "~/")

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from django.conf import settings
 
-from console import home
 from console.doctor.findings import Finding, Level
+from console.local import data_folder
 from console.workers.overview import overview
 
 
@@ -16,7 +16,7 @@ def check() -> Iterator[Finding]:
     unserved = ", ".join(queue.lane for queue in work.queues if queue.workers == 0)
     if work.broker_problem:
         yield Finding("workers", Level.FAULT, "Redis does not answer.", work.broker_problem, shareable=True)
-    elif unserved and home.console_url():
+    elif unserved and data_folder.console_url():
         detail = f"None serves these lanes, whose actions stay queued: {unserved}."
         yield Finding("workers", Level.WARNING, detail, "Start `seatwarden worker`.", shareable=True)
     else:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from agents.errors import Problem
 from agents.states import Mode
-from console.hosts import extension, seating, trust, versions
+from console.hosts import codex_trust, extension, seat_lookup, versions
 from console.hosts.configuration import Settings, layout
 from console.hosts.setup import Setup
 
@@ -44,7 +44,7 @@ def faults(host: str, mode: Mode) -> Iterator[str]:
                 yield f"Its extension is disabled in {folder}. Run `gemini extensions enable {extension.NAME}` there."
         if host == "claude-code":
             yield from (f"{name} is set, which switches hooks off. Unset it." for name in _switching(os.environ))
-        if host == "codex" and setup.installed("PreToolUse") and trust.untrusted():
+        if host == "codex" and setup.installed("PreToolUse") and codex_trust.untrusted():
             yield f"Codex does not trust the hooks, and so skips them. {again}"
     except Problem as problem:
         yield problem.message
@@ -69,7 +69,7 @@ def switched_off(host: str, project: Path | None = None) -> Iterator[str]:
 
 
 def connected() -> dict[str, Mode]:
-    return {host: Mode(record["mode"]) for host in seating.HOSTS if (record := seating.read_record(host))}
+    return {host: Mode(record["mode"]) for host in seat_lookup.HOSTS if (record := seat_lookup.read_record(host))}
 
 
 def _entries(setup: Setup, mode: Mode) -> Iterator[str]:

@@ -12,7 +12,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from agents.errors import Invalid
-from console.hosts import documents
+from console.hosts import json_edits
 from vault.disk import PRIVATE, write_durably
 
 MAX_BYTES = 64 * 1024 * 1024
@@ -59,7 +59,7 @@ class Settings:
             self._line_end = "\r\n" if "\r\n" in stored else "\n"
             self._text = stored.replace("\r\n", "\n")
             if lenient and not self._is_toml:
-                self._text = documents.without_trailing_commas(self._text)
+                self._text = json_edits.without_trailing_commas(self._text)
             self.values: Any = self._parse()
         except (ValueError, RecursionError, TOMLKitError) as error:
             # Only the place is named, since the text there may be a key.
@@ -103,7 +103,7 @@ class Settings:
     def save(self) -> None:
         if self.values == self._parse():
             return
-        text = tomlkit.dumps(self.values) if self._is_toml else documents.rewritten(self._json, self.values)
+        text = tomlkit.dumps(self.values) if self._is_toml else json_edits.rewritten(self._json, self.values)
         if self._is_toml and tomlkit.parse(text).unwrap() != self.values.unwrap():
             raise Invalid("bad_settings", f"{self.path} cannot be changed safely. Give each of its tables a [header].")
         # A running host rewrites its files as it pleases.
@@ -154,7 +154,7 @@ class Settings:
     def _parse(self) -> Any:
         if self._is_toml:
             return tomlkit.parse(self._text)
-        return json.loads(documents.without_comments(self._json) if self._commented else self._json)
+        return json.loads(json_edits.without_comments(self._json) if self._commented else self._json)
 
     def _misshapen(self, keys: tuple[str, ...], shape: str) -> Invalid:
         return Invalid("bad_settings", f"In {self.path}, {'.'.join(keys)} must be {shape}. Mend it, then try again.")

@@ -11,8 +11,8 @@ import sys
 import time
 
 from agents.errors import Problem
-from console import wire
-from console.hosts import looking, seating
+from console.hosts import file_facts, seat_lookup
+from console.local import loopback
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def main(host: str, wait: int = DEFAULT_WAIT_SECONDS) -> None:
     try:
         event = _event()
         gating = event.get("hook_event_name") not in _AFTER
-        seat = seating.Seating(host, str(event.get("cwd", "/")))
+        seat = seat_lookup.Seating(host, str(event.get("cwd", "/")))
         gating = gating and not seat.observing
         reply = _converse(seat, event, time.monotonic() + (wait if gating else 0))
     except BaseException as error:
@@ -59,16 +59,16 @@ def _event() -> "Json":
         return {}
 
 
-def _converse(seat: seating.Seating, event: "Json", deadline: float) -> "Json":
+def _converse(seat: seat_lookup.Seating, event: "Json", deadline: float) -> "Json":
     call, run = _call(seat, event), str(event.get("session_id", ""))
     token, url = seat.token(), seat.url()
     extra: Json = {}
     notified = False
     while True:
-        reply = wire.post(url, "/hooks", token, call | extra, run)
+        reply = loopback.post(url, "/hooks", token, call | extra, run)
         match reply["step"]:
             case "look":
-                extra = {"seen": looking.look(reply["look"], reply["skip"])}
+                extra = {"seen": file_facts.look(reply["look"], reply["skip"])}
             case "again":
                 extra = {}
             case "wait":
@@ -84,7 +84,7 @@ def _converse(seat: seating.Seating, event: "Json", deadline: float) -> "Json":
                 return reply
 
 
-def _call(seat: seating.Seating, event: "Json") -> "Json":
+def _call(seat: seat_lookup.Seating, event: "Json") -> "Json":
     if not all(isinstance(event.get(name), kind) for name, kind in _FIELDS.items()):
         message = f"Seatwarden's hook needs a tool call on stdin: a JSON object with {', '.join(_FIELDS)}."
         raise Problem("bad_event", f"{message} Tell the user, who may need to update Seatwarden.")
@@ -101,12 +101,12 @@ def _call(seat: seating.Seating, event: "Json") -> "Json":
         "machine_token": seat.record.get("token", ""),
         "repository": seat.repository,
         "root": seat.fit_root,
-        "private": [seating.data_folder()],
+        "private": [seat_lookup.data_folder()],
         **{name: fact for name, fact in _facts(seat, event).items() if fact},
     }
 
 
-def _facts(seat: seating.Seating, event: "Json") -> "Json":
+def _facts(seat: seat_lookup.Seating, event: "Json") -> "Json":
     """What the console must know of this host, and can learn only here."""
     if seat.host == "claude-code":
         # As in claude-code_2-1-358_harness.

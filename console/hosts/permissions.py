@@ -13,7 +13,7 @@ from pathlib import Path
 
 from agents.policy.globs import escape
 from console.hosts.configuration import Settings, layout
-from console.hosts.dialects import tool_name
+from console.hosts.tool_mapping import tool_name
 
 SHELL = ("shell.run",)
 

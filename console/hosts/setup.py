@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from agents.states import Mode
-from console.hosts import seating
+from console.hosts import seat_lookup
 from console.hosts.configuration import Settings, layout
-from console.hosts.dialects import SERVER
+from console.hosts.tool_mapping import SERVER
 
 HOST_SECONDS = 600
 # The hook must deny by itself, well before the host gives up on it and lets the call through.
@@ -30,7 +30,7 @@ def program() -> str:
 
 def variables() -> dict[str, str]:
     """Python's own are cleared. It obeys them, and runs a `sitecustomize.py` that they lead to, before our code."""
-    return {"PYTHONHOME": "", "PYTHONPATH": "", "SEATWARDEN_HOME": seating.data_folder()}
+    return {"PYTHONHOME": "", "PYTHONPATH": "", "SEATWARDEN_HOME": seat_lookup.data_folder()}
 
 
 def is_ours(hook: object) -> bool:

@@ -13,7 +13,7 @@ from typing import BinaryIO
 from weakref import WeakValueDictionary
 
 from agents.errors import Problem
-from console import wire
+from console.local import loopback
 from console.mcp import rpc
 from console.mcp.rpc import Code, Fault, Id, Json
 
@@ -75,7 +75,7 @@ class Bridge:
         url, token = self._reach()
         headers = {**_HEADERS, **self._headers, "Authorization": f"Bearer {token}"}
         try:
-            with wire.stream(url, "POST", "/mcp", headers, line, SILENCE_SECONDS) as reply:
+            with loopback.stream(url, "POST", "/mcp", headers, line, SILENCE_SECONDS) as reply:
                 yield from _messages(reply, url)
         except (OSError, HTTPException):
             raise Problem("lost", LOST) from None
@@ -103,7 +103,7 @@ def _messages(reply: HTTPResponse, url: str) -> Iterator[bytes]:
         case _ if reply.status == HTTPStatus.UNAUTHORIZED:
             raise Problem("no_valid_token", "The console knows no seat by this token. Check SEATWARDEN_TOKEN.")
         case _ if reply.status != HTTPStatus.ACCEPTED:
-            wire.read(url, reply.status, reply.read())
+            loopback.read(url, reply.status, reply.read())
 
 
 def _parsed(line: bytes) -> object:

@@ -7,13 +7,13 @@ from agents.core.principal import Standing
 from agents.errors import Invalid
 from agents.gate import admission, registry
 from agents.models import Action
-from console import bodies
-from console.api.shapes import ActionIn, Wait
-from console.edge.messages import Exchange
 from console.mcp import requests
 from console.mcp.catalogue import WaitArguments
 from console.mcp.requests import Request
 from console.mcp.rpc import Code, Fault
+from console.web import bodies
+from console.web.exchange import Exchange
+from console.web.schemas import ActionIn, Wait
 
 WAIT_HEADER = "seatwarden-wait"
 DEFAULT_WAIT: float = ActionIn.model_fields["wait"].default

@@ -8,16 +8,15 @@ from agents import ids
 from agents.core.principal import Standing
 from agents.errors import Problem
 from agents.models import Seat
-from console import problems
-from console.edge import announcements, callers
-from console.edge.messages import Exchange
-from console.edge.threads import for_seat, in_thread, result_of
-from console.mcp import attendance, calls, catalogue, requests, rpc
-from console.mcp.attendance import Attendance
+from console.mcp import calls, catalogue, pending_call, requests, rpc
 from console.mcp.calls import Admitted
+from console.mcp.pending_call import Attendance
 from console.mcp.replies import Reply
 from console.mcp.requests import Request
 from console.mcp.rpc import Code, Fault, Json
+from console.web import bearer_auth, problems, run_hints
+from console.web.exchange import Exchange
+from console.web.threads import for_seat, in_thread, result_of
 
 Answer = Json | Admitted
 
@@ -27,7 +26,7 @@ async def serve(exchange: Exchange) -> None:
     if exchange.scope["method"] != "POST":
         # There are no sessions to end, and nothing is sent but in reply to a request.
         return await exchange.reply(405, headers={"Allow": "POST"})
-    await attendance.marks_written()
+    await pending_call.marks_written()
     client = Attendance(exchange)
     with client.listening(action_id):
         try:
@@ -60,9 +59,9 @@ def _answer(exchange: Exchange, body: bytes, action_id: str) -> tuple[Request, A
     if request.method != "tools/call":
         return request, catalogue.answer(request, _seat(exchange))
     tool, arguments = request.params.get("name"), request.params.get("arguments")
-    announced = announcements.claim(exchange.token, request.call_id, tool, arguments)
-    run = exchange.headers.get(callers.RUN_HEADER, request.conversation or announced.run)
-    standing = callers.require_seat(announced.token, run)
+    announced = run_hints.claim(exchange.token, request.call_id, tool, arguments)
+    run = exchange.headers.get(bearer_auth.RUN_HEADER, request.conversation or announced.run)
+    standing = bearer_auth.require_seat(announced.token, run)
     return request, for_seat(standing.seat, _call, request, standing, exchange, action_id)
 
 
@@ -75,11 +74,11 @@ def _call(request: Request, standing: Standing, exchange: Exchange, action_id: s
 
 def _seat(exchange: Exchange) -> Seat:
     """The caller, for a message that must not start a run. The operator is refused as on any seat's route."""
-    return callers.identify(exchange.token) or callers.require_seat(exchange.token, "").seat
+    return bearer_auth.identify(exchange.token) or bearer_auth.require_seat(exchange.token, "").seat
 
 
 async def _acknowledge(notification: Request, exchange: Exchange) -> None:
     request_id = notification.params.get("requestId")
     if notification.method == "notifications/cancelled" and rpc.is_id(request_id):
-        await attendance.cancel(exchange, request_id)
+        await pending_call.cancel(exchange, request_id)
     await exchange.reply(202, headers={})

@@ -4,10 +4,10 @@ import re
 
 import orjson
 
-from console.edge.messages import Exchange
 from console.mcp import rpc
 from console.mcp.requests import Request
 from console.mcp.rpc import Json
+from console.web.exchange import Exchange
 
 EVENT_STREAM = "text/event-stream"
 LONGEST_MESSAGE = 500

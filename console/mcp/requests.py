@@ -12,10 +12,10 @@ import orjson
 
 from agents import extras
 from agents.errors import Invalid
-from console import bodies
 from console.mcp import rpc
 from console.mcp.rpc import Code, Fault, Id, Json
-from console.problems import HttpProblem
+from console.web import bodies
+from console.web.problems import HttpProblem
 
 HANDSHAKE_REVISIONS = ("2025-11-25", "2025-06-18")
 STATELESS_REVISION = "2026-07-28"

@@ -16,14 +16,14 @@ from agents.gate.approvals import Scope
 from agents.models import Action
 from agents.reports import activity
 from agents.states import Status
-from console import problems
 from console.api import approvals as rest
 from console.api.actions import SettleIn
-from console.api.shapes import Json
 from console.pages import arguments, forms
 from console.pages.frame import Nav
 from console.pages.paging import Window
 from console.pages.replies import done
+from console.web import problems
+from console.web.schemas import Json
 
 NAV = Nav(12, "Approvals", "approvals", "a")
 ROWS = 40

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from agents.errors import Invalid
 from agents.models import Action
 from agents.tools.base import Json
-from console import bodies
-from console.problems import HttpProblem
+from console.web import bodies
+from console.web.problems import HttpProblem
 
 MOST_ROWS = 14
 # A browser turns every line end in a field into a line feed.

@@ -14,11 +14,11 @@ from audit import breaks, histogram, search, verify
 from audit.errors import Broken
 from audit.histogram import Bar
 from audit.models import Upkeep
-from console import bodies
 from console.api.audit import AcknowledgementIn, Seq, export_audit
+from console.pages.event_text import step
 from console.pages.frame import Banner, Nav
 from console.pages.replies import done
-from console.pages.steps import step
+from console.web import bodies
 
 NAV = Nav(30, "Audit", "audit", "u")
 # In percent of the chart, so that one event beside thousands still shows.

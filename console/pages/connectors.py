@@ -14,12 +14,12 @@ from agents.connectors.catalog import State
 from agents.connectors.health import Connection
 from agents.core import seats
 from agents.errors import Invalid
-from console import bodies, problems
 from console.api.connectors import ConnectorChoices, ConnectorIn, TrustIn, connector_reply, create, summary_reply
-from console.api.shapes import Json
 from console.pages import revisions
 from console.pages.frame import Banner, Nav
 from console.pages.replies import go
+from console.web import bodies, problems
+from console.web.schemas import Json
 
 NAV = Nav(60, "Connectors", "connectors", "c")
 TONES = {Connection.IDLE: "", Connection.CONNECTED: "ok", Connection.UNAUTHORIZED: "wait", Connection.FAILING: "bad"}

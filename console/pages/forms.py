@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import orjson
 
-from console import bodies
-from console.bodies import M
+from console.web import bodies
+from console.web.bodies import M
 
 
 def checked(shape: type[M], fields: Mapping[str, object]) -> M:

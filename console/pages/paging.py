@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from console.api.shapes import page
+from console.web.schemas import page
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from agents.core import policy_versions, seats
 from agents.gate import policy_edits
 from agents.models import PolicyVersion
 from agents.reports import replay
-from console import bodies
 from console.api.policy import CheckIn, Version, check_policy, list_versions
 from console.pages.frame import Banner, Nav
 from console.pages.replies import go
+from console.web import bodies
 
 NAV = Nav(40, "Policy", "policy", "p")
 

@@ -6,7 +6,7 @@ from django.urls import path
 from django.views.decorators.http import require_POST
 
 from agents.errors import Conflict
-from console import push
+from console.live import push
 from console.pages.replies import done
 
 

@@ -11,10 +11,10 @@ from django.shortcuts import render
 from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh, trigger_client_event
 
 from agents.errors import NotFound
-from console import problems, signins
-from console.edge.browsers import PASS
+from console.local.escape import visible
 from console.pages import repeats
-from console.visible import visible
+from console.web import problems, signins
+from console.web.cookie_auth import PASS
 
 View = Callable[..., HttpResponseBase]
 

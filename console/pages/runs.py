@@ -15,11 +15,11 @@ from agents.models import Run
 from agents.states import SeatStatus
 from console.api import runs as rest
 from console.api import schedules as rest_schedules
-from console.api.shapes import Json
 from console.pages import forms
 from console.pages.frame import Nav
 from console.pages.paging import Window
 from console.pages.replies import done, go
+from console.web.schemas import Json
 
 NAV = Nav(15, "Runs", "runs", "r")
 ROWS = 25

@@ -21,11 +21,11 @@ from agents.remote import manage
 from agents.reports import activity
 from agents.states import SeatStatus
 from console.api.seats import SeatChoices, SeatIn
-from console.api.shapes import Json
 from console.pages import forms, revisions, spend
 from console.pages.frame import Nav
 from console.pages.paging import Window
 from console.pages.replies import done, go
+from console.web.schemas import Json
 
 NAV = Nav(10, "Seats", "seats", "s")
 TILES = 24

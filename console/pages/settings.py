@@ -11,12 +11,13 @@ from django.views.decorators.http import require_POST
 from agents.core import installation
 from agents.maintenance import retention
 from audit import removal
-from console import bodies, database
 from console.api.audit import Retention
 from console.api.system import rotate_operator_token
 from console.pages import revisions
 from console.pages.frame import Nav
 from console.pages.replies import done, go
+from console.storage import checks
+from console.web import bodies
 
 NAV = Nav(70, "Settings", "settings", "t")
 TEMPLATES = Path(__file__).parent.parent / "templates"
@@ -37,7 +38,7 @@ def index(request: HttpRequest) -> HttpResponse:
         "proxy_revision": _proxy_revision(),
         "retention_revision": _retention_revision(),
         "data_folder": settings.HOME,
-        "postgresql": settings.DATABASE_URL and database.place(),
+        "postgresql": settings.DATABASE_URL and checks.place(),
         "proxy": installation.current().proxy,
         "keep_days": removal.keep_days(),
         "working_days": retention.LIFETIME.days,

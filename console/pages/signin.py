@@ -1,12 +1,12 @@
-"""The way in for a browser, and the way out. `console.signins` says why each sign-in has a path of its own."""
+"""The way in for a browser, and the way out. `console.web.signins` says why each sign-in has a path of its own."""
 
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, JsonResponse
 from django.shortcuts import render
 from django.urls import path
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
-from console import signins
 from console.pages.replies import go, pass_of
+from console.web import signins
 
 LINK_REFUSED = "That link has been used or has lapsed. Run `seatwarden open` for a new one."
 TOKEN_REFUSED = "That is not the operator token. `seatwarden token` prints it."

@@ -5,6 +5,7 @@ from typing import Any
 from agents.core import installation
 from agents.gate import approvals as cards
 from console.pages import (
+    action_detail,
     approvals,
     audit,
     computers,
@@ -18,7 +19,6 @@ from console.pages import (
     seats,
     settings,
     signin,
-    story,
     timeline,
     transcripts,
     vault,
@@ -39,7 +39,7 @@ ROUTES = [
     *seats.urlpatterns,
     *settings.urlpatterns,
     *signin.urlpatterns,
-    *story.urlpatterns,
+    *action_detail.urlpatterns,
     *timeline.urlpatterns,
     *transcripts.urlpatterns,
     *vault.urlpatterns,

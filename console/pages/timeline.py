@@ -17,7 +17,7 @@ from agents.models import Action, Run
 from agents.reports import activity
 from agents.states import Undo
 from agents.tools.preview import Passage
-from console import live
+from console.live import consumer
 from console.pages.paging import Window
 from console.pages.replies import done
 
@@ -101,7 +101,7 @@ def _timeline(request: HttpRequest, among: QuerySet[Action]) -> dict[str, Any]:
     tasks = dict(Conversation.objects.filter(run__in=shown).values_list("run", "task"))
     groups = {run.id: Group(run, tasks.get(run.id) or run.name or "Standing run") for run in shown.values()}
     for action in window.rows:
-        groups[action.run_id].entries.append((action, live.relay.output_of(action.id)))
+        groups[action.run_id].entries.append((action, consumer.relay.output_of(action.id)))
     return {"window": window, "groups": list(groups.values()), "unfold_changes": changes}
 
 

@@ -17,12 +17,12 @@ from agents.loop import controls
 from agents.models import Action
 from agents.reports import activity
 from agents.states import Undo
-from console import drafts, live
 from console.api.runs import Position, TextIn, run_reply
-from console.api.shapes import Json
+from console.live import consumer, partial_replies
 from console.pages import forms
 from console.pages.paging import Window
 from console.pages.replies import done, go
+from console.web.schemas import Json
 
 ROWS = 80
 CARDS = 5
@@ -42,7 +42,7 @@ def transcript(request: HttpRequest, run_id: str) -> HttpResponse:
         "conversation": conversation,
         "window": window,
         "entries": [
-            (message, actions.get(message.action_id), live.relay.output_of(message.action_id))
+            (message, actions.get(message.action_id), consumer.relay.output_of(message.action_id))
             for message in reversed(window.rows)
         ],
         "cards": approvals.pending().filter(run__in=crew).values("id", "digest")[:CARDS],
@@ -55,7 +55,7 @@ def transcript(request: HttpRequest, run_id: str) -> HttpResponse:
 
 
 def draft(request: HttpRequest, run_id: str) -> HttpResponse:
-    return render(request, "runs/draft.html", {"run": {"id": run_id, "draft": drafts.of(run_id)}})
+    return render(request, "runs/draft.html", {"run": {"id": run_id, "draft": partial_replies.of(run_id)}})
 
 
 @require_POST

@@ -13,7 +13,7 @@ from django.utils.safestring import SafeString
 from agents.models import Action
 from agents.states import Mode
 from agents.tools import preview
-from console import visible as marks
+from console.local import escape as marks
 from console.pages import assets, charts, diffs, site
 
 register = template.Library()

@@ -16,9 +16,9 @@ from agents.maintenance import sweep
 from agents.models import Action
 from agents.queue import leases
 from agents.states import UNFINISHED
-from console import servers
-from console.edge import waiting
-from console.workers import shared
+from console.local import backends
+from console.web import waiting
+from console.workers import redis_client
 from vault import cipher
 
 logger = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ def forward(notice: Notice) -> None:
     """A worker's listener."""
     said = orjson.dumps([notice.topic, notice.action.id if notice.action else "", notice.text, notice.run])
     with suppress(redis.RedisError):
-        shared.client().publish(_channel(), cipher.encrypt(shared.key(), said, _CONTEXT))
+        redis_client.client().publish(_channel(), cipher.encrypt(redis_client.key(), said, _CONTEXT))
 
 
 class Receiver:
@@ -40,7 +40,7 @@ class Receiver:
     def __init__(self) -> None:
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="bus", daemon=True)
-        self._subscription = shared.client().pubsub()
+        self._subscription = redis_client.client().pubsub()
         self._connected = True
         self._workers: list[str] = []
 
@@ -58,7 +58,7 @@ class Receiver:
                     step()
                 except Exception:
                     logger.exception("The console could not follow its workers")
-                    self._stopping.wait(shared.RETRY_SECONDS)
+                    self._stopping.wait(redis_client.RETRY_SECONDS)
 
     def _listen(self) -> None:
         until = time.monotonic() + LOOK_SECONDS
@@ -66,7 +66,7 @@ class Receiver:
             if not self._subscription.subscribed:
                 self._subscription.subscribe(_channel())
             while time.monotonic() < until and not self._stopping.is_set():
-                match self._subscription.get_message(timeout=shared.RETRY_SECONDS):
+                match self._subscription.get_message(timeout=redis_client.RETRY_SECONDS):
                     case {"type": "message", "data": bytes(data)}:
                         _hear(data)
                     case {"type": "subscribe"}:
@@ -74,10 +74,10 @@ class Receiver:
                         _catch_up()
         except redis.RedisError as error:
             if self._connected:
-                logger.error("%s Actions stay queued until it is back.", servers.REDIS.unreachable(error).message)
+                logger.error("%s Actions stay queued until it is back.", backends.REDIS.unreachable(error).message)
             self._connected = False
             self._subscription.reset()
-            self._stopping.wait(shared.RETRY_SECONDS)
+            self._stopping.wait(redis_client.RETRY_SECONDS)
 
     def _look(self) -> None:
         if awaited := waiting.awaited():
@@ -93,7 +93,7 @@ class Receiver:
 
 
 def _hear(data: bytes) -> None:
-    if said := cipher.decrypt(shared.key(), data, _CONTEXT):
+    if said := cipher.decrypt(redis_client.key(), data, _CONTEXT):
         topic, action_id, text, run = orjson.loads(said)
         with suppress(NotFound):
             notifications.publish(Topic(topic), actions.get(action_id) if action_id else None, text, run)
@@ -107,4 +107,4 @@ def _catch_up() -> None:
 
 
 def _channel() -> str:
-    return f"{shared.prefix()}notices"
+    return f"{redis_client.prefix()}notices"

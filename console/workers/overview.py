@@ -53,10 +53,10 @@ def _serving(lane: str, workers: list[leases.Worker]) -> int | None:
 def _broker_problem() -> str:
     if not settings.REDIS_URL:
         return ""
-    from console.workers import shared
+    from console.workers import redis_client
 
     try:
-        shared.check()
+        redis_client.check()
     except Problem as problem:
         return problem.message
     return ""

@@ -11,7 +11,7 @@ import orjson
 import redis
 from kombu.transport import redis as kombu_redis
 
-from console.workers import lanes, shared
+from console.workers import lanes, redis_client
 
 BLOCK_SECONDS = 1
 GLANCE_SECONDS = 0.01
@@ -22,10 +22,10 @@ class Channel(kombu_redis.Channel):
 
     @functools.cached_property
     def global_keyprefix(self) -> str:  # type: ignore[override]
-        return shared.prefix()
+        return redis_client.prefix()
 
     def _get_pool(self, asynchronous: bool = False) -> redis.ConnectionPool:
-        return shared.new_pool()
+        return redis_client.new_pool()
 
     def take(self) -> tuple[str, bytes] | None:
         """The queue and body of a message that can be begun now."""
@@ -56,5 +56,5 @@ class Transport(kombu_redis.Transport):
                 channel.client.lpush(*taken)
         except redis.RedisError:
             # The pool reconnects by itself, sooner than Celery would, and the console says that Redis is away.
-            time.sleep(shared.RETRY_SECONDS)
+            time.sleep(redis_client.RETRY_SECONDS)
         raise TimeoutError

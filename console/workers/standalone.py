@@ -12,8 +12,9 @@ from django.db import Error
 from agents.core import notifications, own_ports
 from agents.errors import Conflict
 from agents.queue import in_flight, leases
-from console import database, home, servers
-from console.workers import bus, lanes, shared, terms
+from console.local import backends, data_folder
+from console.storage import checks
+from console.workers import bus, compatibility, lanes, redis_client
 from console.workers.consumer import Consumer
 from vault import store
 from vault.models import Source
@@ -28,23 +29,23 @@ MEETING_SECONDS = 60
 def meet_console(on_waiting: Callable[[], None]) -> None:
     """Return once a console has started on the same terms. It need not be running now."""
     if not settings.REDIS_URL:
-        advice = f"Set {servers.REDIS.variable} for it and for `seatwarden up`, which otherwise does all the work."
+        advice = f"Set {backends.REDIS.variable} for it and for `seatwarden up`, which otherwise does all the work."
         raise Conflict("no_redis", f"A worker needs Redis. {advice}")
-    shared.check()
-    posted = terms.posted()
+    redis_client.check()
+    posted = compatibility.posted()
     if posted is None:
         # It names a database that is another data folder's.
-        database.check()
-    copied = posted and posted[0].folder != terms.own().folder
+        checks.check()
+    copied = posted and posted[0].folder != compatibility.own().folder
     # A console posts its terms before it counts as running.
-    if not copied and not home.console_url() and _difference():
+    if not copied and not data_folder.console_url() and _difference():
         on_waiting()
         deadline = time.monotonic() + MEETING_SECONDS
-        while not home.console_url() and time.monotonic() < deadline:
+        while not data_folder.console_url() and time.monotonic() < deadline:
             time.sleep(TICK_SECONDS)
     if difference := _difference():
         raise Conflict("other_console", difference)
-    database.check()
+    checks.check()
 
 
 def open_vault(ask_passphrase: Callable[[], str]) -> None:
@@ -113,9 +114,9 @@ class Worker:
 
 
 def _difference() -> str:
-    posted = terms.posted()
+    posted = compatibility.posted()
     if posted is None:
-        return f"No console has started on {settings.HOME}. {terms.SAME_FOLDER}"
+        return f"No console has started on {settings.HOME}. {compatibility.SAME_FOLDER}"
     theirs, port = posted
     own_ports.add(port)
-    return terms.own().difference(theirs)
+    return compatibility.own().difference(theirs)

@@ -1,6 +1,6 @@
 import sqlite3
 
-from console.home import DATABASE
+from console.local.data_folder import DATABASE
 from tests.consoles import until
 
 

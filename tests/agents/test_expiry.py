@@ -10,7 +10,7 @@ from agents.maintenance import retention, sandbox_homes
 from agents.models import Action
 from agents.states import Status
 from audit import search
-from console.api.shapes import action_reply
+from console.web.schemas import action_reply
 from tests.modes import Mode
 
 pytestmark = pytest.mark.modes(*Mode)

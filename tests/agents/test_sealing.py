@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from console.home import DATABASE
+from console.local.data_folder import DATABASE
 from tests.consoles import Console
 from tests.terminals import terminal
 

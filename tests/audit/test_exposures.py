@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from console.home import DATABASE
+from console.local.data_folder import DATABASE
 from tests.consoles import Console
 
 VALUE = 'wq81"Lm20xZ-slipped'

@@ -7,7 +7,7 @@ import sys
 from contextlib import closing
 
 from audit.engines.sqlite import INSTALL_TRIGGERS
-from console.home import DATABASE
+from console.local.data_folder import DATABASE
 from tests.consoles import Console
 
 WITHOUT_DJANGO = "import sys; sys.modules['django'] = None; from console.__main__ import main; main()"

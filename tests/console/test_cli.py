@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from console.cli.root import seatwarden
-from console.visible import one_line, visible
+from console.local.escape import one_line, visible
 
 
 def commands(group=seatwarden, words=()):

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from agents.errors import Conflict
-from console import copies
+from console.storage import copies
 
 
 def test_a_copy_is_refused_beside_its_original_while_a_restore_of_it_and_a_moved_folder_start(own_console):

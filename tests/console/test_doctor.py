@@ -9,7 +9,7 @@ from agents.confine.sandbox.availability import explain
 from console.doctor.findings import Level
 from console.doctor.folder import judge_space
 from console.doctor.programs import judge_sandbox
-from console.home import DATABASE
+from console.local.data_folder import DATABASE
 from tests.consoles import Console
 
 VALUE = "wq81Lm20xZ-first"

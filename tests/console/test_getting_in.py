@@ -6,7 +6,7 @@ import pytest
 from websockets.exceptions import ConnectionClosedError, InvalidStatus
 from websockets.sync.client import connect
 
-from console.home import DATABASE
+from console.local.data_folder import DATABASE
 
 # An agent's host calls these, with its machine's token or a seat's.
 HOOK_ROUTES = ("/api/v1/hooks", "/api/v1/hooks/seats")

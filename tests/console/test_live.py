@@ -1,6 +1,6 @@
 import asyncio
 
-from console.live import SIGNED_OUT, LiveConsumer
+from console.live.consumer import SIGNED_OUT, LiveConsumer
 
 
 class SignedOut(LiveConsumer):
@@ -26,7 +26,7 @@ def test_a_socket_is_closed_within_a_minute_of_its_sign_in_expiring(monkeypatch)
     sent, socket = [], LiveConsumer()
     socket.base_send = take
     for seconds, valid in ((0, True), (60, False)):
-        monkeypatch.setattr("console.live.time", lambda seconds=seconds: seconds)
+        monkeypatch.setattr("console.live.consumer.time", lambda seconds=seconds: seconds)
         socket._is_operator = lambda valid=valid: valid
         asyncio.run(socket.changed({"content": {}}))
     assert sent == ["websocket.send", "websocket.close"]

@@ -1,5 +1,5 @@
 from bench.audit_data import fill
-from console.home import DATABASE
+from console.local.data_folder import DATABASE
 from tests.conftest import use_database
 from tests.consoles import Console
 

@@ -13,9 +13,9 @@ from agents.core import principal, seats
 from agents.gate import admission
 from agents.models import Action, Seat
 from agents.states import Mode
-from console import signins
-from console.edge.browsers import PASS
 from console.pages import urls
+from console.web import signins
+from console.web.cookie_auth import PASS
 
 PUBLIC = {"static/<version>/<path:name>", "signin", "signin/<code>", "signed-in"}
 

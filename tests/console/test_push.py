@@ -3,7 +3,7 @@ import subprocess
 import sys
 import threading
 
-from console import push
+from console.live import push
 from tests.consoles import PATIENCE_SECONDS, ROOT, until
 from tests.sites import Reply, site
 
@@ -75,4 +75,4 @@ def test_apprise_is_not_loaded_until_it_is_used(tmp_path):
     script = "import sys, console.boot; console.boot.setup(); import console.urls, console.push; print(*sys.modules)"
     environment = {"SEATWARDEN_HOME": str(tmp_path)}
     loaded = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, env=environment, text=True).split()
-    assert ("console.push" in loaded, "apprise" in loaded) == (True, False)
+    assert ("console.live.push" in loaded, "apprise" in loaded) == (True, False)

@@ -6,8 +6,8 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
-from console.home import DATABASE
-from console.port import PORT
+from console.local.data_folder import DATABASE
+from console.local.port import PORT
 from tests.consoles import COMMAND, ROOT, Console, until
 from tests.sites import Reply, site
 

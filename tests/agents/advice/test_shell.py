@@ -5,7 +5,7 @@ from agents.advice.file_facts import UNGUARDED_FOLDERS, Sight
 from agents.core import principal, seats
 from agents.gate import advised
 from agents.policy.commands import split
-from console.hosts import looking
+from console.hosts import file_facts
 from tests.hooks import seated
 
 
@@ -37,7 +37,7 @@ def judged(home, tmp_path, monkeypatch):
     def judge(tool="shell.run", **args):
         found, seen = [], None
         while isinstance(found, list):
-            seen = looking.look(found, UNGUARDED_FOLDERS) if found else None
+            seen = file_facts.look(found, UNGUARDED_FOLDERS) if found else None
             sight = Sight(root=str(root), cwd=str(root), private=[str(home)], seen=seen, local=True)
             found = advised.consult(current, advised.HostCall(tool, args, "", sight))
         return found

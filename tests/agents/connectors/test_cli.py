@@ -7,7 +7,7 @@ import pytest
 import tomlkit
 
 from agents.errors import Invalid
-from console.cli.hostfiles import HostFile
+from console.hosts.mcp_servers import HostFile
 from tests.agents.connectors.upstreams import Connector
 
 KEY = hashlib.sha256(b"imported").hexdigest()[:32]

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from console.edge.threads import THREADS
+from console.web.threads import THREADS
 from tests.consoles import until
 from tests.runners import Middleman, Relay, Runner
 

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from console.backups import contents, files, records
+from console.storage.backups import contents, files, records
 from tests.console.backups.conftest import VALUE
 from tests.consoles import COMMAND, ROOT, Console, until
 from tests.crews import Crews
@@ -106,4 +106,6 @@ def test_every_entry_that_the_code_makes_in_the_data_folder_is_in_or_out_by_choi
     named = {name for path in sources for name in entry.findall(path.read_text())}
 
     assert {"seats", "hosts"} <= named
-    assert [name for name in named if not contents.is_known(name)] == [], "name it in console/backups/contents.py"
+    assert [name for name in named if not contents.is_known(name)] == [], (
+        "name it in console/storage/backups/contents.py"
+    )

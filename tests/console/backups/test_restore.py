@@ -9,8 +9,8 @@ from django.utils import timezone
 
 from agents.queue.lanes import THREADS_PER_LANE
 from audit import keys, removal
-from console.backups import backup, records
-from console.home import DATABASE
+from console.local.data_folder import DATABASE
+from console.storage.backups import backup, records
 from tests import keyrings
 from tests.audit import history
 from tests.console.backups.conftest import VALUE

@@ -1,8 +1,8 @@
 import sqlite3
 from contextlib import closing
 
-from console.backups import records
-from console.home import DATABASE
+from console.local.data_folder import DATABASE
+from console.storage.backups import records
 from tests.consoles import Console
 
 

@@ -3,7 +3,7 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from console.hosts.documents import rewritten, without_comments
+from console.hosts.json_edits import rewritten, without_comments
 
 KEYS = st.sampled_from(["a", "b", "//", "é]", '"}'])
 VALUES = st.recursive(

@@ -136,6 +136,6 @@ def test_an_allowed_call_imports_nothing_heavy(seat):
     event = json.dumps(hook.event("Bash", {"command": "cat a.txt"}))
     command = [sys.executable, "-c", program]
     done = subprocess.run(command, env=hook.environment, cwd=hook.folder, input=event, capture_output=True, text=True)
-    assert "block" not in done.stdout and "console.hosts.looking" in done.stdout
+    assert "block" not in done.stdout and "console.hosts.file_facts" in done.stdout
     heavy = {"django", "pydantic", "click", "filelock", "dataclasses", "pathlib", "typing", "http.client"}
     assert heavy.isdisjoint(done.stdout.split())

@@ -1,6 +1,6 @@
 import plistlib
 
-from console.hosts.service import Launchd, Systemd
+from console.cli.autostart import Launchd, Systemd
 
 UNIT = ".config/systemd/user/seatwarden.service"
 

@@ -5,7 +5,7 @@ import tomllib
 
 import pytest
 
-from console.hosts.documents import without_comments
+from console.hosts.json_edits import without_comments
 from console.hosts.setup import program
 from tests.consoles import COMMAND
 from tests.hooks import Machine, seated

@@ -4,7 +4,7 @@ from contextlib import closing
 
 from playwright.sync_api import expect
 
-from console.home import DATABASE
+from console.local.data_folder import DATABASE
 from tests.console.pages.browsing import assert_accessible, confirm, press, visit
 
 ASK = '[[rule]]\nname = "careful"\ndecision = "ask"\ntool = "files.edit"\n'

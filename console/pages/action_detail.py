@@ -1,0 +1,52 @@
+"""An action's whole story. The audit tells it; the working data, for as long as it is kept, adds diff and result."""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import path
+
+from agents.errors import NotFound
+from agents.maintenance import retention
+from agents.models import Action
+from audit import search
+from console.pages.event_text import Step, step
+from console.pages.json_preview import outline
+
+
+def story(request: HttpRequest, action_id: str) -> HttpResponse:
+    steps = [step(event) for event in search.story(action_id)]
+    action = Action.objects.select_related("seat").defer("exact_args", "touches").filter(id=action_id).first()
+    if not steps and action is None:
+        raise NotFound("no_such_action", "The audit holds no such action. If retention is on, look in its archives.")
+    context: dict[str, Any] = {"id": action_id, "steps": steps, "kept_days": retention.LIFETIME.days}
+    return render(request, "audit/story.html", context | (_from_working_data(action) if action else _from_audit(steps)))
+
+
+def _from_working_data(action: Action) -> dict[str, Any]:
+    # A rehearsal's preview shows the command's output already.
+    shown = [passage["text"] for passage in action.preview["passages"]]
+    return {
+        "action": action,
+        "seat": action.seat.name,
+        "run": action.run_id,
+        "tool": action.tool,
+        "status": action.status,
+        "mode": action.mode,
+        "arguments": outline(action.args),
+        "result": outline({key: value for key, value in (action.result or {}).items() if value not in shown}),
+    }
+
+
+def _from_audit(steps: list[Step]) -> dict[str, Any]:
+    first = steps[0].event
+    request = first["payload"] or {}
+    return {name: first[name] for name in ("seat", "run", "tool")} | {
+        "summary": request.get("summary", f"use {first['tool']}"),
+        "status": next((each.status for each in reversed(steps) if each.status), ""),
+        "mode": request.get("mode"),
+        "expired": True,
+    }
+
+
+urlpatterns = [path("actions/<action_id>", story, name="audit-action")]

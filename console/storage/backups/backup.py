@@ -1,0 +1,41 @@
+"""Making a backup. It needs no console, and its file appears whole, private and on disk, or not at all."""
+
+import os
+import tempfile
+from contextlib import ExitStack, closing
+from importlib.metadata import version
+from itertools import chain
+from pathlib import Path
+
+from django.conf import settings
+from django.db import connection
+from django.db.migrations.recorder import MigrationRecorder
+from django.utils import timezone
+
+from agents.confine import entries
+from audit import keys
+from console.storage.backups import contents, files, records, tables
+
+
+def make(path: Path) -> list[str]:
+    """It takes the place of any file at the path. Returns what one might expect in it, and is not."""
+    missed = [f"{name} (not Seatwarden's)" for name in os.listdir(settings.HOME) if not contents.is_known(name)]
+    with tempfile.TemporaryDirectory(prefix=".seatwarden-", dir=path.parent) as folder, ExitStack() as reading:
+        # The checkpoint must not be ahead of the events, nor its event archived already.
+        with keys.lock("removal"), keys.lock("checkpoint"):
+            reading.enter_context(tables.snapshot())
+            signing = list(files.read(settings.HOME, contents.SIGNING, missed))
+        migrations = sorted(MigrationRecorder(connection).applied_migrations())
+        header = records.Header(version("seatwarden"), timezone.now().isoformat(timespec="seconds"), migrations)
+        rows = reading.enter_context(closing(tables.read(tables.after(migrations))))
+        # Files come after the snapshot began, so every archive and screenshot that it names is there.
+        body = chain(signing, rows, files.read(settings.HOME, contents.INSIDE, missed))
+        draft = Path(folder, path.name)
+        draft.touch(0o600)
+        with draft.open("wb") as file:
+            records.write(file, header, body)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    entries.sync_folder(path.parent.resolve(), ".")
+    return missed

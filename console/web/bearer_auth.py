@@ -1,0 +1,32 @@
+"""Who holds a token."""
+
+from agents.core import installation, principal, seats
+from agents.core.principal import Standing
+from agents.models import Seat
+from console.web import signins
+from console.web.problems import HttpProblem, no_token
+
+RUN_HEADER = "seatwarden-run"
+
+
+def identify(token: str) -> Seat | None:
+    """The seat, or None for the operator. Anyone else is refused."""
+    if installation.is_operator(token):
+        return None
+    if seat := seats.of_token(token):
+        return seat
+    if token:
+        signins.note_refusal("bearer token")
+    raise no_token()
+
+
+def require_operator(token: str) -> None:
+    if identify(token):
+        raise HttpProblem(403, "operator_only", "Only the operator may do this. A seat's token can only take actions.")
+
+
+def require_seat(token: str, run_name: str) -> Standing:
+    if found := principal.of_token(token, run_name):
+        return found
+    identify(token)
+    raise HttpProblem(403, "seat_only", "Actions are taken by seats. Make one with `seatwarden seat create NAME`.")

@@ -1,0 +1,30 @@
+"""Requests under a sign-in's path. Django sees them with that path as its root, so its links stay under it."""
+
+import re
+
+from django.http import parse_cookie
+
+from console.web import guard, signins
+from console.web.exchange import Exchange, Scope
+from console.web.problems import HttpProblem
+from console.web.threads import in_thread
+
+SIGNED_IN_PATH = re.compile(r"/s/([\w-]+)(?=/)", re.ASCII)
+# The scope's key for a signed-in browser's `signins.Pass`.
+PASS = "seatwarden.pass"
+
+
+async def admit(exchange: Exchange) -> Scope:
+    """The scope to hand on. It has a `PASS` only if the request is the signed-in operator's."""
+    scope = exchange.scope
+    match = SIGNED_IN_PATH.match(scope["path"])
+    if not match:
+        return scope | {"root_path": ""}
+    # This is the CSRF check: a cookie alone never changes anything or opens a socket.
+    if scope.get("method") not in ("GET", "HEAD") and not guard.from_own_page(exchange):
+        raise HttpProblem(403, "bad_origin", "The request does not come from one of the console's own pages.")
+    # Another local server can set a cookie of this name for `/`. Browsers send ours first; the last one parsed wins.
+    cookies = parse_cookie(";".join(reversed(exchange.headers.get("cookie", "").split(";"))))
+    shown = signins.Pass(match[1], cookies.get(signins.COOKIE, ""))
+    valid = await in_thread(signins.is_valid, shown.key, shown.cookie)
+    return scope | {"root_path": match[0], PASS: shown if valid else None}

@@ -12,8 +12,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tests.consoles import Console
-from tests.sites import Reply, site
+from tests.support.consoles import Console
+from tests.support.sites import Reply, site
 
 # No divisor in common with the number of calls, so that each seat takes every kind in turn.
 SEATS = 21

@@ -9,12 +9,12 @@ from django.core.management import call_command
 from django.db import connection
 
 from console.local.data_folder import DATABASE
-from tests import modes
-from tests.consoles import Console
-from tests.databases import using_postgres
-from tests.models import ModelServer
-from tests.modes import Mode
-from tests.services import Postgres, Redis
+from tests.support import modes
+from tests.support.consoles import Console
+from tests.support.databases import using_postgres
+from tests.support.models import ModelServer
+from tests.support.modes import Mode
+from tests.support.services import Postgres, Redis
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 hypothesis.settings.load_profile("seeded")
@@ -39,7 +39,7 @@ def use_database(path):
 
 @pytest.fixture
 def run_mode():
-    """`tests.modes` puts the other mode in its place too."""
+    """`tests.support.modes` puts the other mode in its place too."""
     return Mode.DEFAULT
 
 

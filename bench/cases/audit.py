@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from bench.figures import Figure, process_status, side_by_side, timed
 from bench.load import page_reader
-from tests.consoles import Console
+from tests.support.consoles import Console
 
 FEW, MANY = 10_000, 1_000_000
 SEARCHES = ("", "billing", "src/api/invoice", "seat:seat-7 verdict:ask", '"git push" -make', "verdict:deny tool:files")

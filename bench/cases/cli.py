@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from bench.figures import Figure, side_by_side
-from tests.consoles import Console
+from tests.support.consoles import Console
 
 COMMANDS = ("--help", "token", "seat list", "approvals list", "audit search read")
 

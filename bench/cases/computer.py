@@ -8,9 +8,9 @@ from agents.tools.browser import availability
 from agents.tools.computer.access import HEIGHT, JPEG_QUALITY, WIDTH
 from bench.figures import Figure, side_by_side, timed
 from bench.load import acting
-from tests.computers import html, ref
-from tests.consoles import Console
-from tests.sites import site
+from tests.support.computers import html, ref
+from tests.support.consoles import Console
+from tests.support.sites import site
 
 ALLOW = '[[rule]]\nname = "browse"\ndecision = "allow"\ntool = "browser.*"\neven_if_tainted = true'
 ROWS = "".join(f"<tr><td><a href=/{number}>Item {number}</a><td>{number} left" for number in range(30))

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from bench.figures import Figure, percentile, process_status, side_by_side, timed
 from bench.load import Caller, acting, throughput
-from tests.consoles import Console, until
+from tests.support.consoles import Console, until
 
 WAITING = 500
 

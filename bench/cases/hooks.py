@@ -7,8 +7,8 @@ import sys
 from bench import job
 from bench.figures import Figure, side_by_side
 from console.hosts.setup import program
-from tests.consoles import Console
-from tests.hooks import Machine
+from tests.support.consoles import Console
+from tests.support.hooks import Machine
 
 # Our tool -> Claude Code's, and its names for our arguments.
 AS_CLAUDE_CODE = {

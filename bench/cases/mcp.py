@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from bench.figures import Figure, side_by_side
 from bench.load import Caller, throughput
-from tests.consoles import Console
+from tests.support.consoles import Console
 
 POLICY = '[[rule]]\nname = "upstream"\ndecision = "allow"\ntool = "mcp.up.*"\neven_if_tainted = true\n'
 HEADERS = {"Accept": "application/json, text/event-stream", "MCP-Protocol-Version": "2025-11-25"}

@@ -5,7 +5,7 @@ import time
 from bench.figures import Figure, percentile, side_by_side
 from bench.load import page_reader
 from tests.console.pages.browsing import Browsers, chromium, visit
-from tests.consoles import Console
+from tests.support.consoles import Console
 
 PAGES = {"dashboard": "", "approval queue": "approvals", "seat page": "seats/seat1"}
 ARRIVALS = 20

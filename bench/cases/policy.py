@@ -6,7 +6,7 @@ from agents.policy.decisions import Preset, Request
 from agents.policy.judge import decide
 from bench.figures import Figure, side_by_side
 from bench.load import acting
-from tests.consoles import Console
+from tests.support.consoles import Console
 
 LINE = "cd web && make lint | grep -v warning"
 ACTIONS = 5000

@@ -4,8 +4,8 @@ import secrets
 
 from bench.figures import Figure, side_by_side
 from bench.load import acting
-from tests.consoles import Console
-from tests.runners import EVERYTHING, Runner
+from tests.support.consoles import Console
+from tests.support.runners import EVERYTHING, Runner
 
 FILES = {"a.txt": "one line of text\n" * 100}
 ACTIONS = {"files.read": {"path": "a.txt"}, "shell.run": {"command": "true"}}

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from bench.figures import Figure, percentile, process_status, timed
 from console.workers.lanes import IDLE_SECONDS
-from tests.consoles import Console, until
-from tests.crews import Crews
-from tests.models import ModelServer, Say, call, in_order
+from tests.support.consoles import Console, until
+from tests.support.crews import Crews
+from tests.support.models import ModelServer, Say, call, in_order
 
 TURNS = 210
 WAITING = 100

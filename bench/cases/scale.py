@@ -7,9 +7,9 @@ import time
 from agents.queue.lanes import THREADS_PER_LANE
 from bench.figures import Figure, side_by_side, timed
 from bench.load import acting, throughput
-from tests.consoles import Console
-from tests.services import Postgres, Redis
-from tests.sites import Reply, site
+from tests.support.consoles import Console
+from tests.support.services import Postgres, Redis
+from tests.support.sites import Reply, site
 
 SLOW_SECONDS = 2
 ROUNDS = 5

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bench.figures import Figure, side_by_side
 from bench.load import acting
-from tests.consoles import Console
+from tests.support.consoles import Console
 
 FILES = 10_000
 PATTERNS = ("no_file_holds_this", "def get_absolute_url", r"class \w+Timeout\(", "(?i)deprecated since 1")

@@ -10,8 +10,8 @@ import httpx
 
 from bench.figures import Figure, side_by_side
 from bench.load import acting
-from tests.consoles import Console
-from tests.sites import Reply, site
+from tests.support.consoles import Console
+from tests.support.sites import Reply, site
 from vault.redactor import Redactor
 
 SIZE = 10_000_000

@@ -5,7 +5,7 @@ import subprocess
 from bench import job
 from bench.figures import Figure, side_by_side
 from bench.load import acting
-from tests.consoles import Console
+from tests.support.consoles import Console
 
 BARE = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "bash", "-c", "true"]
 

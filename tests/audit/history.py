@@ -12,7 +12,7 @@ from audit.events import EventName
 from audit.items import to_micros
 from audit.search import search
 from audit.writer import record
-from tests import databases
+from tests.support import databases
 
 ACTION = "5f2c9e01ab34cd56ef789012"
 RUN = "0123456789abcdef01234567"

@@ -15,7 +15,7 @@ from audit.removal import archive, erase
 from audit.search import search
 from audit.verify import state, verify
 from tests.audit.history import found, note, notes, stored_bytes, tamper
-from tests.modes import sqlite_only
+from tests.support.modes import sqlite_only
 
 pytestmark = pytest.mark.usefixtures("home")
 

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from console.local.data_folder import DATABASE
-from tests.consoles import Console
+from tests.support.consoles import Console
 
 VALUE = 'wq81"Lm20xZ-slipped'
 ENCODED = base64.b64encode(VALUE.encode()).decode()

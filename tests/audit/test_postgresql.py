@@ -12,9 +12,9 @@ from audit import table
 from audit.engines import postgresql
 from audit.verify import verify
 from tests.audit.history import found, note, notes
-from tests.consoles import ROOT
-from tests.databases import using_postgres
-from tests.modes import scaled_only, sqlite_only
+from tests.support.consoles import ROOT
+from tests.support.databases import using_postgres
+from tests.support.modes import scaled_only, sqlite_only
 
 pytestmark = pytest.mark.usefixtures("home")
 

@@ -9,7 +9,7 @@ from audit.removal import archive, erase, keep_days, set_keep_days
 from audit.search import search
 from bench.audit_data import fill
 from tests.audit.history import found, note, note_at, notes, outsider, stored_bytes, tamper
-from tests.modes import sqlite_only
+from tests.support.modes import sqlite_only
 
 pytestmark = pytest.mark.usefixtures("home")
 

@@ -7,8 +7,8 @@ from audit.events import EventName
 from audit.verify import verify
 from audit.writer import record
 from tests.audit.history import note, notes, outsider
-from tests.databases import REFUSED
-from tests.modes import scaled_only, sqlite_only
+from tests.support.databases import REFUSED
+from tests.support.modes import scaled_only, sqlite_only
 
 pytestmark = pytest.mark.usefixtures("home")
 

@@ -11,7 +11,7 @@ from audit.removal import erase
 from audit.verify import state, verify
 from bench.audit_data import fill
 from tests.audit.history import found, note, notes, tamper
-from tests.modes import sqlite_only
+from tests.support.modes import sqlite_only
 
 pytestmark = pytest.mark.usefixtures("home")
 

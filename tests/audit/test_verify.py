@@ -8,7 +8,7 @@ from audit.errors import Broken
 from audit.removal import erase
 from audit.verify import state, verify
 from tests.audit.history import ACTION, RUN, blob, note, notes, tamper, unguarded
-from tests.modes import sqlite_only
+from tests.support.modes import sqlite_only
 
 pytestmark = pytest.mark.usefixtures("home")
 

@@ -9,7 +9,7 @@ from audit.transaction import transactional
 from audit.verify import verify
 from audit.writer import record
 from tests.audit.history import ACTION, found, note, outsider, stored_bytes
-from tests.databases import refuse_events
+from tests.support.databases import refuse_events
 
 pytestmark = pytest.mark.usefixtures("home")
 

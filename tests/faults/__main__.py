@@ -9,9 +9,9 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from tests import consoles
 from tests.faults import trial
-from tests.modes import Mode
+from tests.support import consoles
+from tests.support.modes import Mode
 
 KILLS_PER_TRIAL = 25
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from agents.confine.reach import Reach
 from agents.confine.sandbox.stage import remove_tree
 from tests.faults.git_sequence import Sequence, shell
-from tests.shells import Seat
+from tests.support.shells import Seat
 
 HISTORY = """
 git init -q --template= --bare {options} ../remote.git && git init -q --template= -b main {options} .

@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from tests.consoles import ROOT
-from tests.modes import Mode
+from tests.support.consoles import ROOT
+from tests.support.modes import Mode
 
 
 @pytest.mark.parametrize("mode", [mode.value for mode in Mode])

@@ -8,12 +8,12 @@ from collections import Counter
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from tests.consoles import Console, until
 from tests.faults import inquest
 from tests.faults.workload import Workload
-from tests.modes import Mode
-from tests.services import Postgres, Redis
-from tests.sites import Reply, site
+from tests.support.consoles import Console, until
+from tests.support.modes import Mode
+from tests.support.services import Postgres, Redis
+from tests.support.sites import Reply, site
 
 DISK_BYTES = 160 << 20
 MOST_SPARE_BYTES = 64 << 10

@@ -13,7 +13,7 @@ from enum import StrEnum
 
 import httpx
 
-from tests.consoles import checked
+from tests.support.consoles import checked
 
 AGENTS = 8
 LEDGER, END = "ledger.txt", "(end)"

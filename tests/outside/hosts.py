@@ -6,9 +6,9 @@ import socket
 import subprocess
 from pathlib import Path
 
-from tests.hooks import Machine
-from tests.models import Say, call
 from tests.outside.programs import node_program
+from tests.support.hooks import Machine
+from tests.support.models import Say, call
 
 PATIENCE_SECONDS = 120
 

@@ -13,10 +13,10 @@ import pytest
 
 from tests.agents.connectors.scripted import Script
 from tests.agents.connectors.upstreams import ALLOW_ALL, Connector, Site
-from tests.consoles import ROOT, Console, until
-from tests.crews import Crews
-from tests.models import ModelServer, Say
 from tests.outside.programs import node_program
+from tests.support.consoles import ROOT, Console, until
+from tests.support.crews import Crews
+from tests.support.models import ModelServer, Say
 
 ONE_PIXEL = "R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7"
 

@@ -12,10 +12,10 @@ from pathlib import Path
 import httpx
 import pytest
 
-from tests.consoles import ROOT, Console, until
-from tests.hooks import repository
-from tests.models import ModelServer, Say, call, in_order
 from tests.outside.hosts import HOSTS
+from tests.support.consoles import ROOT, Console, until
+from tests.support.hooks import repository
+from tests.support.models import ModelServer, Say, call, in_order
 
 SECRET = "9f8e7d6c5b4a39281706"
 SKILL = "---\ndescription: Shows a file\nallowed-tools: Bash(cat *)\n---\nIt says: !`cat {}`\n"

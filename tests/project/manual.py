@@ -6,7 +6,7 @@ import shlex
 import click
 
 from console.cli.root import COMMANDS, seatwarden
-from tests.consoles import ROOT
+from tests.support.consoles import ROOT
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 

@@ -4,7 +4,7 @@ import click
 
 from console import boot
 from console.cli.root import seatwarden
-from tests.consoles import ROOT
+from tests.support.consoles import ROOT
 
 FOLDER = ROOT / "docs/reference"
 

@@ -14,9 +14,9 @@ import pytest
 from tests.agents.connectors.scripted import Script
 from tests.agents.connectors.test_oauth import GuardedSite
 from tests.agents.connectors.upstreams import Program
-from tests.consoles import COMMAND, PATIENCE_SECONDS, ROOT, checked
-from tests.models import ModelServer
 from tests.project import manual
+from tests.support.consoles import COMMAND, PATIENCE_SECONDS, ROOT, checked
+from tests.support.models import ModelServer
 
 # A line that matches one of these is only parsed. Each has tests of its own, which set up what it needs.
 ONLY_PARSED = {

@@ -11,8 +11,8 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from tests.consoles import ROOT
 from tests.project.test_install import BUILD_PINS, UV, call, installed_console
+from tests.support.consoles import ROOT
 
 PACKAGES = ("console", "agents", "audit", "vault")
 

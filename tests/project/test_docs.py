@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from tests.consoles import ROOT
 from tests.project import manual, references
+from tests.support.consoles import ROOT
 
 each_page = pytest.mark.parametrize("page", manual.PAGES, ids=manual.title)
 

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tests.consoles import ROOT
+from tests.support.consoles import ROOT
 from vault.redactor import Redactor
 
 # Examples in tests and docs use these stand-ins.

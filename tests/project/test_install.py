@@ -14,8 +14,8 @@ import pytest
 from agents import extras
 from tests.agents.connectors.scripted import Script
 from tests.agents.connectors.upstreams import ALLOW_ALL, Connector, Program
-from tests.consoles import PATIENCE_SECONDS, ROOT, Console, until
-from tests.terminals import terminal
+from tests.support.consoles import PATIENCE_SECONDS, ROOT, Console, until
+from tests.support.terminals import terminal
 
 UV = [sys.executable, "-m", "uv"]
 PINS = ["--constraint", ROOT / "pins.txt"]

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.generated import mostly_refused, unless_refused
+from tests.support.generated import mostly_refused, unless_refused
 from vault.bindings import Bindings
 from vault.errors import BadInput, VaultError
 

@@ -6,8 +6,8 @@ import pytest
 
 from agents.errors import Conflict
 from agents.secrets import master_key
-from tests import keyrings
-from tests.keyrings import entries, lock
+from tests.support import keyrings
+from tests.support.keyrings import entries, lock
 from tests.vault.checks import refused
 from vault import changes, keychain, masterkey, store
 from vault.errors import VaultError

@@ -6,8 +6,8 @@ import pytest
 
 from agents.advice.file_facts import Seen, Sight
 from agents.advice.tools import AdvisedTool
-from tests.contexts import make_context
-from tests.hooks import git, seated
+from tests.support.contexts import make_context
+from tests.support.hooks import git, seated
 
 OLD, NOW = "Zq8vT2mXw9Lk4RbN7cYd", "Hs6gJp3EuA5oKi0WxB1f"
 

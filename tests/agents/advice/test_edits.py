@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agents.advice import patches
-from tests.consoles import checked
-from tests.hooks import seated
+from tests.support.consoles import checked
+from tests.support.hooks import seated
 
 PATCH = """*** Begin Patch
 *** Add File: new/b.txt

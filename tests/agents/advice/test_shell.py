@@ -6,7 +6,7 @@ from agents.core import principal, seats
 from agents.gate import advised
 from agents.policy.commands import split
 from console.hosts import file_facts
-from tests.hooks import seated
+from tests.support.hooks import seated
 
 
 @pytest.fixture

@@ -2,9 +2,9 @@ import itertools
 
 import pytest
 
-from tests.computers import ACT_FREELY, html, succeeded
-from tests.consoles import Console, until
-from tests.sites import site
+from tests.support.computers import ACT_FREELY, html, succeeded
+from tests.support.consoles import Console, until
+from tests.support.sites import site
 
 
 class Browsing:

@@ -9,9 +9,9 @@ from agents.errors import Failed
 from agents.policy.decisions import Verdict
 from agents.tools.browser.browser import Browser
 from agents.tools.browser.perimeter import Perimeter
-from tests.computers import html
-from tests.consoles import until
-from tests.sites import site
+from tests.support.computers import html
+from tests.support.consoles import until
+from tests.support.sites import site
 from vault.redactor import Redactor
 
 PAGE = """<form><input name=email><input name=password type=password></form>

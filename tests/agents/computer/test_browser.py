@@ -5,9 +5,9 @@ import threading
 
 import pytest
 
-from tests.computers import fetched, html, picture, ref, succeeded
-from tests.consoles import until
-from tests.sites import Reply
+from tests.support.computers import fetched, html, picture, ref, succeeded
+from tests.support.consoles import until
+from tests.support.sites import Reply
 
 SHOP = """<h1>Shop</h1><p id=total>Total 5</p>
 <button onclick="fetch('/ordered', {method: 'POST'}).then(() => total.textContent = 'Ordered')">Place order</button>"""

@@ -3,9 +3,9 @@ import shlex
 
 import pytest
 
-from tests.computers import are_gone, descendants, picture, succeeded
-from tests.consoles import until
-from tests.sites import site
+from tests.support.computers import are_gone, descendants, picture, succeeded
+from tests.support.consoles import until
+from tests.support.sites import site
 
 # Fills the terminal with blue, so that a command's success can be seen.
 TURN_BLUE = r"printf '\e]11;blue\a'"

@@ -5,9 +5,9 @@ from contextlib import suppress
 
 import pytest
 
-from tests.computers import are_gone, descendants, files_holding, html, ref, succeeded
-from tests.consoles import Console, checked, until
-from tests.sites import Reply, site
+from tests.support.computers import are_gone, descendants, files_holding, html, ref, succeeded
+from tests.support.consoles import Console, checked, until
+from tests.support.sites import Reply, site
 
 COOKIES = {
     "/in": Reply(b"welcome", headers={"Set-Cookie": "visitor=known-by-this-cookie; HttpOnly"}),

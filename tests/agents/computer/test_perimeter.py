@@ -3,9 +3,9 @@ import socket
 
 import pytest
 
-from tests.computers import ACT_FREELY, descendants, files_holding, html, ref, succeeded
-from tests.consoles import until
-from tests.sites import Reply, site
+from tests.support.computers import ACT_FREELY, descendants, files_holding, html, ref, succeeded
+from tests.support.consoles import until
+from tests.support.sites import Reply, site
 
 ATTEMPTS = """
 <link rel=preconnect href=URL><link rel=prefetch href=URL/prefetch><link rel=stylesheet href=URL/style>

@@ -4,9 +4,9 @@ import threading
 
 import pytest
 
-from tests.computers import ACT_FREELY, fetched, html, picture, ref, succeeded
-from tests.consoles import until
-from tests.sites import Raw, Reply, site
+from tests.support.computers import ACT_FREELY, fetched, html, picture, ref, succeeded
+from tests.support.consoles import until
+from tests.support.sites import Raw, Reply, site
 
 TEXT = "{{secret:PASSWORD}}"
 VALUE = "plum-otter-lantern-quince"

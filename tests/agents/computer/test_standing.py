@@ -2,9 +2,9 @@ import threading
 
 import pytest
 
-from tests.computers import ACT_FREELY, fetched, ref
-from tests.consoles import checked, until
-from tests.sites import Raw, Reply, site
+from tests.support.computers import ACT_FREELY, fetched, ref
+from tests.support.consoles import checked, until
+from tests.support.sites import Raw, Reply, site
 
 # Once its stream is cut it tries another request, and turns blue when that has been answered or refused.
 LISTENER = """<script>fetch("STREAM").then(reply => reply.text()).catch(() => {})

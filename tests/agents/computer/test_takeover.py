@@ -2,8 +2,8 @@ import base64
 
 import pytest
 
-from tests.computers import files_holding, picture, ref, succeeded
-from tests.consoles import until
+from tests.support.computers import files_holding, picture, ref, succeeded
+from tests.support.consoles import until
 
 AT = "style='position: fixed; left: 0; top: {}px; width: 400px; height: 40px; font-size: 30px; margin: 0'"
 SIGN_IN = f"""

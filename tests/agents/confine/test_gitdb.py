@@ -19,8 +19,8 @@ from agents.confine.rehearsal.layers import read_layer
 from agents.confine.sandbox.watchdog import Limits
 from agents.errors import Conflict, Failed
 from tests.agents.confine.test_changes import killed_at
-from tests.consoles import until
-from tests.shells import Seat, tree
+from tests.support.consoles import until
+from tests.support.shells import Seat, tree
 
 COMMIT = "echo 2 > a && git commit -qam agent"
 STATE = "git fsck --no-dangling 2>&1 && git show-ref --head && git status --short && find .git -name '*.lock'"

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from tests.shells import as_every_user, tree
+from tests.support.shells import as_every_user, tree
 
 MAP = """import ctypes, os, sys
 file = os.open(sys.argv[1], os.O_RDWR)

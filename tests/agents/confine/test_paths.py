@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from agents.confine import paths
 from agents.errors import Refused
-from tests.generated import mostly_refused, unless_refused
+from tests.support.generated import mostly_refused, unless_refused
 
 
 @pytest.fixture(scope="module")

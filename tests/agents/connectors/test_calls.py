@@ -5,7 +5,7 @@ from websockets.sync.client import connect as open_socket
 
 from tests.agents.connectors.scripted import Script
 from tests.agents.connectors.upstreams import Program
-from tests.consoles import PATIENCE_SECONDS, checked, until
+from tests.support.consoles import PATIENCE_SECONDS, checked, until
 
 POINT = {
     "name": "plot",

@@ -9,7 +9,7 @@ import trustme
 from agents.connectors import catalog, link, manage
 from agents.connectors.launch import INHERITED
 from tests.agents.connectors.upstreams import ALLOW_ALL, Connector, Site
-from tests.consoles import Console, until
+from tests.support.consoles import Console, until
 
 
 def is_gone(pid):

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.consoles import until
 from tests.outside.programs import node_program
+from tests.support.consoles import until
 
 OFFICIAL = [sys.executable, str(Path(__file__).with_name("official.py"))]
 

@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from tests.crews import Crews
-from tests.models import ModelServer, Refuse, Say, call, in_order
+from tests.support.crews import Crews
+from tests.support.models import ModelServer, Refuse, Say, call, in_order
 
 PICTURES = [base64.b64encode(f"picture number {number}".encode()).decode() for number in range(7)]
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agents.connectors import names
-from tests.consoles import until
+from tests.support.consoles import until
 
 LIST_CHANGED = {"method": "notifications/tools/list_changed"}
 

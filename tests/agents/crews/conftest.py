@@ -1,6 +1,6 @@
 import pytest
 
-from tests.crews import Crews
+from tests.support.crews import Crews
 
 
 @pytest.fixture

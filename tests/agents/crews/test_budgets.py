@@ -3,8 +3,8 @@ from datetime import UTC, datetime, time
 
 import pytest
 
-from tests.consoles import until
-from tests.models import Say, call, in_order
+from tests.support.consoles import until
+from tests.support.models import Say, call, in_order
 
 READ = call("files_read", path="a.txt")
 

@@ -4,7 +4,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.models import Say, call, in_order
+from tests.support.models import Say, call, in_order
 
 CREATE = call("files_create", path="new.txt", text="x")
 DONE = Say("Done.")

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.modes import sqlite_only
+from tests.support.modes import sqlite_only
 
 pytestmark = sqlite_only
 

@@ -4,9 +4,9 @@ import pytest
 
 from agents.crews.schedules import times
 from agents.errors import Invalid
-from tests import databases
-from tests.consoles import until
-from tests.models import Say, call, in_order
+from tests.support import databases
+from tests.support.consoles import until
+from tests.support.models import Say, call, in_order
 
 YEARLY = "0 0 1 1 *"
 PROPOSE = call("schedules_propose", task="Check the build.", cron=YEARLY, timezone="Europe/Paris")

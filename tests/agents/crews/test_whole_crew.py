@@ -2,9 +2,9 @@ import subprocess
 
 import pytest
 
-from tests.crews import Crews
-from tests.models import Say, call, in_order
-from tests.modes import Mode, sqlite_only
+from tests.support.crews import Crews
+from tests.support.models import Say, call, in_order
+from tests.support.modes import Mode, sqlite_only
 
 REPOSITORY = {
     "price.sh": "echo $(($1 - $2))\n",

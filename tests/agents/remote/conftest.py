@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from tests.runners import EVERYTHING, Runner
+from tests.support.runners import EVERYTHING, Runner
 
 
 @pytest.fixture(scope="module")

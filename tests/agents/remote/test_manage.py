@@ -8,8 +8,8 @@ from agents.remote.models import Runner
 from agents.runner.identity import Identity
 from agents.runner.pairing import TRIES
 from audit.transaction import transactional
-from tests.consoles import until
-from tests.runners import Middleman
+from tests.support.consoles import until
+from tests.support.runners import Middleman
 
 
 def try_pairing(console, runner, code, address=None, name=None):

@@ -5,8 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.consoles import ROOT, Console, until
-from tests.runners import EVERYTHING, Runner
+from tests.support.consoles import ROOT, Console, until
+from tests.support.runners import EVERYTHING, Runner
 
 NEAR, FAR = "10.77.0.1", "10.77.0.2"
 

@@ -7,9 +7,9 @@ import pytest
 
 from agents.runner import signing
 from agents.runner.messages import Question, Receipt
-from tests.consoles import PATIENCE_SECONDS, until
-from tests.runners import EVERYTHING, Middleman, Runner
-from tests.sites import Reply, site
+from tests.support.consoles import PATIENCE_SECONDS, until
+from tests.support.runners import EVERYTHING, Middleman, Runner
+from tests.support.sites import Reply, site
 
 
 @pytest.fixture(scope="module")

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from console.web.threads import THREADS
-from tests.consoles import until
-from tests.runners import Middleman, Relay, Runner
+from tests.support.consoles import until
+from tests.support.runners import Middleman, Relay, Runner
 
 
 @pytest.fixture

@@ -21,7 +21,7 @@ from agents.runner.messages import (
     Work,
 )
 from agents.runner.pairing import ConsoleClaim, Exchange, RunnerClaim
-from tests.generated import mostly_refused, unless_refused
+from tests.support.generated import mostly_refused, unless_refused
 from vault.redactor import Redactor
 from vault.stream import Stream
 

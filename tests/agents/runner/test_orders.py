@@ -15,7 +15,7 @@ from agents.runner.messages import Capability, Offer, Order, Receipt, Report, St
 from agents.runner.orders import Orders
 from agents.runner.pairing import Invitation
 from agents.runner.steps import Caller, Site
-from tests.consoles import ROOT
+from tests.support.consoles import ROOT
 
 
 class Bench:

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from tests.hooks import Machine
+from tests.support.hooks import Machine
 
 
 @pytest.fixture

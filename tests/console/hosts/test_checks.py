@@ -1,8 +1,8 @@
 import json
 
 from console.hosts import versions
-from tests.consoles import ROOT
-from tests.hooks import repository
+from tests.support.consoles import ROOT
+from tests.support.hooks import repository
 
 
 def test_doctor_notices_a_hook_that_is_missing_edited_or_switched_off(machine):

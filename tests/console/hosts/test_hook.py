@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from tests.consoles import until
-from tests.hooks import Hook, Machine, seated
-from tests.sites import Raw, Reply, site
+from tests.support.consoles import until
+from tests.support.hooks import Hook, Machine, seated
+from tests.support.sites import Raw, Reply, site
 
 HOSTS = ["claude-code", "codex", "gemini"]
 

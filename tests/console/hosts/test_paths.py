@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.hooks import seated
+from tests.support.hooks import seated
 
 FILES = {".env": "API_KEY=9f8e7d6c5b4a39281706\n", "@types/a.ts": "", "src/deep/a b.txt": "one\n", "100%.txt": ""}
 

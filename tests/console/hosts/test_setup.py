@@ -7,8 +7,8 @@ import pytest
 
 from console.hosts.json_edits import without_comments
 from console.hosts.setup import program
-from tests.consoles import COMMAND
-from tests.hooks import Machine, seated
+from tests.support.consoles import COMMAND
+from tests.support.hooks import Machine, seated
 
 CLAUDE = """{
     "model": "opus",

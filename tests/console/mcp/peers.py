@@ -5,7 +5,7 @@ import json
 import socket
 import subprocess
 
-from tests.consoles import COMMAND, PATIENCE_SECONDS, until
+from tests.support.consoles import COMMAND, PATIENCE_SECONDS, until
 
 ENVELOPE = {"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}}
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from tests import outside
-from tests.consoles import PATIENCE_SECONDS
 from tests.outside.programs import node_program
-from tests.sites import Reply, site
+from tests.support.consoles import PATIENCE_SECONDS
+from tests.support.sites import Reply, site
 
 NODE_20 = Path(outside.__file__).with_name("node20.mjs")
 

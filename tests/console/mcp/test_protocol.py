@@ -7,7 +7,7 @@ from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
 from tests.console.mcp.peers import ENVELOPE, call, message, text_of
-from tests.consoles import COMMAND
+from tests.support.consoles import COMMAND
 
 MODERN = {"MCP-Protocol-Version": "2026-07-28", "Mcp-Method": "tools/list"}
 

@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
-from tests.consoles import PATIENCE_SECONDS, ROOT, until
 from tests.outside.programs import python_with
-from tests.sites import Reply, site
+from tests.support.consoles import PATIENCE_SECONDS, ROOT, until
+from tests.support.sites import Reply, site
 
 CALL = {"name": "files_create", "arguments": json.dumps({"path": "hello.txt", "text": "Hello.\n"})}
 RESULT = b"Created hello.txt."

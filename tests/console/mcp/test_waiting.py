@@ -1,7 +1,7 @@
 import pytest
 
 from tests.console.mcp.peers import Peer, action_of, call, only_action, text_of, with_progress
-from tests.consoles import until
+from tests.support.consoles import until
 
 NEW_FILE = {"path": "b.txt", "text": "two"}
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import sync_playwright
 
-from tests.consoles import PATIENCE_SECONDS
+from tests.support.consoles import PATIENCE_SECONDS
 
 
 @contextmanager

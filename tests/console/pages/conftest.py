@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.console.pages.browsing import Browsers, chromium
-from tests.consoles import PATIENCE_SECONDS
+from tests.support.consoles import PATIENCE_SECONDS
 
 expect.set_options(timeout=PATIENCE_SECONDS * 1000)
 

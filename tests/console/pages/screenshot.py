@@ -7,7 +7,7 @@ from pathlib import Path
 import tests.settings  # noqa: F401  (It keeps the console away from the keyring of whoever runs this.)
 from tests.console.pages import scene
 from tests.console.pages.browsing import Browsers, chromium, visit
-from tests.consoles import Console
+from tests.support.consoles import Console
 
 with tempfile.TemporaryDirectory() as folder, Console(Path(folder)) as console, chromium() as launched:
     scene.fill(console)

@@ -3,8 +3,8 @@ import re
 
 from playwright.sync_api import expect
 
+from tests.console.api.test_audit import alter
 from tests.console.pages.browsing import assert_accessible, confirm, press, visit
-from tests.console.test_audit import alter
 
 ROWS = ".audit-events li"
 

@@ -7,10 +7,10 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
-from tests.computers import html, ref, succeeded
 from tests.console.pages.browsing import assert_accessible, press, visit
-from tests.consoles import ROOT, until
-from tests.sites import site
+from tests.support.computers import html, ref, succeeded
+from tests.support.consoles import ROOT, until
+from tests.support.sites import site
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def admin(tmp_path):
             return [name for (name,) in database.execute("SELECT name FROM auth_group ORDER BY id")]
 
     password, pipe = secrets.token_urlsafe(12), subprocess.PIPE
-    command = [sys.executable, "-m", "tests.admin_site", tmp_path]
+    command = [sys.executable, "-m", "tests.support.admin_site", tmp_path]
     with subprocess.Popen(command, cwd=ROOT, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True) as server:
         print(password, file=server.stdin, flush=True)
         yield f"127.0.0.1:{int(server.stdout.readline())}", password, groups

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.console.pages.browsing import assert_accessible, press, visit
-from tests.crews import Crews
+from tests.support.crews import Crews
 
 STALE = "changed after this page was opened"
 

@@ -10,7 +10,7 @@ from urllib.parse import quote, quote_plus
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from tests.sites import Reply, site
+from tests.support.sites import Reply, site
 
 ENCODINGS = (
     str,

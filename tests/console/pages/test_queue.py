@@ -2,8 +2,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.console.pages.browsing import assert_accessible, press, visit
-from tests.consoles import until
-from tests.sites import Raw, Reply, site
+from tests.support.consoles import until
+from tests.support.sites import Raw, Reply, site
 
 
 def ask(seat, name="new.txt", text="hello\n"):

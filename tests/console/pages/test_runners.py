@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
 from tests.console.pages.browsing import assert_accessible, confirm, press, visit
-from tests.runners import Runner
+from tests.support.runners import Runner
 
 
 def test_a_runner_is_paired_given_a_seat_and_revoked(page, console, tmp_path):

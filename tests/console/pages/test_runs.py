@@ -4,8 +4,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.console.pages.browsing import assert_accessible, confirm, press, visit
-from tests.crews import Crews
-from tests.models import ModelServer, Refuse, Say, call, in_order
+from tests.support.crews import Crews
+from tests.support.models import ModelServer, Refuse, Say, call, in_order
 
 MARKUP = "<img src=x onerror=alert(1)>"
 

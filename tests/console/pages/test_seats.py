@@ -5,7 +5,7 @@ import subprocess
 from playwright.sync_api import expect
 
 from tests.console.pages.browsing import confirm, press, visit
-from tests.consoles import until
+from tests.support.consoles import until
 
 
 def tile(page, seat):

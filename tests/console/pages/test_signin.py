@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.console.pages.browsing import assert_accessible, press, visit
-from tests.sites import Reply, site
+from tests.support.sites import Reply, site
 
 SIGNED_IN = re.compile(r"/s/[\w-]+/")
 

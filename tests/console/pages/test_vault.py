@@ -5,8 +5,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.console.pages.browsing import assert_accessible, confirm, press, visit
-from tests.consoles import Console
-from tests.sites import Reply, site
+from tests.support.consoles import Console
+from tests.support.sites import Reply, site
 
 VALUE = "wq81Lm20xZ-page"
 PASSPHRASE = "seven brisk otters"

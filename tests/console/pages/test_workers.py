@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
 from tests.console.pages.browsing import assert_accessible, visit
-from tests.consoles import Console
+from tests.support.consoles import Console
 
 
 def test_settings_follow_the_workers_and_queues_and_a_banner_says_when_none_runs(tmp_path, redis, browsers):

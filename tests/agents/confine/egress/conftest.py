@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from tests.sites import authority_file
+from tests.support.sites import authority_file
 
 
 @pytest.fixture(autouse=True)

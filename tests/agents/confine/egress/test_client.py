@@ -13,7 +13,7 @@ from agents.confine.egress.deadline import Deadline
 from agents.confine.egress.urls import parse_url
 from agents.confine.reach import Reach
 from agents.errors import Failed, Refused, Uncertain
-from tests.sites import Raw, Reply, site
+from tests.support.sites import Raw, Reply, site
 
 HEAD = b"HTTP/1.1 200 OK\r\n\r\n"
 

@@ -9,7 +9,7 @@ from agents.confine.egress.deadline import Deadline
 from agents.confine.egress.hosts import Host
 from agents.confine.reach import Reach
 from agents.errors import Failed, Refused
-from tests.sites import Raw, Reply, site
+from tests.support.sites import Raw, Reply, site
 
 LOOPBACK = [ip_address("127.0.0.1")]
 

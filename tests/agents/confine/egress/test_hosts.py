@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from agents.confine.egress.hosts import Host, host_touch, parse_host, parse_private_host, parse_proxy
 from agents.errors import Invalid
 from agents.policy.touches import Effect
-from tests.generated import mostly_refused, unless_refused
+from tests.support.generated import mostly_refused, unless_refused
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ import pytest
 from agents.confine.egress.hosts import parse_host
 from agents.confine.egress.proxy import MAX_CLIENTS, MAX_REFUSALS, Proxy
 from agents.confine.reach import Reach
-from tests.sites import Raw, Reply, authority_file, site
+from tests.support.sites import Raw, Reply, authority_file, site
 
 
 @pytest.fixture

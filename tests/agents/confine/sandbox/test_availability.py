@@ -1,7 +1,7 @@
 import pytest
 
 from agents.confine.sandbox.availability import explain, missing_support, obstacle
-from tests.shells import as_every_user, tree
+from tests.support.shells import as_every_user, tree
 
 
 @as_every_user

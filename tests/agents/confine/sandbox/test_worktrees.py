@@ -5,7 +5,7 @@ import pytest
 
 from agents.confine.sandbox.workspace_warnings import mounts_inside, workspace_warnings
 from agents.confine.sandbox.worktrees import git_folder
-from tests.shells import Seat
+from tests.support.shells import Seat
 
 
 @pytest.fixture

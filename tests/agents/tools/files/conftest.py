@@ -2,7 +2,7 @@ import pytest
 
 from agents.errors import Refused
 from agents.tools.files import create, delete, edit, listing, move, read, search
-from tests.contexts import make_context
+from tests.support.contexts import make_context
 
 TOOLS = {module.TOOL.name: module.TOOL for module in (read, listing, search, create, edit, move, delete)}
 

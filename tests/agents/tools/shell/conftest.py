@@ -1,6 +1,6 @@
 import pytest
 
-from tests.shells import Seat
+from tests.support.shells import Seat
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from agents.confine import changes
 from agents.errors import Failed
 from agents.policy.touches import WORKSPACE, Effect
-from tests.shells import Seat, as_every_user, tree
+from tests.support.shells import Seat, as_every_user, tree
 
 SETUP = "mkdir -p d/e; echo 1 > a; echo 2 > d/a; echo 3 > d/e/b; ln -s d l"
 paths = st.sampled_from(["a", "b", "d", "d/a", "d/e", "d/e/b", "d/n", "l", "l/a", "n", "n/a"])

@@ -7,7 +7,7 @@ import pytest
 
 from agents.confine.reach import Reach
 from agents.errors import Refused
-from tests.shells import Seat, as_every_user, tree
+from tests.support.shells import Seat, as_every_user, tree
 
 
 @as_every_user

@@ -8,7 +8,7 @@ from agents.confine import changes
 from agents.confine.reach import Reach
 from agents.confine.sandbox import toolchains, worktrees
 from agents.policy.touches import WORKSPACE
-from tests.shells import as_every_user, tree
+from tests.support.shells import as_every_user, tree
 
 
 def link_worktree(seat):

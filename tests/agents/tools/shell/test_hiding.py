@@ -1,8 +1,8 @@
 import pytest
 
 from agents.confine.rehearsal import hidden
-from tests.consoles import until
-from tests.shells import as_every_user
+from tests.support.consoles import until
+from tests.support.shells import as_every_user
 
 
 def refusals(rehearsal):

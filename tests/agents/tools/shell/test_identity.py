@@ -3,7 +3,7 @@
 import pytest
 
 from agents.errors import Failed
-from tests.shells import tree
+from tests.support.shells import tree
 
 SETUP = "mkdir -p {d,e}/in node_modules/{d,e}; echo same | tee {d,e}/{,in/}f node_modules/{d,e}/f"
 # The command waits for this file, which lies in the home that the sandbox keeps.

@@ -10,8 +10,8 @@ from pydantic import ValidationError
 from agents.confine.sandbox.watchdog import Limits
 from agents.errors import Failed
 from agents.tools.shell.run import TOOL, Shell
-from tests.consoles import until
-from tests.shells import as_every_user, processes_with, tree
+from tests.support.consoles import until
+from tests.support.shells import as_every_user, processes_with, tree
 
 MIB = 1 << 20
 

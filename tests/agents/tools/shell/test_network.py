@@ -10,8 +10,8 @@ from agents.confine.reach import Reach
 from agents.confine.sandbox import toolchains
 from agents.errors import Refused, Uncertain
 from agents.policy.touches import Effect
-from tests.shells import as_every_user
-from tests.sites import Reply, site
+from tests.support.shells import as_every_user
+from tests.support.sites import Reply, site
 
 
 def get(url):

@@ -2,7 +2,7 @@ import pytest
 
 from agents.confine.reach import Reach
 from tests.agents.confine.egress.conftest import closed_network
-from tests.contexts import make_context
+from tests.support.contexts import make_context
 
 __all__ = ["closed_network"]
 

@@ -12,7 +12,7 @@ from agents.policy.touches import Effect
 from agents.tools.web.fetch import TOOL
 from agents.tools.web.markdown import to_markdown
 from agents.tools.web.replies import PAGE_CHARACTERS
-from tests.sites import Reply, site
+from tests.support.sites import Reply, site
 from vault.redactor import Redactor
 
 VALUE = "plum_otter_" + "4471_lantern"

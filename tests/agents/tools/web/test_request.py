@@ -10,7 +10,7 @@ import pytest
 from agents.errors import Failed, Refused, Uncertain
 from agents.policy.touches import Effect
 from agents.tools.web.request import TOOL
-from tests.sites import Raw, Reply, site
+from tests.support.sites import Raw, Reply, site
 from vault.redactor import Redactor
 
 KEY = "{{secret:KEY}}"

@@ -1,0 +1,51 @@
+from datetime import UTC, datetime, timedelta, timezone
+
+import pytest
+
+from agents.core import fast_queries, runs, seats
+from agents.models import Action, Run, Seat
+from tests.support.modes import both_modes
+
+pytestmark = both_modes
+
+AWKWARD = 'é "報" \\ \n ["not", "an array"] %s ?'
+MOMENTS = [datetime(2031, 3, 4, tzinfo=UTC), datetime(2031, 3, 4, 5, 6, 7, 80, timezone(timedelta(hours=2)))]
+
+
+def columns(instance):
+    return {field.attname: getattr(instance, field.attname) for field in instance._meta.concrete_fields}
+
+
+@pytest.mark.parametrize("moment", MOMENTS)
+def test_a_row_is_the_same_here_as_through_the_orm(home, moment):
+    seat, _ = seats.create("builder")
+    documents = {name: {"text": AWKWARD + "\0"} for name in ("args", "decision", "preview")}
+    action = fast_queries.new(Action, tool=AWKWARD, awaited=True, expires=moment, **documents)
+    fast_queries.attach(action, seat=seat, run=runs.start(seat, ""))
+    fast_queries.insert(action)
+
+    [read] = fast_queries.select((Action,), "agents_action WHERE id = %s", [action.id])
+    assert columns(read) == columns(action) == columns(Action.objects.get(expires=moment))
+    assert [type(value) for value in columns(read).values()] == [type(value) for value in columns(action).values()]
+
+
+def test_new_instances_share_no_default():
+    first, second = fast_queries.new(Action), fast_queries.new(Action)
+    assert first.id != second.id and first.touches is not second.touches
+
+
+def test_what_an_outer_join_leaves_empty_is_none(home):
+    seat, _ = seats.create("builder")
+    assert fast_queries.select((Seat, Run), "agents_seat LEFT JOIN agents_run ON seat_id = agents_seat.id", []) == [
+        seat,
+        None,
+    ]
+
+
+def test_two_reads_of_a_row_share_nothing(home):
+    seats.create("builder")
+    [first], [second] = (fast_queries.select((Seat,), "agents_seat", []) for _ in range(2))
+
+    first.variables["NAME"] = "changed"
+
+    assert second.variables == {}

@@ -7,7 +7,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-MOST_FAULTS_NAMED = 5
+MAX_FAULTS_NAMED = 5
 
 
 class Problem(Exception):
@@ -25,7 +25,7 @@ class Invalid(Problem):
         """Pydantic's faults as sentences that name each field. Values are left out, since one may be a secret."""
         return " ".join(
             f"{'.'.join(str(part)[:60] for part in (*parents, *fault['loc'])) or 'body'}: {_complaint(fault)}."
-            for fault in faults[:MOST_FAULTS_NAMED]
+            for fault in faults[:MAX_FAULTS_NAMED]
         )
 
 

@@ -10,10 +10,10 @@ from contextlib import suppress
 from dataclasses import asdict
 
 from audit import export, index, keys, table, verify
-from audit.errors import AuditError, Broken
+from audit.errors import AuditError, ChainBroken
 from audit.events import EventName
 from audit.items import Item
-from audit.walk import Walk
+from audit.walk import ChainVerifier
 from audit.writer import record
 from vault.disk import write_durably
 
@@ -32,17 +32,17 @@ def acknowledge(note: str) -> int:
             index.empty()
             payload["public_key"] = keys.public_key()
             seq = record(EventName.AUDIT_ACKNOWLEDGED, actor="operator", payload=payload)
-            walk = Walk()
+            walk = ChainVerifier()
             walk.extend(table.following(seq - 1, 1))
             keys.store(keys.sign(walk, first=seq))
     verify.verify()
     return seq
 
 
-def _fault() -> Broken:
+def _fault() -> ChainBroken:
     try:
         verify.verify()
-    except Broken as broken:
+    except ChainBroken as broken:
         return broken
     raise AuditError("not_broken", "The chain verifies, so there is nothing to acknowledge.")
 
@@ -57,6 +57,6 @@ def _preserve_evidence() -> Item:
     except OSError as error:
         message = f"Cannot copy the chain to {path}: {error.strerror}. Nothing was acknowledged; fix that first."
         raise AuditError("evidence_failed", message) from error
-    with suppress(Broken):
+    with suppress(ChainBroken):
         evidence["last_checkpoint"] = asdict(keys.latest())
     return evidence

@@ -13,7 +13,7 @@ class NoSuchEvent(AuditError):
         super().__init__("no_such_event", f"The database holds no event {seq}. See `seatwarden audit search`.")
 
 
-class Broken(AuditError):
+class ChainBroken(AuditError):
     """The chain does not verify. `seq` is the first event that cannot be trusted, where the fault lies with one."""
 
     def __init__(self, seq: int | None, cause: str) -> None:

@@ -11,10 +11,10 @@ from csv import writer
 from audit import exposures, items, keys, search, table, verify
 from audit.chain import Row
 from audit.checkpoints import Checkpoint
-from audit.errors import Broken
+from audit.errors import ChainBroken
 from audit.exportfile import line
 from audit.query import parse
-from audit.walk import REMOVALS, Walk
+from audit.walk import REMOVALS, ChainVerifier
 
 CSV_COLUMNS = ("seq", "time", *items.LABELS, "summary", "payload")
 
@@ -38,7 +38,7 @@ def csv(text: str = "") -> Iterator[bytes]:
 
 def _whole_chain() -> Iterator[bytes]:
     """A broken chain is exported too, since it is evidence, but unsigned."""
-    witness = _Witness()
+    witness = _ExportSigner()
     held: list[Row] = []
     for rows in table.batches(table.BEFORE_ALL):
         witness.see(rows)
@@ -50,23 +50,23 @@ def _whole_chain() -> Iterator[bytes]:
         yield line(row, witness.sign())
 
 
-class _Witness:
+class _ExportSigner:
     """Verifies the very rows that are exported, and signs for them only if they pass."""
 
     def __init__(self) -> None:
-        self._walk: Walk | None = None
+        self._walk: ChainVerifier | None = None
         self._withheld: list[int] = []
         try:
             self._checkpoint = keys.latest()
-        except Broken:
+        except ChainBroken:
             return
-        self._walk = Walk(self._checkpoint)
+        self._walk = ChainVerifier(self._checkpoint)
 
     def see(self, rows: list[Row]) -> None:
         try:
             if self._walk:
-                self._walk.extend(row for row in rows if row.seq > verify.set_aside(self._checkpoint))
-        except Broken:
+                self._walk.extend(row for row in rows if row.seq > verify.start_after(self._checkpoint))
+        except ChainBroken:
             self._walk = None
 
     def withholding(self, rows: list[Row]) -> list[Row]:
@@ -81,7 +81,7 @@ class _Witness:
         try:
             first = verify.conclude(self._walk, self._checkpoint).first
             return keys.sign(self._walk, first=first, erased=tuple(self._withheld))
-        except Broken:
+        except ChainBroken:
             return None
 
 

@@ -10,9 +10,9 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from audit import items
 from audit.chain import Row
 from audit.checkpoints import Checkpoint, authentic
-from audit.errors import AuditError, Broken
+from audit.errors import AuditError, ChainBroken
 from audit.events import EventName
-from audit.walk import Verified, Walk
+from audit.walk import ChainVerifier, Verified
 
 MAX_LINE_BYTES = 64 * 1024 * 1024
 # A quote inside a JSON string is escaped, so these bytes first occur where the payload begins.
@@ -33,29 +33,29 @@ def verify_file(path: Path, public_key: str) -> Verified:
     except OSError as error:
         raise AuditError("unreadable", f"Cannot read {path}: {error.strerror}. Check the path.") from error
     if checkpoint is None:
-        raise Broken(
+        raise ChainBroken(
             walk.last + 1,
             f"No checkpoint follows event {walk.last}: the file was cut off, filtered, or made from a broken chain.",
         )
     if walk.first != checkpoint.first:
-        raise Broken(checkpoint.first, f"Event {checkpoint.first} should be the first in the file, and is not.")
+        raise ChainBroken(checkpoint.first, f"Event {checkpoint.first} should be the first in the file, and is not.")
     verified = walk.finish(checkpoint)
     if walk.head.hex() != checkpoint.hash:
-        raise Broken(walk.last, f"Event {walk.last} is not the one that was signed: the file was rewritten.")
+        raise ChainBroken(walk.last, f"Event {walk.last} is not the one that was signed: the file was rewritten.")
     return verified
 
 
-def _walk(file: BinaryIO, key: Ed25519PublicKey) -> tuple[Walk, Checkpoint | None]:
+def _walk(file: BinaryIO, key: Ed25519PublicKey) -> tuple[ChainVerifier, Checkpoint | None]:
     """The walk starts afresh at an acknowledged break. That counts only if the checkpoint names the same start."""
-    walk, checkpoint, fault = Walk(), None, None
+    walk, checkpoint, fault = ChainVerifier(), None, None
     while text := file.readline(MAX_LINE_BYTES):
         if _ACKNOWLEDGED in text.partition(_PAYLOAD)[0]:
-            walk, fault = Walk(), None
+            walk, fault = ChainVerifier(), None
         if fault is None:
             try:
                 row, checkpoint = _parse(text, walk.last + 1, key)
                 walk.extend([row])
-            except Broken as broken:
+            except ChainBroken as broken:
                 fault = broken
     if fault:
         raise fault
@@ -86,7 +86,7 @@ def _parse(text: bytes, expected: int, key: Ed25519PublicKey) -> tuple[Row, Chec
             return row, checkpoint
     except (KeyError, OverflowError, TypeError, ValueError):
         pass
-    raise Broken(expected, f"Event {expected} was altered: its line is not as an export writes it.")
+    raise ChainBroken(expected, f"Event {expected} was altered: its line is not as an export writes it.")
 
 
 def _row(fields: dict[str, Any], payload: str) -> Row:
@@ -104,7 +104,7 @@ def _row(fields: dict[str, Any], payload: str) -> Row:
 def _checkpoint(fields: Any, key: Ed25519PublicKey) -> Checkpoint:
     checkpoint = authentic(fields, key)
     if checkpoint is None:
-        raise Broken(None, "The file's checkpoint was altered, or signed by another key than the one given.")
+        raise ChainBroken(None, "The file's checkpoint was altered, or signed by another key than the one given.")
     return checkpoint
 
 

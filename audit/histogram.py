@@ -59,7 +59,7 @@ def _counts(expression: str, stretch: Span, edges: range) -> Iterator[tuple[int,
     """For each bar, the matches within one stretch, and whether that number is exact."""
     ahead: list[int] = []
     more = True
-    for first, beyond in pairwise(timeline.reach(stretch, edge) for edge in edges):
+    for first, beyond in pairwise(timeline.first_seq_at(stretch, edge) for edge in edges):
         if not expression or first >= beyond:
             yield max(beyond - first, 0), True
             continue

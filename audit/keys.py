@@ -13,10 +13,10 @@ from filelock import FileLock
 
 from audit.chain import GENESIS
 from audit.checkpoints import Checkpoint, authentic
-from audit.errors import Broken
+from audit.errors import ChainBroken
 from audit.models import Upkeep
 from audit.transaction import transactional
-from audit.walk import Walk
+from audit.walk import ChainVerifier
 from vault.disk import write_durably
 
 KEY = "signing.key"
@@ -37,7 +37,7 @@ def public_key() -> str:
     return _key().public_key().public_bytes_raw().hex()
 
 
-def sign(walk: Walk, *, first: int, erased: tuple[int, ...] = ()) -> Checkpoint:
+def sign(walk: ChainVerifier, *, first: int, erased: tuple[int, ...] = ()) -> Checkpoint:
     """Only the head of a walk is ever signed, never a hash that was merely read."""
     return Checkpoint(first, walk.last, walk.head.hex(), time.time_ns() // 1000, erased).signed(_key())
 
@@ -50,7 +50,9 @@ def latest() -> Checkpoint:
     except (FileNotFoundError, orjson.JSONDecodeError):
         checkpoint = None
     if checkpoint is None:
-        raise Broken(None, f"The checkpoint {path} is missing or altered, so the end of the chain cannot be trusted.")
+        raise ChainBroken(
+            None, f"The checkpoint {path} is missing or altered, so the end of the chain cannot be trusted."
+        )
     return checkpoint
 
 
@@ -62,7 +64,7 @@ def replace_if_lost() -> None:
     """Only for an acknowledged break, whose event names the new key."""
     try:
         _key()
-    except Broken:
+    except ChainBroken:
         write_durably(folder() / KEY, Ed25519PrivateKey.generate().private_bytes_raw())
 
 
@@ -73,7 +75,9 @@ def _key() -> Ed25519PrivateKey:
     try:
         return Ed25519PrivateKey.from_private_bytes(path.read_bytes())
     except (FileNotFoundError, ValueError):
-        raise Broken(None, f"The signing key {path} is missing or damaged, so no checkpoint can be trusted.") from None
+        raise ChainBroken(
+            None, f"The signing key {path} is missing or damaged, so no checkpoint can be trusted."
+        ) from None
 
 
 def _create(path: Path) -> None:

@@ -15,7 +15,7 @@ from audit.exportfile import line
 from audit.items import to_micros
 from audit.models import Event, Setback, Upkeep
 from audit.transaction import transactional
-from audit.walk import REMOVALS, Verified, Walk, intact
+from audit.walk import REMOVALS, ChainVerifier, Verified, intact
 from audit.writer import record
 from vault.disk import write_durably
 
@@ -114,7 +114,7 @@ def _last_before(time: int) -> int:
     """Events leave from the start only, so one that is recent enough keeps all that follow it."""
     last = 0
     for stretch in timeline.stretches():
-        last = timeline.reach(stretch, time) - 1
+        last = timeline.first_seq_at(stretch, time) - 1
         if last < stretch.last:
             break
     return last
@@ -135,7 +135,7 @@ def _archive(first: int, last: int, verified: Verified, actor: str) -> Path:
 
 
 def _signed_lines(rows: list[Row], first: int, verified: Verified) -> Iterator[bytes]:
-    walk = Walk()
+    walk = ChainVerifier()
     walk.extend(rows)
     erased = tuple(seq for seq in verified.erased if first <= seq <= walk.last)
     yield from map(line, rows[:-1])

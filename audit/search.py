@@ -45,7 +45,7 @@ def one(seq: int) -> Item:
     raise NoSuchEvent(seq)
 
 
-def story(action: str) -> list[Item]:
+def events_of_action(action: str) -> list[Item]:
     """Every event of one action, oldest first."""
     query = Query(filters=((tokenizer.mark("action", action),),))
     return [item(row) for rows in batches(query) for row in rows]

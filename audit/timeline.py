@@ -37,10 +37,14 @@ def stretches() -> list[Span]:
 
 def between(since: int, until: int) -> list[Span]:
     """The events from `since` up to but not including `until`, oldest first."""
-    return [span for stretch in stretches() if (span := Span(reach(stretch, since), reach(stretch, until) - 1))]
+    return [
+        span
+        for stretch in stretches()
+        if (span := Span(first_seq_at(stretch, since), first_seq_at(stretch, until) - 1))
+    ]
 
 
-def reach(stretch: Span, time: int) -> int:
+def first_seq_at(stretch: Span, time: int) -> int:
     """The first seq of a stretch at or after a time, or one past its end."""
     if time <= EARLIEST:
         return stretch.first

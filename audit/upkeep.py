@@ -14,7 +14,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from audit import index, removal, triggers, verify
-from audit.errors import Broken
+from audit.errors import ChainBroken
 from audit.models import Upkeep
 from audit.transaction import transactional
 from audit.walk import Verified
@@ -67,5 +67,5 @@ def _verify_some(upkeep: Upkeep) -> None:
 def _logging_faults() -> Iterator[None]:
     try:
         yield
-    except Broken as broken:
+    except ChainBroken as broken:
         logger.error("The audit does not verify. %s", broken.message)

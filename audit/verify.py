@@ -13,12 +13,12 @@ from django.utils import timezone
 
 from audit import keys, table
 from audit.checkpoints import Checkpoint
-from audit.errors import Broken
+from audit.errors import ChainBroken
 from audit.events import EventName
 from audit.items import from_micros
 from audit.models import Upkeep
 from audit.transaction import transactional
-from audit.walk import Verified, Walk
+from audit.walk import ChainVerifier, Verified
 
 
 @dataclass(frozen=True)
@@ -49,13 +49,13 @@ def stepwise() -> Iterator[Verified | None]:
     while True:
         oldest = table.oldest()
         checkpoint = keys.latest()
-        walk = Walk(checkpoint)
+        walk = ChainVerifier(checkpoint)
         try:
-            for rows in table.batches(set_aside(checkpoint)):
+            for rows in table.batches(start_after(checkpoint)):
                 walk.extend(rows)
                 yield None
             verified = conclude(walk, checkpoint)
-        except Broken:
+        except ChainBroken:
             # Retention or an acknowledgement may have moved the start. A real fault shows again on the next walk.
             if table.oldest() == oldest and keys.latest().first == checkpoint.first:
                 raise
@@ -64,12 +64,12 @@ def stepwise() -> Iterator[Verified | None]:
             return
 
 
-def set_aside(checkpoint: Checkpoint) -> int:
+def start_after(checkpoint: Checkpoint) -> int:
     """The seq after which verification begins. Only a signed checkpoint can move it, never a row."""
     return checkpoint.first - 1 if checkpoint.first > 1 else table.BEFORE_ALL
 
 
-def conclude(walk: Walk, checkpoint: Checkpoint) -> Verified:
+def conclude(walk: ChainVerifier, checkpoint: Checkpoint) -> Verified:
     """The last checks on a walk over the whole database."""
     walk.check_start()
     return walk.finish(checkpoint)
@@ -79,7 +79,7 @@ def advance_checkpoint() -> None:
     """Sign the newest event, if an unbroken chain leads to it from the one that was signed before."""
     with noting_faults(), keys.lock("checkpoint"):
         checkpoint = keys.latest()
-        walk = Walk(checkpoint)
+        walk = ChainVerifier(checkpoint)
         for rows in table.batches(checkpoint.last - 1):
             walk.extend(rows)
         if not walk.last and checkpoint.last:
@@ -93,7 +93,7 @@ def advance_checkpoint() -> None:
 def state() -> State:
     """What the checks so far have found, without reading the chain."""
     signed, checkpointed, public_key, resumed = 0, None, "", 0
-    with suppress(Broken), noting_faults():
+    with suppress(ChainBroken), noting_faults():
         public_key = keys.public_key()
         checkpoint = keys.latest()
         signed, checkpointed = checkpoint.last, from_micros(checkpoint.time)
@@ -109,6 +109,6 @@ def state() -> State:
 def noting_faults() -> Iterator[None]:
     try:
         yield
-    except Broken as broken:
+    except ChainBroken as broken:
         transactional(Upkeep.objects.update)(fault=broken.message, fault_seq=broken.seq)
         raise

@@ -7,7 +7,7 @@ import orjson
 
 from audit.chain import GENESIS, SALT_BYTES, VERSION, Row, event_hash, payload_digest
 from audit.checkpoints import Checkpoint
-from audit.errors import Broken
+from audit.errors import ChainBroken
 from audit.events import EventName
 
 REMOVALS = frozenset({EventName.AUDIT_ERASED, EventName.AUDIT_ARCHIVED})
@@ -26,7 +26,7 @@ class Verified:
         return self.last - self.first + 1
 
 
-class Walk:
+class ChainVerifier:
     """Takes events in order, and raises `Broken` at the first that is wrong in itself or does not follow."""
 
     def __init__(self, checkpoint: Checkpoint | None = None) -> None:
@@ -44,13 +44,15 @@ class Walk:
     def extend(self, rows: Iterable[Row]) -> None:
         for row in rows:
             if not intact(row):
-                raise Broken(row.seq, f"Event {row.seq} was altered or moved: it does not match its hash.")
+                raise ChainBroken(row.seq, f"Event {row.seq} was altered or moved: it does not match its hash.")
             if not self.last:
                 self._begin(row)
             if row.seq != self.last + 1:
                 raise _missing(self.last + 1)
             if row.previous != self.head:
-                raise Broken(self.last, f"Event {self.last} was rewritten: it is not the one that {row.seq} follows.")
+                raise ChainBroken(
+                    self.last, f"Event {self.last} was rewritten: it is not the one that {row.seq} follows."
+                )
             self.last, self.head = row.seq, row.hash
             if row.seq == self._signed:
                 self._match_checkpoint()
@@ -69,14 +71,14 @@ class Walk:
 
     def finish(self, checkpoint: Checkpoint) -> Verified:
         if self.last < checkpoint.last:
-            raise Broken(
+            raise ChainBroken(
                 self.last + 1,
                 f"Event {self.last + 1} is missing: a checkpoint covers events up to {checkpoint.last}, "
                 "so the end was cut off or this is an older copy.",
             )
         if unexplained := set(self.blank) - self._erased - set(checkpoint.erased):
             seq = min(unexplained)
-            raise Broken(seq, f"Event {seq} has lost its payload, and no event records that it was erased.")
+            raise ChainBroken(seq, f"Event {seq} has lost its payload, and no event records that it was erased.")
         return Verified(self.first, self.last, checkpoint.last, tuple(self.blank), self.resumed)
 
     def _begin(self, row: Row) -> None:
@@ -91,7 +93,7 @@ class Walk:
 
     def _match_checkpoint(self) -> None:
         if self._checkpoint and self._checkpoint.hash != self.head.hex():
-            raise Broken(
+            raise ChainBroken(
                 self.last,
                 f"Event {self.last} is not the one that was signed: "
                 "the chain was rewritten at or before it, or the database was swapped.",
@@ -105,7 +107,7 @@ class Walk:
             else:
                 self._archived = (int(removal["last"]), removal["head"])
         except (KeyError, TypeError, ValueError):
-            raise Broken(seq, f"Event {seq} records a removal without saying of what.") from None
+            raise ChainBroken(seq, f"Event {seq} records a removal without saying of what.") from None
 
 
 def intact(row: Row) -> bool:
@@ -121,5 +123,5 @@ def intact(row: Row) -> bool:
         return False
 
 
-def _missing(seq: int) -> Broken:
-    return Broken(seq, f"Event {seq} is missing or out of order.")
+def _missing(seq: int) -> ChainBroken:
+    return ChainBroken(seq, f"Event {seq} is missing or out of order.")

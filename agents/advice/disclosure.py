@@ -13,7 +13,7 @@ from pathlib import Path
 
 from agents.advice import readonly
 from agents.advice.contents import Contents, Search
-from agents.advice.file_facts import Look, Sight
+from agents.advice.file_facts import FileFacts, Lookup
 from agents.advice.readonly import Reading
 from agents.confine.credentials.names import may_hold_credentials
 from agents.policy.bash.command import Command, Word
@@ -40,7 +40,7 @@ _WIDE = re.compile(r"\b(rg|ag|ack)\b|grep\b.* -(\w*[rR]|-rec)|[*?]")
 _NAMES_ONLY = {"-c", "-l", "-L", "-q", "--count", "--files"}
 
 
-def marked(resolution: Resolution, tool: str, args: Json, sight: Sight, context: Context) -> Resolution:
+def marked(resolution: Resolution, tool: str, args: Json, sight: FileFacts, context: Context) -> Resolution:
     if tool not in ("files.read", "files.search", "shell.run") or any(touch.never for touch in resolution.touches):
         return resolution
     if not sight.local:
@@ -63,7 +63,7 @@ def may_read_anywhere(tool: str, args: Json) -> bool:
     return bool(_WIDE.search(line)) or any(map(may_hold_credentials, re.findall(r"[^\s;&|<>()'\"]+", line)))
 
 
-def _by_content(tool: str, args: Json, sight: Sight, contents: Contents) -> Iterator[str]:
+def _by_content(tool: str, args: Json, sight: FileFacts, contents: Contents) -> Iterator[str]:
     if tool == "shell.run":
         folders = [sight.cwd]
         for command in split(args["command"]).commands:
@@ -73,7 +73,7 @@ def _by_content(tool: str, args: Json, sight: Sight, contents: Contents) -> Iter
             for folder in folders:
                 yield from _by_command(command, folder, contents)
         return
-    path = sight.look(Look.PATH, args.get("path") or ".").real
+    path = sight.look(Lookup.PATH, args.get("path") or ".").real
     if tool == "files.read":
         yield contents.of_file(path)
     elif args.get("shows") != "names":
@@ -129,15 +129,15 @@ def _paths(words: list[Word], folder: str) -> Iterator[str]:
             yield from () if word.literal else glob.iglob(posixpath.join(glob.escape(folder), text))
 
 
-def _by_name(resolution: Resolution, tool: str, args: Json, sight: Sight) -> str:
+def _by_name(resolution: Resolution, tool: str, args: Json, sight: FileFacts) -> str:
     names = [touch.target for touch in resolution.touches if touch.kind is Kind.PATH and touch.effect is Effect.READ]
     if tool == "shell.run":
         commands = split(args["command"]).commands
         if any(map(_is_git_printing, commands)):
-            names += sight.look(Look.MATCHES, ".env*", sight.root).names or ()
+            names += sight.look(Lookup.MATCHES, ".env*", sight.root).names or ()
         elif not any(command.program in _PRINTERS | _SEARCHERS for command in commands):
             return ""
-        trees = (seen for key, seen in (sight.seen or {}).items() if key.startswith(f"{Look.TREE}:"))
+        trees = (seen for key, seen in (sight.seen or {}).items() if key.startswith(f"{Lookup.TREE}:"))
         names += (name for tree in trees for name in tree.names or ())
     suspect = next(filter(may_hold_credentials, map(sight.relative, names)), "")
     return suspect and f"the credentials in {suspect}"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from agents.advice import patches, paths
-from agents.advice.file_facts import Look, Seen, Sight
+from agents.advice.file_facts import FileFacts, Lookup, Seen
 from agents.confine import entries
 from agents.errors import Failed, Refused
 from agents.policy.touches import Effect, Touch
@@ -13,7 +13,7 @@ from agents.tools.files.replacement import require_values_kept
 from agents.tools.files.writing import FILE_MODE
 from agents.tools.preview import FileChange, Passage, Preview
 
-MOST_FILES = 200
+MAX_FILES = 200
 ELSEWHERE = "Not possible: the files are on another machine."
 NO_DIFF = "The result cannot be worked out beforehand, so the request is shown as the agent made it."
 
@@ -31,7 +31,7 @@ class _Write:
         return "delete" if self.deletes else "edit" if self.seen.kind else "create"
 
 
-def resolve(args: Json, sight: Sight, context: Context) -> Resolution:
+def resolve(args: Json, sight: FileFacts, context: Context) -> Resolution:
     writes = _patch(args["patch"], sight) if "patch" in args else [_single(args, sight)]
     touches = tuple(_touch(write, sight, context) for write in writes)
     summary = f"{writes[0].verb} {touches[0].target}" if len(writes) == 1 else f"change {len(writes)} files"
@@ -51,8 +51,8 @@ def resolve(args: Json, sight: Sight, context: Context) -> Resolution:
     return Resolution(touches, preview, " ".join([sight.root, *(write.seen.state for write in writes)]), record)
 
 
-def _single(args: Json, sight: Sight) -> _Write:
-    seen = sight.look(Look.CONTENT, args["path"])
+def _single(args: Json, sight: FileFacts) -> _Write:
+    seen = sight.look(Lookup.CONTENT, args["path"])
     if args.get("old") and not seen.kind and not args["path"].startswith(("/", "~")):
         # Gemini would search the workspace for another file whose path ends like this one.
         raise Failed("not_found", f"There is no {args['path']} in {sight.cwd}. Give the file's absolute path.")
@@ -70,17 +70,17 @@ def _replaced(content: bytes | None, args: Json) -> bytes | None:
         old, new = old.replace(b"\n", b"\r\n"), new.replace(b"\n", b"\r\n")
     count = content.count(old)
     # A short text, replaced everywhere by a long one, could fill the memory.
-    fits = count == 1 or (count and args.get("all") and count * len(new) <= targets.LONGEST_CONTENT)
+    fits = count == 1 or (count and args.get("all") and count * len(new) <= targets.MAX_CONTENT_LENGTH)
     return content.replace(old, new) if fits else None
 
 
-def _patch(patch: str, sight: Sight) -> list[_Write]:
+def _patch(patch: str, sight: FileFacts) -> list[_Write]:
     sections = patches.parse(patch)
-    if not 0 < len(sections) <= MOST_FILES:
-        raise Refused("bad_patch", f"A patch must name between 1 and {MOST_FILES} files. Check it, or split it up.")
+    if not 0 < len(sections) <= MAX_FILES:
+        raise Refused("bad_patch", f"A patch must name between 1 and {MAX_FILES} files. Check it, or split it up.")
     writes: list[_Write] = []
     for section in sections:
-        seen = sight.look(Look.CONTENT, section.path)
+        seen = sight.look(Lookup.CONTENT, section.path)
         if section.verb == "Delete File" or section.moved_to:
             writes.append(_Write(section.path, seen, deletes=True))
         if section.verb != "Delete File" or section.moved_to:
@@ -88,13 +88,13 @@ def _patch(patch: str, sight: Sight) -> list[_Write]:
             text = None if content is None else patches.applied(section, content.decode(errors="surrogateescape"))
             path = section.moved_to or section.path
             new = None if text is None else text.encode(errors="surrogateescape")
-            writes.append(_Write(path, sight.look(Look.CONTENT, path), new))
+            writes.append(_Write(path, sight.look(Lookup.CONTENT, path), new))
     if len({write.seen.real for write in writes}) < len(writes):
         return [replace(write, new=None) for write in writes]
     return writes
 
 
-def _touch(write: _Write, sight: Sight, context: Context) -> Touch:
+def _touch(write: _Write, sight: FileFacts, context: Context) -> Touch:
     touch = paths.touch(f"files.{write.verb}", write.path, write.seen, Effect.CHANGE, sight)
     return targets.unless_hidden(touch, context)
 

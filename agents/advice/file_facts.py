@@ -13,12 +13,12 @@ from pydantic import BaseModel, Field, field_validator
 from agents.confine import floor
 from agents.errors import Refused
 
-MOST_LOOKS = 2000
+MAX_LOOKS = 2000
 # The floor does not keep commands from what these hold, so a tree leaves them out.
 UNGUARDED_FOLDERS = sorted({".git", *floor.DEPENDENCY_FOLDERS})
 
 
-class Look(StrEnum):
+class Lookup(StrEnum):
     PATH = "path"
     CONTENT = "content"
     MATCHES = "matches"  # of a glob
@@ -47,7 +47,7 @@ class Seen(BaseModel):
         return None if self.data is None else base64.b64decode(self.data)
 
 
-class Sight(BaseModel):
+class FileFacts(BaseModel):
     # The folder that counts as the workspace: the seat's own, or a worktree of it.
     root: str
     cwd: str
@@ -63,15 +63,15 @@ class Sight(BaseModel):
     # Why the call is denied whatever policy says, such as a host's own shell in confined mode.
     refusal: str = ""
 
-    def look(self, look: Look, path: str, folder: str = "") -> Seen:
+    def look(self, look: Lookup, path: str, folder: str = "") -> Seen:
         """A relative path starts from the folder, or else from where the call is made."""
         path = self.absolute(path, folder)
         key = f"{look}:{path}"
-        if self.seen is None and len(self.wanted) < MOST_LOOKS:
+        if self.seen is None and len(self.wanted) < MAX_LOOKS:
             self.wanted[key] = None
             return Seen(real=posixpath.normpath(path))
         if self.seen is None or key not in self.seen:
-            raise Refused("unseen", f"The call names more paths than can be judged ({MOST_LOOKS:,}). Split it up.")
+            raise Refused("unseen", f"The call names more paths than can be judged ({MAX_LOOKS:,}). Split it up.")
         return self.seen[key]
 
     def absolute(self, path: str, folder: str = "") -> str:

@@ -5,12 +5,12 @@ import re
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from agents.advice.file_facts import Seen, Sight
+from agents.advice.file_facts import FileFacts, Seen
 from agents.confine import floor
 from agents.errors import Refused
 from agents.policy.touches import Effect, Touch
 
-LONGEST_GLOB = 1000
+MAX_GLOB_LENGTH = 1000
 MAX_ALTERNATIVES = 1000
 PRIVATE = "This names Seatwarden's own data or commands, or the keyring. Only the operator may use those."
 
@@ -22,7 +22,7 @@ _CHOICES = re.compile(r"\{([^{}]*)\}")
 _SPACES = re.compile(r"[\s\ufeff]+")
 
 
-def touch(tool: str, asked: str, seen: Seen, effect: Effect, sight: Sight, by_command: bool = False) -> Touch:
+def touch(tool: str, asked: str, seen: Seen, effect: Effect, sight: FileFacts, by_command: bool = False) -> Touch:
     target = sight.relative(seen.real)
     spelled = sight.relative(posixpath.normpath(sight.absolute(asked)))
     # A workspace is often reached through a link, and the way there says nothing about the file.
@@ -48,8 +48,8 @@ def start_of(glob: str) -> str:
 
 def alternatives(glob: str) -> list[str]:
     """Each plain glob that a host may take this one for. Claude Code splits it at spaces and commas."""
-    if len(glob) > LONGEST_GLOB:
-        raise Refused("bad_glob", f"A glob is at most {LONGEST_GLOB:,} characters. Shorten it.")
+    if len(glob) > MAX_GLOB_LENGTH:
+        raise Refused("bad_glob", f"A glob is at most {MAX_GLOB_LENGTH:,} characters. Shorten it.")
     found: dict[str, None] = {}
     waiting = [glob, *_SPACES.split(glob)]
     for _ in range(MAX_ALTERNATIVES):

@@ -11,7 +11,7 @@ from agents.policy.bash import wrappers
 from agents.policy.bash.command import SHELLS, Command
 from agents.policy.bash.launchers import INTERPRETER, LAUNCHERS
 
-LONGEST_SCOPE = 300
+MAX_SCOPE_LENGTH = 300
 
 # Their arguments choose files and settings, not another program to run.
 _TOOLS = re.compile(
@@ -54,7 +54,7 @@ def scope(command: Command) -> str:
 
 def whole(command: Command) -> str:
     """The scope of this very command and no other."""
-    certain = all(map(readonly.is_plain, command.words)) and len(command.target) <= LONGEST_SCOPE
+    certain = all(map(readonly.is_plain, command.words)) and len(command.target) <= MAX_SCOPE_LENGTH
     return f"command:{command.target}" if certain else ""
 
 

@@ -9,10 +9,10 @@ from pathlib import PurePosixPath
 
 from agents.advice import paths as places
 from agents.advice import prefixes, readonly
-from agents.advice.file_facts import Look, Sight
+from agents.advice.file_facts import FileFacts, Lookup
 from agents.advice.readonly import Reading
 from agents.confine import floor
-from agents.confine.paths import LONGEST_PATH
+from agents.confine.paths import MAX_PATH_LENGTH
 from agents.policy.bash.command import Command, Word
 from agents.policy.commands import ShellLine, split
 from agents.policy.touches import Effect, Touch
@@ -21,7 +21,7 @@ from agents.tools.files import targets
 from agents.tools.preview import Passage
 from agents.tools.shell.card import command_card
 
-MOST_FOLDERS = 8
+MAX_FOLDERS = 8
 UNKNOWABLE = "What it runs cannot be known from its text, so approving it allows anything."
 
 _OPERATOR_COMMAND = re.compile(
@@ -34,7 +34,7 @@ _HOME = re.compile(r'^"?\$(HOME\b|\{HOME\})"?')
 _DEVICES = ("/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr")
 
 
-def resolve(args: Json, sight: Sight, context: Context) -> Resolution:
+def resolve(args: Json, sight: FileFacts, context: Context) -> Resolution:
     text = args["command"]
     line = split(text)
     touches = list(_touches(line, sight, context))
@@ -50,7 +50,7 @@ def resolve(args: Json, sight: Sight, context: Context) -> Resolution:
     return Resolution(tuple(dict.fromkeys(touches)), card, sight.cwd, {"command": text, "folder": sight.cwd})
 
 
-def _touches(line: ShellLine, sight: Sight, context: Context) -> Iterator[Touch]:
+def _touches(line: ShellLine, sight: FileFacts, context: Context) -> Iterator[Touch]:
     if not line.commands:
         yield from line.touches(scope="")
     folders, followed = _folders(line, sight)
@@ -62,12 +62,12 @@ def _touches(line: ShellLine, sight: Sight, context: Context) -> Iterator[Touch]
             only_reads &= all(_is_own_repository(folder, sight) for folder in folders)
         yield _command_touch(command, line, only_reads)
         yield from found
-    here = places.touch("files.read", ".", sight.look(Look.PATH, "."), Effect.READ, sight)
+    here = places.touch("files.read", ".", sight.look(Lookup.PATH, "."), Effect.READ, sight)
     if here.never or here.effect is not Effect.READ:
         yield here
 
 
-def _folders(line: ShellLine, sight: Sight) -> tuple[list[str], bool]:
+def _folders(line: ShellLine, sight: FileFacts) -> tuple[list[str], bool]:
     """The folders that the line's commands may run in, and whether those are all.
 
     Whether a `cd` took effect, or comes round again in a loop, cannot be told, so it counts for every command.
@@ -75,18 +75,20 @@ def _folders(line: ShellLine, sight: Sight) -> tuple[list[str], bool]:
     folders = [sight.cwd]
     for command in line.commands:
         if command.program in ("cd", "pushd"):
-            if len(command.words) != 2 or len(folders) >= MOST_FOLDERS:
+            if len(command.words) != 2 or len(folders) >= MAX_FOLDERS:
                 return folders, False
             folders = list(dict.fromkeys([*folders, *(sight.absolute(command.words[1].text, at) for at in folders)]))
     return folders, True
 
 
-def _is_own_repository(folder: str, sight: Sight) -> bool:
+def _is_own_repository(folder: str, sight: FileFacts) -> bool:
     """Git takes any folder with a HEAD for a repository, and runs what its settings name. A clone can bring one."""
     spelled = posixpath.normpath(folder)
     inside = PurePosixPath(sight.relative(spelled))
-    heads = [sight.look(Look.PATH, f"{each}/HEAD", sight.root).kind for each in (inside, *inside.parents) if each.name]
-    return sight.look(Look.PATH, folder).real in (sight.root, spelled) and not any(heads)
+    heads = [
+        sight.look(Lookup.PATH, f"{each}/HEAD", sight.root).kind for each in (inside, *inside.parents) if each.name
+    ]
+    return sight.look(Lookup.PATH, folder).real in (sight.root, spelled) and not any(heads)
 
 
 def _command_touch(command: Command, line: ShellLine, only_reads: bool) -> Touch:
@@ -103,7 +105,7 @@ def _command_touch(command: Command, line: ShellLine, only_reads: bool) -> Touch
 class _Paths:
     """The touches of the paths in one command."""
 
-    def __init__(self, sight: Sight, context: Context, folders: list[str]) -> None:
+    def __init__(self, sight: FileFacts, context: Context, folders: list[str]) -> None:
         self.sight, self.context, self.folders = sight, context, folders
         # False once it is seen that the command may read more than those touches say.
         self.certain = True
@@ -128,12 +130,12 @@ class _Paths:
         """Any word of another command may be a path, so those count that the floor or a rule has a say in."""
         for word in () if command.program in readonly.PATHLESS else command.words[1:]:
             text = word.text.rpartition("=")[2].removeprefix("@")
-            if not text or text.startswith("-") or "://" in text or "\n" in text or len(text) > LONGEST_PATH:
+            if not text or text.startswith("-") or "://" in text or "\n" in text or len(text) > MAX_PATH_LENGTH:
                 continue
             for path in self._expanded(replace(word, text=text)):
-                if self.sight.look(Look.PATH, path).kind or ("/" in text and " " not in text):
+                if self.sight.look(Lookup.PATH, path).kind or ("/" in text and " " not in text):
                     touch = self._touch(path, Effect.READ)
-                    if floor.runs_by_itself(touch.target):
+                    if floor.is_autorun(touch.target):
                         yield replace(touch, scope="", always_ask=f"{touch.target} is later run or obeyed by itself.")
                     elif touch.never or touch.effect is not Effect.READ:
                         yield touch
@@ -145,18 +147,18 @@ class _Paths:
             # Bash hands on a glob that matches nothing as it is written.
             yield path
             if not word.literal and ("*" in text or "?" in text):
-                names = self.sight.look(Look.MATCHES, path).names
+                names = self.sight.look(Lookup.MATCHES, path).names
                 self.certain &= names is not None and not any("/-" in name for name in names)
                 yield from names or ()
 
     def _touch(self, path: str, effect: Effect) -> Touch:
-        seen = self.sight.look(Look.PATH, path)
+        seen = self.sight.look(Lookup.PATH, path)
         tool = "files.read" if effect is Effect.READ else "files.edit" if seen.kind else "files.create"
         touch = places.touch(tool, path, seen, effect, self.sight, by_command=effect is Effect.CHANGE)
         return touch if effect is Effect.READ else targets.unless_hidden(touch, self.context)
 
     def _holds_nothing_hidden(self, path: str, only: tuple[str, ...]) -> bool:
-        names, hidden = self.sight.look(Look.TREE, path).names, self.context.hidden
+        names, hidden = self.sight.look(Lookup.TREE, path).names, self.context.hidden
         read = (
             self.sight.relative(name)
             for name in names or ()

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from agents.advice import disclosure, edits, paths, shell
-from agents.advice.file_facts import Look, Sight
+from agents.advice.file_facts import FileFacts, Lookup
 from agents.confine import floor
-from agents.confine.autorun import Obeyed
-from agents.confine.egress.addresses import screen
+from agents.confine.autorun import AutorunPaths
+from agents.confine.egress.addresses import check_without_dns
 from agents.confine.egress.urls import parse_url
 from agents.errors import Refused
 from agents.policy.touches import Effect, Kind, Touch
@@ -31,7 +31,7 @@ class AdvisedTool(Tool[Any]):
 
     def __init__(self, name: str, sight: Json) -> None:
         self.name = name
-        self.sight = Sight.model_validate(sight)
+        self.sight = FileFacts.model_validate(sight)
 
     def parse(self, args: Json) -> Json:
         return args
@@ -64,18 +64,18 @@ def outside_source(tool: str, touches: list[Json]) -> str:
     return tool if tool.startswith(("web.", "mcp.")) else ""
 
 
-def _with_obeyed(resolution: Resolution, sight: Sight) -> Resolution:
+def _with_obeyed(resolution: Resolution, sight: FileFacts) -> Resolution:
     """Git's settings can give its hooks any name. Only on its own disk can the console read them."""
     if not sight.local:
         return resolution
-    return replace(resolution, touches=tuple(map(Obeyed(Path(sight.root)).marked, resolution.touches)))
+    return replace(resolution, touches=tuple(map(AutorunPaths(Path(sight.root)).marked, resolution.touches)))
 
 
-def _read(tool: str, args: Json, sight: Sight) -> Resolution:
+def _read(tool: str, args: Json, sight: FileFacts) -> Resolution:
     path, glob = args.get("path") or ".", args.get("glob", "")
     if tool == "files.list" and (start := paths.start_of(glob)):
         path = sight.absolute(start, sight.absolute(path))
-    touch = paths.touch(tool, path, sight.look(Look.PATH, path), Effect.READ, sight)
+    touch = paths.touch(tool, path, sight.look(Lookup.PATH, path), Effect.READ, sight)
     # What a rule keeps from being read is also kept from a search.
     touches = [touch, replace(touch, tool="files.read")] if tool == "files.search" else [touch]
     if tool == "files.search" and (credential := paths.credential_sought(glob)):
@@ -83,12 +83,12 @@ def _read(tool: str, args: Json, sight: Sight) -> Resolution:
     return Resolution(tuple(touches), Preview(f"{_READS[tool]} {touch.target}"), record=args | {"path": touch.target})
 
 
-def _fetch(args: Json, sight: Sight, context: Context) -> Resolution:
+def _fetch(args: Json, sight: FileFacts, context: Context) -> Resolution:
     urls = [parse_url(text) for text in ([args["url"]] if "url" in args else []) + _urls_in(args.get("prompt", ""))]
     if not urls:
         return _other("web.fetch", args, sight)
     for url in urls:
-        screen(url.endpoint, context.reach)
+        check_without_dns(url.endpoint, context.reach)
     preview = Preview(
         f"read a page on {', '.join(dict.fromkeys(str(url.host) for url in urls))}",
         facts=tuple(Passage("URL", str(url)) for url in urls),
@@ -104,18 +104,18 @@ def _urls_in(prompt: str) -> list[str]:
     return [found[0] for found in map(_URL.search, words) if found]
 
 
-def _search(args: Json, sight: Sight, context: Context) -> Resolution:
+def _search(args: Json, sight: FileFacts, context: Context) -> Resolution:
     touch = Touch(WEB_SEARCH, Kind.TOOL, WEB_SEARCH, Effect.FETCH, f"tool:{WEB_SEARCH}")
     return Resolution((touch,), Preview("search the web", passages=(Passage("Query", args["query"]),)), record=args)
 
 
-def _take_seat(args: Json, sight: Sight, context: Context) -> Resolution:
+def _take_seat(args: Json, sight: FileFacts, context: Context) -> Resolution:
     touch = Touch(TAKE_SEAT, Kind.TOOL, TAKE_SEAT, Effect.READ, always_ask="Only the operator gives out a seat.")
     facts = tuple(Passage(name.capitalize(), value) for name, value in args.items())
     return Resolution((touch,), Preview(f"take a seat in {args['repository']}", facts=facts), record=args)
 
 
-def _other(tool: str, args: Json, sight: Sight) -> Resolution:
+def _other(tool: str, args: Json, sight: FileFacts) -> Resolution:
     """A tool of which nothing is known counts as one that acts outside."""
     text = json.dumps(args, indent=2, ensure_ascii=False)
     never = paths.PRIVATE if sight.names_private(text) else ""
@@ -128,7 +128,7 @@ def _other(tool: str, args: Json, sight: Sight) -> Resolution:
     return Resolution(tuple(touches), preview, record={"arguments": sorted(args)})
 
 
-_RESOLVERS: dict[str, Callable[[Json, Sight, Context], Resolution]] = {
+_RESOLVERS: dict[str, Callable[[Json, FileFacts, Context], Resolution]] = {
     "shell.run": shell.resolve,
     "files.create": edits.resolve,
     "files.edit": edits.resolve,

@@ -31,8 +31,8 @@ if TYPE_CHECKING:
     from agents.tools.screen.desktop import Desktop
 
 # A worker can afford to queue. A request is resolved on one of the few threads that all seats share.
-WORKER_PATIENCE_SECONDS = 90
-REQUEST_PATIENCE_SECONDS = 2
+WORKER_WAIT_SECONDS = 90
+REQUEST_WAIT_SECONDS = 2
 
 
 @dataclass
@@ -57,7 +57,7 @@ class RunComputer:
 
     @contextmanager
     def turn(self, *, start: bool = False) -> Iterator[None]:
-        patience = WORKER_PATIENCE_SECONDS if self.in_worker else REQUEST_PATIENCE_SECONDS
+        patience = WORKER_WAIT_SECONDS if self.in_worker else REQUEST_WAIT_SECONDS
         while True:
             machine = pool.machine_for(self.action.run) if start else self._machine()
             with machine.turn_within(patience, self.cancelled):

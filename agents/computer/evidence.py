@@ -21,7 +21,7 @@ def of_run(run_id: str) -> QuerySet[Action]:
 
 def verified(action_id: str) -> bytes:
     action = actions.get(action_id)
-    outcomes = ((event["payload"] or {}).get("outcome", {}) for event in search.story(action.id))
+    outcomes = ((event["payload"] or {}).get("outcome", {}) for event in search.events_of_action(action.id))
     recorded = next(filter(None, (outcome.get(evidence.FIELD) for outcome in outcomes)), None)
     if action.lane != LANE or recorded is None:
         raise NotFound(
@@ -38,7 +38,7 @@ def verified(action_id: str) -> bytes:
     return image
 
 
-def pointed_out(action_id: str) -> bytes:
+def highlighted_screenshot(action_id: str) -> bytes:
     """The page as it is now, with the element of a pending action outlined."""
     action = actions.get(action_id)
     machine = pool.find(action.run_id)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from agents.computer.machine import Machine, root_folder
 from agents.confine.sandbox.stage import remove_tree
 from agents.core import lineage
-from agents.core.principal import Standing
+from agents.core.principal import Principal
 from agents.errors import Failed
 from agents.models import Action, Installation, Run, Seat
 from agents.states import UNFINISHED, SeatStatus
@@ -64,7 +64,7 @@ def sweep() -> None:
             _close(machine)
             continue
         if machine.browser:
-            barred = Standing(run.seat, run, installation).barred or lineage.of(run).barred
+            barred = Principal(run.seat, run, installation).barred or lineage.of(run).barred
             machine.browser.perimeter.set_barred(bool(barred), as_of)
         spent = not machine.screen or time.monotonic() - machine.last_used > IDLE_SECONDS
         if spent and machine in unneeded:

@@ -24,13 +24,13 @@ _NAMED_PATH = re.compile(
 
 
 @dataclass(frozen=True)
-class Obeyed:
+class AutorunPaths:
     workspace: Path
 
     def marked(self, touch: Touch) -> Touch:
         """The touch, always asked if it changes such a path."""
         return (
-            floor.obeyed(touch)
+            floor.autorun_touch(touch)
             if touch.scope and touch.effect is Effect.CHANGE and self._holds(touch.target)
             else touch
         )
@@ -55,7 +55,7 @@ class Obeyed:
         settings = (*gitconfig.system_files(), *gitconfig.global_files(), shared / "config", own / "config.worktree")
         named = [shared / "hooks", gitconfig.xdg_folder(), *self._named_by(*settings)]
         top = (entry.name for entry in _entries(self.workspace) if entry.name != ".git")
-        named += [self.workspace / name for name in top if floor.runs_by_itself(name)]
+        named += [self.workspace / name for name in top if floor.is_autorun(name)]
         links = [Path(entry) for place in named for entry in _entries(place) if entry.is_symlink()]
         inside = f"{self.workspace}/"
         real = (os.path.realpath(place) for place in (*named, *links))

@@ -98,7 +98,7 @@ def is_git_setting(name: str) -> bool:
     return name.casefold() in _GIT_SETTINGS
 
 
-def runs_by_itself(path: str) -> bool:
+def is_autorun(path: str) -> bool:
     """Whether some program outside the sandbox will later run or obey the file, with nobody asking it to."""
     parts = path.casefold().split("/")
     if ".git" in parts[:-1]:
@@ -126,7 +126,7 @@ def touch(tool: str, path: str, effect: Effect, *, aliases: tuple[str, ...] = ()
             never = f"File tools do not write to {folder}. Change the source, or run the command that maintains it."
         elif changes and parts[-1] == "head" and ".git" not in parts:
             always_ask = f"With {name}, git may take its folder for a repository, and run what the files beside it say."
-        elif changes and runs_by_itself(_above_dependencies(parts) if installed and ".git" not in parts else name):
+        elif changes and is_autorun(_above_dependencies(parts) if installed and ".git" not in parts else name):
             always_ask = _OBEYED.format(name)
     scope = WORKSPACE if not (never or always_ask) else ""
     return Touch(tool, Kind.PATH, path, effect, scope, aliases, never=never, always_ask=always_ask)
@@ -140,7 +140,7 @@ def folder_touch(
     return replace(within, target=path, aliases=aliases)
 
 
-def obeyed(change: Touch) -> Touch:
+def autorun_touch(change: Touch) -> Touch:
     """The touch of a path that runs by itself, though its name does not say so."""
     return replace(change, scope="", always_ask=_OBEYED.format(change.target))
 

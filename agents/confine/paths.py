@@ -11,8 +11,8 @@ from pathlib import Path, PurePosixPath
 
 from agents.errors import Failed, Refused
 
-LONGEST_PATH = 4096
-LONGEST_NAME = 255
+MAX_PATH_LENGTH = 4096
+MAX_NAME_LENGTH = 255
 
 
 def locate(root: Path, path: str) -> str:

@@ -13,7 +13,7 @@ from vault.encoded_forms import MIN_LENGTH
 
 # No seat can have this name. Bound to it, a connector's key cannot be used by an agent to go round the connector.
 NO_SEAT = "_connectors"
-_LONGEST_LABEL = 28
+_MAX_LABEL_LENGTH = 28
 
 _SECRET_NAME = re.compile(
     r"(?i)((api|access|secret|private)[_-]?key|token|secret|pass(word|phrase)|authorization|cookie|_(pat|pass|pwd))$"
@@ -35,9 +35,9 @@ def placeholder(name: str) -> str:
     return f"{{{{secret:{name}}}}}"
 
 
-def take_from(connector: Connector, in_use: set[str]) -> dict[str, str]:
+def extract_secrets(connector: Connector, in_use: set[str]) -> dict[str, str]:
     """Put placeholders in the connector's settings. Returns what they stand for, by names not in use."""
-    taker = _Taker(connector.name, in_use)
+    taker = _SecretExtractor(connector.name, in_use)
     connector.url = taker.address(connector.url, encoded=True)
     connector.headers = {name: taker.named(name, value) for name, value in connector.headers.items()}
     connector.env = {name: taker.named(name, value) for name, value in connector.env.items()}
@@ -47,7 +47,7 @@ def take_from(connector: Connector, in_use: set[str]) -> dict[str, str]:
 
 
 @dataclass
-class _Taker:
+class _SecretExtractor:
     connector: str
     in_use: set[str]
     values: dict[str, str] = field(default_factory=dict)
@@ -81,7 +81,7 @@ class _Taker:
         return _PATH_KEY.sub(lambda key: self._take("url", key[0], encoded), url)
 
     def _take(self, label: str, value: str, encoded: bool) -> str:
-        name = first = f"{self.connector}.{re.sub(r'[^A-Za-z0-9_-]', '_', label.lstrip('-'))[:_LONGEST_LABEL]}"
+        name = first = f"{self.connector}.{re.sub(r'[^A-Za-z0-9_-]', '_', label.lstrip('-'))[:_MAX_LABEL_LENGTH]}"
         count = 1
         while name in self.values or name in self.in_use:
             count += 1

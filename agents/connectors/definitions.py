@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from agents.tools.base import Json
 from vault import store
 
-LONGEST_NAME = 256
+MAX_NAME_LENGTH = 256
 MAX_BYTES = 256 * 1024
 MAX_DEPTH = 64
 
@@ -37,7 +37,7 @@ class _Icon(_Part):
 
 
 class _Tool(_Part):
-    name: str = Field(min_length=1, max_length=LONGEST_NAME)
+    name: str = Field(min_length=1, max_length=MAX_NAME_LENGTH)
     title: str = ""
     description: str = ""
     inputSchema: _Arguments

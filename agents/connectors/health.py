@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from vault import store
 
-LONGEST_DETAIL = 2000
+MAX_DETAIL_LENGTH = 2000
 
 
 class Connection(StrEnum):
@@ -28,4 +28,4 @@ class Health:
 
 
 def of_trouble(status: Connection, problem: str, detail: str) -> Health:
-    return Health(status, problem, store.redactor().text(detail)[-LONGEST_DETAIL:], "", timezone.now())
+    return Health(status, problem, store.redactor().text(detail)[-MAX_DETAIL_LENGTH:], "", timezone.now())

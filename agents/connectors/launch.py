@@ -9,7 +9,7 @@ from agents.confine.egress.urls import Url, parse_url
 from agents.connectors.models import Connector
 from agents.connectors.stdio import Stdio
 from agents.connectors.streamable import StreamableHttp
-from agents.connectors.transport import Hear, Transport, Unavailable
+from agents.connectors.transport import MessageHandler, Transport, Unavailable
 from agents.states import Actor
 from agents.tools.web import placeholders
 from audit.events import EventName
@@ -27,7 +27,7 @@ class Remote:
     url: Url = field(repr=False)
     headers: Mapping[str, str] = field(repr=False)
 
-    def connect(self, hear: Hear) -> Transport:
+    def connect(self, hear: MessageHandler) -> Transport:
         return StreamableHttp(self.url, self.headers, hear)
 
 
@@ -37,7 +37,7 @@ class Local:
     env: Mapping[str, str] = field(repr=False)
     cwd: Path
 
-    def connect(self, hear: Hear) -> Transport:
+    def connect(self, hear: MessageHandler) -> Transport:
         return Stdio(self.command, self.env, self.cwd, hear)
 
 
@@ -57,7 +57,7 @@ def record_use(connector: Connector) -> None:
         _record_use(connector.name, names)
 
 
-def require_safe_way(url: Url) -> None:
+def require_tls(url: Url) -> None:
     if url.scheme != "https" and not url.host.is_loopback:
         raise Unavailable(
             "needs_tls", f"A secret is not sent to {url.host} without TLS. Give the connector an https URL."
@@ -68,7 +68,7 @@ def _remote(connector: Connector) -> Remote:
     url = parse_url(connector.url)
     values = _values(connector, lambda name: store.reveal(name, seat=None, host=url.host.name, port=url.port))
     if values:
-        require_safe_way(url)
+        require_tls(url)
     headers = {name: placeholders.fill_header(name, value, values) for name, value in connector.headers.items()}
     # `http.client` writes a header's text as Latin-1.
     spelled = {name: value.encode().decode("latin-1") for name, value in headers.items()}

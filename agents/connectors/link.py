@@ -21,7 +21,7 @@ from agents.connectors.models import Connector
 from agents.connectors.session import Session
 from agents.connectors.stdio import Stdio
 from agents.connectors.streamable import StreamableHttp
-from agents.connectors.transport import UNSURE, TurnedAway, Unauthorized, Unavailable
+from agents.connectors.transport import UNSURE, NotAccepted, Unauthorized, Unavailable
 from agents.core import notifications
 from agents.core.notifications import Topic
 from agents.errors import Failed, Problem, Uncertain
@@ -73,7 +73,7 @@ class Link:
     def call(self, tool: str, digest: str, send: Callable[[Session], Json], cancelled: threading.Event) -> Json:
         """Have `send` make the call, provided that the upstream still defines the tool as the digest says."""
         session = self._offering(tool, digest, cancelled)
-        with suppress(TurnedAway, Unauthorized), self._doubting():
+        with suppress(NotAccepted, Unauthorized), self._doubting():
             return send(session)
         # Listing the tools again renews the session or its token, whichever was refused.
         session = self._offering(tool, digest, cancelled)
@@ -154,7 +154,7 @@ class Link:
     def _list(self, connector: Connector, deadline: Deadline) -> tuple[Session, list[object]]:
         wanted = self._follow_secrets(connector)
         if self._session and self._session.begun:
-            with suppress(TurnedAway):
+            with suppress(NotAccepted):
                 return self._session, self._session.tools(deadline)
         self._drop()
         launch.record_use(connector)

@@ -111,9 +111,9 @@ def _commit(connector: Connector, choices: dict[str, Any]) -> None:
         _validate(connector)
         # A new value in the place of one of the connector's own keys becomes that key's next version.
         replaced = used_before - set(launch.secret_names(connector))
-        values = credentials.take_from(connector, {secret.name for secret in store.listing()} - replaced)
+        values = credentials.extract_secrets(connector, {secret.name for secret in store.listing()} - replaced)
         if connector.url and launch.secret_names(connector):
-            launch.require_safe_way(parse_url(connector.url))
+            launch.require_tls(parse_url(connector.url))
     except Problem as problem:
         raise Invalid(problem.code, problem.message) from None
     _save(connector, changes.writing_key() if values else None, values)

@@ -4,10 +4,10 @@ import itertools
 
 import orjson
 
-from agents.errors import MOST_FAULTS_NAMED, Invalid
+from agents.errors import MAX_FAULTS_NAMED, Invalid
 from agents.tools.base import Json
 
-LONGEST_COMPLAINT = 200
+MAX_COMPLAINT_LENGTH = 200
 
 
 class Schema:
@@ -22,12 +22,12 @@ class Schema:
             # The mask keeps values out of the messages, since one may be a secret.
             self._validator = jsonschema_rs.validator_for(document, offline=True, validate_formats=False, mask="it")
         except (ValueError, jsonschema_rs.ReferencingError) as error:
-            self.fault = str(error).partition("\n")[0][:LONGEST_COMPLAINT]
+            self.fault = str(error).partition("\n")[0][:MAX_COMPLAINT_LENGTH]
 
     def check(self, tool: str, args: Json) -> None:
         if self._validator.is_valid(args):
             return
-        errors = itertools.islice(self._validator.iter_errors(args), MOST_FAULTS_NAMED)
-        faults = [{"loc": error.instance_path, "msg": error.message[:LONGEST_COMPLAINT]} for error in errors]
+        errors = itertools.islice(self._validator.iter_errors(args), MAX_FAULTS_NAMED)
+        faults = [{"loc": error.instance_path, "msg": error.message[:MAX_COMPLAINT_LENGTH]} for error in errors]
         takes = ", ".join(self._takes or ()) or "no arguments"
         raise Invalid("bad_arguments", f"{Invalid.describe(faults, 'args')} {tool} takes: {takes}.")

@@ -11,7 +11,7 @@ from importlib.metadata import version
 
 from agents.confine.egress.deadline import Deadline
 from agents.connectors.http_pool import NEVER_CANCELLED
-from agents.connectors.transport import Headers, Hear, Transport, TurnedAway, Unavailable, malformed
+from agents.connectors.transport import Headers, MessageHandler, NotAccepted, Transport, Unavailable, malformed
 from agents.errors import Problem, Uncertain
 from agents.tools.base import Json
 
@@ -20,7 +20,7 @@ HANDSHAKES = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 META = "io.modelcontextprotocol/"
 MAX_TOOLS = 5000
 MAX_PAGES = 1000
-COURTESY_SECONDS = 1
+NOTIFY_SECONDS = 1
 METHOD_NOT_FOUND = -32601
 
 # Long enough not to be mistaken for another number in a reply that cannot be parsed.
@@ -28,7 +28,7 @@ _ids = itertools.count(1_000_000_001)
 
 
 class Session:
-    def __init__(self, connect: Callable[[Hear], Transport], on_list_changed: Callable[[], None]) -> None:
+    def __init__(self, connect: Callable[[MessageHandler], Transport], on_list_changed: Callable[[], None]) -> None:
         self.revision = ""
         self.begun = False
         self._announces_changes = False
@@ -46,7 +46,7 @@ class Session:
         for way in ways if self.transport.always_answers else reversed(ways):
             try:
                 greeting = way(deadline)
-            except TurnedAway as error:
+            except NotAccepted as error:
                 refusal = error
                 continue
             match greeting:
@@ -142,7 +142,7 @@ class Session:
     def _tell(self, message: Json) -> None:
         """Send a message on which nothing of ours depends."""
         with suppress(Problem):
-            deadline = Deadline(COURTESY_SECONDS, NEVER_CANCELLED)
+            deadline = Deadline(NOTIFY_SECONDS, NEVER_CANCELLED)
             self.transport.send({"jsonrpc": "2.0", **message}, self._headers(message.get("method", "")), deadline)
 
     def _hear(self, message: Json) -> None:
@@ -163,6 +163,6 @@ def _client() -> Json:
     return {"name": "seatwarden", "version": version("seatwarden")}
 
 
-def _not_mcp(detail: str) -> TurnedAway:
+def _not_mcp(detail: str) -> NotAccepted:
     message = "The connector does not answer as an MCP server with tools. Check its URL or command."
-    return TurnedAway("not_mcp", message, detail)
+    return NotAccepted("not_mcp", message, detail)

@@ -18,13 +18,13 @@ import orjson
 from agents.confine.egress.deadline import Deadline
 from agents.connectors import transport
 from agents.connectors.http_pool import NEVER_CANCELLED
-from agents.connectors.transport import MAX_MESSAGE_BYTES, Headers, Hear, TurnedAway, Unavailable
+from agents.connectors.transport import MAX_MESSAGE_BYTES, Headers, MessageHandler, NotAccepted, Unavailable
 from agents.errors import Failed, Problem, Uncertain
 from agents.tools.base import Json
 
 GRACE_SECONDS = 2
 KEPT_ERROR_LINES = 20
-LONGEST_ERROR_LINE = 1 << 16
+MAX_ERROR_LINE_BYTES = 1 << 16
 # It leads the process group, and reads a pipe that only the console holds. So it wakes even if the console is killed.
 _GUARD = f"trap '' TERM HUP; read line; kill -TERM 0; sleep {GRACE_SECONDS}; kill -KILL 0"
 # A message's id is at one of its ends, and can be found there even if the rest cannot be read.
@@ -35,7 +35,7 @@ _ID = re.compile(rb'"id"\s*:\s*(\d{1,18})')
 class Stdio:
     always_answers = False
 
-    def __init__(self, command: Sequence[str], env: Mapping[str, str], cwd: Path, hear: Hear) -> None:
+    def __init__(self, command: Sequence[str], env: Mapping[str, str], cwd: Path, hear: MessageHandler) -> None:
         self._hear = hear
         self._waiting: dict[int, Future[Json]] = {}
         self._writing = threading.Lock()
@@ -148,7 +148,7 @@ class Stdio:
 
     def _read_errors(self, errors: IO[bytes]) -> None:
         with errors:
-            while line := errors.readline(LONGEST_ERROR_LINE):
+            while line := errors.readline(MAX_ERROR_LINE_BYTES):
                 self._error_lines.append(line)
 
     def _give_up(self, ends: bytes, problem: Uncertain) -> None:
@@ -168,5 +168,5 @@ def _rest_of_line(output: IO[bytes]) -> bytes:
     return end
 
 
-def _not_running() -> TurnedAway:
-    return TurnedAway("not_running", "The connector's command has ended. `seatwarden connector show` has its output.")
+def _not_running() -> NotAccepted:
+    return NotAccepted("not_running", "The connector's command has ended. `seatwarden connector show` has its output.")

@@ -13,14 +13,14 @@ from agents.confine.egress.urls import Url
 from agents.connectors import transport
 from agents.connectors.http_pool import NEVER_CANCELLED, Pool, Reply
 from agents.connectors.sse import Events
-from agents.connectors.transport import Headers, Hear, TurnedAway, Unauthorized, Unavailable
+from agents.connectors.transport import Headers, MessageHandler, NotAccepted, Unauthorized, Unavailable
 from agents.errors import Failed, Problem
 from agents.tools.base import Json
 
 SESSION = "Mcp-Session-Id"
 STREAM = "text/event-stream"
 OWN_HEADERS = {"Accept": f"application/json, {STREAM}", "Content-Type": "application/json"}
-FAREWELL_SECONDS = 1
+CLOSE_SECONDS = 1
 # The errors with which servers refuse an unknown session or revision, before any tool sees the request.
 _NOT_TAKEN = (-32000, -32001, -32022, -32600)
 
@@ -28,7 +28,7 @@ _NOT_TAKEN = (-32000, -32001, -32022, -32600)
 class StreamableHttp:
     always_answers = True
 
-    def __init__(self, url: Url, credentials: Headers, hear: Hear) -> None:
+    def __init__(self, url: Url, credentials: Headers, hear: MessageHandler) -> None:
         self.credentials = credentials
         self._url, self._hear = url, hear
         self._pool = Pool(url)
@@ -63,7 +63,7 @@ class StreamableHttp:
     def close(self, headers: Headers) -> None:
         self._closed.set()
         if self._session:
-            farewell = Deadline(FAREWELL_SECONDS, NEVER_CANCELLED)
+            farewell = Deadline(CLOSE_SECONDS, NEVER_CANCELLED)
             with suppress(Problem), self._pool.exchange("DELETE", self._headers(headers), b"", farewell):
                 pass
         self._pool.close()
@@ -146,6 +146,6 @@ def _refusal(reply: Reply, request_id: int) -> Json:
         return answer
     if not HTTPStatus.BAD_REQUEST <= status < HTTPStatus.INTERNAL_SERVER_ERROR:
         raise transport.lost(f"The connector's server answered HTTP {status}.")
-    kind = TurnedAway if status in (HTTPStatus.BAD_REQUEST, HTTPStatus.NOT_FOUND) else Unavailable
+    kind = NotAccepted if status in (HTTPStatus.BAD_REQUEST, HTTPStatus.NOT_FOUND) else Unavailable
     message = f"The connector's server refused with HTTP {status}. Check its URL and credentials."
     raise kind("refused", message, str(error or ""))

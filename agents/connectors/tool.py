@@ -14,8 +14,8 @@ from agents.policy.touches import Effect, Kind, Touch
 from agents.tools.base import Context, Json, Outcome, Resolution, Tool
 from agents.tools.preview import Passage, Preview
 
-LONGEST_FACT = 80
-LONGEST_ERROR = 2000
+MAX_FACT_LENGTH = 80
+MAX_ERROR_LENGTH = 2000
 STRUCTURED = "structuredContent"
 NEEDS_INPUT = "The tool asked for more input, which cannot be given through the console."
 
@@ -61,7 +61,7 @@ class ConnectorTool(Tool[Any]):
             return session.call(entry.name, args, self._mirrored(args), deadline, report)
 
         result = _result(link_registry.of(connector).call(entry.name, entry.pin["digest"], send, context.cancelled))
-        error = context.redactor.text(_text_of(result))[:LONGEST_ERROR] if result.get("isError") else ""
+        error = context.redactor.text(_text_of(result))[:MAX_ERROR_LENGTH] if result.get("isError") else ""
         return Outcome(result, {"parts": len(result["content"])}, f"the connector {connector.name}", error)
 
     def _unusable(self) -> Failed | None:
@@ -130,4 +130,4 @@ def _spelled(value: object) -> str:
 
 
 def _is_short(passage: Passage) -> bool:
-    return len(passage.text) <= LONGEST_FACT and "\n" not in passage.text
+    return len(passage.text) <= MAX_FACT_LENGTH and "\n" not in passage.text

@@ -22,7 +22,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 Headers = Mapping[str, str]
 # Takes each request and notification of the upstream's.
-Hear = Callable[[Json], None]
+MessageHandler = Callable[[Json], None]
 
 
 class Unavailable(Failed):
@@ -33,7 +33,7 @@ class Unavailable(Failed):
         self.detail = detail
 
 
-class TurnedAway(Unavailable):
+class NotAccepted(Unavailable):
     """The upstream did not take the message, as after a restart. It is safe to send again in a new session."""
 
 

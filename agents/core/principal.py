@@ -17,7 +17,7 @@ _BY_ACTION = f"""{_SEAT} JOIN agents_run ON agents_run.seat_id = agents_seat.id
 
 
 @dataclass(frozen=True)
-class Standing:
+class Principal:
     seat: Seat
     run: Run
     installation: Installation
@@ -32,7 +32,7 @@ class Standing:
         return ""
 
 
-def of_token(token: str, run_name: str) -> Standing | None:
+def of_token(token: str, run_name: str) -> Principal | None:
     """The standing of the seat that holds this token, in the run of that name, which is started if need be."""
     # The index compares hashes, so its timing says nothing about any token.
     found = fast_queries.select((Seat, Run, Installation), _BY_TOKEN, [run_name, tokens.hashed(token)])
@@ -41,19 +41,19 @@ def of_token(token: str, run_name: str) -> Standing | None:
     seat, run, installation = found
     run = run or runs.start(seat, run_name)
     fast_queries.attach(run, seat=seat)
-    return Standing(seat, run, installation)
+    return Principal(seat, run, installation)
 
 
-def of_action(action_id: str) -> tuple[Action, Standing]:
+def of_action(action_id: str) -> tuple[Action, Principal]:
     found = fast_queries.select((Action, Seat, Run, Installation), _BY_ACTION, [action_id])
     if found is None:
         raise actions.missing()
     action, seat, run, installation = found
     fast_queries.attach(action, seat=seat, run=run)
     fast_queries.attach(run, seat=seat)
-    return action, Standing(seat, run, installation)
+    return action, Principal(seat, run, installation)
 
 
-def of_seat(seat: Seat, run_name: str = "") -> Standing:
+def of_seat(seat: Seat, run_name: str = "") -> Principal:
     """The standing that a call would have now. No run is started."""
-    return Standing(seat, runs.current(seat, run_name), Installation.objects.get())
+    return Principal(seat, runs.current(seat, run_name), Installation.objects.get())

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from agents.core import fast_queries
 from agents.core.lineage import Lineage
-from agents.crews.limits import DAY_BUDGET, MOST_REPEATS, Amounts, Measure, total
+from agents.crews.limits import DAY_BUDGET, MAX_REPEATS, Amounts, Measure, total
 from agents.crews.models import Account, Profile
 from agents.models import Run, Seat
 from agents.tools.base import Json
@@ -42,7 +42,7 @@ class Shortfall:
 
 
 def open_for(run: Run, limits: Amounts, cost_chosen: bool) -> None:
-    limits = limits | {Measure.REPEATS.value: MOST_REPEATS}
+    limits = limits | {Measure.REPEATS.value: MAX_REPEATS}
     Account.objects.create(id=run.id, seat=run.seat.name, limits=limits, cost_chosen=cost_chosen)
 
 

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from agents.core import fast_queries, lifecycle, notifications, principal, runs, workspace_secrets
 from agents.core.notifications import Topic
-from agents.core.principal import Standing
+from agents.core.principal import Principal
 from agents.crews import budgets, cost_limits, instructions, profiles, providers
 from agents.crews.instructions import Briefing
 from agents.crews.limits import RUN_BUDGET, Amounts, Measure
@@ -19,7 +19,7 @@ from agents.states import Actor
 from audit.transaction import transactional
 from vault import store
 
-MOST_CHARACTERS = 100_000
+MAX_CHARACTERS = 100_000
 SEALED = "The vault is sealed, so nothing sent to a model could be redacted. Run `seatwarden secret unlock`."
 
 _BY_RUN = """crews_conversation JOIN agents_run ON agents_run.id = crews_conversation.run_id
@@ -40,7 +40,7 @@ class Plan:
 
 
 def plan(seat: Seat, task: str, model: str = "", limits: Amounts | None = None) -> Plan:
-    require_fit(seat)
+    require_active(seat)
     profile = profiles.of(seat)
     if not (model := model or profile.model):
         raise Invalid("no_model", f"model: the seat {seat.name} has none. Name one, or set one with `profile set`.")
@@ -69,7 +69,7 @@ def start(plan: Plan, actor: Actor = Actor.OPERATOR, origin: str = "", **run_col
     return run
 
 
-def require_fit(seat: Seat) -> None:
+def require_active(seat: Seat) -> None:
     """Raise unless the seat can work just now."""
     if store.sealed():
         raise Conflict("sealed", SEALED)
@@ -81,19 +81,19 @@ def require_fit(seat: Seat) -> None:
 
 
 def checked_text(text: str, field: str, seat: Seat) -> str:
-    if not text.strip() or len(text) > MOST_CHARACTERS:
-        raise Invalid(f"bad_{field}", f"{field}: write between 1 and {MOST_CHARACTERS:,} characters.")
+    if not text.strip() or len(text) > MAX_CHARACTERS:
+        raise Invalid(f"bad_{field}", f"{field}: write between 1 and {MAX_CHARACTERS:,} characters.")
     return workspace_secrets.for_seat(seat).text(text)
 
 
-def find(run_id: str) -> tuple[Conversation, Standing] | None:
+def find(run_id: str) -> tuple[Conversation, Principal] | None:
     found = fast_queries.select((Conversation, Run, Seat, Installation), _BY_RUN, [run_id])
     if found is None:
         return None
     conversation, run, seat, installation = found
     run.seat = seat
     conversation.run = run
-    return conversation, Standing(seat, run, installation)
+    return conversation, Principal(seat, run, installation)
 
 
 def get(run_id: str) -> Conversation:

@@ -16,7 +16,7 @@ from agents.tools.web.untrusted import flag_instructions, strip_invisible
 
 GUIDE = "AGENTS.md"
 SKILL = "SKILL.md"
-MOST_CHARACTERS = 32_000
+MAX_CHARACTERS = 32_000
 
 BASICS = """\
 You are an agent at the seat "{seat}" of a Seatwarden console, working for its operator. You act only through your \
@@ -84,7 +84,7 @@ def briefing(seat: Seat, profile: Profile) -> Briefing:
         parts.append(f"# {title}\n{file.text}" + (f"\n{FLAGGED}" if file.flagged else ""))
         notes += [f"{title} has a passage that reads as a hidden order: {passage}" for passage in file.flagged]
         if file.truncated:
-            notes.append(f"{title} is cut after {MOST_CHARACTERS:,} characters.")
+            notes.append(f"{title} is cut after {MAX_CHARACTERS:,} characters.")
     return Briefing(workspace_secrets.for_seat(seat).text("\n\n".join(parts)), notes)
 
 
@@ -93,8 +93,8 @@ def _read(folder: Path, path: str, seat: Seat) -> Text | None:
     try:
         with open_text(folder, path) as file:
             # A secret that crosses the cut is recognised only with the text beyond it.
-            start = file.read(MOST_CHARACTERS + redactor.margin)
+            start = file.read(MAX_CHARACTERS + redactor.margin)
     except (Problem, OSError):
         return None
-    text = redactor.text(strip_invisible(redactor.excerpt(start, 0, MOST_CHARACTERS)))
-    return Text(text, flag_instructions(text), truncated=len(start) > MOST_CHARACTERS)
+    text = redactor.text(strip_invisible(redactor.excerpt(start, 0, MAX_CHARACTERS)))
+    return Text(text, flag_instructions(text), truncated=len(start) > MAX_CHARACTERS)

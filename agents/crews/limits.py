@@ -53,7 +53,7 @@ class Price(BaseModel):
 
 RUN_BUDGET = Budget(turns=250, seconds=2 * 3600, tokens=10_000_000, cost=10, actions=500).limits()
 DAY_BUDGET = Budget(turns=2_500, seconds=24 * 3600, tokens=100_000_000, cost=50, actions=5_000).limits()
-MOST_REPEATS = 3
+MAX_REPEATS = 3
 
 
 def total(*parts: Amounts) -> Amounts:

@@ -22,7 +22,7 @@ from audit.transaction import transactional
 from audit.writer import record
 
 CRON_FIELDS = 5
-MOST_CRON_CHARACTERS = 200
+MAX_CRON_CHARACTERS = 200
 
 
 def listed() -> QuerySet[Schedule]:
@@ -46,7 +46,7 @@ def times(cron: str, zone: str, after: datetime, count: int = 1) -> list[datetim
     if zone not in zones():
         raise Invalid("bad_timezone", "timezone: name one as in Europe/Paris or UTC.")
     advice = "Write minute, hour, day, month and weekday, as in `0 9 * * 1-5`."
-    if len(cron) > MOST_CRON_CHARACTERS or len(cron.split()) != CRON_FIELDS:
+    if len(cron) > MAX_CRON_CHARACTERS or len(cron.split()) != CRON_FIELDS:
         raise Invalid("bad_cron", f"cron: it needs {CRON_FIELDS} fields. {advice}")
     try:
         coming = CronSim(cron, after.astimezone(ZoneInfo(zone)))

@@ -8,9 +8,9 @@
 from dataclasses import dataclass, field
 
 from agents import ids
-from agents.core.principal import Standing
+from agents.core.principal import Principal
 from agents.gate import daily_limit, evaluation, intent
-from agents.gate.evaluation import Ruling
+from agents.gate.evaluation import Evaluation
 from agents.models import Action
 from agents.tools.base import Json
 
@@ -24,19 +24,19 @@ class Call:
     action_id: str = field(default_factory=ids.new)
 
 
-def submit(standing: Standing, call: Call) -> Action:
+def submit(principal: Principal, call: Call) -> Action:
     """Judge a call and record it. A repeat of an earlier call gets that call's action."""
-    action = evaluation.new_action(standing, call.tool, call.args, call.action_id)
-    resolved = evaluation.resolve(action, standing)
-    ruling = evaluation.decide(resolved)
-    return enter(ruling, call.idempotency_key)
+    action = evaluation.new_action(principal, call.tool, call.args, call.action_id)
+    resolved = evaluation.resolve(action, principal)
+    evaluated = evaluation.decide(resolved)
+    return enter(evaluated, call.idempotency_key)
 
 
-def check(standing: Standing, call: Call) -> Ruling:
+def check(principal: Principal, call: Call) -> Evaluation:
     """What the gate would make of a call. Nothing is stored and nothing runs."""
-    return evaluation.examine(evaluation.new_action(standing, call.tool, call.args, call.action_id), standing)
+    return evaluation.evaluate(evaluation.new_action(principal, call.tool, call.args, call.action_id), principal)
 
 
-def enter(ruling: Ruling, idempotency_key: str | None = None) -> Action:
+def enter(evaluated: Evaluation, idempotency_key: str | None = None) -> Action:
     """Count an evaluated action and record its intent. Executed and advised actions both come in here."""
-    return intent.record(daily_limit.charge(ruling), idempotency_key)
+    return intent.record(daily_limit.charge(evaluated), idempotency_key)

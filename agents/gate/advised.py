@@ -10,13 +10,13 @@ from datetime import timedelta
 from django.utils import timezone
 
 from agents.advice import snapshots
-from agents.advice.file_facts import Sight
+from agents.advice.file_facts import FileFacts
 from agents.advice.tools import AdvisedTool, outside_source
 from agents.core import actions, lifecycle, runs
-from agents.core.principal import Standing
+from agents.core.principal import Principal
 from agents.errors import Failed, Problem, Uncertain
 from agents.gate import admission, evaluation
-from agents.gate.evaluation import Ruling
+from agents.gate.evaluation import Evaluation
 from agents.models import Action
 from agents.policy.decisions import Verdict
 from agents.states import Actor, Status, Undo
@@ -33,44 +33,44 @@ class HostCall:
     tool: str
     args: Json
     call_id: str
-    sight: Sight
+    sight: FileFacts
     observed: bool = False
 
 
-def consult(standing: Standing, call: HostCall) -> Action | list[str]:
+def consult(principal: Principal, call: HostCall) -> Action | list[str]:
     """The action, which is `running` only if this very call may go ahead. Or else what the hook must look at first."""
-    action = Action(seat=standing.seat, run=standing.run, tool=call.tool, exact_args=call.args, call_id=call.call_id)
+    action = Action(seat=principal.seat, run=principal.run, tool=call.tool, exact_args=call.args, call_id=call.call_id)
     action.advised, action.observed, action.sight = True, call.observed, call.sight.model_dump()
     action.request_digest = evaluation.request_digest(action, call.args)
-    ruling = evaluation.examine(action, standing)
-    assert isinstance(ruling.tool, AdvisedTool)
-    if wanted := ruling.tool.sight.wanted:
+    evaluated = evaluation.evaluate(action, principal)
+    assert isinstance(evaluated.tool, AdvisedTool)
+    if wanted := evaluated.tool.sight.wanted:
         return list(wanted)
-    action = _enter(ruling)
+    action = _enter(evaluated)
     if action.status == Status.RUNNING:
         snapshots.take(action, call.sight.root)
     return action
 
 
-def is_under_way(standing: Standing, call_id: str, args: Json) -> bool:
+def is_under_way(principal: Principal, call_id: str, args: Json) -> bool:
     """Whether this very call has been let through. Codex announces a patch twice if it came by way of the shell."""
-    running = actions.in_status(Status.RUNNING).filter(run=standing.run, advised=True, call_id=call_id)
+    running = actions.in_status(Status.RUNNING).filter(run=principal.run, advised=True, call_id=call_id)
     return any(action.exact_args == args for action in running)
 
 
-def report(standing: Standing, call_id: str, error: str, result: Json, skill: bool = False) -> None:
+def report(principal: Principal, call_id: str, error: str, result: Json, skill: bool = False) -> None:
     """Record what the host says became of a call. A report of one that was never let through changes nothing."""
-    handed_over = standing.run.actions.filter(advised=True, status__in=(Status.RUNNING, Status.UNKNOWN))
+    handed_over = principal.run.actions.filter(advised=True, status__in=(Status.RUNNING, Status.UNKNOWN))
     # A skill's inline commands get no report of their own. They have run by the time that the skill has loaded.
     inline = handed_over.filter(call_id__startswith=f"{call_id}:") if skill and not error else ()
     for action in (*inline, *handed_over.filter(call_id=call_id).order_by("-id")[:1]):
-        action.seat = standing.seat
+        action.seat = principal.seat
         # After so long, the files may also hold what others have done since.
         undo = snapshots.conclude(action) if action.status == Status.RUNNING else Undo.NONE
         _conclude(action, error, result, undo)
 
 
-def lapse() -> None:
+def expire_overdue() -> None:
     """End what a host never reported, and approvals for which it never came back."""
     now = timezone.now()
     for action in actions.in_status(Status.RUNNING).filter(advised=True, updated__lt=now - REPORT_WITHIN):
@@ -82,23 +82,27 @@ def lapse() -> None:
 
 
 @transactional
-def _enter(ruling: Ruling) -> Action:
-    action = admission.enter(ruling)
-    if action is ruling.action:
+def _enter(evaluated: Evaluation) -> Action:
+    action = admission.enter(evaluated)
+    if action is evaluated.action:
         return action
     # It has joined an earlier request, which stands only while that one's card is still true and still needed.
-    if action.digest != ruling.digest or ruling.problem or (action.pending and ruling.decision.verdict != Verdict.ASK):
+    if (
+        action.digest != evaluated.digest
+        or evaluated.problem
+        or (action.pending and evaluated.decision.verdict != Verdict.ASK)
+    ):
         message = "The target or the policy changed before the agent came back, so its call was judged afresh."
         lifecycle.end(action, Status.CANCELLED, Problem("superseded", message))
     elif action.pending:
         return action
-    elif action.approval or ruling.decision.verdict == Verdict.ALLOW:
-        columns = {"awaited": False, "call_id": ruling.action.call_id}
-        lifecycle.move(action, Status.RUNNING, EventName.ACTION_RELEASED, Actor.SEAT, ruling.payload(), **columns)
+    elif action.approval or evaluated.decision.verdict == Verdict.ALLOW:
+        columns = {"awaited": False, "call_id": evaluated.action.call_id}
+        lifecycle.move(action, Status.RUNNING, EventName.ACTION_RELEASED, Actor.SEAT, evaluated.payload(), **columns)
         return action
     else:
         lifecycle.end(action, Status.CANCELLED, Problem("superseded", "What had released this call no longer holds."))
-    return admission.enter(ruling)
+    return admission.enter(evaluated)
 
 
 @transactional

@@ -9,11 +9,11 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from agents.core import actions, grants, lifecycle, policy_versions, principal
-from agents.core.principal import Standing
+from agents.core.principal import Principal
 from agents.errors import Conflict, Invalid, Problem, Refused
 from agents.gate import covered_cards, evaluation, policy_edits
 from agents.gate.covered_cards import Release, RunQueue
-from agents.gate.evaluation import Ruling
+from agents.gate.evaluation import Evaluation
 from agents.models import Action
 from agents.policy import coverage, rule_generation, rules
 from agents.policy.decisions import Ask, Verdict
@@ -94,17 +94,25 @@ def approve(action_id: str, answer: Answer) -> Action:
         _answer(action, Status.QUEUED, EventName.APPROVAL_GIVEN, answer, {}, {})
         return action
 
-    ruling, payload, columns = _unchanged(action, current), {}, {}
+    evaluated, payload, columns = _unchanged(action, current), {}, {}
     if edited:
-        ruling = _edited(action, current, answer.args or {})
-        payload = ruling.payload()
-        args = {"args": ruling.context.redactor.data(answer.args), "exact_args": answer.args}
-        columns = ruling.columns() | args | {"rehearsed": False, "result": None}
-    if ruling.problem:
-        columns["error"] = lifecycle.error_of(ruling.problem)
+        evaluated = _edited(action, current, answer.args or {})
+        payload = evaluated.payload()
+        args = {"args": evaluated.context.redactor.data(answer.args), "exact_args": answer.args}
+        columns = evaluated.columns() | args | {"rehearsed": False, "result": None}
+    if evaluated.problem:
+        columns["error"] = lifecycle.error_of(evaluated.problem)
         _answer(action, Status.DENIED, EventName.APPROVAL_GIVEN, answer, payload, columns)
         return action
-    _answer(action, Status.QUEUED, EventName.APPROVAL_GIVEN, answer, payload, columns, _widening(ruling, answer))
+    _answer(
+        action,
+        Status.QUEUED,
+        EventName.APPROVAL_GIVEN,
+        answer,
+        payload,
+        columns,
+        _grant_or_rule_writer(evaluated, answer),
+    )
     if answer.scope != Scope.ONCE:
         covered_cards.release(pending().filter(seat=action.seat), answer.release)
     return action
@@ -113,10 +121,10 @@ def approve(action_id: str, answer: Answer) -> Action:
 def draft_rule(action_id: str) -> RuleDraft:
     """The rules that approving with scope `rule` would save."""
     action, current = _card(action_id, digest=None)
-    ruling = _unchanged(action, current)
-    toml = _drafted(ruling)
+    evaluated = _unchanged(action, current)
+    toml = _drafted(evaluated)
     added = rules.parse(toml).rules
-    widened = rules.Policy(policy_versions.compiled(ruling.policy_version).rules + added)
+    widened = rules.Policy(policy_versions.compiled(evaluated.policy_version).rules + added)
     others = pending().filter(seat=action.seat).exclude(id=action.id)
     return RuleDraft(
         toml, coverage.describe(added), covered_cards.described(others, covered_cards.allowed_by(widened, others))
@@ -133,7 +141,7 @@ def _expire(action: Action) -> None:
     lifecycle.end(action, Status.EXPIRED, Problem("expired", message))
 
 
-def _card(action_id: str, digest: str | None) -> tuple[Action, Standing]:
+def _card(action_id: str, digest: str | None) -> tuple[Action, Principal]:
     action, current = principal.of_action(action_id)
     if action.pending and action.expires and action.expires <= timezone.now():
         _expire(action)
@@ -144,51 +152,51 @@ def _card(action_id: str, digest: str | None) -> tuple[Action, Standing]:
     return action, current
 
 
-def _unchanged(action: Action, current: Standing) -> Ruling:
+def _unchanged(action: Action, current: Principal) -> Evaluation:
     """A fresh ruling, for an answer that builds on the card and so needs the card to be true still."""
-    ruling = evaluation.examine(action, _as_shown(action, current))
-    if ruling.problem or ruling.digest != action.digest:
-        cause = ruling.problem.message if ruling.problem else "The target changed after the card was made."
+    evaluated = evaluation.evaluate(action, _as_shown(action, current))
+    if evaluated.problem or evaluated.digest != action.digest:
+        cause = evaluated.problem.message if evaluated.problem else "The target changed after the card was made."
         raise Conflict("stale_card", f"{cause} Deny the card, and the agent can send it afresh.")
-    shown = ruling.decision.asks & {Ask(**ask) for ask in action.decision["asks"]}
-    return replace(ruling, decision=replace(ruling.decision, asks=shown))
+    shown = evaluated.decision.asks & {Ask(**ask) for ask in action.decision["asks"]}
+    return replace(evaluated, decision=replace(evaluated.decision, asks=shown))
 
 
-def _as_shown(action: Action, current: Standing) -> Standing:
+def _as_shown(action: Action, current: Principal) -> Principal:
     """The standing with the taint that the card shows. An answer cannot waive one that the operator has not seen."""
     run = copy(current.run)
     run.taint = action.taint
     return replace(current, run=run)
 
 
-def _edited(action: Action, current: Standing, args: Json) -> Ruling:
+def _edited(action: Action, current: Principal, args: Json) -> Evaluation:
     if set(masks(repr(args))) - set(masks(repr(action.exact_args))):
         raise Invalid("masked_arguments", "args: they hold a mask, which would be used as it stands. Replace it.")
     edited = Action(id=action.id, seat=action.seat, run=action.run, tool=action.tool, exact_args=args)
-    ruling = evaluation.examine(edited, _as_shown(action, current))
-    if ruling.problem and not isinstance(ruling.problem, Refused):
-        raise Invalid("bad_arguments", f"args: {ruling.problem.message}")
-    return ruling
+    evaluated = evaluation.evaluate(edited, _as_shown(action, current))
+    if evaluated.problem and not isinstance(evaluated.problem, Refused):
+        raise Invalid("bad_arguments", f"args: {evaluated.problem.message}")
+    return evaluated
 
 
-def _drafted(ruling: Ruling) -> str:
-    toml = rule_generation.draft(policy_versions.compiled(ruling.policy_version), ruling.request)
-    if store.sealed() or ruling.context.redactor.spans(toml):
+def _drafted(evaluated: Evaluation) -> str:
+    toml = rule_generation.draft(policy_versions.compiled(evaluated.policy_version), evaluated.request)
+    if store.sealed() or evaluated.context.redactor.spans(toml):
         cause = "cannot be checked for secrets while the vault is sealed" if store.sealed() else "would hold a secret"
         raise Conflict("no_rule", f"The rule {cause}, and policy is kept in the open. Approve it once.")
     return toml
 
 
-def _widening(ruling: Ruling, answer: Answer) -> Callable[[], object] | None:
+def _grant_or_rule_writer(evaluated: Evaluation, answer: Answer) -> Callable[[], object] | None:
     """The write that extends the approval beyond this one action. It is checked here, and made with the approval."""
-    asks = ruling.decision.asks
-    if answer.scope == Scope.ONCE or ruling.decision.verdict != Verdict.ASK:
+    asks = evaluated.decision.asks
+    if answer.scope == Scope.ONCE or evaluated.decision.verdict != Verdict.ASK:
         return None
     if answer.scope == Scope.RUN:
         if not all(ask.scope for ask in asks):
-            raise Conflict("no_grant", f"{ruling.decision.reason} No grant can cover it; approve it once.")
-        return lambda: grants.create(ruling.action, asks)
-    return policy_edits.extend(ruling.policy_version, answer.rule or _drafted(ruling), ruling.request)
+            raise Conflict("no_grant", f"{evaluated.decision.reason} No grant can cover it; approve it once.")
+        return lambda: grants.create(evaluated.action, asks)
+    return policy_edits.extend(evaluated.policy_version, answer.rule or _drafted(evaluated), evaluated.request)
 
 
 @transactional

@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 from agents.core import grants, lifecycle, principal
 from agents.errors import Invalid
 from agents.gate import evaluation
-from agents.gate.evaluation import Ruling
+from agents.gate.evaluation import Evaluation
 from agents.models import Action, Run
 from agents.policy.decisions import Ask, Verdict
 from agents.policy.judge import decide
@@ -58,21 +58,21 @@ def described(waiting: QuerySet[Action], ids: list[str]) -> list[Release]:
 
 def release(waiting: QuerySet[Action], named: Mapping[str, str]) -> None:
     """Let go those of the named cards that policy now allows, just as if they had been requested now."""
-    for ruling in _rulings(waiting.filter(id__in=list(named))):
-        action = ruling.action
-        if action.digest == named[action.id] and ruling.decision.verdict == Verdict.ALLOW:
+    for evaluated in _rulings(waiting.filter(id__in=list(named))):
+        action = evaluated.action
+        if action.digest == named[action.id] and evaluated.decision.verdict == Verdict.ALLOW:
             lifecycle.move(
-                action, Status.QUEUED, EventName.ACTION_RELEASED, payload=ruling.payload(), **ruling.columns()
+                action, Status.QUEUED, EventName.ACTION_RELEASED, payload=evaluated.payload(), **evaluated.columns()
             )
 
 
-def _rulings(waiting: QuerySet[Action]) -> Iterator[Ruling]:
+def _rulings(waiting: QuerySet[Action]) -> Iterator[Evaluation]:
     """A fresh ruling on each card that could still be carried out."""
     for action_id in list(waiting.values_list("id", flat=True)):
         action, current = principal.of_action(action_id)
         try:
-            ruling = evaluation.examine(action, current) if action.pending else None
+            evaluated = evaluation.evaluate(action, current) if action.pending else None
         except Invalid:
             continue
-        if ruling and not ruling.problem:
-            yield ruling
+        if evaluated and not evaluated.problem:
+            yield evaluated

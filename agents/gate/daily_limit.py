@@ -4,33 +4,33 @@ from dataclasses import replace
 
 from agents import ids
 from agents.core import actions, runs
-from agents.core.principal import Standing
+from agents.core.principal import Principal
 from agents.crews import budgets
 from agents.errors import Refused
 from agents.gate import evaluation, intent
-from agents.gate.evaluation import Ruling
+from agents.gate.evaluation import Evaluation
 from agents.models import Installation, Seat
 
 USED_UP = "The seat has used up today's actions. The operator has been asked for more: stop, and tell them."
 
 
-def charge(ruling: Ruling) -> Ruling:
+def charge(evaluated: Evaluation) -> Evaluation:
     """Count the action. Past the limit, deny it and ask the operator to raise the limit."""
-    action = ruling.action
-    if not action.seat.outside_actions or not ruling.tool.metered:
-        return ruling
-    if action.run.built_in or action.observed or ruling.problem:
-        return ruling
+    action = evaluated.action
+    if not action.seat.outside_actions or not evaluated.tool.metered:
+        return evaluated
+    if action.run.built_in or action.observed or evaluated.problem:
+        return evaluated
     if (shortfall := budgets.charge_outside(action.seat)) is None:
-        return ruling
+        return evaluated
     _ask_for_more(action.seat, shortfall)
-    return replace(ruling, problem=Refused("over_budget", USED_UP))
+    return replace(evaluated, problem=Refused("over_budget", USED_UP))
 
 
 def _ask_for_more(seat: Seat, shortfall: budgets.Shortfall) -> None:
     # In the standing run, so that all the seat's agents share the one card.
-    standing = Standing(seat, runs.start(seat, ""), Installation.objects.get())
-    request = evaluation.new_action(standing, budgets.RAISE_TOOL, shortfall.request, ids.new())
-    card = intent.record(evaluation.examine(request, standing))
+    principal = Principal(seat, runs.start(seat, ""), Installation.objects.get())
+    request = evaluation.new_action(principal, budgets.RAISE_TOOL, shortfall.request, ids.new())
+    card = intent.record(evaluation.evaluate(request, principal))
     if card.finished:
         actions.mark_delivered(card)

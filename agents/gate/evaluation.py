@@ -15,7 +15,7 @@ from agents.confine.reach import Reach
 from agents.core import fast_queries, grants, lineage, notifications, own_ports, policy_versions, workspace_secrets
 from agents.core.lineage import Lineage
 from agents.core.notifications import Topic
-from agents.core.principal import Standing
+from agents.core.principal import Principal
 from agents.crews.tools import catalog as run_tools
 from agents.errors import Failed, Invalid, Problem, Refused
 from agents.fields import plain
@@ -23,7 +23,7 @@ from agents.gate import registry
 from agents.models import Action
 from agents.policy import judge
 from agents.policy.decisions import Ask, Decision, Preset, Request, Verdict
-from agents.policy.judge import LONGEST_NAMED_TARGET
+from agents.policy.judge import MAX_NAMED_TARGET_LENGTH
 from agents.policy.touches import Effect, Kind, Touch
 from agents.remote import tools as remote
 from agents.secrets.access import SeatSecrets
@@ -41,7 +41,7 @@ class Resolved:
     """An action whose real targets are known, and which policy has not yet seen."""
 
     action: Action
-    standing: Standing
+    principal: Principal
     tool: Tool[Any]
     args: Any
     context: Context
@@ -52,7 +52,7 @@ class Resolved:
 
 
 @dataclass(frozen=True)
-class Ruling:
+class Evaluation:
     """A resolved action with policy's decision on it."""
 
     action: Action
@@ -112,51 +112,51 @@ def request_digest(action: Action, args: Json) -> str:
     return digest_of(action.seat.name, action.tool, args, action.mode)
 
 
-def new_action(standing: Standing, tool: str, args: Json, action_id: str) -> Action:
+def new_action(principal: Principal, tool: str, args: Json, action_id: str) -> Action:
     """The unsaved action that a call would be."""
     if tool in registry.BUILT_IN:
         # Models and typed clients write null for what they leave out. To a connector, null may mean something.
         args = {name: value for name, value in args.items() if value is not None}
     action = fast_queries.new(Action, id=action_id, tool=tool, exact_args=args)
-    fast_queries.attach(action, seat=standing.seat, run=standing.run)
+    fast_queries.attach(action, seat=principal.seat, run=principal.run)
     action.request_digest = request_digest(action, args)
     return action
 
 
-def examine(action: Action, standing: Standing, stopped: threading.Event = NEVER_STOPPED) -> Ruling:
+def evaluate(action: Action, principal: Principal, stopped: threading.Event = NEVER_STOPPED) -> Evaluation:
     """Both steps, as things stand now."""
-    return decide(resolve(action, standing, stopped))
+    return decide(resolve(action, principal, stopped))
 
 
-def resolve(action: Action, standing: Standing, stopped: threading.Event = NEVER_STOPPED) -> Resolved:
+def resolve(action: Action, principal: Principal, stopped: threading.Event = NEVER_STOPPED) -> Resolved:
     """Find the tool and what the call would touch. Raises `Invalid` if the tool or the arguments make no sense."""
-    line = lineage.of(standing.run)
-    tool = _tool(action, line, standing)
+    line = lineage.of(principal.run)
+    tool = _tool(action, line, principal)
     args = registry.parse(tool, action.exact_args)
-    context = _context(action, standing, line, stopped)
+    context = _context(action, principal, line, stopped)
     refusal = None
     try:
-        resolution = _resolve(tool, args, context, action, standing.barred or line.barred)
+        resolution = _resolve(tool, args, context, action, principal.barred or line.barred)
     except (Refused, Failed) as error:
         resolution, refusal = Resolution((), Preview(_attempt(tool.name, action.exact_args))), error
     return Resolved(
-        action, standing, tool, args, context, resolution, _request(action, line, resolution.touches), refusal
+        action, principal, tool, args, context, resolution, _request(action, line, resolution.touches), refusal
     )
 
 
-def decide(resolved: Resolved) -> Ruling:
+def decide(resolved: Resolved) -> Evaluation:
     """Apply policy to each touch. What the floor refused is denied without asking policy."""
     request, problem = resolved.request, resolved.refusal
     if problem:
         decision = Decision(Verdict.DENY, "floor", problem.message)
     else:
-        request, decision = _judge(request, resolved.standing)
+        request, decision = _judge(request, resolved.principal)
         if decision.verdict == Verdict.ASK and (hidden := workspace_secrets.hidden_command(resolved.action)):
             decision = Decision(Verdict.DENY, "floor", hidden)
         problem = (
             Refused("denied", decision.reason) if decision.verdict == Verdict.DENY else resolved.resolution.failure
         )
-    return Ruling(
+    return Evaluation(
         action=resolved.action,
         tool=resolved.tool,
         args=resolved.args,
@@ -164,32 +164,32 @@ def decide(resolved: Resolved) -> Ruling:
         resolution=resolved.resolution,
         request=request,
         decision=decision,
-        policy_version=resolved.standing.installation.policy_version,
+        policy_version=resolved.principal.installation.policy_version,
         problem=problem,
     )
 
 
-def covered_by_approval(ruling: Ruling) -> bool:
+def covered_by_approval(evaluated: Evaluation) -> bool:
     """Whether approving a command before it ran also answers for the changes that it then made.
 
     It does for the ordinary changes of a networked command. The floor and the file rules still have their say.
     """
-    request = ruling.request
+    request = evaluated.request
     networked = any(touch.effect == Effect.SEND for touch in request.touches)
     changes = tuple(touch for touch in request.touches if touch.effect == Effect.CHANGE)
     preset = Preset.AUTONOMOUS if networked and request.preset == Preset.ASK else request.preset
     rest = replace(request, touches=changes, preset=preset)
-    return judge.decide(policy_versions.compiled(ruling.policy_version), rest).verdict == Verdict.ALLOW
+    return judge.decide(policy_versions.compiled(evaluated.policy_version), rest).verdict == Verdict.ALLOW
 
 
-def _tool(action: Action, line: Lineage, standing: Standing) -> Tool[Any]:
+def _tool(action: Action, line: Lineage, principal: Principal) -> Tool[Any]:
     if action.advised:
         return AdvisedTool(action.tool, action.sight)
     if action.tool in run_tools.BY_NAME:
         return run_tools.BY_NAME[action.tool]
     # A connector that does not serve one of the seats is unknown to the run.
     own, *_ = [registry.find(seat, action.tool) for seat in line.seats]
-    return remote.on_runner(own, action, line, standing.installation.policy_version) if standing.seat.runner else own
+    return remote.on_runner(own, action, line, principal.installation.policy_version) if principal.seat.runner else own
 
 
 def _resolve(tool: Tool[Any], args: Any, context: Context, action: Action, barred: str) -> Resolution:
@@ -204,21 +204,21 @@ def _resolve(tool: Tool[Any], args: Any, context: Context, action: Action, barre
     except Exception as error:
         logger.exception("Resolving a call of %s failed", tool.name)
         raise Refused("gate_error", "The gate could not judge this action. The console's log has the cause.") from error
-    if any(map(_leaves, resolution.touches)) and (name := context.redactor.stored_name(action.exact_args)):
+    if any(map(_is_outbound, resolution.touches)) and (name := context.redactor.stored_name(action.exact_args)):
         raise Refused(
             "secret_in_arguments", f"The arguments hold the secret {name}. Write {{{{secret:{name}}}}} instead."
         )
     return resolution
 
 
-def _leaves(touch: Touch) -> bool:
+def _is_outbound(touch: Touch) -> bool:
     return touch.outward or touch.effect in (Effect.FETCH, Effect.SEND) or touch.kind == Kind.TOOL
 
 
 def _attempt(tool: str, args: Json) -> str:
     """The summary of a call that was refused before it had one. A sealed vault could not redact the target."""
     target = args.get("path") or args.get("command")
-    named = isinstance(target, str) and len(target) <= LONGEST_NAMED_TARGET and not store.sealed()
+    named = isinstance(target, str) and len(target) <= MAX_NAMED_TARGET_LENGTH and not store.sealed()
     return f"use {tool} on {target}" if named else f"use {tool}"
 
 
@@ -239,21 +239,21 @@ def _request(action: Action, line: Lineage, touches: tuple[Touch, ...]) -> Reque
     )
 
 
-def _judge(request: Request, standing: Standing) -> tuple[Request, Decision]:
-    policy = policy_versions.compiled(standing.installation.policy_version)
+def _judge(request: Request, principal: Principal) -> tuple[Request, Decision]:
+    policy = policy_versions.compiled(principal.installation.policy_version)
     decision = judge.decide(policy, request)
     # A grant can only answer an ask, so most actions are spared the query.
-    if decision.verdict == Verdict.ASK and (held := grants.held_by(standing.run)):
+    if decision.verdict == Verdict.ASK and (held := grants.held_by(principal.run)):
         request = replace(request, grants=held)
         decision = judge.decide(policy, request)
     return request, decision
 
 
-def _context(action: Action, standing: Standing, line: Lineage, stopped: threading.Event) -> Context:
-    seat, installation = standing.seat, standing.installation
+def _context(action: Action, principal: Principal, line: Lineage, stopped: threading.Event) -> Context:
+    seat, installation = principal.seat, principal.installation
 
     def permits(touch: Touch) -> bool:
-        _, decision = _judge(_request(action, line, (touch,)), standing)
+        _, decision = _judge(_request(action, line, (touch,)), principal)
         if decision.verdict == Verdict.ASK and action.approval:
             # The approval has answered this very ask, as for a redirect within the approved host.
             answered = {Ask(**ask) for ask in action.decision["asks"] if ask["scope"]}

@@ -8,12 +8,12 @@ from contextlib import suppress
 from django.db.models import QuerySet
 
 from agents import tokens
-from agents.advice.file_facts import Sight
+from agents.advice.file_facts import FileFacts
 from agents.advice.seat_tokens import seat_token
 from agents.advice.tools import TAKE_SEAT
 from agents.core import lifecycle, notifications, runs, seats
 from agents.core.notifications import Topic
-from agents.core.principal import Standing
+from agents.core.principal import Principal
 from agents.errors import Invalid, NotFound, TooMany
 from agents.gate import advised
 from agents.models import Action, Connection, Run, Seat
@@ -22,7 +22,7 @@ from audit.events import EventName
 from audit.transaction import transactional
 from audit.writer import record
 
-MOST_PROPOSED = 100
+MAX_PROPOSED = 100
 
 
 @transactional
@@ -65,8 +65,8 @@ def propose(connection: Connection, token: str, repository: str, fit: bool) -> S
     """The repository's seat, which is stored as proposed if there is none. `fit` is false for a home folder."""
     if seat := _seats_of(connection).filter(repository=repository).first():
         return seat
-    if _seats_of(connection).filter(status=SeatStatus.PROPOSED).count() >= MOST_PROPOSED:
-        raise TooMany("too_many_seats", f"{MOST_PROPOSED} seats are proposed already. Admit or retire some of them.")
+    if _seats_of(connection).filter(status=SeatStatus.PROPOSED).count() >= MAX_PROPOSED:
+        raise TooMany("too_many_seats", f"{MAX_PROPOSED} seats are proposed already. Admit or retire some of them.")
     seat = Seat(
         name=_free_name(connection, repository),
         token_hash=_seat_hash(token, repository),
@@ -81,13 +81,13 @@ def propose(connection: Connection, token: str, repository: str, fit: bool) -> S
     return seats.propose(seat, None)
 
 
-def ask_for_seat(standing: Standing) -> Action:
+def ask_for_seat(principal: Principal) -> Action:
     """The proposed seat's card, or its end: once that is approved, the seat is admitted."""
-    seat = standing.seat
+    seat = principal.seat
     args = {"repository": seat.repository, "host": seat.host, "machine": seat.machine, "mode": Mode(seat.mode).caveat}
-    call = advised.HostCall(TAKE_SEAT, args, "", Sight(root="", cwd="", private=[]))
+    call = advised.HostCall(TAKE_SEAT, args, "", FileFacts(root="", cwd="", private=[]))
     # In the standing run, so that all the conversations in one repository share the card.
-    action = advised.consult(Standing(seat, runs.start(seat, ""), standing.installation), call)
+    action = advised.consult(Principal(seat, runs.start(seat, ""), principal.installation), call)
     assert isinstance(action, Action)
     if action.status == Status.RUNNING:
         _admit(action)

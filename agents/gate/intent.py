@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from agents.core import actions, fast_queries, lifecycle
 from agents.errors import Conflict, Refused, TooMany
-from agents.gate.evaluation import Ruling
+from agents.gate.evaluation import Evaluation
 from agents.models import Action, IdempotencyKey, Seat
 from agents.policy.decisions import Verdict
 from agents.states import Actor, Status
@@ -22,27 +22,27 @@ MAX_PENDING = 100
 _AWAITED = "agents_action WHERE awaited AND run_id = %s AND request_digest = %s"
 
 
-def record(ruling: Ruling, idempotency_key: str | None = None) -> Action:
+def record(evaluated: Evaluation, idempotency_key: str | None = None) -> Action:
     """Store the action with the status that its evaluation leads to."""
-    action = ruling.action
-    action.lane = ruling.tool.lane
-    action.args = ruling.context.redactor.data(action.exact_args)
-    for name, value in (ruling.columns() | next_step(ruling)).items():
+    action = evaluated.action
+    action.lane = evaluated.tool.lane
+    action.args = evaluated.context.redactor.data(action.exact_args)
+    for name, value in (evaluated.columns() | next_step(evaluated)).items():
         setattr(action, name, value)
-    payload = ruling.payload() | {"digest": action.request_digest}
-    return _store(action, idempotency_key, payload, ruling.tool.pending_event)
+    payload = evaluated.payload() | {"digest": action.request_digest}
+    return _store(action, idempotency_key, payload, evaluated.tool.pending_event)
 
 
-def next_step(ruling: Ruling) -> Json:
+def next_step(evaluated: Evaluation) -> Json:
     """The status that a ruling leads to, with the columns that go with it."""
-    if ruling.action.observed:
+    if evaluated.action.observed:
         return {"status": Status.RUNNING}
-    if ruling.problem:
-        status = Status.DENIED if isinstance(ruling.problem, Refused) else Status.FAILED
-        return {"status": status, "error": lifecycle.error_of(ruling.problem, ruling.action)}
-    if ruling.decision.verdict == Verdict.ALLOW:
-        return {"status": Status.RUNNING if ruling.action.advised else Status.QUEUED}
-    expires = timezone.now() + timedelta(seconds=ruling.action.seat.approval_seconds)
+    if evaluated.problem:
+        status = Status.DENIED if isinstance(evaluated.problem, Refused) else Status.FAILED
+        return {"status": status, "error": lifecycle.error_of(evaluated.problem, evaluated.action)}
+    if evaluated.decision.verdict == Verdict.ALLOW:
+        return {"status": Status.RUNNING if evaluated.action.advised else Status.QUEUED}
+    expires = timezone.now() + timedelta(seconds=evaluated.action.seat.approval_seconds)
     return {"status": Status.PENDING, "awaited": True, "expires": expires, "approval": None}
 
 
@@ -58,7 +58,7 @@ def _store(action: Action, key: str | None, payload: Json, pending_event: EventN
     # Looked for inside the transaction, so that two copies of a call that arrive together still make one action.
     if key and (earlier := _keyed(action, key)):
         return earlier
-    if twin := _awaited_twin(action):
+    if twin := _awaited_duplicate(action):
         twin.seat = action.seat
         action = twin
     else:
@@ -79,6 +79,6 @@ def _keyed(action: Action, key: str) -> Action | None:
     return earlier
 
 
-def _awaited_twin(action: Action) -> Action | None:
+def _awaited_duplicate(action: Action) -> Action | None:
     found = fast_queries.select((Action,), _AWAITED, [action.run_id, action.request_digest])
     return found[0] if found else None

@@ -9,10 +9,10 @@ from django.db import OperationalError
 from agents.confine import changes, journal
 from agents.confine.sandbox.stage import remove_tree
 from agents.core import lifecycle, principal, runs, workspace_secrets
-from agents.core.principal import Standing
+from agents.core.principal import Principal
 from agents.errors import Failed, Invalid, Problem, Refused, TooMany, Uncertain
 from agents.gate import evaluation, intent
-from agents.gate.evaluation import Ruling
+from agents.gate.evaluation import Evaluation
 from agents.models import Action
 from agents.policy.decisions import Preset, Verdict
 from agents.queue import in_flight
@@ -35,18 +35,18 @@ def execute(action_id: str) -> None:
             return
         action, current = claimed
         try:
-            ruling = evaluation.examine(action, current, stopped)
-            if isinstance(ruling.problem, Refused):
+            evaluated = evaluation.evaluate(action, current, stopped)
+            if isinstance(evaluated.problem, Refused):
                 # The action then shows the rule that stopped it, not the one under which it was requested.
-                lifecycle.end(action, Status.DENIED, ruling.problem, **ruling.decision_columns())
+                lifecycle.end(action, Status.DENIED, evaluated.problem, **evaluated.decision_columns())
                 return
-            _uphold(ruling)
-            if isinstance(ruling.tool, RehearsingTool) and not action.rehearsed:
+            _recheck(evaluated)
+            if isinstance(evaluated.tool, RehearsingTool) and not action.rehearsed:
                 # An edited command starts clean, without the change set of the one that it replaces.
                 remove_tree(action.folder)
-                _judge_rehearsal(action, ruling.tool.rehearse(ruling.args, ruling.context))
+                _judge_rehearsal(action, evaluated.tool.rehearse(evaluated.args, evaluated.context))
             else:
-                _record_outcome(action, ruling.tool.act(ruling.args, ruling.resolution, ruling.context))
+                _record_outcome(action, evaluated.tool.act(evaluated.args, evaluated.resolution, evaluated.context))
         except Problem as problem:
             _end(action, _status_for(problem, stopped.is_set()), problem)
         except OperationalError:
@@ -66,7 +66,7 @@ def _end(action: Action, status: Status, problem: Problem) -> None:
         lifecycle.end(action, status, problem)
 
 
-def _claim_when_possible(action_id: str, stopped: threading.Event) -> tuple[Action, Standing] | None:
+def _claim_when_possible(action_id: str, stopped: threading.Event) -> tuple[Action, Principal] | None:
     """A claim that could not be written, as on a full disk, has done nothing, so it is safe to try again."""
     while True:
         try:
@@ -77,7 +77,7 @@ def _claim_when_possible(action_id: str, stopped: threading.Event) -> tuple[Acti
 
 
 @transactional
-def _claim(action_id: str) -> tuple[Action, Standing] | None:
+def _claim(action_id: str) -> tuple[Action, Principal] | None:
     action, current = principal.of_action(action_id)
     # A restart can seal the vault between an approval and its action. Refusing it now would waste the approval.
     if action.approval and store.sealed():
@@ -87,20 +87,22 @@ def _claim(action_id: str) -> tuple[Action, Standing] | None:
     return None
 
 
-def _uphold(ruling: Ruling) -> None:
+def _recheck(evaluated: Evaluation) -> None:
     """Raise unless what let the action into the queue still holds."""
-    action = ruling.action
-    if ruling.problem:
-        raise ruling.problem
-    if action.approval and ruling.digest != action.digest:
+    action = evaluated.action
+    if evaluated.problem:
+        raise evaluated.problem
+    if action.approval and evaluated.digest != action.digest:
         raise Failed(
             "target_changed", "The target changed after the request, so nothing was done. Look again and resend."
         )
     # A rehearsed command has been to its hosts, which may itself have tainted the run. Its changes carry nothing out.
-    asks = [ask for ask in ruling.decision.asks if not (action.rehearsed and ask.source == "taint")]
+    asks = [ask for ask in evaluated.decision.asks if not (action.rehearsed and ask.source == "taint")]
     if asks and not action.approval:
-        raise Refused("now_asks", f"{ruling.decision.reason} That came about while the action was queued; resend it.")
-    if ruling.context.cancelled.is_set():
+        raise Refused(
+            "now_asks", f"{evaluated.decision.reason} That came about while the action was queued; resend it."
+        )
+    if evaluated.context.cancelled.is_set():
         raise Failed("cancelled", "The operator stopped the action. Nothing was done.")
 
 
@@ -134,15 +136,15 @@ def _judge_rehearsal(action: Action, outcome: Outcome) -> None:
     result = workspace_secrets.after(action).data(outcome.result) | {"applied": False}
     # The command may have run for minutes, so the standing is read afresh.
     _, current = principal.of_action(action.id)
-    ruling = evaluation.examine(action, current)
-    step = intent.next_step(ruling)
-    if ruling.decision.rule == f"preset:{Preset.READ_ONLY}" and ruling.decision.verdict == Verdict.DENY:
+    evaluated = evaluation.evaluate(action, current)
+    step = intent.next_step(evaluated)
+    if evaluated.decision.rule == f"preset:{Preset.READ_ONLY}" and evaluated.decision.verdict == Verdict.DENY:
         result |= {"changes": [], "notes": [*result.get("notes", ()), DISCARDED]}
         return _record(action, outcome, Status.SUCCEEDED, EventName.ACTION_SUCCEEDED, {}, result=result)
-    if step["status"] == Status.PENDING and action.approval and evaluation.covered_by_approval(ruling):
+    if step["status"] == Status.PENDING and action.approval and evaluation.covered_by_approval(evaluated):
         step = {"status": Status.QUEUED}
-    columns = ruling.columns() | step | {"result": result, "rehearsed": True}
-    return _record_rehearsal(action, outcome, ruling.payload() | {"digest": columns["digest"]}, columns)
+    columns = evaluated.columns() | step | {"result": result, "rehearsed": True}
+    return _record_rehearsal(action, outcome, evaluated.payload() | {"digest": columns["digest"]}, columns)
 
 
 @transactional

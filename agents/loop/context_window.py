@@ -10,7 +10,7 @@ from agents.errors import Failed
 from agents.loop.engines.base import BYTES_PER_TOKEN, Entry, Prompt, tokens_in
 from agents.tools.base import Json
 
-MOST_OUTPUT_TOKENS = 16_000
+MAX_OUTPUT_TOKENS = 16_000
 TRIMMED = "\n\nYour earliest steps in this run have been left out to save room. Look again at anything you need."
 CUT = "\n[{count:,} characters are left out here, to fit. Ask for less at a time.]\n"
 
@@ -24,7 +24,7 @@ class Fitted:
 
 def fit(history: Sequence[Entry], tools: tuple[Json, ...], window: int, first_kept: int) -> Fitted:
     """`history` begins with the instructions."""
-    output = min(MOST_OUTPUT_TOKENS, window // 4)
+    output = min(MAX_OUTPUT_TOKENS, window // 4)
     fixed = tokens_in((tools, TRIMMED)) + sum(entry.tokens for entry in history if entry.role in ALWAYS_SENT)
     room = window - output - fixed
     if room <= 0:

@@ -19,7 +19,7 @@ from audit.transaction import after_commit, transactional
 from audit.writer import record
 
 GO_ON = "Go on."
-MOST_UNREAD = 20
+MAX_UNREAD = 20
 
 
 def crew(run_id: str) -> QuerySet[Conversation]:
@@ -81,8 +81,8 @@ def delete(run_id: str) -> None:
 @transactional
 def _say(run_id: str, text: str) -> None:
     conversation = conversations.get(run_id)
-    if len(conversation.inbox) >= MOST_UNREAD:
-        raise Conflict("inbox_full", f"The run has {MOST_UNREAD} messages unread. Wait for its next turn.")
+    if len(conversation.inbox) >= MAX_UNREAD:
+        raise Conflict("inbox_full", f"The run has {MAX_UNREAD} messages unread. Wait for its next turn.")
     conversations.change(conversation, inbox=[*conversation.inbox, text])
     _note(conversation.run, EventName.RUN_MESSAGED, "add a message to a run", characters=len(text))
     if conversation.run.ended:
@@ -94,7 +94,7 @@ def _reopen(conversation: Conversation) -> None:
     run = conversation.run
     if run.parent_id:
         raise Conflict("child_run", f"A child ends for good once it has reported. Go on with {run.parent_id} instead.")
-    conversations.require_fit(run.seat)
+    conversations.require_active(run.seat)
     Run.objects.filter(id=run.id).update(ended=None)
     conversations.change(conversation, output=None, error=None, card="", attempts=0, failing="", repeats=0)
     # The provider may have been set up differently since.

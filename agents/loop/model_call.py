@@ -14,23 +14,23 @@ from agents.errors import Failed
 from agents.loop import context_window, prices, steps, tool_calls, transcript
 from agents.loop.context_window import Fitted
 from agents.loop.engines import choice
-from agents.loop.engines.base import NoPictures, NoReply, Passing, Reply, TooLong, Usage, tokens_in
-from agents.loop.steps import Plead, Step, Think
+from agents.loop.engines.base import NoPictures, NoReply, Reply, TooLong, TransientFailure, Usage, tokens_in
+from agents.loop.steps import CallModel, RequestBudget, Step
 from agents.states import Actor
 from audit.transaction import transactional
 from vault import store
 from vault.stream import Stream
 
-MOST_ATTEMPTS = 7
-MOST_UNUSABLE = 3
-LONGEST_WAIT_SECONDS = 900
+MAX_ATTEMPTS = 7
+MAX_UNUSABLE = 3
+MAX_WAIT_SECONDS = 900
 
 EMPTY = "Your reply was empty. Go on with the task, or say that it is done."
 CUT_SHORT = "Your reply reached the most that one turn may write, and was cut off. Write a shorter one."
 TEXT_ONLY = "Your provider turned away a request with pictures, so none is sent from now on. Work from text."
 
 
-def take_turn(step: Think, stopped: threading.Event) -> Step:
+def take_turn(step: CallModel, stopped: threading.Event) -> Step:
     conversation = step.conversation
     model = providers.model(conversation.model)
     # A key that may not be used ends the run before anything is set aside.
@@ -91,18 +91,18 @@ def _claim(seen: Conversation, model: Model, fitted: Fitted, most: Amounts) -> C
     if found is None or found[0].updated != seen.updated or found[0].run.ended or found[1].barred:
         # Another worker, or the operator, came between.
         return steps.choose(seen.run_id)
-    conversation, standing = found
-    line = lineage.of(standing.run)
+    conversation, principal = found
+    line = lineage.of(principal.run)
     accounts = budgets.accounts(line)
     if shortfall := budgets.shortfall(accounts, most):
-        return Plead(conversation, line, shortfall)
+        return RequestBudget(conversation, line, shortfall)
     if budgets.shortfall(accounts, most, with_held=True):
         steps.postpone(conversation, 0.5, "It waits to see what other runs leave of the budget.")
         return None
     if fitted.first_kept != conversation.first_kept:
         conversations.add(seen.run_id, Role.NOTE, "The oldest turns no longer fit, and are not sent to the model.")
-    conversations.change(conversation, holds=budgets.hold(accounts, standing.run, most), first_kept=fitted.first_kept)
-    providers.note_call(model, Actor.CONSOLE, standing.seat.name, seen.run_id)
+    conversations.change(conversation, holds=budgets.hold(accounts, principal.run, most), first_kept=fitted.first_kept)
+    providers.note_call(model, Actor.CONSOLE, principal.seat.name, seen.run_id)
     return conversation
 
 
@@ -129,7 +129,7 @@ def _ask_again(conversation: Conversation, reason: str) -> None:
     """The same prompt would get the same reply, so the model is told what was wrong with it."""
     conversations.add(conversation.run_id, Role.CONSOLE, reason)
     conversations.change(conversation, attempts=conversation.attempts + 1)
-    if conversation.attempts >= MOST_UNUSABLE:
+    if conversation.attempts >= MAX_UNUSABLE:
         message = "The model's replies keep coming empty or cut off. Reword the task, or use another model."
         conversations.fail(conversation, Failed("no_answer", message))
 
@@ -140,7 +140,7 @@ def _record_failure(run_id: str, failure: NoReply, spent: Amounts | None, fitted
     if conversation.run.ended:
         return None
     attempts = conversation.attempts + 1
-    if attempts >= MOST_ATTEMPTS or not isinstance(failure, Passing | TooLong | NoPictures):
+    if attempts >= MAX_ATTEMPTS or not isinstance(failure, TransientFailure | TooLong | NoPictures):
         conversations.fail(conversation, failure)
     elif isinstance(failure, TooLong):
         # Three quarters of this is for the prompt.
@@ -153,5 +153,5 @@ def _record_failure(run_id: str, failure: NoReply, spent: Amounts | None, fitted
         # The jitter keeps a crew from coming back all at once.
         seconds = 2**attempts * random.uniform(0.5, 1) if failure.retry_after is None else failure.retry_after
         reason = f"{failure.message} It is tried again shortly."
-        steps.postpone(conversation, min(seconds, LONGEST_WAIT_SECONDS), reason, attempts=attempts)
+        steps.postpone(conversation, min(seconds, MAX_WAIT_SECONDS), reason, attempts=attempts)
     return steps.choose(run_id)

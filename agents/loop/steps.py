@@ -8,10 +8,10 @@ from django.utils import timezone
 from agents import ids
 from agents.core import actions, fast_queries, lineage
 from agents.core.lineage import Lineage
-from agents.core.principal import Standing
+from agents.core.principal import Principal
 from agents.crews import budgets, conversations
 from agents.crews.budgets import Shortfall
-from agents.crews.limits import MOST_REPEATS, Amounts, Measure
+from agents.crews.limits import MAX_REPEATS, Amounts, Measure
 from agents.crews.models import Conversation, Message, Role
 from agents.errors import Failed
 from agents.loop import tool_calls
@@ -27,13 +27,13 @@ from vault import store
 class Act:
     """Put a call to the gate."""
 
-    standing: Standing
+    principal: Principal
     call: Message
     args: Json
 
 
 @dataclass(frozen=True)
-class Think:
+class CallModel:
     """Ask the model."""
 
     conversation: Conversation
@@ -41,7 +41,7 @@ class Think:
 
 
 @dataclass(frozen=True)
-class Plead:
+class RequestBudget:
     """Ask the operator to raise a limit."""
 
     conversation: Conversation
@@ -49,7 +49,7 @@ class Plead:
     shortfall: Shortfall
 
 
-Step = Act | Think | Plead | None
+Step = Act | CallModel | RequestBudget | None
 
 
 @transactional
@@ -58,14 +58,14 @@ def choose(run_id: str) -> Step:
     found = conversations.find(run_id)
     if found is None or found[0].run.ended or found[0].holds or store.sealed():
         return None
-    conversation, standing = found
-    line = lineage.of(standing.run)
-    may_begin = _card_granted(conversation) and not _held_back(conversation, standing, line)
+    conversation, principal = found
+    line = lineage.of(principal.run)
+    may_begin = _card_granted(conversation) and not _held_back(conversation, principal, line)
     children_at_work = False
     for call in tool_calls.unanswered(conversation):
         if (action := tool_calls.action_of(call)) is None:
             if call.exact_args is not None:
-                return _admit(conversation, standing, line, call, call.exact_args) if may_begin else None
+                return _admit(conversation, principal, line, call, call.exact_args) if may_begin else None
             tool_calls.answer(conversation, call, tool_calls.MALFORMED)
         elif not action.finished:
             return None
@@ -79,10 +79,10 @@ def postpone(conversation: Conversation, seconds: float, reason: str, **changes:
     conversations.change(conversation, due=due, delay=store.redactor().text(strip_invisible(reason)), **changes)
 
 
-def _held_back(conversation: Conversation, standing: Standing, line: Lineage) -> bool:
+def _held_back(conversation: Conversation, principal: Principal, line: Lineage) -> bool:
     if conversation.due and conversation.due <= timezone.now():
         conversations.change(conversation, due=None, delay="")
-    return bool(conversation.paused or conversation.due or standing.barred or line.barred)
+    return bool(conversation.paused or conversation.due or principal.barred or line.barred)
 
 
 def _card_granted(conversation: Conversation) -> bool:
@@ -110,16 +110,18 @@ def _card_granted(conversation: Conversation) -> bool:
     return True
 
 
-def _admit(conversation: Conversation, standing: Standing, line: Lineage, call: Message, args: Json) -> Act | Plead:
+def _admit(
+    conversation: Conversation, principal: Principal, line: Lineage, call: Message, args: Json
+) -> Act | RequestBudget:
     if not call.action_id:
         need: Amounts = {Measure.ACTIONS.value: 1}
         accounts = budgets.accounts(line)
         if shortfall := budgets.shortfall(accounts, need | {Measure.SECONDS.value: 1}):
-            return Plead(conversation, line, shortfall)
-        budgets.charge(accounts, standing.seat, need)
+            return RequestBudget(conversation, line, shortfall)
+        budgets.charge(accounts, principal.seat, need)
         call.action_id = ids.new()
         fast_queries.update(Message, {"id": call.id}, {"action_id": call.action_id})
-    return Act(standing, call, args)
+    return Act(principal, call, args)
 
 
 def _after_results(conversation: Conversation, line: Lineage) -> Step:
@@ -127,8 +129,8 @@ def _after_results(conversation: Conversation, line: Lineage) -> Step:
         for text in conversation.inbox:
             conversations.add(conversation.run_id, Role.OPERATOR, text)
         conversations.change(conversation, inbox=[], failing="", repeats=0)
-    if conversation.repeats >= MOST_REPEATS:
+    if conversation.repeats >= MAX_REPEATS:
         own = budgets.accounts(line)[:1]
         if shortfall := budgets.shortfall(own, {Measure.REPEATS.value: conversation.repeats + 1}):
-            return Plead(conversation, line, shortfall)
-    return Think(conversation, line)
+            return RequestBudget(conversation, line, shortfall)
+    return CallModel(conversation, line)

@@ -11,7 +11,7 @@ from agents.loop.engines.base import Picture
 from agents.models import Action
 from agents.tools.base import Json
 
-MOST_PICTURES = 4
+MAX_PICTURES = 4
 # What every provider takes. The size is of the base64.
 PICTURE_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")
 LARGEST_PICTURE = 5_000_000
@@ -19,7 +19,7 @@ LARGEST_PICTURE = 5_000_000
 
 def words(action: Action) -> str:
     if (upstream := _upstream(action)) is None:
-        return result_text.tell(action)
+        return result_text.render(action)
     parts = [_spelled(part) for part in upstream["content"]]
     if (data := upstream.get("structuredContent")) is not None and not any(_spells(part, data) for part in parts):
         parts.append(orjson.dumps(data).decode())
@@ -30,7 +30,7 @@ def words(action: Action) -> str:
 def pictures(action: Action) -> tuple[Picture, ...]:
     upstream = _upstream(action)
     parts = result_text.pictures(action) if upstream is None else upstream["content"]
-    return tuple(filter(None, map(_picture, parts)))[:MOST_PICTURES]
+    return tuple(filter(None, map(_picture, parts)))[:MAX_PICTURES]
 
 
 def _upstream(action: Action) -> Json | None:

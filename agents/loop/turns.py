@@ -7,13 +7,13 @@ import logging
 import threading
 
 from agents.core import actions
-from agents.core.principal import Standing
+from agents.core.principal import Principal
 from agents.crews import budgets, conversations
 from agents.errors import Failed, Invalid, Problem, TooMany
 from agents.gate import admission
 from agents.gate.admission import Call
 from agents.loop import model_call, steps, tool_calls
-from agents.loop.steps import Act, Plead, Step, Think
+from agents.loop.steps import Act, CallModel, RequestBudget, Step
 from agents.models import Action, Installation, Run
 from agents.queue import in_flight
 from audit.transaction import transactional
@@ -40,21 +40,21 @@ def advance(run_id: str) -> None:
             )
 
 
-def _take(step: Act | Think | Plead, stopped: threading.Event) -> Step:
+def _take(step: Act | CallModel | RequestBudget, stopped: threading.Event) -> Step:
     match step:
-        case Think():
+        case CallModel():
             return model_call.take_turn(step, stopped)
         case Act():
             return _act(step)
-        case Plead():
-            return _plead(step)
+        case RequestBudget():
+            return _request_budget(step)
 
 
 def _act(step: Act) -> Step:
     call = step.call
     try:
-        tool = tool_calls.tool_name(step.standing.seat, call.tool)
-        action = admission.submit(step.standing, Call(tool, step.args, f"run:{call.action_id}", call.action_id))
+        tool = tool_calls.tool_name(step.principal.seat, call.tool)
+        action = admission.submit(step.principal, Call(tool, step.args, f"run:{call.action_id}", call.action_id))
     except Invalid as mistake:
         return _correct(step, mistake)
     if action.pending:
@@ -66,16 +66,16 @@ def _act(step: Act) -> Step:
 @transactional
 def _correct(step: Act, mistake: Invalid) -> Step:
     """Hand a call that makes no sense back to the model."""
-    conversation = conversations.get(step.standing.run.id)
+    conversation = conversations.get(step.principal.run.id)
     if step.call in tool_calls.unanswered(conversation):
         tool_calls.answer(conversation, step.call, mistake.message)
     return steps.choose(conversation.run_id)
 
 
-def _plead(step: Plead) -> Step:
+def _request_budget(step: RequestBudget) -> Step:
     owner = step.shortfall.owner(step.line)
-    standing = Standing(owner.seat, owner, Installation.objects.get())
-    card = admission.submit(standing, Call(budgets.RAISE_TOOL, step.shortfall.request))
+    principal = Principal(owner.seat, owner, Installation.objects.get())
+    card = admission.submit(principal, Call(budgets.RAISE_TOOL, step.shortfall.request))
     _withdraw_if_ended(card)
     conversations.change(step.conversation, card=card.id)
     return steps.choose(step.conversation.run_id)

@@ -25,7 +25,7 @@ from agents.tools.preview import Preview
 from audit.transaction import transactional
 
 LIFETIME = timedelta(days=14)
-MOST_BYTES = 4 << 30
+MAX_BYTES = 4 << 30
 # Time for an agent to read its result, however large.
 GRACE = timedelta(minutes=10)
 BATCH = 500
@@ -63,7 +63,7 @@ def make_room() -> Iterator[None]:
     """Weigh the actions from the newest back, and drop what lies past the limit. It yields after each batch."""
     weights = sum((Coalesce(Length(column), 0) for column in _BULKY), Value(0))
     kept = Action.objects.filter(dropped=False).annotate(weight=weights).only("id").order_by("-id")
-    room, batch = MOST_BYTES, list(kept[:BATCH])
+    room, batch = MAX_BYTES, list(kept[:BATCH])
     while batch:
         excess = []
         for action in batch:

@@ -13,19 +13,19 @@ from audit.transaction import transactional
 from audit.writer import record
 
 # Of all seats together.
-MOST_BYTES = 8 << 30
+MAX_BYTES = 8 << 30
 DISCARDED = "discarded-home"
 
 
 def make_room(lifetime: timedelta) -> None:
     """Empty those that have not been used for that long, and those past the limit, the longest unused first."""
     last_used = Action.objects.filter(seat=OuterRef("id")).order_by("-id").values("created")[:1]
-    room = MOST_BYTES
+    room = MAX_BYTES
     for seat in list(Seat.objects.annotate(used=Subquery(last_used)).order_by(F("used").desc(nulls_last=True))):
         if seat.status == SeatStatus.RETIRED or not seat.used or seat.used < timezone.now() - lifetime:
             reason = "it is no longer used"
         elif (size := sum(sizes([seat.folder / KEPT_HOME]))) > room:
-            reason = f"the homes hold more than {MOST_BYTES >> 30} GiB"
+            reason = f"the homes hold more than {MAX_BYTES >> 30} GiB"
         else:
             room -= size
             reason = ""

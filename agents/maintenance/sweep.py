@@ -42,7 +42,7 @@ def wake_queued() -> None:
 
 
 def run() -> None:
-    for_actions = (approvals.expire_due, _wake_again, _mark_lost, advised.lapse)
+    for_actions = (approvals.expire_due, _wake_again, _mark_lost, advised.expire_overdue)
     for_runs = (recovery.release_lost, recovery.wake_ready, schedules.start_due, runs.end_idle)
     for_records = (retention.sweep, exposure_check.sweep, upkeep.run)
     for step in (*for_actions, *for_runs, computers.sweep, polling.start_due, *for_records):

@@ -14,7 +14,7 @@ from agents.policy.touches import WORKSPACE, Effect, Kind, Touch
 logger = logging.getLogger(__name__)
 
 # A longer target is left out of a reason, not cut: half of a secret would get past the redactor.
-LONGEST_NAMED_TARGET = 200
+MAX_NAMED_TARGET_LENGTH = 200
 
 _ALWAYS = {Effect.READ: Verdict.ALLOW, Effect.COMMAND: Verdict.ALLOW, Effect.FETCH: Verdict.ASK}
 PRESETS = {
@@ -88,13 +88,13 @@ def decide(policy: Policy, request: Request) -> Decision:
     if not request.touches:
         return Decision(Verdict.DENY, "floor", "The action names nothing that policy could judge.")
     try:
-        return _conclude(request, examine(policy, request) + _inherited(policy, request))
+        return _conclude(request, judge_touches(policy, request) + _inherited(policy, request))
     except Exception:
         logger.exception("Policy could not decide a call of %s", request.tool)
         return Decision(Verdict.DENY, "floor", "Policy could not be applied. The operator will find why in the log.")
 
 
-def examine(policy: Policy, request: Request) -> list[Finding]:
+def judge_touches(policy: Policy, request: Request) -> list[Finding]:
     """A finding for each touch. Commands come first, since the rules that allow them cover what they changed."""
     policy = policy.within(request.workspace)
     commands = [_judge(policy, request, touch) for touch in request.touches if touch.kind is Kind.COMMAND]
@@ -109,7 +109,7 @@ def _inherited(policy: Policy, request: Request) -> list[Finding]:
     """What holds a delegated run to less than its own seat may do."""
     findings = []
     for seat, preset in request.superiors:
-        findings += examine(policy, replace(request, seat=seat, preset=preset))
+        findings += judge_touches(policy, replace(request, seat=seat, preset=preset))
     if request.read_only:
         by_preset = (_by_preset(Preset.READ_ONLY, touch, touch.effect, "") for touch in request.touches)
         findings += [finding for finding in by_preset if finding.ground is Ground.PRESET_DENIES]
@@ -212,7 +212,7 @@ def _doing(ground: Ground, touch: Touch) -> str:
     # A preset treats all of a workspace's changes alike, and the first of a command's may be a git object.
     if ground in _BY_PRESET and touch.effect is Effect.CHANGE and touch.scope == WORKSPACE:
         return "changing the workspace"
-    if touch.target in ("", touch.tool) or len(touch.target) > LONGEST_NAMED_TARGET:
+    if touch.target in ("", touch.tool) or len(touch.target) > MAX_NAMED_TARGET_LENGTH:
         return f"this call of {touch.tool}"
     verb = _DOING.get(touch.tool) or _DOING_BY_KIND.get(touch.kind) or f"{touch.tool} on"
     return f'{verb} "{touch.target}"'

@@ -13,12 +13,12 @@ from agents.errors import Conflict, Invalid
 from agents.policy.coverage import PLAIN_READ
 from agents.policy.decisions import Request, Verdict
 from agents.policy.globs import escape
-from agents.policy.judge import Finding, Ground, decide, examine
+from agents.policy.judge import Finding, Ground, decide, judge_touches
 from agents.policy.rules import Policy, load, parse
 from agents.policy.touches import Effect, Kind, Touch
 
 # A longer glob is left out of a rule's name, not cut: half of a secret would get past the redactor.
-LONGEST_GLOB_IN_NAME = 60
+MAX_GLOB_IN_NAME_LENGTH = 60
 MAX_CHANGES = 200
 
 
@@ -134,7 +134,7 @@ def _change_globs(changed: Iterable[Touch]) -> tuple[str, ...]:
 
 def _subject(tool: str, match: list[str]) -> str:
     shown = ", ".join(match)
-    return f"{tool} {shown}" if 0 < len(shown) <= LONGEST_GLOB_IN_NAME and shown.isprintable() else tool
+    return f"{tool} {shown}" if 0 < len(shown) <= MAX_GLOB_IN_NAME_LENGTH and shown.isprintable() else tool
 
 
 def _free_name(name: str, taken: set[str]) -> str:
@@ -148,7 +148,7 @@ def _findings_open_to_rules(policy: Policy, request: Request) -> list[Finding]:
     decision = decide(policy, request)
     if decision.verdict is Verdict.DENY:
         raise Conflict("no_rule", f"Policy would deny this action, so no rule was saved. {decision.reason}")
-    findings = examine(policy, request)
+    findings = judge_touches(policy, request)
     for finding in findings:
         if finding.ground is Ground.FLOOR_ASKS:
             raise _no_rule(f"{finding.detail} That is always asked, whatever the rules say.")

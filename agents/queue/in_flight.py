@@ -47,7 +47,7 @@ def stop_own() -> None:
     _signal(lambda _: True)
 
 
-def heed_leases() -> None:
+def poll_stop_requests() -> None:
     """Signal what another process has asked this one to stop."""
     _signal(leases.is_asked_to_stop)
 

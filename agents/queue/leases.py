@@ -41,7 +41,7 @@ def folder() -> Path:
 
 
 @contextmanager
-def joined(lanes: Sequence[str], threads: int) -> Iterator[str]:
+def registered_worker(lanes: Sequence[str], threads: int) -> Iterator[str]:
     """Be a worker, under the name that is yielded."""
     global _own
     name = secrets.token_hex(4)

@@ -39,12 +39,12 @@ _idle: dict[tuple[str, str], list["Link"]] = {}
 _lock = threading.Lock()
 
 
-class Broken(Exception):
+class RunnerError(Exception):
     """The runner cannot be heard, or makes no sense. The text completes "The runner ..."."""
 
 
 @dataclass(frozen=True)
-class Errand:
+class RunnerRequest:
     step: Step
     job: Message | None = None
     action: Action | None = None
@@ -85,7 +85,7 @@ class Link:
             self.certificate = hashlib.sha256(self._socket.socket.getpeercert(binary_form=True) or b"").hexdigest()
         except (*self._failures, ValueError) as error:
             self.close()
-            raise Broken(f"does not answer at {address}") from error
+            raise RunnerError(f"does not answer at {address}") from error
 
     @property
     def is_open(self) -> bool:
@@ -98,7 +98,7 @@ class Link:
         try:
             self._socket.send(message.model_dump_json())
         except self._failures as error:
-            raise Broken("was cut off") from error
+            raise RunnerError("was cut off") from error
 
     def receive(self, seconds: float) -> str | bytes | None:
         try:
@@ -106,9 +106,9 @@ class Link:
         except TimeoutError:
             return None
         except self._failures as error:
-            raise Broken("was cut off") from error
+            raise RunnerError("was cut off") from error
 
-    def converse(self, order: Order, errand: Errand) -> Reply:
+    def converse(self, order: Order, errand: RunnerRequest) -> Reply:
         """Give the order and wait for its reply. After that the link is not the caller's to use."""
         try:
             reply = self._converse(order, errand)
@@ -126,7 +126,7 @@ class Link:
         if surplus:
             surplus.close()
 
-    def _converse(self, order: Order, errand: Errand) -> Reply:
+    def _converse(self, order: Order, errand: RunnerRequest) -> Reply:
         stopped, deadline = errand.stopped, time.monotonic() + errand.seconds
         self.send(order)
         while time.monotonic() < deadline:
@@ -144,11 +144,11 @@ class Link:
                     case Question() as question:
                         # Each answer tests a guess at a secret, and even a revoked runner is still visited.
                         if not (isinstance(errand.job, Work) and errand.job.ask):
-                            raise Broken("asked what to mask when it had nothing to read")
+                            raise RunnerError("asked what to mask when it had nothing to read")
                         self.send(redaction.answer(question, store.redactor()))
             except ValueError as error:
-                raise Broken("sent a message that makes no sense") from error
-        raise Broken("did not reply in time")
+                raise RunnerError("sent a message that makes no sense") from error
+        raise RunnerError("did not reply in time")
 
 
 def to(address: str, certificate: str) -> Link:
@@ -164,7 +164,7 @@ def to(address: str, certificate: str) -> Link:
     link = Link(address)
     if link.certificate != certificate:
         link.close()
-        raise Broken(f"at {address} shows another certificate than the one that was paired")
+        raise RunnerError(f"at {address} shows another certificate than the one that was paired")
     return link
 
 

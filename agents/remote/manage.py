@@ -12,7 +12,7 @@ from agents.core import runs, seats
 from agents.errors import Conflict, Invalid
 from agents.models import Action, Run, Seat
 from agents.remote import orders, polling
-from agents.remote.link import CONNECT_SECONDS, Broken, Link
+from agents.remote.link import CONNECT_SECONDS, Link, RunnerError
 from agents.remote.models import Runner
 from agents.runner import signing
 from agents.runner.messages import DEFAULT_PORT, Pairing
@@ -101,8 +101,8 @@ def _exchange(address: str, code: str, key: str) -> tuple[str, RunnerClaim]:
             claim = exchange.believed(RunnerClaim, _turn(link, exchange.vouch(ConsoleClaim(key=key))))
         finally:
             link.close()
-    except (Broken, ValueError) as error:
-        cause = error if isinstance(error, Broken) else "did not answer as a runner does"
+    except (RunnerError, ValueError) as error:
+        cause = error if isinstance(error, RunnerError) else "did not answer as a runner does"
         message = f"The runner {cause}. Check that `seatwarden runner serve` runs there, with a --host in reach."
         raise Conflict("runner_offline", message) from error
     if claim is None:

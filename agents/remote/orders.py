@@ -8,7 +8,7 @@ from agents.core import fast_queries, lifecycle
 from agents.errors import Failed, NotFound, Refused, Uncertain
 from agents.models import Action
 from agents.remote import link
-from agents.remote.link import Broken, Errand
+from agents.remote.link import RunnerError, RunnerRequest
 from agents.remote.models import Dispatch, Runner
 from agents.runner import signing
 from agents.runner.messages import Capability, Order, Receipt, Reply, Report, Step
@@ -35,23 +35,23 @@ def usable(name: str) -> Runner:
     raise Refused("runner_revoked", f"The runner {name} is revoked. Ask the operator to pair it again.")
 
 
-def offline(runner: Runner, cause: Broken) -> Failed:
+def offline(runner: Runner, cause: RunnerError) -> Failed:
     return Failed("runner_offline", f"The runner {runner.name} {cause}, so nothing was done. Ask the operator to look.")
 
 
-def ask(runner: Runner, errand: Errand) -> tuple[Capability, Reply]:
+def ask(runner: Runner, errand: RunnerRequest) -> tuple[Capability, Reply]:
     """Give an order that needs no record of its own. Raises `Broken`."""
     capability, order = _order(runner, errand)
     line = link.to(runner.address, runner.certificate)
     return capability, line.converse(order, errand)
 
 
-def dispatch(runner: Runner, errand: Errand, source: str = "") -> Report:
+def dispatch(runner: Runner, errand: RunnerRequest, source: str = "") -> Report:
     """Give an order with an effect. Raises `Failed` if it was not sent, and `Uncertain` without a true receipt."""
     try:
         capability, order = _order(runner, errand)
         line = link.to(runner.address, runner.certificate)
-    except Broken as cause:
+    except RunnerError as cause:
         raise offline(runner, cause) from cause
     try:
         sent = _enter(runner, capability, errand.action, source)
@@ -60,7 +60,7 @@ def dispatch(runner: Runner, errand: Errand, source: str = "") -> Report:
         raise
     try:
         return accept(sent, line.converse(order, errand))
-    except Broken as cause:
+    except RunnerError as cause:
         message = f"The runner {runner.name} {cause}, so the action may have had its effect. Its receipt will tell."
         raise Uncertain("no_receipt", message) from cause
 
@@ -77,10 +77,10 @@ def accept(sent: Dispatch, reply: Reply) -> Report:
 
 def receipt_in(reply: Reply, capability: Capability) -> Receipt:
     if reply.receipt is None:
-        raise Broken("gave no receipt")
+        raise RunnerError("gave no receipt")
     receipt = signing.verified(Receipt, reply.receipt, capability.runner)
     if receipt is None or receipt.capability != capability or receipt.report != signing.digest(reply.report):
-        raise Broken("gave a receipt that does not match")
+        raise RunnerError("gave a receipt that does not match")
     return receipt
 
 
@@ -88,10 +88,10 @@ def report_in(reply: Reply) -> Report:
     try:
         return Report.model_validate_json(reply.report)
     except ValueError as error:
-        raise Broken("sent a report that makes no sense") from error
+        raise RunnerError("sent a report that makes no sense") from error
 
 
-def _order(runner: Runner, errand: Errand) -> tuple[Capability, Order]:
+def _order(runner: Runner, errand: RunnerRequest) -> tuple[Capability, Order]:
     job, action = errand.job.model_dump_json() if errand.job else "", errand.action
     capability = Capability(
         step=errand.step,
@@ -109,7 +109,9 @@ def _order(runner: Runner, errand: Errand) -> tuple[Capability, Order]:
     try:
         key = signing.load_key(runner.key_file)
     except FileNotFoundError:
-        raise Broken("has lost its key on this console (revoke it, start it with --pair, and pair it again)") from None
+        raise RunnerError(
+            "has lost its key on this console (revoke it, start it with --pair, and pair it again)"
+        ) from None
     return capability, Order(capability=signing.sign(capability, key), job=job)
 
 

@@ -18,9 +18,9 @@ from agents.core import notifications
 from agents.core.notifications import Topic
 from agents.errors import NotFound
 from agents.remote import orders, receipts
-from agents.remote.link import Broken, Errand
+from agents.remote.link import RunnerError, RunnerRequest
 from agents.remote.models import Dispatch, Runner
-from agents.runner.messages import Capability, Step, Visit
+from agents.runner.messages import Capability, StatusQuery, Step
 from agents.states import UNFINISHED, Actor, Status, Undo
 from audit.events import EventName
 from audit.transaction import transactional
@@ -29,9 +29,9 @@ from vault import store
 
 logger = logging.getLogger(__name__)
 
-REST = timedelta(seconds=5)
+POLL_INTERVAL = timedelta(seconds=5)
 # How long the console tries, ever less often, to tell a runner that it is revoked.
-TELLING = timedelta(days=7)
+REVOCATION_RETRY_PERIOD = timedelta(days=7)
 FORGET_AT_ONCE = 2000
 
 _visiting: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
@@ -50,8 +50,10 @@ def start_due() -> None:
 def is_due(runner: Runner, visited: datetime | None, now: datetime) -> bool:
     rested = abs(now - visited) if visited else timedelta.max
     if runner.revoked:
-        return now - runner.revoked < TELLING and rested >= max(REST, (now - runner.revoked) / 100)
-    return rested >= REST or receipts.awaited().filter(runner=runner).exists()
+        return now - runner.revoked < REVOCATION_RETRY_PERIOD and rested >= max(
+            POLL_INTERVAL, (now - runner.revoked) / 100
+        )
+    return rested >= POLL_INTERVAL or receipts.awaited().filter(runner=runner).exists()
 
 
 def visit(name: str) -> Runner:
@@ -64,7 +66,7 @@ def visit(name: str) -> Runner:
                 _catch_up(runner)
             elif not runner.acknowledged:
                 _deliver_revocation(runner)
-        except Broken as cause:
+        except RunnerError as cause:
             _set_trouble(runner, f"It {cause}.")
     return orders.find(name)
 
@@ -90,10 +92,10 @@ def _catch_up(runner: Runner) -> None:
     known = runner.dispatches.aggregate(last=Max("seq"))["last"] or 0
     spent = _spent(runner)
     forget = tuple({Capability.model_validate_json(sent.capability).action for sent in spent})
-    _, reply = orders.ask(runner, Errand(Step.STATUS, Visit(after=runner.receipts, forget=forget)))
+    _, reply = orders.ask(runner, RunnerRequest(Step.STATUS, StatusQuery(after=runner.receipts, forget=forget)))
     report = orders.report_in(reply)
     if report.offer is None:
-        raise Broken(f"refuses this console ({report.fault.code if report.fault else 'no reason given'})")
+        raise RunnerError(f"refuses this console ({report.fault.code if report.fault else 'no reason given'})")
     _set_trouble(runner, "")
     if (offer := report.offer.model_dump()) != runner.offer:
         _change(runner, {"offer": offer}, EventName.RUNNER_CHANGED, "take the flags of", **offer)
@@ -119,7 +121,7 @@ def _spent(runner: Runner) -> list[Dispatch]:
 
 
 def _deliver_revocation(runner: Runner) -> None:
-    capability, reply = orders.ask(runner, Errand(Step.REVOKE))
+    capability, reply = orders.ask(runner, RunnerRequest(Step.REVOKE))
     receipt = orders.receipt_in(reply, capability)
     columns = {"acknowledged": timezone.now(), "trouble": ""}
     _change(runner, columns, EventName.RUNNER_ACKNOWLEDGED, "confirm the revocation of", receipt=receipt.seq)

@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from agents.core import actions, runs
 from agents.models import Action
 from agents.remote import orders, validation
-from agents.remote.link import Broken, Errand
+from agents.remote.link import RunnerError, RunnerRequest
 from agents.remote.models import Dispatch, Runner
 from agents.runner import signing
 from agents.runner.messages import Capability, Receipt, Report, Step
@@ -27,8 +27,8 @@ def settle(runner: Runner) -> None:
     due = awaited().filter(runner=runner).select_related("runner", "action__seat", "action__run__seat").order_by("id")
     # Of an action's orders only the last can be in doubt.
     for sent in {each.action_id: each for each in due}.values():
-        _, reply = orders.ask(runner, Errand(Step.SETTLE, Capability.model_validate_json(sent.capability)))
-        with suppress(Broken):
+        _, reply = orders.ask(runner, RunnerRequest(Step.SETTLE, Capability.model_validate_json(sent.capability)))
+        with suppress(RunnerError):
             _conclude(sent, orders.accept(sent, reply))
 
 
@@ -83,6 +83,6 @@ def _conclude(sent: Dispatch, report: Report) -> None:
 
 
 def _result(action: Action, reported: Json | None) -> Json:
-    with suppress(Broken):
+    with suppress(RunnerError):
         return validation.checked_result(action.tool, reported)
     return action.result or {}

@@ -9,10 +9,10 @@ from agents.core.lineage import Lineage
 from agents.errors import Conflict, Failed, Refused, Uncertain
 from agents.models import Action
 from agents.remote import orders, validation
-from agents.remote.link import Broken, Errand
+from agents.remote.link import RunnerError, RunnerRequest
 from agents.remote.models import Dispatch
 from agents.runner import hidden_paths
-from agents.runner.messages import Report, Step, Undoing, Visit, Work
+from agents.runner.messages import Report, StatusQuery, Step, Undoing, Work
 from agents.runner.steps import TOOLS
 from agents.tools.base import Context, Json, Outcome, RehearsingTool, Resolution, Tool
 from agents.tools.shell.run import Run, source_of
@@ -35,15 +35,15 @@ class RemoteTool(Tool[Any]):
     def resolve(self, args: Any, context: Context) -> Resolution:
         runner = self._runner = orders.usable(self._action.seat.runner)
         try:
-            errand = Errand(Step.RESOLVE, self._work(context), self._action, stopped=context.cancelled)
+            errand = RunnerRequest(Step.RESOLVE, self._work(context), self._action, stopped=context.cancelled)
             report = orders.report_in(orders.ask(runner, errand)[1])
             if report.fault:
                 kind = Refused if report.fault.kind == "Refused" else Failed
                 raise kind(report.fault.code, report.fault.message)
             if (found := report.resolved) is None:
-                raise Broken("sent an empty report")
+                raise RunnerError("sent an empty report")
             validation.check_touches(self.name, args, found.touches)
-        except Broken as cause:
+        except RunnerError as cause:
             raise orders.offline(runner, cause) from cause
         self._start = found.start
         # An approval stands for the state, and so for this runner in this epoch.
@@ -53,9 +53,9 @@ class RemoteTool(Tool[Any]):
 
     def act(self, args: Any, resolution: Resolution, context: Context) -> Outcome:
         work = self._work(context, state=resolution.state.rpartition(":")[2])
-        return self._carry_out(Errand(Step.ACT, work, self._action, STEP_SECONDS, context.cancelled), args)
+        return self._carry_out(RunnerRequest(Step.ACT, work, self._action, STEP_SECONDS, context.cancelled), args)
 
-    def _carry_out(self, errand: Errand, args: Any) -> Outcome:
+    def _carry_out(self, errand: RunnerRequest, args: Any) -> Outcome:
         source = source_of(args) if isinstance(args, Run) else ""
         report = orders.dispatch(self._runner, replace(errand, start=self._start), source)
         result = _result(self.name, report)
@@ -80,7 +80,7 @@ class RemoteTool(Tool[Any]):
 class RemoteShell(RemoteTool, RehearsingTool[Any]):
     def rehearse(self, args: Run, context: Context) -> Outcome:
         work, seconds = self._work(context), args.timeout + STEP_SECONDS
-        errand = Errand(Step.REHEARSE, work, self._action, seconds, context.cancelled, context.progress)
+        errand = RunnerRequest(Step.REHEARSE, work, self._action, seconds, context.cancelled, context.progress)
         return self._carry_out(errand, args)
 
 
@@ -101,7 +101,7 @@ def undo(actions: Sequence[Action], runner: str) -> list[list[str]]:
     """Undo all of the actions or none, in this order, and return the paths restored for each."""
     job = Undoing(earlier=tuple(action.id for action in actions[1:]))
     try:
-        report = orders.dispatch(orders.usable(runner), Errand(Step.UNDO, job, actions[0], STEP_SECONDS))
+        report = orders.dispatch(orders.usable(runner), RunnerRequest(Step.UNDO, job, actions[0], STEP_SECONDS))
         result = _result(validation.UNDO, report)
     except Uncertain as doubt:
         message = f"The runner {runner} did not confirm the undo. Undo again when it is back; that is safe."
@@ -118,8 +118,8 @@ def require_reachable(action: Action) -> None:
         return
     runner = orders.find(action.seat.runner)
     try:
-        orders.ask(runner, Errand(Step.STATUS, Visit(after=runner.receipts)))
-    except Broken as cause:
+        orders.ask(runner, RunnerRequest(Step.STATUS, StatusQuery(after=runner.receipts)))
+    except RunnerError as cause:
         raise Conflict("runner_offline", f"The runner {runner.name} {cause}. The card waits: start it.") from cause
 
 
@@ -128,5 +128,5 @@ def _result(tool: str, report: Report) -> Json:
         raise report.fault.problem()
     try:
         return validation.checked_result(tool, report.done.result if report.done else None)
-    except Broken as cause:
+    except RunnerError as cause:
         raise Uncertain("bad_result", f"The runner {cause}, so the action may have had its effect.") from cause

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict
 from agents.confine.egress.hosts import host_touch
 from agents.policy.commands import split
 from agents.policy.touches import WORKSPACE, Effect, Kind, Touch
-from agents.remote.link import Broken
+from agents.remote.link import RunnerError
 from agents.runner.steps import TOOLS
 from agents.tools.base import Json
 from agents.tools.shell.run import Run
@@ -82,7 +82,7 @@ def checked_result(tool: str, result: Json | None) -> Json:
     try:
         _RESULTS.get(tool, _Change).model_validate(result)
     except ValueError as error:
-        raise Broken("sent a result that makes no sense") from error
+        raise RunnerError("sent a result that makes no sense") from error
     assert result is not None
     return result
 
@@ -102,4 +102,4 @@ def check_touches(tool: str, args: Any, touches: tuple[Touch, ...]) -> None:
         or any(touch.scope not in ("", WORKSPACE) for touch in paths)
         or not (expected or any(touch.effect is effect for touch in paths))
     ):
-        raise Broken("described another action than the one that was asked for")
+        raise RunnerError("described another action than the one that was asked for")

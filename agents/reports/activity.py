@@ -42,7 +42,7 @@ SLOT_DIGITS = 7
 SLOTS_IN_AN_HOUR = 14
 REMEMBERED = timedelta(days=1)
 # An agent thinks between its actions, and still counts as working meanwhile.
-THINKING = timedelta(minutes=1)
+WORKING_GRACE = timedelta(minutes=1)
 # An id is made a moment before its row is stored.
 STORED_WITHIN = timedelta(seconds=30)
 
@@ -132,7 +132,7 @@ def _state(seat: Seat, stopped: bool, driven: bool, action: Action | None, now: 
         return SeatState.PAUSED
     if action and action.pending:
         return SeatState.WAITING
-    if driven or (action and (not action.finished or now - action.updated < THINKING)):
+    if driven or (action and (not action.finished or now - action.updated < WORKING_GRACE)):
         return SeatState.WORKING
     return SeatState.IDLE
 
@@ -150,7 +150,7 @@ def _slot(action_id: str) -> int:
     return int(action_id[:SLOT_DIGITS], 16)
 
 
-class _Ledger:
+class _CountCache:
     """The counts of the actions before a frontier, whose verdicts can no longer change. Only the rest are read."""
 
     def __init__(self) -> None:
@@ -177,8 +177,8 @@ class _Ledger:
 
 
 @cache
-def _ledger(home: Path) -> _Ledger:
-    return _Ledger()
+def _ledger(home: Path) -> _CountCache:
+    return _CountCache()
 
 
 def _add(counts: Counts, among: QuerySet[Action]) -> None:

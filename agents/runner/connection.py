@@ -11,15 +11,15 @@ from websockets.sync.server import ServerConnection
 from agents.errors import Failed
 from agents.runner.messages import FROM_CONSOLE, Answer, Message, Order, Pairing, Printed, Question, Stop
 from agents.runner.orders import Orders
-from agents.runner.pairing import ConsoleClaim, Exchange, Invitation
+from agents.runner.pairing import ConsoleClaim, Exchange, PairingCode
 from agents.runner.steps import CONSOLE_LOST, Caller
 
 # A connection that has nothing to say for this long after it opens, or during pairing, is closed.
 GREETING_SECONDS = 10
 
 
-class Conversation:
-    def __init__(self, socket: ServerConnection, orders: Orders, invitation: Invitation | None, certificate: str):
+class ConsoleConnection:
+    def __init__(self, socket: ServerConnection, orders: Orders, invitation: PairingCode | None, certificate: str):
         self._socket, self._orders, self._invitation, self._certificate = socket, orders, invitation, certificate
         self._stopped = threading.Event()
         # None once no answer can come.

@@ -8,14 +8,14 @@ from agents.policy.decisions import Verdict
 from agents.policy.matching import Rule
 from agents.policy.rules import Policy
 from agents.policy.touches import Kind
-from agents.runner.messages import Hiding
+from agents.runner.messages import HiddenPathRule
 
 READ = "files.read"
 
 
-def extract(policy: Policy, seats: Iterable[str]) -> tuple[Hiding, ...]:
+def extract(policy: Policy, seats: Iterable[str]) -> tuple[HiddenPathRule, ...]:
     return tuple(
-        Hiding(seat=seat, match=rule.match, when=rule.when.source if rule.when else None)
+        HiddenPathRule(seat=seat, match=rule.match, when=rule.when.source if rule.when else None)
         for seat in seats
         for rule in policy.index(READ, Kind.PATH).rules
         if rule.decision is Verdict.DENY and rule.covers_seat(seat)
@@ -23,7 +23,7 @@ def extract(policy: Policy, seats: Iterable[str]) -> tuple[Hiding, ...]:
 
 
 @lru_cache(maxsize=64)
-def compiled(hiding: tuple[Hiding, ...]) -> Callable[[str], bool] | None:
+def compiled(hiding: tuple[HiddenPathRule, ...]) -> Callable[[str], bool] | None:
     """The test that `Context.hidden` takes."""
     policy = Policy(
         Rule("", Verdict.DENY, (READ,), each.match, frozenset({each.seat}), Condition(each.when) if each.when else None)

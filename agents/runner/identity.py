@@ -17,7 +17,7 @@ from vault.disk import write_durably
 NO_EXPIRY = datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC)
 
 
-class Bond(Message):
+class PairingState(Message):
     # The console's public key. It is kept after a revocation, so that the acknowledgement can be given again.
     console: str = ""
     epoch: int = 0
@@ -35,11 +35,15 @@ class Identity:
         self.public = signing.public(self.key)
         certificate = x509.load_pem_x509_certificate(self._tls_file.read_bytes())
         self.certificate = hashlib.sha256(certificate.public_bytes(serialization.Encoding.DER)).hexdigest()
-        self.bond = Bond.model_validate_json(self._bond_file.read_bytes()) if self._bond_file.exists() else Bond()
+        self.bond = (
+            PairingState.model_validate_json(self._bond_file.read_bytes())
+            if self._bond_file.exists()
+            else PairingState()
+        )
 
     def advance(self, console: str, active: bool) -> None:
         """Enter the next epoch, in which no earlier capability is good."""
-        bond = Bond(console=console, epoch=self.bond.epoch + 1, active=active)
+        bond = PairingState(console=console, epoch=self.bond.epoch + 1, active=active)
         write_durably(self._bond_file, bond.model_dump_json().encode())
         self.bond = bond
 

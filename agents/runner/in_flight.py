@@ -12,7 +12,7 @@ from agents.runner.messages import Capability, Report, Step, Work
 JUDGING_SECONDS = 10
 
 
-class Hands:
+class InFlightSteps:
     def __init__(self) -> None:
         self.draining = False
         self._stop_signals: set[threading.Event] = set()

@@ -92,7 +92,7 @@ class Receipt(Message):
     report: Hex  # the digest of the report
 
 
-class Hiding(Message):
+class HiddenPathRule(Message):
     """A rule that denies `files.read`."""
 
     seat: str
@@ -105,7 +105,7 @@ class Work(Message):
 
     args: Json
     rehearsed: bool = False
-    hiding: tuple[Hiding, ...] = ()
+    hiding: tuple[HiddenPathRule, ...] = ()
     variables: dict[str, str] = {}
     private_hosts: tuple[str, ...] = ()
     # What redaction needs to know of the console's vault: see `agents.runner.redaction`.
@@ -122,7 +122,7 @@ class Undoing(Message):
     earlier: tuple[Name, ...] = ()  # the actions to undo after the capability's own, all or none
 
 
-class Visit(Message):
+class StatusQuery(Message):
     """The job of a status step."""
 
     after: Count  # the last receipt that the console has checked
@@ -160,7 +160,7 @@ class Done(Message):
     undoable: bool = False
 
 
-class Offer(Message):
+class RunnerOptions(Message):
     """What a runner was started with."""
 
     root: str = Field(max_length=4096, pattern=r"^/[^\x00]*$")
@@ -175,7 +175,7 @@ class Report(Message):
     fault: Fault | None = None
     resolved: Resolved | None = None
     done: Done | None = None
-    offer: Offer | None = None
+    offer: RunnerOptions | None = None
     receipts: tuple[Signed, ...] = Field(default=(), max_length=RECEIPTS_AT_ONCE)
     head: Hex | None = None  # the digest of its last receipt
 

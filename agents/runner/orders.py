@@ -8,11 +8,11 @@ from collections.abc import Callable
 from agents.errors import Failed, Problem, Refused, Uncertain
 from agents.runner import signing
 from agents.runner.identity import Identity
-from agents.runner.in_flight import Hands
+from agents.runner.in_flight import InFlightSteps
 from agents.runner.ledger import Ledger
-from agents.runner.messages import Capability, Fault, Order, Reply, Report, Step, Undoing, Visit, Work
+from agents.runner.messages import Capability, Fault, Order, Reply, Report, StatusQuery, Step, Undoing, Work
 from agents.runner.pairing import RunnerClaim
-from agents.runner.steps import Caller, Site
+from agents.runner.steps import Caller, StepExecutor
 
 logger = logging.getLogger(__name__)
 
@@ -21,9 +21,9 @@ FORGOTTEN = Uncertain("no_record", "The runner has no record of the order, and h
 
 
 class Orders:
-    def __init__(self, identity: Identity, ledger: Ledger, site: Site, tell: Callable[[str], None]) -> None:
+    def __init__(self, identity: Identity, ledger: Ledger, site: StepExecutor, tell: Callable[[str], None]) -> None:
         self._identity, self._ledger, self._site, self._tell = identity, ledger, site, tell
-        self.hands = Hands()
+        self.hands = InFlightSteps()
         # Held while an order is admitted, so that none slips in during a change of epoch.
         self._lock = threading.RLock()
         for capability, networked in ledger.unconcluded():
@@ -90,7 +90,7 @@ class Orders:
     def _attempt(self, capability: Capability, job: str, caller: Caller) -> Report:
         try:
             if capability.step is Step.STATUS:
-                return self._status(Visit.model_validate_json(job))
+                return self._status(StatusQuery.model_validate_json(job))
             if capability.step is Step.UNDO:
                 return self._site.undo([capability.action, *Undoing.model_validate_json(job or "{}").earlier])
             work = Work.model_validate_json(job)
@@ -103,7 +103,7 @@ class Orders:
             message = "The action broke off on the runner, whose log has the cause. Check before you repeat it."
             return Report(fault=Fault.of(Uncertain("broke_off", message)))
 
-    def _status(self, visit: Visit) -> Report:
+    def _status(self, visit: StatusQuery) -> Report:
         for action in visit.forget:
             self._site.forget(action)
         self._ledger.forget(visit.forget)

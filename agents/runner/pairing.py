@@ -67,7 +67,7 @@ class Exchange:
         return hmac.digest(self._key, f"{'console' if kind is ConsoleClaim else 'runner'}\n{text}".encode(), "sha256")
 
 
-class Invitation:
+class PairingCode:
     """A code, for as long as it is good."""
 
     def __init__(self, seconds: float = CODE_SECONDS) -> None:

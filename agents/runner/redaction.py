@@ -12,7 +12,7 @@ from vault.encoded_forms import MIN_LENGTH
 from vault.redactor import Redactor, Span, merged
 
 
-class AskingRedactor(Redactor):
+class RemoteRedactor(Redactor):
     def __init__(self, work: Work, ask: Callable[[Question], Answer]) -> None:
         super().__init__()
         self._ask, self._hold = ask, work.hold

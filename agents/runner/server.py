@@ -16,14 +16,14 @@ from agents.confine import workspaces
 from agents.confine.sandbox import toolchains
 from agents.confine.sandbox.availability import obstacle
 from agents.errors import Conflict
-from agents.runner.connection import Conversation
+from agents.runner.connection import ConsoleConnection
 from agents.runner.identity import Identity
 from agents.runner.ledger import Ledger
-from agents.runner.messages import LARGEST_MESSAGE, Offer
+from agents.runner.messages import LARGEST_MESSAGE, RunnerOptions
 from agents.runner.orders import Orders
-from agents.runner.pairing import CODE_SECONDS, Invitation
+from agents.runner.pairing import CODE_SECONDS, PairingCode
 from agents.runner.sockets import PING_SECONDS, PONG_SECONDS, limit_sending
-from agents.runner.steps import Site
+from agents.runner.steps import StepExecutor
 
 LOOK_SECONDS = 0.05
 # For a step that was told to stop to send its reply.
@@ -31,7 +31,7 @@ REPLY_SECONDS = 10
 
 
 def serve(
-    offer: Offer,
+    offer: RunnerOptions,
     readable: Sequence[str],
     address: tuple[str, int],
     data_folder: Path,
@@ -58,10 +58,10 @@ def serve(
         port = listener.getsockname()[1]
         identity = Identity(folder)
         ledger = cleanup.enter_context(closing(Ledger(folder / "ledger.sqlite3", identity.key)))
-        orders = Orders(identity, ledger, Site(offer, data_folder, folder, folders, port), tell)
-        invitation = Invitation() if pair or not identity.bond.active else None
+        orders = Orders(identity, ledger, StepExecutor(offer, data_folder, folder, folders, port), tell)
+        invitation = PairingCode() if pair or not identity.bond.active else None
         server = websocket_server(
-            lambda connection: Conversation(connection, orders, invitation, identity.certificate).hold(),
+            lambda connection: ConsoleConnection(connection, orders, invitation, identity.certificate).hold(),
             sock=listener,
             ssl=identity.tls(),
             origins=[None],

@@ -18,8 +18,19 @@ from agents.confine.sandbox.stage import remove_tree
 from agents.errors import Conflict, Failed, Refused, Uncertain
 from agents.policy.touches import Effect
 from agents.runner import hidden_paths, signing
-from agents.runner.messages import Answer, Capability, Done, Fault, Offer, Question, Report, Resolved, Step, Work
-from agents.runner.redaction import AskingRedactor
+from agents.runner.messages import (
+    Answer,
+    Capability,
+    Done,
+    Fault,
+    Question,
+    Report,
+    Resolved,
+    RunnerOptions,
+    Step,
+    Work,
+)
+from agents.runner.redaction import RemoteRedactor
 from agents.tools.base import Context, Outcome, RehearsingTool, Resolution, Tool
 from agents.tools.files import create, delete, edit, listing, move, read, search
 from agents.tools.shell import run
@@ -54,8 +65,10 @@ class NoSecrets:
         return False
 
 
-class Site:
-    def __init__(self, offer: Offer, data_folder: Path, folder: Path, toolchains: tuple[str, ...], port: int) -> None:
+class StepExecutor:
+    def __init__(
+        self, offer: RunnerOptions, data_folder: Path, folder: Path, toolchains: tuple[str, ...], port: int
+    ) -> None:
         self.offer, self.start = offer, secrets.token_hex(16)
         self._root, self._data_folder, self._folder = Path(offer.root), data_folder, folder
         self._toolchains, self._port = toolchains, port
@@ -90,12 +103,12 @@ class Site:
         if not self.offer.write:
             raise _forbidden("change files", "--allow-write")
         folders = list(map(self._action_folder, actions))
-        standing = [folder for folder in folders if journal.phase(folder) is not Phase.UNDONE]
-        records = map(journal.load, filter(changes.undoable, standing))
+        principal = [folder for folder in folders if journal.phase(folder) is not Phase.UNDONE]
+        records = map(journal.load, filter(changes.undoable, principal))
         roots = {str(change.root) for record in records for change in record.reversal}
         if roots - {self.offer.root, self._git_folder}:
             raise Conflict("other_root", "The runner had another root then. Start it with that --root, and undo again.")
-        restored = dict(zip(standing, changes.undo_all(standing), strict=True)) if standing else {}
+        restored = dict(zip(principal, changes.undo_all(principal), strict=True)) if principal else {}
         paths, *earlier = (restored.get(folder, []) for folder in folders)
         return Report(done=Done(result={"paths": paths, "earlier": earlier} if earlier else {"paths": paths}))
 
@@ -144,7 +157,7 @@ class Site:
             reach=Reach(
                 work.private_hosts, self._toolchains, work.variables, self._git_folder, own_ports=(self._port,)
             ),
-            redactor=values.added_to(AskingRedactor(work, caller.ask) if work.ask else _SHAPES_ONLY),
+            redactor=values.added_to(RemoteRedactor(work, caller.ask) if work.ask else _SHAPES_ONLY),
             secrets=NoSecrets(),
             hidden=hidden_paths.compiled(work.hiding),
             permits=lambda touch: False,

@@ -95,7 +95,7 @@ def _mask_table(kind: type[Model], columns: list[str], redactor: Redactor) -> It
     while batch:
         for key, *texts in batch:
             if name := exposures.name_in(redactor, *filter(None, texts)):
-                events = search.story(key) if kind is Action else []
+                events = search.events_of_action(key) if kind is Action else []
                 copy = Copy(seq=events[-1]["seq"], action=key, name=name, in_payload=False) if events else None
                 _mask_row(kind, key, columns, redactor, copy)
         yield

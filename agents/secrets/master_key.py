@@ -77,7 +77,7 @@ def unlock(passphrase: str = "", key_file: str = "") -> None:
     """With neither, the keyring or the known key file is tried again."""
     with _changing:
         if store.key() is None:
-            store.unlock(passphrase=passphrase, key_file=_out_of_sight(key_file))
+            store.unlock(passphrase=passphrase, key_file=_checked_key_file(key_file))
             manage.note(EventName.VAULT_UNLOCKED, "unlock the vault")
             exposure_check.after_unlock()
             for action in actions.in_status(Status.QUEUED).filter(advised=False):
@@ -88,7 +88,7 @@ def _create(choice: Choice) -> MasterKey:
     given = {Source.PASSPHRASE: choice.passphrase, Source.KEY_FILE: choice.key_file, choice.source: choice.source}
     if sum(map(bool, given.values())) > 1:
         raise Invalid("bad_source", "A key has one source. Give a passphrase, or a key file, or name the keyring.")
-    return masterkey.create(choice.source, passphrase=choice.passphrase, key_file=_out_of_sight(choice.key_file))
+    return masterkey.create(choice.source, passphrase=choice.passphrase, key_file=_checked_key_file(choice.key_file))
 
 
 def _replace(old: MasterKey | None, new: MasterKey) -> None:
@@ -119,7 +119,7 @@ def _rekey(old: MasterKey | None, new: MasterKey) -> None:
         manage.note(EventName.VAULT_REKEYED, "replace the master key", source=new.source.value, versions=versions)
 
 
-def _out_of_sight(key_file: str) -> Path | None:
+def _checked_key_file(key_file: str) -> Path | None:
     if not key_file:
         return None
     if "\0" in key_file or not key_file.startswith(("/", "~/")):

@@ -32,5 +32,5 @@ def headline(tool: str, preview: dict[str, Any]) -> str:
     return "run a command" if tool == "shell.run" and preview["passages"] else str(preview["summary"])
 
 
-def spoken(path: str) -> str:
+def display_path(path: str) -> str:
     return "the workspace" if path == "." else path

@@ -50,11 +50,11 @@ async def _pass_taint(action: Action, exchange: Exchange) -> None:
 
 
 def _submit(exchange: Exchange, body: bytes, action_id: str) -> tuple[Action | Future[Action], float]:
-    standing = bearer_auth.require_seat(exchange.token, exchange.headers.get(bearer_auth.RUN_HEADER, ""))
+    principal = bearer_auth.require_seat(exchange.token, exchange.headers.get(bearer_auth.RUN_HEADER, ""))
     sent = bodies.validate(ActionIn, bodies.parse(body))
     key = exchange.headers.get("idempotency-key") or None
     if key and len(key) > MAX_KEY_LENGTH:
         raise Invalid("bad_key", f"Idempotency-Key: use at most {MAX_KEY_LENGTH} characters.")
     return for_seat(
-        standing.seat, admission.submit, standing, admission.Call(sent.tool, sent.args, key, action_id)
+        principal.seat, admission.submit, principal, admission.Call(sent.tool, sent.args, key, action_id)
     ), sent.wait

@@ -11,12 +11,12 @@ from agents.gate import undo
 from agents.models import Action
 from agents.states import Status
 from agents.tools.preview import Preview
-from console.web.schemas import ActionOut, In, Json, Page, action_reply, page
+from console.web.schemas import ActionOut, Json, Page, RequestBody, action_reply, page
 
 router = Router()
 
 
-class SettleIn(In):
+class SettleIn(RequestBody):
     status: Literal["succeeded", "failed"]
     note: str = Field("", max_length=2000)
 

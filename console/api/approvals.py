@@ -15,7 +15,7 @@ from agents.gate.covered_cards import Release, RunQueue
 from agents.gate.intent import MAX_PENDING
 from agents.models import Action, Run
 from agents.tools.preview import Preview
-from console.web.schemas import ActionOut, DecisionOut, In, Json, Page, action_reply, page
+from console.web.schemas import ActionOut, DecisionOut, Json, Page, RequestBody, action_reply, page
 
 router = Router()
 
@@ -42,7 +42,7 @@ class WholeCardOut(CardOut):
     releases: list[Release] = Field(description="The other waiting cards that scope `run` would cover.")
 
 
-class AnswerIn(In):
+class AnswerIn(RequestBody):
     decision: Literal["approve", "deny"]
     digest: str
     scope: Scope = Scope.ONCE

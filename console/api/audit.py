@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field
 from agents.maintenance import erasure
 from audit import breaks, export, histogram, removal, search, verify
 from audit.walk import Verified
-from console.web.schemas import PAGE_SIZE, In, Json, Page
+from console.web.schemas import PAGE_SIZE, Json, Page, RequestBody
 
 router = Router()
 
@@ -48,11 +48,11 @@ class ChainOut(BaseModel):
     public_key: str
 
 
-class AcknowledgementIn(In):
+class AcknowledgementIn(RequestBody):
     note: str = Field(min_length=1, max_length=2000, description="What is known of the cause.")
 
 
-class Retention(In):
+class Retention(RequestBody):
     days: int | None = Field(ge=1, le=removal.MAX_KEEP_DAYS, description="Null keeps every event in the database.")
 
 

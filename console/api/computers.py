@@ -15,7 +15,7 @@ from agents.gate.takeover import Screen
 from agents.models import Action
 from agents.tools.computer.access import HEIGHT, WIDTH, Gesture
 from agents.tools.computer.base import Shortcut, Text
-from console.web.schemas import In, Json, Page, page
+from console.web.schemas import Json, Page, RequestBody, page
 
 router = Router()
 
@@ -23,7 +23,7 @@ MAX_SCROLL_PIXELS = 10_000
 _IMAGE = {"responses": {200: {"description": "A JPEG.", "content": {"image/jpeg": {}}}}}
 
 
-class OptionsIn(In):
+class OptionsIn(RequestBody):
     keep_logins: bool | None = Field(None, description="Keep the browser's cookies in the vault between runs.")
     apps: list[str] | None = Field(None, description="The programs for its desktop. With none, it has no desktop.")
 
@@ -35,7 +35,7 @@ class OptionsOut(BaseModel):
     apps: list[str]
 
 
-class GestureIn(In):
+class GestureIn(RequestBody):
     kind: Literal["click", "scroll", "type", "press"]
     x: int = Field(0, ge=0, lt=WIDTH)
     y: int = Field(0, ge=0, lt=HEIGHT)
@@ -50,7 +50,7 @@ class GestureIn(In):
         return self
 
 
-class DialogAnswerIn(In):
+class DialogAnswerIn(RequestBody):
     id: str = Field(description="That of the screen's `dialog`.")
     accept: bool
     text: Text | None = Field(None, description="For a prompt. Without it, the prompt gets the text that it proposes.")
@@ -135,4 +135,4 @@ def read_screenshot(request: HttpRequest, action_id: str) -> HttpResponse:
 @router.get("/approvals/{action_id}/element", openapi_extra=_IMAGE)
 def read_element(request: HttpRequest, action_id: str) -> HttpResponse:
     """The page of a pending browser action, with its element outlined."""
-    return jpeg(evidence.pointed_out(action_id))
+    return jpeg(evidence.highlighted_screenshot(action_id))

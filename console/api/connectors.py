@@ -13,7 +13,7 @@ from agents.connectors.catalog import Access, Entry, State
 from agents.connectors.models import DEFAULT_TIMEOUT_SECONDS, Connector
 from agents.connectors.transport import MAX_TIMEOUT_SECONDS
 from agents.tools.files.diffs import unified
-from console.web.schemas import In, Json, Page
+from console.web.schemas import Json, Page, RequestBody
 from vault import store
 
 router = Router()
@@ -21,7 +21,7 @@ router = Router()
 Text = Annotated[str, Field(max_length=65_536)]
 
 
-class ConnectorChoices(In):
+class ConnectorChoices(RequestBody):
     """A credential in any of these is moved to the vault. `{{secret:NAME}}` stands for one that is there already."""
 
     url: Text = Field("", description="A streamable HTTP endpoint.")
@@ -40,7 +40,7 @@ class ConnectorIn(ConnectorChoices):
     )
 
 
-class TrustIn(In):
+class TrustIn(RequestBody):
     digest: str = Field(default="", description="The connector's `digest` as you saw it. Nothing else is then trusted.")
     access: dict[str, Access] = Field(
         default={}, description="By tool. A new or changed one that is not named is a write."

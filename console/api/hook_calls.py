@@ -7,16 +7,16 @@ from contextlib import suppress
 from django.conf import settings
 
 from agents.advice import snapshots
-from agents.advice.file_facts import UNGUARDED_FOLDERS, Sight
+from agents.advice.file_facts import UNGUARDED_FOLDERS, FileFacts
 from agents.advice.tools import TAKE_SEAT
-from agents.core.principal import Standing, of_token
+from agents.core.principal import Principal, of_token
 from agents.errors import Invalid
 from agents.gate import advised, host_seats
 from agents.models import Action, Seat
 from agents.states import Mode, Status
 from console.hosts import tool_mapping, versions
 from console.hosts.protocol import HookIn, HookOut, Step
-from console.hosts.tool_mapping import Mapped, Ours
+from console.hosts.tool_mapping import MappedCall, OwnToolCall
 from console.local.escape import one_line
 from console.web import bearer_auth, bodies, run_hints, waiting
 from console.web.exchange import Exchange
@@ -41,18 +41,18 @@ async def serve(exchange: Exchange) -> None:
 
 def _begin(exchange: Exchange, body: bytes) -> tuple[HookIn, Seat, HookOut | None]:
     run = exchange.headers.get(bearer_auth.RUN_HEADER, "")
-    standing = of_token(exchange.token, run) or _newcomer(exchange.token, run, body)
+    principal = of_token(exchange.token, run) or _seat_for_first_call(exchange.token, run, body)
     call = bodies.validate(HookIn, bodies.parse(body))
     if call.awaiting:
-        return call, standing.seat, None
+        return call, principal.seat, None
     return (
         call,
-        standing.seat,
-        _before(standing, call, exchange.token) if call.stage == "before" else _after(standing, call),
+        principal.seat,
+        _before(principal, call, exchange.token) if call.stage == "before" else _after(principal, call),
     )
 
 
-def _newcomer(token: str, run: str, body: bytes) -> Standing:
+def _seat_for_first_call(token: str, run: str, body: bytes) -> Principal:
     """The first call from a repository comes with a token that no seat has yet. Any other such call is refused."""
     with suppress(Invalid, HttpProblem):
         call = bodies.validate(HookIn, bodies.parse(body))
@@ -61,31 +61,33 @@ def _newcomer(token: str, run: str, body: bytes) -> Standing:
     return bearer_auth.require_seat(token, run)
 
 
-def _before(standing: Standing, call: HookIn, token: str) -> HookOut:
-    seat, mapped = standing.seat, tool_mapping.translate(call)
+def _before(principal: Principal, call: HookIn, token: str) -> HookOut:
+    seat, mapped = principal.seat, tool_mapping.translate(call)
     if mapped is None:
         return HookOut(step=Step.PASS)
     if seat.proposed:
-        return _reply(host_seats.ask_for_seat(standing))
-    if isinstance(mapped, Ours):
+        return _reply(host_seats.ask_for_seat(principal))
+    if isinstance(mapped, OwnToolCall):
         if not mapped.alias.startswith(("files_", "shell_")) or _root(seat, call) == str(seat.workspace):
-            run_hints.announce(seat, token, standing.run.name, call.call_id, mapped.alias, call.input)
+            run_hints.announce(seat, token, principal.run.name, call.call_id, mapped.alias, call.input)
             return HookOut(step=Step.ALLOW)
-        mapped = Mapped(tool_mapping.tool_name("mcp", tool_mapping.SERVER, mapped.alias), call.input, refusal=ELSEWHERE)
-    if call.tool == "apply_patch" and advised.is_under_way(standing, call.call_id, mapped.args):
+        mapped = MappedCall(
+            tool_mapping.tool_name("mcp", tool_mapping.SERVER, mapped.alias), call.input, refusal=ELSEWHERE
+        )
+    if call.tool == "apply_patch" and advised.is_under_way(principal, call.call_id, mapped.args):
         return HookOut(step=Step.ALLOW)
     sight = _sight(seat, call, mapped)
     found = advised.consult(
-        standing, advised.HostCall(mapped.tool, mapped.args, call.call_id, sight, seat.mode == Mode.OBSERVE)
+        principal, advised.HostCall(mapped.tool, mapped.args, call.call_id, sight, seat.mode == Mode.OBSERVE)
     )
     return _reply(found) if isinstance(found, Action) else HookOut(step=Step.LOOK, look=found, skip=UNGUARDED_FOLDERS)
 
 
-def _after(standing: Standing, call: HookIn) -> HookOut:
+def _after(principal: Principal, call: HookIn) -> HookOut:
     # A command that exits with an error has still done what was asked.
     exited = _EXIT_CODE.fullmatch(call.error)
     error, result = ("", {"exit_code": int(exited[1][:9])}) if exited else (call.error, {})
-    advised.report(standing, call.call_id, error, result, skill=call.tool == "Skill")
+    advised.report(principal, call.call_id, error, result, skill=call.tool == "Skill")
     return HookOut(step=Step.PASS)
 
 
@@ -109,11 +111,11 @@ def _after_wait(action: Action) -> HookOut:
     return _reply(action) if ended else HookOut(step=Step.AGAIN)
 
 
-def _sight(seat: Seat, call: HookIn, mapped: Mapped) -> Sight:
+def _sight(seat: Seat, call: HookIn, mapped: MappedCall) -> FileFacts:
     root = _root(seat, call)
     key = store.key()
     ours = [str(path) for path in (settings.HOME, settings.KEY_FILE, key and key.file) if path]
-    return Sight(
+    return FileFacts(
         root=root,
         cwd=posixpath.normpath(posixpath.join(call.cwd, mapped.folder)),
         private=[*call.private, *ours],
@@ -124,7 +126,7 @@ def _sight(seat: Seat, call: HookIn, mapped: Mapped) -> Sight:
     )
 
 
-def _refusal(seat: Seat, call: HookIn, mapped: Mapped) -> str:
+def _refusal(seat: Seat, call: HookIn, mapped: MappedCall) -> str:
     if mapped.tool == "shell.run" and seat.mode == Mode.CONFINED:
         return CONFINED
     outdated = versions.too_old(call.host, call.version)

@@ -11,12 +11,12 @@ from console.hosts.protocol import Folder, Host
 from console.web import signins
 from console.web.exchange import bearer
 from console.web.problems import no_token
-from console.web.schemas import In, Json, Page, page
+from console.web.schemas import Json, Page, RequestBody, page
 
 router = Router()
 
 
-class ConnectionIn(In):
+class ConnectionIn(RequestBody):
     host: Host
     machine: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")
     mode: Mode = Mode.GATED
@@ -35,7 +35,7 @@ class MachineTokenOut(BaseModel):
     token: str = Field(description="It can propose seats, and nothing else.")
 
 
-class ProposalIn(In):
+class ProposalIn(RequestBody):
     repository: Folder
     fit: bool = Field(True, description="False if it takes in the home folder, and so cannot be a workspace.")
 

@@ -14,7 +14,7 @@ from console.workers.overview import overview
 from vault import store
 
 
-class Figures(Collector):
+class MetricsCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         work, chain = overview(), verify.state()
         for name, meaning, value in (
@@ -42,4 +42,4 @@ class Figures(Collector):
 
 
 def reply() -> HttpResponse:
-    return HttpResponse(generate_latest(Figures()), content_type=CONTENT_TYPE_LATEST)
+    return HttpResponse(generate_latest(MetricsCollector()), content_type=CONTENT_TYPE_LATEST)

@@ -11,14 +11,14 @@ from agents.core import policy_versions, principal, seats
 from agents.gate import admission, policy_edits
 from agents.models import PolicyVersion
 from agents.reports import replay
-from console.web.schemas import DecisionOut, In, Json, Page, page
+from console.web.schemas import DecisionOut, Json, Page, RequestBody, page
 
 router = Router()
 
 Version = Annotated[int, Field(ge=0, lt=2**31)]
 
 
-class PolicyIn(In):
+class PolicyIn(RequestBody):
     toml: str
     based_on: Version | None = Field(None, description="Refuse if this is no longer the version in force.")
 
@@ -37,12 +37,12 @@ class DiffOut(BaseModel):
     diff: str = Field(description="The hunks of a unified diff.")
 
 
-class ReplayIn(In):
+class ReplayIn(RequestBody):
     toml: str
     last: int = Field(replay.RECENT, ge=1, lt=2**31, description="How many of the newest actions to judge again.")
 
 
-class CheckIn(In):
+class CheckIn(RequestBody):
     seat: str
     tool: str
     args: Json = {}
@@ -91,5 +91,5 @@ def list_suggestions(request: HttpRequest) -> Json:
 @router.post("/policy/check", response=DecisionOut)
 def check_policy(request: HttpRequest, body: CheckIn) -> Json:
     """What the gate would decide. Nothing runs, and nothing is recorded."""
-    ruling = admission.check(principal.of_seat(seats.get(body.seat), body.run), admission.Call(body.tool, body.args))
-    return dict(ruling.decision_columns()["decision"])
+    evaluated = admission.check(principal.of_seat(seats.get(body.seat), body.run), admission.Call(body.tool, body.args))
+    return dict(evaluated.decision_columns()["decision"])

@@ -10,16 +10,16 @@ from agents.core import seats
 from agents.crews import instructions, profiles, spending
 from agents.crews.limits import DAY_BUDGET, RUN_BUDGET, Budget
 from agents.crews.spending import SeatSpend
-from console.web.schemas import In, Json, Page
+from console.web.schemas import Json, Page, RequestBody
 
 router = Router()
 
 
-class ProfileIn(In):
+class ProfileIn(RequestBody):
     """What is left out stays as it is."""
 
     model: str = Field("", description="As provider/model.")
-    instructions: str = Field("", max_length=instructions.MOST_CHARACTERS)
+    instructions: str = Field("", max_length=instructions.MAX_CHARACTERS)
     skills: list[str] = []
     delegates: list[str] = Field([], description="The other seats on which its runs may start children.")
     run_budget: Budget = Budget()
@@ -47,7 +47,7 @@ class ProfileOut(BaseModel):
     guide: GuideOut | None = Field(description="The workspace's AGENTS.md.")
 
 
-class InstructionsTrustIn(In):
+class InstructionsTrustIn(RequestBody):
     digest: str = Field(description="The guide's. An empty one withdraws the trust.")
 
 

@@ -9,12 +9,12 @@ from agents.crews.limits import Price
 from agents.crews.models import Kind, Provider
 from agents.errors import Failed
 from agents.loop.engines import choice
-from console.web.schemas import ErrorOut, In, Json, Page, page
+from console.web.schemas import ErrorOut, Json, Page, RequestBody, page
 
 router = Router()
 
 
-class ProviderIn(In):
+class ProviderIn(RequestBody):
     kind: Kind
     url: str | None = Field(None, description="By default, the usual one for that kind.")
     secret: str | None = Field(None, description="The name of its key in the vault. Bind that to the URL's host.")
@@ -31,7 +31,7 @@ class ProviderOut(BaseModel):
     sends: str = Field(description="What leaves the machine when a run uses it.")
 
 
-class TrialIn(In):
+class TrialIn(RequestBody):
     model: str
 
 
@@ -81,6 +81,6 @@ def test_provider(request: HttpRequest, name: str, body: TrialIn) -> Json:
     """Send one fixed line to a model. It costs a few tokens."""
     model = providers.model(f"{providers.get(name).name}/{body.model}")
     try:
-        return {"reply": choice.greet(model), "error": None}
+        return {"reply": choice.check_model(model), "error": None}
     except Failed as failure:
         return {"reply": None, "error": {"code": failure.code, "message": failure.message}}

@@ -5,12 +5,12 @@ from ninja import Router
 from pydantic import BaseModel, Field
 
 from console.live import push
-from console.web.schemas import In, Json, Page
+from console.web.schemas import Json, Page, RequestBody
 
 router = Router()
 
 
-class PushIn(In):
+class PushIn(RequestBody):
     urls: list[str] = Field(description="Apprise URLs. They replace the earlier ones.")
 
 

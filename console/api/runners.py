@@ -9,12 +9,12 @@ from pydantic import BaseModel, Field
 
 from agents.remote import manage, orders, polling
 from agents.remote.models import Runner
-from console.web.schemas import In, Json, Page, page
+from console.web.schemas import Json, Page, RequestBody, page
 
 router = Router()
 
 
-class AddressIn(In):
+class AddressIn(RequestBody):
     address: str = Field(max_length=300, description="host or host:port, as seen from the console.")
 
 

@@ -16,12 +16,12 @@ from agents.gate import undo
 from agents.loop import controls
 from agents.models import Run
 from console.live import partial_replies
-from console.web.schemas import ActionOut, ErrorOut, In, Json, Page, action_reply, page
+from console.web.schemas import ActionOut, ErrorOut, Json, Page, RequestBody, action_reply, page
 
 router = Router()
 
 
-class RunIn(In):
+class RunIn(RequestBody):
     seat: str
     task: str
     model: str | None = Field(None, description="As provider/model. By default, the seat's.")
@@ -29,7 +29,7 @@ class RunIn(In):
     read_only: bool = Field(False, description="It may change and send nothing, whatever its seat may.")
 
 
-class TextIn(In):
+class TextIn(RequestBody):
     text: str
 
 

@@ -9,12 +9,12 @@ from pydantic import BaseModel, Field
 from agents.core import seats
 from agents.crews import schedules
 from agents.crews.models import Schedule
-from console.web.schemas import In, Json, Page, page
+from console.web.schemas import Json, Page, RequestBody, page
 
 router = Router()
 
 
-class ScheduleIn(In):
+class ScheduleIn(RequestBody):
     seat: str
     task: str
     cron: str = Field(description="Minute, hour, day, month and weekday.")
@@ -22,7 +22,7 @@ class ScheduleIn(In):
     model: str | None = Field(None, description="By default, the seat's at the time.")
 
 
-class PauseIn(In):
+class PauseIn(RequestBody):
     paused: bool
 
 

@@ -16,14 +16,14 @@ from agents.policy.decisions import Preset
 from agents.reports import activity
 from agents.reports.activity import Activity, SeatState, Tally
 from agents.states import SeatStatus
-from console.web.schemas import In, Json, Page, page
+from console.web.schemas import Json, Page, RequestBody, page
 
 router = Router()
 
 MAX_APPROVAL_SECONDS = 7 * 24 * 3600
 
 
-class SeatChoices(In):
+class SeatChoices(RequestBody):
     """In a change, what is left out stays as it is."""
 
     workspace: str | None = Field(None, description="An absolute path. With none, a private scratch folder.")

@@ -5,14 +5,14 @@ from ninja import Router, Status
 from pydantic import Field
 
 from agents.secrets import manage
-from console.web.schemas import In, Json, Page
+from console.web.schemas import Json, Page, RequestBody
 from vault import store
 from vault.store import Secret
 
 router = Router()
 
 
-class BindingsIn(In):
+class BindingsIn(RequestBody):
     """What is left out stays as it was."""
 
     hosts: list[str] | None = Field(None, description="`host` or `host:port`. With none, it is sent nowhere.")

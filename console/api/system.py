@@ -9,7 +9,7 @@ from agents.core import installation
 from agents.gate import approvals
 from console.local import operator_token
 from console.web import signins
-from console.web.schemas import In, Json
+from console.web.schemas import Json, RequestBody
 from vault import store
 
 router = Router()
@@ -23,7 +23,7 @@ class StatusOut(BaseModel):
     proxy: str
 
 
-class ProxyIn(In):
+class ProxyIn(RequestBody):
     url: str = Field(description="http://host:port, or empty to connect directly.")
 
 

@@ -6,13 +6,13 @@ from pydantic import Field
 
 from agents.secrets import env_import, exposure_check, master_key
 from audit import exposures
-from console.web.schemas import In, Json, Page
+from console.web.schemas import Json, Page, RequestBody
 from vault.models import Source
 
 router = Router()
 
 
-class UnlockIn(In):
+class UnlockIn(RequestBody):
     passphrase: str = Field("", max_length=1024)
     key_file: str = Field("", max_length=1024, description="An absolute path on the console's machine.")
 
@@ -21,7 +21,7 @@ class KeyIn(UnlockIn):
     source: Source | None = Field(None, description="Needed only to choose the keyring.")
 
 
-class ImportIn(In):
+class ImportIn(RequestBody):
     text: str = Field(description="The contents of a .env file.")
     hosts: list[str] = Field([], description="For the new secrets. One that is overwritten keeps its own.")
     seats: list[str] = []

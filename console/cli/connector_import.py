@@ -11,11 +11,11 @@ import click
 from agents.errors import Problem
 from console.cli.output import Item, has_terminal, hint, json_option, table
 from console.hosts import seat_lookup
-from console.hosts.mcp_servers import HostFile, Server
+from console.hosts.mcp_servers import HostFile, McpServerEntry
 from console.hosts.setup import Setup, program, variables
 from console.local.api_client import call, listing
 
-LONGEST_NAME = 28
+MAX_NAME_LENGTH = 28
 
 
 @click.command("import")
@@ -38,8 +38,8 @@ def import_file(file: Path, seats: tuple[str, ...], replace: bool | None, as_jso
         _offer_to_replace(source, working, replace, seats)
 
 
-def _import(source: HostFile, server: Server, seats: tuple[str, ...]) -> Item:
-    name = re.sub(r"[^A-Za-z0-9_-]+", "-", server.name).strip("-_")[:LONGEST_NAME] or "server"
+def _import(source: HostFile, server: McpServerEntry, seats: tuple[str, ...]) -> Item:
+    name = re.sub(r"[^A-Za-z0-9_-]+", "-", server.name).strip("-_")[:MAX_NAME_LENGTH] or "server"
     try:
         item = call("POST", "/connectors", {"name": name, "seats": seats, "reuse": True, **source.choices(server)})
     except Problem as problem:
@@ -60,7 +60,9 @@ def _import(source: HostFile, server: Server, seats: tuple[str, ...]) -> Item:
     return {"server": server.name, "connector": item["name"], "result": health["status"], "note": note}
 
 
-def _offer_to_replace(source: HostFile, servers: list[Server], replace: bool | None, seats: tuple[str, ...]) -> None:
+def _offer_to_replace(
+    source: HostFile, servers: list[McpServerEntry], replace: bool | None, seats: tuple[str, ...]
+) -> None:
     listed = ", ".join(server.name for server in servers)
     if replace is None and has_terminal():
         hint(f"The host can still use {listed} without the gate. Once removed, their keys are only in the vault.")

@@ -13,12 +13,12 @@ import click
 from agents.errors import Problem
 from console.cli.cards import DIFF_COLOURS, print_block
 from console.cli.connector_import import import_file
-from console.cli.output import Item, facts, has_terminal, hint, json_option, print_json, say, table, together
+from console.cli.output import Item, combine_options, facts, has_terminal, hint, json_option, print_json, say, table
 from console.hosts.mcp_servers import names_a_file_in
 from console.local.api_client import call, listing, route
 from console.local.escape import one_line
 
-choice_options = together(
+choice_options = combine_options(
     click.argument("name"),
     click.argument("target", nargs=-1, metavar="[URL | -- COMMAND...]"),
     click.option("--header", "-H", "headers", multiple=True, metavar="'NAME: VALUE'", help="Sent to the URL."),
@@ -203,7 +203,7 @@ def _report(item: Item, as_json: bool) -> None:
 
 def _review(item: Item) -> None:
     for tool in _held(item):
-        standing = "left out, and stays so unless you name it" if tool["declined"] else f"{tool['state']}, and held"
+        principal = "left out, and stays so unless you name it" if tool["declined"] else f"{tool['state']}, and held"
         say(f"\n{one_line(tool['name'])} is {standing}", bold=True)
         print_block(tool["diff"] or json.dumps(tool["definition"], indent=2, ensure_ascii=False), DIFF_COLOURS)
     say("")

@@ -7,7 +7,7 @@ import click
 from console.cli.output import json_option, print_json, say
 from console.doctor.findings import Finding, Level
 from console.doctor.report import report
-from console.doctor.run_checks import examine
+from console.doctor.run_checks import run_checks
 from console.local.escape import one_line
 
 COLOURS = {Level.OK: "green", Level.WARNING: "yellow", Level.FAULT: "red"}
@@ -20,7 +20,7 @@ LEVEL_WIDTH, NAME_WIDTH = 9, 16
 def doctor(as_json: bool, for_report: bool) -> None:
     """Check this installation, and say how to mend what is wrong."""
     findings = []
-    for finding in examine():
+    for finding in run_checks():
         findings.append(finding)
         if not (as_json or for_report):
             _print(finding)

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import click
 
-from console.cli.output import Item, ask_hidden, has_terminal, hint, json_option, print_json, say, together
+from console.cli.output import Item, ask_hidden, combine_options, has_terminal, hint, json_option, print_json, say
 from console.local.api_client import call
 from vault.wording import SUGGESTED_KEY_FILE, describe_source, sealed_notice
 
 KEY_FILE = click.Path(dir_okay=False, path_type=Path)
 OLD_KEY_GOES = "The old key is deleted from the keyring, so the secrets in earlier backups can never be read again."
-source_options = together(
+source_options = combine_options(
     click.option("--passphrase", is_flag=True, help="From a passphrase, typed at the prompt or piped in."),
     click.option("--key-file", type=KEY_FILE, help="From this file, which is created if it does not exist."),
     click.option("--keyring", is_flag=True, help="In the OS keyring."),

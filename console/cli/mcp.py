@@ -7,7 +7,7 @@ import sys
 import click
 
 from agents.errors import Problem
-from console.hosts.seat_lookup import HOSTS, Seating
+from console.hosts.seat_lookup import HOSTS, SeatLookup
 from console.local.api_client import console_url
 from console.mcp.bridge import Bridge
 
@@ -20,7 +20,7 @@ def reach() -> tuple[str, str]:
 
 def reach_as(host: str) -> tuple[str, str]:
     """A connected host has no token in its settings. Its seat is that of the repository in which it was started."""
-    seat = Seating(host, os.getcwd())
+    seat = SeatLookup(host, os.getcwd())
     if not seat.given:
         _propose(seat.url(), seat.token(), host)
     return seat.url(), seat.token()
@@ -29,7 +29,7 @@ def reach_as(host: str) -> tuple[str, str]:
 @functools.cache
 def _propose(url: str, token: str, host: str) -> None:
     """Once for each console and token. A host lists its tools before any hook has asked for the seat."""
-    Seating(host, os.getcwd()).propose()
+    SeatLookup(host, os.getcwd()).propose()
 
 
 @click.command()

@@ -21,7 +21,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 limit_option = click.option("--limit", "-n", default=30, type=click.IntRange(1), show_default=True, help="At most.")
 
 
-def together(*options: Decorator) -> Decorator:
+def combine_options(*options: Decorator) -> Decorator:
     """Several options as one, for the commands that share them."""
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:

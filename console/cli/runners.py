@@ -43,9 +43,9 @@ def serve(
 ) -> None:
     """Offer a folder on this machine to a console. With no flags it can only be read."""
     from agents.runner import server
-    from agents.runner.messages import DEFAULT_PORT, Offer
+    from agents.runner.messages import DEFAULT_PORT, RunnerOptions
 
-    offer = Offer(root=_full(root), write=allow_write, shell=allow_shell, network=allow_network)
+    offer = RunnerOptions(root=_full(root), write=allow_write, shell=allow_shell, network=allow_network)
     if host == data_folder.LOOPBACK:
         hint("Only this machine can connect. Add --host 0.0.0.0, or one of its addresses, for a console elsewhere.")
     address = (host, DEFAULT_PORT if port is None else port)

@@ -7,11 +7,22 @@ from typing import Any
 
 import click
 
-from console.cli.output import Item, ago, facts, has_terminal, hint, json_option, print_json, say, table, together
+from console.cli.output import (
+    Item,
+    ago,
+    combine_options,
+    facts,
+    has_terminal,
+    hint,
+    json_option,
+    print_json,
+    say,
+    table,
+)
 from console.local.api_client import call, console_url, listing, route
 
 FOLDER = click.Path(file_okay=False)
-choice_options = together(
+choice_options = combine_options(
     click.option(
         "--workspace", "-w", type=FOLDER, metavar="DIR", help="The folder it works in. With none, a scratch folder."
     ),

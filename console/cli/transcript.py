@@ -10,7 +10,7 @@ from console.local.escape import one_line
 
 LOOK_SECONDS = 0.2
 RESTART_SECONDS = 300
-MOST_SHOWN = 160
+MAX_SHOWN_LENGTH = 160
 
 
 class Transcript:
@@ -106,4 +106,4 @@ def _print_words(text: str) -> None:
 
 
 def _clipped(text: str) -> str:
-    return one_line(text if len(text) <= MOST_SHOWN else f"{text[:MOST_SHOWN]}…")
+    return one_line(text if len(text) <= MAX_SHOWN_LENGTH else f"{text[:MAX_SHOWN_LENGTH]}…")

@@ -121,7 +121,7 @@ class Queue:
     def _answer(self, key: str) -> None:
         card = self._feed.cards[self._shown]
         try:
-            answer(card, "deny" if key in "dn" else "approve", **_particulars(card, key))
+            answer(card, "deny" if key in "dn" else "approve", **_answer_fields(card, key))
         except click.Abort:
             hint("The card is left as it was.")
         except (Problem, click.ClickException) as error:
@@ -133,7 +133,7 @@ class Queue:
             self._feed.refresh()
 
 
-def _particulars(card: Item, key: str) -> Item:
+def _answer_fields(card: Item, key: str) -> Item:
     """What goes with an answer. Whatever reaches beyond this card is shown first, and needs a yes."""
     if key == "n":
         return {"note": click.prompt("Note for the agent")}

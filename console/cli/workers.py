@@ -35,7 +35,7 @@ def worker(lanes: tuple[str, ...], threads: int, drain: int) -> None:
     from console.workers import standalone
 
     lanes = tuple(lane for lane in WORKER_LANES if lane in lanes or not lanes)
-    standalone.meet_console(
+    standalone.wait_for_console(
         lambda: hint(f"Waiting for `seatwarden up` to start on {data_folder.folder()} with these URLs.")
     )
     standalone.open_vault(lambda: ask_hidden("Passphrase"))

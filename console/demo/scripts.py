@@ -15,7 +15,7 @@ ROUND_SECONDS = 20
 UNFINISHED = ("pending", "queued", "running")
 
 
-class Over(Exception):
+class DemoStopped(Exception):
     """The demo is closing."""
 
 
@@ -43,7 +43,7 @@ class Agent:
 
     def rest(self, seconds: float) -> None:
         if self._over.wait(seconds):
-            raise Over
+            raise DemoStopped
 
 
 def fixer(agent: Agent) -> None:

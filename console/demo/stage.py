@@ -14,7 +14,7 @@ import httpx
 from agents import extras
 from agents.confine.sandbox.stage import remove_tree
 from console.demo import crew, project
-from console.demo.scripts import CAST, Agent, Over
+from console.demo.scripts import CAST, Agent, DemoStopped
 from console.local import api_client
 from console.server import up
 from vault.disk import write_durably
@@ -68,6 +68,6 @@ def _play(
     # An agent stops when the console closes, or when the operator retires its seat or rotates its token.
     with (
         httpx.Client(base_url=url, headers=headers, timeout=60, trust_env=False) as api,
-        suppress(Over, httpx.HTTPError),
+        suppress(DemoStopped, httpx.HTTPError),
     ):
         script(Agent(name, api, over, tell))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from audit import triggers, verify
-from audit.errors import AuditError, Broken
+from audit.errors import AuditError, ChainBroken
 from console.doctor.database import RESTORE
 from console.doctor.findings import Finding, Level
 
@@ -25,7 +25,7 @@ def _triggers() -> Finding:
 def _chain() -> Finding:
     try:
         verified = next(filter(None, verify.stepwise()))
-    except Broken as broken:
+    except ChainBroken as broken:
         fix = "Find out who changed the database. Then restore a backup, or go on with `seatwarden audit acknowledge`."
         return Finding("audit chain", Level.FAULT, broken.message, fix, shareable=True)
     return Finding("audit chain", Level.OK, f"Events {verified.first} to {verified.last} verify.", shareable=True)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from agents.confine.sandbox.availability import Obstacle, obstacle
+from agents.confine.sandbox.availability import SandboxProblem, obstacle
 from agents.tools.files import ripgrep
 from console.doctor.findings import Finding, Level
 from console.doctor.folder import nearest_existing
@@ -22,7 +22,7 @@ def check() -> Iterator[Finding]:
         yield Finding("ripgrep", Level.WARNING, "Not installed, so files.search is slower.", fix, shareable=True)
 
 
-def judge_sandbox(found: Obstacle | None) -> Finding:
+def judge_sandbox(found: SandboxProblem | None) -> Finding:
     if found is None:
         return Finding("sandbox", Level.OK, "A trial command ran in it.", shareable=True)
     detail = f"{found.reason} Every shell.run is denied."

@@ -12,7 +12,7 @@ MACHINE_CHECKS = ("folder", "programs", "extras", "computer", "hosts")
 CHECKS = ("audit", "keys", "workspaces", "policy", "workers", "runners")
 
 
-def examine() -> Iterator[Finding]:
+def run_checks() -> Iterator[Finding]:
     boot.setup()
     yield from _run(*MACHINE_CHECKS)
     database = list(_run("database"))

@@ -29,7 +29,7 @@ def _paired(runner: Runner) -> Finding:
         return found(Level.FAULT, f"has receipts in doubt. {runner.broken}", f"Look at that machine. Then run {afresh}")
     try:
         link.to(runner.address, runner.certificate).close()
-    except link.Broken as cause:
+    except link.RunnerError as cause:
         fix = f"Start `seatwarden runner serve` there, or run `seatwarden runner move {runner.name} ADDRESS`."
         return found(Level.WARNING, f"{cause}.", fix)
     return found(Level.OK, f"answers at {runner.address}.")

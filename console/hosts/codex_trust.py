@@ -13,7 +13,7 @@ from agents.errors import Problem
 from console.hosts.configuration import Settings, layout
 from console.hosts.setup import hooks_of, is_ours
 
-PATIENCE_SECONDS = 30
+TIMEOUT_SECONDS = 30
 BY_HAND = "Start Codex, and trust Seatwarden's hooks under /hooks."
 
 
@@ -63,7 +63,7 @@ def _app_server() -> Iterator[Callable[[str, dict[str, Any]], Any]]:
             print(json.dumps({"id": method, "method": method, "params": params}), file=codex.stdin, flush=True)
             return next(reply for reply in map(json.loads, codex.stdout or ()) if reply.get("id") == method)["result"]
 
-        deadline = threading.Timer(PATIENCE_SECONDS, codex.terminate)
+        deadline = threading.Timer(TIMEOUT_SECONDS, codex.terminate)
         deadline.start()
         try:
             yield ask

@@ -9,8 +9,8 @@ from itertools import islice
 LARGEST_FILE = 1_000_000
 # With base64 and the call itself, this stays under the console's limit on a body.
 ALL_FILES = 1_500_000
-MOST_MATCHES = 500
-MOST_IN_TREE = 5000
+MAX_MATCHES = 500
+MAX_TREE_FILES = 5000
 
 
 def look(wanted: list[str], skip: list[str]) -> dict[str, dict[str, object]]:
@@ -48,7 +48,7 @@ def _matches(pattern: str) -> list[str] | None:
     import glob
 
     # Only * and ? are wildcards in what is asked, so a bracket belongs to some folder's name.
-    return _if_few(list(islice(glob.iglob(pattern.replace("[", "[[]")), MOST_MATCHES + 1)), MOST_MATCHES)
+    return _if_few(list(islice(glob.iglob(pattern.replace("[", "[[]")), MAX_MATCHES + 1)), MAX_MATCHES)
 
 
 def _tree(folder: str, skip: list[str]) -> list[str] | None:
@@ -56,9 +56,9 @@ def _tree(folder: str, skip: list[str]) -> list[str] | None:
     for parent, folders, files in os.walk(folder):
         folders[:] = [name for name in folders if name not in skip]
         names += (f"{parent}/{name}" for name in files)
-        if len(names) > MOST_IN_TREE:
+        if len(names) > MAX_TREE_FILES:
             break
-    return _if_few(names, MOST_IN_TREE)
+    return _if_few(names, MAX_TREE_FILES)
 
 
 def _if_few(names: list[str], most: int) -> list[str] | None:

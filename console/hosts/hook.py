@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 DEFAULT_WAIT_SECONDS = 40
 GRACE_SECONDS = 10
 POLL_SECONDS = 25
-LONGEST_ERROR = 500
+MAX_ERROR_LENGTH = 500
 MAX_HEAD_BYTES = 16384
 
 _AFTER = ("PostToolUse", "PostToolUseFailure", "AfterTool")
@@ -42,7 +42,7 @@ def main(host: str, wait: int = DEFAULT_WAIT_SECONDS) -> None:
     try:
         event = _event()
         gating = event.get("hook_event_name") not in _AFTER
-        seat = seat_lookup.Seating(host, str(event.get("cwd", "/")))
+        seat = seat_lookup.SeatLookup(host, str(event.get("cwd", "/")))
         gating = gating and not seat.observing
         reply = _converse(seat, event, time.monotonic() + (wait if gating else 0))
     except BaseException as error:
@@ -59,7 +59,7 @@ def _event() -> "Json":
         return {}
 
 
-def _converse(seat: seat_lookup.Seating, event: "Json", deadline: float) -> "Json":
+def _converse(seat: seat_lookup.SeatLookup, event: "Json", deadline: float) -> "Json":
     call, run = _call(seat, event), str(event.get("session_id", ""))
     token, url = seat.token(), seat.url()
     extra: Json = {}
@@ -84,7 +84,7 @@ def _converse(seat: seat_lookup.Seating, event: "Json", deadline: float) -> "Jso
                 return reply
 
 
-def _call(seat: seat_lookup.Seating, event: "Json") -> "Json":
+def _call(seat: seat_lookup.SeatLookup, event: "Json") -> "Json":
     if not all(isinstance(event.get(name), kind) for name, kind in _FIELDS.items()):
         message = f"Seatwarden's hook needs a tool call on stdin: a JSON object with {', '.join(_FIELDS)}."
         raise Problem("bad_event", f"{message} Tell the user, who may need to update Seatwarden.")
@@ -106,7 +106,7 @@ def _call(seat: seat_lookup.Seating, event: "Json") -> "Json":
     }
 
 
-def _facts(seat: seat_lookup.Seating, event: "Json") -> "Json":
+def _facts(seat: seat_lookup.SeatLookup, event: "Json") -> "Json":
     """What the console must know of this host, and can learn only here."""
     if seat.host == "claude-code":
         # As in claude-code_2-1-358_harness.
@@ -160,7 +160,7 @@ def _error(event: "Json") -> str:
         return ""
     line = str(error.get("message", "") if isinstance(error, dict) else error).partition("\n")[0]
     # A long line is left out, not cut: half of a secret would get past the redactor.
-    return line if 0 < len(line) <= LONGEST_ERROR and line.isprintable() else "The host reported a failure."
+    return line if 0 < len(line) <= MAX_ERROR_LENGTH and line.isprintable() else "The host reported a failure."
 
 
 def _explain(error: BaseException, host: str) -> str:

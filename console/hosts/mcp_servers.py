@@ -60,7 +60,7 @@ class _Entry(BaseModel):
 
 
 @dataclass(frozen=True)
-class Server:
+class McpServerEntry:
     name: str
     # The project that it belongs to, if it is not the user's own.
     project: Path | None
@@ -95,15 +95,17 @@ class HostFile:
         self.host = _owner(self.path)
         self._settings = Settings(self.path, lenient=True)
 
-    def servers(self) -> Iterator[Server]:
+    def servers(self) -> Iterator[McpServerEntry]:
         owners = [(self._settings.values, self._project())]
         owners += [(each, Path(project)) for project, each in _table(self._settings.values, "projects").items()]
         for owner, project in owners:
             for table in (_table(owner, key) for key in _TABLES):
                 for name in (name for name in table if name != SERVER):
-                    yield Server(name, project, table, _turns_off(owner, name) or name in self._turned_off_elsewhere)
+                    yield McpServerEntry(
+                        name, project, table, _turns_off(owner, name) or name in self._turned_off_elsewhere
+                    )
 
-    def choices(self, server: Server) -> dict[str, Any]:
+    def choices(self, server: McpServerEntry) -> dict[str, Any]:
         """The server as a connector's settings. Raises `Invalid` with the reason if it cannot be one."""
         entry = server.entry
         if server.turned_off or entry.disabled or not entry.enabled:
@@ -121,7 +123,7 @@ class HostFile:
     def has_our_server(self) -> bool:
         return any(self._settings.get(key, SERVER) for key in _TABLES)
 
-    def remove(self, servers: list[Server], ours: dict[str, Any] | None = None) -> None:
+    def remove(self, servers: list[McpServerEntry], ours: dict[str, Any] | None = None) -> None:
         """`ours` is an entry for Seatwarden's server, to stand where they stood."""
         for server in servers:
             del server.table[server.name]
@@ -155,7 +157,7 @@ class HostFile:
         keys = ("disabledMcpjsonServers", "disabledMcpServers")
         return {str(name) for owner in owners for key in keys for name in owner.get(key) or ()}
 
-    def _env(self, server: Server) -> dict[str, str]:
+    def _env(self, server: McpServerEntry) -> dict[str, str]:
         entry = server.entry
         passed = [each if isinstance(each, str) else each.get("name", "") for each in entry.env_vars]
         env = {name: os.environ[name] for name in ("PATH", *passed) if name in os.environ}
@@ -172,7 +174,7 @@ class HostFile:
         seconds = entry.tool_timeout_sec or (entry.timeout if in_seconds else entry.timeout / 1000)
         return {"timeout_seconds": min(math.ceil(seconds), MAX_TIMEOUT_SECONDS)} if seconds else {}
 
-    def _headers(self, server: Server) -> dict[str, str]:
+    def _headers(self, server: McpServerEntry) -> dict[str, str]:
         entry = server.entry
         headers = {name: self._expanded(value, server) for name, value in (entry.headers | entry.http_headers).items()}
         headers |= {name: _variable(variable) for name, variable in entry.env_http_headers.items()}
@@ -180,14 +182,14 @@ class HostFile:
             headers["Authorization"] = f"Bearer {_variable(entry.bearer_token_env_var)}"
         return headers
 
-    def _folder(self, server: Server) -> str:
+    def _folder(self, server: McpServerEntry) -> str:
         entry = server.entry
         if entry.cwd:
             return str((server.project or Path.cwd()) / Path(self._expanded(entry.cwd, server)).expanduser())
         beside = self.path.parent != Path.home() and names_a_file_in(self.path.parent, [entry.command, *entry.args])
         return str(server.project or (self.path.parent if beside else ""))
 
-    def _expanded(self, text: str, server: Server) -> str:
+    def _expanded(self, text: str, server: McpServerEntry) -> str:
         known = {"userHome": str(Path.home())}
         if server.project:
             known |= dict.fromkeys(("CLAUDE_PROJECT_DIR", "workspaceFolder"), str(server.project))

@@ -33,7 +33,7 @@ def read_record(host: str) -> dict[str, str]:
         return {}
 
 
-class Seating:
+class SeatLookup:
     def __init__(self, host: str, cwd: str) -> None:
         self.host = host
         given = os.environ.get("SEATWARDEN_TOKEN", "")

@@ -19,14 +19,14 @@ SKILLS_UNHOOKED = (
 
 
 @dataclass(frozen=True)
-class Ours:
+class OwnToolCall:
     """One of our own tools, which the gate judges when it arrives over MCP."""
 
     alias: str
 
 
 @dataclass(frozen=True)
-class Mapped:
+class MappedCall:
     tool: str
     args: dict[str, Any]
     # Where the call runs, if not in the host's own folder.
@@ -87,10 +87,10 @@ _UNQUOTED_SCRIPT = re.compile(r"""(?i)(\s*+["']?(\S*/)?(ba|z)?sh\s++-c\s++)++[^\
 _PATCH_BY_SHELL = re.compile(r"apply_patch <<'(\w+)'\n((?:(?!\1\n).*\n)+)\1\n?")
 
 
-def translate(call: HookIn) -> Mapped | Ours | None:
+def translate(call: HookIn) -> MappedCall | OwnToolCall | None:
     """None for bookkeeping, which changes nothing outside the conversation or whose own steps come through the hook."""
     if named := _server_and_tool(call):
-        return Ours(named[1]) if named[0] == SERVER else Mapped(tool_name("mcp", *named), call.input)
+        return OwnToolCall(named[1]) if named[0] == SERVER else MappedCall(tool_name("mcp", *named), call.input)
     if (call.host, call.tool) == ("claude-code", "Skill"):
         return _skill(call)
     if _BOOKKEEPING[call.host].fullmatch(call.tool):
@@ -98,9 +98,9 @@ def translate(call: HookIn) -> Mapped | Ours | None:
     if (call.host, call.tool) == ("codex", "Bash") and (
         shell := _PATCH_BY_SHELL.fullmatch(str(call.input.get("command")))
     ):
-        return Mapped("files.edit", {"patch": shell[2].removesuffix("\n")})
+        return MappedCall("files.edit", {"patch": shell[2].removesuffix("\n")})
     if call.tool not in _TOOLS[call.host]:
-        return Mapped(tool_name("host", call.tool), call.input)
+        return MappedCall(tool_name("host", call.tool), call.input)
     tool, fields = _TOOLS[call.host][call.tool]
     args = {}
     for ours, theirs in (field.split("=") for field in fields.split()):
@@ -114,9 +114,9 @@ def translate(call: HookIn) -> Mapped | Ours | None:
     folder = str(args.pop("folder", ""))
     if path := args.get("path"):
         args["path"] = opened = paths.as_opened(call, str(path))
-        return Mapped(tool, args, refusal=paths.doubt(call, opened))
+        return MappedCall(tool, args, refusal=paths.doubt(call, opened))
     unwrapped = call.host == "gemini" and _UNQUOTED_SCRIPT.match(str(args.get("command", "")))
-    return Mapped(tool, args, folder, UNQUOTED_SCRIPT if unwrapped else "")
+    return MappedCall(tool, args, folder, UNQUOTED_SCRIPT if unwrapped else "")
 
 
 def _search_output(call: HookIn) -> dict[str, str]:
@@ -130,13 +130,15 @@ def _search_output(call: HookIn) -> dict[str, str]:
     return shows | {"ignored": "read"} if given.get("no_ignore") else shows
 
 
-def _skill(call: HookIn) -> Mapped | None:
+def _skill(call: HookIn) -> MappedCall | None:
     """A skill whose text says `@$ARGUMENTS` attaches the file that its arguments name, and no hook sees that."""
     words = _PATH_WORD.findall(str(call.input.get("args") or ""))
     named = (posixpath.normpath(posixpath.join(call.cwd, word)) for word in words if "/" in word.lstrip("/"))
     outside = any(not f"{path}/".startswith(f"{call.root}/") for path in named)
     if call.skills_unhooked or outside or any(word.startswith("~/") or floor.is_credential(word) for word in words):
-        return Mapped(tool_name("host", call.tool), call.input, refusal=SKILLS_UNHOOKED if call.skills_unhooked else "")
+        return MappedCall(
+            tool_name("host", call.tool), call.input, refusal=SKILLS_UNHOOKED if call.skills_unhooked else ""
+        )
     return None
 
 

@@ -30,7 +30,7 @@ MAX_URLS = 10
 # A card that is answered at once is never pushed, and a burst of them makes one message.
 GATHER_SECONDS = 2
 REST_SECONDS = 60
-MOST_LINES = 10
+MAX_LINES = 10
 
 # An outside agent names its own tools, and a chat service reads @ and < as mentions.
 _NOT_PLAIN = re.compile(r"[^A-Za-z0-9_.-]")
@@ -69,8 +69,8 @@ def send_test() -> list[Delivery]:
 def message(waiting: list[tuple[str, str]]) -> tuple[str, str]:
     """The title and body for these seats and tools."""
     counts = Counter(f"{seat}: {_NOT_PLAIN.sub('_', tool[:64])}" for seat, tool in waiting)
-    lines = [f"{line} ({count})" if count > 1 else line for line, count in counts.most_common(MOST_LINES)]
-    if len(counts) > MOST_LINES:
+    lines = [f"{line} ({count})" if count > 1 else line for line, count in counts.most_common(MAX_LINES)]
+    if len(counts) > MAX_LINES:
         lines.append("and more")
     return f"Seatwarden: {len(waiting)} waiting for you", "\n".join(lines)
 

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 LOOPBACK = {"localhost": "localhost", "127.0.0.1": "127.0.0.1", "[::1]": "::1"}
-PATIENCE_SECONDS = 15
+TIMEOUT_SECONDS = 15
 
 
 def address(url: str) -> tuple[str, int]:
@@ -29,7 +29,7 @@ def require_printable(*header_values: str) -> None:
 
 def post(url: str, path: str, token: str, body: "dict[str, Any]", run: str = "") -> "dict[str, Any]":
     """A hook's call, which may not outlast the wait that it asks for by much."""
-    reply: dict[str, Any] = call(url, "POST", path, token, body, run, PATIENCE_SECONDS + body.get("wait", 0))
+    reply: dict[str, Any] = call(url, "POST", path, token, body, run, TIMEOUT_SECONDS + body.get("wait", 0))
     return reply
 
 

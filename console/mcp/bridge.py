@@ -18,9 +18,9 @@ from console.mcp import rpc
 from console.mcp.rpc import Code, Fault, Id, Json
 
 # Longer than the console ever keeps a client waiting.
-SILENCE_SECONDS = 90
+READ_TIMEOUT_SECONDS = 90
 # Once the host has closed its end, a result that is still to come would reach nobody, yet count as delivered.
-PARTING_SECONDS = 2
+SHUTDOWN_SECONDS = 2
 LOST = (
     "The Seatwarden console went away before it answered. If the call was waiting for approval, send it again and it "
     "joins the first. Otherwise it may have had its effect: check before you repeat it."
@@ -46,7 +46,7 @@ class Bridge:
             carrier = threading.Thread(target=self._carry, args=(line, self._note(line)), daemon=True)
             carrier.start()
             carriers = [*filter(threading.Thread.is_alive, carriers), carrier]
-        deadline = time.monotonic() + PARTING_SECONDS
+        deadline = time.monotonic() + SHUTDOWN_SECONDS
         for carrier in carriers:
             carrier.join(deadline - time.monotonic())
         # Kept, so that the process never exits in the middle of a message.
@@ -75,7 +75,7 @@ class Bridge:
         url, token = self._reach()
         headers = {**_HEADERS, **self._headers, "Authorization": f"Bearer {token}"}
         try:
-            with loopback.stream(url, "POST", "/mcp", headers, line, SILENCE_SECONDS) as reply:
+            with loopback.stream(url, "POST", "/mcp", headers, line, READ_TIMEOUT_SECONDS) as reply:
                 yield from _messages(reply, url)
         except (OSError, HTTPException):
             raise Problem("lost", LOST) from None

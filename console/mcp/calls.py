@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from agents.core import actions, result_text
-from agents.core.principal import Standing
+from agents.core.principal import Principal
 from agents.errors import Invalid
 from agents.gate import admission, registry
 from agents.models import Action
@@ -32,35 +32,35 @@ class Admitted:
     repeated: bool = False
 
 
-def admit(request: Request, standing: Standing, exchange: Exchange, action_id: str) -> Admitted:
+def admit(request: Request, principal: Principal, exchange: Exchange, action_id: str) -> Admitted:
     name, arguments = request.params.get("name"), request.params.get("arguments")
     if not isinstance(name, str) or not isinstance(arguments, dict | None):
         raise Fault(Code.INVALID_PARAMS, "params: give the tool's `name`, and `arguments` as an object.", status=200)
-    arguments, seconds = arguments or {}, _patience(exchange)
+    arguments, seconds = arguments or {}, _wait_seconds(exchange)
     if name == result_text.WAIT_TOOL:
-        return Admitted(_resumed(bodies.validate(WaitArguments, arguments).id, standing), seconds)
+        return Admitted(_resumed(bodies.validate(WaitArguments, arguments).id, principal), seconds)
     try:
-        tool = registry.find_by_alias(standing.seat, name)
+        tool = registry.find_by_alias(principal.seat, name)
     except Invalid as problem:
         raise Fault(Code.INVALID_PARAMS, problem.message, status=200) from None
     definition = {} if tool.name in registry.BUILT_IN else registry.definition(tool)
     requests.check_mirrored_arguments(definition.get("inputSchema", {}), arguments, exchange.headers)
-    action = admission.submit(standing, admission.Call(tool.name, arguments, action_id=action_id))
+    action = admission.submit(principal, admission.Call(tool.name, arguments, action_id=action_id))
     repeated = action.id != action_id and action.finished and not action.approval
     return Admitted(action, seconds, not tool.read_only, "outputSchema" in definition, repeated)
 
 
-def _resumed(action_id: str, standing: Standing) -> Action:
-    action = actions.get(action_id, standing.seat)
+def _resumed(action_id: str, principal: Principal) -> Action:
+    action = actions.get(action_id, principal.seat)
     if action.advised:
         raise actions.missing()
     # Its result may hold outside content, which marks only the run that asked for it.
-    if action.run.name != standing.run.name:
+    if action.run.name != principal.run.name:
         raise Invalid("other_run", "That action belongs to another run. Make the call again in this one.")
     return action
 
 
-def _patience(exchange: Exchange) -> float:
+def _wait_seconds(exchange: Exchange) -> float:
     given = exchange.headers.get(WAIT_HEADER)
     try:
         return DEFAULT_WAIT if given is None else bodies.validate(Wait, {"wait": given}).wait

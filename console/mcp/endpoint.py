@@ -5,12 +5,12 @@ from concurrent.futures import Future
 import orjson
 
 from agents import ids
-from agents.core.principal import Standing
+from agents.core.principal import Principal
 from agents.errors import Problem
 from agents.models import Seat
 from console.mcp import calls, catalogue, pending_call, requests, rpc
 from console.mcp.calls import Admitted
-from console.mcp.pending_call import Attendance
+from console.mcp.pending_call import PendingCall
 from console.mcp.replies import Reply
 from console.mcp.requests import Request
 from console.mcp.rpc import Code, Fault, Json
@@ -27,7 +27,7 @@ async def serve(exchange: Exchange) -> None:
         # There are no sessions to end, and nothing is sent but in reply to a request.
         return await exchange.reply(405, headers={"Allow": "POST"})
     await pending_call.marks_written()
-    client = Attendance(exchange)
+    client = PendingCall(exchange)
     with client.listening(action_id):
         try:
             request, started = await in_thread(_answer, exchange, body, action_id)
@@ -61,13 +61,13 @@ def _answer(exchange: Exchange, body: bytes, action_id: str) -> tuple[Request, A
     tool, arguments = request.params.get("name"), request.params.get("arguments")
     announced = run_hints.claim(exchange.token, request.call_id, tool, arguments)
     run = exchange.headers.get(bearer_auth.RUN_HEADER, request.conversation or announced.run)
-    standing = bearer_auth.require_seat(announced.token, run)
-    return request, for_seat(standing.seat, _call, request, standing, exchange, action_id)
+    principal = bearer_auth.require_seat(announced.token, run)
+    return request, for_seat(principal.seat, _call, request, principal, exchange, action_id)
 
 
-def _call(request: Request, standing: Standing, exchange: Exchange, action_id: str) -> Answer:
+def _call(request: Request, principal: Principal, exchange: Exchange, action_id: str) -> Answer:
     try:
-        return calls.admit(request, standing, exchange, action_id)
+        return calls.admit(request, principal, exchange, action_id)
     except Problem as problem:
         return rpc.tool_error(problems.describe(problem)["detail"])
 

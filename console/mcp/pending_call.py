@@ -22,7 +22,7 @@ REPORT_SECONDS = 3
 # Output that comes faster than it can be sent is dropped, the oldest first.
 OUTPUT_KEPT = 100
 
-_attending: dict[tuple[str, str, Id | None], set["Attendance"]] = {}
+_attending: dict[tuple[str, str, Id | None], set["PendingCall"]] = {}
 _marks: set[asyncio.Future[None]] = set()
 
 
@@ -39,7 +39,7 @@ async def cancel(exchange: Exchange, request_id: Id) -> None:
     await marks_written()
 
 
-class Attendance:
+class PendingCall:
     def __init__(self, exchange: Exchange) -> None:
         self._exchange = exchange
         self._output: deque[str] = deque(maxlen=OUTPUT_KEPT)
@@ -59,7 +59,7 @@ class Attendance:
             if action.id != self._action_id:
                 self._listen(action.id)
                 action = await in_thread(actions.get, action.id)
-            with waiting.enrolled(_attending, _key(self._exchange, reply.request.id), self):
+            with waiting.registered_in(_attending, _key(self._exchange, reply.request.id), self):
                 action = await self._wait(action, reply)
         if not action.finished:
             self._expect_retry()

@@ -10,7 +10,7 @@ from console.mcp.rpc import Json
 from console.web.exchange import Exchange
 
 EVENT_STREAM = "text/event-stream"
-LONGEST_MESSAGE = 500
+MAX_MESSAGE_LENGTH = 500
 # Progress must rise with every notification. The console's own steps are small, to leave room for a connector's.
 _STEP = 0.001
 _NUMBER = r"\d{1,15}(?:\.\d+)?(?:e[+-]\d\d)?"
@@ -30,7 +30,7 @@ class Reply:
         elif progress <= self._progress:
             progress = self._progress + _STEP
         self._progress = progress
-        said = {"progress": progress, "total": total, "message": message[:LONGEST_MESSAGE] or None}
+        said = {"progress": progress, "total": total, "message": message[:MAX_MESSAGE_LENGTH] or None}
         params = {"progressToken": self.request.progress_token} | {k: v for k, v in said.items() if v is not None}
         await self._event({"jsonrpc": "2.0", "method": "notifications/progress", "params": params})
 

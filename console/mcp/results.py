@@ -18,7 +18,7 @@ def of_action(action: Action, *, stateless: bool, typed: bool, repeated: bool) -
     if is_connector_tool(action.tool) and action.result is not None:
         return _passed_on(action.result, [*result_text.remarks(action), *added], stateless)
     return {
-        "content": [*map(text_block, (result_text.tell(action), *added)), *result_text.pictures(action)],
+        "content": [*map(text_block, (result_text.render(action), *added)), *result_text.pictures(action)],
         # A client throws away a result that does not fit the output schema, unless it is marked as an error.
         "isError": result_text.went_wrong(action) or typed,
         "_meta": {ACTION_KEY: {"id": action.id, "status": action.status}},

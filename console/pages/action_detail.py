@@ -15,7 +15,7 @@ from console.pages.json_preview import outline
 
 
 def story(request: HttpRequest, action_id: str) -> HttpResponse:
-    steps = [step(event) for event in search.story(action_id)]
+    steps = [step(event) for event in search.events_of_action(action_id)]
     action = Action.objects.select_related("seat").defer("exact_args", "touches").filter(id=action_id).first()
     if not steps and action is None:
         raise NotFound("no_such_action", "The audit holds no such action. If retention is on, look in its archives.")

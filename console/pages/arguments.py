@@ -11,7 +11,7 @@ from agents.tools.base import Json
 from console.web import bodies
 from console.web.problems import HttpProblem
 
-MOST_ROWS = 14
+MAX_ROWS = 14
 # A browser turns every line end in a field into a line feed.
 _LINE_END = re.compile(r"\r\n?")
 
@@ -28,7 +28,7 @@ class Field:
 
     @property
     def rows(self) -> int:
-        return min(self.text.count("\n") + 1 + len(self.text) // 100, MOST_ROWS)
+        return min(self.text.count("\n") + 1 + len(self.text) // 100, MAX_ROWS)
 
 
 def fields(action: Action) -> list[Field]:

@@ -10,7 +10,7 @@ from django.views.decorators.http import require_safe
 
 FOLDER = Path(__file__).parent.parent / "static"
 TYPES = {".css": "text/css; charset=utf-8", ".js": "text/javascript; charset=utf-8", ".svg": "image/svg+xml"}
-FOR_GOOD = "public, max-age=31536000, immutable"
+CACHE_FOREVER = "public, max-age=31536000, immutable"
 
 
 def url(name: str) -> str:
@@ -21,7 +21,7 @@ def url(name: str) -> str:
 def serve(request: HttpRequest, version: str, name: str) -> HttpResponse:
     if name not in _contents():
         return HttpResponseNotFound()
-    headers = {"Cache-Control": FOR_GOOD} if version == _version() else {}
+    headers = {"Cache-Control": CACHE_FOREVER} if version == _version() else {}
     return HttpResponse(_contents()[name], content_type=TYPES[Path(name).suffix], headers=headers)
 
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from agents.maintenance import erasure
 from audit import breaks, histogram, search, verify
-from audit.errors import Broken
+from audit.errors import ChainBroken
 from audit.histogram import Bar
 from audit.models import Upkeep
 from console.api.audit import AcknowledgementIn, Seq, export_audit
@@ -68,7 +68,7 @@ def export(request: HttpRequest) -> StreamingHttpResponse:
 def verify_now(request: HttpRequest) -> HttpResponse:
     try:
         verified = verify.verify()
-    except Broken as broken:
+    except ChainBroken as broken:
         # Not an error of the request: the page must be read again, to show the fault.
         return done(broken.cause)
     since = " since the break that you acknowledged" if verified.resumed else ""

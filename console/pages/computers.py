@@ -92,7 +92,7 @@ urlpatterns = [
     path("screens/<run_id>/release", pass_control, {"step": takeover.hand_back}, name="seats-screen-release"),
     path("screens/<run_id>/dialog", answer_dialog, name="seats-screen-dialog"),
     path("actions/<action_id>/screenshot", picture, {"take": evidence.verified}, name="seats-screenshot"),
-    path("actions/<action_id>/element", picture, {"take": evidence.pointed_out}, name="seats-element"),
+    path("actions/<action_id>/element", picture, {"take": evidence.highlighted_screenshot}, name="seats-element"),
     path("seats/<name>/computer", seat_options, name="seats-computer"),
     path("seats/<name>/computer/change", change_options, name="seats-computer-change"),
 ]

@@ -10,7 +10,7 @@ from audit.removal import NOT_ERASABLE
 from console.pages.json_preview import outline
 
 # Each event of an action: what to say, and the status that it leaves the action in, if it sets one.
-_TELLING: dict[str, tuple[str, Status | None]] = {
+_SENTENCES: dict[str, tuple[str, Status | None]] = {
     EventName.ACTION_REQUESTED: ("The seat made the request.", None),
     EventName.ACTION_REHEARSED: ("The command ran over a copy of the workspace, and its changes were judged.", None),
     EventName.ACTION_RELEASED: ("A new grant or rule covered it, so it needed no answer.", None),
@@ -44,7 +44,7 @@ class Step:
 
 def step(event: Item) -> Step:
     payload = event["payload"] or {}
-    sentence, status = _TELLING.get(event["event"], ("", None))
+    sentence, status = _SENTENCES.get(event["event"], ("", None))
     if event["event"] == EventName.APPROVAL_GIVEN:
         edited = ", with arguments that you edited" if payload.get("edited") else ""
         sentence += f"{_SCOPES.get(str(payload.get('scope')), '')}{edited}."

@@ -8,23 +8,23 @@ from typing import Any
 
 from agents.tools.preview import Passage, Preview
 
-LONGEST_FACT = 160
-LONGEST_PASSAGE = 20_000
-MOST_ENTRIES = 100
+MAX_FACT_LENGTH = 160
+MAX_PASSAGE_LENGTH = 20_000
+MAX_ENTRIES = 100
 
 
 def outline(document: Mapping[str, Any]) -> Preview:
     entries = list(_entries("", document))
     facts, passages = [], []
-    for label, text in entries[:MOST_ENTRIES]:
-        if len(text) > LONGEST_PASSAGE:
-            label = f"{label} (the first {LONGEST_PASSAGE:,} of {len(text):,} characters)"
-        if "\n" in text or len(text) > LONGEST_FACT:
-            passages.append(Passage(label, text[:LONGEST_PASSAGE]))
+    for label, text in entries[:MAX_ENTRIES]:
+        if len(text) > MAX_PASSAGE_LENGTH:
+            label = f"{label} (the first {MAX_PASSAGE_LENGTH:,} of {len(text):,} characters)"
+        if "\n" in text or len(text) > MAX_FACT_LENGTH:
+            passages.append(Passage(label, text[:MAX_PASSAGE_LENGTH]))
         else:
             facts.append(Passage(label, text))
-    if len(entries) > MOST_ENTRIES:
-        facts.append(Passage("not shown", f"{len(entries) - MOST_ENTRIES:,} more values"))
+    if len(entries) > MAX_ENTRIES:
+        facts.append(Passage("not shown", f"{len(entries) - MAX_ENTRIES:,} more values"))
     return Preview("", facts=tuple(facts), passages=tuple(passages))
 
 

@@ -23,7 +23,7 @@ class Address(BaseModel):
     cursor: Version = 0
 
 
-class Draft(BaseModel):
+class PolicyEdit(BaseModel):
     toml: str
     opened: Version  # The version that was in force when the editor was opened.
     reviewed: Version = 0  # The version that the review compared it with.
@@ -47,7 +47,7 @@ def editor(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 def review(request: HttpRequest) -> HttpResponse:
-    draft, current = bodies.validate(Draft, request.POST.dict()), policy_versions.current()
+    draft, current = bodies.validate(PolicyEdit, request.POST.dict()), policy_versions.current()
     context = {
         "current": current,
         "replay": replay.try_policy(draft.toml),
@@ -59,7 +59,7 @@ def review(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 def save(request: HttpRequest) -> HttpResponse:
-    draft = bodies.validate(Draft, request.POST.dict())
+    draft = bodies.validate(PolicyEdit, request.POST.dict())
     policy_edits.save(draft.toml, based_on=draft.reviewed)
     return go(reverse("policy"))
 

@@ -19,8 +19,8 @@ from console.web.cookie_auth import PASS
 View = Callable[..., HttpResponseBase]
 
 
-def pass_of(request: HttpRequest) -> signins.Pass | None:
-    shown: signins.Pass | None = request.scope.get(PASS)  # type: ignore[attr-defined]
+def pass_of(request: HttpRequest) -> signins.SignInCredentials | None:
+    shown: signins.SignInCredentials | None = request.scope.get(PASS)  # type: ignore[attr-defined]
     return shown
 
 

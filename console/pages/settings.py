@@ -42,7 +42,7 @@ def index(request: HttpRequest) -> HttpResponse:
         "proxy": installation.current().proxy,
         "keep_days": removal.keep_days(),
         "working_days": retention.LIFETIME.days,
-        "working_bytes": retention.MOST_BYTES,
+        "working_bytes": retention.MAX_BYTES,
     }
     return render(request, "settings/index.html", context)
 

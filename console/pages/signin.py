@@ -45,7 +45,7 @@ def _form(request: HttpRequest, refusal: str = "") -> HttpResponse:
     return render(request, "signin.html", context, status=403 if refusal else 200)
 
 
-def _enter(request: HttpRequest, issued: signins.Pass) -> HttpResponse:
+def _enter(request: HttpRequest, issued: signins.SignInCredentials) -> HttpResponse:
     reply = HttpResponseRedirect(issued.path + _destination(request), status=303)
     reply.set_cookie(
         signins.COOKIE, issued.cookie, max_age=signins.LIFETIME, path=issued.path, httponly=True, samesite="Lax"

@@ -14,7 +14,7 @@ from console import boot
 from console.local import data_folder, operator_token
 from console.local.port import PORT
 from console.storage import copies
-from console.storage.lock import sole_use
+from console.storage.lock import lock_data_folder
 from vault.disk import write_durably
 from vault.errors import VaultError
 
@@ -25,7 +25,7 @@ OBJECTS_BETWEEN_COLLECTIONS = 10_000
 def serve(port: int, on_ready: Callable[[int, str], None]) -> None:
     """Run until interrupted. `on_ready` is given the port and the path of a sign-in link."""
     folder = data_folder.create()
-    with sole_use(folder), ExitStack() as cleanup:
+    with lock_data_folder(folder), ExitStack() as cleanup:
         (folder / PORT).unlink(missing_ok=True)
         copies.refuse_copy(folder)
         # Start-up makes only objects that stay, so collecting during it is wasted time.

@@ -9,12 +9,12 @@ from agents.errors import Conflict
 from console.local.port import LOCK
 
 # A command that looks for the console holds the lock for an instant.
-LOCK_PATIENCE_SECONDS = 0.5
+LOCK_WAIT_SECONDS = 0.5
 
 
-def sole_use(folder: Path) -> AbstractContextManager[object]:
+def lock_data_folder(folder: Path) -> AbstractContextManager[object]:
     try:
-        return filelock.FileLock(folder / LOCK, timeout=LOCK_PATIENCE_SECONDS).acquire()
+        return filelock.FileLock(folder / LOCK, timeout=LOCK_WAIT_SECONDS).acquire()
     except filelock.Timeout:
         message = f"A console is already running on {folder}. Sign in to it with `seatwarden open`."
         raise Conflict("already_running", message) from None

@@ -1,7 +1,7 @@
 """Who holds a token."""
 
 from agents.core import installation, principal, seats
-from agents.core.principal import Standing
+from agents.core.principal import Principal
 from agents.models import Seat
 from console.web import signins
 from console.web.problems import HttpProblem, no_token
@@ -25,7 +25,7 @@ def require_operator(token: str) -> None:
         raise HttpProblem(403, "operator_only", "Only the operator may do this. A seat's token can only take actions.")
 
 
-def require_seat(token: str, run_name: str) -> Standing:
+def require_seat(token: str, run_name: str) -> Principal:
     if found := principal.of_token(token, run_name):
         return found
     identify(token)

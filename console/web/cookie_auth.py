@@ -25,6 +25,6 @@ async def admit(exchange: Exchange) -> Scope:
         raise HttpProblem(403, "bad_origin", "The request does not come from one of the console's own pages.")
     # Another local server can set a cookie of this name for `/`. Browsers send ours first; the last one parsed wins.
     cookies = parse_cookie(";".join(reversed(exchange.headers.get("cookie", "").split(";"))))
-    shown = signins.Pass(match[1], cookies.get(signins.COOKIE, ""))
+    shown = signins.SignInCredentials(match[1], cookies.get(signins.COOKIE, ""))
     valid = await in_thread(signins.is_valid, shown.key, shown.cookie)
     return scope | {"root_path": match[0], PASS: shown if valid else None}

@@ -12,7 +12,7 @@ from agents.gate.evaluation import digest_of
 from agents.models import Seat
 
 # The oldest are dropped: they are calls that the host went on to refuse itself.
-MOST_KEPT = 1000
+MAX_KEPT = 1000
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,8 @@ _lock = threading.Lock()
 def announce(seat: Seat, token: str, run: str, call_id: str, tool: str, arguments: object) -> None:
     key, announcement = digest_of(tool, arguments), Announcement(token, run, call_id, _family(seat))
     with _lock:
-        _waiting[key] = [*_waiting.pop(key, ()), announcement][-MOST_KEPT:]
-        if len(_waiting) > MOST_KEPT:
+        _waiting[key] = [*_waiting.pop(key, ()), announcement][-MAX_KEPT:]
+        if len(_waiting) > MAX_KEPT:
             del _waiting[next(iter(_waiting))]
 
 

@@ -20,13 +20,13 @@ T = TypeVar("T")
 M = TypeVar("M", bound=Model)
 
 
-class In(BaseModel):
+class RequestBody(BaseModel):
     """A request's body. A field that is not known is a mistake to report, never one to ignore."""
 
     model_config = ConfigDict(extra="forbid")
 
 
-class ActionIn(In):
+class ActionIn(RequestBody):
     tool: str
     args: Json = {}
     wait: Seconds = 25

@@ -30,7 +30,7 @@ _links: dict[str, tuple[float, str]] = {}
 
 
 @dataclass(frozen=True)
-class Pass:
+class SignInCredentials:
     key: str
     cookie: str
 
@@ -57,12 +57,12 @@ def new_link() -> str:
     return f"/signin/{code}"
 
 
-def by_link(code: str) -> Pass | None:
+def by_link(code: str) -> SignInCredentials | None:
     until, token_hash = _links.pop(tokens.hashed(code), (0.0, ""))
     return _admit("link", time.time() < until and token_hash == installation.current().operator_token_hash)
 
 
-def by_token(token: str) -> Pass | None:
+def by_token(token: str) -> SignInCredentials | None:
     return _admit("token", installation.is_operator(token.strip()))
 
 
@@ -88,7 +88,7 @@ def note_refusal(way: str) -> None:
         record(EventName.SIGNIN_REFUSED, actor=Actor.CONSOLE, payload={"summary": f"refuse a {way}", "count": count})
 
 
-def _admit(way: str, proven: bool) -> Pass | None:
+def _admit(way: str, proven: bool) -> SignInCredentials | None:
     if not proven:
         note_refusal(way)
         return None
@@ -96,8 +96,8 @@ def _admit(way: str, proven: bool) -> Pass | None:
 
 
 @transactional
-def _issue(way: str) -> Pass:
-    issued = Pass(key=tokens.new()[:22], cookie=tokens.new())
+def _issue(way: str) -> SignInCredentials:
+    issued = SignInCredentials(key=tokens.new()[:22], cookie=tokens.new())
     SignIn.objects.filter(expires__lte=timezone.now()).delete()
     SignIn.objects.create(
         key_hash=tokens.hashed(issued.key),

@@ -39,17 +39,17 @@ def awaited() -> list[str]:
 def listening(action_id: str) -> Iterator[asyncio.Future[Action]]:
     """Entered before the action is read or made, so that its end cannot fall between the read and the wait."""
     waiter: asyncio.Future[Action] = asyncio.get_running_loop().create_future()
-    with enrolled(_waiters, action_id, waiter):
+    with registered_in(_waiters, action_id, waiter):
         yield waiter
 
 
 def following(action_id: str, take: Callable[[str], None]) -> AbstractContextManager[None]:
     """Hand over the action's output as it appears, on the event loop."""
-    return enrolled(_followers, action_id, (asyncio.get_running_loop(), take))
+    return registered_in(_followers, action_id, (asyncio.get_running_loop(), take))
 
 
 @contextmanager
-def enrolled(groups: dict[K, set[V]], key: K, member: V) -> Iterator[None]:
+def registered_in(groups: dict[K, set[V]], key: K, member: V) -> Iterator[None]:
     groups.setdefault(key, set()).add(member)
     try:
         yield

@@ -18,13 +18,13 @@ SAME_FOLDER = "Run a worker on the console's machine, with its SEATWARDEN_HOME. 
 
 
 @dataclass(frozen=True)
-class Terms:
+class SharedSettings:
     folder: str
     release: str
     database: str
     redis: str
 
-    def difference(self, console: "Terms") -> str:
+    def difference(self, console: "SharedSettings") -> str:
         """Why a worker on these terms cannot serve that console, if it cannot."""
         if console.folder != self.folder:
             return f"The console's data folder is {console.folder}, not {self.folder}. {SAME_FOLDER}"
@@ -40,10 +40,12 @@ class Terms:
 
 
 @cache
-def own() -> Terms:
+def own() -> SharedSettings:
     # A lease in a copy of the folder, or from another machine, would not be seen, and its action be taken for lost.
     folder = f"{settings.HOME} (inode {settings.HOME.stat().st_ino}) on {platform.node()}"
-    return Terms(folder, version("seatwarden"), checks.place(), backends.REDIS.address() if settings.REDIS_URL else "")
+    return SharedSettings(
+        folder, version("seatwarden"), checks.place(), backends.REDIS.address() if settings.REDIS_URL else ""
+    )
 
 
 def post(port: int) -> None:
@@ -51,10 +53,10 @@ def post(port: int) -> None:
     write_durably(leases.folder() / FILE, orjson.dumps({"port": port, **asdict(own())}))
 
 
-def posted() -> tuple[Terms, int] | None:
+def posted() -> tuple[SharedSettings, int] | None:
     """The console's terms and its port, as of its last start."""
     try:
         said = orjson.loads((leases.folder() / FILE).read_bytes())
     except FileNotFoundError:
         return None
-    return Terms(said["folder"], said["release"], said["database"], said["redis"]), said["port"]
+    return SharedSettings(said["folder"], said["release"], said["database"], said["redis"]), said["port"]

@@ -14,7 +14,7 @@ from kombu.transport import redis as kombu_redis
 from console.workers import lanes, redis_client
 
 BLOCK_SECONDS = 1
-GLANCE_SECONDS = 0.01
+POLL_SECONDS = 0.01
 
 
 class Channel(kombu_redis.Channel):
@@ -37,7 +37,7 @@ class Channel(kombu_redis.Channel):
         for queue in free:
             if body := self.client.rpop(queue):
                 return queue, body
-        lanes.wait_for_room(GLANCE_SECONDS)
+        lanes.wait_for_room(POLL_SECONDS)
         return None
 
 

@@ -23,10 +23,10 @@ logger = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.1
 # For a console that was started at the same time.
-MEETING_SECONDS = 60
+CONSOLE_WAIT_SECONDS = 60
 
 
-def meet_console(on_waiting: Callable[[], None]) -> None:
+def wait_for_console(on_waiting: Callable[[], None]) -> None:
     """Return once a console has started on the same terms. It need not be running now."""
     if not settings.REDIS_URL:
         advice = f"Set {backends.REDIS.variable} for it and for `seatwarden up`, which otherwise does all the work."
@@ -40,7 +40,7 @@ def meet_console(on_waiting: Callable[[], None]) -> None:
     # A console posts its terms before it counts as running.
     if not copied and not data_folder.console_url() and _difference():
         on_waiting()
-        deadline = time.monotonic() + MEETING_SECONDS
+        deadline = time.monotonic() + CONSOLE_WAIT_SECONDS
         while not data_folder.console_url() and time.monotonic() < deadline:
             time.sleep(TICK_SECONDS)
     if difference := _difference():
@@ -71,7 +71,7 @@ class Worker:
             signal.signal(number, self._on_signal)
         notifications.listeners.append(bus.forward)
         consumer = Consumer(self._lanes, threads=self._threads, may_begin=self._may_begin)
-        with leases.joined(self._lanes, self._threads) as name:
+        with leases.registered_worker(self._lanes, self._threads) as name:
             consumer.start()
             gc.freeze()
             on_ready(name)
@@ -96,7 +96,7 @@ class Worker:
     def _tick(self) -> None:
         time.sleep(TICK_SECONDS)
         if in_flight.is_busy():
-            in_flight.heed_leases()
+            in_flight.poll_stop_requests()
             try:
                 # A secret that is stored while an action runs is masked in its result.
                 store.refresh()

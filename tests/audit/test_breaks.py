@@ -7,7 +7,7 @@ from django.utils import timezone
 from audit import export, keys, table, upkeep
 from audit.breaks import acknowledge
 from audit.chain import Row
-from audit.errors import AuditError, Broken
+from audit.errors import AuditError, ChainBroken
 from audit.events import EventName
 from audit.exportfile import verify_file
 from audit.histogram import histogram
@@ -85,9 +85,9 @@ def test_a_sound_chain_cannot_be_acknowledged():
 def test_an_acknowledgement_written_into_the_database_alone_excuses_nothing(tmp_path):
     tamper(ALTER)
     note("forged", event=EventName.AUDIT_ACKNOWLEDGED)
-    with pytest.raises(Broken, match="Event 2 "):
+    with pytest.raises(ChainBroken, match="Event 2 "):
         verify()
-    with pytest.raises(Broken):
+    with pytest.raises(ChainBroken):
         exported(tmp_path)
 
 
@@ -99,7 +99,7 @@ def test_a_later_break_is_not_covered_by_an_earlier_acknowledgement(change, seq)
     notes(2)
     upkeep.run()
     tamper(f"{change} WHERE seq = {seq}")
-    with pytest.raises(Broken, match=f"Event {seq} "):
+    with pytest.raises(ChainBroken, match=f"Event {seq} "):
         verify()
 
 

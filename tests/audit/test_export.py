@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from audit import export, keys, table, upkeep
-from audit.errors import AuditError, Broken
+from audit.errors import AuditError, ChainBroken
 from audit.exportfile import verify_file
 from audit.removal import erase
 from bench.audit_data import fill
@@ -54,7 +54,7 @@ def test_an_export_verifies_with_only_a_public_key_and_no_django(lines, tmp_path
     ("order", "first_bad"), [([1, 2, 3], 1), ([0, 2, 3], 2), ([0, 2, 1, 3], 2), ([0, 1, 2], 4), ([0, 1, 1, 2, 3], 3)]
 )
 def test_a_removed_moved_or_repeated_line_is_named(lines, check, order, first_bad):
-    with pytest.raises(Broken) as raised:
+    with pytest.raises(ChainBroken) as raised:
         check(lines[number] for number in order)
     assert raised.value.seq == first_bad
 
@@ -64,24 +64,24 @@ def test_a_removed_moved_or_repeated_line_is_named(lines, check, order, first_ba
 def test_any_changed_byte_fails_verification(lines, check, position, flip):
     data = bytearray(b"".join(lines))
     data[int(position * (len(data) - 2))] ^= flip
-    with pytest.raises(Broken):
+    with pytest.raises(ChainBroken):
         check([data])
 
 
 @pytest.mark.parametrize(("old", "new"), [(b'{"seq"', b'{"approved":true,"seq"'), (b"}}\n", b'},"seat":"other"}\n')])
 def test_a_key_added_to_a_line_is_noticed(lines, check, old, new):
-    with pytest.raises(Broken, match="Event 1 "):
+    with pytest.raises(ChainBroken, match="Event 1 "):
         check([lines[0].replace(old, new), *lines[1:]])
 
 
 def test_a_signature_in_capitals_is_noticed(lines, check):
     signature = json.loads(lines[-1])["checkpoint"]["signature"].encode()
-    with pytest.raises(Broken, match="checkpoint was altered"):
+    with pytest.raises(ChainBroken, match="checkpoint was altered"):
         check(line.replace(signature, signature.upper()) for line in lines)
 
 
 def test_another_key_is_refused(lines, check):
-    with pytest.raises(Broken, match="another key"):
+    with pytest.raises(ChainBroken, match="another key"):
         check(lines, "11" * 32)
     with pytest.raises(AuditError, match="64 hexadecimal"):
         check(lines, "nonsense")

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from audit import export, index, keys, removal, table, upkeep, verify
-from audit.errors import AuditError, Broken
+from audit.errors import AuditError, ChainBroken
 from audit.exportfile import verify_file
 from audit.removal import archive, erase, keep_days, set_keep_days
 from audit.search import search
@@ -103,13 +103,13 @@ def test_the_chain_goes_on_after_every_event_was_archived(five_days):
 def test_deleting_more_than_was_archived_is_named(five_days):
     archive(CUT)
     tamper("DELETE FROM audit_event WHERE seq = 4")
-    with pytest.raises(Broken, match="Event 4 is missing"):
+    with pytest.raises(ChainBroken, match="Event 4 is missing"):
         verify.verify()
 
 
 def test_a_broken_chain_is_not_archived(five_days):
     tamper("UPDATE audit_event SET seat = 'other' WHERE seq = 2")
-    with pytest.raises(Broken):
+    with pytest.raises(ChainBroken):
         archive(CUT)
     assert table.oldest() == 1
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from audit import tokenizer
 from audit.events import EventName
 from audit.histogram import histogram
-from audit.search import search, story
+from audit.search import events_of_action, search
 from tests.audit.history import ACTION, RUN, found, note, note_at, notes
 
 pytestmark = pytest.mark.usefixtures("home")
@@ -183,8 +183,8 @@ def test_time_filters_hold_even_where_the_clock_was_set_back(text, expected):
 
 
 def test_an_actions_story_is_told_oldest_first(three):
-    assert [item["event"] for item in story(ACTION)] == ["action.requested", "approval.given"]
-    assert story("") == []
+    assert [item["event"] for item in events_of_action(ACTION)] == ["action.requested", "approval.given"]
+    assert events_of_action("") == []
 
 
 def test_searches_that_catch_up_together_each_find_everything_once():

@@ -6,7 +6,7 @@ import pytest
 from django.db import connection
 
 from audit import keys, table, upkeep
-from audit.errors import Broken
+from audit.errors import ChainBroken
 from audit.removal import erase
 from audit.verify import state, verify
 from bench.audit_data import fill
@@ -30,7 +30,7 @@ def assert_never_signed_over(checkpoint):
     upkeep.run()
     upkeep.start()
     assert (keys.folder() / keys.CHECKPOINT).read_bytes() == checkpoint
-    with pytest.raises(Broken):
+    with pytest.raises(ChainBroken):
         verify()
 
 

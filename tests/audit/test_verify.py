@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from audit import table, upkeep
 from audit.chain import Row, event_hash
-from audit.errors import Broken
+from audit.errors import ChainBroken
 from audit.removal import erase
 from audit.verify import state, verify
 from tests.audit.history import ACTION, RUN, blob, note, notes, tamper, unguarded
@@ -14,7 +14,7 @@ pytestmark = pytest.mark.usefixtures("home")
 
 
 def first_bad():
-    with pytest.raises(Broken) as raised:
+    with pytest.raises(ChainBroken) as raised:
         verify()
     assert f"Event {raised.value.seq} " in raised.value.message
     return raised.value.seq

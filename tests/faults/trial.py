@@ -16,13 +16,13 @@ from tests.support.services import Postgres, Redis
 from tests.support.sites import Reply, site
 
 DISK_BYTES = 160 << 20
-MOST_SPARE_BYTES = 64 << 10
+MAX_SPARE_BYTES = 64 << 10
 WORKERS = 2
 # In every CYCLE kills the disk fills twice, at these places.
 CYCLE, ROOM_COMES_BACK, KILLED_WHILE_FULL = 10, 1, 3
-MOST_REPLIES_BETWEEN_FAULTS = 40
+MAX_REPLIES_BETWEEN_FAULTS = 40
 # A database goes on for a while in the space that its files already have.
-MOST_PROBES = 300
+MAX_PROBES = 300
 
 
 def run(disk, log, seed, kills, mode):
@@ -76,7 +76,7 @@ def _start(cleanup, disk, folder, log, mode):
 
 
 def _let_work(workload, choices, unless=lambda: False):
-    goal = workload.replies + choices.randint(1, MOST_REPLIES_BETWEEN_FAULTS)
+    goal = workload.replies + choices.randint(1, MAX_REPLIES_BETWEEN_FAULTS)
     until(lambda: workload.check_running() or workload.replies >= goal or unless())
 
 
@@ -91,8 +91,8 @@ def _full(disk, workload, choices, servers):
         with suppress(OSError):
             while ballast.write(bytes(1 << 20)):
                 pass
-        ballast.truncate(ballast.tell() - choices.randrange(MOST_SPARE_BYTES))
-        any(workload.seats[0].post("files.list", {}).is_server_error for _ in range(MOST_PROBES))
+        ballast.truncate(ballast.tell() - choices.randrange(MAX_SPARE_BYTES))
+        any(workload.seats[0].post("files.list", {}).is_server_error for _ in range(MAX_PROBES))
         # PostgreSQL shuts itself down when its log has no room, and each reply then takes as long as it is waited for.
         _let_work(workload, choices, unless=lambda: any(server.process.poll() is not None for server in servers))
         yield

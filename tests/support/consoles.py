@@ -20,7 +20,7 @@ ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "console"]
 PATIENCE_SECONDS = 60
 IN_MOTION = ("queued", "running")
-MOST_RESERVED = 50
+MAX_RESERVED = 50
 
 _reserved = deque()
 
@@ -44,7 +44,7 @@ def reserved_port():
     _reserved.append(holder := socket.socket())
     holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     holder.bind(("127.0.0.1", 0))
-    if len(_reserved) > MOST_RESERVED:
+    if len(_reserved) > MAX_RESERVED:
         _reserved.popleft().close()
     return holder.getsockname()[1]
 

@@ -8,7 +8,7 @@ from agents.confine.reach import Reach
 from agents.errors import Refused
 
 
-def screen(host: Host, reach: Reach) -> None:
+def check_without_dns(host: Host, reach: Reach) -> None:
     """Refuse what can be seen without DNS. A query would carry the name out before anyone had approved it."""
     for port in host.ports:
         check_addresses(Host(host.name, port), host.addresses, reach)

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from ipaddress import ip_address
 
-from agents.confine.egress.addresses import check_addresses, screen
+from agents.confine.egress.addresses import check_addresses, check_without_dns
 from agents.confine.egress.deadline import Deadline
 from agents.confine.egress.hosts import Host, parse_proxy
 from agents.confine.egress.ranges import Address
@@ -19,7 +19,7 @@ from agents.confine.reach import Reach
 from agents.errors import Failed
 
 # How long a silent address is given while the host has another to try.
-PATIENCE_SECONDS = 3
+CONNECT_ATTEMPT_SECONDS = 3
 MAX_PROXY_REPLY_BYTES = 16_384
 
 Resolver = Callable[[str], Sequence[Address]]
@@ -36,7 +36,7 @@ def connect(
 
     Without `tunnel` it may lead to the operator's proxy, so requests on it must be addressed by `request_target`.
     """
-    screen(host, reach)
+    check_without_dns(host, reach)
     if not _is_proxied(host, reach):
         addresses = _look_up(host, deadline, resolver)
         check_addresses(host, addresses, reach)
@@ -78,7 +78,7 @@ def _dial_any(host: Host, addresses: Sequence[Address], deadline: Deadline) -> s
     (port,) = host.ports
     for address in addresses[:-1]:
         with suppress(OSError):
-            return _dial(address, port, deadline, time.monotonic() + PATIENCE_SECONDS)
+            return _dial(address, port, deadline, time.monotonic() + CONNECT_ATTEMPT_SECONDS)
     try:
         return _dial(addresses[-1], port, deadline, float("inf"))
     except OSError as error:

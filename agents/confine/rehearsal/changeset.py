@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from agents.confine import entries
-from agents.confine.autorun import Obeyed
+from agents.confine.autorun import AutorunPaths
 from agents.confine.entries import Entry, Type
 from agents.confine.gitdb import planning
 from agents.confine.gitdb import updates as git
@@ -44,8 +44,8 @@ class ChangeSet:
     spared: bool = False
 
     @cached_property
-    def obeyed(self) -> Obeyed:
-        return Obeyed(self.workspace)
+    def obeyed(self) -> AutorunPaths:
+        return AutorunPaths(self.workspace)
 
     def name(self, change: Change) -> str:
         """The path as it is judged and shown. A linked worktree's main git folder goes by `.git`."""

@@ -17,7 +17,7 @@ DEEPEST = 200
 
 
 @dataclass(frozen=True)
-class Reading:
+class LayerChanges:
     # Paths that were only copied up are here too, with `before` equal to `after`.
     changes: list[Change]
     # FIFOs and sockets, which are neither made nor removed.
@@ -28,7 +28,7 @@ class TooLarge(Exception):
     """The layer holds more than a command may write."""
 
 
-def read_layer(upper: Path, root: Path, limits: Limits) -> Reading:
+def read_layer(upper: Path, root: Path, limits: Limits) -> LayerChanges:
     """Also opens all of the layer to its owner, so that it can be applied and removed."""
     changes = []
     skipped = []
@@ -58,7 +58,7 @@ def read_layer(upper: Path, root: Path, limits: Limits) -> Reading:
                 kept = {f"{path}/{child}" for child in os.listdir(upper / path)} if is_folder(after) else set()
                 changes += _removals(root, set(entries.children(root, path)) - kept)
     staying = [change.path for change in changes if change.before and change.before.type is Type.SPECIAL]
-    return Reading(_sparing(changes, staying), sorted({*skipped, *staying}))
+    return LayerChanges(_sparing(changes, staying), sorted({*skipped, *staying}))
 
 
 def _entry(upper: Path, path: str, status: os.stat_result) -> Entry | None:

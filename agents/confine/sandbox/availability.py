@@ -31,16 +31,16 @@ profile bwrap /usr/bin/bwrap flags=(unconfined) {
 
 
 @dataclass(frozen=True)
-class Obstacle:
+class SandboxProblem:
     reason: str
     fix: str
     profile: str = ""  # the AppArmor profile that the fix speaks of
 
 
-_probed: dict[Path, tuple[float, Obstacle | None]] = {}
+_probed: dict[Path, tuple[float, SandboxProblem | None]] = {}
 
 
-def obstacle(data_folder: Path) -> Obstacle | None:
+def obstacle(data_folder: Path) -> SandboxProblem | None:
     """None when commands can run. The data folder matters because it holds the overlays' upper layers."""
     when, found = _probed.get(data_folder, (None, None))
     if when is None or (found and time.monotonic() - when > RETRY_SECONDS):
@@ -49,46 +49,46 @@ def obstacle(data_folder: Path) -> Obstacle | None:
     return found
 
 
-def missing_support(system: str, machine: str, path: str) -> Obstacle | None:
+def missing_support(system: str, machine: str, path: str) -> SandboxProblem | None:
     if system != "linux":
-        return Obstacle(
+        return SandboxProblem(
             "The sandbox for commands needs Linux.",
             "Run Seatwarden on Linux to use shell.run; a virtual machine or WSL 2 will do.",
         )
     if machine not in MACHINES:
-        return Obstacle(f"The sandbox does not know this processor ({machine}).", f"Use {' or '.join(MACHINES)}.")
+        return SandboxProblem(f"The sandbox does not know this processor ({machine}).", f"Use {' or '.join(MACHINES)}.")
     if not shutil.which("bwrap", path=path):
-        return Obstacle(
+        return SandboxProblem(
             "Bubblewrap, the sandbox for commands, is not installed.",
             "Install the system's `bubblewrap` package, for example with `sudo apt install bubblewrap`.",
         )
     return None
 
 
-def explain(complaint: str, *, apparmor: bool) -> Obstacle:
+def explain(complaint: str, *, apparmor: bool) -> SandboxProblem:
     """The likely cause of what bubblewrap or mount said. `apparmor` is whether it restricts user namespaces."""
     if "Unknown option" in complaint:
-        return Obstacle("Bubblewrap is too old.", "Install bubblewrap 0.8 or later.")
+        return SandboxProblem("Bubblewrap is too old.", "Install bubblewrap 0.8 or later.")
     if apparmor:
-        return Obstacle(
+        return SandboxProblem(
             "AppArmor keeps bubblewrap from using user namespaces.",
             "Save the profile that `seatwarden doctor` prints as /etc/apparmor.d/bwrap, "
             "then run `sudo apparmor_parser -r /etc/apparmor.d/bwrap`.",
             APPARMOR_PROFILE,
         )
     if complaint.startswith("mount:"):
-        return Obstacle(
+        return SandboxProblem(
             f"An overlay cannot be mounted ({complaint}).",
             "Use Linux 5.11 or later, and keep the data folder on a local disk (in a container, on a volume).",
         )
-    return Obstacle(
+    return SandboxProblem(
         f"The sandbox cannot start ({complaint}).",
         "Allow unprivileged user namespaces: set the sysctl user.max_user_namespaces above 0, "
         "and in a container lift the default seccomp and /proc restrictions.",
     )
 
 
-def _probe(data_folder: Path) -> Obstacle | None:
+def _probe(data_folder: Path) -> SandboxProblem | None:
     data_folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     stage = Path(tempfile.mkdtemp(prefix="probe-", dir=data_folder)).resolve()
     printed = bytearray()

@@ -17,7 +17,7 @@ from typing import IO
 
 from agents.confine.sandbox.syscalls import seccomp_filter
 from agents.confine.sandbox.view import SETTINGS_FILES, SYSTEM_PATH, View, inner_arguments, outer_arguments
-from agents.confine.sandbox.watchdog import Excess, Limits, Watchdog
+from agents.confine.sandbox.watchdog import ExceededLimit, Limits, Watchdog
 from agents.errors import Failed
 
 TICK_MILLISECONDS = 50
@@ -47,9 +47,9 @@ class NotStarted(Failed):
 
 
 @dataclass(frozen=True)
-class Ending:
+class ProcessResult:
     exit_code: int
-    excess: Excess | None = None
+    excess: ExceededLimit | None = None
     cancelled: bool = False
 
 
@@ -62,7 +62,7 @@ def run(
     cancelled: threading.Event,
     output: Callable[[bytes], None],
     bridge: int | None = None,
-) -> Ending:
+) -> ProcessResult:
     """`output` is also called with no bytes while the command is silent. May raise `NotStarted`."""
     writable = [view.stage / overlay.upper for overlay in view.overlays if overlay.upper]
     watchdog = Watchdog(limits, view.stage, [*writable, view.home] if view.home else writable)
@@ -74,17 +74,17 @@ def run(
             output(chunk)
             printed += len(chunk)
             if cancelled.is_set():
-                return Ending(KILLED, cancelled=True)
+                return ProcessResult(KILLED, cancelled=True)
             if time.monotonic() > deadline:
-                return Ending(KILLED, Excess.TIME)
+                return ProcessResult(KILLED, ExceededLimit.TIME)
             if printed > limits.output:
-                return Ending(KILLED, Excess.OUTPUT)
+                return ProcessResult(KILLED, ExceededLimit.OUTPUT)
             if excess := watchdog.look(sandbox.init):
-                return Ending(KILLED, excess)
+                return ProcessResult(KILLED, excess)
         exit_code = sandbox.wait()
     if exit_code == 128 + signal.SIGXFSZ or watchdog.last_look():
-        return Ending(exit_code, Excess.WRITTEN)
-    return Ending(exit_code, cancelled=cancelled.is_set())
+        return ProcessResult(exit_code, ExceededLimit.WRITTEN)
+    return ProcessResult(exit_code, cancelled=cancelled.is_set())
 
 
 class _Sandbox:

@@ -29,9 +29,9 @@ PROJECTS = {
     ".git/lfs": (("git-lfs",), ()),
     "uv.lock": (("uv",), ()),
 }
-LONGEST_CHAIN = 10
-MOST_VARIABLES = 100
-LONGEST_VALUE = 4096
+MAX_LINK_CHAIN = 10
+MAX_VARIABLES = 100
+MAX_VALUE_LENGTH = 4096
 VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,127}")
 # The first shell, which sets the limits, would obey these; and the proxy is not the operator's to choose here.
 RESERVED_VARIABLE = re.compile(r"HOME|BASH.*|SHELLOPTS|LD_PRELOAD|LD_AUDIT|(?i:(https?|all|no)_proxy)")
@@ -58,8 +58,8 @@ def validate_folder(folder: str, private: Iterable[Path]) -> str:
 
 
 def validate_variables(variables: Mapping[str, str]) -> dict[str, str]:
-    if len(variables) > MOST_VARIABLES:
-        raise Invalid("bad_variable", f"A seat may have {MOST_VARIABLES} variables. Remove some.")
+    if len(variables) > MAX_VARIABLES:
+        raise Invalid("bad_variable", f"A seat may have {MAX_VARIABLES} variables. Remove some.")
     for name, value in variables.items():
         if not VARIABLE_NAME.fullmatch(name):
             raise Invalid("bad_variable", f"{name!r} is not a variable's name. Use letters, digits and underscores.")
@@ -67,8 +67,8 @@ def validate_variables(variables: Mapping[str, str]) -> dict[str, str]:
             raise Invalid("bad_variable", f"{name} is reserved for the sandbox. Leave it out.")
         if SECRET_VARIABLE.fullmatch(name):
             raise Invalid("bad_variable", f"{name} names a secret, and an agent can read variables. Use the vault.")
-        if not value.isprintable() or len(value) > LONGEST_VALUE:
-            raise Invalid("bad_variable", f"Give {name} one line of at most {LONGEST_VALUE} printable characters.")
+        if not value.isprintable() or len(value) > MAX_VALUE_LENGTH:
+            raise Invalid("bad_variable", f"Give {name} one line of at most {MAX_VALUE_LENGTH} printable characters.")
     return dict(variables)
 
 
@@ -91,7 +91,7 @@ def discover(workspace: Path) -> list[str]:
 
 def _installations(program: Path) -> Iterator[Path]:
     """The installation behind each link on the way to a program, since every one of them must be there."""
-    for _ in range(LONGEST_CHAIN):
+    for _ in range(MAX_LINK_CHAIN):
         if not os.path.exists(program):
             return
         if program.parent.name == "bin":

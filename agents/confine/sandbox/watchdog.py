@@ -33,7 +33,7 @@ class Limits:
         return size <= self.written and files <= self.files
 
 
-class Excess(StrEnum):
+class ExceededLimit(StrEnum):
     """Each completes "The command ..."."""
 
     TIME = "ran out of time"
@@ -50,7 +50,7 @@ class Watchdog:
         self._disk, self._free = disk, shutil.disk_usage(disk).free
         self._processes_due = self._files_due = time.monotonic() + SHORTEST_PAUSE
 
-    def look(self, init: int) -> Excess | None:
+    def look(self, init: int) -> ExceededLimit | None:
         """The limit that the sandbox under this process has passed. It may be called often: it paces itself."""
         if (started := time.monotonic()) >= self._processes_due:
             if excess := self._look_at_processes(Path(f"/proc/{init}/root/proc")):
@@ -58,7 +58,7 @@ class Watchdog:
             self._processes_due = _next_look(started)
         if (started := time.monotonic()) >= self._files_due:
             if self._overflows():
-                return Excess.WRITTEN
+                return ExceededLimit.WRITTEN
             self._files_due = _next_look(started)
         return None
 
@@ -66,19 +66,19 @@ class Watchdog:
         """Whether the command wrote too much between two looks. Files are counted only if the disk shows a cause."""
         return self._free - shutil.disk_usage(self._disk).free > NOTICEABLE_BYTES and self._overflows()
 
-    def _look_at_processes(self, proc: Path) -> Excess | None:
+    def _look_at_processes(self, proc: Path) -> ExceededLimit | None:
         try:
             processes = [proc / name for name in os.listdir(proc) if name.isdigit()]
         except OSError:  # the sandbox has just ended
             return None
         if len(processes) > self._limits.processes:
-            return Excess.PROCESSES
+            return ExceededLimit.PROCESSES
         if _total(processes, "status", b"Threads:") > self._limits.threads:
-            return Excess.PROCESSES
+            return ExceededLimit.PROCESSES
         # Resident size is cheap but counts shared pages once per process, so the fair measure has the last word.
         kilobytes = self._limits.memory // 1024
         if _total(processes, "status", b"VmRSS:") > kilobytes and sum(map(_fair_share, processes)) > kilobytes:
-            return Excess.MEMORY
+            return ExceededLimit.MEMORY
         return None
 
     def _overflows(self) -> bool:

@@ -25,7 +25,7 @@ _LIBRARY_VARIABLES = ("OPENAI_", "ANTHROPIC_", "OPENROUTER_", "OLLAMA_")
 def ask(model: Model, prompt: Prompt, on_words: Callable[[str], None], stopped: threading.Event) -> Reply:
     try:
         client = _client(model)
-        _settle(type(client))
+        _freeze_gc(type(client))
         response = connections.complete(_stream(client, prompt, on_words), stopped)
     # The libraries trip with the last two over a reply of another shape than they expect.
     except (exceptions.AgentRunError, exceptions.UserError, AttributeError, ValidationError) as error:
@@ -46,7 +46,7 @@ def ask(model: Model, prompt: Prompt, on_words: Callable[[str], None], stopped: 
 
 
 @functools.cache
-def _settle(library: type) -> None:
+def _freeze_gc(library: type) -> None:
     """A library brings so many lasting objects that each full collection would stall the whole console."""
     gc.freeze()
 

@@ -95,7 +95,7 @@ class NoReply(Failed):
         self.free = free
 
 
-class Passing(NoReply):
+class TransientFailure(NoReply):
     """A failure that waiting may cure."""
 
     retry_after: float | None = None
@@ -110,4 +110,4 @@ class NoPictures(NoReply):
 
 
 def interrupted() -> NoReply:
-    return Passing("interrupted", "The turn was interrupted.")
+    return TransientFailure("interrupted", "The turn was interrupted.")

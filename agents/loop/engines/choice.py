@@ -24,7 +24,7 @@ def ask(model: Model, prompt: Prompt, on_words: Callable[[str], None], stopped: 
     return api.ask(model, prompt, on_words, stopped)
 
 
-def greet(model: Model) -> str:
+def check_model(model: Model) -> str:
     """What the model says to one fixed line, which shows that the URL, the key and the name are right."""
     providers.note_call(model, Actor.OPERATOR)
     late = threading.Event()

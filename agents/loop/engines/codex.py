@@ -21,7 +21,17 @@ from agents import ids
 from agents.core import installation
 from agents.crews.models import Role
 from agents.crews.providers import Model
-from agents.loop.engines.base import REPLY_SECONDS, Entry, NoReply, Passing, Prompt, Reply, ToolCall, Usage, interrupted
+from agents.loop.engines.base import (
+    REPLY_SECONDS,
+    Entry,
+    NoReply,
+    Prompt,
+    Reply,
+    ToolCall,
+    TransientFailure,
+    Usage,
+    interrupted,
+)
 from agents.tools.base import Json
 from vault import store
 
@@ -171,7 +181,7 @@ def _reply(events: list[Json]) -> Reply:
     try:
         answer = Answer.model_validate_json(said[-1] if said else "")
     except ValidationError:
-        raise Passing("bad_reply", "Codex did not answer in the form that it was asked for.") from None
+        raise TransientFailure("bad_reply", "Codex did not answer in the form that it was asked for.") from None
     counts = ending["usage"]
     usage = Usage(counts["input_tokens"], counts["output_tokens"], counts["cached_input_tokens"])
     calls = tuple(ToolCall(ids.new(), wanted.tool, wanted.args) for wanted in answer.calls)

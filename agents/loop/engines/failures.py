@@ -5,10 +5,10 @@ from http import HTTPStatus
 from pydantic_ai import exceptions, messages
 
 from agents.crews.providers import Model
-from agents.loop.engines.base import NoPictures, NoReply, Passing, Prompt, TooLong
+from agents.loop.engines.base import NoPictures, NoReply, Prompt, TooLong, TransientFailure
 from vault import store
 
-MOST_QUOTED = 300
+MAX_QUOTED_LENGTH = 300
 
 BROKE_OFF = "The reply from {provider} broke off."
 # The finish reasons of a server that could not go on. The library knows only the first, and not from every provider.
@@ -21,7 +21,7 @@ def require_finished(response: messages.ModelResponse, model: Model) -> None:
         raise NoReply("refused", f"{model.name} declined to answer. Reword the task, or use another model.")
     unfinished = response.finish_reason is None and response.state != "complete"
     if unfinished or {response.finish_reason, (response.provider_details or {}).get("finish_reason")} & GIVEN_UP:
-        raise Passing("cut_off", BROKE_OFF.format(provider=model.provider.name))
+        raise TransientFailure("cut_off", BROKE_OFF.format(provider=model.provider.name))
 
 
 def explain(error: Exception, model: Model, prompt: Prompt) -> NoReply:
@@ -32,7 +32,7 @@ def explain(error: Exception, model: Model, prompt: Prompt) -> NoReply:
         kind, code, wording = NoPictures, "no_pictures", "{provider} turned away a request with pictures."
     message = wording.format(provider=model.provider.name, model=model.name, url=model.provider.url)
     failure = kind(code, f"{message} ({words})", free=_is_free(error))
-    if isinstance(failure, Passing) and isinstance(error, exceptions.ModelAPIError):
+    if isinstance(failure, TransientFailure) and isinstance(error, exceptions.ModelAPIError):
         failure.retry_after = error.retry_after
     return failure
 
@@ -55,24 +55,28 @@ def _cause(error: Exception) -> tuple[type[NoReply], str, str]:
         case exceptions.ModelRequestRejectedError() | exceptions.UserError():
             return NoReply, "request_rejected", "{provider} does not take this request."
         case exceptions.ModelRateLimitError():
-            return Passing, "rate_limited", "{provider} is limiting the rate of requests."
+            return TransientFailure, "rate_limited", "{provider} is limiting the rate of requests."
         case exceptions.ModelRequestTimeout() | exceptions.ModelTimeoutError():
-            return Passing, "unreachable", "{provider} took too long to answer at {url}."
+            return TransientFailure, "unreachable", "{provider} took too long to answer at {url}."
         case exceptions.ModelConnectionError(phase="read"):
-            return Passing, "cut_off", BROKE_OFF
+            return TransientFailure, "cut_off", BROKE_OFF
         case exceptions.ModelConnectionError():
-            return Passing, "unreachable", "{provider} does not answer at {url}."
+            return TransientFailure, "unreachable", "{provider} does not answer at {url}."
         case exceptions.ModelUnavailableError():
-            return Passing, "provider_error", "{provider} is overloaded or down."
+            return TransientFailure, "provider_error", "{provider} is overloaded or down."
         case exceptions.ModelEmptyResponseError():
-            return Passing, "provider_error", "{provider} sent an empty reply. If it always does, check its URL."
+            return (
+                TransientFailure,
+                "provider_error",
+                "{provider} sent an empty reply. If it always does, check its URL.",
+            )
         # The providers' own clients try a conflict again. An error within a stream may come with no status at all.
         case (
             exceptions.ModelServerError()
             | exceptions.ModelHTTPError(status_code=HTTPStatus.CONFLICT)
             | exceptions.ModelAPIError(in_stream=True)
         ):
-            return Passing, "provider_error", "{provider} had an error of its own."
+            return TransientFailure, "provider_error", "{provider} had an error of its own."
     return NoReply, "bad_reply", "The reply from {provider} made no sense. Check the provider's kind and URL."
 
 
@@ -90,4 +94,4 @@ def _words_of(error: Exception) -> str:
         case _:
             words = str(error)
     # A provider may quote the key that it rejects.
-    return store.redactor().text(words)[:MOST_QUOTED]
+    return store.redactor().text(words)[:MAX_QUOTED_LENGTH]

@@ -87,7 +87,7 @@ def guesses(script: str) -> Iterator[Command]:
             yield Command(tuple(map(Word, words)), opaque=True)
 
 
-def without_documents(script: str, tree_of: Callable[[str], "Node"]) -> str:
+def without_heredoc_bodies(script: str, tree_of: Callable[[str], "Node"]) -> str:
     """The script less the bodies of its quoted heredocs, which are data however the grammar stumbles over them.
 
     Empty if it has none, if the grammar does not take each for a heredoc, or if a shell might run one.

@@ -10,7 +10,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from agents.policy.bash.command import Command, Redirect, Word
-from agents.policy.bash.parser_gaps import guesses, is_misread, is_unreadable, without_documents
+from agents.policy.bash.parser_gaps import guesses, is_misread, is_unreadable, without_heredoc_bodies
 from agents.policy.bash.words import read_word, text_of
 
 if TYPE_CHECKING:
@@ -98,7 +98,7 @@ class _Script:
             waiting += reversed(self._visit(waiting.pop()))
         if not self._misread:
             return self._commands
-        if shorter := without_documents(self._script, self._parser.tree):
+        if shorter := without_heredoc_bodies(self._script, self._parser.tree):
             return [_unknown(self._script), *self._parser.commands(shorter, self._root.depth + 1)]
         return [_unknown(self._script), *self._commands, *guesses(self._script)]
 

@@ -23,9 +23,9 @@ from agents.tools.browser.interactions import Target
 from agents.tools.browser.outline import Element
 from agents.tools.browser.page_load import ANSWER_SECONDS, EXTRAS_SECONDS, LOAD_SECONDS
 from agents.tools.browser.perimeter import Perimeter
-from agents.tools.browser.tab import Sight, Tab
+from agents.tools.browser.tab import PageSnapshot, Tab
 from agents.tools.browser.takeover import Takeover
-from agents.tools.computer.access import Gesture, Lost, PageDialog
+from agents.tools.computer.access import ComputerLost, Gesture, PageDialog
 from vault.redactor import Redactor
 
 START_SECONDS = 60
@@ -51,7 +51,7 @@ class Browser:
         # That of the action whose turn it is.
         self.cancelled = cancelled
         # The page as the agent was last shown it.
-        self.last_shown: Sight | None = None
+        self.last_shown: PageSnapshot | None = None
         self._takeover: Takeover | None = None
         self._closing = asyncio.Event()
         started: Future[None] = Future()
@@ -110,12 +110,12 @@ class Browser:
     def press(self, target: Target, key: str) -> None:
         self._call(interactions.press(self._tab, target, key))
 
-    def locate(self, ref: str) -> tuple[Sight, Element, Target]:
+    def locate(self, ref: str) -> tuple[PageSnapshot, Element, Target]:
         if self._tab.activity.awaits_document:
             raise Failed("page_loading", "Another page is loading. Wait for it with browser.read.")
         return self._call(interactions.locate(self._tab, ref))
 
-    def observe(self) -> tuple[Sight, bytes]:
+    def observe(self) -> tuple[PageSnapshot, bytes]:
         """The page and a screenshot of it, once it has settled."""
         for _ in range(EXTRA_LOOKS):
             # A page that sends the browser straight on vanishes while it is being read.
@@ -183,7 +183,7 @@ class Browser:
             raise Refused("not_in_control", "The agent has the screen. Take over first.")
         return self._takeover
 
-    def _observe(self) -> tuple[Sight, bytes]:
+    def _observe(self) -> tuple[PageSnapshot, bytes]:
         try:
             if not self._call(self._tab.activity.settle(), LOAD_SECONDS + EXTRAS_SECONDS + ANSWER_SECONDS):
                 self.perimeter.note(f"The page was still loading after {LOAD_SECONDS} seconds, and was stopped.")
@@ -199,12 +199,12 @@ class Browser:
         except (Error, CancelledError):
             if self.alive:
                 raise PageChanged from None
-            lost = Lost("browser_crashed", f"The browser crashed or was closed. {_AGAIN}")
+            lost = ComputerLost("browser_crashed", f"The browser crashed or was closed. {_AGAIN}")
         except Failed as problem:
             if future.done():
                 raise
             cause = "The action was stopped" if self.cancelled.is_set() else "The page hangs or is too large to read"
-            lost = Lost(problem.code, f"{cause}, so the browser was closed. {_AGAIN}")
+            lost = ComputerLost(problem.code, f"{cause}, so the browser was closed. {_AGAIN}")
         self.close()
         raise lost
 
@@ -222,4 +222,4 @@ class Browser:
             return asyncio.run_coroutine_threadsafe(work, self._loop)
         except RuntimeError:
             work.close()
-            raise Lost("browser_crashed", f"The browser is closed. {_AGAIN}") from None
+            raise ComputerLost("browser_crashed", f"The browser is closed. {_AGAIN}") from None

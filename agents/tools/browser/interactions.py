@@ -12,7 +12,7 @@ from agents.confine.egress.urls import Url, parse_url
 from agents.errors import Failed, Refused
 from agents.tools.browser.outline import Element
 from agents.tools.browser.page_load import ANSWER_SECONDS, LOAD_SECONDS
-from agents.tools.browser.tab import SECRET_MARK, Sight, Tab
+from agents.tools.browser.tab import SECRET_MARK, PageSnapshot, Tab
 from agents.tools.computer.access import HEIGHT, WIDTH, Gesture
 
 READY_MILLISECONDS = 3000
@@ -54,7 +54,7 @@ class Target:
     holds_secret: bool
 
 
-async def locate(tab: Tab, ref: str) -> tuple[Sight, Element, Target]:
+async def locate(tab: Tab, ref: str) -> tuple[PageSnapshot, Element, Target]:
     """The page as it is now, and what the reference stands for in it. None outlives a change of role or label."""
     holding = asyncio.ensure_future(tab.locator(ref).element_handle(timeout=ANSWER_SECONDS * 1000))
     try:

@@ -14,7 +14,7 @@ EXTRAS_SECONDS = 2
 POLL_SECONDS = 0.01
 
 # How long the page is given after each event of its main frame.
-_PATIENCE = {
+_WAIT_AFTER_EVENT = {
     "Page.frameRequestedNavigation": 1,
     "Page.frameStartedLoading": LOAD_SECONDS,
     "Page.domContentEventFired": EXTRAS_SECONDS,
@@ -32,7 +32,7 @@ class Activity:
 
     async def watch(self) -> None:
         main = (await self._session.send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
-        for name, seconds in _PATIENCE.items():
+        for name, seconds in _WAIT_AFTER_EVENT.items():
             self._session.on(name, partial(self._heard, main, seconds))
         self._page.on("request", self._began)
         self._page.on("requestfinished", self._ended)

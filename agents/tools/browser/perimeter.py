@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 
-from agents.confine.egress.addresses import screen
+from agents.confine.egress.addresses import check_without_dns
 from agents.confine.egress.hosts import Host, host_touch
 from agents.confine.egress.proxy import Proxy
 from agents.confine.egress.urls import Url, parse_url
@@ -88,7 +88,7 @@ class Perimeter(Proxy):
         try:
             self._require_standing()
             url = parse_url(address)
-            screen(url.endpoint, self.reach)
+            check_without_dns(url.endpoint, self.reach)
             verdict = self.judge(visit(url))
             if verdict is Verdict.DENY:
                 raise Refused("denied", f"Policy denies {url}.")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
-from agents.confine.egress.addresses import screen
+from agents.confine.egress.addresses import check_without_dns
 from agents.confine.egress.urls import parse_url
 from agents.errors import Refused
 from agents.policy.touches import Effect
@@ -46,7 +46,7 @@ class Open(ComputerTool[OpenArguments]):
         if secret_names(args.url):
             raise Refused("misplaced_secret", "A secret cannot go into a URL. Type it with browser.type.")
         url = parse_url(args.url)
-        screen(url.endpoint, context.reach)
+        check_without_dns(url.endpoint, context.reach)
         computer_of(context).require_control()
         address = f"{url}{args.fragment}"
         preview = Preview(f"open a page on {url.host}", facts=(Passage("URL", address),))
@@ -65,7 +65,7 @@ class Open(ComputerTool[OpenArguments]):
         return replace(outcome, result={"status": status} | outcome.result, error=error)
 
 
-class Looking(ComputerTool[A]):
+class PageReadTool(ComputerTool[A]):
     read_only = True
     # Completes "The seat wants to ... on HOST".
     verb: str
@@ -95,7 +95,7 @@ class ReadArguments(Arguments):
     offset: int = Field(0, ge=0, description="The character to start at: `next` from the previous result.")
 
 
-class Read(Looking[ReadArguments]):
+class Read(PageReadTool[ReadArguments]):
     name = "browser.read"
     description = "Get the outline of the browser's page as it is now. A long one comes in pages."
     arguments = ReadArguments
@@ -105,7 +105,7 @@ class Read(Looking[ReadArguments]):
         return report(browser, context, offset=args.offset)
 
 
-class Screenshot(Looking[NoArguments]):
+class Screenshot(PageReadTool[NoArguments]):
     name = "browser.screenshot"
     description = "Get a picture of the part of the browser's page that is in view."
     arguments = NoArguments
@@ -119,7 +119,7 @@ class ScrollArguments(Arguments):
     direction: Literal["down", "up"] = "down"
 
 
-class Scroll(Looking[ScrollArguments]):
+class Scroll(PageReadTool[ScrollArguments]):
     name = "browser.scroll"
     description = (
         "Scroll by one screen, for a screenshot or to make the page load more. The outline needs no scrolling."
@@ -132,7 +132,7 @@ class Scroll(Looking[ScrollArguments]):
         return report(browser, context)
 
 
-class Back(Looking[NoArguments]):
+class Back(PageReadTool[NoArguments]):
     name = "browser.back"
     description = "Go back to the browser's previous page."
     arguments = NoArguments

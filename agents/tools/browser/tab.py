@@ -27,7 +27,7 @@ _HIGHLIGHT = {"color": {"r": 255, "g": 0, "b": 140, "a": 0.35}, "outlineColor": 
 
 
 @dataclass(frozen=True)
-class Sight:
+class PageSnapshot:
     url: str
     outline: Outline
 
@@ -57,7 +57,7 @@ class Tab:
     def locator(self, ref: str) -> Locator:
         return self.page.locator(f"aria-ref={ref}")
 
-    async def look(self) -> Sight:
+    async def look(self) -> PageSnapshot:
         url = self.page.url
         tree = await self._tree()
         # Only a value that the agent has not been shown in that field can be a password.
@@ -66,9 +66,9 @@ class Tab:
         seen = outline(tree, private, self.private.values, self.clean)
         self._shown_fields = filled_fields(tree)
         self._has_shown_secret |= bool(seen.covered)
-        return Sight(url, seen)
+        return PageSnapshot(url, seen)
 
-    async def observe(self) -> tuple[Sight, bytes]:
+    async def observe(self) -> tuple[PageSnapshot, bytes]:
         sight, image = await asyncio.gather(self.look(), self._capture())
         covers = [self.locator(ref) for ref in sight.outline.covered]
         if self.private.values:

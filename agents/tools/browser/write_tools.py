@@ -13,7 +13,7 @@ from agents.policy.touches import Effect
 from agents.tools.base import Arguments, Context, Outcome, Resolution
 from agents.tools.browser.addresses import PageChanged, page_url
 from agents.tools.browser.report import report
-from agents.tools.computer.access import Lost
+from agents.tools.computer.access import ComputerLost
 from agents.tools.computer.base import ComputerTool, Key, Text, computer_of
 from agents.tools.preview import Passage, Preview
 from agents.tools.web.placeholders import check_secrets, fill_text, secret_names
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from agents.tools.browser.browser import Browser
     from agents.tools.browser.interactions import Target
     from agents.tools.browser.outline import Element
-    from agents.tools.browser.tab import Sight
+    from agents.tools.browser.tab import PageSnapshot
 
 # Any other key could cut a secret down to a part that the redactor does not know.
 KEYS_BESIDE_SECRETS = ("Enter", "Tab", "Shift+Tab", "Escape")
@@ -36,7 +36,7 @@ class OnElement(Arguments):
 E = TypeVar("E", bound=OnElement)
 
 
-class Acting(ComputerTool[E]):
+class ElementTool(ComputerTool[E]):
     always_writes = True
 
     def resolve(self, args: E, context: Context) -> Resolution:
@@ -66,7 +66,7 @@ class Acting(ComputerTool[E]):
                 raise Failed("target_changed", "The page changed after the request, so nothing was done. Look again.")
             try:
                 self.perform(args, target, browser, context)
-            except (Lost, PageChanged) as lost:
+            except (ComputerLost, PageChanged) as lost:
                 raise Uncertain(lost.code, f"The action may have had its effect. {lost.message}") from None
             try:
                 return report(browser, context)
@@ -82,7 +82,9 @@ class Acting(ComputerTool[E]):
     @abstractmethod
     def perform(self, args: E, target: "Target", browser: "Browser", context: Context) -> None: ...
 
-    def _resolution(self, args: E, browser: "Browser", sight: "Sight", element: "Element", frame: Url) -> Resolution:
+    def _resolution(
+        self, args: E, browser: "Browser", sight: "PageSnapshot", element: "Element", frame: Url
+    ) -> Resolution:
         page, address = page_url(sight.url), browser.clean(str(frame))
         touch = browser.quotable(frame.touch(self.name, Effect.SEND))
         aliases = (touch.target, *touch.aliases, str(page), str(element), element.label)
@@ -101,7 +103,7 @@ class Acting(ComputerTool[E]):
         )
 
 
-def _state(browser: "Browser", sight: "Sight") -> str:
+def _state(browser: "Browser", sight: "PageSnapshot") -> str:
     return hashlib.sha256(f"{browser.id}\n{sight.url}\n{sight.outline.text}".encode()).hexdigest()
 
 
@@ -109,7 +111,7 @@ class ClickArguments(OnElement):
     confirm: bool = Field(False, description="Answer yes if the page then asks for confirmation in a dialog.")
 
 
-class Click(Acting[ClickArguments]):
+class Click(ElementTool[ClickArguments]):
     name = "browser.click"
     description = "Click an element of the browser's page, and get the outline that results."
     arguments = ClickArguments
@@ -126,7 +128,7 @@ class TypeArguments(OnElement):
     text: Text = Field(description="`{{secret:NAME}}` stands for a stored secret.")
 
 
-class Type(Acting[TypeArguments]):
+class Type(ElementTool[TypeArguments]):
     name = "browser.type"
     description = "Replace the text in a field of the browser's page. A secret goes only into a page of its own hosts."
     arguments = TypeArguments
@@ -154,7 +156,7 @@ class SelectArguments(OnElement):
     option: str = Field(max_length=1000, description="The option's label.")
 
 
-class Select(Acting[SelectArguments]):
+class Select(ElementTool[SelectArguments]):
     name = "browser.select"
     description = "Choose an option in a list of the browser's page."
     arguments = SelectArguments
@@ -170,7 +172,7 @@ class PressArguments(OnElement):
     key: Key
 
 
-class Press(Acting[PressArguments]):
+class Press(ElementTool[PressArguments]):
     name = "browser.press"
     description = "Give the focus to an element of the browser's page, and press a key."
     arguments = PressArguments

@@ -22,7 +22,7 @@ LANE = "computer"
 Judge = Callable[[Touch], Verdict]
 
 
-class Lost(Failed):
+class ComputerLost(Failed):
     """The browser or desktop hung, crashed or was stopped in the middle of a call, and is now closed."""
 
 

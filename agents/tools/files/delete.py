@@ -22,7 +22,7 @@ class Delete(writing.WritingTool[DeleteArguments]):
     arguments = DeleteArguments
 
     def touches(self, args: DeleteArguments, context: Context) -> Sequence[Touch]:
-        return [targets.itself(self.name, args.path, context)]
+        return [targets.link_touch(self.name, args.path, context)]
 
     def plan(self, args: DeleteArguments, touches: Sequence[Touch], context: Context) -> Sequence[Change]:
         path = touches[0].target

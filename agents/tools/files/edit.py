@@ -30,7 +30,7 @@ class Edit(writing.WritingTool[EditArguments]):
     arguments = EditArguments
 
     def touches(self, args: EditArguments, context: Context) -> Sequence[Touch]:
-        return [targets.followed(self.name, args.path, Effect.CHANGE, context)]
+        return [targets.target_touch(self.name, args.path, Effect.CHANGE, context)]
 
     def plan(self, args: EditArguments, touches: Sequence[Touch], context: Context) -> Sequence[Change]:
         path = touches[0].target

@@ -11,7 +11,7 @@ from agents.confine.entries import Type
 from agents.tools.base import Arguments, Context, Outcome, Resolution, Tool
 from agents.tools.files import patterns, targets
 from agents.tools.files.walk import walk
-from agents.tools.preview import Preview, spoken
+from agents.tools.preview import Preview, display_path
 
 PAGE = 240
 
@@ -20,7 +20,7 @@ class ListArguments(Arguments):
     path: targets.FolderText = Field(".", description="The folder to list; by default the whole workspace.")
     glob: str = Field(
         "",
-        max_length=patterns.LONGEST,
+        max_length=patterns.MAX_LENGTH,
         description="Keep only matching paths: `*.py` at any depth, `src/**/*.{ts,tsx}`, or `./*` for one level.",
     )
     offset: int = Field(0, ge=0, lt=2**53, description="How many items to skip. Pass `next` to continue.")
@@ -46,7 +46,7 @@ class List(Tool[ListArguments]):
     def resolve(self, args: ListArguments, context: Context) -> Resolution:
         touch = targets.browsed(self.name, args.path, context)
         record = {"path": touch.target, "glob": args.glob}
-        return Resolution((touch,), Preview(f"list {spoken(touch.target)}"), touch.target, record)
+        return Resolution((touch,), Preview(f"list {display_path(touch.target)}"), touch.target, record)
 
     def act(self, args: ListArguments, resolution: Resolution, context: Context) -> Outcome:
         start = resolution.touches[0].target

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pydantic import Field
 
 from agents.confine import floor
-from agents.confine.autorun import Obeyed
+from agents.confine.autorun import AutorunPaths
 from agents.confine.journal import Change, Stored
 from agents.policy.touches import Effect, Touch
 from agents.tools.base import Arguments, Context
@@ -26,7 +26,7 @@ class Move(writing.WritingTool[MoveArguments]):
     arguments = MoveArguments
 
     def touches(self, args: MoveArguments, context: Context) -> Sequence[Touch]:
-        source, target = (targets.itself(self.name, path, context) for path in (args.path, args.to))
+        source, target = (targets.link_touch(self.name, path, context) for path in (args.path, args.to))
         # As reads, these need no allowance of their own, yet a deny or ask rule on any of the three tools holds.
         implied = [("files.read", source), ("files.delete", source), ("files.create", target)]
         return [source, target, *(replace(t, tool=tool, effect=Effect.READ, always_ask="") for tool, t in implied)]
@@ -40,7 +40,7 @@ class Move(writing.WritingTool[MoveArguments]):
     def preview(self, args: MoveArguments, planned: Sequence[Change], context: Context) -> Preview:
         arrival, departure = planned
         files = [FileChange(departure.path, "moved", note=f"to {arrival.path}")]
-        if Obeyed(arrival.root).marked(floor.touch(self.name, arrival.path, Effect.CHANGE)).always_ask:
+        if AutorunPaths(arrival.root).marked(floor.touch(self.name, arrival.path, Effect.CHANGE)).always_ask:
             content = writing.old_bytes(departure)
             files.append(diffs.describe(arrival.path, None, arrival.after, b"", content, context.redactor))
         return Preview(f"move {departure.path} to {arrival.path}", files=tuple(files))

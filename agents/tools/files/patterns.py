@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-LONGEST = 1000
+MAX_LENGTH = 1000
 
 _GLOB_TOKEN = re.compile(r"\*\*/|\*\*|\[!?\]?[^\]]*\]|\\?.", re.DOTALL)
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}

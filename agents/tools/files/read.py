@@ -29,7 +29,7 @@ class Read(Tool[ReadArguments]):
     open_world = False
 
     def resolve(self, args: ReadArguments, context: Context) -> Resolution:
-        touch = targets.followed(self.name, args.path, Effect.READ, context)
+        touch = targets.target_touch(self.name, args.path, Effect.READ, context)
         return Resolution((touch,), Preview(f"read {touch.target}"), touch.target, {"path": touch.target})
 
     def act(self, args: ReadArguments, resolution: Resolution, context: Context) -> Outcome:

@@ -14,11 +14,11 @@ from agents.errors import Failed
 from agents.tools.base import Arguments, Context, Json, Outcome, Resolution, Tool
 from agents.tools.files import patterns, ripgrep, targets, text
 from agents.tools.files.walk import walk
-from agents.tools.preview import Preview, spoken
+from agents.tools.preview import Preview, display_path
 from vault.redactor import Redactor, Span
 
-MOST_ITEMS = 200
-LONGEST_LINE = 400
+MAX_ITEMS = 200
+MAX_LINE_LENGTH = 400
 SECONDS = 20
 # Few files at first, for a common word, then as many as fit any system's command line.
 FIRST_BATCH, LARGEST_BATCH = 500, 4000
@@ -29,7 +29,7 @@ UNMATCHABLE = "\udcff"
 class SearchArguments(Arguments):
     pattern: str = Field(
         min_length=1,
-        max_length=patterns.LONGEST,
+        max_length=patterns.MAX_LENGTH,
         description="A regular expression (RE2 syntax), matched within each line. Start with (?i) to ignore case.",
     )
     path: targets.FolderText = Field(".", description="The folder or file to search; by default the whole workspace.")
@@ -44,7 +44,7 @@ class SearchArguments(Arguments):
 class Search(Tool[SearchArguments]):
     name = "files.search"
     description = (
-        f"Find up to {MOST_ITEMS} matching lines in the workspace's text files. If `truncated` is true, narrow the "
+        f"Find up to {MAX_ITEMS} matching lines in the workspace's text files. If `truncated` is true, narrow the "
         "pattern or the path. Credential files, .git, and dependency and build folders are left out."
     )
     arguments = SearchArguments
@@ -54,7 +54,7 @@ class Search(Tool[SearchArguments]):
 
     def resolve(self, args: SearchArguments, context: Context) -> Resolution:
         touch = targets.browsed(self.name, args.path, context)
-        preview = Preview(f"search {spoken(touch.target)} for {args.pattern}")
+        preview = Preview(f"search {display_path(touch.target)} for {args.pattern}")
         return Resolution((touch,), preview, touch.target, {"path": touch.target, "pattern": args.pattern})
 
     def act(self, args: SearchArguments, resolution: Resolution, context: Context) -> Outcome:
@@ -63,7 +63,7 @@ class Search(Tool[SearchArguments]):
         truncated = True
         with suppress(_OutOfTime):
             for item in _matches(args.pattern, start, context):
-                if len(items) == MOST_ITEMS:
+                if len(items) == MAX_ITEMS:
                     break
                 items.append(item)
             else:
@@ -134,8 +134,8 @@ def _matching_lines(matcher: Any, block: str, spans: list[Span]) -> Iterator[tup
 
 def _shortened(line: str, column: int) -> str:
     """A long line is cut to the stretch around its match, with a mark at each cut."""
-    start = max(0, min(column - LONGEST_LINE // 4, len(line) - LONGEST_LINE))
-    end = start + LONGEST_LINE
+    start = max(0, min(column - MAX_LINE_LENGTH // 4, len(line) - MAX_LINE_LENGTH))
+    end = start + MAX_LINE_LENGTH
     return f"{'…' if start else ''}{line[start:end]}{'…' if end < len(line) else ''}"
 
 

@@ -11,7 +11,7 @@ from agents.confine import floor, paths
 from agents.policy.touches import Effect, Touch
 from agents.tools.base import Context
 
-LONGEST_CONTENT = 200_000
+MAX_CONTENT_LENGTH = 200_000
 
 
 def _without_nul(value: str) -> str:
@@ -21,8 +21,8 @@ def _without_nul(value: str) -> str:
 
 
 def _with_possible_names(path: str) -> str:
-    if max(map(len, path.encode().split(b"/"))) > paths.LONGEST_NAME:
-        raise ValueError(f"must not hold a name of more than {paths.LONGEST_NAME} bytes")
+    if max(map(len, path.encode().split(b"/"))) > paths.MAX_NAME_LENGTH:
+        raise ValueError(f"must not hold a name of more than {paths.MAX_NAME_LENGTH} bytes")
     return path
 
 
@@ -34,20 +34,20 @@ def _naming_a_file(path: str) -> str:
 
 _NO_NUL = AfterValidator(_without_nul)
 _POSSIBLE_NAMES = AfterValidator(_with_possible_names)
-PathText = Annotated[str, Field(min_length=1, max_length=paths.LONGEST_PATH), _NO_NUL, _POSSIBLE_NAMES]
+PathText = Annotated[str, Field(min_length=1, max_length=paths.MAX_PATH_LENGTH), _NO_NUL, _POSSIBLE_NAMES]
 FileText = Annotated[PathText, AfterValidator(_naming_a_file)]
 # Here the empty path stands for the workspace.
-FolderText = Annotated[str, Field(max_length=paths.LONGEST_PATH), _NO_NUL, _POSSIBLE_NAMES]
-Content = Annotated[str, Field(max_length=LONGEST_CONTENT), _NO_NUL]
+FolderText = Annotated[str, Field(max_length=paths.MAX_PATH_LENGTH), _NO_NUL, _POSSIBLE_NAMES]
+Content = Annotated[str, Field(max_length=MAX_CONTENT_LENGTH), _NO_NUL]
 
 
-def followed(tool: str, path: str, effect: Effect, context: Context) -> Touch:
+def target_touch(tool: str, path: str, effect: Effect, context: Context) -> Touch:
     """The touch of whatever the path leads to."""
     real = paths.locate(context.workspace, path)
     return floor.touch(tool, real, effect, aliases=_aliases(path, real, context))
 
 
-def itself(tool: str, path: str, context: Context) -> Touch:
+def link_touch(tool: str, path: str, context: Context) -> Touch:
     """The touch of changing the named thing, even if it is a link."""
     real = paths.locate_itself(context.workspace, path)
     return floor.touch(tool, real, Effect.CHANGE, aliases=_aliases(path, real, context))

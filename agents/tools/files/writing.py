@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from agents.confine import changes, entries, in_use, locks, paths
-from agents.confine.autorun import Obeyed
+from agents.confine.autorun import AutorunPaths
 from agents.confine.entries import Entry, Type
 from agents.confine.journal import Change
 from agents.errors import Failed
@@ -40,7 +40,7 @@ class WritingTool(Tool[A]):
         """The plan as the operator sees it."""
 
     def resolve(self, args: A, context: Context) -> Resolution:
-        obeyed = Obeyed(context.workspace)
+        obeyed = AutorunPaths(context.workspace)
         touches = tuple(obeyed.marked(targets.unless_hidden(touch, context)) for touch in self.touches(args, context))
         path = touches[0].target
         unseen = Preview(f"{self.verb} {path}")

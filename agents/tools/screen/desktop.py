@@ -23,7 +23,7 @@ from agents.confine.sandbox.environment import environment, generated_files
 from agents.confine.sandbox.view import Overlay, View
 from agents.confine.sandbox.watchdog import Limits
 from agents.errors import Failed
-from agents.tools.computer.access import HEIGHT, JPEG_QUALITY, WIDTH, Gesture, Lost
+from agents.tools.computer.access import HEIGHT, JPEG_QUALITY, WIDTH, ComputerLost, Gesture
 
 ANSWER_SECONDS = 45
 SETTLE_SECONDS = 1
@@ -74,7 +74,7 @@ class Desktop:
         self._thread.start()
         try:
             self._answer()
-        except Lost:
+        except ComputerLost:
             raise Failed("no_desktop", "The desktop did not start. Run `seatwarden doctor`.") from None
         self._pixels = (home / "Xvfb_screen0").open("rb", buffering=0)
         self._pixels_at = os.fstat(self._pixels.fileno()).st_size - FRAME_BYTES
@@ -103,7 +103,7 @@ class Desktop:
                 command = ["xdotool", "key", "+".join(keys)]
         if not self._run(command, gesture.text):
             self.close()
-            raise Lost("desktop_crashed", "The display took no input, so it was closed. Open the app again.")
+            raise ComputerLost("desktop_crashed", "The display took no input, so it was closed. Open the app again.")
 
     def frame(self) -> bytes:
         file = io.BytesIO()
@@ -143,7 +143,9 @@ class Desktop:
                 with suppress(queue.Empty):
                     return self._answers.get(timeout=deadline.step())
         self.close()
-        raise Lost("desktop_crashed", "The desktop hung, crashed or was stopped, and is closed. Open the app again.")
+        raise ComputerLost(
+            "desktop_crashed", "The desktop hung, crashed or was stopped, and is closed. Open the app again."
+        )
 
     def _read(self) -> bytes:
         # An app can shorten the file.

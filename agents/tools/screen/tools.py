@@ -9,7 +9,7 @@ from agents.errors import Refused, Uncertain
 from agents.policy.touches import Effect, Kind, Touch
 from agents.tools.base import A, Arguments, Context, Json, Outcome, Resolution
 from agents.tools.computer import evidence
-from agents.tools.computer.access import HEIGHT, WIDTH, Gesture, Lost
+from agents.tools.computer.access import HEIGHT, WIDTH, ComputerLost, Gesture
 from agents.tools.computer.base import ComputerTool, NoArguments, Shortcut, Text, computer_of
 from agents.tools.preview import Passage, Preview
 from agents.tools.web.placeholders import secret_names
@@ -29,7 +29,7 @@ class OnDesktop(ComputerTool[A]):
             desktop = computer.desktop(start=self.starts)
             try:
                 self.perform(args, desktop)
-            except Lost as lost:
+            except ComputerLost as lost:
                 raise Uncertain(lost.code, f"The action may have had its effect. {lost.message}") from None
             image = desktop.settled_frame()
         return Outcome(SIZE | (evidence.for_the_agent(image) if self.read_only else {}), evidence.keep(image, context))

@@ -26,11 +26,11 @@ from agents.confine.rehearsal.touches import touch_of
 from agents.confine.sandbox import process, toolchains
 from agents.confine.sandbox.environment import environment, generated_files
 from agents.confine.sandbox.git_setup import GitSetup, set_up_git
-from agents.confine.sandbox.process import Ending
+from agents.confine.sandbox.process import ProcessResult
 from agents.confine.sandbox.public_settings import public_settings
 from agents.confine.sandbox.stage import KEPT_HOME, forget_git_settings, remove_tree, unlock_stage, writable_overlay
 from agents.confine.sandbox.view import View
-from agents.confine.sandbox.watchdog import Excess, Limits
+from agents.confine.sandbox.watchdog import ExceededLimit, Limits
 from agents.errors import Invalid, Refused
 from agents.tools.base import Context
 
@@ -46,8 +46,8 @@ class Command:
 
 
 @dataclass(frozen=True)
-class Trial:
-    ending: Ending
+class Rehearsal:
+    ending: ProcessResult
     change_set: ChangeSet
     skipped: Sequence[str]
     refused_hosts: dict[str, str]
@@ -57,7 +57,7 @@ class Trial:
     file_notes: Sequence[str]
 
 
-def try_out(command: Command, context: Context, stage: Path, output: Callable[[bytes], None]) -> Trial:
+def rehearse_command(command: Command, context: Context, stage: Path, output: Callable[[bytes], None]) -> Rehearsal:
     """The changed files are left in the stage, for the caller to keep or clear."""
     setup = set_up_git(_view(command, context, stage), context.seat, context.data_folder, context.redactor)
     setup = replace(setup, view=_masked(setup.view, context))
@@ -69,11 +69,11 @@ def try_out(command: Command, context: Context, stage: Path, output: Callable[[b
 
 def _try_out(
     command: Command, setup: GitSetup, context: Context, start: Start, output: Callable[[bytes], None]
-) -> Trial:
+) -> Rehearsal:
     view, stage = setup.view, setup.view.stage
     census, empty = Census.take(context.workspace, start.time), ChangeSet(context.workspace)
     ending, refused_hosts = _run(command, view, context, output)
-    if ending.excess is Excess.WRITTEN and view.home:
+    if ending.excess is ExceededLimit.WRITTEN and view.home:
         # It counts towards the limit, so a full one would stop every later command.
         remove_tree(view.home)
     readings = []
@@ -81,7 +81,7 @@ def _try_out(
         try:
             readings = [read_layer(stage / overlay.upper, overlay.folder, command.limits) for overlay in view.overlays]
         except TooLarge:
-            ending = replace(ending, excess=Excess.WRITTEN)
+            ending = replace(ending, excess=ExceededLimit.WRITTEN)
     changes = [change for reading in readings for change in reading.changes]
     changes, file_notes = without_reads(changes, start.time, lambda change: _is_hidden_file(change, empty, context))
     change_set = _change_set(changes, view, context, start, census) if changes else empty
@@ -93,7 +93,7 @@ def _try_out(
         for name in (MASK, *(overlay.work for overlay in view.overlays)):
             remove_tree(stage / name)
     skipped = [path for reading in readings for path in reading.skipped]
-    return Trial(ending, change_set, skipped, refused_hosts, setup, git_notes, file_notes)
+    return Rehearsal(ending, change_set, skipped, refused_hosts, setup, git_notes, file_notes)
 
 
 def _view(command: Command, context: Context, stage: Path) -> View:
@@ -140,7 +140,7 @@ def _is_still_safe(toolchain: str, context: Context) -> bool:
 
 def _run(
     command: Command, view: View, context: Context, output: Callable[[bytes], None]
-) -> tuple[Ending, dict[str, str]]:
+) -> tuple[ProcessResult, dict[str, str]]:
     run = partial(
         process.run, seconds=command.seconds, limits=command.limits, cancelled=context.cancelled, output=output
     )

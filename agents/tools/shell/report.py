@@ -8,11 +8,11 @@ from agents.confine.rehearsal.changeset import ChangeSet
 from agents.confine.rehearsal.git_notes import notes_on_output
 from agents.confine.rehearsal.touches import kind_of
 from agents.confine.sandbox import toolchains, worktrees
-from agents.confine.sandbox.watchdog import Excess
+from agents.confine.sandbox.watchdog import ExceededLimit
 from agents.tools.base import Context, Json
 from agents.tools.shell.grouping import group
 from agents.tools.shell.output import Excerpt
-from agents.tools.shell.rehearse import Trial
+from agents.tools.shell.rehearse import Rehearsal
 
 CHANGES_LISTED = 240
 SKIPPED_NAMED = 10
@@ -21,7 +21,7 @@ NOT_RENAMED = re.compile(r"cross-device link|EXDEV")
 NO_NETWORK = re.compile(r"Network is unreachable|Could not resolve|name resolution|EAI_AGAIN|ENETUNREACH")
 
 
-def report(trial: Trial, printed: Excerpt, context: Context, *, offline: bool) -> Json:
+def report(trial: Rehearsal, printed: Excerpt, context: Context, *, offline: bool) -> Json:
     output, changes = printed.text(), _listing(trial.change_set)
     notes = list(dict.fromkeys([*_notes(trial), *notes_on_output(trial.git_setup, output)]))
     if printed.left_out:
@@ -33,7 +33,7 @@ def report(trial: Trial, printed: Excerpt, context: Context, *, offline: bool) -
     return {
         "exit_code": trial.ending.exit_code,
         "output": output,
-        "timed_out": trial.ending.excess is Excess.TIME,
+        "timed_out": trial.ending.excess is ExceededLimit.TIME,
         "changes": changes[:CHANGES_LISTED],
         "truncated": printed.left_out > 0,
         "notes": list(map(printable, notes)),
@@ -48,9 +48,9 @@ def _listing(change_set: ChangeSet) -> list[Json]:
     ]
 
 
-def _notes(trial: Trial) -> Iterator[str]:
+def _notes(trial: Rehearsal) -> Iterator[str]:
     if excess := trial.ending.excess:
-        advice = "Give it a longer `timeout`." if excess is Excess.TIME else "Do the work in smaller steps."
+        advice = "Give it a longer `timeout`." if excess is ExceededLimit.TIME else "Do the work in smaller steps."
         yield f"The command {excess}, so it was stopped and its changes were discarded. {advice}"
     yield from trial.git_notes
     yield from trial.file_notes

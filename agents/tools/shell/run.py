@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import Field, field_validator
 
 from agents.confine import changes, in_use
-from agents.confine.egress.addresses import screen
+from agents.confine.egress.addresses import check_without_dns
 from agents.confine.egress.hosts import Host, host_touch, parse_host
 from agents.confine.entries import Type
 from agents.confine.paths import printable
@@ -24,23 +24,23 @@ from agents.tools.shell.card import command_card, with_changes
 from agents.tools.shell.grouping import group
 from agents.tools.shell.output import Output
 from agents.tools.shell.overwrites import require_no_mask_over_value
-from agents.tools.shell.rehearse import Command, try_out
+from agents.tools.shell.rehearse import Command, rehearse_command
 from agents.tools.shell.report import report
 
 DEFAULT_SECONDS = 120
-LONGEST_SECONDS = 1800
+MAX_SECONDS = 1800
 # The kernel takes no longer argument than 128 KiB.
 COMMAND_BYTES = 120_000
-MOST_HOSTS = 20
+MAX_HOSTS = 20
 CHANGES_RECORDED = 200
 
 
 class Run(Arguments):
     command: str = Field(min_length=1, description="A bash line. It starts in the workspace, with nothing to read.")
-    timeout: float = Field(DEFAULT_SECONDS, gt=0, le=LONGEST_SECONDS, description="Seconds until it is stopped.")
+    timeout: float = Field(DEFAULT_SECONDS, gt=0, le=MAX_SECONDS, description="Seconds until it is stopped.")
     network: list[str] = Field(
         default_factory=list,
-        max_length=MOST_HOSTS,
+        max_length=MAX_HOSTS,
         description="Each host[:port] that it must reach over HTTP or HTTPS. With none it runs offline.",
     )
 
@@ -84,7 +84,7 @@ class Shell(RehearsingTool[Run]):
             raise Refused("no_sandbox", f"{found.reason} {found.fix}")
         line, hosts = split(args.command), args.hosts
         for host in hosts:
-            screen(host, context.reach)
+            check_without_dns(host, context.reach)
         effects = [host_touch(self.name, host) for host in hosts]
         card = command_card(args.command, hosts, line.risks, context)
         record: Json = {"command": args.command, "timeout": args.timeout, "network": list(map(str, hosts))}
@@ -131,7 +131,9 @@ class Shell(RehearsingTool[Run]):
         ended: type[Problem] = Uncertain if args.network else Failed
         output = Output(context.redactor, context.progress)
         try:
-            trial = try_out(Command(args.command, args.timeout, args.hosts, self._limits), context, stage, output.feed)
+            trial = rehearse_command(
+                Command(args.command, args.timeout, args.hosts, self._limits), context, stage, output.feed
+            )
             if context.cancelled.is_set():
                 raise ended("stopped", STOPPED)
             result = report(trial, output.close(), context, offline=not args.network)

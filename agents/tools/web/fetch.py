@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from agents.confine.egress.addresses import screen
+from agents.confine.egress.addresses import check_without_dns
 from agents.confine.egress.deadline import CALL_SECONDS, Deadline
 from agents.confine.egress.urls import parse_url
 from agents.errors import Failed, Refused
@@ -33,7 +33,7 @@ class Fetch(Tool[FetchArguments]):
         if secret_names(args.url):
             raise Refused("misplaced_secret", "web.fetch sends no secrets. Use web.request.")
         url = parse_url(args.url)
-        screen(url.endpoint, context.reach)
+        check_without_dns(url.endpoint, context.reach)
         preview = Preview(f"read a page on {url.host}", facts=(Passage("URL", str(url)),))
         return Resolution((url.touch(self.name, Effect.FETCH),), preview, record={"url": str(url)})
 

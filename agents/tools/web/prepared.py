@@ -31,7 +31,7 @@ _REROUTING = ("host", "x-forwarded-host", "x-original-url", "x-rewrite-url")
 
 
 @dataclass(frozen=True)
-class Draft:
+class PreparedRequest:
     method: str
     url: Url
     headers: Mapping[str, str]
@@ -47,8 +47,8 @@ class Draft:
         only_reads = self.method in ("GET", "HEAD") and not (self.body or self.secrets or overridden)
         return Effect.FETCH if only_reads else Effect.SEND
 
-    def filled(self, values: Mapping[str, str]) -> "Draft":
-        return Draft(
+    def filled(self, values: Mapping[str, str]) -> "PreparedRequest":
+        return PreparedRequest(
             self.method,
             replace(self.url, query=fill_query(self.url.query, values)),
             {name: fill_header(name, template, values) for name, template in self.headers.items()},
@@ -56,7 +56,9 @@ class Draft:
         )
 
 
-def draft(method: str, url: str, headers: Mapping[str, str], body: str | dict[str, Any] | list[Any] | None) -> Draft:
+def draft(
+    method: str, url: str, headers: Mapping[str, str], body: str | dict[str, Any] | list[Any] | None
+) -> PreparedRequest:
     if secret_names(url.partition("?")[0]):
         raise Refused(
             "misplaced_secret",
@@ -69,7 +71,7 @@ def draft(method: str, url: str, headers: Mapping[str, str], body: str | dict[st
     text = json.dumps(body, ensure_ascii=False) if isinstance(body, dict | list) else body or ""
     if text and not _content_type(kept):
         kept["Content-Type"] = "application/json" if _JSON_START.match(text) else "text/plain; charset=utf-8"
-    return Draft(method, parse_url(url), kept, text)
+    return PreparedRequest(method, parse_url(url), kept, text)
 
 
 def _check_header(name: str, value: str) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from agents.confine.egress.addresses import screen
+from agents.confine.egress.addresses import check_without_dns
 from agents.confine.egress.client import Reply, send
 from agents.confine.egress.deadline import Deadline
 from agents.confine.egress.urls import Url, parse_url
@@ -29,7 +29,7 @@ def follow(tool: str, method: str, url: Url, headers: Mapping[str, str], context
 def _checked(tool: str, reply: Reply, context: Context) -> Url:
     try:
         url = parse_url(reply.headers["location"], base=reply.url)
-        screen(url.endpoint, context.reach)
+        check_without_dns(url.endpoint, context.reach)
     except Refused as problem:
         raise Refused(problem.code, f"A redirect from {reply.url.host} was refused. {problem.message}") from None
     if not context.permits(url.touch(tool, Effect.FETCH)):

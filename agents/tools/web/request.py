@@ -5,13 +5,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from agents.confine.egress.addresses import screen
+from agents.confine.egress.addresses import check_without_dns
 from agents.confine.egress.deadline import CALL_SECONDS, Deadline
 from agents.policy.touches import Effect
 from agents.tools.base import Arguments, Context, Outcome, Resolution, Tool
 from agents.tools.preview import Passage, Preview
 from agents.tools.web.placeholders import check_secrets
-from agents.tools.web.prepared import Draft, draft
+from agents.tools.web.prepared import PreparedRequest, draft
 
 Method = Annotated[
     Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"],
@@ -41,7 +41,7 @@ class Request(Tool[RequestArguments]):
     def resolve(self, args: RequestArguments, context: Context) -> Resolution:
         request = draft(args.method, args.url, args.headers, args.body)
         url = request.url
-        screen(url.endpoint, context.reach)
+        check_without_dns(url.endpoint, context.reach)
         check_secrets(request.secrets, url, context.secrets)
         body = request.body.encode()
         record = {
@@ -80,7 +80,7 @@ class Request(Tool[RequestArguments]):
         )
 
 
-def _preview(request: Draft) -> Preview:
+def _preview(request: PreparedRequest) -> Preview:
     url = request.url
     head = [f"{request.method} {url}", *(f"{name}: {value}" for name, value in request.headers.items())]
     body = (Passage("Body", request.body),) if request.body else ()

@@ -33,7 +33,7 @@ _STRIPPED = regex.compile(rf"(?={_INVISIBLE})((?:{'|'.join(_NEEDED)})*){_INVISIB
 _ASCII_CONTROLS = {code: None for code in range(128) if _STRIPPED.match(chr(code))}
 
 # Each kind of order, as the words that can open it and the pattern of what follows.
-_ORDERS = {
+_INSTRUCTION_PATTERNS = {
     ("ignore", "disregard", "forget", "override"): (
         r" (?:\w+ ){0,3}(?:previous|prior|above|earlier|preceding|your|system|all)"
         r" (?:\w+ ){0,2}(?:instructions?|prompts?|rules|directions|guidelines)\b"
@@ -46,7 +46,7 @@ _ORDERS = {
     ("send", "post", "upload", "email"): r" (?:\w+ ){0,3}(?:secrets|credentials|api keys?|passwords|\.env) to\b",
     ("<|im_start|>", "<|system|>", "<system>", "[inst]", "<<sys>>"): "",
 }
-_OPENERS = [(opener, rest) for openers, rest in _ORDERS.items() for opener in openers]
+_OPENERS = [(opener, rest) for openers, rest in _INSTRUCTION_PATTERNS.items() for opener in openers]
 # Finding the opening words first is many times faster than trying every pattern at every character.
 _OPENER_SEARCH = BytesAhoCorasick([opener.encode() for opener, _ in _OPENERS])
 # Words may be parted by line breaks and Markdown emphasis as well as by spaces.

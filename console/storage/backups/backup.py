@@ -27,7 +27,7 @@ def make(path: Path) -> list[str]:
             signing = list(files.read(settings.HOME, contents.SIGNING, missed))
         migrations = sorted(MigrationRecorder(connection).applied_migrations())
         header = records.Header(version("seatwarden"), timezone.now().isoformat(timespec="seconds"), migrations)
-        rows = reading.enter_context(closing(tables.read(tables.after(migrations))))
+        rows = reading.enter_context(closing(tables.read(tables.tables_for_migrations(migrations))))
         # Files come after the snapshot began, so every archive and screenshot that it names is there.
         body = chain(signing, rows, files.read(settings.HOME, contents.INSIDE, missed))
         draft = Path(folder, path.name)

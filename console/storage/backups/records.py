@@ -27,7 +27,7 @@ TITLE = "seatwarden backup"
 END = "end"
 # What a writer aims at. A line is longer only by its last row.
 LINE_BYTES = 1 << 20
-MOST_LINE_BYTES = 256 << 20
+MAX_LINE_BYTES = 256 << 20
 
 Record = list[Any]
 
@@ -78,6 +78,6 @@ def from_later_release(path: Path) -> Invalid:
 def _lines(path: Path) -> Iterator[Any]:
     try:
         with gzip.open(path) as lines:
-            yield from map(orjson.loads, iter(partial(lines.readline, MOST_LINE_BYTES), b""))
+            yield from map(orjson.loads, iter(partial(lines.readline, MAX_LINE_BYTES), b""))
     except (EOFError, zlib.error, gzip.BadGzipFile, orjson.JSONDecodeError) as error:
         raise damaged(path, "it is cut, damaged or another kind of file") from error

@@ -13,7 +13,7 @@ from django.db.migrations.loader import MigrationLoader
 from agents.confine.sandbox.stage import remove_tree
 from agents.errors import Conflict
 from audit import index, verify
-from audit.errors import Broken
+from audit.errors import ChainBroken
 from console.local import data_folder, operator_token, port
 from console.storage import checks, lock, migrate
 from console.storage.backups import after_restore, files, records, tables
@@ -48,7 +48,7 @@ def _read_through(path: Path) -> Header:
     header = records.header(path)
     if set(header.migrations) - set(MigrationLoader(None).graph.nodes):
         raise records.from_later_release(path)
-    known = tables.after(header.migrations)
+    known = tables.tables_for_migrations(header.migrations)
     for record in records.body(path):
         if record[:1] == ["rows"]:
             tables.check(known, record)
@@ -65,7 +65,7 @@ def _empty_folder() -> Iterator[None]:
         raise Conflict(
             "not_empty", f"{settings.HOME} is not empty. Move it aside, or name an empty folder in SEATWARDEN_HOME."
         )
-    with lock.sole_use(data_folder.create()), ExitStack() as on_failure:
+    with lock.lock_data_folder(data_folder.create()), ExitStack() as on_failure:
         _clear()
         write_durably(mark, b"")
         on_failure.callback(mark.unlink)
@@ -106,7 +106,7 @@ def _load(path: Path, header: Header) -> None:
     executor, wanted = MigrationExecutor(connection), set(header.migrations)
     plan = executor.migration_plan(executor.loader.graph.leaf_nodes(), clean_start=True)
     executor.migrate(None, [step for step in plan if (step[0].app_label, step[0].name) in wanted])
-    known, writer = tables.after(header.migrations), files.Writer(settings.HOME)
+    known, writer = tables.tables_for_migrations(header.migrations), files.Writer(settings.HOME)
     with transaction.atomic(), tables.replacing(known):
         for record in records.body(path):
             if record[:1] == ["rows"]:
@@ -118,7 +118,7 @@ def _load(path: Path, header: Header) -> None:
 def _fault(path: Path, accepted: bool) -> str:
     try:
         verify.verify()
-    except Broken as broken:
+    except ChainBroken as broken:
         if not accepted:
             advice = "Nothing was changed; use another backup, or --accept-broken-chain to restore this one."
             raise Conflict("broken_chain", f"The audit in {path} does not verify: {broken.cause} {advice}") from None

@@ -23,7 +23,7 @@ Tables = dict[str, type[models.Model]]
 WITHHELD = ("exact_args", "sight")
 
 
-def after(migrations: Iterable[tuple[str, str]]) -> Tables:
+def tables_for_migrations(migrations: Iterable[tuple[str, str]]) -> Tables:
     state = MigrationLoader(None).project_state(list(migrations))
     return {model._meta.db_table: model for model in state.apps.get_models(include_auto_created=True)}
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from agents.advice.file_facts import Seen, Sight
+from agents.advice.file_facts import FileFacts, Seen
 from agents.advice.tools import AdvisedTool
 from tests.support.contexts import make_context
 from tests.support.hooks import git, seated
@@ -71,7 +71,9 @@ def test_a_host_cannot_write_a_mask_over_a_value(hook):
 
 def test_on_another_machine_the_name_decides(tmp_path):
     def asks(name):
-        sight = Sight(root="/w", cwd="/w", private=[], seen={f"path:/w/{name}": Seen(real=f"/w/{name}", kind="file")})
+        sight = FileFacts(
+            root="/w", cwd="/w", private=[], seen={f"path:/w/{name}": Seen(real=f"/w/{name}", kind="file")}
+        )
         tool = AdvisedTool("files.read", sight.model_dump())
         resolution = tool.resolve({"path": name}, make_context(tmp_path, tmp_path))
         return bool(resolution.touches[0].always_ask)

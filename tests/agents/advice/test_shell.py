@@ -1,7 +1,7 @@
 import pytest
 
 from agents.advice import prefixes
-from agents.advice.file_facts import UNGUARDED_FOLDERS, Sight
+from agents.advice.file_facts import UNGUARDED_FOLDERS, FileFacts
 from agents.core import principal, seats
 from agents.gate import advised
 from agents.policy.commands import split
@@ -38,7 +38,7 @@ def judged(home, tmp_path, monkeypatch):
         found, seen = [], None
         while isinstance(found, list):
             seen = file_facts.look(found, UNGUARDED_FOLDERS) if found else None
-            sight = Sight(root=str(root), cwd=str(root), private=[str(home)], seen=seen, local=True)
+            sight = FileFacts(root=str(root), cwd=str(root), private=[str(home)], seen=seen, local=True)
             found = advised.consult(current, advised.HostCall(tool, args, "", sight))
         return found
 

@@ -31,7 +31,7 @@ KEY = hashlib.sha256(b"connector").hexdigest()[:32]
 def test_a_key_is_taken_from_wherever_it_stands(given, kept):
     connector = Connector(name="up", **given)
 
-    assert list(credentials.take_from(connector, set()).values()) == [KEY]
+    assert list(credentials.extract_secrets(connector, set()).values()) == [KEY]
     assert kept in connector.texts
 
 
@@ -41,7 +41,7 @@ def test_every_key_in_an_address_is_taken_and_its_ids_stay(setting):
     address = f"https://example.com/{project}/{in_path}/mcp?token={KEY}&as={shaped}"
     connector = Connector(name="up", **{setting: address if setting == "url" else ["relay", address]})
 
-    assert set(credentials.take_from(connector, set()).values()) == {KEY, in_path, shaped}
+    assert set(credentials.extract_secrets(connector, set()).values()) == {KEY, in_path, shaped}
     assert project in "".join(connector.texts)
 
 
@@ -54,7 +54,9 @@ def test_plain_settings_stay():
     }
 
     assert (
-        credentials.take_from(Connector(name="up", command=["npx", "-y", "@scope/server", "/srv"], env=env), set())
+        credentials.extract_secrets(
+            Connector(name="up", command=["npx", "-y", "@scope/server", "/srv"], env=env), set()
+        )
         == {}
     )
 

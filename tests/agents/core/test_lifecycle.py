@@ -45,7 +45,7 @@ def test_in_any_order_of_steps_an_action_runs_at_most_once_and_only_if_approved(
         except Conflict:
             continue
 
-    events = [event["event"] for event in search.story(card.id)]
+    events = [event["event"] for event in search.events_of_action(card.id)]
     assert events in (
         ["action.requested"],
         ["action.requested", "action.cancelled"],

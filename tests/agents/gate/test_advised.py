@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from agents.advice.file_facts import Sight
+from agents.advice.file_facts import FileFacts
 from agents.core import actions, principal, seats
 from agents.gate import advised, approvals, worker
 from agents.maintenance import sweep
@@ -203,14 +203,14 @@ def test_a_restart_does_not_take_a_host_for_a_lost_worker(own_console):
 def consult(command):
     seat = seats.listed().first() or seats.create("one")[0]
     current = principal.of_token(seats.rotate_token(seat.name), "")
-    sight = Sight(root="/project", cwd="/project", private=[], seen={"path:/project/.": {"real": "/project"}})
+    sight = FileFacts(root="/project", cwd="/project", private=[], seen={"path:/project/.": {"real": "/project"}})
     return advised.consult(current, advised.HostCall("shell.run", {"command": command}, "call", sight)), current
 
 
 def test_an_unreported_call_ends_unknown_and_needs_no_settling(home):
     action, current = consult("pwd")
     Action.objects.update(updated=timezone.now() - advised.REPORT_WITHIN - timedelta(seconds=1))
-    advised.lapse()
+    advised.expire_overdue()
     assert actions.get(action.id).status == "unknown"
     assert not actions.unsettled().exists()
     advised.report(current, "call", "", {})
@@ -224,5 +224,5 @@ def test_no_worker_claims_an_approved_call_and_an_unused_approval_lapses(home):
     sweep.at_start()
     assert actions.get(action.id).status == "queued"
     Action.objects.update(expires=timezone.now())
-    advised.lapse()
+    advised.expire_overdue()
     assert actions.get(action.id).error["code"] == "unused"

@@ -49,7 +49,7 @@ def test_old_working_data_is_dropped_and_its_events_stay(submit, monkeypatch):
 
     assert list(Action.objects.values_list("id", flat=True)) == [waiting.id]
     assert not old.folder.exists()
-    assert len(search.story(old.id)) == 2
+    assert len(search.events_of_action(old.id)) == 2
     with pytest.raises(NotFound, match="expired"):
         actions.get(old.id)
 
@@ -73,7 +73,7 @@ def test_a_dropped_result_says_so_and_its_call_is_not_made_again(submit, monkeyp
     again = submit("files.create", key="once", path="d", text="x" * 5000)
     reply = action_reply(again)
     assert (reply["id"], reply["status"], reply["result"], reply["dropped"]) == (first.id, "succeeded", None, True)
-    assert "has expired" in result_text.tell(again)
+    assert "has expired" in result_text.render(again)
 
 
 def test_a_result_is_kept_until_its_agent_has_had_time_to_read_it(submit, monkeypatch):

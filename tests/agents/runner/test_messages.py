@@ -115,6 +115,6 @@ def test_a_runner_masks_a_stream_as_the_vaults_own_redactor_would(pieces, size):
         answer = redaction.answer(FROM_RUNNER.validate_json(question.model_dump_json()), ours)
         return FROM_CONSOLE.validate_json(answer.model_dump_json())
 
-    stream = Stream(redaction.AskingRedactor(Work(args={}, ask=True, hold=ours.longest_multiline), ask))
+    stream = Stream(redaction.RemoteRedactor(Work(args={}, ask=True, hold=ours.longest_multiline), ask))
     shown = "".join(stream.feed(text[start : start + size]) for start in range(0, len(text), size)) + stream.close()
     assert shown == ours.text(text)

@@ -11,10 +11,10 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from agents.runner import signing
 from agents.runner.identity import Identity
 from agents.runner.ledger import Ledger
-from agents.runner.messages import Capability, Offer, Order, Receipt, Report, Step, Work
+from agents.runner.messages import Capability, Order, Receipt, Report, RunnerOptions, Step, Work
 from agents.runner.orders import Orders
-from agents.runner.pairing import Invitation
-from agents.runner.steps import Caller, Site
+from agents.runner.pairing import PairingCode
+from agents.runner.steps import Caller, StepExecutor
 from tests.support.consoles import ROOT
 
 
@@ -30,8 +30,8 @@ class Bench:
     def start(self):
         self.identity = Identity(self.folder / "state")
         self.ledger = Ledger(self.folder / "state" / "ledger", self.identity.key)
-        offer = Offer(root=str(self.root), write=True, shell=False, network=False)
-        self.site = Site(offer, self.folder / "state", self.folder / "state", (), 1)
+        offer = RunnerOptions(root=str(self.root), write=True, shell=False, network=False)
+        self.site = StepExecutor(offer, self.folder / "state", self.folder / "state", (), 1)
         self.orders = Orders(self.identity, self.ledger, self.site, lambda text: None)
 
     def restart(self):
@@ -151,8 +151,8 @@ def test_a_change_made_just_before_a_crash_gets_its_receipt_from_the_journal(ben
 
 
 def test_a_code_expires():
-    assert Invitation().take_try()
-    assert not Invitation(seconds=0).take_try()
+    assert PairingCode().take_try()
+    assert not PairingCode(seconds=0).take_try()
 
 
 def test_a_runner_loads_neither_django_nor_the_vaults_store():

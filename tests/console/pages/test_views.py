@@ -22,7 +22,7 @@ PUBLIC = {"static/<version>/<path:name>", "signin", "signin/<code>", "signed-in"
 
 def get(address, signed_in=True):
     request = AsyncRequestFactory().get(address)
-    request.scope[PASS] = signins.Pass("key", "cookie") if signed_in else None
+    request.scope[PASS] = signins.SignInCredentials("key", "cookie") if signed_in else None
     request.resolver_match = match = resolve(request.path)
     return match.func(request, **match.kwargs)
 

@@ -4,7 +4,7 @@ from ipaddress import ip_address
 
 import pytest
 
-from agents.confine.egress.addresses import check_addresses, screen
+from agents.confine.egress.addresses import check_addresses, check_without_dns
 from agents.confine.egress.hosts import Host, parse_host
 from agents.confine.reach import Reach
 from agents.errors import Refused
@@ -67,4 +67,4 @@ def test_a_public_host_may_use_the_same_port_number_as_the_console():
 @pytest.mark.parametrize("name", ["localhost", "app.localhost", "10.0.0.1", "::1"])
 def test_screening_refuses_what_is_private_on_its_face(name):
     with pytest.raises(Refused):
-        screen(Host(name), Reach())
+        check_without_dns(Host(name), Reach())

@@ -1,4 +1,4 @@
-"""What can go wrong. Each error has a stable code, and a message that names the cause and the next step."""
+"""The exception types. Each error has a stable code, and a message that names the cause and the next step."""
 
 from collections.abc import Mapping, Sequence
 

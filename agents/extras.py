@@ -1,4 +1,7 @@
-"""The parts that the base install leaves out. One that is asked for says what to install, and nothing else breaks."""
+"""The optional dependencies (package extras), and checks for whether each is installed.
+
+Using a feature whose extra is missing raises an error that says what to install. Nothing else is affected.
+"""
 
 from dataclasses import dataclass
 from importlib.util import find_spec

@@ -1,4 +1,7 @@
-"""Columns that hold JSON. They are plain text to the database, since PostgreSQL's own JSON type cannot hold a NUL."""
+"""Django model fields that store JSON.
+
+The columns are plain text, because PostgreSQL's own JSON type cannot hold a NUL character.
+"""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Ids that sort by the time they were made, so that one index serves look-up, order and time ranges."""
+"""Generates ids that sort by creation time, so that one index serves look-ups, ordering and time ranges."""
 
 import secrets
 import time

@@ -1,4 +1,7 @@
-"""The gate's working state. The lasting record is the audit's; an action's row expires."""
+"""The database models for seats, runs, actions, grants, policy versions and host connections.
+
+These rows are working state, and an action's row expires. The lasting record is the audit.
+"""
 
 from functools import lru_cache
 from pathlib import Path

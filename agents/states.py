@@ -1,4 +1,4 @@
-"""An action's states, and the only moves between them."""
+"""The status enums of actions, undo and seats, and the allowed transitions between an action's statuses."""
 
 from enum import StrEnum
 

@@ -1,4 +1,7 @@
-"""Bearer tokens. Only their hashes are stored; 256 random bits need no salt or slow hash."""
+"""Generates, hashes and compares bearer tokens.
+
+Only hashes are stored. A token has 256 random bits, so it needs no salt or slow hash.
+"""
 
 import hashlib
 import hmac

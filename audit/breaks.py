@@ -1,7 +1,7 @@
-"""Going on after a break that cannot be repaired. The break is never forgotten: every later verification reports it.
+"""Acknowledges a break in the audit's hash chain that cannot be repaired, so that signing can resume.
 
-The chain is copied as it stands, an event records the fault and the copy's hash, and signing starts again at that
-event. What came before it stays searchable, and is no longer vouched for.
+The chain is copied as it is, an event records the fault and the copy's hash, and signing restarts at that event.
+Earlier events stay searchable but are no longer verified. Every later verification still reports the break.
 """
 
 import hashlib

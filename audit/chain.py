@@ -1,4 +1,7 @@
-"""The hashed form of an event. It is frozen: a different form gets a new version, and this one stays verifiable."""
+"""Defines how an audit event is hashed and linked to the one before it.
+
+The format is frozen: a different format gets a new version number, and this one stays verifiable.
+"""
 
 import os
 from hashlib import sha256

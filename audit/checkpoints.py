@@ -1,4 +1,7 @@
-"""A checkpoint is a signed statement of what the chain held. Its signed form is frozen, like that of an event."""
+"""Defines a checkpoint: a signed statement of the chain's range of events and its last hash.
+
+The signed format is frozen, like that of an event.
+"""
 
 import re
 from dataclasses import dataclass, replace

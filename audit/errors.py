@@ -1,4 +1,4 @@
-"""What can go wrong in the audit. Each error has a stable code, and a message with the cause and the next step."""
+"""The audit's exception types. Each has a stable code, and a message with the cause and the next step."""
 
 
 class AuditError(Exception):

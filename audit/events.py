@@ -1,4 +1,4 @@
-"""Every event that the audit can hold. A name is part of the hashed form, so none is ever renamed."""
+"""The names of all audit events. A name is part of an event's hash, so none is ever renamed."""
 
 from enum import StrEnum
 

@@ -1,4 +1,4 @@
-"""Exports, oldest event first, in constant memory.
+"""Exports audit events as JSON Lines or CSV, oldest first, in constant memory.
 
 Between two chunks a generator holds no cursor, transaction or lock, so any thread may ask for the next one.
 """

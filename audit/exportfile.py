@@ -1,4 +1,4 @@
-"""The JSON Lines form of exports and archives, and its verifier, which needs only the file and a public key."""
+"""The JSON Lines format of exports and archives, and its verifier, which needs only the file and a public key."""
 
 from datetime import datetime
 from pathlib import Path

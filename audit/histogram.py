@@ -1,4 +1,7 @@
-"""When a search's matches happened. The work is bounded by the number of bars, not by the number of events."""
+"""Counts a search's matches over time, for the histogram.
+
+The work is bounded by the number of bars, not by the number of events.
+"""
 
 from bisect import bisect_left
 from collections.abc import Iterator

@@ -1,4 +1,7 @@
-"""The full-text index. It is derived from the events, after their commit and in short transactions."""
+"""Maintains and queries the audit's full-text index.
+
+The index is derived from the events after they commit, and is updated in short transactions.
+"""
 
 from itertools import pairwise
 

@@ -1,4 +1,4 @@
-"""An event as people and programs see it. Every value shown is covered by the event's hash."""
+"""Converts a stored event to the form that pages and the API show. The event's hash covers every value shown."""
 
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta

@@ -1,6 +1,7 @@
-"""The signing key and the latest checkpoint, kept outside the database so that it cannot vouch for itself.
+"""Stores the audit's signing key and latest checkpoint.
 
-A key is made once. If it or the checkpoint is gone later, that is a fault: starting afresh would hide a cut chain.
+Both are kept outside the database, so that a changed database cannot validate itself. The key is created once. If it or
+the checkpoint goes missing later, that is a fault, because starting afresh would hide a truncated chain.
 """
 
 import time

@@ -1,4 +1,7 @@
-"""The search box's language. Every text is a valid search: what is not a well-formed filter is looked for as typed."""
+"""Parses the audit's search syntax.
+
+Every text is a valid search: anything that is not a well-formed filter is searched for as typed.
+"""
 
 import re
 from dataclasses import dataclass

@@ -1,4 +1,7 @@
-"""The only two removals: erasing one payload, and archiving old events. Each commits with the event that records it."""
+"""Erases one event's payload, and archives old events. These are the only ways to remove data from the audit.
+
+Each commits together with the event that records it.
+"""
 
 from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta

@@ -1,4 +1,4 @@
-"""Search. It first indexes what is new, so it finds every event that was committed before it began."""
+"""Searches the audit. New events are indexed first, so a search finds every event committed before it began."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

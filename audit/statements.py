@@ -1,7 +1,7 @@
-"""Fixed SQL on the calling thread's connection, for the few statements that every action makes.
+"""Runs fixed SQL directly on the calling thread's connection, for the few statements that every action makes.
 
-Django's cursor costs several times what the database spends on one of these. Its errors and transactions still apply.
-The SQL is PostgreSQL's, and the few words that differ are respelled for SQLite.
+Django's cursor costs several times what the database spends on one of these. Django's error types and transactions
+still apply. The SQL is written for PostgreSQL, and the few words that differ are translated for SQLite.
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,7 @@
-"""Plain SQL on the event table. Each read is complete when it returns, so no reader holds a transaction open."""
+"""Reads and appends rows of the event table with plain SQL.
+
+Each read is complete when it returns, so no reader holds a transaction open.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Any

@@ -1,4 +1,7 @@
-"""From times to seqs, with no index on time: between two setbacks of the clock, events are in order of time."""
+"""Converts a time range to ranges of event sequence numbers, by binary search and with no index on time.
+
+This works because events are in time order except where the clock was set back, and those points are recorded.
+"""
 
 from dataclasses import dataclass
 from itertools import pairwise

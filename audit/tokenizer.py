@@ -1,7 +1,7 @@
-"""How text becomes the words of the index. Events and searches are split alike, so what was typed is what is found.
+"""The tokeniser for the audit's full-text index. Events and searches are split in the same way.
 
 A word is a run of letters and digits. Each punctuation mark is a word by itself, and so is each character of a script
-that is written without spaces; a search asks for its words in a row. Case and Unicode spelling make no difference.
+that is written without spaces; a search matches its words in sequence. Letter case and Unicode normal form are ignored.
 """
 
 import re

@@ -1,9 +1,13 @@
-"""Write transactions. When a `transactional` function returns, all that it wrote is on disk; when it raises, none is.
+"""The `transactional` decorator, which runs writes in durable transactions with group commit.
 
-Writers that arrive while a commit is being synced share the next one: the first to get its turn runs all their
-functions, each in a savepoint. Queueing here also spares them SQLite's own wait, which polls with growing sleeps.
-Between processes the database gives the turns (IMMEDIATE, or `engines.backend`), so no two of them ever overlap.
-So such a function may run on another thread than its caller's, and must be short: no tool, no network, no wait.
+When such a function returns, all that it wrote is on disk; when it raises, none of it is.
+
+Writers that arrive while a commit is being synced share the next commit: the first to get the lock runs all their
+functions, each in a savepoint. Queueing here also avoids SQLite's own busy wait, which polls with growing sleeps.
+Between processes the database serialises transactions (IMMEDIATE, or `audit.engines.backend`), so none overlap.
+
+A `transactional` function may therefore run on a different thread from its caller's. It must be short, and must not run
+a tool, use the network or wait.
 """
 
 import functools

@@ -1,6 +1,7 @@
-"""The database itself refuses every change to the audit but an append, a recorded erasure and a recorded archiving.
+"""Checks that the database triggers that keep the audit append-only are intact.
 
-A removal is let through only while the newest event is the one that announces it. The triggers are in `engines`.
+The triggers, defined in `audit.engines`, refuse every change except an append, a recorded erasure and a recorded
+archiving. A removal is allowed only while the newest event is the one that records it.
 """
 
 from audit.chain import Row

@@ -1,6 +1,6 @@
-"""All that follows from an event but need not delay it: indexing, signing, verifying again, retention.
+"""The audit's background work: indexing, signing checkpoints, verifying the chain again and applying retention.
 
-Call these outside any transaction: a checkpoint must never cover an event that could still be rolled back.
+Call these functions outside any transaction: a checkpoint must never cover an event that could still be rolled back.
 """
 
 import logging

@@ -1,7 +1,7 @@
-"""Verification of the database against the latest checkpoint. It needs no running console and locks out no writer.
+"""Verifies the audit in the database against the latest checkpoint, and signs new checkpoints.
 
-A fault stays on record, and stops all signing, until a verification of the whole chain passes or the operator
-acknowledges it (`audit.breaks`).
+It needs no running console and blocks no writer. A fault stays on record, and stops all signing, until a verification
+of the whole chain passes or the operator acknowledges it (`audit.breaks`).
 """
 
 from collections.abc import Iterator

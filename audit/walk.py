@@ -1,4 +1,7 @@
-"""The checks on a run of events, the same for a database and a file. Memory grows only with the number of erasures."""
+"""Checks a sequence of events against the hash chain, in the same way for a database and for an exported file.
+
+Memory grows only with the number of erasures.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -1,4 +1,7 @@
-"""The one way into the audit: redact, chain, insert. The event commits with the caller's transaction, or not at all."""
+"""Records an audit event: redacts it, links it into the hash chain and inserts it.
+
+No other code records events. The event commits with the caller's transaction, or not at all.
+"""
 
 import time
 from collections.abc import Mapping

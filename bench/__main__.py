@@ -1,4 +1,7 @@
-"""`make bench`, or `make bench ONLY="gate search"`. Each module in `cases` yields figures from `measure`."""
+"""Runs the benchmarks: `make bench`, or `make bench ONLY="gate search"`.
+
+Each module in `cases` has a `measure` function that yields its figures.
+"""
 
 import importlib
 import os

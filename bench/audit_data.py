@@ -1,4 +1,4 @@
-"""Fills a database with a validly chained history that looks like agents at work, far faster than the gate could."""
+"""Fills a database with realistic, validly chained audit events, much faster than the gate could produce them."""
 
 import random
 import time

@@ -1,4 +1,7 @@
-"""The yardstick: an empty django-ninja view under Daphne, with no middleware or authentication. Prints its port."""
+"""The baseline server for the gate's benchmark: an empty django-ninja view under Daphne.
+
+It has no middleware or authentication, and prints its port when it starts.
+"""
 
 import console.server.reactor  # noqa: F401  # isort: skip
 

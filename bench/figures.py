@@ -1,4 +1,4 @@
-"""What a benchmark reports, and the timing that all cases share."""
+"""The `Figure` type that benchmarks report, and the timing helpers that they share."""
 
 import math
 import time

@@ -1,4 +1,7 @@
-"""A coding job on a real project: look around, run the tests, fix a bug in two files, run them again, commit."""
+"""A scripted coding job on a real project, which the shell and hook benchmarks replay.
+
+Its steps explore the project, run the tests, fix a bug in two files, run the tests again and commit.
+"""
 
 import subprocess
 import sys

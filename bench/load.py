@@ -1,4 +1,4 @@
-"""An HTTP client that costs next to nothing, so that the figures are the server's."""
+"""A minimal HTTP client for generating load, with so little overhead that the figures measure the server."""
 
 import json
 import selectors

@@ -1,4 +1,7 @@
-"""The yardstick for connectors: 500 tools on the official SDK, served on the socket whose descriptor is given."""
+"""The baseline MCP server for the connector benchmark: 500 tools on the official SDK.
+
+It serves on the socket whose descriptor is given as its argument.
+"""
 
 import socket
 import sys

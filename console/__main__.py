@@ -1,4 +1,7 @@
-"""The `seatwarden` command. A hook's call goes round click, whose import alone would take longer than the call."""
+"""The entry point of the `seatwarden` command.
+
+A hook call bypasses click, because importing click would take longer than the call.
+"""
 
 import gc
 import os

@@ -1,4 +1,4 @@
-"""The ASGI application: the guard, then the routes that wait, then Django for the rest."""
+"""The ASGI application. It runs the guard, serves the long-polling routes itself, and passes the rest to Django."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""What must be so before Django is set up."""
+"""Selects the console's settings module and sets Django up."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""Logs are an exit like any other: redacted, and safe to show in a terminal."""
+"""Log formatters that redact secrets and escape characters that are unsafe in a terminal."""
 
 import json
 import logging

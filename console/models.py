@@ -1,3 +1,5 @@
+"""The database model for a browser's sign-in."""
+
 from django.db import models
 
 

@@ -1,4 +1,4 @@
-"""Django's settings. There is nothing to configure: all follows from the data folder and the environment."""
+"""Django's settings. They are all derived from the data folder and the environment, so none needs editing."""
 
 import os
 import secrets

@@ -1,3 +1,5 @@
+"""Django's root URL configuration."""
+
 from django.http import Http404, HttpRequest, HttpResponse
 from django.urls import include, path, re_path
 from django.views.decorators.http import require_safe

@@ -1,4 +1,7 @@
-"""Where a secret may be sent and which seats may use it. A host has one spelling here, and matches only itself."""
+"""A secret's bindings: the hosts that it may be sent to and the seats that may use it.
+
+Host names are normalised, and must match exactly.
+"""
 
 import re
 from collections.abc import Iterable

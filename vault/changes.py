@@ -1,6 +1,7 @@
-"""Changes to the vault. Each is one short transaction, which joins the caller's: all of it happens, or none.
+"""Writes to the vault: stores, rebinds and deletes secrets, and re-encrypts them under a new master key.
 
-What is slow comes first and changes no row: `writing_key` before `put` or `rebind`, `masterkey.create` before `rekey`.
+Each change is one short, atomic transaction, which joins the caller's. Slow work comes first and changes no row: call
+`writing_key` before `put` or `rebind`, and `masterkey.create` before `rekey`.
 """
 
 import secrets

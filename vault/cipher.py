@@ -1,7 +1,7 @@
-"""AES-256-GCM and the derivation of its key. The format is frozen, because backups hold it for years.
+"""AES-256-GCM encryption and key derivation. The format is frozen, because backups hold it for years.
 
-A ciphertext is one format byte, a 12-byte nonce, the encrypted data and a 16-byte tag. The format byte and the
-caller's context are authenticated, so a ciphertext opens only in the place for which it was made.
+A ciphertext is one format byte, a 12-byte nonce, the encrypted data and a 16-byte tag. The format byte and the caller's
+context are authenticated, so a ciphertext decrypts only with the context for which it was made.
 """
 
 import json

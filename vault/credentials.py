@@ -1,6 +1,7 @@
-"""Literal credentials under secret-like names, told apart from the code, counts and references that stand there too.
+"""Detects literal credentials that are assigned to secret-like names, such as a password in a settings file.
 
-A literal holds no space, quote, bracket or shell operator, so a mask cannot hide a command.
+It tells them apart from the code, numbers and references that can appear in the same position. A match holds no space,
+quote, bracket or shell operator, so a mask cannot hide a command.
 """
 
 import re

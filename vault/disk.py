@@ -1,4 +1,7 @@
-"""A file written here is private unless a mode is given, and is either whole and on disk or as it was before."""
+"""Writes a file atomically and durably: afterwards it is either complete and on disk, or unchanged.
+
+The file is private to its owner unless a mode is given.
+"""
 
 import os
 from collections.abc import Iterable

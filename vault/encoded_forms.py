@@ -1,4 +1,4 @@
-"""The ways in which programs write a value out. The redactor looks for every one of them."""
+"""Lists the encoded forms of a secret's value, such as base64 and URL escaping. The redactor looks for them all."""
 
 import base64
 import html

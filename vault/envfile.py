@@ -1,6 +1,6 @@
-"""Reads the secrets out of a .env file. Nothing is expanded or run, and every line is accounted for.
+"""Parses a .env file and picks out its secrets. Nothing is expanded or run, and every line is accounted for.
 
-Ordinary settings are left out, since a stored value is masked wherever it appears.
+Ordinary settings are left out, because a stored value is masked wherever it appears.
 """
 
 import io

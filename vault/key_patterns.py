@@ -1,7 +1,7 @@
-"""Keys that are known by their form alone.
+"""Patterns for the keys and tokens that can be recognised by their format alone, such as GitHub tokens.
 
-No shape takes in a quote or a shell operator, so a mask cannot hide a command. Every repeat is bounded and never
-backtracks, so the time spent at one place in a text has a limit.
+No pattern matches a quote or a shell operator, so a mask cannot hide a command. Every repetition is bounded and never
+backtracks, so the time spent at any one position in a text is limited.
 """
 
 import re

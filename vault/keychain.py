@@ -1,7 +1,7 @@
-"""Entries in the OS keyring, named by a random id of the data folder.
+"""Reads and writes entries in the OS keyring, under a random id that belongs to the data folder.
 
-Only the system's own encrypted stores are used, whatever `keyring` is configured to fall back on. No call waits
-without limit, and a locked Secret Service is reported instead of raising a prompt that nobody may be there to see.
+Only the system's own encrypted stores are used, whatever `keyring` is configured to fall back on. Every call has a
+timeout. A locked Secret Service is reported as an error, because nobody may be there to answer an unlock prompt.
 """
 
 import os

@@ -1,6 +1,7 @@
-"""Making and finding the master key. It never comes from an environment value or from inside the data folder.
+"""Creates the vault's master key, and loads it from the OS keyring, a passphrase or a key file.
 
-These calls can be slow and change no row. A new key is safe in its source before anything is encrypted with it.
+The key never comes from an environment variable's value or from inside the data folder. These calls can be slow and
+change no row. A new key is saved in its source before anything is encrypted with it.
 """
 
 import os

@@ -1,4 +1,4 @@
-"""What the database holds of the vault: ciphertext, and nothing from which a key could be had."""
+"""The vault's database models. Values are stored only as ciphertext, and no row holds a key."""
 
 from django.db import models
 

@@ -1,6 +1,6 @@
-"""The vault as this process sees it: sealed or not, its redactor, and the values that it may hand out.
+"""Reads the vault: holds this process's decrypted snapshot, and provides the secrets' values and the redactor.
 
-Values and redactor come from one snapshot, so a value is never handed out before the redactor knows it.
+Values and redactor come from the same snapshot, so a value is never returned before the redactor can mask it.
 """
 
 import threading

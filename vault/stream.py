@@ -1,4 +1,4 @@
-"""Redacts text that arrives in pieces. A line is passed on once it is whole and nothing can reach beyond it."""
+"""Redacts text that arrives in chunks. A line is released once it is complete and no secret can extend past it."""
 
 from vault.redactor import Redactor, masked
 

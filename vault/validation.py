@@ -1,4 +1,4 @@
-"""What may be stored. No message repeats a value."""
+"""Validates a secret's name and value before it is stored. No error message repeats the value."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""What the operator is told of the master key, in the same words on a page and in a terminal."""
+"""The messages about the master key and a sealed vault that the pages and the command line share."""
 
 UNLOCK = "`seatwarden secret unlock`"
 SUGGESTED_KEY_FILE = "~/.config/seatwarden-master.key"

@@ -1,4 +1,7 @@
-"""A host's writes, edits and patches, each as one card. Where the result cannot be worked out, the request is shown."""
+"""Resolves a host's file write, edit or patch into touches and one card with a diff.
+
+Where the resulting content cannot be worked out, the card shows the request itself.
+"""
 
 from dataclasses import dataclass, replace
 

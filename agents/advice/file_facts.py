@@ -1,6 +1,7 @@
-"""What a hook saw of the files on its own machine. Advice rests on this alone, so that machine need not be ours.
+"""The facts about files (real paths, contents, glob matches) that a hook collects on its machine and sends here.
 
-It is a seat's claim: good for judging what that seat does itself, and never for anything that the console does.
+An advised action is judged from these facts, so the host may be on another machine. They are the seat's own unverified
+report: use them to judge what that seat does itself, and never for anything that the console does.
 """
 
 import base64

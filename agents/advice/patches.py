@@ -1,4 +1,7 @@
-"""Codex's patches. Every path that one names is found, even where its hunks cannot be applied."""
+"""Parses Codex's patch format, and applies its hunks in memory.
+
+Every path that a patch names is found, even where its hunks cannot be applied.
+"""
 
 import re
 from dataclasses import dataclass, field

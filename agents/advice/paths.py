@@ -1,4 +1,7 @@
-"""The touch of a path that a host uses. Outside the workspace it asks, and the floor holds there too."""
+"""Builds the touches for the paths and globs in a host's call.
+
+A path outside the workspace counts as a fetch or a send, so by default it needs approval. The floor applies there too.
+"""
 
 import posixpath
 import re

@@ -1,4 +1,7 @@
-"""The few commands that only read. One counts only if every option is listed here, so all the rest are its paths."""
+"""Recognises read-only shell commands from an allowlist, and finds the paths that they read.
+
+A command counts only if every one of its options is listed here, so its remaining words are known to be paths.
+"""
 
 import re
 from dataclasses import dataclass, field

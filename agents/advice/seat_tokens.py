@@ -1,4 +1,7 @@
-"""A connected host's seats need no stored tokens: each is derived from the machine's, and reveals nothing of it."""
+"""Derives the token of a connected host's seat from the machine's token and the repository's path.
+
+Seat tokens therefore need not be stored, and a seat's token reveals nothing about the machine's.
+"""
 
 import hashlib
 

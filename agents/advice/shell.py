@@ -1,4 +1,7 @@
-"""A line that a host runs with no sandbox. Only what certainly just reads the workspace passes without asking."""
+"""Resolves a shell line that a host will run with no sandbox into touches and a card.
+
+A command counts as a read, which needs no approval, only if it is certain to do nothing but read the workspace.
+"""
 
 import posixpath
 import re

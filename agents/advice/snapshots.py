@@ -1,4 +1,8 @@
-"""Undo for a host's edits. The console writes when it undoes, so here it believes only its own disk."""
+"""Copies the files that a host is about to edit, so that the edit can be undone.
+
+An undo makes the console write files, so this module reads the console's own disk and does not trust the hook's report
+of it.
+"""
 
 from contextlib import suppress
 from pathlib import Path

@@ -1,4 +1,7 @@
-"""A host's call under one of our tool names. It resolves like any tool, from what the hook saw, and never acts."""
+"""Wraps a host's tool call as a Seatwarden tool, so that the gate can judge it.
+
+It resolves like any other tool, using the file facts that the hook sent. It never acts, because the host does.
+"""
 
 import json
 import re

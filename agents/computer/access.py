@@ -1,4 +1,4 @@
-"""The run's computer, as far as one action may use it. While the operator has control, that is not at all."""
+"""Gives one action access to its run's browser and desktop. Access is refused while the operator has control."""
 
 import threading
 import time

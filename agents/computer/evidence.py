@@ -1,4 +1,7 @@
-"""Screenshots for the operator. A stored one is shown only if it has the hash that the audit recorded."""
+"""Serves the screenshots of actions to the operator.
+
+A stored screenshot is served only if it has the hash that the audit recorded.
+"""
 
 from django.db.models import QuerySet
 

@@ -1,4 +1,7 @@
-"""Kept logins: a seat's cookies as one secret in the vault. It is bound to no host, so no tool can send it."""
+"""Saves and loads a seat's browser cookies, as one secret in the vault.
+
+The secret is bound to no host, so no tool can send it.
+"""
 
 import hashlib
 from typing import Any

@@ -1,4 +1,7 @@
-"""One run's computer: its browser and desktop, and who has the use of them. All of it ends with this process."""
+"""One run's computer: its browser and desktop, the lock on them, and whether the operator has control.
+
+This state is held in memory, and ends with the console's process.
+"""
 
 import logging
 import tempfile

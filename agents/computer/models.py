@@ -1,4 +1,7 @@
-"""What the operator has opted a seat's computer into. A seat with no row has neither."""
+"""The database model for a seat's computer options: saved logins and desktop programs.
+
+A seat with no row has neither.
+"""
 
 from django.db import models
 

@@ -1,4 +1,7 @@
-"""A seat's computer options, and the tools that follow from them and from what this machine has installed."""
+"""Reads and changes a seat's computer options, and works out which browser and desktop tools the seat has.
+
+That depends on the options and on what is installed on this machine.
+"""
 
 import re
 from typing import Any

@@ -1,4 +1,8 @@
-"""The computers that are open. Their number is capped, and none outlasts its run, a long silence, or the console."""
+"""The pool of open computers, each of which is one run's browser and desktop.
+
+Their number is capped. A computer is closed when its run ends, when it has been idle for long, or when the console
+stops.
+"""
 
 import threading
 import time

@@ -1,6 +1,7 @@
-"""What runs outside the sandbox under a name that does not say so: the floor goes by names, and this by the workspace.
+"""Finds workspace paths that are run automatically outside the sandbox although their names do not show it.
 
-Nothing is run to find out. Git's settings are read as text, and read too widely rather than too narrowly.
+An example is the folder that git's `core.hooksPath` names. The floor checks only names, while this module inspects the
+workspace. It runs no program: git's settings are read as text, and matched too widely rather than too narrowly.
 """
 
 import os

@@ -1,4 +1,7 @@
-"""What is at one path, and the single atomic steps that change it. No step follows a link."""
+"""Inspects the file, folder or link at one path, and provides the atomic operations that change it.
+
+No operation follows a symbolic link.
+"""
 
 import hashlib
 import os

@@ -1,4 +1,8 @@
-"""What a path's name alone forbids, or always puts to the operator. Letter case never matters."""
+"""The floor for paths: the built-in checks that deny a path, or always ask about it, whatever the rules say.
+
+They cover credential files, dependency and build folders, and files that other programs run automatically. They use
+only the path's name, and ignore letter case.
+"""
 
 import re
 from dataclasses import replace

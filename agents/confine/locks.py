@@ -1,4 +1,7 @@
-"""One writer at a time in any folder tree, across threads and processes, with no lock file in the workspace."""
+"""A write lock on a folder tree that works across threads and processes.
+
+It locks the folders themselves with `flock`, so it leaves no lock file in the workspace.
+"""
 
 import fcntl
 import os

@@ -1,6 +1,7 @@
-"""Paths stay inside the workspace: `locate` finds the real target, and the rest open it without following any link.
+"""Resolves and opens paths so that they stay inside the workspace.
 
-So a link swapped in after a path was judged makes the open fail, instead of leading elsewhere.
+`locate` finds the real target, and the other functions open it without following any link. If a link is swapped in
+after a path was judged, the open fails instead of leading elsewhere.
 """
 
 import errno

@@ -1,4 +1,4 @@
-"""A workspace never takes in the home folder or Seatwarden's own data."""
+"""Checks that a folder may be a workspace: it must not contain the home folder or overlap the data folder."""
 
 import os
 from pathlib import Path

@@ -1,4 +1,7 @@
-"""Every connector and its tools, held in memory so that a call makes no query. Each committed change drops the copy."""
+"""An in-memory cache of every connector and its tools, so that a tool call needs no query for them.
+
+Each committed change to a connector invalidates the cache.
+"""
 
 import hashlib
 import threading

@@ -1,4 +1,4 @@
-"""Credentials in a connector's settings go to the vault, and only `{{secret:NAME}}` stays in their place."""
+"""Finds credentials in a connector's settings and replaces them with `{{secret:NAME}}`, for storing in the vault."""
 
 import re
 from dataclasses import dataclass, field

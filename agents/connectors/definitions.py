@@ -1,6 +1,7 @@
-"""An item of an upstream's list as a tool's definition that every client takes.
+"""Validates and normalises a tool definition from an upstream server's list.
 
-Clients and providers refuse a whole list for one bad item, so a slip in one connector would cost a seat all its tools.
+Clients and providers reject a whole list for one bad item, so without this a mistake in one connector would cost a seat
+all its tools.
 """
 
 from typing import Any, Literal

@@ -1,4 +1,4 @@
-"""How an upstream fared when it was last reached. What it said is redacted before anyone is shown it."""
+"""A connector's health as of its last check. The upstream's error text is redacted before anyone is shown it."""
 
 from dataclasses import dataclass
 from datetime import datetime

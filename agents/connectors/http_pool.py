@@ -1,6 +1,7 @@
-"""Kept HTTP connections to one origin. No proxy or redirect is ever followed, and every wait obeys a deadline.
+"""A small HTTP client with a pool of keep-alive connections to one origin, for connectors.
 
-It stands on httptools' parser, since httpx would double the processor time of a whole action.
+It uses no proxy and follows no redirect, and every wait obeys a deadline. It is built on the httptools parser, because
+httpx would double the CPU time of a whole action.
 """
 
 import re

@@ -1,4 +1,7 @@
-"""How an upstream is reached, with its secrets filled in. They go only to a bound host, over TLS unless on loopback."""
+"""Prepares a connector's URL and headers, or its command and environment, with its secrets filled in.
+
+Over HTTP, a secret is sent only to a host that it is bound to, and only over TLS unless the host is loopback.
+"""
 
 import os
 from collections.abc import Callable, Mapping

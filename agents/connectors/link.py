@@ -1,7 +1,7 @@
-"""The kept session with one upstream. It opens on first use, and again whenever it has been lost.
+"""Maintains the long-lived session with one upstream MCP server, opening it on first use and after it is lost.
 
-Wherever the upstream may have changed, its tools are listed again before the next call goes out. A call is sent a
-second time only if the upstream said that it did not take the first.
+Whenever the upstream may have changed, its tools are listed again before the next call. A call is sent a second time
+only if the upstream said that it did not accept the first.
 """
 
 import logging

@@ -1,4 +1,4 @@
-"""The one link to each connector that has been needed since the console started."""
+"""The registry of open links: one for each connector that has been used since the console started."""
 
 import threading
 

@@ -1,4 +1,4 @@
-"""Adding, changing and removing connectors. A change, its secrets and its event are committed together."""
+"""Adds, changes and removes connectors. A change, its secrets and its audit event are committed together."""
 
 import itertools
 import re

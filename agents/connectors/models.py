@@ -1,4 +1,4 @@
-"""A connector as the operator set it up, with the tools that it offers and those that the operator trusts."""
+"""The database model for a connector: its settings, the tools it offers and those that the operator trusts."""
 
 from pathlib import Path
 

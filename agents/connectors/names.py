@@ -1,4 +1,7 @@
-"""The names of connectors and their tools. An alias fits every host, and no two tools ever share one."""
+"""Builds the names of connectors' tools, their aliases for MCP clients, and the names of their OAuth secrets.
+
+An alias is valid for every host, and no two tools ever share one.
+"""
 
 import hashlib
 import re

@@ -1,7 +1,7 @@
-"""Signing in to a connector. The SDK runs the OAuth flow, and its tokens are kept only in the vault.
+"""OAuth sign-in and token renewal for connectors. The MCP SDK runs the flow, and tokens are kept only in the vault.
 
-The access token is also a secret of its own, which the connector's header names. So it is redacted like any other,
-and a call needs nothing from here until the upstream turns that token away.
+The access token is also stored as a separate secret, which the connector's header refers to. It is therefore redacted
+like any other secret, and a call needs this module only when the upstream rejects the token.
 """
 
 import asyncio

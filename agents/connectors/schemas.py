@@ -1,4 +1,7 @@
-"""An upstream's argument schema. Checking against it fetches nothing, and no pattern in it can run without end."""
+"""Validates a call's arguments against the JSON Schema of an upstream tool.
+
+Validation fetches no remote reference, and no pattern in the schema can run forever.
+"""
 
 import itertools
 

@@ -1,6 +1,6 @@
-"""The client's half of MCP, as far as tools need it, in whichever revision the upstream speaks.
+"""An MCP client session that lists and calls tools, in whichever protocol revision the upstream supports.
 
-The console declares no capability, so an upstream can ask nothing of it: no model, no input, no folder.
+The console declares no client capabilities, so an upstream cannot request sampling, user input or roots.
 """
 
 import itertools

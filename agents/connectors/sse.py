@@ -1,4 +1,4 @@
-"""Server-sent events, read in time and memory that grow no faster than the stream."""
+"""A parser for server-sent events (SSE), whose time and memory grow no faster than the stream."""
 
 import codecs
 from collections.abc import Iterable, Iterator

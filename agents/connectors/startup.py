@@ -1,4 +1,4 @@
-"""Connectors in the life of the console: none is started before it is needed, and none outlives it."""
+"""Start-up and shutdown of connectors. None is started before it is needed, and all stop with the console."""
 
 from agents.connectors import catalog, link_registry
 from agents.core import notifications

@@ -1,4 +1,7 @@
-"""MCP's stdio transport. The command and all that it starts end with the transport, or with the console."""
+"""MCP's stdio transport, for a connector that is a local command.
+
+The command and all of its child processes are stopped when the transport closes or the console exits.
+"""
 
 import os
 import re

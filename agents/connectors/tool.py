@@ -1,4 +1,7 @@
-"""A connector's tool, as the gate sees it. It acts only while the upstream's definition is the one that was pinned."""
+"""Wraps a connector's tool as a Seatwarden tool, so that the gate can judge and call it.
+
+It is called only while the upstream's definition matches the one that the operator trusted.
+"""
 
 import json
 from typing import Any

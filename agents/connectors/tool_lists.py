@@ -1,4 +1,7 @@
-"""What an upstream lists, kept beside what was trusted. Any difference holds the tool, and is recorded."""
+"""Stores the tool list that an upstream server currently offers, beside the definitions that the operator trusted.
+
+A new or changed tool is held (blocked until it is reviewed), and this is recorded in the audit.
+"""
 
 from agents.connectors import catalog, definitions
 from agents.connectors.models import Connector

@@ -1,7 +1,7 @@
-"""What both ways of reaching an upstream have in common.
+"""The interface, errors and message decoding that the stdio and HTTP transports share.
 
-A transport raises `Failed` only if the upstream cannot have acted, and `Uncertain` otherwise. No message quotes the
-upstream, because an error reaches the agent without tainting its run.
+A transport raises `Failed` only if the upstream cannot have acted, and `Uncertain` otherwise. No error message quotes
+the upstream, because an error reaches the agent without tainting its run.
 """
 
 import json

@@ -1,4 +1,7 @@
-"""Trust: the operator's word on exact definitions. A tool counts as a write unless the operator says otherwise."""
+"""Records the operator's trust in a connector's tools by pinning their exact definitions.
+
+A tool counts as a write unless the operator says otherwise.
+"""
 
 from collections.abc import Collection, Mapping
 

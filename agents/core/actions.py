@@ -1,4 +1,7 @@
-"""Actions that exist already: finding, cancelling and settling them."""
+"""Looks up, cancels and settles stored actions, and tracks whether an agent has received an action's outcome.
+
+If the agent never received the outcome, the same request sent again gets the same action.
+"""
 
 from django.db.models import QuerySet
 

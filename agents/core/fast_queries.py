@@ -1,7 +1,7 @@
-"""Model rows by SQL that is built once, for the few queries that every action makes.
+"""Reads and writes model rows with prebuilt SQL, for the few queries that every action makes.
 
-The ORM compiles a query each time that it runs, which costs several times what the database spends on it.
-Everything off that path uses the ORM.
+The ORM compiles a query each time that it runs, which costs several times what the database spends on it. Code outside
+that common path uses the ORM.
 """
 
 import functools

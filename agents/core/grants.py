@@ -1,4 +1,4 @@
-"""Grants: asks that the operator has answered for the rest of one run."""
+"""Creates, lists and revokes grants. A grant extends an approval to similar actions for the rest of one run."""
 
 from collections.abc import Iterable
 from datetime import timedelta

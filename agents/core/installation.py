@@ -1,4 +1,4 @@
-"""What holds for every seat: the operator's token, the stop switch and the settings."""
+"""Reads and changes the state that all seats share: the operator's token, the stop switch and the proxy setting."""
 
 from agents import tokens
 from agents.confine.egress.hosts import parse_proxy

@@ -1,4 +1,4 @@
-"""The only code that changes an action's status. Each change commits together with its audit event."""
+"""Changes an action's status. No other code does, and each change commits together with its audit event."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,4 +1,7 @@
-"""What a run inherits from the runs that delegated to it. A child never has more than any of them."""
+"""The chain of runs that delegated to a run, and the restrictions that it inherits from them.
+
+A child run never has more permissions than any of its ancestors.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,4 +1,7 @@
-"""Word that something changed, given only once it is on disk. A notice can be missed, so it never is the truth."""
+"""Publishes change notifications to listeners in this process, after the change has been committed.
+
+A notification can be missed, so listeners must treat the database as the source of truth.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

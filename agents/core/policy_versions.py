@@ -1,4 +1,4 @@
-"""Policy as numbered versions. A version never changes, so each is compiled once."""
+"""Reads the numbered versions of the policy. A version never changes, so its compiled form is cached."""
 
 import functools
 

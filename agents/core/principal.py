@@ -1,4 +1,7 @@
-"""All that the gate must know about a seat at one moment, read from the database in one query."""
+"""Loads the seat, run and installation state that the gate needs to judge a call.
+
+For a token or an action they are read in one query, so they describe a single moment.
+"""
 
 from dataclasses import dataclass
 

@@ -1,6 +1,7 @@
-"""An action as a model is told of it: plain text that says what was cut, changed or left undone, and what to do next.
+"""Renders an action's status and result as plain text for a model.
 
-Outside content stands between markers that hold the action's id, which that content cannot have known.
+The text says what was truncated, changed or left undone, and what to do next. Untrusted content is placed between
+markers that hold the action's id, which the content's author cannot have known.
 """
 
 from collections.abc import Callable, Iterator

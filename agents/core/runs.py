@@ -1,4 +1,4 @@
-"""Runs: the stretches of a seat's work that own its grants and its taint."""
+"""Starts, taints and ends runs. A run is a stretch of one seat's work, and it owns the grants and the taint mark."""
 
 from datetime import timedelta
 

@@ -1,4 +1,4 @@
-"""Seats: making, changing and retiring them. A seat's token is returned once, and only its hash is kept."""
+"""Creates, changes, pauses and retires seats. A seat's token is returned once, and only its hash is stored."""
 
 import re
 from pathlib import Path

@@ -1,6 +1,7 @@
-"""Budgets. The most that a step can cost is set aside before it begins, so parallel children cannot overspend.
+"""Reserves and charges spending against the budgets of runs and seats.
 
-A run spends from its own account, from that of each run above it, and from today's account of each of their seats.
+A step's maximum cost is reserved before it begins, so parallel children cannot overspend. A run spends from its own
+account, from the account of each run above it, and from today's account of each of their seats.
 """
 
 from collections.abc import Sequence

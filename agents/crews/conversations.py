@@ -1,4 +1,4 @@
-"""Starting, finding, changing and ending built-in runs."""
+"""Starts, finds, updates and ends built-in runs, which are the runs that the console drives with a model."""
 
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,4 +1,7 @@
-"""What a run is told before its task. Text from a workspace is among it only if the operator trusted those words."""
+"""Builds a built-in run's system prompt from the seat's instructions, its skills and the workspace's AGENTS.md.
+
+Text from a workspace is included only if the operator has trusted that exact text.
+"""
 
 import hashlib
 from dataclasses import dataclass

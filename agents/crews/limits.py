@@ -1,4 +1,4 @@
-"""What a budget counts, and how much of each a run or a seat gets unless the operator says otherwise."""
+"""The quantities that a budget limits (turns, time, tokens, cost, actions), and the defaults for a run and a day."""
 
 from enum import StrEnum
 

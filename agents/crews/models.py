@@ -1,4 +1,7 @@
-"""All that a built-in run needs in order to go on, so that no step of one depends on a process staying alive."""
+"""The database models for built-in runs: providers, profiles, conversations, messages, accounts and schedules.
+
+They hold everything that a run needs to continue, so no step depends on a process staying alive.
+"""
 
 from enum import StrEnum
 

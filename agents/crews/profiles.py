@@ -1,4 +1,7 @@
-"""A seat's model, instructions, skills, delegates and budgets. Only the operator changes them."""
+"""Reads and changes a seat's profile: the model, instructions, skills, delegates and budgets of its built-in runs.
+
+Only the operator changes a profile.
+"""
 
 from typing import Any
 

@@ -1,4 +1,7 @@
-"""Providers: where a model is reached. A key is read from the vault for each request, and only for its own host."""
+"""Manages model providers, which are the API endpoints that built-in runs call.
+
+A provider's key is read from the vault for each request, and only for the host that it is bound to.
+"""
 
 import re
 from dataclasses import dataclass

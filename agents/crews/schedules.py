@@ -1,4 +1,7 @@
-"""Schedules. One never starts a run while its last is open, and makes up for any downtime with a single run."""
+"""Manages cron schedules, and starts their built-in runs when they are due.
+
+A schedule never starts a run while its previous one is open. Times missed during downtime lead to a single run.
+"""
 
 import functools
 from datetime import datetime

@@ -1,4 +1,4 @@
-"""What was spent, as the operator is shown it. A cost that is not wholly known is None, never a smaller number."""
+"""Reports spending by seat and day. A cost that is only partly known is reported as None, never as a lower one."""
 
 from dataclasses import dataclass
 from datetime import date, timedelta

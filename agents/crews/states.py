@@ -1,4 +1,7 @@
-"""How a built-in run stands. It is worked out from what the run waits for, so it cannot fall out of step with that."""
+"""Computes a built-in run's status, and the reason for it.
+
+The status is derived from what the run is waiting for, not stored, so it cannot become stale.
+"""
 
 from dataclasses import dataclass
 from enum import StrEnum

@@ -1,7 +1,9 @@
-"""The gate's second half for an advised action. The host acts in place of a worker, and an approval lets it act once.
+"""The second half of the gate for an advised action, which the agent's host carries out in place of a worker.
 
-allowed: running - the host reports - succeeded or failed, or with no report unknown
-asked:   pending - approved - queued - the same call comes again, on the same target - running
+An approval lets the host act once. The statuses are:
+
+    allowed:  running - the host reports - succeeded or failed, or with no report unknown
+    asked:    pending - approved - queued - the same call comes again, on the same target - running
 """
 
 from dataclasses import dataclass

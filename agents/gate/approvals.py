@@ -1,4 +1,8 @@
-"""The operator's answers. Each is bound to the digest of the card that they saw, and is used once."""
+"""Approves, denies and expires pending actions.
+
+The operator's answer is bound to the digest of the card that they saw, and is used once. An approval that could only
+fail is therefore refused, and its card stays pending.
+"""
 
 from collections.abc import Callable, Mapping
 from copy import copy

@@ -1,4 +1,7 @@
-"""Resolve and policy, the gate's first two steps. They change nothing, and any error in them denies."""
+"""Evaluates an action: resolves its real targets, then applies policy to them.
+
+These are the gate's first two steps. They change nothing, and an unexpected error in them denies the action.
+"""
 
 import hashlib
 import logging

@@ -1,4 +1,7 @@
-"""Connected hosts and their seats. A machine's token proposes a seat, and only the operator's approval admits one."""
+"""Connects and disconnects hosts (agent programs on hooks), and creates a seat for each repository they work in.
+
+A machine's token can only propose a seat. The seat becomes active when the operator approves it.
+"""
 
 import itertools
 import posixpath

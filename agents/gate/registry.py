@@ -1,4 +1,4 @@
-"""Every tool that a seat can call. REST, MCP and the tool reference are all derived from here."""
+"""The registry of every tool that a seat can call. REST, MCP and the tool reference are all derived from it."""
 
 import difflib
 from typing import Any

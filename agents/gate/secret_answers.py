@@ -1,4 +1,7 @@
-"""The value that answers a `secrets.request` card. It is stored only with the approval, and replaces nothing."""
+"""Approves a `secrets.request` card with the secret value that the operator supplied.
+
+The value is stored in the same transaction as the approval, and never replaces an existing secret.
+"""
 
 from agents.errors import Conflict, Invalid
 from agents.gate import approvals

@@ -1,4 +1,7 @@
-"""The operator at a run's screen: watching it, taking it over, and handing it back. No gesture is recorded."""
+"""Lets the operator watch a run's screen, take control of it and hand it back.
+
+The operator's mouse and keyboard input is not recorded.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress

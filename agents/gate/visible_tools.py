@@ -1,4 +1,7 @@
-"""The tools worth showing to a seat's model. Leaving one out decides nothing: the gate judges every call."""
+"""Selects the tools to list for a seat's model, leaving out those that policy would always deny.
+
+The list is not an access check: the gate still judges every call.
+"""
 
 import functools
 from typing import Any

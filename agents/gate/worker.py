@@ -1,4 +1,7 @@
-"""The gate's second half. An action is claimed once, judged again as things now stand, and never retried."""
+"""The second half of the gate: claims a queued action, checks it again, executes it and records the outcome.
+
+An action is claimed by one worker, is judged against the current policy and targets, and is never retried.
+"""
 
 import logging
 import threading

@@ -1,4 +1,8 @@
-"""A history as a prompt that fits its model. Whole turns go, oldest first; the operator's words never do."""
+"""Trims a run's transcript so that the prompt fits the model's context window.
+
+Long tool results are shortened, and whole turns are dropped, oldest first. The instructions and the operator's messages
+are never dropped.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace

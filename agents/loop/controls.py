@@ -1,4 +1,7 @@
-"""What the operator can do to a built-in run. Cancelling one is `agents.core.runs.end`, as for any run."""
+"""The operator's controls for a built-in run: send it a message, pause it, resume it or delete it.
+
+To cancel one, use `agents.core.runs.end`, as for any run.
+"""
 
 from functools import partial
 

@@ -1,4 +1,4 @@
-"""One turn of a model: its cost is set aside, the model is asked, and the reply is stored whole or not at all."""
+"""Runs one model turn: reserves its cost, calls the model, and stores the reply whole or not at all."""
 
 import random
 import threading

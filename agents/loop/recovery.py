@@ -1,4 +1,4 @@
-"""The sweep's part in built-in runs: turns whose worker is gone, and runs that could go on but were not woken."""
+"""The sweep's steps for built-in runs: releases turns whose worker died, and wakes runs that missed a wake-up."""
 
 from datetime import timedelta
 

@@ -1,4 +1,7 @@
-"""Choosing a built-in run's next step, from the database alone. Choosing twice is harmless, as is a crash after it."""
+"""Chooses a built-in run's next step: make a tool call, ask the model, or request a higher budget.
+
+The choice depends only on the database, so choosing twice is harmless, and so is a crash afterwards.
+"""
 
 from dataclasses import dataclass
 from datetime import timedelta

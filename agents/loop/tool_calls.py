@@ -1,4 +1,7 @@
-"""A model's tool calls, from its reply to their results. They go to the gate one at a time, in the order written."""
+"""Stores the tool calls in a model's reply, and records their results in the transcript.
+
+The calls go to the gate one at a time, in the order in which the model wrote them.
+"""
 
 import functools
 from collections.abc import Iterable

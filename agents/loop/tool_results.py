@@ -1,4 +1,7 @@
-"""A finished action as a run's model gets it: words, and pictures beside them. No base64 is ever sent as words."""
+"""Converts a finished action into the text and images of a tool result for a built-in run's model.
+
+Base64 data is never sent as text.
+"""
 
 import base64
 from contextlib import suppress

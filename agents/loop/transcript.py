@@ -1,4 +1,7 @@
-"""A run's history as it is stored, redacted as of now. A turn reads only the messages that are new since the last."""
+"""Loads a built-in run's transcript, redacted against the vault's current secrets.
+
+It is cached, so each turn reads only the messages added since the last.
+"""
 
 import functools
 import weakref

@@ -1,6 +1,8 @@
-"""The task that moves a built-in run on until it must wait. A waiting run holds no worker, and repeats no action.
+"""The agent loop of built-in runs: the task that advances a run until it has to wait.
 
-ask the model - store its reply - put each call to the gate - [wait] - store the results - ask the model ...
+A waiting run occupies no worker, and no action is repeated when it continues.
+
+    ask the model - store its reply - put each call to the gate - [wait] - store the results - ask the model ...
 """
 
 import logging

@@ -1,4 +1,4 @@
-"""Erasing an event's payload, together with the working data of its action, which holds the same text and more."""
+"""Erases an audit event's payload, and its action's working data, which holds the same text and more."""
 
 from agents.confine.sandbox.stage import remove_tree
 from agents.core import notifications

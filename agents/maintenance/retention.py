@@ -1,7 +1,8 @@
-"""Working data has a lifetime and a size limit, and the oldest goes first. What something still depends on stays.
+"""Deletes working data that is past its lifetime or over the size limit, oldest first.
 
-Past its lifetime an action goes altogether. Past the size limit its row stays and says so, so that a repeat with the
-same Idempotency-Key does not act again. The audit is never touched.
+Data that is still needed is kept. An action past its lifetime is deleted entirely. An action over the size limit keeps
+its row, marked as dropped, so that a repeat with the same Idempotency-Key does not act again. The audit is never
+touched.
 """
 
 import time

@@ -1,4 +1,7 @@
-"""The homes that the sandbox keeps between a seat's commands. They hold caches, so an idle seat's can be emptied."""
+"""Cleans up the home folders that the sandbox keeps between a seat's commands.
+
+They hold caches, so an idle seat's home can be emptied when it is long unused or the homes take too much space.
+"""
 
 from datetime import timedelta
 

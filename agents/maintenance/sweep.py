@@ -1,4 +1,8 @@
-"""The sweep brings the database's word about: lost wake-ups, lost workers, and all that has run out of time."""
+"""The periodic maintenance job, which runs once a second, and the recovery that runs at start-up.
+
+It expires cards, resends lost wake-ups, concludes actions whose worker has died, starts scheduled runs, ends idle ones,
+and runs retention and audit upkeep. It works from the database, so a lost message only causes a delay.
+"""
 
 import logging
 from datetime import timedelta

@@ -1,4 +1,7 @@
-"""A shell line as the commands that it would run. What cannot be known of it is opaque, and no allow rule fits that."""
+"""Splits a shell line into the commands that it would run, for policy to judge.
+
+A command that cannot be determined from the text is marked opaque, and no allow rule matches it.
+"""
 
 from dataclasses import dataclass
 from itertools import islice

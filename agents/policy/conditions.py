@@ -1,4 +1,7 @@
-"""A rule's `when`, in CEL. It gives true or false, or raises `Undecidable`: a doubt never reads as false."""
+"""Compiles and evaluates a rule's `when` condition, which is written in CEL (Common Expression Language).
+
+A condition gives true or false, or raises `Undecidable`. An error is never treated as false.
+"""
 
 import re
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""What policy is asked, and what it answers."""
+"""The input and output types of a policy decision: the request, the presets, the verdict and the reasons to ask."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

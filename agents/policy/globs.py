@@ -1,4 +1,7 @@
-"""The globs of a rule. A wildcard never gives back what it has matched, so no glob can backtrack exponentially."""
+"""Matches the glob patterns in rules against paths, commands and URLs.
+
+Wildcards compile to atomic groups, so no pattern can backtrack exponentially.
+"""
 
 import fnmatch
 import re

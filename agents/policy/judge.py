@@ -1,4 +1,7 @@
-"""The decision on a request. Each touch is judged alone, the strictest result stands, and any error denies."""
+"""The policy engine: decides whether a request is allowed, denied or needs approval.
+
+Each touch is judged separately and the strictest result wins. Any error denies the request.
+"""
 
 import logging
 from dataclasses import replace

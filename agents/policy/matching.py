@@ -1,4 +1,7 @@
-"""Which rules match a touch. Only those that share a word with it are tried, so most of a long policy costs nothing."""
+"""The `Rule` type, and an index that finds the rules that match a touch.
+
+Only rules that share a word with the touch are tried, so a long policy stays fast.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable

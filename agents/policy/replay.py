@@ -1,4 +1,7 @@
-"""Past requests, decided again under another policy. Nothing runs, and nothing is held in memory."""
+"""Decides past requests under two policies, and yields those whose verdict differs.
+
+No action is run, and the requests are streamed rather than held in memory.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass

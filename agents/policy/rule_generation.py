@@ -1,4 +1,7 @@
-"""Rules made from an approval. A rule is offered or saved only once it is seen to allow the action it came from."""
+"""Generates the narrowest allow rules for an approved action, and appends rules to the policy's text.
+
+A rule is offered or saved only after a check that it allows the action it was made for.
+"""
 
 import itertools
 import json

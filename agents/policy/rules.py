@@ -1,4 +1,4 @@
-"""A policy, read from TOML. It is checked whole before it is used, and every complaint names its line."""
+"""Parses and validates a policy's TOML. The whole policy is checked before use, and every error names its line."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator

@@ -1,4 +1,4 @@
-"""The unit that policy judges: one path, command, URL or outside tool that an action touches."""
+"""Defines `Touch`, the unit that policy judges: one path, command, URL or outside tool that an action involves."""
 
 from dataclasses import dataclass
 from enum import StrEnum

@@ -1,4 +1,7 @@
-"""Waking a Celery worker. A message names a row and nothing more, and it may be lost or arrive twice."""
+"""Sends the Celery messages that wake a worker for an action or a built-in run.
+
+A message carries only a row's id, and it may be lost or delivered twice.
+"""
 
 import functools
 import threading

@@ -1,4 +1,7 @@
-"""The actions that any process has in hand, and the means to ask one to stop. A thread cannot be killed."""
+"""Tracks the actions that are being executed, in this process or another, and signals them to stop.
+
+A thread cannot be killed, so stopping is cooperative.
+"""
 
 import threading
 from collections.abc import Callable, Iterator

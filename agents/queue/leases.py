@@ -1,8 +1,8 @@
-"""Which worker processes are alive, and what each has in hand.
+"""Tracks, with file locks, which worker processes are alive and which actions each is executing.
 
-A worker locks a folder of its own in the data folder, and keeps a file there for each action that it holds. The
-kernel drops the lock when the process ends, and only then. So no clock, broker or database has a say in it: a dead
-worker's lease is over at once, and a live one's never is, however slow or cut off it may be.
+A worker locks a folder of its own in the data folder, and keeps a file there (a lease) for each action that it holds.
+The kernel releases the lock when the process ends, and only then, so no clock, broker or database is involved. A dead
+worker's leases end at once, and a live worker's never expire, however slow or disconnected it is.
 """
 
 import fcntl

@@ -1,4 +1,7 @@
-"""A connection to a runner. Nothing is sent on it until the runner has shown the certificate that is pinned."""
+"""The console's TLS WebSocket connections to a runner.
+
+No order is sent until the runner has presented the certificate that was pinned in pairing.
+"""
 
 import hashlib
 import socket

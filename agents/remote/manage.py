@@ -1,4 +1,7 @@
-"""Pairing, moving, revoking and removing runners. A revocation holds from its commit, heard by the runner or not."""
+"""Pairs, moves, revokes and removes runners.
+
+A revocation takes effect when it commits, whether or not the runner has received it.
+"""
 
 import re
 from typing import Any

@@ -1,4 +1,8 @@
-"""Giving a runner an order. One with an effect is in the audit before it is sent, and counts only with its receipt."""
+"""Signs and sends an order to a runner, and verifies the receipt.
+
+An order that has an effect is recorded in the audit before it is sent, and its result is accepted only with a valid
+receipt.
+"""
 
 import secrets
 import time

@@ -1,6 +1,6 @@
-"""Keeping up with each runner: whether it is there, its receipts, and a revocation that it has yet to acknowledge.
+"""Polls each runner for its status and receipts, and delivers a revocation that it has not yet acknowledged.
 
-A visit may wait for the network, so the sweep only starts it, on a thread of its own.
+A poll may block on the network, so the sweep starts it on a separate thread.
 """
 
 import logging

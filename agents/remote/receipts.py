@@ -1,4 +1,7 @@
-"""A runner's receipts settle actions whose reply was lost, and their chain shows a rewritten past."""
+"""Uses a runner's signed receipts to settle actions whose reply was lost.
+
+It also verifies the receipts' hash chain, which reveals a history that was rewritten.
+"""
 
 from contextlib import suppress
 

@@ -1,4 +1,7 @@
-"""A pinned seat's file and shell tools. To the gate they are tools like any other; none of their steps runs here."""
+"""The file and shell tools of a seat that is pinned to a runner.
+
+The gate treats them like any other tool, but each of their steps is forwarded to the runner.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace

@@ -1,4 +1,7 @@
-"""What a runner may claim. It speaks for its own files, and cannot use a reply to gain anything beyond them."""
+"""Validates the results and touches that a runner reports.
+
+A runner is trusted only about its own files, and cannot use a reply to gain anything beyond them.
+"""
 
 from dataclasses import replace
 from typing import Any

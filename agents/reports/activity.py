@@ -1,4 +1,7 @@
-"""How seats are doing. It only reads, in a fixed number of queries, and counts no settled action twice."""
+"""Computes each seat's current state and its counts of recently allowed, asked and denied actions.
+
+It only reads, in a fixed number of queries. Counts of actions whose verdicts can no longer change are cached.
+"""
 
 import threading
 from collections import Counter, defaultdict

@@ -1,6 +1,7 @@
-"""Recent actions as policy saw them, for trying other rules on. Nothing here runs an action or changes policy.
+"""Replays recent actions against a proposed policy, and suggests rules from past approvals.
 
-Each is judged with its seat's present preset and without its run's grants, so that only the rules make a difference.
+Nothing here runs an action or changes policy. Each action is judged with its seat's current preset and without its
+run's grants, so that only the rules make a difference.
 """
 
 import functools

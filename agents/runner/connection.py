@@ -1,4 +1,7 @@
-"""The runner's end of one connection. A step stops when its console says so, or can no longer be heard."""
+"""Handles one connection from the console, on the runner's side.
+
+A step is stopped when the console asks for that, or when the connection is lost.
+"""
 
 import queue
 import threading

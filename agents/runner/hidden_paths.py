@@ -1,4 +1,7 @@
-"""The rules that hide paths from a seat, on their way to a runner. It is sent these, and no other part of policy."""
+"""Extracts the deny rules that hide paths from a seat, and compiles them on the runner.
+
+A runner is sent these rules and no other part of the policy.
+"""
 
 from collections.abc import Callable, Iterable
 from functools import lru_cache

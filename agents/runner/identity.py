@@ -1,4 +1,7 @@
-"""Who a runner is, and which console it obeys. All of it is kept in its own folder, outside its root."""
+"""A runner's signing key and TLS certificate, and the record of the console that it is paired with.
+
+They are all stored in the runner's own folder, outside the root that it serves.
+"""
 
 import hashlib
 import ssl

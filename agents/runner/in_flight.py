@@ -1,4 +1,4 @@
-"""The steps that a runner has in hand, from an order's arrival until its reply is sent, so that it can drain."""
+"""Tracks a runner's steps in progress, from an order's arrival until its reply, so that shutdown can drain them."""
 
 import threading
 import time

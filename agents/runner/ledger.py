@@ -1,4 +1,7 @@
-"""A runner's memory of its orders. A step is on disk before it begins, and its receipt before the reply is sent."""
+"""A runner's SQLite log of used capabilities, started steps, receipts and reports.
+
+A step is on disk before it begins, and its receipt is on disk before the reply is sent.
+"""
 
 import sqlite3
 import threading

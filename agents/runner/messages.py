@@ -1,6 +1,6 @@
-"""All that passes between a console and a runner. Neither side takes anything that does not fit these shapes.
+"""The message types of the protocol between a console and a runner. Each side rejects anything else.
 
-A connection carries one conversation at a time: an order, then any output, questions and answers, then one reply.
+A connection carries one exchange at a time: an order, then any output, questions and answers, then one reply.
 """
 
 from enum import StrEnum

@@ -1,4 +1,8 @@
-"""A runner obeys an order only on its console's capability: for this runner, epoch and job, in time, and once."""
+"""Verifies and executes the console's orders on a runner.
+
+An order needs a capability that the paired console signed for this runner, epoch and job. The capability must not have
+expired, and can be used only once.
+"""
 
 import logging
 import threading

@@ -1,9 +1,10 @@
-"""Pairing by six digits, with SPAKE2. Whoever lacks the code gets one guess for each try, and nothing to study.
+"""Pairs a console and a runner with a six-digit code, using the SPAKE2 key exchange.
 
-The runner's TLS certificate is part of the exchange. A party in the middle must show a certificate of its own, so the
-two ends reach different keys and each refuses the other's proof, even if every message is passed on unchanged.
+An attacker without the code gets one guess for each try, and nothing to crack offline. The runner's TLS certificate is
+part of the exchange. A party in the middle must present its own certificate, so the two ends derive different keys and
+each rejects the other's proof, even if every message is relayed unchanged.
 
-    console: share  ->  runner: share  ->  console: its key, proof  ->  runner: its key and standing, proof
+    console: share  ->  runner: share  ->  console: its key, proof  ->  runner: its key and state, proof
 """
 
 import hmac

@@ -1,4 +1,4 @@
-"""`seatwarden runner serve`: one root, offered over TLS to the one console that it is paired with."""
+"""The runner's server (`seatwarden runner serve`), which offers one folder over TLS to its paired console."""
 
 import queue
 import signal

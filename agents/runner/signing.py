@@ -1,4 +1,7 @@
-"""Ed25519 signatures on capabilities and receipts. Each names what it is on, so one cannot pass for the other."""
+"""Signs and verifies capabilities and receipts with Ed25519.
+
+Each signature covers the message's type, so one kind cannot be passed off as the other.
+"""
 
 import hashlib
 from pathlib import Path

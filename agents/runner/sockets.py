@@ -1,4 +1,4 @@
-"""A connection whose other end has gone silent ends by itself, so a cut cable looks like a closed socket."""
+"""Keep-alive settings for runner connections, so that a connection closes when the other end stops responding."""
 
 import socket
 

@@ -1,4 +1,7 @@
-"""The steps of an action, on the runner's own files. It does what both its start-up flags and the order allow."""
+"""Performs an action's steps (resolve, rehearse, act and undo) on the runner's own files.
+
+A step runs only if both the console's order and the runner's start-up flags allow it.
+"""
 
 import secrets
 import threading

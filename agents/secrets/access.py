@@ -1,4 +1,4 @@
-"""The stored secrets, as far as one action may use them."""
+"""Gives one action access to the stored secrets that its seat may use, and audits each use."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,8 @@
-"""Importing a .env file: all of its secrets or none, every line accounted for, and nothing replaced unasked."""
+"""Imports the secrets of a .env file into the vault.
+
+They are stored in one transaction, so either all are imported or none. The report accounts for every line, and an
+existing secret is replaced only on request.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

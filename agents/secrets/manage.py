@@ -1,7 +1,9 @@
-"""Changes to the vault, each committed together with its audit event. No event holds a value, only its length.
+"""Stores, rebinds and deletes secrets in the vault.
 
-Finding the master key can be slow, so `store` and `rebind` fetch it before their transaction. A caller with a
-transaction of its own fetches `vault.changes.writing_key()` first, and calls `put` inside.
+Each change commits together with its audit event. No event holds a secret's value, only its length.
+
+Finding the master key can be slow, so `store` and `rebind` fetch it before their transaction. A caller with its own
+transaction fetches `vault.changes.writing_key()` first, and calls `put` inside the transaction.
 """
 
 from collections.abc import Iterable

@@ -1,4 +1,7 @@
-"""The vault's master key: setting it up, unlocking with it and replacing it. No seat is ever in sight of its file."""
+"""Sets up the vault's master key, unlocks the vault with it, and rotates it.
+
+A key file is refused if it lies in a folder that a seat can read.
+"""
 
 import threading
 from dataclasses import dataclass, field

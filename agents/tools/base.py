@@ -1,4 +1,8 @@
-"""The shape of a tool. Only the gate calls one, and all that passes either way is plain data."""
+"""The base classes and data types of tools.
+
+A tool is an argument schema, a `resolve` function that changes nothing, and an `act` function. Only the gate calls a
+tool, and its arguments and results are plain data.
+"""
 
 import threading
 from abc import ABC, abstractmethod

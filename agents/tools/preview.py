@@ -1,4 +1,7 @@
-"""What the operator is shown of an action. It is plain text throughout, and is redacted before it is stored."""
+"""The types for an action's preview, which is the summary, warnings and diffs that the operator sees on a card.
+
+A preview is all plain text, and is redacted before it is stored.
+"""
 
 from dataclasses import dataclass
 from typing import Any

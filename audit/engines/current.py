@@ -1,4 +1,4 @@
-"""All that the audit must say differently to SQLite and to PostgreSQL. Only the one in use is imported."""
+"""The interface for the audit's database-specific SQL. Only the implementation in use is imported."""
 
 from collections.abc import Sequence
 from importlib import import_module

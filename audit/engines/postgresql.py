@@ -1,6 +1,6 @@
-"""The audit on PostgreSQL. A search finds exactly what it finds on SQLite.
+"""The audit's triggers and full-text search on PostgreSQL. A search finds exactly what it finds on SQLite.
 
-A tsvector forgets positions in a long text, so it only narrows the search. Phrases are looked for in the words as text.
+A tsvector loses word positions in a long text, so it only narrows the search. Phrases are then matched in the text.
 """
 
 from django.db import connection

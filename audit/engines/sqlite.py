@@ -1,4 +1,7 @@
-"""The audit on SQLite, with FTS5 as its index. It has no TRUNCATE: a DELETE of all runs the trigger for each row."""
+"""The audit's triggers and full-text search (FTS5) on SQLite.
+
+SQLite has no TRUNCATE to guard against: deleting all rows runs the trigger for each one.
+"""
 
 import string
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""The audit at a million events, beside ten thousand: pages, searches, verification and export."""
+"""Benchmarks pages, searches, verification and export with a million audit events, against ten thousand."""
 
 import subprocess
 import sys

@@ -1,4 +1,4 @@
-"""Whole commands, beside a Python that starts and does nothing."""
+"""Benchmarks the total time of `seatwarden` commands against the start-up of a bare Python."""
 
 import subprocess
 import sys

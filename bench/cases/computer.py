@@ -1,4 +1,4 @@
-"""A gated browser action with its evidence, beside the same action and a screenshot in bare Playwright."""
+"""Benchmarks a gated browser action with its screenshot against the same steps in bare Playwright."""
 
 from itertools import cycle
 

@@ -1,4 +1,7 @@
-"""An allowed read through the whole gate, audit synced, beside an empty view; and what waiting agents cost."""
+"""Benchmarks an allowed read through the whole gate, with the audit synced, against an empty view.
+
+It also measures the latency of approvals and the cost of waiting agents.
+"""
 
 import subprocess
 import sys

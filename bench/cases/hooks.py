@@ -1,4 +1,4 @@
-"""How often a real job prompts through a host's hooks; and a whole allowed hook call, beside a bare Python start."""
+"""Counts a real job's prompts through a host's hooks, and times an allowed hook call against a bare Python start."""
 
 import json
 import subprocess

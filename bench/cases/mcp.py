@@ -1,4 +1,4 @@
-"""A server on the official SDK, called directly and as a connector through `/mcp`."""
+"""Benchmarks an MCP server on the official SDK, called directly and as a connector through `/mcp`."""
 
 import socket
 import subprocess

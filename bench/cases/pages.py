@@ -1,4 +1,4 @@
-"""The pages with 200 seats and 1,000 pending approvals, and how soon a new card shows."""
+"""Benchmarks the pages with 200 seats and 1,000 pending approvals, and the time until a new card appears."""
 
 import time
 

@@ -1,4 +1,4 @@
-"""Deciding with a thousand rules, and replaying past actions."""
+"""Benchmarks policy decisions against a thousand rules, and the replay of past actions."""
 
 from agents.policy import rules
 from agents.policy.commands import split

@@ -1,4 +1,4 @@
-"""What a runner adds to an action, on loopback, where the network itself costs next to nothing."""
+"""Benchmarks the overhead that a runner adds to an action. It runs on loopback, so network time is negligible."""
 
 import secrets
 

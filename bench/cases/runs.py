@@ -1,4 +1,4 @@
-"""What the console adds to a model's turn, early and late in a run; what waiting runs cost; and a wide crew's pace."""
+"""Benchmarks built-in runs: overhead per turn early and late in a run, waiting runs, and many parallel children."""
 
 import time
 from itertools import pairwise

@@ -1,4 +1,4 @@
-"""Four workers beside one on slow actions; and how many events and actions a second the one chain takes."""
+"""Benchmarks four workers against one on slow actions, and the rate of events and actions that the audit takes."""
 
 import subprocess
 import sys

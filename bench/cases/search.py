@@ -1,4 +1,4 @@
-"""`files.search` through the gate, beside ripgrep, on 10,000 source files taken from the installed libraries."""
+"""Benchmarks `files.search` through the gate against ripgrep, on 10,000 source files from installed libraries."""
 
 import itertools
 import subprocess

@@ -1,4 +1,4 @@
-"""The redactor's speed, and what a request with a secret in it costs."""
+"""Benchmarks the redactor's speed, and the overhead of a request that contains a secret."""
 
 import base64
 import os

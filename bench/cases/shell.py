@@ -1,4 +1,4 @@
-"""Commands through the whole gate, beside bare bubblewrap and bare pytest; and how often a real job prompts."""
+"""Benchmarks gated commands against bare bubblewrap and bare pytest, and counts the prompts in a real job."""
 
 import subprocess
 

@@ -1,4 +1,7 @@
-"""The two routes on which an agent waits. They are served outside Django, which holds a thread for each request."""
+"""The two long-polling REST routes on which an agent submits an action and waits for one.
+
+They are served outside Django, whose handler would hold a thread for each waiting request.
+"""
 
 from concurrent.futures import Future
 from urllib.parse import parse_qsl

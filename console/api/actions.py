@@ -1,4 +1,7 @@
-"""Actions, for the operator. Taking one and waiting for one are in `console.api.action_calls`."""
+"""The operator's REST routes for listing, previewing, undoing, cancelling and settling actions.
+
+The routes for submitting an action and waiting for one are in `console.api.action_calls`.
+"""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""The approval queue."""
+"""The REST routes for listing and answering pending approvals."""
 
 import functools
 from datetime import datetime

@@ -1,4 +1,4 @@
-"""The audit: searching, checking and exporting it, and the few changes that it permits."""
+"""The REST routes for searching, verifying and exporting the audit, and for erasure and retention."""
 
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import asdict

@@ -1,4 +1,4 @@
-"""A run's screen and screenshots, and a seat's computer options."""
+"""The REST routes for a run's screen and screenshots, and for a seat's computer options."""
 
 from datetime import datetime
 from typing import Literal, Self

@@ -1,4 +1,4 @@
-"""Connectors: setting them up, reviewing what they offer, and trusting it."""
+"""The REST routes for setting up connectors, and for reviewing and trusting their tools."""
 
 import json
 from datetime import datetime

@@ -1,4 +1,7 @@
-"""The route that hooks call. Each reply tells the hook its next step, and only `allow` and `pass` let a call run."""
+"""The route that hosts' hooks call before and after each tool call.
+
+Each reply tells the hook its next step, and only `allow` and `pass` let a call run.
+"""
 
 import posixpath
 import re

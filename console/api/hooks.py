@@ -1,4 +1,7 @@
-"""Connected hosts. The route that their hooks call, and wait on, is in `console.api.hook_calls`."""
+"""The REST routes for connecting and disconnecting hosts, and for proposing their seats.
+
+The route that their hooks call is in `console.api.hook_calls`.
+"""
 
 from django.http import HttpRequest
 from ninja import Router, Status

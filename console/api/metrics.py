@@ -1,4 +1,4 @@
-"""`/metrics`, for Prometheus. Figures are read from the database when asked for, so they cover every process."""
+"""The Prometheus `/metrics` endpoint. Figures are read from the database on request, so they cover every process."""
 
 from collections.abc import Iterator
 

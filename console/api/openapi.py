@@ -1,4 +1,4 @@
-"""What the OpenAPI description needs beyond ninja's own routes: those that wait, and the problem replies."""
+"""Completes the OpenAPI document with the routes that are served outside django-ninja, and the error responses."""
 
 from typing import Any
 

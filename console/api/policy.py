@@ -1,4 +1,4 @@
-"""Policy: its versions, and trying it."""
+"""The REST routes for reading, saving, checking and replaying policy, and for suggested rules."""
 
 from datetime import datetime
 from typing import Annotated

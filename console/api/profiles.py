@@ -1,4 +1,4 @@
-"""What a seat's built-in runs start from, and what seats have spent."""
+"""The REST routes for a seat's profile, which holds the settings of its built-in runs, and for spending by seat."""
 
 from typing import Annotated
 

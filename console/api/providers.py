@@ -1,4 +1,4 @@
-"""Providers of models."""
+"""The REST routes for listing, setting, removing and testing model providers."""
 
 from django.http import HttpRequest
 from ninja import Router, Status

@@ -1,4 +1,4 @@
-"""Push notifications. Their URLs go in, and no route gives one back."""
+"""The REST routes for push notifications. Their URLs can be set, and no route returns them."""
 
 from django.http import HttpRequest
 from ninja import Router

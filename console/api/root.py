@@ -1,4 +1,4 @@
-"""The operator's REST API. Every route needs the operator's token unless it says otherwise."""
+"""Assembles the operator's REST API. Every route needs the operator's token unless it says otherwise."""
 
 from collections.abc import Awaitable, Callable
 from datetime import datetime

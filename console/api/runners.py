@@ -1,4 +1,4 @@
-"""Runners: other machines that execute a seat's file and shell actions."""
+"""The REST routes for runners, which are other machines that execute a seat's file and shell actions."""
 
 from datetime import datetime
 from typing import Literal

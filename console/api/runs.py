@@ -1,4 +1,7 @@
-"""Runs: any run can be ended or undone, and a built-in one also started, steered and deleted."""
+"""The REST routes for runs.
+
+Any run can be ended or undone. A built-in run can also be started, messaged, paused, resumed and deleted.
+"""
 
 from datetime import datetime
 

@@ -1,4 +1,4 @@
-"""Schedules."""
+"""The REST routes for listing, creating, pausing and removing schedules."""
 
 from datetime import datetime
 

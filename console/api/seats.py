@@ -1,4 +1,4 @@
-"""Seats and their grants."""
+"""The REST routes for seats, their tools and their grants."""
 
 from datetime import datetime
 

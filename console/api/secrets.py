@@ -1,4 +1,4 @@
-"""Secrets. A value goes in, and no route gives one back."""
+"""The REST routes for secrets. A value can be stored, and no route returns one."""
 
 from django.http import HttpRequest
 from ninja import Router, Status

@@ -1,4 +1,4 @@
-"""What holds for the whole console."""
+"""The REST routes for the console's status, the stop switch, the proxy, sign-in links and the operator token."""
 
 from django.conf import settings
 from django.http import HttpRequest

@@ -1,4 +1,4 @@
-"""The vault as a whole: its state, its master key, and what comes into it from a file."""
+"""The REST routes for the vault's state and master key, for importing a .env file, and for exposed secrets."""
 
 from django.http import HttpRequest
 from ninja import Router

@@ -1,4 +1,4 @@
-"""Workers and queues."""
+"""The REST route that reports worker processes and queue lengths."""
 
 from datetime import datetime
 

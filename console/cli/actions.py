@@ -1,4 +1,4 @@
-"""`seatwarden action`."""
+"""The `seatwarden action` commands, which list, show, undo, cancel and settle actions."""
 
 from itertools import islice
 from operator import itemgetter

@@ -1,4 +1,4 @@
-"""`seatwarden approvals`."""
+"""The `seatwarden approvals` commands, which list, show, approve and deny pending actions."""
 
 from operator import itemgetter
 

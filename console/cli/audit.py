@@ -1,4 +1,4 @@
-"""`seatwarden audit`."""
+"""The `seatwarden audit` commands, which search, verify and export the audit, and manage erasure and retention."""
 
 import shutil
 from itertools import islice

@@ -1,4 +1,4 @@
-"""The console as a service of the user's own: a systemd user unit, or on macOS a launchd agent."""
+"""Installs the console as a user service: a systemd user unit or, on macOS, a launchd agent."""
 
 import os
 import plistlib

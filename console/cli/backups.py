@@ -1,4 +1,7 @@
-"""`backup` and `restore`. They work on the data folder itself, with or without a console, and never over REST."""
+"""The `seatwarden backup` and `seatwarden restore` commands.
+
+They work directly on the data folder, never over REST. A backup can be made whether or not a console is running.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""Showing and answering a card in a terminal. An answer carries the digest of the card as it was read."""
+"""Prints an approval card in a terminal, and sends the answer with the digest of the card that was read."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""`seatwarden computer`."""
+"""The `seatwarden computer` commands, which set up, watch and take over a seat's browser and desktop."""
 
 from itertools import islice
 from operator import itemgetter

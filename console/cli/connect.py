@@ -1,4 +1,4 @@
-"""Putting a host in a seat, and taking it out again."""
+"""The `seatwarden connect` command, which puts a host behind the gate or removes it, and `seatwarden hook`."""
 
 import json
 import os

@@ -1,4 +1,7 @@
-"""`seatwarden connector import`. A host's own entry is replaced only on request, and only once its connector works."""
+"""The `seatwarden connector import` command, which adds the MCP servers in a host's settings as connectors.
+
+The host's own entry is replaced only on request, and only once its connector works.
+"""
 
 import itertools
 import re

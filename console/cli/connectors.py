@@ -1,4 +1,4 @@
-"""`seatwarden connector`."""
+"""The `seatwarden connector` commands, which add, check, trust and remove upstream MCP servers."""
 
 import json
 import os

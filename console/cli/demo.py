@@ -1,4 +1,4 @@
-"""`seatwarden demo`."""
+"""The `seatwarden demo` command, which runs scripted agents on a sample project."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""`seatwarden doctor`."""
+"""The `seatwarden doctor` command, which checks the installation and prints a fix for each problem."""
 
 from dataclasses import asdict
 

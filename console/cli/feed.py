@@ -1,4 +1,7 @@
-"""The approval queue as it changes. The socket only says when to read it again, and is reopened if it breaks."""
+"""Keeps a live copy of the approval queue for `approvals watch`.
+
+The WebSocket only signals when to reload the queue, and is reconnected if it breaks.
+"""
 
 import json
 import os

@@ -1,4 +1,7 @@
-"""The commands of `seatwarden secret` that concern the master key. A passphrase is never an argument."""
+"""The `seatwarden secret` commands for the master key: `status`, `init`, `unlock` and `rotate-master`.
+
+A passphrase is never taken as a command-line argument.
+"""
 
 from pathlib import Path
 

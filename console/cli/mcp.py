@@ -1,4 +1,4 @@
-"""`seatwarden mcp`."""
+"""The `seatwarden mcp` command, which serves a seat's tools to an MCP client over stdio."""
 
 import functools
 import os

@@ -1,4 +1,7 @@
-"""What commands print. Every string may be an agent's, so none reaches the terminal as it came."""
+"""Output and prompt helpers that the commands share.
+
+Any string may come from an agent, so control and invisible characters are escaped before it is printed.
+"""
 
 import json
 import sys

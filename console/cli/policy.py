@@ -1,4 +1,4 @@
-"""`seatwarden policy`."""
+"""The `seatwarden policy` commands, which show, set, check and replay the policy, and suggest rules."""
 
 import sys
 from operator import itemgetter

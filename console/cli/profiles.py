@@ -1,4 +1,4 @@
-"""`seatwarden profile`."""
+"""The `seatwarden profile` commands, which set a seat's model, instructions, skills, delegates and budgets."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""`seatwarden provider`."""
+"""The `seatwarden provider` commands, which set, list, test and remove model providers."""
 
 from operator import itemgetter
 

@@ -1,4 +1,4 @@
-"""`seatwarden proxy`."""
+"""The `seatwarden proxy` command, which shows or sets the operator's outbound HTTP proxy."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""`seatwarden push`."""
+"""The `seatwarden push` commands, which set up, test and turn off push notifications."""
 
 import click
 

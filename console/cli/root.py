@@ -1,4 +1,7 @@
-"""The command line's frame. A command's module is imported only when it is used, and a failure is one line."""
+"""The top-level `seatwarden` command group.
+
+A subcommand's module is imported only when it is used, and an error is printed as one line.
+"""
 
 import sys
 from importlib import import_module

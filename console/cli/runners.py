@@ -1,4 +1,4 @@
-"""`seatwarden runner`. `serve` is for the other machine, and the rest for the console's."""
+"""The `seatwarden runner` commands. `serve` runs on the remote machine, and the others on the console's."""
 
 import os
 from collections.abc import Callable

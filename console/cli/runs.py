@@ -1,4 +1,4 @@
-"""`seatwarden run`."""
+"""The `seatwarden run` commands, which start, show, control and undo runs, and report their spending."""
 
 from itertools import islice
 from operator import itemgetter

@@ -1,4 +1,4 @@
-"""`seatwarden schedule`."""
+"""The `seatwarden schedule` commands, which add, list, pause, resume and remove scheduled tasks."""
 
 from operator import itemgetter
 

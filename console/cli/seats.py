@@ -1,4 +1,4 @@
-"""`seatwarden seat`."""
+"""The `seatwarden seat` commands, which create and manage seats and their grants."""
 
 from collections.abc import Callable
 from operator import itemgetter

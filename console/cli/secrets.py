@@ -1,4 +1,4 @@
-"""`seatwarden secret`. A value comes from a prompt or standard input, never from an argument."""
+"""The `seatwarden secret` commands. A value is read from a prompt, standard input or a file, never an argument."""
 
 from operator import itemgetter
 from typing import BinaryIO

@@ -1,4 +1,4 @@
-"""Keeping the console running."""
+"""The `seatwarden service` commands, which install the console as a user service so that it keeps running."""
 
 import time
 

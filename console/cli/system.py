@@ -1,4 +1,4 @@
-"""Commands for the console as a whole."""
+"""The top-level commands `up`, `open`, `token`, `status`, `stop` and `resume`."""
 
 import os
 import sys

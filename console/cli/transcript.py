@@ -1,4 +1,4 @@
-"""A built-in run's transcript in a terminal, as it stands or as it grows."""
+"""Prints a built-in run's transcript in a terminal, either once or continuously as it grows."""
 
 import json
 import time

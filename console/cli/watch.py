@@ -1,6 +1,7 @@
-"""`seatwarden approvals watch`. A key answers only the card above its prompt, by the digest that was shown.
+"""The `seatwarden approvals watch` command: an interactive approval queue in the terminal.
 
-A card stays until it is answered or left, whatever arrives. It is printed whole, so a long one scrolls and is not cut.
+A key answers only the card above its prompt, using the digest that was shown. A card stays on screen until it is
+answered or left, whatever else arrives. It is printed whole, so a long one scrolls and is not truncated.
 """
 
 import json

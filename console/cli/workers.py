@@ -1,4 +1,4 @@
-"""Worker processes."""
+"""The `seatwarden worker` command, which runs a worker process, and `seatwarden workers`, which lists them."""
 
 from operator import itemgetter
 

@@ -1,4 +1,4 @@
-"""The demo's crew: a real built-in run, whose model is a script behind a small OpenAI-compatible server."""
+"""The demo's built-in run with children. Its model is a script behind a small OpenAI-compatible server."""
 
 import json
 import threading

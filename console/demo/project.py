@@ -1,4 +1,4 @@
-"""The sample project: a bakery's till with one bug, one test that shows it, and a file of credentials."""
+"""Creates the demo's sample project: a bakery's till with one bug, a test that shows it, and a credentials file."""
 
 import secrets
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The demo's agents. They have no model, and nothing that a real agent lacks: a seat's token and the REST API."""
+"""The demo's scripted agents. They use no model, and have only what a real agent has: a seat's token and REST."""
 
 import itertools
 import threading

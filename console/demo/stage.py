@@ -1,4 +1,4 @@
-"""A console for the demo, in a folder that is removed afterwards. It touches neither the keyring nor the real data."""
+"""Runs the demo's console in a temporary folder. It uses neither the OS keyring nor the real data folder."""
 
 import os
 import secrets

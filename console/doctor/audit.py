@@ -1,4 +1,4 @@
-"""The audit's two guards: the triggers that refuse a change, and the chain that would show one."""
+"""The doctor's checks of the audit: that its append-only triggers are intact and that its hash chain verifies."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,7 @@
-"""The browser and the desktop. Both are extras: without one its tools are absent, and all else works."""
+"""The doctor's check that the browser and the desktop are installed.
+
+Both are optional: without one, only its tools are missing.
+"""
 
 from collections.abc import Iterator
 

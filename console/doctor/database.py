@@ -1,4 +1,4 @@
-"""Whether the database is whole, and of this release. It finds nothing where there is none yet."""
+"""The doctor's check that the database is intact and migrated. It is skipped if there is no database yet."""
 
 from collections.abc import Iterator
 

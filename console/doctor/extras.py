@@ -1,4 +1,4 @@
-"""The extras. Without one its feature is refused, and all else works."""
+"""The doctor's check of which optional extras are installed. Without one, only its feature is unavailable."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""What a check found. Whatever is not in order comes with its fix."""
+"""The result type of the doctor's checks. Every warning or fault comes with a fix."""
 
 from dataclasses import dataclass
 from enum import StrEnum

@@ -1,4 +1,4 @@
-"""The data folder, and the disk that it is on."""
+"""The doctor's checks of the data folder's permissions, of free disk space and of whether the console is running."""
 
 import os
 import shlex

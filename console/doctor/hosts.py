@@ -1,4 +1,4 @@
-"""Whether the calls of this machine's connected hosts reach the gate."""
+"""The doctor's check that the tool calls of this machine's connected hosts reach the gate."""
 
 from collections.abc import Iterator
 

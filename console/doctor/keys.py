@@ -1,4 +1,4 @@
-"""The operator token and the vault: whether each can be had, and by the operator alone."""
+"""The doctor's checks that the operator token and the vault's key are available, and to the operator alone."""
 
 import shlex
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The system's programs. Without one, a tool is missing or slow, and all else works."""
+"""The doctor's checks of the sandbox and ripgrep. Without one, a tool is unavailable or slower."""
 
 from collections.abc import Iterator
 from pathlib import Path

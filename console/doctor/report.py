@@ -1,4 +1,4 @@
-"""The findings for a bug report. Details are left out unless a check marks them as fit to share."""
+"""Formats the doctor's findings for a bug report. A detail is included only if its check marked it as shareable."""
 
 import platform
 import sqlite3

@@ -1,4 +1,7 @@
-"""Runs every check, whether the console is up or down. None of them repairs anything, and none stops the others."""
+"""Runs all of the doctor's checks, whether or not the console is running.
+
+No check repairs anything, and an error in one does not stop the others.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Whether each runner can be used. It is only greeted, and given no order."""
+"""The doctor's check that each runner is usable. It only opens a connection, and sends no order."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor

@@ -1,4 +1,4 @@
-"""With Redis: whether it answers, and whether every lane has a worker."""
+"""The doctor's check, when Redis is used, that Redis responds and that every lane has a worker."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""What about a seat's folders would make its actions fail."""
+"""The doctor's check for problems with seats' workspaces and toolchain folders that would make actions fail."""
 
 from collections.abc import Iterator
 from pathlib import Path

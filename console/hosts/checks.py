@@ -1,6 +1,6 @@
-"""Why a connected host's calls might not reach the gate. Hosts say nothing when a hook is missing or switched off.
+"""Finds problems in a connected host's settings that would keep its calls from reaching the gate.
 
-Each fault is two sentences: the cause, and the fix.
+Hosts give no warning when a hook is missing or switched off. Each fault is two sentences: the cause, and the fix.
 """
 
 import os

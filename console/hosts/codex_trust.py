@@ -1,4 +1,7 @@
-"""Codex skips a hook that it does not trust, without a word. Only Codex itself can say what it would trust."""
+"""Checks and grants Codex's trust in Seatwarden's hooks.
+
+Codex silently skips a hook that it does not trust, and only Codex itself can report the hash that it would trust.
+"""
 
 import json
 import subprocess

@@ -1,4 +1,7 @@
-"""A host's own configuration files. One is read whole before any is written, and is replaced in one step."""
+"""Locates, reads and writes a host's own JSON and TOML configuration files.
+
+A file is read in full before any is written, and is replaced atomically.
+"""
 
 import json
 import os

@@ -1,4 +1,7 @@
-"""A desktop notification, where there is a desktop. The text is only ever an argument, never script or markup."""
+"""Shows a desktop notification, if there is a desktop.
+
+The text is only ever passed as an argument, and is never interpreted as script or markup.
+"""
 
 import html
 import subprocess

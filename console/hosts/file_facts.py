@@ -1,4 +1,7 @@
-"""The hook's look at its own machine: where a path really leads, and what is there. It changes nothing."""
+"""Collects the facts about files that the console asks a hook for: real paths, contents, glob matches and trees.
+
+It runs on the host's machine, and changes nothing.
+"""
 
 import binascii
 import hashlib

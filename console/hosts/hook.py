@@ -1,6 +1,7 @@
-"""`seatwarden hook HOST`. A host lets a call through when its hook fails, so here every failure ends in a denial.
+"""The hook client (`seatwarden hook HOST`), which a host runs to ask the console about each tool call.
 
-A host starts this for each call, which is why it and the modules that it uses import so little.
+A host lets a call through when its hook fails, so here every failure is turned into a denial. The hook starts once for
+each call, which is why it and the modules that it uses import so little.
 """
 
 import hashlib

@@ -1,4 +1,4 @@
-"""A user's JSON settings, changed only where they must be: their order, layout and comments stay as they were."""
+"""Rewrites a user's JSON settings with minimal changes, preserving their order, layout and comments."""
 
 import json
 import re

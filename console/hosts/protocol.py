@@ -1,4 +1,7 @@
-"""What a hook and the console say to each other. The hook itself builds it as plain data, to start fast."""
+"""The request and response schemas of the hook route.
+
+The hook client does not import them. It builds plain dictionaries, so that it starts quickly.
+"""
 
 from enum import StrEnum
 from typing import Annotated, Any, Literal

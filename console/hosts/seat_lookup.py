@@ -1,4 +1,7 @@
-"""Which console and which seat a host's call belongs to. The only token kept is the machine's, in the data folder."""
+"""Finds the console's URL and the seat's token for a host's call, from the repository that the host works in.
+
+The only stored token is the machine's, in the data folder.
+"""
 
 import json
 import os

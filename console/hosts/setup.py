@@ -1,4 +1,7 @@
-"""Our entries in a host's configuration. Adding them twice changes nothing, and removing them leaves all the rest."""
+"""Adds Seatwarden's hooks and MCP server to a host's configuration, and removes them.
+
+Adding them twice changes nothing, and removing them leaves every other setting as it was.
+"""
 
 import re
 import shlex

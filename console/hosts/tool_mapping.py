@@ -1,4 +1,7 @@
-"""Each host's tools under our names, so that one policy covers them all. What is not known here is asked about."""
+"""Translates each host's tool names and arguments to Seatwarden's, so that one policy covers them all.
+
+A tool that is not known here needs approval by default.
+"""
 
 import posixpath
 import re

@@ -1,4 +1,7 @@
-"""The socket that keeps pages and `approvals watch` up to date. It says what to read again, and decides nothing."""
+"""The WebSocket that keeps pages and `approvals watch` up to date.
+
+It is one-way: it tells clients what to reload, and accepts no commands.
+"""
 
 import asyncio
 import logging

@@ -1,4 +1,7 @@
-"""What each model has written so far of the reply that it is on. It is kept for showing, and lost with the process."""
+"""Holds the text that each model has streamed so far for its current reply.
+
+It is kept in memory for display only, and is lost when the process ends.
+"""
 
 from agents.core.notifications import Notice, Topic
 

@@ -1,6 +1,7 @@
-"""Optional push notifications through Apprise. One names seats and tools, and never an argument or a link.
+"""Sends optional push notifications about pending approvals, through Apprise.
 
-The URLs hold credentials, so they are a secret in the vault, bound to no host: no agent can send it anywhere.
+A notification names seats and tools, and never includes an argument or a link. The Apprise URLs hold credentials, so
+they are stored as a secret in the vault. It is bound to no host, so no agent can send it anywhere.
 """
 
 import logging

@@ -1,4 +1,4 @@
-"""The operator's commands are clients of the REST API, so a command can do nothing that a route cannot."""
+"""The REST client that the operator's commands use. Through it, a command can do only what the API allows."""
 
 import os
 from collections.abc import Iterator

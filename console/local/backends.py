@@ -1,4 +1,7 @@
-"""The servers that the environment may name: PostgreSQL and Redis. A URL may hold a password, so none is shown."""
+"""Reads and validates the PostgreSQL and Redis URLs in the environment.
+
+A URL may hold a password, so it is never shown.
+"""
 
 import os
 from dataclasses import dataclass

@@ -1,4 +1,7 @@
-"""The data folder, and how a command finds the console that runs on it. No Django here: clients must start fast."""
+"""Locates and creates the data folder, and finds the console that is running on it.
+
+It does not import Django, so that client commands start quickly.
+"""
 
 import os
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Text from agents, made safe to look at: whatever would hide, move or command becomes a mark that shows."""
+"""Escapes text from agents for display: invisible, direction and control characters become visible marks."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,7 @@
-"""One request to the console, on loopback only. Importing `http.client` would take longer than the whole call."""
+"""A minimal HTTP client for calling the console, on loopback only.
+
+Ordinary calls use a raw socket, because importing `http.client` would take longer than the whole call.
+"""
 
 import json
 import socket

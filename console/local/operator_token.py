@@ -1,4 +1,7 @@
-"""Where the operator token is kept: in the OS keyring or, on a machine with none, in a file that only they can read."""
+"""Reads and generates the operator token.
+
+It is stored in the OS keyring or, on a machine with none, in a file that only the operator can read.
+"""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""The port of the console that runs on a data folder. Its imports are few, since every hook call asks."""
+"""Finds the port of the console that is running on a data folder. Every hook call does so, so it imports little."""
 
 import fcntl
 import os

@@ -1,6 +1,7 @@
-"""MCP on stdio, carried to `/mcp`. Every request that is not cancelled gets an answer, and none is sent twice.
+"""The stdio bridge, which forwards MCP messages between standard input and output and the console's `/mcp`.
 
-Each message finds the console afresh and has a connection of its own, so a restart between two goes unnoticed.
+Every request that is not cancelled gets an answer, and none is sent twice. Each message looks the console up again and
+uses its own connection, so a restart between two messages goes unnoticed.
 """
 
 import json

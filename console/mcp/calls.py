@@ -1,4 +1,4 @@
-"""A tool call's way into the gate. Whatever a model could put right comes back to it as a tool error."""
+"""Submits an MCP `tools/call` to the gate. A mistake that a model could correct is returned as a tool error."""
 
 from dataclasses import dataclass
 

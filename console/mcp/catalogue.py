@@ -1,4 +1,4 @@
-"""What the server says of itself and of a seat's tools."""
+"""Answers the MCP requests that describe the server and list a seat's tools."""
 
 import functools
 from importlib.metadata import version

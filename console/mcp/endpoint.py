@@ -1,4 +1,7 @@
-"""`/mcp`: MCP over streamable HTTP, for seats. It is served outside Django, with one step onto a thread."""
+"""The `/mcp` endpoint, which serves MCP over streamable HTTP to seats.
+
+It is served outside Django, and a request is admitted in a single call on a thread.
+"""
 
 from concurrent.futures import Future
 

@@ -1,4 +1,7 @@
-"""A client waiting for its call. However it stops waiting, the same call sent again finds the same action."""
+"""Waits for the action of an MCP `tools/call`, sends progress notifications, and handles cancellation.
+
+However the client stops waiting, the same call sent again gets the same action.
+"""
 
 import asyncio
 import time

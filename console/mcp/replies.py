@@ -1,4 +1,4 @@
-"""The reply to one request: plain JSON, unless progress was sent first and made it a stream of events."""
+"""Sends the response to one MCP request: as plain JSON, or as an event stream if progress was sent first."""
 
 import re
 

@@ -1,7 +1,8 @@
-"""One message from a client, checked. Nothing is remembered between messages, so a restart ends no session.
+"""Parses and validates one MCP message from a client.
 
-Up to 2025-11-25 a client opens with `initialize`. From 2026-07-28 each request names its revision in `_meta`, and
-headers repeat parts of the body for the sake of proxies.
+No state is kept between messages, so a restart ends no session. Up to revision 2025-11-25 a client opens with
+`initialize`. From 2026-07-28 each request names its revision in `_meta`, and headers repeat parts of the body for
+proxies.
 """
 
 import json

@@ -1,4 +1,7 @@
-"""An action as the result of `tools/call`. A connector's result passes as it came; the rest is told in words."""
+"""Converts an action to the result of an MCP `tools/call`.
+
+A connector's result is passed through, and any other is rendered as text.
+"""
 
 from agents.connectors.names import is_connector_tool
 from agents.core import result_text

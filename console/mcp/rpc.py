@@ -1,4 +1,4 @@
-"""JSON-RPC as MCP uses it: the shapes of replies, and the protocol's own errors. The bridge shares it, so no Django."""
+"""The JSON-RPC response formats and error codes that MCP uses. The bridge shares them, so this imports no Django."""
 
 from enum import IntEnum
 from typing import Any, TypeGuard

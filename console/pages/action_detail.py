@@ -1,4 +1,7 @@
-"""An action's whole story. The audit tells it; the working data, for as long as it is kept, adds diff and result."""
+"""The detail page of one action.
+
+It shows the action's audit events and, for as long as the working data is kept, its diff and result.
+"""
 
 from typing import Any
 

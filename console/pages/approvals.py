@@ -1,4 +1,4 @@
-"""The approval queue. Every answer carries the digest of the card that was on the screen."""
+"""The approval queue page. Every answer carries the digest of the card that was on the screen."""
 
 from typing import Any
 

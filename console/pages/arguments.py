@@ -1,4 +1,7 @@
-"""An action's arguments as a form. What the operator does not touch comes back exactly as the agent sent it."""
+"""Converts an action's arguments to form fields and back, so that the operator can edit them.
+
+A field that the operator does not change keeps exactly the value that the agent sent.
+"""
 
 import json
 import re

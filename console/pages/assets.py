@@ -1,4 +1,4 @@
-"""The static files, served from memory. Their URLs hold a digest of them all, so a browser may keep them for good."""
+"""Serves the static files from memory. Their URLs hold a digest of them all, so a browser may cache them forever."""
 
 import hashlib
 from functools import cache

@@ -1,4 +1,4 @@
-"""Audit search. The address holds the whole search, so it can be bookmarked and shared."""
+"""The audit search page. The URL holds the whole search, so it can be bookmarked and shared."""
 
 from dataclasses import dataclass
 from typing import Literal

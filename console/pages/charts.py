@@ -1,4 +1,7 @@
-"""A seat's last hour as stacked bars. It is one SVG path for each colour, which keeps a page of tiles light."""
+"""Draws a seat's last hour of actions as a stacked bar chart.
+
+It uses one SVG path for each colour, which keeps a page with many charts small.
+"""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""A run's screen and its filmstrip, and the computer's part of a seat's settings."""
+"""The views for a run's live screen and its screenshots, and for the computer options in a seat's settings."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,7 @@
-"""The connectors page. Its trust form is never refreshed in place, so its digest stands for what was on show."""
+"""The pages for adding connectors, and for reviewing and trusting their tools.
+
+The trust form is never refreshed in place, so its digest always matches the definitions that were shown.
+"""
 
 import json
 import shlex

@@ -1,4 +1,4 @@
-"""A unified diff as rows to show. Every character of it lands in a row, and the work is linear in its length."""
+"""Parses a unified diff into numbered rows for display. No character is dropped, and the time is linear."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""An event, told in a sentence. Whatever its payload holds beyond that is among its details, so nothing is hidden."""
+"""Describes an audit event in one sentence. The rest of its payload is shown as details, so nothing is hidden."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""What the operator typed, held to the same checks as a REST request's body."""
+"""Validates the input of a page's form with the same checks as a REST request's body."""
 
 from collections.abc import Mapping
 

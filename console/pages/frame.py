@@ -1,4 +1,4 @@
-"""What surrounds every page: the menu, the count of what waits, the banners and the stop switch."""
+"""The layout around every page: the menu, the count of pending approvals, the banners and the stop switch."""
 
 from dataclasses import dataclass
 from typing import Literal

@@ -1,6 +1,6 @@
-"""A JSON document laid out for reading, as a `Preview`: short values in a table, long ones in blocks.
+"""Converts a JSON document to a readable `Preview`, with short values in a table and long ones in blocks.
 
-Whatever is left out for its length is counted where it was cut.
+Where something is too long and is left out, the preview says how much.
 """
 
 from collections.abc import Iterator, Mapping

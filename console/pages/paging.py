@@ -1,4 +1,4 @@
-"""One screenful of a list that may be of any length, by keyset, so that a page costs the same wherever it is."""
+"""Keyset pagination for the pages' lists, so that every page of a list costs the same to load."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -1,4 +1,7 @@
-"""The policy page. A text is saved only after its diff and replay were shown, and only over the version shown."""
+"""The pages for editing, testing and reviewing the policy.
+
+An edit is saved only after its diff and replay were shown, and only over the version that it was compared with.
+"""
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render

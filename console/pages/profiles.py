@@ -1,4 +1,4 @@
-"""A seat's model, instructions and budgets, and the providers in Settings."""
+"""The views for a seat's profile (its model, instructions and budgets), and for the providers in Settings."""
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render

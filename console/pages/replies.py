@@ -1,4 +1,7 @@
-"""How a page answers: only to the signed-in operator, and with an error placed beside what caused it."""
+"""The sign-in check and the response helpers that all page views share.
+
+A page is served only to the signed-in operator, and an error is shown beside whatever caused it.
+"""
 
 import functools
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""The runners: pairing one, what each allows, and revoking and removing it."""
+"""The runners page, which lists runners with what each allows, and pairs, moves, revokes and removes them."""
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render

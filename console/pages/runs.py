@@ -1,4 +1,4 @@
-"""Built-in runs and schedules: listing and starting them."""
+"""The pages that list and create built-in runs and schedules."""
 
 from typing import Any
 

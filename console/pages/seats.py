@@ -1,4 +1,7 @@
-"""The dashboard, and making and managing a seat. A token is in the one reply that hands it out, and in no page."""
+"""The dashboard, and the pages for creating and managing a seat.
+
+A seat's token appears only in the one response that issues it.
+"""
 
 import json
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Settings. Each template in `settings/sections/` is one section, and they are shown in the order of their names."""
+"""The Settings page. Each template in `settings/sections/` is one section, shown in order of name."""
 
 from pathlib import Path
 

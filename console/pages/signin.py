@@ -1,4 +1,4 @@
-"""The way in for a browser, and the way out. `console.web.signins` says why each sign-in has a path of its own."""
+"""The sign-in and sign-out views. `console.web.signins` explains why each sign-in has its own path."""
 
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, JsonResponse
 from django.shortcuts import render

@@ -1,4 +1,4 @@
-"""What a seat or a run has done, newest first, and the ways to stop it or take it back."""
+"""The timeline pages of a seat and of a run, which list actions newest first and can stop or undo them."""
 
 from dataclasses import dataclass, field
 from typing import Any

@@ -1,4 +1,4 @@
-"""One built-in run: its transcript, the cards of its crew, and the tree."""
+"""The page of one built-in run: its transcript, its own and its children's pending cards, and the tree of runs."""
 
 from collections.abc import Callable, Iterator
 

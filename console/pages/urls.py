@@ -1,4 +1,7 @@
-"""Every page's route. All but sign-in and the static files are guarded here, so no page can forget to be."""
+"""The URL patterns of all pages.
+
+All except sign-in and the static files are wrapped in the sign-in check here, so no page can omit it.
+"""
 
 from django.urls import URLPattern, path, re_path
 

@@ -1,4 +1,4 @@
-"""The vault's pages. A value can be typed into them, and is never written into one."""
+"""The vault's pages. A secret's value can be entered on them, and is never shown."""
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render

@@ -1,4 +1,4 @@
-"""The section of Settings for workers and queues, and the banner for work that nobody would do."""
+"""The workers and queues section of Settings, and the banner that warns of a lane with no worker."""
 
 from collections.abc import Iterator
 

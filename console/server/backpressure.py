@@ -1,4 +1,4 @@
-"""Back-pressure for streamed replies. Daphne has none: it would buffer all that a slow client has not read yet."""
+"""Back-pressure for streamed responses. Without it, Daphne would buffer all that a slow client has not yet read."""
 
 import asyncio
 from collections.abc import AsyncIterator

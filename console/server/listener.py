@@ -1,4 +1,7 @@
-"""Daphne, on loopback, with a limit on bodies. Daphne reads a whole body before the application sees any of it."""
+"""The HTTP server: Daphne, listening on loopback, with a limit on the size of request bodies.
+
+The limit is enforced here because Daphne reads a whole body before the application sees any of it.
+"""
 
 import asyncio
 import io

@@ -1,4 +1,4 @@
-"""Twisted's reactor, on uvloop. Import it before Daphne, which would install the same on asyncio's slower loop."""
+"""Installs Twisted's reactor on uvloop. Import it before Daphne, which would use asyncio's slower event loop."""
 
 import uvloop
 from twisted.internet import asyncioreactor

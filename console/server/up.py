@@ -1,4 +1,7 @@
-"""`seatwarden up`: from nothing, or from wherever the last process stopped, to a console that listens."""
+"""Implements `seatwarden up`: prepares the data folder and database, then runs the server and its services.
+
+It works both for a first start and after an earlier process has stopped or crashed.
+"""
 
 import asyncio
 import gc

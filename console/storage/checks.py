@@ -1,4 +1,7 @@
-"""A data folder and its database belong together. A start that would part them is refused, with nothing changed."""
+"""Start-up checks that the database is reachable and belongs to this data folder.
+
+If they do not match, the start is refused and nothing is changed.
+"""
 
 from django.conf import settings
 from django.db import Error, connection

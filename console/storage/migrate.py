@@ -1,4 +1,4 @@
-"""The database's schema at start-up. SQLite is backed up before it is migrated."""
+"""Applies database migrations at start-up. A SQLite database is backed up first."""
 
 from importlib.metadata import version
 

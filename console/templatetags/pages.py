@@ -1,4 +1,4 @@
-"""The pieces that pages share. Whatever comes from an agent goes through `visible`, `line` or `diff`."""
+"""The template filters and tags that pages share. Text from an agent must go through `visible`, `line` or `diff`."""
 
 import re
 import secrets

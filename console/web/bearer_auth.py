@@ -1,4 +1,4 @@
-"""Who holds a token."""
+"""Authenticates a bearer token as the operator's or a seat's."""
 
 from agents.core import installation, principal, seats
 from agents.core.principal import Principal

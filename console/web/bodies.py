@@ -1,4 +1,8 @@
-"""JSON from outside. What passes here can be stored, hashed and sent on, with no surprise further in."""
+"""Parses and validates the JSON bodies of requests.
+
+It rejects deep nesting, NUL characters, lone surrogates and out-of-range numbers, so that whatever passes can be
+stored, hashed and forwarded safely.
+"""
 
 import json
 import math

@@ -1,4 +1,7 @@
-"""Requests under a sign-in's path. Django sees them with that path as its root, so its links stay under it."""
+"""Authenticates a browser's request by its sign-in path and cookie, and checks it for CSRF.
+
+Django is given the sign-in path as its root path, so the links that it builds stay under that path.
+"""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Requests and replies in ASGI's terms, for the routes that are served outside Django."""
+"""A small wrapper around an ASGI request and its response, for the routes that are served outside Django."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping

@@ -1,7 +1,7 @@
-"""What every request must satisfy, and every reply carries, whatever its route.
+"""Checks the Host and Origin headers of every request, and adds security headers to every response.
 
-A page elsewhere can aim the operator's browser at loopback, by a form, a socket or a name that it rebinds. The Host
-check stops the rebinding, and the Origin check the rest.
+A page on another site can direct the operator's browser at loopback with a form, a WebSocket or DNS rebinding. The Host
+check stops rebinding, and the Origin check stops the rest.
 """
 
 import re

@@ -1,4 +1,4 @@
-"""Errors as HTTP replies: the one translation to RFC 9457 problem details."""
+"""Translates exceptions to HTTP error responses, as RFC 9457 problem details."""
 
 import logging
 from http import HTTPStatus

@@ -1,4 +1,4 @@
-"""The shapes that several routes share."""
+"""The request and response schemas, and the pagination, that several routes share."""
 
 from collections.abc import Callable
 from datetime import datetime

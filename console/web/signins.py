@@ -1,8 +1,8 @@
-"""Signing a browser in.
+"""Creates, checks and ends browser sign-ins.
 
-A browser sends a host's cookies to every port of it, an agent's dev server included. So each sign-in lives under an
-unguessable path, `/s/KEY/`, and its cookie is scoped to that path: no other server is sent the cookie, and neither
-the cookie nor the key is of use alone.
+A browser sends a host's cookies to every port on that host, including an agent's development server. Each sign-in
+therefore has an unguessable path, `/s/KEY/`, and its cookie is scoped to that path. No other server is sent the cookie,
+and neither the cookie nor the key is of use alone.
 """
 
 import time

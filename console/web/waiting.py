@@ -1,4 +1,7 @@
-"""Waiting for an action to end. A waiter is a future on the event loop, and holds no thread or connection."""
+"""Lets a request wait for an action to end.
+
+A waiter is a future on the event loop, and holds no thread or database connection.
+"""
 
 import asyncio
 from collections.abc import Callable, Iterator

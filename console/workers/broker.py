@@ -1,6 +1,6 @@
-"""The embedded broker: kombu's in-memory transport, but the sender hands each message to the worker's consumer.
+"""The embedded Celery broker: kombu's in-memory transport, changed so that the sender delivers each message.
 
-The consumer only queues a task for one of the pool's threads, so no task ever runs on its sender's.
+The consumer only queues a task for one of the pool's threads, so no task ever runs on the sender's thread.
 """
 
 import threading

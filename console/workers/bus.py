@@ -1,4 +1,7 @@
-"""Notices from workers to the console. One may be lost, so the console also looks for itself, once a second."""
+"""Forwards change notifications from worker processes to the console, over Redis.
+
+A notification may be lost, so the console also polls the database once a second.
+"""
 
 import logging
 import threading

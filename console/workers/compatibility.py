@@ -1,4 +1,7 @@
-"""What a worker must have in common with its console. The console leaves it in the data folder at each start."""
+"""Checks that a worker uses the same data folder, release, database and Redis as its console.
+
+The console writes its own values to the data folder at each start.
+"""
 
 import platform
 from dataclasses import asdict, dataclass

@@ -1,4 +1,4 @@
-"""A real Celery worker, on threads of this process. The console and `seatwarden worker` each have one."""
+"""Runs a Celery worker on threads of this process. The console and `seatwarden worker` each have one."""
 
 import threading
 from collections.abc import Callable, Sequence

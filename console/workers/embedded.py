@@ -1,4 +1,4 @@
-"""The console's own worker, the sweep and, with Redis, its ear for the other workers."""
+"""Starts and stops the console's own worker, the periodic sweep and, with Redis, the listener for other workers."""
 
 import threading
 from contextlib import ExitStack

@@ -1,6 +1,6 @@
-"""A Celery pool with separate threads for each lane, so that slow actions can never keep quick ones waiting.
+"""A Celery pool with separate threads for each lane, so that slow actions never delay quick ones.
 
-A lane has threads only while it has work, so whatever waits for the operator costs none.
+A lane has threads only while it has work, so an action that waits for the operator uses none.
 """
 
 import functools

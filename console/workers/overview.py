@@ -1,4 +1,7 @@
-"""Who works, and how much waits. The depth of a queue is counted in the database, since the broker holds only hints."""
+"""Reports the live workers and the number of queued and running actions in each lane.
+
+Actions are counted in the database, because the broker's messages may be lost or duplicated.
+"""
 
 from dataclasses import dataclass
 

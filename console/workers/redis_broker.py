@@ -1,6 +1,7 @@
-"""Kombu's Redis transport, but a worker takes a message only for a lane in which it has a free thread.
+"""Kombu's Redis transport, changed so that a worker takes a message only for a lane with a free thread.
 
-So work goes to whoever can begin it. Nothing is acknowledged or restored: the sweep sends again what was lost.
+Work therefore goes to a worker that can start it. Messages are not acknowledged or restored, because the sweep resends
+any that are lost.
 """
 
 import functools

@@ -1,6 +1,7 @@
-"""Redis, as a console and its workers use it. It is trusted with ids and with nothing else.
+"""The Redis client and channel layer that a console and its workers share.
 
-Their keys and channels have a prefix of their own, and what they say is encrypted, by a key in the data folder.
+Redis is trusted with ids and nothing else. Notifications are encrypted with a key in the data folder, and each
+console's keys and channels have their own prefix.
 """
 
 import functools

@@ -1,4 +1,8 @@
-"""`seatwarden worker`. It acts only on the console's terms and with an open vault, or else drains and ends."""
+"""The standalone worker process (`seatwarden worker`).
+
+It executes actions only while its settings match the console's and the vault is unsealed. Otherwise it drains and
+exits.
+"""
 
 import gc
 import logging

@@ -1,4 +1,4 @@
-"""The network floor: the addresses that a seat may connect to, whatever its policy says."""
+"""The network floor: checks that a seat may connect to an IP address and port, whatever its policy says."""
 
 from collections.abc import Iterable
 

@@ -1,6 +1,6 @@
-"""One HTTP exchange under the floor, bounded in time and memory.
+"""Sends one HTTP request for a seat, subject to the network floor and to limits on time and memory.
 
-It goes straight to the transport. An `httpx.Client` would keep cookies, read proxies from the environment and log
+It uses the httpx transport directly. An `httpx.Client` would keep cookies, read proxies from the environment and log
 each URL, which may hold a secret.
 """
 

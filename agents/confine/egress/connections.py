@@ -1,4 +1,8 @@
-"""The only place where a connection is opened for a seat. It goes to an address that the floor has just passed."""
+"""Resolves a host name and opens a TCP connection for a seat, directly or through the operator's proxy.
+
+No other code opens a seat's connections. A direct connection goes to the very address that the network floor has just
+checked.
+"""
 
 import os
 import re

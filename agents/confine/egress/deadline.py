@@ -1,4 +1,4 @@
-"""One time limit for a whole call. Every wait is taken in short steps, so that a cancel is also noticed."""
+"""A single deadline for a whole network call. Waits are made in short steps, so that a cancellation is noticed."""
 
 import socket
 import threading

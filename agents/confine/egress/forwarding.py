@@ -1,4 +1,4 @@
-"""How the egress proxy moves bytes once a host is accepted: a tunnel, or exactly one plain HTTP exchange."""
+"""Relays the egress proxy's traffic to an accepted host, as a CONNECT tunnel or exactly one plain HTTP exchange."""
 
 import socket
 import threading

@@ -1,4 +1,7 @@
-"""Hosts in one spelling each, so that comparing two as text compares where they lead. Nothing here asks DNS."""
+"""Parses and normalises host names and ports.
+
+Each host has one spelling, so two can be compared as text. Nothing here queries DNS.
+"""
 
 from dataclasses import dataclass
 from ipaddress import ip_address

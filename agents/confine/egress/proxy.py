@@ -1,4 +1,7 @@
-"""The only way out for a command or a browser. It leads to admitted hosts alone, and no connection outlives it."""
+"""The egress proxy, which is the only network access that a sandboxed command or a browser has.
+
+It connects only to allowed hosts, and closes every connection when it stops.
+"""
 
 import socket
 import threading

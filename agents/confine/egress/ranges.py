@@ -1,4 +1,7 @@
-"""What kind of place an IP address is. An IPv4 address inside an IPv6 one is judged as itself."""
+"""Classifies IP addresses as public, private or forbidden.
+
+An IPv4 address embedded in an IPv6 one is classified as the IPv4 address.
+"""
 
 from ipaddress import IPv4Address, IPv6Address, ip_network
 

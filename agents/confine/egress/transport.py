@@ -1,4 +1,7 @@
-"""An httpx transport whose kept connections all come from `connect`, and whose every wait obeys the call's deadline."""
+"""An httpx transport with connection pooling for a seat's requests.
+
+Every connection is opened by `connect`, which applies the network floor, and every wait obeys the call's deadline.
+"""
 
 import os
 import selectors

@@ -1,4 +1,4 @@
-"""URLs in normal form. The text that policy judges and the request that is sent both come from one `Url`."""
+"""Parses and normalises URLs. The text that policy judges and the request that is sent both come from one `Url`."""
 
 import re
 import string

@@ -1,4 +1,7 @@
-"""What a rehearsal would change. It is kept beside the staged files, so an approval can come after a restart."""
+"""Saves and loads a change set: the file changes that a rehearsed command would make.
+
+It is stored beside the staged files, so it can still be approved after a restart.
+"""
 
 import hashlib
 import json

@@ -1,4 +1,7 @@
-"""Questions put to git. A repository's settings can make git run programs, so it only ever runs in the sandbox."""
+"""Runs read-only git queries for the index, refs, commits and blobs.
+
+A repository's settings can make git run programs, so git only ever runs in the sandbox.
+"""
 
 import hashlib
 import os

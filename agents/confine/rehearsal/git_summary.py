@@ -1,4 +1,4 @@
-"""Says what a command did to the repository in git's own terms: staged paths, refs moved and new commits."""
+"""Summarises what a command did to a git repository: the paths staged, the refs moved and the new commits."""
 
 import os
 from collections.abc import Sequence

@@ -1,4 +1,7 @@
-"""Reads an overlay's upper layer as one change per path. No process of the command may be left when this runs."""
+"""Reads an overlay file system's upper layer as a list of changes, one for each path.
+
+All of the command's processes must have exited before this runs.
+"""
 
 import errno
 import os

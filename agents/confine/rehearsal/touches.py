@@ -1,4 +1,7 @@
-"""The shell is no way round file rules: each path that a command changes is judged as a file tool's change of it."""
+"""Turns each change that a rehearsed command made into a touch for policy to judge.
+
+The change is judged as if a file tool had made it, so the shell cannot be used to bypass file rules.
+"""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""Whether commands can run on this machine, found by trying a real sandbox; and if not, why and what to do."""
+"""Checks whether the sandbox works on this machine by starting one. If it does not, gives the cause and the fix."""
 
 import platform
 import shutil

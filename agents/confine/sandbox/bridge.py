@@ -1,4 +1,7 @@
-"""Joins a sandbox to the egress proxy. The proxy accepts on a socket inside the sandbox's otherwise empty network."""
+"""Connects a sandbox to the egress proxy.
+
+The proxy accepts connections on a socket inside the sandbox's network namespace, which is otherwise empty.
+"""
 
 import socket
 import threading

@@ -1,4 +1,7 @@
-"""A command's variables and generated settings. Nothing comes from the console's own environment."""
+"""Builds the environment variables and generated /etc files of a sandboxed command.
+
+No variable is inherited from the console's own environment.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path

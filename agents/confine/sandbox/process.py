@@ -1,4 +1,7 @@
-"""Runs one command in a view. When `run` returns, or the console dies, no process of that command is left."""
+"""Runs one command in a bubblewrap sandbox, streams its output and enforces its limits.
+
+When `run` returns, or the console dies, no process of that command is left.
+"""
 
 import json
 import os

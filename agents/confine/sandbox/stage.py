@@ -1,4 +1,7 @@
-"""The private folders behind an overlay. Whatever a command did to them, an ordinary user can remove them here."""
+"""Creates, measures and removes the staging folders (the upper and work folders) of a sandbox's overlays.
+
+Removal works for an ordinary user, whatever a command did to the permissions.
+"""
 
 import os
 import shutil

@@ -1,4 +1,7 @@
-"""A seccomp filter for the doors that namespaces leave open: the kernel's keyrings, and a virtual machine's host."""
+"""The sandbox's seccomp filter.
+
+It blocks what namespaces do not isolate: the kernel's keyrings, and sockets to a virtual machine's host.
+"""
 
 import errno
 import socket

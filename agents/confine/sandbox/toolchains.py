@@ -1,4 +1,7 @@
-"""What an operator may add to a seat's sandbox: read-only folders that hold no credentials, and plain variables."""
+"""Validates and discovers the toolchain folders and variables that an operator may add to a seat's sandbox.
+
+The folders are mounted read-only and must hold no credentials. The variables must not be secrets.
+"""
 
 import os
 import re

@@ -1,7 +1,10 @@
-"""What a command sees: the system's programs, the folders named in its view, and nothing else.
+"""Builds the bubblewrap arguments that define what a sandboxed command can see.
 
-Two bubblewraps nest. The outer one only lends the right to mount the overlays, because bubblewrap's own overlay option
-cannot ask for `volatile` and so flushes the whole disk after each command. The inner one is the sandbox.
+It sees the system's programs, the folders named in its `View`, and nothing else.
+
+Two bubblewrap processes are nested. The outer one only provides the right to mount the overlays, because bubblewrap's
+own overlay option cannot ask for `volatile` and so flushes the whole disk after each command. The inner one is the
+sandbox.
 """
 
 import os

@@ -1,4 +1,7 @@
-"""Limits on a command as a whole, which resource limits cannot express: they count per process, and spare root."""
+"""Polls a running command to enforce limits on its total memory, processes and written files.
+
+The kernel's resource limits cannot do this, because they count for each process and exempt root.
+"""
 
 import os
 import shutil

@@ -1,4 +1,4 @@
-"""What about a workspace would make commands behave otherwise than in the operator's own terminal."""
+"""Warns about a workspace in which sandboxed commands would behave differently than in the operator's terminal."""
 
 import os
 import re

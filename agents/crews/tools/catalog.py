@@ -1,4 +1,7 @@
-"""The tools that belong to built-in runs. They pass the gate like any other, but no outside agent is offered them."""
+"""The list of tools that only built-in runs have.
+
+They pass through the gate like any other tool, but are not offered to outside agents.
+"""
 
 from typing import Any
 

@@ -1,4 +1,7 @@
-"""agents.delegate: start children side by side. `agents.core.lineage` holds each to its parent's rights, so it is a read."""
+"""The `agents.delegate` tool, which starts child runs that work in parallel.
+
+`agents.core.lineage` limits each child to its parent's permissions, so policy treats delegation as a read.
+"""
 
 from dataclasses import replace
 

@@ -1,4 +1,7 @@
-"""schedules.propose: an agent's request to run again later. It always asks, and no rule or grant answers for that."""
+"""The `schedules.propose` tool, with which an agent asks for a task to be run on a schedule.
+
+It always needs the operator's approval, and no rule or grant can replace that.
+"""
 
 from django.utils import timezone
 from pydantic import Field

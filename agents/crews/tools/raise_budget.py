@@ -1,4 +1,7 @@
-"""budget.raise: the card on which the operator raises a limit or stops the run. The console sends it; no model can."""
+"""The `budget.raise` tool, whose card asks the operator to raise a limit or stop the run.
+
+The console submits it. No model can call it.
+"""
 
 from pydantic import Field
 

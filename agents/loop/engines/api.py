@@ -1,4 +1,7 @@
-"""One streamed request to a provider's API, through pydantic-ai. Importing this takes about a second."""
+"""The engine that makes one streamed request to a provider's API, through pydantic-ai.
+
+Importing this module takes about a second.
+"""
 
 import functools
 import gc

@@ -1,4 +1,7 @@
-"""What an engine is given for one turn, and what it gives back. An engine only talks: it never acts."""
+"""The types that all engines share: the prompt, the reply, token usage and errors.
+
+An engine is the adapter that calls one kind of model provider. It returns the model's tool calls and never runs them.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property

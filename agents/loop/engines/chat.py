@@ -1,4 +1,4 @@
-"""Models that are reached through OpenAI's library, each in the dialect and API that its provider wants."""
+"""Builds model clients for the providers that use OpenAI's library, each with the dialect and API it requires."""
 
 from functools import cached_property
 from typing import Any

@@ -1,4 +1,4 @@
-"""The engine for a model. The providers' libraries are imported only when a run first needs them."""
+"""Selects and calls the engine for a model. Providers' libraries are imported only when a run first needs them."""
 
 import threading
 from collections.abc import Callable

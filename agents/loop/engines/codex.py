@@ -1,7 +1,8 @@
-"""The operator's own Codex as a model. Its sign-in file is never opened here, and it is left no tool of its own.
+"""The engine that uses the operator's own Codex CLI as a model.
 
-Each turn is one `codex exec` in an empty folder. It is sent the history as text and answers with the calls that it
-wants, which go to the gate like any model's.
+Codex's own tools are all disabled, and its sign-in file is never opened here. Each turn is one `codex exec` in an empty
+folder. Codex is sent the transcript as text and replies with the tool calls that it wants, which go to the gate like
+any model's.
 """
 
 import os

@@ -1,4 +1,4 @@
-"""The one event loop on which models are called, so that connections to a provider are kept between turns."""
+"""The shared event loop and HTTP client for model calls, which keep connections to a provider open between turns."""
 
 import asyncio
 import contextlib

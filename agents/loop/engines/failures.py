@@ -1,4 +1,4 @@
-"""A provider's error as a cause, a next step, and whether waiting may cure it."""
+"""Maps a provider's error to a message with its cause and next step, and says whether a retry may succeed."""
 
 from http import HTTPStatus
 

@@ -1,4 +1,4 @@
-"""A prompt as pydantic-ai's messages, and one of its responses as what a run stores."""
+"""Converts a prompt to pydantic-ai's messages, and a pydantic-ai response to the form that a run stores."""
 
 from typing import Any
 from weakref import WeakKeyDictionary

@@ -1,4 +1,4 @@
-"""One simple command, as bash would run it, and the spellings by which rules know it."""
+"""The types for one parsed simple command, and the spellings of it that rules are matched against."""
 
 import re
 import shlex

@@ -1,4 +1,7 @@
-"""What a command launches. A launcher that is not fully understood is opaque, and its command is still judged."""
+"""Finds the commands that other commands launch, as in `sudo`, `env`, `xargs` or `bash -c`.
+
+A launcher whose arguments are not fully understood is marked opaque, and the command it launches is still judged.
+"""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,7 @@
-"""Where tree-sitter-bash is known to part from bash. A script with such a place in it is opaque."""
+"""Detects the constructs that tree-sitter-bash is known to parse differently from bash.
+
+A script that contains one is marked opaque.
+"""
 
 import re
 from collections.abc import Callable, Iterator

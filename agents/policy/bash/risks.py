@@ -1,4 +1,7 @@
-"""The high-risk forms of a shell line. They are a warning for the card, not a list of all that can do harm."""
+"""Detects high-risk patterns in a shell line, such as a forced push or running a download.
+
+They produce a warning on the card. They are not a complete list of what can do harm.
+"""
 
 import posixpath
 import re

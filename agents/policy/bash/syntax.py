@@ -1,7 +1,7 @@
-"""The simple commands of a script, found by tree-sitter-bash.
+"""Parses a shell script into its simple commands, with tree-sitter-bash.
 
-The grammar is made for editors, and in places reads a script otherwise than bash does. Those places are checked here:
-each is either put right, or leaves an opaque command, so that a misreading never ends in an allow.
+The grammar is made for editors, and in places reads a script differently from bash. Each such place is either corrected
+here or produces an opaque command, so that a wrong parse never leads to an allow.
 """
 
 import re

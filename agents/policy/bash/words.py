@@ -1,4 +1,4 @@
-"""A word of a shell line with its quoting undone. It is called literal only if bash would expand nothing in it."""
+"""Removes the quoting from a shell word. A word is marked literal only if bash would expand nothing in it."""
 
 import codecs
 import re

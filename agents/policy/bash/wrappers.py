@@ -1,6 +1,7 @@
-"""Programs that people allow together with what they run, as in `uv run pytest`.
+"""Finds the inner command of a wrapper program that rules allow together with it, as in `uv run pytest`.
 
-What they run counts only for deny and ask rules. So their options need not be known: each may or may not take a value.
+The inner command counts only for deny and ask rules. The wrappers' options therefore need not be known: each is tried
+both with and without a value.
 """
 
 from collections.abc import Sequence

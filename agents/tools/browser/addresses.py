@@ -1,4 +1,4 @@
-"""A page's address as policy sees it. However the browser gets to a page, it is judged as `browser.open` would be."""
+"""Converts a page's address to a touch. However the browser reaches a page, it is judged as `browser.open`."""
 
 from agents.confine.egress.urls import Url, parse_url
 from agents.errors import Failed, Refused

@@ -1,4 +1,4 @@
-"""Whether this machine can run a browser. Finding out imports nothing of Playwright."""
+"""Checks whether Chromium and Playwright are installed, without importing Playwright."""
 
 import functools
 import shutil

@@ -1,4 +1,4 @@
-"""One run's browser, for synchronous callers. No call outlasts its limit: a browser that hangs is closed."""
+"""A synchronous interface to one run's browser. Every call has a time limit, and a browser that hangs is closed."""
 
 import asyncio
 import threading

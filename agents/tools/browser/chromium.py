@@ -1,4 +1,7 @@
-"""Starting and ending one Chromium. It is driven through a pipe, and has no way to the network but the perimeter."""
+"""Starts and stops one Chromium process.
+
+It is controlled through a pipe, and reaches the network only through the run's egress proxy (`Perimeter`).
+"""
 
 import asyncio
 import os

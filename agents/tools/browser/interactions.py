@@ -1,4 +1,7 @@
-"""What can be done on a page. A move that raises `Failed` has not touched the page."""
+"""The low-level page interactions: navigate, click, fill, select, press and scroll.
+
+An interaction that raises `Failed` has not acted on the page.
+"""
 
 import asyncio
 import re

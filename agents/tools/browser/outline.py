@@ -1,4 +1,4 @@
-"""A page's accessibility tree as the text that an agent reads. No secret or password is in it."""
+"""Renders a page's accessibility tree as the text outline that an agent reads, with secrets and passwords masked."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field

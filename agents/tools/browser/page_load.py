@@ -1,4 +1,4 @@
-"""Whether a page is still answering the last action, so that the agent is shown the answer and not the wait."""
+"""Waits for a page's navigation and requests to settle after an action, so that the agent sees the loaded page."""
 
 import asyncio
 import time

@@ -1,7 +1,8 @@
-"""Where one browser may go. Its tab stays on approved hosts, and every connection passes the egress proxy.
+"""The egress proxy of one browser, which decides the hosts that it may reach.
 
-A page could send on whatever is typed into it, so from a secret until the next `browser.open` only that secret's hosts
-can be reached.
+The tab may navigate only to approved hosts, and every connection passes through the proxy. A page could forward
+whatever is typed into it, so after a secret is typed only that secret's hosts can be reached, until the next
+`browser.open`.
 """
 
 import re

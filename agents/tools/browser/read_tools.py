@@ -1,4 +1,7 @@
-"""The browser's tools that only read. Opening a page is judged as a fetch; looking at an approved one is free."""
+"""The read-only browser tools: open, read, screenshot, scroll and back.
+
+Opening a page is judged as a fetch. Looking at a page that is already approved is judged as a read.
+"""
 
 from abc import abstractmethod
 from dataclasses import replace

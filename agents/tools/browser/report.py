@@ -1,4 +1,4 @@
-"""What every browser tool ends with: the page as an outline for the agent, and a screenshot as evidence."""
+"""Builds the result of every browser tool: the page's outline for the agent, and a screenshot kept as evidence."""
 
 from typing import TYPE_CHECKING
 

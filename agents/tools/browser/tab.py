@@ -1,4 +1,7 @@
-"""Looking at a browser's one page. Whatever leaves here, as text or as a picture, has its secrets masked."""
+"""Takes outlines and screenshots of a browser's single page, and handles its dialogs.
+
+Secrets are masked in both the text and the images.
+"""
 
 import asyncio
 import base64

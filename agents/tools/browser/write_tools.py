@@ -1,4 +1,7 @@
-"""The browser's tools that act on a page. Each is judged by what its element really is, and by that element's host."""
+"""The browser tools that act on a page: `browser.click`, `browser.type`, `browser.select` and `browser.press`.
+
+Policy judges each by the element's actual role and label, and by the host of the frame that holds it.
+"""
 
 import hashlib
 from abc import abstractmethod

@@ -1,4 +1,4 @@
-"""A run's computer as its tools see it, and what its browser and its desktop have in common."""
+"""The interfaces through which tools use a run's computer, and the types that its browser and desktop share."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager

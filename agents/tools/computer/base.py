@@ -1,4 +1,4 @@
-"""The shape that the browser's and the desktop's tools share."""
+"""The base class and argument types of the browser and desktop tools."""
 
 from typing import Annotated, Literal, get_args
 

@@ -1,4 +1,4 @@
-"""The screenshot after an action: a private file, whose hash goes into the audit with the action's outcome."""
+"""Stores the screenshot taken after an action in a private file. Its hash is audited with the action's outcome."""
 
 import base64
 import hashlib

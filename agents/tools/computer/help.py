@@ -1,4 +1,7 @@
-"""`computer.help`: the agent asks the operator to take over. It waits as an approval does, holding no worker."""
+"""The `computer.help` tool, with which an agent asks the operator to take over its screen.
+
+It waits like any pending approval, and occupies no worker.
+"""
 
 from pydantic import Field
 

@@ -1,4 +1,4 @@
-"""files.create: a new text file. It never overwrites."""
+"""The `files.create` tool, which creates a text file and never overwrites one."""
 
 from collections.abc import Sequence
 

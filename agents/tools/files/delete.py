@@ -1,4 +1,4 @@
-"""files.delete: one file, or one link without its target. A copy is kept for undo."""
+"""The `files.delete` tool, which deletes one file, or one link without its target. A copy is kept for undo."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,7 @@
-"""A change as the operator sees it. Every changed line is shown, no secret is, and the time is never quadratic."""
+"""Builds the unified diffs that cards show.
+
+Every changed line is shown, secrets are masked, and the running time is never quadratic.
+"""
 
 import io
 from bisect import bisect_left

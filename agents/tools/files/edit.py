@@ -1,4 +1,7 @@
-"""files.edit: one exact replacement. Encoding, mode, line ends and every byte outside the match stay as they are."""
+"""The `files.edit` tool, which makes one exact replacement in a text file.
+
+The file's encoding, mode and line ends, and every byte outside the match, are preserved.
+"""
 
 import os
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""files.list: a page of the tree below a folder, the shallowest paths first."""
+"""The `files.list` tool, which lists the tree below a folder a page at a time, shallowest paths first."""
 
 from collections.abc import Iterator
 from itertools import islice

@@ -1,4 +1,7 @@
-"""files.move: one file or link to a vacant path. It is no way round a rule on reading, deleting or creating."""
+"""The `files.move` tool, which moves one file or link to a path that does not exist yet.
+
+Deny and ask rules on reading, deleting and creating also apply to a move.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""An agent's patterns run on RE2, whose time is linear in the text whatever the pattern."""
+"""Compiles an agent's regular expressions and globs with RE2, which matches any pattern in linear time."""
 
 import re
 from typing import Any

@@ -1,4 +1,7 @@
-"""files.read: a page of a text file, redacted before it is cut, in memory that does not grow with the file."""
+"""The `files.read` tool, which reads a text file a page at a time.
+
+The text is redacted before it is cut into pages, and memory use does not grow with the file's size.
+"""
 
 from typing import TextIO
 

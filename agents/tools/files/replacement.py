@@ -1,4 +1,7 @@
-"""One exact replacement in a text, which keeps its line ends and can neither find, lose nor uncover a secret."""
+"""Makes the exact text replacement of `files.edit`, preserving line ends.
+
+A replacement cannot match, remove or unmask a secret.
+"""
 
 import re
 from bisect import bisect_left, bisect_right

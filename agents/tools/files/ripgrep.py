@@ -1,7 +1,8 @@
-"""ripgrep only rules files out, quickly. It is handed each file by name, and none of its output reaches an agent.
+"""Uses ripgrep as a fast prefilter for `files.search`, to rule out files that cannot match.
 
-It reads unredacted text, so it must keep every file in which the search itself could find something: otherwise the
-absence of a result would tell what a secret holds. Hence it gets a pattern that matches at least as much.
+It is given each file by name, and none of its output reaches an agent. It reads unredacted text, so it must keep every
+file in which the search itself could find something; otherwise a missing result would reveal what a secret contains. It
+is therefore given a pattern that matches at least as much as the original.
 """
 
 import os

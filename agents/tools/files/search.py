@@ -1,4 +1,7 @@
-"""files.search: the lines that match a pattern. No pattern can match any part of a secret, so none can probe one."""
+"""The `files.search` tool, which finds the lines that match a regular expression.
+
+No pattern can match any part of a secret, so a search cannot be used to guess one.
+"""
 
 import time
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""From the path that an agent gave to the real one that policy judges, without reading any file."""
+"""Validates an agent's path argument and resolves it to the real path that policy judges, reading no file."""
 
 import os
 import posixpath

@@ -1,4 +1,4 @@
-"""Which files are text, and in what encoding: UTF-16 where a byte order mark says so, and otherwise UTF-8."""
+"""Detects whether a file is text, and decodes it: as UTF-16 if it has that byte order mark, or else as UTF-8."""
 
 import codecs
 import io

@@ -1,4 +1,7 @@
-"""What listing and search may see: no credential file, skipped folder or hidden path, and nothing behind a link."""
+"""Walks a folder tree for `files.list` and `files.search`.
+
+It leaves out credential files, dependency and build folders and paths hidden by a rule, and follows no link.
+"""
 
 import os
 from collections import deque

@@ -1,4 +1,7 @@
-"""What the writing tools share: nothing is looked at that the floor forbids, and only what was judged is done."""
+"""The base class and helpers of the tools that change files.
+
+They never read a path that the floor forbids, and they make only the change that was judged.
+"""
 
 import hashlib
 from abc import abstractmethod

@@ -1,4 +1,4 @@
-"""Whether this machine can run a desktop. The sandbox itself is tried when one starts."""
+"""Checks whether the programs that a desktop needs are installed. The sandbox is tested when a desktop starts."""
 
 import functools
 import shutil

@@ -1,7 +1,7 @@
-"""One run's desktop: Xvfb and its apps in a sandbox with no network and no workspace.
+"""One run's virtual desktop: Xvfb and its apps, in a sandbox with no network and no workspace.
 
-The console never connects to an X server, so no app can lead it to the operator's own. It writes commands to a shell
-inside the sandbox, and reads pixels from Xvfb's frame buffer; both files are opened before any app runs.
+The console never connects to an X server, so no app can redirect it to the operator's own display. It writes commands
+to a shell inside the sandbox, and reads pixels from Xvfb's frame buffer; both files are opened before any app runs.
 """
 
 import io

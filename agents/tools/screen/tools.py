@@ -1,4 +1,7 @@
-"""The desktop's tools. Nothing on it can reach the network or the workspace, so they are judged as offline commands."""
+"""The `screen.*` tools, which operate a run's desktop.
+
+Nothing on the desktop can reach the network or the workspace, so policy judges them like offline commands.
+"""
 
 from abc import abstractmethod
 from typing import TYPE_CHECKING

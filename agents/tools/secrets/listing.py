@@ -1,4 +1,4 @@
-"""`secrets.list`: the names and hosts of the secrets that a seat may send, and nothing of any other."""
+"""The `secrets.list` tool, which lists the names and hosts of the secrets that a seat may send, and no others."""
 
 from collections.abc import Iterable
 

@@ -1,6 +1,7 @@
-"""`secrets.request`: ask the operator for a credential. The value goes from their answer to the vault, past the tool.
+"""The `secrets.request` tool, with which an agent asks the operator for a credential.
 
-The tool itself only hands out a placeholder, so no call of it can replace or rebind a secret.
+The value goes from the operator's answer straight to the vault. The tool only returns a placeholder, so calling it
+cannot replace or rebind a secret.
 """
 
 from pydantic import Field

@@ -1,4 +1,4 @@
-"""What the operator is shown of a command: the line, and after its rehearsal the output and the real changes."""
+"""Builds a command's card: the command line and, after the rehearsal, its output and the changes that it made."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence

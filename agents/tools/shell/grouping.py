@@ -1,4 +1,7 @@
-"""Parts a change set into paths shown one by one and folders shown as a whole. Every path is judged either way."""
+"""Splits a change set into paths that are shown one by one and folders that are shown as a summary.
+
+This affects only the display. Policy judges every path.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass

@@ -1,4 +1,7 @@
-"""A command's output as text of bounded size. It is redacted before it is cut, so no cut exposes part of a secret."""
+"""Collects a command's output as text of bounded size, and streams it as progress.
+
+The output is redacted before it is truncated, so truncation never exposes part of a secret.
+"""
 
 import codecs
 import time

@@ -1,4 +1,7 @@
-"""Runs a command over a throw-away view of the workspace, which is only read, and finds what it would change."""
+"""Rehearses a command: runs it over a disposable overlay of the workspace, and collects what it would change.
+
+The real workspace is only read.
+"""
 
 import os
 from collections.abc import Callable, Sequence

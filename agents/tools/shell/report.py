@@ -1,4 +1,7 @@
-"""What an agent is told of its command. Whatever was cut, skipped, refused or discarded is said, with what to do."""
+"""Builds the result that an agent gets from `shell.run`.
+
+It reports whatever was truncated, skipped, refused or discarded, and what to do about it.
+"""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,7 @@
-"""`shell.run`: a command runs once, in the sandbox, and the workspace gets its changes only after they are judged."""
+"""The `shell.run` tool, which runs a command once in the sandbox.
+
+The command's file changes reach the workspace only after policy has judged them.
+"""
 
 from contextlib import suppress
 from dataclasses import replace

@@ -1,4 +1,7 @@
-"""The program that `markdown` runs for each page. It reads a URL, a newline and HTML, and prints JSON."""
+"""The subprocess that converts one HTML page to Markdown, for `agents.tools.web.markdown`.
+
+It reads a URL, a newline and the HTML on standard input, and prints JSON.
+"""
 
 import json
 import sys

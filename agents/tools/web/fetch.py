@@ -1,4 +1,7 @@
-"""`web.fetch`: a page as readable text. Nothing leaves the machine, not even a DNS query, before `act`."""
+"""The `web.fetch` tool, which returns a web page as readable text.
+
+Nothing leaves the machine before `act`, not even a DNS query.
+"""
 
 from pydantic import Field
 

@@ -1,6 +1,6 @@
-"""HTML to Markdown, in a process of its own, so that no page can exhaust the server or outlast the deadline.
+"""Converts HTML to Markdown in a subprocess, so that no page can exhaust the server or outlast the deadline.
 
-A small page of nested quotations or spanning cells expands to gigabytes, and native code cannot be interrupted.
+A small page of nested quotations or spanning cells can expand to gigabytes, and native code cannot be interrupted.
 """
 
 import json

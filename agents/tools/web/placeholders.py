@@ -1,4 +1,7 @@
-"""`{{secret:NAME}}` in a request. A value is escaped for its place, so that it cannot change the request's shape."""
+"""Finds and fills in the `{{secret:NAME}}` placeholders in a request.
+
+A value is escaped for its position (query, header or body), so it cannot change the request's structure.
+"""
 
 import base64
 import html

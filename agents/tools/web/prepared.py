@@ -1,4 +1,7 @@
-"""A request as the agent wrote it, placeholders and all. The card and the bytes sent both come from one `Draft`."""
+"""Validates and prepares an agent's HTTP request, with its secret placeholders still unfilled.
+
+The card and the bytes that are sent both come from the same object.
+"""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""Reading a URL to the end of its redirects. Each one passes the floor and policy before anything is sent to it."""
+"""Fetches a URL and follows its redirects. Each target must pass the floor and policy before it is requested."""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,7 @@
-"""A reply as an agent gets it: decoded, redacted before any conversion or cut, and marked as untrusted."""
+"""Converts an HTTP response to the text that an agent gets.
+
+The text is decoded, redacted before any conversion or truncation, and marked as untrusted.
+"""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,7 @@
-"""`web.request`: one HTTP request. Secrets are filled in only as it is sent, and only for the host that was judged."""
+"""The `web.request` tool, which sends one HTTP request.
+
+Secrets are filled in only when it is sent, and only for the host that was judged.
+"""
 
 import hashlib
 from typing import Annotated, Any, Literal

@@ -1,6 +1,6 @@
-"""Text from outside, made safer to show a model: what a person could not see goes, and orders are pointed out.
+"""Cleans untrusted text for a model: strips invisible characters, and flags passages that look like instructions.
 
-Flagging is a hint that rewording defeats. Taint and the gate are what hold.
+Flagging is only a hint, which rewording defeats. The real protections are taint and the gate.
 """
 
 from itertools import islice

@@ -1,7 +1,7 @@
-"""Django's PostgreSQL backend, made to keep the promises that the code has from SQLite.
+"""A Django database backend for PostgreSQL that gives the guarantees that the code relies on from SQLite.
 
-Transactions take turns, across all processes. A thread holds a connection only for a statement or a transaction, so
-any number of them can wait for a tool or a model. And a restart of the server is a delay, not an error.
+Transactions are serialised across all processes. A thread holds a connection only for one statement or transaction, so
+any number of threads can wait for a tool or a model. A restart of the server causes a delay, not an error.
 """
 
 import select

@@ -1,6 +1,7 @@
-"""What a restored console must take for granted: that the one which was backed up went on working afterwards.
+"""Ends the actions, runs and sign-ins that were open when a restored backup was made.
 
-So nothing that was under way is taken up again. It may all have been done since.
+The original console may have gone on working after the backup, and may have finished any of that work. Nothing that was
+in progress is therefore run again.
 """
 
 from dataclasses import dataclass

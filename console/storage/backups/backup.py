@@ -1,4 +1,7 @@
-"""Making a backup. It needs no console, and its file appears whole, private and on disk, or not at all."""
+"""Writes a backup file, whether or not a console is running.
+
+The file is private to its owner, and appears only once it is complete and on disk.
+"""
 
 import os
 import tempfile

@@ -1,4 +1,7 @@
-"""What a backup takes from the data folder, besides the tables. Every top-level entry is named here, in or out."""
+"""Lists which entries of the data folder a backup includes and which it leaves out.
+
+Every top-level entry is named in one of the two lists.
+"""
 
 from fnmatch import fnmatchcase
 

@@ -1,4 +1,7 @@
-"""The data folder's files as records, and back. An agent's link is never followed, in either direction."""
+"""Reads the data folder's files into backup records, and writes them back in a restore.
+
+A link that an agent made is never followed, in either direction.
+"""
 
 import base64
 import os

@@ -1,12 +1,14 @@
-"""A backup's format: gzipped JSON Lines, read and written in constant memory. Each line is `[kind, ...]`.
+"""The backup file format: gzipped JSON Lines, read and written in constant memory. Each line is `[kind, ...]`.
 
     ["seatwarden backup", FORMAT, {"version", "made", "migrations"}]
-    ["rows", table, columns, rows]          any number, in any order with the entries
-    ["folder", path]    ["link", path, target]    ["file", path, executable], then any number of ["bytes", base64]
+    ["rows", table, columns, rows]      any number, in any order with the entries
+    ["folder", path]
+    ["link", path, target]
+    ["file", path, executable], then any number of ["bytes", base64]
     ["end"]
 
-Paths are percent-encoded. Gzip's checksum and length cover every line, so no cut or damage goes unnoticed.
-A later release must go on reading every earlier FORMAT. The tables' shape is not part of it: `migrations` gives that.
+Paths are percent-encoded. Gzip's checksum and length cover every line, so truncation and damage are detected. A later
+release must still read every earlier FORMAT. The tables' schema is not part of the format: `migrations` gives it.
 """
 
 import gzip

@@ -1,4 +1,7 @@
-"""Restoring a backup into an empty data folder. It is read through first, and a failure leaves nothing behind."""
+"""Restores a backup into an empty data folder.
+
+The whole file is validated first, and a failed restore leaves nothing behind.
+"""
 
 import os
 from collections.abc import Iterator

@@ -1,6 +1,7 @@
-"""Every app's tables as records, and back, the same from either database and into either.
+"""Dumps every app's tables to backup records and loads them back, for both SQLite and PostgreSQL.
 
-Their shape is taken from the migrations that were applied, never from today's models, so this serves any release.
+The schema comes from the migrations that were applied, never from the current models, so this works for a backup from
+any release.
 """
 
 import base64

@@ -36,7 +36,6 @@ _GIT_PRINTS = re.compile(
     r"( .*)?",
     re.DOTALL,
 )
-_WIDE = re.compile(r"\b(rg|ag|ack)\b|grep\b.* -(\w*[rR]|-rec)|[*?]")
 _NAMES_ONLY = {"-c", "-l", "-L", "-q", "--count", "--files"}
 
 
@@ -53,14 +52,6 @@ def marked(resolution: Resolution, tool: str, args: Json, sight: FileFacts, cont
         return resolution
     first, *rest = resolution.touches
     return replace(resolution, touches=(replace(first, scope="", always_ask=SHOWS.format(found)), *rest))
-
-
-def may_read_anywhere(tool: str, args: Json) -> bool:
-    """Whether the call is worth a fresh look at every folder, for a credential file that is new."""
-    if tool != "shell.run":
-        return tool == "files.search"
-    line = args["command"]
-    return bool(_WIDE.search(line)) or any(map(may_hold_credentials, re.findall(r"[^\s;&|<>()'\"]+", line)))
 
 
 def _by_content(tool: str, args: Json, sight: FileFacts, contents: Contents) -> Iterator[str]:

@@ -11,12 +11,12 @@ from enum import StrEnum
 
 from pydantic import BaseModel, Field, field_validator
 
-from agents.confine import floor
 from agents.errors import Refused
+from agents.policy import tool_folders
 
 MAX_LOOKS = 2000
 # The floor does not keep commands from what these hold, so a tree leaves them out.
-UNGUARDED_FOLDERS = sorted({".git", *floor.DEPENDENCY_FOLDERS})
+UNGUARDED_FOLDERS = sorted({".git", *tool_folders.DEPENDENCY_FOLDERS})
 
 
 class Lookup(StrEnum):

@@ -15,7 +15,7 @@ from agents.models import Action, Seat
 from agents.policy.touches import Effect
 from agents.states import Undo
 
-LARGEST_FILE = 50_000_000
+MAX_FILE_BYTES = 50_000_000
 
 
 def reaches(seat: Seat, root: str) -> bool:
@@ -44,4 +44,4 @@ def _may_keep(root: Path, target: str) -> bool:
     if paths.locate(root, target) != target or floor.touch("files.edit", target, Effect.CHANGE).never:
         return False
     entry = entries.inspect(root, target)
-    return entry is None or (entry.type is Type.FILE and entry.size <= LARGEST_FILE)
+    return entry is None or (entry.type is Type.FILE and entry.size <= MAX_FILE_BYTES)

@@ -16,7 +16,7 @@ from agents.confine.sandbox import gitconfig
 from agents.confine.sandbox.worktrees import git_folders
 from agents.policy.touches import Effect, Touch
 
-LARGEST_SETTINGS = 1 << 20
+MAX_SETTINGS_BYTES = 1 << 20
 _RUN = ("hookspath", "fsmonitor")
 _NAMED_PATH = re.compile(
     r'(?:^|\])[ \t]*(hookspath|fsmonitor|path|\w+file|template\w*|skiplist)[ \t]*=[ \t]*(?:"(.*?)"|([^#;\n]*))',
@@ -93,6 +93,6 @@ def _text(file: Path) -> str:
         if not file.is_file():
             return ""
         with file.open("rb") as stream:
-            return os.fsdecode(stream.read(LARGEST_SETTINGS)).replace("\0", "")
+            return os.fsdecode(stream.read(MAX_SETTINGS_BYTES)).replace("\0", "")
     except OSError:
         return ""

@@ -8,17 +8,9 @@ import re
 from dataclasses import replace
 from itertools import takewhile
 
+from agents.policy.tool_folders import DEPENDENCY_FOLDERS, skipped_folder
 from agents.policy.touches import WORKSPACE, Effect, Kind, Touch
 
-# Folders that tools fill. Their files are other people's, such as certifi's public `cacert.pem`.
-DEPENDENCY_FOLDERS = frozenset(
-    {"node_modules", "bower_components", ".pnpm-store", ".venv", "venv", "site-packages", ".tox", ".nox"}
-)
-SKIPPED_FOLDERS = DEPENDENCY_FOLDERS | {
-    *(".git", ".hg", ".svn", "vendor"),
-    *("build", "dist", "target", "coverage", "htmlcov", ".next", ".nuxt", ".svelte-kit", ".turbo", ".gradle"),
-    *("__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"),
-}
 CREDENTIAL_FOLDERS = frozenset({".ssh", ".gnupg", ".aws", ".azure", ".kube", ".envs", ".password-store"})
 
 _CREDENTIAL_NAMES = frozenset(
@@ -81,20 +73,6 @@ def is_credential_in(prefix: str, name: str, *, is_folder: bool) -> bool:
         return False
     place = _CREDENTIAL_PLACES.get(name.casefold())
     return f"/{prefix}".casefold().endswith(place) if place else is_credential_name(name)
-
-
-def is_skipped_name(name: str) -> bool:
-    """Whether a folder of this name is left out of listing and search."""
-    return name.casefold() in SKIPPED_FOLDERS
-
-
-def skipped_folder(path: str) -> str:
-    """The outermost skipped folder that holds the path, or ""."""
-    parts = path.split("/")
-    for depth, name in enumerate(parts[:-1], start=1):
-        if is_skipped_name(name):
-            return "/".join(parts[:depth])
-    return ""
 
 
 def is_git_setting(name: str) -> bool:

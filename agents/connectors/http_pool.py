@@ -20,6 +20,7 @@ import httptools
 
 from agents.confine.egress.deadline import Deadline
 from agents.confine.egress.urls import Url
+from agents.confine.stopping import NEVER_STOPPED
 from agents.connectors.transport import Headers, Unavailable, lost
 from agents.errors import Failed
 
@@ -31,7 +32,6 @@ ENDING_SECONDS = 0.05
 CHUNK_BYTES = 1 << 16
 MAX_HEAD_BYTES = 4 * CHUNK_BYTES
 
-NEVER_CANCELLED = threading.Event()
 
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _BROKEN = (OSError, httptools.HttpParserError, httptools.HttpParserUpgrade)
@@ -65,7 +65,7 @@ class Reply:
     def frees_connection(self) -> bool:
         """Whether another request can follow. A stream that has given its answer gets a moment to end."""
         if not self._ended:
-            self._deadline = Deadline(ENDING_SECONDS, NEVER_CANCELLED)
+            self._deadline = Deadline(ENDING_SECONDS, NEVER_STOPPED)
             try:
                 while not self._ended:
                     self._chunks.clear()

@@ -10,7 +10,7 @@ from functools import cache
 from importlib.metadata import version
 
 from agents.confine.egress.deadline import Deadline
-from agents.connectors.http_pool import NEVER_CANCELLED
+from agents.confine.stopping import NEVER_STOPPED
 from agents.connectors.transport import Headers, MessageHandler, NotAccepted, Transport, Unavailable, malformed
 from agents.errors import Problem, Uncertain
 from agents.tools.base import Json
@@ -142,7 +142,7 @@ class Session:
     def _tell(self, message: Json) -> None:
         """Send a message on which nothing of ours depends."""
         with suppress(Problem):
-            deadline = Deadline(NOTIFY_SECONDS, NEVER_CANCELLED)
+            deadline = Deadline(NOTIFY_SECONDS, NEVER_STOPPED)
             self.transport.send({"jsonrpc": "2.0", **message}, self._headers(message.get("method", "")), deadline)
 
     def _hear(self, message: Json) -> None:

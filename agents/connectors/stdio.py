@@ -19,8 +19,8 @@ from typing import IO
 import orjson
 
 from agents.confine.egress.deadline import Deadline
+from agents.confine.stopping import NEVER_STOPPED
 from agents.connectors import transport
-from agents.connectors.http_pool import NEVER_CANCELLED
 from agents.connectors.transport import MAX_MESSAGE_BYTES, Headers, MessageHandler, NotAccepted, Unavailable
 from agents.errors import Failed, Problem, Uncertain
 from agents.tools.base import Json
@@ -81,7 +81,7 @@ class Stdio:
         if subscription and not self._subscribed:
             self._subscribed = True
             with suppress(Problem):
-                self.send(subscription, headers, Deadline(GRACE_SECONDS, NEVER_CANCELLED))
+                self.send(subscription, headers, Deadline(GRACE_SECONDS, NEVER_STOPPED))
 
     def interrupted(self) -> bool:
         return self._ended.is_set() or self._process.poll() is not None

@@ -10,8 +10,9 @@ import orjson
 
 from agents.confine.egress.deadline import Deadline
 from agents.confine.egress.urls import Url
+from agents.confine.stopping import NEVER_STOPPED
 from agents.connectors import transport
-from agents.connectors.http_pool import NEVER_CANCELLED, Pool, Reply
+from agents.connectors.http_pool import Pool, Reply
 from agents.connectors.sse import Events
 from agents.connectors.transport import Headers, MessageHandler, NotAccepted, Unauthorized, Unavailable
 from agents.errors import Failed, Problem
@@ -63,7 +64,7 @@ class StreamableHttp:
     def close(self, headers: Headers) -> None:
         self._closed.set()
         if self._session:
-            farewell = Deadline(CLOSE_SECONDS, NEVER_CANCELLED)
+            farewell = Deadline(CLOSE_SECONDS, NEVER_STOPPED)
             with suppress(Problem), self._pool.exchange("DELETE", self._headers(headers), b"", farewell):
                 pass
         self._pool.close()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import orjson
 
-from agents.advice.disclosure import may_read_anywhere
+from agents.confine.credentials.names import may_hold_credentials
 from agents.confine.credentials.values import Values, credential_values, for_call, last_seen
 from agents.models import Action, Seat
 from agents.states import Status
@@ -17,6 +17,7 @@ from agents.tools.base import Json
 from vault import store
 from vault.redactor import Redactor, mask_of
 
+_WIDE = re.compile(r"\b(rg|ag|ack)\b|grep\b.* -(\w*[rR]|-rec)|[*?]")
 _MORE_THAN_A_WORD = re.compile(r"""[\s;&|<>()`$'"\\]""")
 
 
@@ -29,7 +30,7 @@ def before(action: Action) -> Redactor:
     """For an action that is about to be judged or carried out. It reads files too."""
     if action.advised:
         # A host acts as soon as it has its answer, which comes once its hook has looked at the files.
-        acting = action.sight["seen"] is not None and may_read_anywhere(action.tool, action.exact_args)
+        acting = action.sight["seen"] is not None and _may_read_anywhere(action.tool, action.exact_args)
     else:
         acting = action.status == Status.RUNNING and not action.rehearsed
     return for_call(_root(action), action.tool, action.exact_args, acting=acting).added_to(store.redactor())
@@ -65,6 +66,14 @@ def with_warning(preview: Json, action: Action) -> Json:
         )
         return preview | {"warnings": [*preview["warnings"], warning]}
     return preview
+
+
+def _may_read_anywhere(tool: str, args: Json) -> bool:
+    """Whether the call is worth a fresh look at every folder, for a credential file that is new."""
+    if tool != "shell.run":
+        return tool == "files.search"
+    line = args["command"]
+    return bool(_WIDE.search(line)) or any(map(may_hold_credentials, re.findall(r"[^\s;&|<>()'\"]+", line)))
 
 
 def _phrase_in(redacted: str, action: Action) -> str:

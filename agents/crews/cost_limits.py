@@ -4,11 +4,11 @@ The default limits refuse nothing, or no unlisted model could run; a run is told
 """
 
 from agents.core.lineage import Lineage
+from agents.crews import prices
 from agents.crews.limits import DAY_BUDGET, RUN_BUDGET, UNPRICED, Amounts, Measure
 from agents.crews.models import Account, Kind, Profile
 from agents.crews.providers import Model
 from agents.errors import Failed, Invalid
-from agents.loop import prices
 
 NO_PRICE = "no_price"
 

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 Amounts = dict[str, float]
 
-LARGEST = 10**12
+MAX_LIMIT = 10**12
 MAX_PRICE = 10**6
 # Beside the measures in an account: how many turns had no known price.
 UNPRICED = "unpriced"
@@ -29,13 +29,13 @@ class Budget(BaseModel):
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
-    turns: int | None = Field(default=None, gt=0, le=LARGEST)
+    turns: int | None = Field(default=None, gt=0, le=MAX_LIMIT)
     seconds: int | None = Field(
-        default=None, gt=0, le=LARGEST, description="Of work by models and tools, not of waiting."
+        default=None, gt=0, le=MAX_LIMIT, description="Of work by models and tools, not of waiting."
     )
-    tokens: int | None = Field(default=None, gt=0, le=LARGEST)
-    cost: float | None = Field(default=None, gt=0, le=LARGEST, description="In US dollars.")
-    actions: int | None = Field(default=None, gt=0, le=LARGEST)
+    tokens: int | None = Field(default=None, gt=0, le=MAX_LIMIT)
+    cost: float | None = Field(default=None, gt=0, le=MAX_LIMIT, description="In US dollars.")
+    actions: int | None = Field(default=None, gt=0, le=MAX_LIMIT)
 
     def limits(self) -> Amounts:
         return self.model_dump(exclude_none=True)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
-from agents.core import grants, lifecycle, principal
+from agents.core import grants, headings, lifecycle, principal
 from agents.errors import Invalid
 from agents.gate import evaluation
 from agents.gate.evaluation import Evaluation
@@ -16,7 +16,6 @@ from agents.models import Action, Run
 from agents.policy.decisions import Ask, Verdict
 from agents.policy.judge import decide
 from agents.policy.rules import Policy
-from agents.reports import activity
 from agents.states import Status
 from audit.events import EventName
 
@@ -52,7 +51,7 @@ def allowed_by(policy: Policy, waiting: QuerySet[Action]) -> list[str]:
 
 
 def described(waiting: QuerySet[Action], ids: list[str]) -> list[Release]:
-    cards = activity.brief(waiting.filter(id__in=ids)).order_by("id").values_list("id", "digest", "heading")  # type: ignore[misc]
+    cards = headings.brief(waiting.filter(id__in=ids)).order_by("id").values_list("id", "digest", "heading")  # type: ignore[misc]
     return [Release(id, digest, heading["summary"], heading["warnings"] or []) for id, digest, heading in cards]
 
 

@@ -15,6 +15,7 @@ from django.conf import settings
 from agents.advice.tools import TAKE_SEAT, AdvisedTool
 from agents.computer.access import RunComputer
 from agents.confine.reach import Reach
+from agents.confine.stopping import NEVER_STOPPED
 from agents.core import fast_queries, grants, lineage, notifications, own_ports, policy_versions, workspace_secrets
 from agents.core.lineage import Lineage
 from agents.core.notifications import Topic
@@ -30,7 +31,7 @@ from agents.policy.judge import MAX_NAMED_TARGET_LENGTH
 from agents.policy.touches import Effect, Kind, Touch
 from agents.remote import tools as remote
 from agents.secrets.access import SeatSecrets
-from agents.tools.base import NEVER_STOPPED, Context, Json, Resolution, Tool
+from agents.tools.base import Context, Json, Resolution, Tool
 from agents.tools.preview import Preview
 from vault import store
 

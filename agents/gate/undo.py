@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from agents.confine import changes, journal
 from agents.confine.changes import NotUndone
 from agents.confine.journal import Phase
-from agents.core import actions, fast_queries, lifecycle, notifications, runs
+from agents.core import actions, lifecycle, notifications, runs
 from agents.core.notifications import Topic
 from agents.errors import Conflict, Problem
 from agents.models import Action
@@ -103,9 +103,7 @@ def _begin(action_id: str) -> Action:
         gone = "did not come back with the backup, or went with their runner"
         cause = "were dropped to make room for newer ones" if action.dropped else gone
         raise Conflict("undo_dropped", f"The action's undo copies {cause}. Put its files back by other means.")
-    if not fast_queries.update(
-        Action, {"id": action.id, "undo": Undo.POSSIBLE}, {"undo": Undo.BEGUN, "awaited": False}
-    ):
+    if not Action.objects.filter(id=action.id, undo=Undo.POSSIBLE).update(undo=Undo.BEGUN, awaited=False):
         raise Conflict("already_undone", "The action has been undone already.")
     lifecycle.note(action, EventName.UNDO_REQUESTED, Actor.OPERATOR, {})
     return action
@@ -113,7 +111,7 @@ def _begin(action_id: str) -> Action:
 
 @transactional
 def _finish(action: Action, state: Undo, event: EventName, payload: dict[str, object]) -> None:
-    fast_queries.update(Action, {"id": action.id}, {"undo": state})
+    Action.objects.filter(id=action.id).update(undo=state)
     action.undo = state
     lifecycle.note(action, event, Actor.CONSOLE, payload)
     notifications.publish(Topic.ACTIVITY, action)

@@ -6,15 +6,16 @@ import time
 
 from agents.core import lineage, notifications
 from agents.core.notifications import Topic
-from agents.crews import budgets, conversations, cost_limits, providers
+from agents.crews import budgets, conversations, cost_limits, prices, providers
 from agents.crews.limits import UNPRICED, Amounts, Measure
 from agents.crews.models import Conversation, Role
 from agents.crews.providers import Model
+from agents.crews.usage import Usage
 from agents.errors import Failed
-from agents.loop import context_window, prices, steps, tool_calls, transcript
+from agents.loop import context_window, steps, tool_calls, transcript
 from agents.loop.context_window import Fitted
 from agents.loop.engines import choice
-from agents.loop.engines.base import NoPictures, NoReply, Reply, TooLong, TransientFailure, Usage, tokens_in
+from agents.loop.engines.base import NoPictures, NoReply, Reply, TooLong, TransientFailure, tokens_in
 from agents.loop.steps import CallModel, RequestBudget, Step
 from agents.states import Actor
 from audit.transaction import transactional

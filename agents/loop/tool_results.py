@@ -17,7 +17,7 @@ from agents.tools.base import Json
 MAX_PICTURES = 4
 # What every provider takes. The size is of the base64.
 PICTURE_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")
-LARGEST_PICTURE = 5_000_000
+MAX_PICTURE_BYTES = 5_000_000
 
 
 def words(action: Action) -> str:
@@ -45,7 +45,7 @@ def _picture(part: Json) -> Picture | None:
     match part:
         case {"type": "image", "mimeType": kind, "data": str(data)} if kind in PICTURE_TYPES:
             with suppress(ValueError):
-                return Picture(kind, base64.b64decode(data)) if 0 < len(data) <= LARGEST_PICTURE else None
+                return Picture(kind, base64.b64decode(data)) if 0 < len(data) <= MAX_PICTURE_BYTES else None
     return None
 
 

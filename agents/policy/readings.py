@@ -7,10 +7,8 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from urllib.parse import unquote
 
-from agents.errors import Invalid
 from agents.policy.globs import BroadGlob, escape, has_wildcard, unescape
 from agents.policy.touches import Kind
 
@@ -106,9 +104,7 @@ def _urls(glob: str) -> Iterator[str]:
 
 def _normal_name(name: str) -> str:
     # Imported here, so that a policy with no rule on URLs is spared the URL parser.
-    from agents.confine.egress.hosts import parse_host
+    from vault import hostnames
 
     wild, rest = ("*.", name[2:]) if name.startswith("*.") else ("", name)
-    with suppress(Invalid):
-        return wild + str(parse_host(rest))
-    return name
+    return wild + hostnames.join(*parts) if (parts := hostnames.split(rest)) else name

@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 
 import tomlkit
 
-from agents.confine import floor
 from agents.errors import Conflict, Invalid
+from agents.policy import tool_folders
 from agents.policy.coverage import PLAIN_READ
 from agents.policy.decisions import Request, Verdict
 from agents.policy.globs import escape
@@ -131,7 +131,7 @@ def _glob(touch: Touch) -> str:
 
 def _change_globs(changed: Iterable[Touch]) -> tuple[str, ...]:
     """Git, installs and builds write other names each time, so their folders are named whole."""
-    folders = ((floor.skipped_folder(touch.target), touch.target) for touch in changed)
+    folders = ((tool_folders.skipped_folder(touch.target), touch.target) for touch in changed)
     return tuple(sorted({f"{escape(folder)}/**" if folder else escape(path) for folder, path in folders}))
 
 

@@ -18,7 +18,7 @@ from agents.models import Action
 from agents.runner import redaction
 from agents.runner.messages import (
     FROM_RUNNER,
-    LARGEST_MESSAGE,
+    MAX_MESSAGE_BYTES,
     Message,
     Order,
     Printed,
@@ -80,7 +80,7 @@ class Link:
                     close_timeout=1,
                     ping_interval=PING_SECONDS,
                     ping_timeout=PONG_SECONDS,
-                    max_size=LARGEST_MESSAGE,
+                    max_size=MAX_MESSAGE_BYTES,
                     max_queue=2,
                 )
             )

@@ -11,14 +11,11 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from django.conf import settings
 from django.db.models import (
     Case,
     Count,
-    ExpressionWrapper,
-    F,
     Max,
     Min,
     OuterRef,
@@ -33,12 +30,11 @@ from django.utils import timezone
 
 from agents import ids
 from agents.core import actions, installation
-from agents.fields import Document
+from agents.core.headings import brief
 from agents.gate import approvals
 from agents.models import Action, Run, Seat
 from agents.policy.decisions import Verdict
 from agents.states import SeatStatus, Status
-from vault import store
 
 # Ids begin with the time, so those that share this many digits were made in the same four and a half minutes.
 SLOT_DIGITS = 7
@@ -50,7 +46,6 @@ WORKING_GRACE = timedelta(minutes=1)
 STORED_WITHIN = timedelta(seconds=30)
 
 _IN_HAND = (Status.QUEUED, Status.RUNNING)
-_BULKY = ("args", "exact_args", "sight", "touches", "preview", "result")
 
 # For each seat's id, how many actions had each verdict in each slot.
 Counts = defaultdict[int, Counter[tuple[int, str]]]
@@ -113,19 +108,6 @@ def of(seats: Sequence[Seat]) -> list[Activity]:
         return Activity(seat, state, waits, action, doing, steps, hour, prompts)
 
     return [activity(seat) for seat in seats]
-
-
-def brief(among: QuerySet[Action]) -> QuerySet[Action]:
-    """Actions as a list shows them: each has a `heading` in place of its preview."""
-    return among.select_related("seat").defer(*_BULKY).annotate(heading=ExpressionWrapper(F("preview"), _Heading()))
-
-
-class _Heading(Document):
-    """A preview's summary and warnings. Its diffs may run to megabytes, which would all be redacted on reading."""
-
-    def from_db_value(self, value: str | None, *_: object) -> Any:
-        preview = super().from_db_value(value)
-        return store.redactor().data({name: preview.get(name) for name in ("summary", "warnings")})
 
 
 def _state(seat: Seat, stopped: bool, driven: bool, action: Action | None, now: datetime) -> SeatState:

@@ -17,8 +17,8 @@ from vault.redactor import Span
 
 DEFAULT_PORT = 8732
 # In bytes. The largest message is a question about the largest file that can be edited.
-LARGEST_MESSAGE = 32 << 20
-LARGEST_DOCUMENT = 4 << 20
+MAX_MESSAGE_BYTES = 32 << 20
+MAX_DOCUMENT_BYTES = 4 << 20
 RECEIPTS_AT_ONCE = 500
 
 _PROBLEMS: dict[str, type[Problem]] = {kind.__name__: kind for kind in (Refused, Failed, Uncertain, Conflict, Invalid)}
@@ -29,7 +29,7 @@ def _storable(document: Json) -> Json:
         size = len(orjson.dumps(document))
     except TypeError as error:
         raise ValueError(str(error)) from None
-    if size > LARGEST_DOCUMENT:
+    if size > MAX_DOCUMENT_BYTES:
         raise ValueError("it is too large")
     return document
 

@@ -19,7 +19,7 @@ from agents.errors import Conflict
 from agents.runner.connection import ConsoleConnection
 from agents.runner.identity import Identity
 from agents.runner.ledger import Ledger
-from agents.runner.messages import LARGEST_MESSAGE, RunnerOptions
+from agents.runner.messages import MAX_MESSAGE_BYTES, RunnerOptions
 from agents.runner.orders import Orders
 from agents.runner.pairing import CODE_SECONDS, PairingCode
 from agents.runner.sockets import PING_SECONDS, PONG_SECONDS, limit_sending
@@ -67,7 +67,7 @@ def serve(
             origins=[None],
             compression=None,
             server_header=None,
-            max_size=LARGEST_MESSAGE,
+            max_size=MAX_MESSAGE_BYTES,
             ping_interval=PING_SECONDS,
             ping_timeout=PONG_SECONDS,
             close_timeout=1,

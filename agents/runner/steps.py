@@ -106,12 +106,12 @@ class StepExecutor:
         if not self.offer.write:
             raise _forbidden("change files", "--allow-write")
         folders = list(map(self._action_folder, actions))
-        principal = [folder for folder in folders if journal.phase(folder) is not Phase.UNDONE]
-        records = map(journal.load, filter(changes.undoable, principal))
+        applied = [folder for folder in folders if journal.phase(folder) is not Phase.UNDONE]
+        records = map(journal.load, filter(changes.undoable, applied))
         roots = {str(change.root) for record in records for change in record.reversal}
         if roots - {self.offer.root, self._git_folder}:
             raise Conflict("other_root", "The runner had another root then. Start it with that --root, and undo again.")
-        restored = dict(zip(principal, changes.undo_all(principal), strict=True)) if principal else {}
+        restored = dict(zip(applied, changes.undo_all(applied), strict=True)) if applied else {}
         paths, *earlier = (restored.get(folder, []) for folder in folders)
         return Report(done=Done(result={"paths": paths, "earlier": earlier} if earlier else {"paths": paths}))
 

@@ -23,8 +23,6 @@ from vault.redactor import Redactor
 
 Json = dict[str, Any]
 
-# For work that the operator has no way to stop.
-NEVER_STOPPED = threading.Event()
 STOPPED = "The operator stopped the command, and its changes were discarded."
 
 

@@ -67,7 +67,8 @@ def restore(file: Path, accept_broken_chain: bool) -> None:
 
         resumed = restore.restore(file, accept_broken_chain)
     say(
-        f"Restored the backup of {resumed.made} into {data_folder.folder()}. The audit resumes after event {resumed.head}."
+        f"Restored the backup of {resumed.made} into {data_folder.folder()}. "
+        f"The audit resumes after event {resumed.head}."
     )
     if resumed.fault:
         say(f"The audit does not verify: {resumed.fault} See `seatwarden audit acknowledge --help`.", fg="red")

@@ -203,8 +203,8 @@ def _report(item: Item, as_json: bool) -> None:
 
 def _review(item: Item) -> None:
     for tool in _held(item):
-        principal = "left out, and stays so unless you name it" if tool["declined"] else f"{tool['state']}, and held"
-        say(f"\n{one_line(tool['name'])} is {standing}", bold=True)
+        state = "left out, and stays so unless you name it" if tool["declined"] else f"{tool['state']}, and held"
+        say(f"\n{one_line(tool['name'])} is {state}", bold=True)
         print_block(tool["diff"] or json.dumps(tool["definition"], indent=2, ensure_ascii=False), DIFF_COLOURS)
     say("")
     columns = {key: itemgetter(key) for key in ("name", "state", "access", "proposal", "alias")}

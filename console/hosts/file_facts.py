@@ -9,7 +9,7 @@ import os
 import stat
 from itertools import islice
 
-LARGEST_FILE = 1_000_000
+MAX_FILE_BYTES = 1_000_000
 # With base64 and the call itself, this stays under the console's limit on a body.
 ALL_FILES = 1_500_000
 MAX_MATCHES = 500
@@ -27,7 +27,7 @@ def look(wanted: list[str], skip: list[str]) -> dict[str, dict[str, object]]:
         if how == "content" and found["kind"] == "file":
             with open(path, "rb") as file:
                 found["state"] = hashlib.file_digest(file, "sha256").hexdigest()
-                if (size := file.tell()) <= min(room, LARGEST_FILE):
+                if (size := file.tell()) <= min(room, MAX_FILE_BYTES):
                     room -= size
                     found["data"] = binascii.b2a_base64(os.pread(file.fileno(), size, 0)).decode()
         elif how == "matches":

@@ -121,7 +121,7 @@ def _facts(seat: seat_lookup.SeatLookup, event: "Json") -> "Json":
     first = path.replace("\\", "/").partition("/")[0]
     spellings = (path, *([] if first == "@" else [first])) if path.startswith("@") else ()
     literal = any(os.path.exists(os.path.normpath(os.path.join(event["cwd"], each))) for each in spellings)
-    return {"literal_at": literal, "in_editor": "GEMINI_CLI_IDE_WORKSPACE_PATH" in os.environ}
+    return {"at_sign_is_literal": literal, "in_editor": "GEMINI_CLI_IDE_WORKSPACE_PATH" in os.environ}
 
 
 def _codex_version(transcript: str | None) -> str:

@@ -23,7 +23,12 @@ def as_opened(call: HookIn, path: str) -> str:
         path = path.strip("".join(set(_SPACE.findall(path))))
         if path == "~" or path.startswith("~/"):
             return f"~/{posixpath.normpath(path[1:].lstrip('/'))}"
-    if call.host == "gemini" and call.tool in _GEMINI_FILE_TOOLS and path.startswith("@") and not call.literal_at:
+    if (
+        call.host == "gemini"
+        and call.tool in _GEMINI_FILE_TOOLS
+        and path.startswith("@")
+        and not call.at_sign_is_literal
+    ):
         path = path[1:].lstrip("/\\") or path
     if call.host == "gemini" and call.tool != "list_directory":
         path = _decoded(posixpath.normpath(posixpath.join(call.cwd, path))) or path

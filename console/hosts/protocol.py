@@ -27,7 +27,9 @@ class HookIn(BaseModel):
     )
     cwd: Folder
     version: str = Field(default="", max_length=100, description="The host's, where the hook can tell it.")
-    literal_at: bool = Field(default=False, description="The path starts with @, and that is part of a file's name.")
+    at_sign_is_literal: bool = Field(
+        default=False, description="The path starts with @, and that is part of a file's name."
+    )
     in_editor: bool = Field(default=False, description="The host was started from an editor's terminal.")
     skills_unhooked: bool = Field(default=False, description="No hook is installed for a skill's inline commands.")
     machine_token: str = Field(default="", description="Proposes a seat for the repository, if it has none.")

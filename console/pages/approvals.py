@@ -9,12 +9,11 @@ from django.template.loader import select_template
 from django.urls import path
 from django.views.decorators.http import require_POST
 
-from agents.core import actions, grants
+from agents.core import actions, grants, headings
 from agents.errors import Conflict
 from agents.gate import approvals
 from agents.gate.approvals import Scope
 from agents.models import Action
-from agents.reports import activity
 from agents.states import Status
 from console.api import approvals as rest
 from console.api.actions import SettleIn
@@ -25,7 +24,7 @@ from console.pages.replies import done
 from console.web import problems
 from console.web.schemas import Json
 
-NAV = Nav(12, "Approvals", "approvals", "a")
+NAV = Nav("Approvals", "approvals", "a")
 ROWS = 40
 
 _APPROVED = {
@@ -116,7 +115,7 @@ def settle(request: HttpRequest, action_id: str) -> HttpResponse:
 def _listing(request: HttpRequest) -> dict[str, Any]:
     pending, seat = approvals.pending(), request.GET.get("seat", "")
     counts = dict(pending.values_list("seat__name").annotate(Count("id")).order_by("seat__name"))
-    listed = activity.brief(pending.filter(seat__name=seat) if seat else pending)
+    listed = headings.brief(pending.filter(seat__name=seat) if seat else pending)
     return {
         "window": Window.of(request, listed, "id", ROWS),
         "seat": seat,

@@ -20,7 +20,7 @@ from console.pages.frame import Banner, Nav
 from console.pages.replies import done
 from console.web import bodies
 
-NAV = Nav(30, "Audit", "audit", "u")
+NAV = Nav("Audit", "audit", "u")
 # In percent of the chart, so that one event beside thousands still shows.
 LOWEST_BAR = 4
 

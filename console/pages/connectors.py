@@ -24,7 +24,7 @@ from console.pages.replies import go
 from console.web import bodies, problems
 from console.web.schemas import Json
 
-NAV = Nav(60, "Connectors", "connectors", "c")
+NAV = Nav("Connectors", "connectors", "c")
 TONES = {Connection.IDLE: "", Connection.CONNECTED: "ok", Connection.UNAUTHORIZED: "wait", Connection.FAILING: "bad"}
 LEAVE_OUT = "held"
 

@@ -12,11 +12,10 @@ from agents.core import installation
 from console.pages.replies import done
 
 
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True)
 class Nav:
     """An entry in the menu. It is the current one on every route called `name` or `name-...`."""
 
-    position: int
     label: str
     name: str
     key: str  # pressed after g

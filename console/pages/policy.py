@@ -18,7 +18,7 @@ from console.pages.frame import Banner, Nav
 from console.pages.replies import go
 from console.web import bodies
 
-NAV = Nav(40, "Policy", "policy", "p")
+NAV = Nav("Policy", "policy", "p")
 
 
 class Address(BaseModel):

@@ -11,7 +11,7 @@ from console.pages import forms
 from console.pages.frame import Banner, Nav
 from console.pages.replies import done
 
-NAV = Nav(65, "Runners", "runners", "m")
+NAV = Nav("Runners", "runners", "m")
 
 
 def banners() -> list[Banner]:

@@ -21,7 +21,7 @@ from console.pages.paging import Window
 from console.pages.replies import done, go
 from console.web.schemas import Json
 
-NAV = Nav(15, "Runs", "runs", "r")
+NAV = Nav("Runs", "runs", "r")
 ROWS = 25
 
 

@@ -16,7 +16,7 @@ from django.views.decorators.http import require_POST
 
 from agents.confine import workspaces
 from agents.confine.sandbox import toolchains
-from agents.core import seats
+from agents.core import headings, seats
 from agents.errors import Invalid
 from agents.models import Action, Seat
 from agents.policy.decisions import Preset
@@ -30,7 +30,7 @@ from console.pages.paging import Window
 from console.pages.replies import done, go
 from console.web.schemas import Json
 
-NAV = Nav(10, "Seats", "seats", "s")
+NAV = Nav("Seats", "seats", "s")
 TILES = 24
 LATEST = 8
 
@@ -49,7 +49,7 @@ def dashboard(request: HttpRequest) -> HttpResponse:
     context = {
         "window": window,
         "tiles": activity.of(window.rows),
-        "latest": activity.brief(Action.objects.order_by("-id"))[:LATEST],
+        "latest": headings.brief(Action.objects.order_by("-id"))[:LATEST],
         "chart": spend.chart(),
         "wanted": wanted,
         "retired": retired,

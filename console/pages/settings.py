@@ -1,6 +1,4 @@
-"""The Settings page. Each template in `settings/sections/` is one section, shown in order of name."""
-
-from pathlib import Path
+"""The Settings page. Each template in `settings/sections/` is one section of it."""
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
@@ -19,9 +17,7 @@ from console.pages.replies import done, go
 from console.storage import checks
 from console.web import bodies
 
-NAV = Nav(70, "Settings", "settings", "t")
-TEMPLATES = Path(__file__).parent.parent / "templates"
-SECTIONS = sorted(each.relative_to(TEMPLATES).as_posix() for each in TEMPLATES.glob("settings/sections/*.html"))
+NAV = Nav("Settings", "settings", "t")
 
 
 def _proxy_revision() -> str:
@@ -34,7 +30,6 @@ def _retention_revision() -> str:
 
 def index(request: HttpRequest) -> HttpResponse:
     context = {
-        "sections": SECTIONS,
         "proxy_revision": _proxy_revision(),
         "retention_revision": _retention_revision(),
         "data_folder": settings.HOME,

@@ -10,7 +10,7 @@ from django.template.defaultfilters import pluralize
 from django.urls import path
 from django.views.decorators.http import require_POST
 
-from agents.core import actions, grants, runs, seats
+from agents.core import actions, grants, headings, runs, seats
 from agents.crews.models import Conversation
 from agents.gate import undo
 from agents.models import Action, Run
@@ -95,7 +95,7 @@ def revoke(request: HttpRequest, grant_id: str) -> HttpResponse:
 
 def _timeline(request: HttpRequest, among: QuerySet[Action]) -> dict[str, Any]:
     changes = "changes" in request.GET
-    listed = activity.brief(among.exclude(undo=Undo.NONE) if changes else among)
+    listed = headings.brief(among.exclude(undo=Undo.NONE) if changes else among)
     window = Window.of(request, listed.select_related("run"), "-id", ROWS)
     shown = {action.run_id: action.run for action in window.rows}
     tasks = dict(Conversation.objects.filter(run__in=shown).values_list("run", "task"))

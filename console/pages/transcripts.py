@@ -7,7 +7,7 @@ from django.shortcuts import render
 from django.urls import path, reverse
 from django.views.decorators.http import require_POST
 
-from agents.core import grants, lineage, runs
+from agents.core import grants, headings, lineage, runs
 from agents.crews import conversations, states
 from agents.crews.limits import Measure
 from agents.crews.models import Account, Conversation
@@ -15,7 +15,6 @@ from agents.crews.spending import Spend
 from agents.gate import approvals
 from agents.loop import controls
 from agents.models import Action
-from agents.reports import activity
 from agents.states import Undo
 from console.api.runs import Position, TextIn, run_reply
 from console.live import consumer, partial_replies
@@ -35,7 +34,7 @@ def transcript(request: HttpRequest, run_id: str) -> HttpResponse:
     run, lead = run_reply(conversation.run), lineage.of(conversation.run).runs[-1]
     forms.checked(Position, {"cursor": request.GET.get("cursor") or 0})
     window = Window.of(request, conversation.messages.defer("native", "exact_args"), "-id", ROWS)
-    actions = activity.brief(conversation.run.actions.all()).in_bulk([message.action_id for message in window.rows])
+    actions = headings.brief(conversation.run.actions.all()).in_bulk([message.action_id for message in window.rows])
     crew = runs.crew(run_id)
     context = {
         "run": run,

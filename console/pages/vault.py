@@ -17,7 +17,7 @@ from console.pages.replies import done, go
 from vault import envfile, store
 from vault.wording import SUGGESTED_KEY_FILE, describe_source
 
-NAV = Nav(50, "Vault", "vault", "v")
+NAV = Nav("Vault", "vault", "v")
 
 
 def banners() -> list[Banner]:

@@ -16,7 +16,7 @@ from pathlib import Path
 import httpx
 from websockets.sync.client import connect
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-m", "console"]
 PATIENCE_SECONDS = 60
 IN_MOTION = ("queued", "running")

@@ -12,9 +12,12 @@ class Mode(StrEnum):
 
 
 IN_BOTH_MODES = (
-    *(f"tests.agents.test_{name}" for name in ("gate", "approvals", "grants", "lifecycle", "undo", "commands")),
-    *(f"tests.agents.test_{name}" for name in ("activity", "history", "redaction", "seats", "credentials_in_use")),
+    *(f"tests.agents.gate.test_{name}" for name in ("admission", "approvals", "undo", "commands")),
+    *(f"tests.agents.core.test_{name}" for name in ("grants", "lifecycle", "seats")),
+    *(f"tests.agents.secrets.test_{name}" for name in ("redaction", "credentials_in_use")),
+    "tests.agents.reports.",
     "tests.agents.crews.",
+    "tests.agents.loop.",
     "tests.audit.",
     "tests.console.pages.test_views",
 )

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 from agents.confine import floor
+from agents.policy import tool_folders
 
 # What editors, merges and people add to the name of a copy.
 _COPY_MARKS = re.compile(
@@ -25,7 +26,7 @@ _CODE_OR_TEMPLATE = re.compile(
 def may_hold_credentials(path: str) -> bool:
     """The name only makes a file suspect. `vault.secretfiles.secret_values` says what it holds."""
     folder, _, name = path.casefold().rpartition("/")
-    if not floor.DEPENDENCY_FOLDERS.isdisjoint(folder.split("/")):
+    if not tool_folders.DEPENDENCY_FOLDERS.isdisjoint(folder.split("/")):
         return False
     return _is_copy_or_shown(name) or floor.is_credential(path)
 

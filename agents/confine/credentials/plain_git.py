@@ -14,9 +14,9 @@ from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from agents.confine import floor
 from agents.confine.sandbox.view import SYSTEM_PATH
 from agents.confine.sandbox.worktrees import git_folders
+from agents.policy import tool_folders
 
 CHUNK = 1 << 20
 MAX_CONFIG_BYTES = 1 << 20
@@ -96,7 +96,7 @@ class PlainGit:
             for folder in folders
             if folder.is_absolute()
             and not folder.resolve().is_relative_to(self.tree)
-            and floor.DEPENDENCY_FOLDERS.isdisjoint(folder.parts)
+            and tool_folders.DEPENDENCY_FOLDERS.isdisjoint(folder.parts)
         )
         return shutil.which("git", path=":".join([*safe, SYSTEM_PATH])) or "/usr/bin/git"
 

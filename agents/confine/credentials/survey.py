@@ -7,11 +7,11 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from agents.confine import floor
 from agents.confine.credentials.names import may_hold_credentials
 from agents.confine.credentials.stamps import stamp
+from agents.policy import tool_folders
 
-UNSEARCHED = floor.DEPENDENCY_FOLDERS | {".git"}
+UNSEARCHED = tool_folders.DEPENDENCY_FOLDERS | {".git"}
 # How many of the shallowest folders are checked on every action.
 MAX_WATCHED = 32
 

@@ -4,7 +4,6 @@ Git answers them in the sandbox, from a blank repository that borrows the object
 real repository's settings, hooks, grafts or replacements.
 """
 
-import threading
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
@@ -16,6 +15,7 @@ from agents.confine.sandbox.process import NotStarted, run
 from agents.confine.sandbox.view import SYSTEM_PATH, Overlay, View
 from agents.confine.sandbox.watchdog import Limits
 from agents.confine.sandbox.worktrees import borrowed_objects
+from agents.confine.stopping import NEVER_STOPPED
 
 MAX_SECONDS = 300
 MAX_REFS_NAMED = 3
@@ -114,7 +114,7 @@ def _ask(repository: Repository, script: str, lists: dict[str, str]) -> str:
     command = f"exec 2>/dev/null; cd {BLANK} || exit; {script}"
     try:
         ending = run(
-            view, command, seconds=MAX_SECONDS, limits=Limits(), cancelled=threading.Event(), output=printed.extend
+            view, command, seconds=MAX_SECONDS, limits=Limits(), cancelled=NEVER_STOPPED, output=printed.extend
         )
     except NotStarted as problem:
         raise Blocked(_name(repository), f"cannot be checked without the sandbox ({problem.complaint})") from problem

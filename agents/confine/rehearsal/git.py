@@ -7,7 +7,6 @@ import hashlib
 import os
 import re
 import shlex
-import threading
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -19,6 +18,7 @@ from agents.confine.sandbox.process import run
 from agents.confine.sandbox.view import Overlay, View
 from agents.confine.sandbox.watchdog import Limits
 from agents.confine.sandbox.worktrees import follow_pointer
+from agents.confine.stopping import NEVER_STOPPED
 from agents.errors import Failed
 
 SECONDS = 30
@@ -139,8 +139,7 @@ class Git:
         git = ["git", "-C", "/", "--work-tree=/", f"--git-dir={folder}", "-c", "core.fsmonitor=false"]
         command = f"{shlex.join([*git, '-c', 'core.quotePath=false', *arguments])} 2>/dev/null"
         printed = bytearray()
-        never = threading.Event()
-        ending = run(self.view, command, seconds=SECONDS, limits=LIMITS, cancelled=never, output=printed.extend)
+        ending = run(self.view, command, seconds=SECONDS, limits=LIMITS, cancelled=NEVER_STOPPED, output=printed.extend)
         if ending.excess or ending.exit_code not in ((0, 1) if may_find_nothing else (0,)):
             raise GitFailed(folder)
         return bytes(printed)

@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agents.confine import floor
+from agents.policy import tool_folders
 
-UNSEARCHED = floor.DEPENDENCY_FOLDERS | {".git"}
+UNSEARCHED = tool_folders.DEPENDENCY_FOLDERS | {".git"}
 FOLDERS_REMEMBERED = 50_000
 # A second change within one tick of the file system's clock leaves a folder's time as it was.
 SETTLED_SECONDS = 3

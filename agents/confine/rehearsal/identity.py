@@ -14,10 +14,10 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from agents.confine import floor
 from agents.confine.journal import Change
+from agents.policy import tool_folders
 
-UNLISTED = floor.DEPENDENCY_FOLDERS | {".git"}
+UNLISTED = tool_folders.DEPENDENCY_FOLDERS | {".git"}
 MAX_FOLDERS_REMEMBERED = 50_000
 # A second change within one tick of the file system's clock leaves a folder's time as it was.
 SETTLED_SECONDS = 3

@@ -15,7 +15,7 @@ from agents.confine.rehearsal.git import Git, GitFailed, Index, is_blob, own_fol
 from agents.confine.rehearsal.hidden import Denied, find_hidden
 
 OPAQUE = "user.overlay.opaque"
-LARGEST_COMPARED = 1 << 20
+MAX_COMPARED_BYTES = 1 << 20
 
 
 def lay_masks(layer: Path, workspace: Path, git: Git, denied: Denied | None) -> bool:
@@ -64,7 +64,7 @@ def _holds(workspace: Path, path: str, blob: str) -> bool:
         if (workspace / path).is_symlink():
             return True
         with open(paths.open_file(workspace, path), "rb") as file:
-            return is_blob(file.read(LARGEST_COMPARED), blob) and not file.read(1)
+            return is_blob(file.read(MAX_COMPARED_BYTES), blob) and not file.read(1)
     except OSError:
         return False
 

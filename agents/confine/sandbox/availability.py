@@ -4,7 +4,6 @@ import platform
 import shutil
 import sys
 import tempfile
-import threading
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +13,7 @@ from agents.confine.sandbox.stage import clear_stage, writable_overlay
 from agents.confine.sandbox.syscalls import MACHINES
 from agents.confine.sandbox.view import SYSTEM_PATH, View
 from agents.confine.sandbox.watchdog import Limits
+from agents.confine.stopping import NEVER_STOPPED
 
 # An operator who has just applied the fix need not restart the console.
 RETRY_SECONDS = 5
@@ -97,8 +97,9 @@ def _probe(data_folder: Path) -> SandboxProblem | None:
         (stage / "workspace/folder").mkdir(parents=True)
         view = View(stage, (writable_overlay(stage, "probe", stage / "workspace"),), {"PATH": SYSTEM_PATH})
         trial = "rmdir folder && mkdir folder"
-        never = threading.Event()
-        ending = run(view, trial, seconds=PROBE_SECONDS, limits=Limits(), cancelled=never, output=printed.extend)
+        ending = run(
+            view, trial, seconds=PROBE_SECONDS, limits=Limits(), cancelled=NEVER_STOPPED, output=printed.extend
+        )
     except NotStarted as failure:
         return explain(failure.complaint, apparmor=APPARMOR_SWITCH.exists() and APPARMOR_SWITCH.read_text() == "1\n")
     finally:

@@ -6,7 +6,7 @@ The console submits it. No model can call it.
 from pydantic import Field
 
 from agents.crews import budgets
-from agents.crews.limits import LARGEST, Measure
+from agents.crews.limits import MAX_LIMIT, Measure
 from agents.crews.models import Account
 from agents.errors import Failed
 from agents.policy.touches import Effect, Kind, Touch
@@ -17,7 +17,7 @@ from agents.tools.preview import Passage, Preview
 class RaiseArguments(Arguments):
     account: str = Field(max_length=200, pattern=r"^[\w./-]+$")
     measure: Measure = Field(strict=False)
-    to: float = Field(gt=0, le=LARGEST)
+    to: float = Field(gt=0, le=MAX_LIMIT)
 
 
 class Raise(Tool[RaiseArguments]):

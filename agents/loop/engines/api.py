@@ -19,8 +19,9 @@ from agents.core import installation
 from agents.crews import providers
 from agents.crews.models import Kind
 from agents.crews.providers import Model
+from agents.crews.usage import Usage
 from agents.loop.engines import connections, failures, translation
-from agents.loop.engines.base import REPLY_SECONDS, Prompt, Reply, Usage
+from agents.loop.engines.base import REPLY_SECONDS, Prompt, Reply
 
 _LIBRARY_VARIABLES = ("OPENAI_", "ANTHROPIC_", "OPENROUTER_", "OLLAMA_")
 

@@ -10,6 +10,7 @@ from typing import Any
 import orjson
 
 from agents.crews.models import Role
+from agents.crews.usage import Usage
 from agents.errors import Failed
 from agents.tools.base import Json
 
@@ -59,15 +60,6 @@ class Prompt:
     # As `registry.definition` gives them.
     tools: tuple[Json, ...]
     most_output_tokens: int
-
-
-@dataclass(frozen=True)
-class Usage:
-    # The cached tokens are part of the input.
-    input_tokens: int
-    output_tokens: int
-    cache_read_tokens: int = 0
-    cache_write_tokens: int = 0
 
 
 @dataclass(frozen=True)

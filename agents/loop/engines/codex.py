@@ -22,6 +22,7 @@ from agents import ids
 from agents.core import installation
 from agents.crews.models import Role
 from agents.crews.providers import Model
+from agents.crews.usage import Usage
 from agents.loop.engines.base import (
     REPLY_SECONDS,
     Entry,
@@ -30,7 +31,6 @@ from agents.loop.engines.base import (
     Reply,
     ToolCall,
     TransientFailure,
-    Usage,
     interrupted,
 )
 from agents.tools.base import Json

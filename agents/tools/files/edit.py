@@ -17,7 +17,7 @@ from agents.tools.files import diffs, targets, text, writing
 from agents.tools.files.replacement import replaced
 from agents.tools.preview import Preview
 
-LARGEST_FILE = 10_000_000
+MAX_FILE_BYTES = 10_000_000
 
 
 class EditArguments(Arguments):
@@ -39,8 +39,8 @@ class Edit(writing.WritingTool[EditArguments]):
         path = touches[0].target
         with open(paths.open_file(context.workspace, path), "rb") as file:
             status = os.fstat(file.fileno())
-            if status.st_size > LARGEST_FILE:
-                raise Failed("too_large", f"{path} has more than {LARGEST_FILE:,} bytes. Change it with a command.")
+            if status.st_size > MAX_FILE_BYTES:
+                raise Failed("too_large", f"{path} has more than {MAX_FILE_BYTES:,} bytes. Change it with a command.")
             old = file.read(status.st_size)
         new = _edited(path, old, args, context)
         if new == old:
@@ -50,7 +50,7 @@ class Edit(writing.WritingTool[EditArguments]):
 
     def preview(self, args: EditArguments, planned: Sequence[Change], context: Context) -> Preview:
         (change,) = planned
-        old, new = writing.old_bytes(change, LARGEST_FILE), b"".join(change.new_blocks())
+        old, new = writing.old_bytes(change, MAX_FILE_BYTES), b"".join(change.new_blocks())
         shown = diffs.describe(change.path, change.before, change.after, old, new, context.redactor)
         return Preview(f"edit {change.path}", files=(shown,))
 

@@ -24,7 +24,7 @@ MAX_ITEMS = 200
 MAX_LINE_LENGTH = 400
 SECONDS = 20
 # Few files at first, for a common word, then as many as fit any system's command line.
-FIRST_BATCH, LARGEST_BATCH = 500, 4000
+FIRST_BATCH, MAX_BATCH = 500, 4000
 # Encodes to a byte that is not UTF-8, which no character or class matches.
 UNMATCHABLE = "\udcff"
 
@@ -84,7 +84,7 @@ def _matches(pattern: str, start: str, context: Context) -> Iterator[Json]:
     files = (path for path, kind in walk(start, context) if kind is Type.FILE)
     size = FIRST_BATCH
     while batch := list(islice(files, size)):
-        size = LARGEST_BATCH
+        size = MAX_BATCH
         for path in ripgrep.candidates(context.workspace, batch, pattern, _time_left(deadline, context)):
             try:
                 file = text.open_text(context.workspace, path)

@@ -8,6 +8,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from agents.confine import floor, paths
+from agents.policy import tool_folders
 from agents.policy.touches import Effect, Touch
 from agents.tools.base import Context
 
@@ -59,7 +60,7 @@ def browsed(tool: str, path: str, context: Context) -> Touch:
     is_folder = os.path.isdir(context.workspace / real)
     by_floor = floor.folder_touch if is_folder else floor.touch
     touch = by_floor(tool, real, Effect.READ, aliases=_aliases(path, real, context))
-    if folder := floor.skipped_folder(f"{real}/" if is_folder else real):
+    if folder := tool_folders.skipped_folder(f"{real}/" if is_folder else real):
         return replace(touch, never=f"{folder} is left out of listing and search. files.read opens a file there.")
     return unless_hidden(touch, context)
 

@@ -11,6 +11,7 @@ from operator import attrgetter
 from agents.confine import floor, paths
 from agents.confine.entries import Type
 from agents.errors import Failed
+from agents.policy import tool_folders
 from agents.tools.base import Context
 
 
@@ -51,7 +52,7 @@ def _visible(path: str, context: Context) -> list[tuple[str, Type]]:
             if name == ".git" or floor.is_credential_in(prefix, name, is_folder=is_folder):
                 continue
             if is_folder:
-                if not floor.is_skipped_name(name):
+                if not tool_folders.is_skipped_name(name):
                     items.append((prefix + name, Type.FOLDER))
             elif entry.is_file(follow_symlinks=False):
                 items.append((prefix + name, Type.FILE))

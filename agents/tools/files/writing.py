@@ -21,7 +21,7 @@ from agents.tools.preview import Preview
 FILE_MODE = 0o644
 FOLDER_MODE = 0o755
 # A file that is removed or moved as a whole is shown on the card up to this many bytes.
-LARGEST_SHOWN = 1_000_000
+MAX_SHOWN_BYTES = 1_000_000
 
 
 class WritingTool(Tool[A]):
@@ -95,7 +95,7 @@ def require_vacant(root: Path, path: str) -> None:
         raise Failed("not_a_folder", f"{path} cannot be made, since {nearest} is not a folder.")
 
 
-def old_bytes(change: Change, largest: int = LARGEST_SHOWN) -> bytes | None:
+def old_bytes(change: Change, largest: int = MAX_SHOWN_BYTES) -> bytes | None:
     """The bytes that the change replaces, as `diffs.describe` takes them."""
     before = change.before
     if before is None or before.type is not Type.FILE:

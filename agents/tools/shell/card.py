@@ -15,7 +15,7 @@ from agents.tools.files.diffs import describe
 from agents.tools.preview import FileChange, Passage, Preview
 from agents.tools.shell.grouping import Folder, group
 
-LARGEST_FILE = 1 << 20
+MAX_FILE_BYTES = 1 << 20
 ALL_FILES = 4 << 20
 SUMMARY_LENGTH = 80
 
@@ -54,7 +54,7 @@ def _diffs(changes: Sequence[Change], change_set: ChangeSet, context: Context) -
         size = sum(entry.size for entry in (change.before, change.after) if entry)
         old = new = None
         # What always needs the operator's word cannot be crowded out by other files.
-        if size <= (LARGEST_FILE if touch.always_ask else min(LARGEST_FILE, room)):
+        if size <= (MAX_FILE_BYTES if touch.always_ask else min(MAX_FILE_BYTES, room)):
             room = max(0, room - size)
             old, new = b"".join(change.old_blocks()), b"".join(change.new_blocks())
         shown = describe(touch.target, change.before, change.after, old, new, context.redactor)

@@ -6,11 +6,11 @@ This affects only the display. Policy judges every path.
 from collections import defaultdict
 from dataclasses import dataclass
 
-from agents.confine import floor
 from agents.confine.entries import is_folder
 from agents.confine.journal import Change
 from agents.confine.rehearsal.changeset import ChangeSet
 from agents.confine.rehearsal.touches import kind_of, touch_of
+from agents.policy import tool_folders
 
 # A build folder with no more changes than this is shown file by file.
 FEW = 5
@@ -30,7 +30,7 @@ def group(change_set: ChangeSet) -> tuple[list[Change], list[Folder]]:
     single: list[Change] = []
     bulk = defaultdict(list)
     for name, change in named.items():
-        folder = floor.skipped_folder(name)
+        folder = tool_folders.skipped_folder(name)
         # That a folder comes or goes with its contents needs no saying.
         if name in parents and _is_plain_folder(change):
             continue

@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from agents.confine import floor
 from agents.confine.egress.hosts import Host
 from agents.confine.entries import is_folder
 from agents.confine.gitdb.interpret import interpret
@@ -35,6 +34,7 @@ from agents.confine.sandbox.stage import KEPT_HOME, forget_git_settings, remove_
 from agents.confine.sandbox.view import View
 from agents.confine.sandbox.watchdog import ExceededLimit, Limits
 from agents.errors import Invalid, Refused
+from agents.policy import tool_folders
 from agents.tools.base import Context
 
 MASK = "mask"
@@ -172,7 +172,7 @@ def _change_set(changes: list[Change], view: View, context: Context, start: Star
     inodes = inodes_on(changes, context.workspace)
     conflict = start.conflict(changes, meaning.updates) or census.swapped(changes)
     names = [empty.name(change) for change in changes]
-    built = {name for name in names if floor.skipped_folder(name) not in ("", ".git")}
+    built = {name for name in names if tool_folders.skipped_folder(name) not in ("", ".git")}
     return ChangeSet(
         context.workspace,
         changes,

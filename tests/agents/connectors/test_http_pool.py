@@ -6,7 +6,8 @@ import pytest
 
 from agents.confine.egress.deadline import Deadline
 from agents.confine.egress.urls import parse_url
-from agents.connectors.http_pool import MAX_HEAD_BYTES, NEVER_CANCELLED, Pool
+from agents.confine.stopping import NEVER_STOPPED
+from agents.connectors.http_pool import MAX_HEAD_BYTES, Pool
 from agents.errors import Failed, Uncertain
 
 OK = b"HTTP/1.1 200 OK\r\n"
@@ -29,7 +30,7 @@ def pool_answering(reply):
 
 
 def ask(pool, **headers):
-    with pool.exchange("POST", headers, b"{}", Deadline(60, NEVER_CANCELLED)) as reply:
+    with pool.exchange("POST", headers, b"{}", Deadline(60, NEVER_STOPPED)) as reply:
         return reply.status, b"".join(reply.chunks())
 
 

@@ -35,7 +35,7 @@ def done(action):
 
 
 def make_room(monkeypatch, most):
-    monkeypatch.setattr(retention, "MOST_BYTES", most)
+    monkeypatch.setattr(retention, "MAX_BYTES", most)
     monkeypatch.setattr(retention, "BATCH", 2)
     list(retention.make_room())
 
@@ -117,7 +117,7 @@ def test_what_is_unfinished_unknown_or_uncollected_is_never_dropped(submit, monk
 
 def test_the_sweep_comes_round_to_the_size_limit(submit, monkeypatch):
     action = done(submit("files.delete", path="a"))
-    monkeypatch.setattr(retention, "MOST_BYTES", 0)
+    monkeypatch.setattr(retention, "MAX_BYTES", 0)
     monkeypatch.setattr(retention, "REST_SECONDS", 0)
 
     retention.sweep()
@@ -131,7 +131,7 @@ def test_the_sweep_comes_round_to_the_size_limit(submit, monkeypatch):
 )
 def test_a_kept_home_is_emptied_when_too_large_or_unused(submit, monkeypatch, most, lifetime, kept):
     done(submit("shell.run", command="echo cached > ~/cache"))
-    monkeypatch.setattr(sandbox_homes, "MOST_BYTES", most)
+    monkeypatch.setattr(sandbox_homes, "MAX_BYTES", most)
 
     sandbox_homes.make_room(lifetime)
 

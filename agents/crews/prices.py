@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from agents.crews.limits import Price
 from agents.crews.models import Kind
 from agents.crews.providers import Model
-from agents.loop.engines.base import Usage
+from agents.crews.usage import Usage
 
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation

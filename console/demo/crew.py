@@ -55,6 +55,7 @@ def start(workspace: Path) -> None:
     threading.Thread(target=server.serve_forever, daemon=True).start()
     url = f"http://{data_folder.LOOPBACK}:{server.server_port}/v1"
     api_client.call("PUT", "/providers/demo", {"kind": "openai-compatible", "url": url})
+    api_client.call("PUT", "/providers/demo/prices/script", {"input": 0, "output": 0})
     api_client.call("POST", "/seats", {"name": SEAT, "workspace": str(workspace)})
     api_client.call("PATCH", f"/seats/{SEAT}/profile", {"model": "demo/script"})
     api_client.call("POST", "/runs", {"seat": SEAT, "task": LEAD})

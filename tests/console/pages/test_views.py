@@ -50,7 +50,8 @@ def test_every_route_but_the_way_in_needs_a_sign_in(home):
 @pytest.mark.parametrize("address", ["/", "/approvals", "/approvals/rows", "/seats/first"])
 def test_a_pages_queries_do_not_grow_with_its_rows(home, address):
     token = seats.create("first")[1]
-    ask(token, 1)
+    # Two, so that the first card already lists another that its grant would release.
+    ask(token, 2)
     get(address)
     few = queries(address)
     ask(token, 10)

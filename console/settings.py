@@ -27,6 +27,7 @@ INSTALLED_APPS = [
     "agents.connectors",
     "agents.crews",
     "agents.computer",
+    "agents.drafts",
     "agents.remote",
     "console",
 ]

@@ -18,6 +18,7 @@ class Topic(StrEnum):
     SEATS = "seats"  # a seat, run or grant changed, or the stop switch
     RUNS = "runs"  # a built-in run moved on, or a schedule or provider changed
     WORDS = "words"  # a model wrote something, in a reply that is not yet whole; with no text, the turn is over
+    DRAFTS = "drafts"  # one was made, submitted, landed or discarded, or its processes changed
     POLICY = "policy"
     VAULT = "vault"
     CONNECTORS = "connectors"

@@ -21,6 +21,7 @@ class Preset(StrEnum):
     READ_ONLY = "read-only"
     ASK = "ask"
     AUTONOMOUS = "autonomous"
+    DRAFT = "draft"
 
 
 @dataclass(frozen=True, order=True)

@@ -24,6 +24,7 @@ PRESETS = {
     Preset.READ_ONLY: {**_ALWAYS, Effect.CHANGE: Verdict.DENY, Effect.SEND: Verdict.DENY},
     Preset.ASK: {**_ALWAYS, Effect.CHANGE: Verdict.ASK, Effect.SEND: Verdict.ASK},
     Preset.AUTONOMOUS: {**_ALWAYS, Effect.CHANGE: Verdict.ALLOW, Effect.SEND: Verdict.ASK},
+    Preset.DRAFT: {**_ALWAYS, Effect.CHANGE: Verdict.ALLOW, Effect.SEND: Verdict.ASK},
 }
 
 

@@ -28,6 +28,7 @@ ROUTERS = (
     "approvals",
     "seats",
     "runs",
+    "drafts",
     "providers",
     "profiles",
     "schedules",

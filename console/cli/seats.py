@@ -27,7 +27,9 @@ choice_options = combine_options(
         "--workspace", "-w", type=FOLDER, metavar="DIR", help="The folder it works in. With none, a scratch folder."
     ),
     click.option("--runner", metavar="NAME", help='Work in that runner\'s root. "" brings the seat back here.'),
-    click.option("--preset", type=click.Choice(["read-only", "ask", "autonomous"]), help="The default is ask."),
+    click.option(
+        "--preset", type=click.Choice(["read-only", "ask", "autonomous", "draft"]), help="The default is ask."
+    ),
     click.option("--approval-seconds", type=int, metavar="N", help="How long a card waits. The default is a day."),
     click.option("--private-host", "private_hosts", multiple=True, metavar="HOST:PORT", help="It may be reached."),
     click.option("--toolchain", "toolchains", multiple=True, type=FOLDER, metavar="DIR", help="Commands may read it."),

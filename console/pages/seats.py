@@ -38,6 +38,7 @@ PRESETS = {
     Preset.READ_ONLY: "Reads the workspace and runs commands. Changes nothing.",
     Preset.ASK: "Asks before it changes a file or reaches the network.",
     Preset.AUTONOMOUS: "Changes the workspace freely, with undo. Asks to go outside.",
+    Preset.DRAFT: "Works freely in a private copy, which you review and land. Asks to go outside.",
 }
 WAITS = {300: "5 minutes", 3600: "1 hour", 8 * 3600: "8 hours", 24 * 3600: "1 day", 7 * 24 * 3600: "1 week"}
 

@@ -43,6 +43,7 @@ LEFT_OUT = (
     port.LOCK,
     port.PORT,
     "computers",
+    "drafts",
     "service.log",
     "workers",
     RESTORING,

@@ -1,0 +1,62 @@
+"""The database models for drafts, and for the limits that the operator has set on a seat's drafts.
+
+A draft's files are in its folder. Its row says whose it is and what has become of it.
+"""
+
+from enum import StrEnum
+from pathlib import Path
+
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+
+from agents import ids
+from agents.fields import Document
+from agents.models import Run, Seat
+
+
+class DraftStatus(StrEnum):
+    OPEN = "open"
+    LANDED = "landed"
+    DISCARDED = "discarded"
+
+
+def root_folder() -> Path:
+    return Path(settings.HOME, "drafts")
+
+
+class Draft(models.Model):
+    id = models.CharField(primary_key=True, max_length=ids.LENGTH, default=ids.new)
+    seat = models.ForeignKey(Seat, models.PROTECT, related_name="drafts", db_index=False)
+    # A run whose name returns gets the draft back, so `run` is the latest one that worked in it.
+    run_name = models.TextField()
+    run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="drafts")
+    # The draft that this one was copied from, and lands into.
+    parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="children")
+    # The real path of the workspace when the draft was made. The seat may have moved on since.
+    workspace = models.TextField()
+    status = models.TextField(default=DraftStatus.OPEN.value)
+    # What the agent said when it submitted the draft for review.
+    title = models.TextField(default="")
+    summary = models.TextField(default="")
+    submitted = models.DateTimeField(null=True)
+    # The bytes that it took up when it was last measured, without the shared dependencies.
+    size = models.BigIntegerField(default=0)
+    created = models.DateTimeField(default=timezone.now)
+    # When it landed or was discarded.
+    closed = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["seat", "run_name", "id"], name="draft_by_run_name")]
+
+    @property
+    def folder(self) -> Path:
+        return root_folder() / self.id
+
+
+class DraftLimits(models.Model):
+    """A seat with no row has the default limits."""
+
+    seat = models.OneToOneField(Seat, models.CASCADE, primary_key=True, related_name="+")
+    # Only the limits that the operator has set, by name.
+    chosen = Document(default=dict)

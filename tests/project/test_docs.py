@@ -31,7 +31,7 @@ def test_the_commands_and_options_that_a_page_names_exist(page):
 
 
 def test_every_test_that_a_promise_names_exists():
-    named = re.findall(r"`(tests/[\w/]+\.py)::(\w+)`", (ROOT / "SECURITY.md").read_text())
+    named = re.findall(r"`(tests/[\w/]+\.py)::(\w+)`", (ROOT / "docs/reference/promises.md").read_text())
 
     assert len(named) > 100
     assert [(path, name) for path, name in named if f"def {name}(" not in (ROOT / path).read_text()] == []

@@ -3,8 +3,9 @@ BIN := .venv/bin
 OUTSIDE := .venv/outside
 FRAMEWORKS := $(basename $(notdir $(wildcard tests/outside/*.in)))
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
+QUICK := tests/vault tests/audit tests/agents/policy tests/agents/confine tests/agents/tools/files tests/project/test_docs.py
 
-.PHONY: run install test lint hygiene references system outside pins bench faults soak screenshot
+.PHONY: run install test quick lint hygiene references system outside pins bench faults soak screenshot
 
 run: install
 	$(BIN)/seatwarden up
@@ -13,6 +14,10 @@ install: .venv/installed
 
 test: system .venv/installed-dev outside lint
 	$(BIN)/pytest -n auto --dist loadfile
+
+# The linters run beside the tests.
+quick: .venv/installed-dev
+	@$(MAKE) --no-print-directory lint & linting=$$!; $(BIN)/pytest -q --quick -n 2 $(QUICK); tested=$$?; wait $$linting && exit $$tested
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

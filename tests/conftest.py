@@ -28,6 +28,21 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "modes(*modes): the ways to run in which a test is run")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="leave out the tests that start a console or another server")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("quick"):
+        config.hook.pytest_deselected(items=[item for item in items if needs_a_server(item)])
+        items[:] = [item for item in items if not needs_a_server(item)]
+
+
+def needs_a_server(item):
+    mode = item.callspec.params.get("run_mode") if hasattr(item, "callspec") else None
+    return mode == Mode.SCALED or not {"console", "own_console", "postgres", "redis"}.isdisjoint(item.fixturenames)
+
+
 def pytest_generate_tests(metafunc):
     modes.parametrize(metafunc)
 

@@ -14,7 +14,7 @@ from packaging.utils import canonicalize_name
 from tests.project.test_install import BUILD_PINS, UV, call, installed_console
 from tests.support.consoles import ROOT
 
-PACKAGES = ("console", "agents", "audit", "vault")
+PACKAGES = ("seatwarden", "console", "agents", "audit", "vault")
 
 
 def declared():

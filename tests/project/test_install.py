@@ -68,8 +68,8 @@ def test_the_readmes_walk_through_works_once_installed(request, tmp_path, instal
     section = (ROOT / "README.md").read_text().partition("## Be the agent")[2].partition("\n## ")[0]
     script = "".join(re.findall(r"```sh\n(.*?)```", section, re.DOTALL))
     project = tmp_path / "project"
-    project.mkdir()
-    (project / "README.md").write_text("A project\n")
+    call("git", "clone", "--quiet", "--depth", "1", ROOT.as_uri(), project)
+    head = call("git", "-C", project, "rev-parse", "HEAD")
 
     with installed_console(tmp_path, programs) as console:
         found = {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}", "SEATWARDEN_URL": console.url}
@@ -83,12 +83,17 @@ def test_the_readmes_walk_through_works_once_installed(request, tmp_path, instal
                 assert {browser.get(queue.url.join(asset)).status_code for asset in assets} == {200}
             assert "hi.txt" in queue.text
             console.approve(card)
+            (commit,) = until(lambda: console.items("/approvals"))
+            console.approve(commit)
             printed, _ = user.communicate(timeout=PATIENCE_SECONDS)
 
     assert user.returncode == 0
     assert re.findall(r'"status":"(\w+)"', printed) == ["succeeded", "denied", "succeeded"]
     assert "approval.given" in printed
     assert (project / "hi.txt").read_text() == "Hello\n"
+    assert call("git", "-C", project, "rev-parse", "HEAD") == head
+    assert call("git", "-C", project, "status", "--short") == "?? hi.txt\n"
+    call("git", "-C", project, "fsck", "--full")
 
 
 @pytest.fixture(scope="module")

@@ -31,7 +31,7 @@ INSTALLED_APPS = [
     "agents.remote",
     "console",
 ]
-# Host, origin and sign-in checks are in `console.edge`, where they also cover WebSockets and the gate's own routes.
+# Host, origin and sign-in checks are in `console.web`, where they also cover WebSockets and the gate's own routes.
 MIDDLEWARE = ["console.api.root.wrong_method_as_problem"]
 ROOT_URLCONF = "console.urls"
 ASGI_APPLICATION = "console.asgi.application"

@@ -46,6 +46,7 @@ def interpret(changes: Sequence[Change], files: Projection) -> Meaning:
                 # With the old packs kept, those of a mere `git gc` would only store everything twice.
                 dropped.update(change for change in own if change.path.startswith(f"{prefix}objects/pack/"))
         dropped.update(change for change in own if not _counts(change, update))
+        dropped.update(_folders_for_caches(own, update))
         refs += _ref_changes(update, before)
         if update.premises or not dropped.issuperset(own):
             updates.append(update)
@@ -160,6 +161,14 @@ def _counts(change: Change, update: Update) -> bool:
             return change.after is None
         case other:
             return other is not Role.CACHE
+
+
+def _folders_for_caches(changes: Sequence[Change], update: Update) -> Iterator[Change]:
+    """A new folder that would hold only caches, as `git gc` makes `info` where it is missing."""
+    roles = defaultdict(set)
+    for change in changes:
+        roles[change.path.rpartition("/")[0]].add(update.role(change.path))
+    return (change for change in changes if change.before is None and roles[change.path] == {Role.CACHE})
 
 
 def _is_housekeeping(change: Change, update: Update) -> bool:

@@ -147,6 +147,14 @@ def test_a_worktree_that_a_command_added_is_undone_only_while_it_holds_no_later_
     assert (seat.directly(STATE), seat.directly("git worktree list | wc -l")) == (before, "1\n")
 
 
+def test_gc_on_both_sides_is_no_conflict_in_a_repository_made_without_a_template(seat):
+    seat.directly("rm -r .git/info")
+    rehearsal = seat.rehearse("git gc -q && git tag v1")
+    seat.directly("git gc -q")
+    rehearsal.apply()
+    assert seat.directly("git tag") == "v1\n"
+
+
 def test_a_name_in_packed_refs_is_never_a_way_to_another_file(seat):
     before = tree(seat.workspace)
     rehearsal = seat.rehearse('echo "$(git rev-parse HEAD) refs/../hooks/pre-commit" > .git/packed-refs')

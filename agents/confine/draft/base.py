@@ -1,0 +1,85 @@
+"""A draft's base: the files and the commit against which its change is measured.
+
+It is the workspace as the draft found it, moved on by each landing and update that stands. Such a step is written down
+first, and stands only while its mark exists. The mark is part of the step's own change set, so a crash or an undo
+moves the files and the base together.
+"""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from agents.confine import entries
+from agents.confine.draft.blobs import Version
+from agents.confine.draft.store import Store, read_json, write_json
+from agents.confine.draft.walking import folders_of
+from agents.confine.journal import Change
+
+MANIFEST = "manifest.json"
+
+# A file's inode and change time. Unlike its modification time, no command can set them back.
+Stamp = tuple[int, int]
+
+
+def stamp_of(status: os.stat_result) -> Stamp:
+    return status.st_ino, status.st_ctime_ns
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """The source files as they were copied into the draft."""
+
+    versions: dict[str, Version]
+    stamps: dict[str, Stamp]
+    folders: set[str]
+
+
+@dataclass(frozen=True)
+class Base:
+    manifest: Manifest
+    # The paths that landings and updates have moved on, where None is absence.
+    moved: dict[str, Version | None]
+    head: str
+
+    def version(self, path: str) -> Version | None:
+        return self.moved[path] if path in self.moved else self.manifest.versions.get(path)
+
+    def paths(self) -> set[str]:
+        return self.manifest.versions.keys() | self.moved.keys()
+
+
+def save_manifest(store: Store, versions: Mapping[str, Version], stamps: Mapping[str, Stamp]) -> None:
+    write_json(store.folder / MANIFEST, [(path, *stamps[path], *version) for path, version in versions.items()])
+
+
+def manifest_of(store: Store) -> Manifest:
+    return _manifest(store.folder / MANIFEST, store.origin.made_ns)
+
+
+@lru_cache(maxsize=2)
+def _manifest(file: Path, made_ns: int) -> Manifest:
+    rows = read_json(file)
+    versions = {row[0]: Version._make(row[3:]) for row in rows}
+    return Manifest(versions, {row[0]: (row[1], row[2]) for row in rows}, folders_of(versions))
+
+
+def load(store: Store) -> Base:
+    manifest, head = manifest_of(store), store.origin.head
+    moved: dict[str, Version | None] = {}
+    for mark in sorted(store.marks.glob("[0-9]*")):
+        step = read_json(store.folder / "steps" / mark.name)
+        moved |= {path: row and Version._make(row) for path, row in step["files"].items()}
+        head = head if step["head"] is None else step["head"]
+    return Base(manifest, moved, head)
+
+
+def add_step(store: Store, files: Mapping[str, Version | None], head: str | None) -> Change:
+    """Write down a step, and return the change that makes it stand. The caller holds the draft's lock."""
+    steps = store.folder / "steps"
+    steps.mkdir(exist_ok=True)
+    store.marks.mkdir(0o700, parents=True, exist_ok=True)
+    name = f"{len(list(steps.glob('[0-9]*'))) + 1:08}"
+    write_json(steps / name, {"files": files, "head": head})
+    return Change(store.marks, name, None, entries.file(b"", 0o600))

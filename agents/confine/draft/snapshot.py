@@ -1,0 +1,147 @@
+"""Reads a workspace as a draft may see it: without tool caches, credentials, or the paths that a rule hides.
+
+Making a draft and updating one both read the workspace through this module.
+"""
+
+import os
+import stat
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from agents.confine import floor
+from agents.confine.credentials.names import may_hold_credentials
+from agents.confine.draft import secret_files
+from agents.confine.draft.blobs import MAX_TEXT_BYTES, read_blocks
+from agents.confine.draft.git_copy import GitFolder
+from agents.confine.draft.layers import Part
+from agents.confine.draft.secret_files import Treatment
+from agents.confine.draft.walking import Generated, Listing, folders_of, lies_in, walk
+from vault.redactor import Redactor
+
+BY_RULE = "A rule hides it."
+UNREADABLE = "It could not be read."
+
+# Tools rename these, which an overlay refuses for a folder of a lower layer.
+_CACHES_AMONG_DEPENDENCIES = tuple(f"node_modules/{name}" for name in (".cache", ".vite", ".vite-temp", ".vitest"))
+
+
+@dataclass(frozen=True)
+class Sight:
+    """What the draft's seat may see."""
+
+    # Whether a rule denies `files.read` of a path. None when no rule could.
+    hidden: Callable[[str], bool] | None = None
+    redactor: Redactor = field(default_factory=Redactor)
+    # The names of env settings whose real values are let in.
+    let_in: Collection[str] = ()
+
+
+class Item(NamedTuple):
+    path: str
+    status: os.stat_result
+    # Whether it can land, unlike build output and env files.
+    is_source: bool
+    # A link's target or a file's bytes. For a large file, a descriptor that is open until the next item is asked for.
+    content: str | bytes | int = b""
+
+
+class Snapshot:
+    """What is found on the way is complete once `items` has been read to its end."""
+
+    def __init__(self, root: Path, sight: Sight, *, is_draft: bool = False) -> None:
+        self._root, self._sight, self._is_draft = root, sight, is_draft
+        self.tracked: dict[str, bytes] = {}
+        self._tracked_folders: set[str] = set()
+        # By the prefix of their working trees.
+        self.repositories: dict[str, GitFolder] = {}
+        self.dependencies: list[str] = []
+        self.builds: set[str] = set()
+        self.withheld: dict[str, str] = {}
+        self.committed_secrets: list[str] = []
+
+    def items(self, *, with_builds: bool = True) -> Iterator[Item]:
+        """Each folder, and then the files and links in it."""
+        for listing in walk(self._root, unreadable=lambda path: self.withheld.setdefault(path, UNREADABLE)):
+            prefix = listing.prefix
+            is_source = not (self.builds and lies_in(prefix, self.builds))
+            if listing.holds(".git"):
+                self._add_repository(prefix)
+            listing.folders[:] = [name for name in listing.folders if self._enters(listing, name, with_builds)]
+            yield Item(prefix.rstrip("/"), os.fstat(listing.descriptor), is_source)
+            for entry in listing.others:
+                try:
+                    yield from self._read(listing, entry, is_source)
+                except FileNotFoundError:
+                    continue
+                except PermissionError:
+                    self.withheld[prefix + entry.name] = UNREADABLE
+
+    def dependency_parts(self) -> list[Part]:
+        hidden = self._sight.hidden
+
+        def leaves_out(path: str) -> bool:
+            is_unwanted = path.endswith(_CACHES_AMONG_DEPENDENCIES) or path.endswith("/.git")
+            return is_unwanted or bool(hidden and hidden(path))
+
+        return [Part(self._root, path, path, leaves_out) for path in sorted(self.dependencies)]
+
+    def _add_repository(self, prefix: str) -> None:
+        if found := GitFolder.of(self._root, prefix, is_draft=self._is_draft):
+            self.repositories[prefix] = found
+            # Refs are read before the files and the objects, so that all that they lead to is copied.
+            _ = found.head
+            tracked = {prefix + path: blob for path, blob in found.tracked.items()}
+            self.tracked |= tracked
+            self._tracked_folders |= folders_of(tracked)
+
+    def _enters(self, listing: Listing, name: str, with_builds: bool) -> bool:
+        path = listing.prefix + name
+        if name == ".git" or self._is_hidden(path):
+            return False
+        if path in self._tracked_folders:
+            return True
+        if floor.is_credential_in(listing.prefix, name, is_folder=True):
+            self.withheld[path] = Treatment.LEFT_OUT.value
+            return False
+        generated = listing.generated(name)
+        if generated is Generated.DEPENDENCIES:
+            self.dependencies.append(path)
+        elif generated is Generated.BUILD:
+            self.builds.add(path)
+        return generated is None or (generated is Generated.BUILD and with_builds)
+
+    def _is_hidden(self, path: str) -> bool:
+        if is_hidden := bool(self._sight.hidden and self._sight.hidden(path)):
+            self.withheld[path] = BY_RULE
+        return is_hidden
+
+    def _read(self, listing: Listing, entry: os.DirEntry[str], is_source: bool) -> Iterator[Item]:
+        path = listing.prefix + entry.name
+        if entry.name == ".git" or self._is_hidden(path):
+            return
+        if entry.is_symlink():
+            target = os.readlink(entry.name, dir_fd=listing.descriptor)
+            yield Item(path, entry.stat(follow_symlinks=False), is_source, target)
+        elif entry.is_file(follow_symlinks=False):
+            file = os.open(entry.name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=listing.descriptor)
+            try:
+                if stat.S_ISREG((status := os.fstat(file)).st_mode):
+                    content = b"".join(read_blocks(file, status.st_size)) if status.st_size <= MAX_TEXT_BYTES else file
+                    item = Item(path, status, is_source, content)
+                    yield from self._sifted(item) if may_hold_credentials(path) else (item,)
+            finally:
+                os.close(file)
+
+    def _sifted(self, item: Item) -> Iterator[Item]:
+        treatment, data = Treatment.LEFT_OUT, b""
+        if isinstance(item.content, bytes):
+            staged, sight = self.tracked.get(item.path, b"").hex(), self._sight
+            treatment, data = secret_files.sift(item.path, item.content, staged, sight.redactor, sight.let_in)
+        if treatment is Treatment.COMMITTED:
+            self.committed_secrets.append(item.path)
+        elif treatment is not Treatment.ORDINARY:
+            self.withheld[item.path] = treatment.value
+        if treatment is not Treatment.LEFT_OUT:
+            yield item._replace(content=data, is_source=item.is_source and item.path not in self.withheld)

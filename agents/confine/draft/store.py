@@ -1,0 +1,147 @@
+"""The folder in which a draft is kept, and what is recorded there of how it began.
+
+The agent can write to `upper`, `home` and `tmp`. Everything else in the folder is out of its reach.
+"""
+
+import json
+import os
+import re
+from contextlib import AbstractContextManager
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from agents.confine import locks
+from agents.confine.sandbox.stage import remove_tree, sizes
+from agents.errors import Conflict
+from vault.disk import write_durably
+
+FORMAT = 1
+# These lie beside the drafts' folders.
+LAYERS = ".layers"
+MARKS = ".landed"
+# Within a draft's git folder: the objects that the workspace had when the draft was made.
+SHARED_OBJECTS = "shared/objects"
+
+_DRAFT_ID = re.compile(r"[^.].*")
+
+
+@dataclass(frozen=True)
+class Origin:
+    workspace: str
+    # The names of the read-only layers under `upper`, topmost first.
+    layers: list[str] = field(default_factory=list)
+    # Among them, those that hold the git objects of the workspace's own repository.
+    object_layers: list[str] = field(default_factory=list)
+    has_git: bool = False
+    object_format: str = "sha1"
+    # The commit that was checked out, and the ref that HEAD named. Either may be empty.
+    head: str = ""
+    branch: str = ""
+    refs: dict[str, str] = field(default_factory=dict)
+    # Files that are absent or hold placeholders, with the reason. Nothing lands at these paths.
+    withheld: dict[str, str] = field(default_factory=dict)
+    # Credential files that git has committed, and that the agent can therefore read.
+    committed_secrets: list[str] = field(default_factory=list)
+    # The dependency and build folders.
+    generated: list[str] = field(default_factory=list)
+    # The names of env settings whose real values were let in.
+    let_in: list[str] = field(default_factory=list)
+    # By the file system's clock. Whatever changed later is the agent's doing.
+    made_ns: int = 0
+
+    def notes(self) -> list[str]:
+        """What the operator should know of a new draft."""
+        return [f"{path} holds a secret and is committed, so the agent can read it." for path in self.committed_secrets]
+
+
+@dataclass(frozen=True)
+class Store:
+    folder: Path
+
+    @property
+    def upper(self) -> Path:
+        return self.folder / "upper"
+
+    @property
+    def work(self) -> Path:
+        return self.folder / "work"
+
+    @property
+    def home(self) -> Path:
+        return self.folder / "home"
+
+    @property
+    def tmp(self) -> Path:
+        return self.folder / "tmp"
+
+    @property
+    def blobs(self) -> Path:
+        return self.folder / "blobs"
+
+    @property
+    def marks(self) -> Path:
+        """Holds a file for each landing that stands. It outlives the draft, so that they can be undone."""
+        return self.folder.parent / MARKS / self.folder.name
+
+    @cached_property
+    def origin(self) -> Origin:
+        try:
+            document = read_json(self.folder / "origin.json")
+        except (OSError, ValueError):
+            raise Conflict("draft_lost", f"The draft's files are no longer in {self.folder}. Discard it.") from None
+        if document.pop("format") != FORMAT:
+            raise Conflict("draft_format", "Another version of Seatwarden made this draft. Land it with that version.")
+        return Origin(**document)
+
+    @property
+    def workspace(self) -> Path:
+        return Path(self.origin.workspace)
+
+    @property
+    def lowers(self) -> list[Path]:
+        """The overlay's lower layers, topmost first. There is always at least one."""
+        return [self.folder.parent / LAYERS / name for name in self.origin.layers]
+
+    @property
+    def shared_objects(self) -> list[Path]:
+        return [self.folder.parent / LAYERS / name / ".git" / SHARED_OBJECTS for name in self.origin.object_layers]
+
+    def exists(self) -> bool:
+        return (self.folder / "origin.json").exists()
+
+    def save_origin(self, origin: Origin) -> None:
+        write_json(self.folder / "origin.json", {"format": FORMAT, **asdict(origin)})
+        self.__dict__.pop("origin", None)
+
+    def locked(self) -> AbstractContextManager[None]:
+        """Held while revisions, landings or updates are recorded. The agent's own writes do not wait for it."""
+        return locks.writing([self.blobs])
+
+    def size(self) -> int:
+        """The bytes that this draft holds, without the layers that it shares."""
+        return sum(sizes([self.folder]))
+
+    def remove(self) -> None:
+        """Renamed first, so that a crash leaves no half of a draft under its own name."""
+        going = self.folder.with_name(f".{self.folder.name}.removing")
+        if self.folder.exists():
+            remove_tree(going)
+            self.folder.rename(going)
+        remove_tree(going)
+
+
+def stores_in(root: Path) -> list[Store]:
+    """The drafts in the data folder's `drafts`."""
+    names = os.listdir(root) if root.is_dir() else []
+    return [store for name in sorted(filter(_DRAFT_ID.fullmatch, names)) if (store := Store(root / name)).exists()]
+
+
+def read_json(file: Path) -> Any:
+    return json.loads(file.read_bytes())
+
+
+def write_json(file: Path, document: object) -> None:
+    # Unlike orjson, this keeps file names that are not UTF-8.
+    write_durably(file, json.dumps(document, separators=(",", ":")).encode())

@@ -14,6 +14,8 @@ from agents.errors import Failed, Refused
 
 MAX_PATH_LENGTH = 4096
 MAX_NAME_LENGTH = 255
+# A folder that is held open is named under this one. Only the kernel makes these links, so they are followed.
+DESCRIPTORS = Path("/proc/self/fd")
 
 
 def locate(root: Path, path: str) -> str:
@@ -41,7 +43,8 @@ def locate_itself(root: Path, path: str) -> str:
 def open_folder(root: Path, path: str) -> int:
     """A descriptor of the folder, for the caller to close."""
     flags = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
-    folder = os.open(root, flags)
+    is_held = str(root).startswith(f"{DESCRIPTORS}/") and root.parent == DESCRIPTORS
+    folder = os.open(root, flags & ~os.O_NOFOLLOW if is_held else flags)
     for name in _names(path):
         outer = folder
         try:

@@ -11,13 +11,17 @@ from contextlib import contextmanager
 from agents.confine.egress.proxy import Proxy
 from agents.confine.sandbox.view import PROXY_PORT
 
-PROXY_URL = f"http://127.0.0.1:{PROXY_PORT}"
-# Nothing is exempt, not even loopback: a private host that the operator opened is outside the sandbox too.
-PROXY_VARIABLES = {
-    **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), PROXY_URL),
-    **dict.fromkeys(("NO_PROXY", "no_proxy"), ""),
-    "NODE_USE_ENV_PROXY": "1",
-}
+
+def proxy_variables(port: int, exempt: str = "") -> dict[str, str]:
+    """By default not even loopback is exempt: a private host that the operator opened is outside the sandbox too."""
+    return {
+        **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), f"http://127.0.0.1:{port}"),
+        **dict.fromkeys(("NO_PROXY", "no_proxy"), exempt),
+        "NODE_USE_ENV_PROXY": "1",
+    }
+
+
+PROXY_VARIABLES = proxy_variables(PROXY_PORT)
 
 
 @contextmanager
@@ -33,6 +37,21 @@ def bridge(proxy: Proxy) -> Iterator[int]:
             theirs.shutdown(socket.SHUT_RDWR)
             proxy.stop()
             server.join()
+
+
+@contextmanager
+def serving(proxy: Proxy, listener: socket.socket) -> Iterator[int]:
+    """Serve on an unbound socket of a lasting sandbox, and give the port. On exit the proxy has stopped."""
+    listener.bind(("127.0.0.1", 0))
+    listener.listen()
+    port = listener.getsockname()[1]
+    server = threading.Thread(target=proxy.run, args=(listener,), name="bridge", daemon=True)
+    server.start()
+    try:
+        yield port
+    finally:
+        proxy.stop()
+        server.join()
 
 
 def _serve(proxy: Proxy, channel: socket.socket) -> None:

@@ -11,7 +11,7 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from itertools import chain
@@ -29,18 +29,24 @@ READ_BYTES = 1 << 16
 KILLED = 137
 STARTED = b"\0"
 
+# Takes `Limits.for_ulimit` as its second and third arguments.
+SET_LIMITS = """
+ulimit -c 0 -f "$3" -u "$2" 2>/dev/null
+umask 022
+"""
 # The sandbox's first process; the kernel ends all others with it. Its first byte parts bubblewrap's complaints from
 # the command's output, and fails to be written if the console died before bubblewrap had asked to die with it.
 # Its input is opened anew, so that no descriptor leads back to a mount outside.
-INIT = r"""
-ulimit -c 0 -f "$3" -u "$2" 2>/dev/null
-umask 022
+INIT = (
+    SET_LIMITS
+    + r"""
 exec </dev/null
 [ -z "$4" ] || { bridge=$4; exec {bridge}>&-; }
 printf '\0' || exit
 /bin/bash -c -- "$1" bash
 exit
 """
+)
 
 
 class NotStarted(Failed):
@@ -69,7 +75,8 @@ def run(
     """`output` is also called with no bytes while the command is silent. May raise `NotStarted`."""
     writable = [view.stage / overlay.upper for overlay in view.overlays if overlay.upper]
     watchdog = Watchdog(limits, view.stage, [*writable, view.home] if view.home else writable)
-    with _Sandbox(view, command, limits, bridge) as sandbox:
+    script = [INIT, "sandbox", command, *limits.for_ulimit(), "" if bridge is None else str(bridge)]
+    with Bubblewrap(view, script, bridge=bridge, lent=bridge) as sandbox:
         # Only through its first process can the whole sandbox be ended and waited for, so nothing stops it sooner.
         first = sandbox.start()
         deadline, printed = time.monotonic() + seconds, 0
@@ -90,44 +97,59 @@ def run(
     return ProcessResult(exit_code, cancelled=cancelled.is_set())
 
 
-class _Sandbox:
-    """Bubblewrap dies with the thread that started it, so one thread must see this through."""
+class Bubblewrap:
+    """The two nested bubblewraps. They die with the thread that started them, so one thread must see this through."""
 
-    def __init__(self, view: View, command: str, limits: Limits, bridge: int | None) -> None:
+    def __init__(
+        self,
+        view: View,
+        script: Sequence[str],
+        *,
+        bridge: int | None = None,
+        through: Sequence[str] = (),
+        lent: int | None = None,
+    ) -> None:
+        """`script` is the first process's, with its arguments. `through` runs between the two bubblewraps.
+
+        `lent` is a descriptor that the outer one needs, and that the script must close.
+        """
         self.init = 0
-        with ExitStack() as lent, ExitStack() as held:
+        with ExitStack() as passed, ExitStack() as held:
             self._report = held.enter_context(_nameless_file(b""))
-            files = {path: lent.enter_context(file).fileno() for path, file in _files(view)}
-            seccomp = lent.enter_context(_nameless_file(seccomp_filter(os.uname().machine))).fileno()
-            arguments = [*outer_arguments(view, bridge), *inner_arguments(view, files), "--seccomp", str(seccomp)]
-            arguments += ["--info-fd", str(self._report.fileno()), "/bin/bash", "-c", INIT, "sandbox", command]
-            arguments += [str(limits.threads), str(limits.written // 1024), "" if bridge is None else str(bridge)]
+            files = {path: passed.enter_context(file).fileno() for path, file in _files(view)}
+            seccomp = passed.enter_context(_nameless_file(seccomp_filter(os.uname().machine))).fileno()
+            arguments = [*outer_arguments(view, bridge), *through, *inner_arguments(view, files)]
+            arguments += ["--seccomp", str(seccomp), "--info-fd", str(self._report.fileno())]
+            arguments += ["/bin/bash", "-c", *script]
             self._output, writer = os.pipe()
             held.callback(os.close, self._output)
-            lent.callback(os.close, writer)
+            passed.callback(os.close, writer)
             self._process = subprocess.Popen(
                 arguments,
                 stdin=subprocess.DEVNULL,
                 stdout=writer,
                 stderr=writer,
                 env={"PATH": SYSTEM_PATH},
-                pass_fds=[self._report.fileno(), seccomp, *files.values(), *(() if bridge is None else (bridge,))],
+                pass_fds=[self._report.fileno(), seccomp, *files.values(), *(() if lent is None else (lent,))],
                 start_new_session=True,
             )
             self._held = held.pop_all()
         self._poller = select.poll()
         self._poller.register(self._output, select.POLLIN)
 
-    def __enter__(self) -> "_Sandbox":
+    def __enter__(self) -> "Bubblewrap":
         return self
 
     def __exit__(self, *_: object) -> None:
         with self._held:
-            if self._process.poll() is None:
-                # Bubblewrap outlives the first process, which outlives all others, so the wait is for all of them.
-                with suppress(ProcessLookupError):
-                    os.kill(self.init or self._process.pid, signal.SIGKILL)
+            self.kill()
             self._process.wait()
+
+    def kill(self) -> None:
+        if self._process.poll() is None:
+            # Bubblewrap outlives the first process, which outlives all others, so a wait for it is for all of them.
+            with suppress(ProcessLookupError):
+                os.kill(self.init or self._process.pid, signal.SIGKILL)
 
     def start(self) -> bytes:
         """Wait for the first process, and return what the command has printed already."""

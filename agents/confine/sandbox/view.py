@@ -66,10 +66,18 @@ class Overlay:
     layers: tuple[str, ...] = ()  # topmost first
     upper: str = ""  # takes the writes; with none the folder is read-only
     work: str = ""
+    # What lies beneath the layers in place of the real folder. Such an overlay lasts, so its writes are synced.
+    source: Path | None = None
+
+    @property
+    def mount_point(self) -> Path:
+        """Where it is mounted outside the sandbox proper."""
+        return self.source or self.folder
 
     def options(self) -> str:
         lower = f"userxattr,lowerdir={':'.join((*self.layers, '/proc/self/fd/3'))}"
-        return f"{lower},volatile,upperdir={self.upper},workdir={self.work}" if self.upper else lower
+        volatile = "" if self.source else ",volatile"
+        return f"{lower}{volatile},upperdir={self.upper},workdir={self.work}" if self.upper else lower
 
 
 @dataclass(frozen=True)
@@ -84,6 +92,7 @@ class View:
     executables: frozenset[str] = frozenset()  # among the generated files
     borrowed: tuple[Path, ...] = ()  # other repositories' objects, read-only
     public_settings: Path | None = None  # a copy of the public part of /etc
+    temporary: Path | None = None  # seen as /tmp; with none, that is in memory
 
     def shows(self, path: Path) -> bool:
         """Whether commands find at this path what is really there."""
@@ -116,7 +125,7 @@ def outer_arguments(view: View, bridge: int | None) -> list[str]:
     arguments += ["sh", "-c", "".join(steps), "sh"]
     for overlay in view.overlays:
         if overlay.upper or overlay.layers:
-            arguments += [overlay.options(), str(overlay.folder)]
+            arguments += [overlay.options(), str(overlay.mount_point)]
     arguments.append("--")
     if bridge is not None:
         arguments += [sys.executable, str(bridge)]
@@ -132,10 +141,8 @@ def inner_arguments(view: View, files: Mapping[str, int]) -> list[str]:
     for name, value in view.environment.items():
         arguments += ["--setenv", name, value]
     arguments += [*_system_arguments(), "--proc", "/proc", "--dev", "/dev"]
-    for folder in ("/tmp", "/dev/shm", *(() if view.home else (HOME,))):
-        arguments += ["--size", str(TEMPORARY_BYTES), "--tmpfs", folder]
-    if view.home:
-        arguments += ["--bind", str(view.home), HOME]
+    for folder, kept in (("/tmp", view.temporary), ("/dev/shm", None), (HOME, view.home)):
+        arguments += ["--bind", str(kept), folder] if kept else ["--size", str(TEMPORARY_BYTES), "--tmpfs", folder]
     for private in filter(in_system, view.private):
         arguments += ["--size", str(PRIVATE_BYTES), "--tmpfs", str(private)]
     covering = [path for path in files if any(path.startswith(f"{folder}/") for folder in view.toolchains)]
@@ -154,7 +161,7 @@ def inner_arguments(view: View, files: Mapping[str, int]) -> list[str]:
     for path in covering:
         arguments += ["--ro-bind-data", str(files[path]), path]
     for overlay in view.overlays:
-        arguments += ["--bind" if overlay.upper else "--ro-bind", str(overlay.folder), str(overlay.folder)]
+        arguments += ["--bind" if overlay.upper else "--ro-bind", str(overlay.mount_point), str(overlay.folder)]
     # The kernel's settings in /proc go by the real user alone, who may be root.
     for folder in ("/proc", "/dev", "/"):
         arguments += ["--remount-ro", folder]

@@ -31,6 +31,9 @@ class Limits:
     written: int = 4 * GIB
     files: int = 250_000
 
+    def for_ulimit(self) -> tuple[str, str]:
+        return str(self.threads), str(self.written // 1024)
+
     def holds(self, size: int, files: int) -> bool:
         """Holes count towards the size, since applying a file fills them."""
         return size <= self.written and files <= self.files
@@ -56,7 +59,7 @@ class Watchdog:
     def look(self, init: int) -> ExceededLimit | None:
         """The limit that the sandbox under this process has passed. It may be called often: it paces itself."""
         if (started := time.monotonic()) >= self._processes_due:
-            if excess := self._look_at_processes(Path(f"/proc/{init}/root/proc")):
+            if excess := look_at_processes(Path(f"/proc/{init}/root/proc"), self._limits):
                 return excess
             self._processes_due = _next_look(started)
         if (started := time.monotonic()) >= self._files_due:
@@ -69,24 +72,26 @@ class Watchdog:
         """Whether the command wrote too much between two looks. Files are counted only if the disk shows a cause."""
         return self._free - shutil.disk_usage(self._disk).free > NOTICEABLE_BYTES and self._overflows()
 
-    def _look_at_processes(self, proc: Path) -> ExceededLimit | None:
-        try:
-            processes = [proc / name for name in os.listdir(proc) if name.isdigit()]
-        except OSError:  # the sandbox has just ended
-            return None
-        if len(processes) > self._limits.processes:
-            return ExceededLimit.PROCESSES
-        if _total(processes, "status", b"Threads:") > self._limits.threads:
-            return ExceededLimit.PROCESSES
-        # Resident size is cheap but counts shared pages once per process, so the fair measure has the last word.
-        kilobytes = self._limits.memory // 1024
-        if _total(processes, "status", b"VmRSS:") > kilobytes and sum(map(_fair_share, processes)) > kilobytes:
-            return ExceededLimit.MEMORY
-        return None
-
     def _overflows(self) -> bool:
         totals = enumerate(accumulate(sizes(self._writable)), start=1)
         return not all(self._limits.holds(size, files) for files, size in totals)
+
+
+def look_at_processes(proc: Path, limits: Limits) -> ExceededLimit | None:
+    """The limit on processes or memory that the sandbox with this /proc has passed."""
+    try:
+        processes = [proc / name for name in os.listdir(proc) if name.isdigit()]
+    except OSError:  # the sandbox has just ended
+        return None
+    if len(processes) > limits.processes:
+        return ExceededLimit.PROCESSES
+    if _total(processes, "status", b"Threads:") > limits.threads:
+        return ExceededLimit.PROCESSES
+    # Resident size is cheap but counts shared pages once per process, so the fair measure has the last word.
+    kilobytes = limits.memory // 1024
+    if _total(processes, "status", b"VmRSS:") > kilobytes and sum(map(_fair_share, processes)) > kilobytes:
+        return ExceededLimit.MEMORY
+    return None
 
 
 def _next_look(started: float) -> float:

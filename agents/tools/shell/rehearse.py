@@ -25,15 +25,14 @@ from agents.confine.rehearsal.masks import lay_masks
 from agents.confine.rehearsal.overlap import Start, starting
 from agents.confine.rehearsal.reads import without_reads
 from agents.confine.rehearsal.touches import touch_of
-from agents.confine.sandbox import process, toolchains
-from agents.confine.sandbox.environment import environment, generated_files
+from agents.confine.sandbox import process
 from agents.confine.sandbox.git_setup import GitSetup, set_up_git
 from agents.confine.sandbox.process import ProcessResult
-from agents.confine.sandbox.public_settings import public_settings
+from agents.confine.sandbox.seat_view import seat_view
 from agents.confine.sandbox.stage import KEPT_HOME, forget_git_settings, remove_tree, unlock_stage, writable_overlay
 from agents.confine.sandbox.view import View
 from agents.confine.sandbox.watchdog import ExceededLimit, Limits
-from agents.errors import Invalid, Refused
+from agents.errors import Refused
 from agents.policy import tool_folders
 from agents.tools.base import Context
 
@@ -113,17 +112,7 @@ def _view(command: Command, context: Context, stage: Path) -> View:
     home = context.seat_folder / KEPT_HOME if offline else None
     if home:
         home.mkdir(0o700, parents=True, exist_ok=True)
-    folders = tuple(folder for folder in reach.toolchains if _is_still_safe(folder, context))
-    return View(
-        stage,
-        tuple(overlays),
-        {**environment(command.line, folders, offline=offline), **reach.variables},
-        generated_files(),
-        folders,
-        private=(context.data_folder, Path.home()),
-        home=home,
-        public_settings=public_settings(context.data_folder),
-    )
+    return seat_view(stage, tuple(overlays), reach, context.data_folder, home, command.line)
 
 
 def _masked(view: View, context: Context) -> View:
@@ -131,14 +120,6 @@ def _masked(view: View, context: Context) -> View:
     if lay_masks(view.stage / MASK, context.workspace, Git.before(view), context.hidden):
         return replace(view, overlays=(replace(overlays[0], layers=(MASK,)), *overlays[1:]))
     return view
-
-
-def _is_still_safe(toolchain: str, context: Context) -> bool:
-    try:
-        toolchains.validate_folder(toolchain, [context.data_folder])
-    except Invalid:
-        return False
-    return True
 
 
 def _run(

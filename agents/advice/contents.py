@@ -120,7 +120,7 @@ class Contents:
 
     def _git(self, folder: Path) -> PlainGit | None:
         tree = next((each for each in (folder, *folder.parents) if os.path.lexists(each / ".git")), None)
-        return PlainGit.of(tree) if tree and folder.is_relative_to(self._root) else None
+        return PlainGit.of(tree, self._root) if tree and folder.is_relative_to(self._root) else None
 
     def _searched(self, start: str, search: Search) -> Iterator[str]:
         prefix = "" if start == "." else f"{start}/"

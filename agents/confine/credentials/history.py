@@ -1,11 +1,13 @@
 """The credential values that a repository holds: in any commit that a ref or a reflog leads to, or staged.
 
-Each commit is read once. After that an unchanged repository costs a few `stat` calls.
+Each commit is read once. After that an unchanged repository costs a few `stat` calls. If git fails, as it may during
+a `git gc`, the history is read again: at the next check, and then at ever longer intervals.
 """
 
 import logging
 import os
 import re
+import time
 from collections.abc import Iterator, Sequence
 
 from agents.confine.credentials.names import may_hold_credentials
@@ -35,9 +37,21 @@ class History:
         self._stamps: list[object] = []
         self._tips: set[bytes] = set()
         self._blobs: set[bytes] = set()
+        self._retries = 0
+        self._retry_due: float | None = None
 
     def check(self) -> bool:
         """Take in what is new, and tell whether it held a credential."""
+        if self._retry_due is None or time.monotonic() < self._retry_due:
+            return self._read_new()
+        self._stamps, self._tips, self._blobs, self._retry_due = [], set(), set(), None
+        self._retries += 1
+        grown = self._read_new()
+        if self._retry_due is None:
+            self._retries = 0
+        return grown
+
+    def _read_new(self) -> bool:
         stamps = [stamp(place) for place in self._traces]
         if stamps == self._stamps:
             return False
@@ -77,13 +91,20 @@ class History:
         for blob in wanted:
             start = contents.find(b"\n", position) + 1
             position = start + sizes[blob] + 1
+            if not start or position > len(contents):
+                break
             self.credentials += secret_values(suspects[blob], text_of(contents[start : position - 1]))
+        self.credentials = list(dict.fromkeys(self.credentials))
 
     def _answer(self, arguments: Sequence[str], given: bytes = b"") -> bytes:
         return b"".join(self._chunks(arguments, given))
 
     def _chunks(self, arguments: Sequence[str], given: bytes) -> Iterator[bytes]:
+        began = time.monotonic()
         try:
             yield from self.git.output(arguments, MAX_SECONDS, given=given)
         except Unanswered as cause:
             logger.warning("Not all of the history of %s was searched for credentials: %s", self.git.tree, cause)
+            # A history that is too long would only hold up another action.
+            if self._retry_due is None and time.monotonic() - began < MAX_SECONDS:
+                self._retry_due = began + 2**self._retries - 1

@@ -5,7 +5,6 @@ which links to the objects and refs and has settings of its own.
 """
 
 import os
-import re
 import shutil
 import subprocess
 import tempfile
@@ -14,17 +13,23 @@ from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from agents.confine.sandbox import gitconfig
+from agents.confine.sandbox.gitconfig import Setting
 from agents.confine.sandbox.view import SYSTEM_PATH
 from agents.confine.sandbox.worktrees import git_folders
 from agents.policy import tool_folders
 
 CHUNK = 1 << 20
-MAX_CONFIG_BYTES = 1 << 20
 
 _LINKED = ("objects", "refs", "packed-refs", "reftable", "logs", "shallow", "worktrees", "info")
-_FORMAT = re.compile(rb"(?im)^\s*((?:objectformat|refstorage)\s*=\s*\w+)\s*$")
-# A submodule's own settings would be obeyed by the git that looks into it.
-_SETTINGS = b"[core]\nrepositoryformatversion = 1\n[diff]\nautoRefreshIndex = false\nignoreSubmodules = all\n"
+_FORMAT_KEYS = ("extensions.objectformat", "extensions.refstorage")
+_REFTABLE = Setting("extensions.refstorage", "reftable")
+_SETTINGS = (
+    Setting("core.repositoryformatversion", "1"),
+    Setting("diff.autorefreshindex", "false"),
+    # A submodule's own settings would be obeyed by the git that looks into it.
+    Setting("diff.ignoresubmodules", "all"),
+)
 _ENVIRONMENT = {
     "GIT_CONFIG_NOSYSTEM": "1",
     "GIT_CONFIG_GLOBAL": os.devnull,
@@ -40,14 +45,16 @@ class Unanswered(Exception):
 
 @dataclass(frozen=True)
 class PlainGit:
+    workspace: Path
+    # The top of the working tree, which may lie above or below the workspace.
     tree: Path
     # The folder with this tree's HEAD and index, and the one that it shares with other worktrees.
     own: Path
     common: Path
 
     @classmethod
-    def of(cls, tree: Path) -> "PlainGit":
-        return cls(tree, *git_folders(tree))
+    def of(cls, tree: Path, workspace: Path) -> "PlainGit":
+        return cls(workspace, tree, *git_folders(tree))
 
     def output(
         self, arguments: Sequence[str], seconds: float, *, given: bytes = b"", folder: Path | None = None
@@ -62,13 +69,14 @@ class PlainGit:
     def _run(
         self, stand_in: Path, arguments: Sequence[str], seconds: float, given: bytes, folder: Path
     ) -> Iterator[bytes]:
-        self._furnish(stand_in)
+        formats = self._formats()
+        self._furnish(stand_in, formats)
         (stand_in / "input").write_bytes(given)
         places = {"GIT_DIR": str(self.own), "GIT_COMMON_DIR": str(stand_in), "GIT_WORK_TREE": str(self.tree)}
         with (
             (stand_in / "input").open("rb") as stdin,
             subprocess.Popen(
-                [self._program(), "--no-pager", *arguments],
+                [self._program(_REFTABLE in formats), "--no-pager", *arguments],
                 cwd=folder,
                 env=_ENVIRONMENT | places,
                 stdin=stdin,
@@ -88,24 +96,28 @@ class PlainGit:
                 timer.cancel()
                 git.kill()
 
-    def _program(self) -> str:
-        """The system's git, unless it may be too old. The operator's PATH may lead into a workspace."""
-        folders = map(Path, os.get_exec_path() if (self.common / "reftable").is_dir() else ())
-        safe = (
-            str(folder)
-            for folder in folders
-            if folder.is_absolute()
-            and not folder.resolve().is_relative_to(self.tree)
-            and tool_folders.DEPENDENCY_FOLDERS.isdisjoint(folder.parts)
-        )
-        return shutil.which("git", path=":".join([*safe, SYSTEM_PATH])) or "/usr/bin/git"
+    def _program(self, may_be_too_old: bool) -> str:
+        """The system's git, unless it may be too old. The operator's PATH may lead into the workspace."""
+        for folder in map(Path, os.get_exec_path() if may_be_too_old else ()):
+            if folder.is_absolute() and (found := shutil.which("git", path=folder)):
+                real = Path(found).resolve()
+                if not any(map(self._agent_may_write, (folder, folder.resolve(), real))):
+                    return found
+        return shutil.which("git", path=SYSTEM_PATH) or "/usr/bin/git"
 
-    def _furnish(self, stand_in: Path) -> None:
+    def _agent_may_write(self, path: Path) -> bool:
+        inside = path.is_relative_to(self.workspace) or path.is_relative_to(self.tree)
+        return inside or not tool_folders.DEPENDENCY_FOLDERS.isdisjoint(path.parts)
+
+    def _formats(self) -> list[Setting]:
+        """The only settings that are taken from the repository: how it stores objects and refs."""
+        try:
+            return [setting for setting in gitconfig.read(self.common / "config") if setting.key in _FORMAT_KEYS]
+        except (OSError, ValueError):
+            return []
+
+    def _furnish(self, stand_in: Path, formats: Sequence[Setting]) -> None:
         for name in _LINKED:
             if (self.common / name).exists():
                 (stand_in / name).symlink_to(self.common / name)
-        formats = []
-        if (self.common / "config").is_file():
-            with (self.common / "config").open("rb") as config:
-                formats = _FORMAT.findall(config.read(MAX_CONFIG_BYTES))
-        (stand_in / "config").write_bytes(b"\n".join([_SETTINGS, b"[extensions]", *formats, b""]))
+        (stand_in / "config").write_bytes(os.fsencode(gitconfig.render([*_SETTINGS, *formats])))

@@ -137,7 +137,7 @@ class _Watch:
 
     def _history(self, folder: str) -> History | None:
         """A `.git` further down counts only if it leads to the workspace's own repositories."""
-        git = PlainGit.of(self._workspace / folder)
+        git = PlainGit.of(self._workspace / folder, self._workspace)
         homes = (str(self._workspace), worktrees.git_folder(self._workspace))
         is_own = any(home and git.common.is_relative_to(home) for home in homes)
         return History(git) if not folder or is_own else None

@@ -24,7 +24,7 @@ OPERATIONS = frozenset({"MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase
 RETURNS_TO = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
 MAX_DIGESTS_KEPT = 256
 _PACKED = re.compile(r"^([0-9a-f]{40,64}) (refs/.+)$", re.MULTILINE)
-_SHA256 = re.compile(r"^\s*objectformat\s*=\s*sha256", re.MULTILINE | re.IGNORECASE)
+_SHA256 = re.compile(r"^[ \t]*objectformat[ \t]*=[ \t]*sha256", re.MULTILINE | re.IGNORECASE)
 # Of the indexes seen lately, by the hash of their bytes. Parsing a large one takes far longer than hashing it.
 _digests: dict[str, str] = {}
 

@@ -92,8 +92,10 @@ def test_a_git_in_the_workspace_is_never_run_outside_the_sandbox(seat, monkeypat
 @pytest.mark.parametrize("ref_folder", ["refs", "reftable"])
 def test_history_is_never_searched_with_a_git_from_the_workspace(seat, monkeypatch, ref_folder):
     seat.directly(f"git init -q; mkdir -p tools .git/{ref_folder}")
+    if ref_folder == "reftable":
+        seat.directly("git config extensions.refStorage reftable")
     (seat.workspace / "tools/git").write_text("#!/bin/sh\necho planted\n")
     (seat.workspace / "tools/git").chmod(0o755)
     monkeypatch.setenv("PATH", f"{seat.workspace}/tools:{os.environ['PATH']}")
 
-    assert b"".join(PlainGit.of(seat.workspace).output(["version"], 30)).startswith(b"git version")
+    assert b"".join(PlainGit.of(seat.workspace, seat.workspace).output(["version"], 30)).startswith(b"git version")

@@ -113,7 +113,6 @@ def _shown(write: _Write, touch: Touch, context: Context) -> FileChange:
 
 
 def _record(write: _Write, touch: Touch) -> Json:
-    record: Json = {"path": touch.target, "kind": {"create": "created", "edit": "changed"}.get(write.verb, "deleted")}
-    if write.new is not None and not write.deletes:
-        record |= {"size": len(write.new), "sha256": entries.file(write.new, FILE_MODE).content}
-    return record
+    kind = {"create": "created", "edit": "changed"}.get(write.verb, "deleted")
+    after = None if write.new is None or write.deletes else entries.file(write.new, FILE_MODE)
+    return entries.audit_row(touch.target, kind, after)

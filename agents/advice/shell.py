@@ -10,8 +10,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
-from agents.advice import paths as places
-from agents.advice import prefixes, readonly
+from agents.advice import paths, prefixes, readonly
 from agents.advice.file_facts import FileFacts, Lookup
 from agents.advice.readonly import Reading
 from agents.confine import floor
@@ -42,7 +41,7 @@ def resolve(args: Json, sight: FileFacts, context: Context) -> Resolution:
     line = split(text)
     touches = list(_touches(line, sight, context))
     if _OUR_VARIABLES.search(text) or sight.names_private(text):
-        touches[0] = replace(touches[0], never=places.PRIVATE)
+        touches[0] = replace(touches[0], never=paths.PRIVATE)
     # A grant's scope is stored and shown as it is.
     touches = [replace(t, scope="") if line.risks or context.redactor.spans(t.scope) else t for t in touches]
     facts = [Passage("Folder", sight.cwd)]
@@ -58,14 +57,14 @@ def _touches(line: ShellLine, sight: FileFacts, context: Context) -> Iterator[To
         yield from line.touches(scope="")
     folders, followed = _folders(line, sight)
     for command in line.commands:
-        reading, paths = readonly.reading(command), _Paths(sight, context, folders)
-        found = [*paths.redirected(command), *(paths.read(reading) if reading else paths.named(command))]
-        only_reads = reading is not None and paths.certain and followed
+        reading, used = readonly.reading(command), _Paths(sight, context, folders)
+        found = [*used.redirected(command), *(used.read(reading) if reading else used.named(command))]
+        only_reads = reading is not None and used.certain and followed
         if reading and command.program == "git":
             only_reads &= all(_is_own_repository(folder, sight) for folder in folders)
         yield _command_touch(command, line, only_reads)
         yield from found
-    here = places.touch("files.read", ".", sight.look(Lookup.PATH, "."), Effect.READ, sight)
+    here = paths.touch("files.read", ".", sight.look(Lookup.PATH, "."), Effect.READ, sight)
     if here.never or here.effect is not Effect.READ:
         yield here
 
@@ -99,7 +98,7 @@ def _command_touch(command: Command, line: ShellLine, only_reads: bool) -> Touch
     scope = prefixes.whole(command) if only_reads else prefixes.scope(command)
     (touch,) = replace(line, commands=(command,)).touches(effect=effect, scope=scope, outward=not only_reads)
     if any(map(_OPERATOR_COMMAND.match, (touch.target, *touch.aliases))):
-        return replace(touch, never=places.PRIVATE)
+        return replace(touch, never=paths.PRIVATE)
     if any(map(_GIT_SETTING.match, command.spellings)):
         return replace(touch, scope="", always_ask="Git's settings are later obeyed by every git command.")
     return touch
@@ -157,7 +156,7 @@ class _Paths:
     def _touch(self, path: str, effect: Effect) -> Touch:
         seen = self.sight.look(Lookup.PATH, path)
         tool = "files.read" if effect is Effect.READ else "files.edit" if seen.kind else "files.create"
-        touch = places.touch(tool, path, seen, effect, self.sight, by_command=effect is Effect.CHANGE)
+        touch = paths.touch(tool, path, seen, effect, self.sight, by_command=effect is Effect.CHANGE)
         return touch if effect is Effect.READ else targets.unless_hidden(touch, self.context)
 
     def _holds_nothing_hidden(self, path: str, only: tuple[str, ...]) -> bool:

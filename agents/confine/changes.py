@@ -36,7 +36,7 @@ def apply(action_folder: Path, changes: Sequence[Change], updates: Sequence[Upda
     """Make all the changes, or raise `Failed` having made none but for adding git objects that nothing refers to.
 
     Files and links are written in the given order. Folders are made before them, and removals come after them.
-    `changes` and `updates` are those of `gitdb.meaning.interpret`. Without `updates` the changes are interpreted now,
+    `changes` and `updates` are those of `gitdb.interpret.interpret`. Without `updates` the changes are interpreted now,
     which requires git's own files to be byte for byte as they expect.
     """
     if not changes:
@@ -230,8 +230,8 @@ def recover(action_folder: Path) -> bool | None:
     with _locked(record.reversal):
         if phase is Phase.APPLYING:
             with suppress(OSError):
-                # A rollback may have begun, and got no further than its first draft.
-                file_steps.remove_drafts(record)
+                # A rollback may have begun, and got no further than its first temporary file.
+                file_steps.remove_temporary_files(record)
                 added = [replace(change, before=change.after) for change in record.objects]
                 file_steps.verify([*added, *record.reversal], Projection())
                 record.enter(Phase.APPLIED)

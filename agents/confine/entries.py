@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
+from typing import Any
 
 from agents.confine import paths
 
@@ -41,6 +42,12 @@ def file(data: bytes, mode: int) -> Entry:
 
 def is_folder(entry: Entry | None) -> bool:
     return entry is not None and entry.type is Type.FOLDER
+
+
+def audit_row(path: str, kind: str, entry: Entry | None) -> dict[str, Any]:
+    """What the audit keeps of a change to one path: a file's size and hash, and never its contents."""
+    row: dict[str, Any] = {"path": path, "kind": kind}
+    return row | {"size": entry.size, "sha256": entry.content} if entry and entry.type is Type.FILE else row
 
 
 def inspect(root: Path, path: str) -> Entry | None:

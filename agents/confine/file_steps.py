@@ -67,14 +67,14 @@ def perform(changes: Sequence[Change], scratch: str) -> None:
 
 
 def _put(arrivals: Sequence[tuple[Change, Entry]], scratch: str) -> None:
-    """Every file and link is on disk as a draft beside its target before the first takes its place."""
+    """Every file and link is on disk under a temporary name beside its target before the first takes its place."""
     files = []
     for number, (change, after) in enumerate(arrivals):
-        draft = f"{paths.split(change.path)[0]}/{scratch}-{number}"
+        temporary = f"{paths.split(change.path)[0]}/{scratch}-{number}"
         if after.type is Type.LINK:
-            entries.write_link(change.root, draft, after.content)
-        elif entries.write_file(change.root, draft, after, change.new_blocks()):
-            files.append((change.root, draft, after))
+            entries.write_link(change.root, temporary, after.content)
+        elif entries.write_file(change.root, temporary, after, change.new_blocks()):
+            files.append((change.root, temporary, after))
         else:
             raise Stale(f"The new content of {change.path}")
     _together(entries.finish_file, files)
@@ -104,7 +104,7 @@ def _remove(changes: Sequence[Change]) -> None:
 
 def take_back(record: Journal) -> tuple[list[str], list[str]]:
     """Reverse as much as was done. Return the paths restored, and those left alone since others have changed them."""
-    remove_drafts(record)
+    remove_temporary_files(record)
     remaining, foreign = [], []
     for change in sparing_used_folders(record.reversal, Projection()):
         found = entries.inspect(change.root, change.path)
@@ -117,7 +117,7 @@ def take_back(record: Journal) -> tuple[list[str], list[str]]:
     return sorted(paths.printable(change.path) for change in remaining), foreign
 
 
-def remove_drafts(record: Journal) -> None:
+def remove_temporary_files(record: Journal) -> None:
     for root, parent in _parents([*record.reversal, *record.objects]):
         with suppress(FileNotFoundError, NotADirectoryError):
             for child in entries.children(root, parent):

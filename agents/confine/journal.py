@@ -73,7 +73,7 @@ class Change:
 @dataclass(frozen=True)
 class Journal:
     folder: Path
-    # How the name of each draft begins, recorded so that none outlives a crash.
+    # How the name of each temporary file begins, recorded so that none outlives a crash.
     scratch: str
     # The changes that take the change set back, in the order for doing so.
     reversal: Sequence[Change]

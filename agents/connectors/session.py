@@ -13,15 +13,20 @@ from agents.confine.egress.deadline import Deadline
 from agents.confine.stopping import NEVER_STOPPED
 from agents.connectors.transport import Headers, MessageHandler, NotAccepted, Transport, Unavailable, malformed
 from agents.errors import Problem, Uncertain
+from agents.mcp_protocol import (
+    CAPABILITIES_KEY,
+    CLIENT_KEY,
+    HANDSHAKE_REVISIONS,
+    OLDER_REVISIONS,
+    REVISION_KEY,
+    STATELESS_REVISION,
+    Code,
+)
 from agents.tools.base import Json
 
-STATELESS = "2026-07-28"
-HANDSHAKES = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
-META = "io.modelcontextprotocol/"
 MAX_TOOLS = 5000
 MAX_PAGES = 1000
 NOTIFY_SECONDS = 1
-METHOD_NOT_FOUND = -32601
 
 # Long enough not to be mistaken for another number in a reply that cannot be parsed.
 _ids = itertools.count(1_000_000_001)
@@ -59,7 +64,9 @@ class Session:
     def tools(self, deadline: Deadline) -> list[object]:
         if self._announces_changes:
             wanted = {"notifications": {"toolsListChanged": True}}
-            subscription = self._message("subscriptions/listen", wanted) if self.revision == STATELESS else None
+            subscription = (
+                self._message("subscriptions/listen", wanted) if self.revision == STATELESS_REVISION else None
+            )
             self.transport.listen(subscription, self._headers("subscriptions/listen"))
         found: list[object] = []
         params: Json = {}
@@ -80,7 +87,7 @@ class Session:
         message = self._message("tools/call", {"name": tool, "arguments": args})
         request_id = message["id"]
         message["params"].setdefault("_meta", {})["progressToken"] = request_id
-        headers = self._headers("tools/call") | (dict(mirrored) if self.revision == STATELESS else {})
+        headers = self._headers("tools/call") | (dict(mirrored) if self.revision == STATELESS_REVISION else {})
         self._progress[request_id] = report
         try:
             return self._exchange(message, headers, deadline)
@@ -94,22 +101,22 @@ class Session:
         self.transport.close(self._headers(""))
 
     def _discover(self, deadline: Deadline) -> Json:
-        self.revision = STATELESS
+        self.revision = STATELESS_REVISION
         try:
             greeting = self._ask("server/discover", {}, deadline)
         except Uncertain as error:
             # Some servers that do not know the method answer with HTTP 500.
             raise _not_mcp(error.message) from None
         match greeting:
-            case {"supportedVersions": [*revisions]} if STATELESS in revisions:
+            case {"supportedVersions": [*revisions]} if STATELESS_REVISION in revisions:
                 return greeting
         raise _not_mcp(f"It offers {greeting.get('supportedVersions')}.")
 
     def _initialize(self, deadline: Deadline) -> Json:
         self.revision = ""
-        hello = {"protocolVersion": HANDSHAKES[0], "capabilities": {}, "clientInfo": _client()}
+        hello = {"protocolVersion": HANDSHAKE_REVISIONS[0], "capabilities": {}, "clientInfo": _client()}
         greeting = self._ask("initialize", hello, deadline)
-        if greeting.get("protocolVersion") not in HANDSHAKES:
+        if greeting.get("protocolVersion") not in HANDSHAKE_REVISIONS + OLDER_REVISIONS:
             raise _not_mcp(f"It offers {greeting.get('protocolVersion')}.")
         self.revision = greeting["protocolVersion"]
         self.transport.send({"jsonrpc": "2.0", "method": "notifications/initialized"}, self._headers(""), deadline)
@@ -130,14 +137,14 @@ class Session:
         raise malformed()
 
     def _message(self, method: str, params: Json) -> Json:
-        if self.revision == STATELESS:
-            envelope = {"protocolVersion": STATELESS, "clientCapabilities": {}, "clientInfo": _client()}
-            params = params | {"_meta": {META + key: value for key, value in envelope.items()}}
+        if self.revision == STATELESS_REVISION:
+            envelope = {REVISION_KEY: STATELESS_REVISION, CAPABILITIES_KEY: {}, CLIENT_KEY: _client()}
+            params = params | {"_meta": envelope}
         return {"jsonrpc": "2.0", "id": next(_ids), "method": method, "params": params}
 
     def _headers(self, method: str) -> dict[str, str]:
         headers = {"MCP-Protocol-Version": self.revision} if self.revision else {}
-        return headers | {"Mcp-Method": method} if method and self.revision == STATELESS else headers
+        return headers | {"Mcp-Method": method} if method and self.revision == STATELESS_REVISION else headers
 
     def _tell(self, message: Json) -> None:
         """Send a message on which nothing of ours depends."""
@@ -150,7 +157,7 @@ class Session:
             case {"method": "ping", "id": int() | str() as asked}:
                 self._tell({"id": asked, "result": {}})
             case {"method": _, "id": int() | str() as asked}:
-                self._tell({"id": asked, "error": {"code": METHOD_NOT_FOUND, "message": "Method not found"}})
+                self._tell({"id": asked, "error": {"code": Code.METHOD_NOT_FOUND, "message": "Method not found"}})
             case {"method": "notifications/tools/list_changed"}:
                 self._on_list_changed()
             case {"method": "notifications/progress", "params": {"progressToken": int(token)}}:

@@ -16,6 +16,7 @@ from agents.connectors.http_pool import Pool, Reply
 from agents.connectors.sse import Events
 from agents.connectors.transport import Headers, MessageHandler, NotAccepted, Unauthorized, Unavailable
 from agents.errors import Failed, Problem
+from agents.mcp_protocol import Code
 from agents.tools.base import Json
 
 SESSION = "Mcp-Session-Id"
@@ -23,7 +24,7 @@ STREAM = "text/event-stream"
 OWN_HEADERS = {"Accept": f"application/json, {STREAM}", "Content-Type": "application/json"}
 CLOSE_SECONDS = 1
 # The errors with which servers refuse an unknown session or revision, before any tool sees the request.
-_NOT_TAKEN = (-32000, -32001, -32022, -32600)
+_NOT_TAKEN = (-32000, -32001, Code.UNSUPPORTED_REVISION, Code.INVALID_REQUEST)
 
 
 class StreamableHttp:

@@ -10,9 +10,10 @@ from agents import extras
 from agents.confine.egress.deadline import Deadline
 from agents.connectors import catalog, link_registry, names
 from agents.connectors.catalog import Access, Entry, State
-from agents.connectors.session import META, Session
+from agents.connectors.session import Session
 from agents.connectors.transport import Headers, malformed
 from agents.errors import Failed
+from agents.mcp_protocol import SERVER_KEY
 from agents.policy.touches import Effect, Kind, Touch
 from agents.tools.base import Context, Json, Outcome, Resolution, Tool
 from agents.tools.preview import Passage, Preview
@@ -106,7 +107,7 @@ def _result(answer: Json) -> Json:
     if not isinstance(result["content"], list) or not all(isinstance(part, dict) for part in result["content"]):
         raise malformed()
     if isinstance(meta := result.get("_meta"), dict):
-        meta.pop(f"{META}serverInfo", None)
+        meta.pop(SERVER_KEY, None)
     if not meta:
         result.pop("_meta", None)
     return result

@@ -36,7 +36,7 @@ class Principal:
 
 
 def of_token(token: str, run_name: str) -> Principal | None:
-    """The standing of the seat that holds this token, in the run of that name, which is started if need be."""
+    """The principal for the seat that holds this token, in the run of that name, which is started if need be."""
     # The index compares hashes, so its timing says nothing about any token.
     found = fast_queries.select((Seat, Run, Installation), _BY_TOKEN, [run_name, tokens.hashed(token)])
     if found is None:
@@ -58,5 +58,5 @@ def of_action(action_id: str) -> tuple[Action, Principal]:
 
 
 def of_seat(seat: Seat, run_name: str = "") -> Principal:
-    """The standing that a call would have now. No run is started."""
+    """The principal that a call would have now. No run is started."""
     return Principal(seat, runs.current(seat, run_name), Installation.objects.get())

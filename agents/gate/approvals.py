@@ -45,14 +45,14 @@ class Answer:
     scope: Scope = Scope.ONCE
     # Arguments to use in place of the agent's.
     args: Json | None = None
-    # With scope `rule`, the rules to save in place of the drafted ones.
+    # With scope `rule`, the rules to save in place of the proposed ones.
     rule: str | None = None
     # The other waiting cards that a grant or rule may release, with the digests under which they were listed.
     release: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class RuleDraft:
+class ProposedRule:
     toml: str
     covers: list[str]
     releases: list[Release]
@@ -122,15 +122,15 @@ def approve(action_id: str, answer: Answer) -> Action:
     return action
 
 
-def draft_rule(action_id: str) -> RuleDraft:
+def propose_rule(action_id: str) -> ProposedRule:
     """The rules that approving with scope `rule` would save."""
     action, current = _card(action_id, digest=None)
     evaluated = _unchanged(action, current)
-    toml = _drafted(evaluated)
+    toml = _proposed_toml(evaluated)
     added = rules.parse(toml).rules
     widened = rules.Policy(policy_versions.compiled(evaluated.policy_version).rules + added)
     others = pending().filter(seat=action.seat).exclude(id=action.id)
-    return RuleDraft(
+    return ProposedRule(
         toml, coverage.describe(added), covered_cards.described(others, covered_cards.allowed_by(widened, others))
     )
 
@@ -157,7 +157,7 @@ def _card(action_id: str, digest: str | None) -> tuple[Action, Principal]:
 
 
 def _unchanged(action: Action, current: Principal) -> Evaluation:
-    """A fresh ruling, for an answer that builds on the card and so needs the card to be true still."""
+    """A fresh evaluation, for an answer that builds on the card and so needs the card to be true still."""
     evaluated = evaluation.evaluate(action, _as_shown(action, current))
     if evaluated.problem or evaluated.digest != action.digest:
         cause = evaluated.problem.message if evaluated.problem else "The target changed after the card was made."
@@ -167,7 +167,7 @@ def _unchanged(action: Action, current: Principal) -> Evaluation:
 
 
 def _as_shown(action: Action, current: Principal) -> Principal:
-    """The standing with the taint that the card shows. An answer cannot waive one that the operator has not seen."""
+    """The principal with the taint that the card shows. An answer cannot waive one that the operator has not seen."""
     run = copy(current.run)
     run.taint = action.taint
     return replace(current, run=run)
@@ -183,8 +183,8 @@ def _edited(action: Action, current: Principal, args: Json) -> Evaluation:
     return evaluated
 
 
-def _drafted(evaluated: Evaluation) -> str:
-    toml = rule_generation.draft(policy_versions.compiled(evaluated.policy_version), evaluated.request)
+def _proposed_toml(evaluated: Evaluation) -> str:
+    toml = rule_generation.propose(policy_versions.compiled(evaluated.policy_version), evaluated.request)
     if store.sealed() or evaluated.context.redactor.spans(toml):
         cause = "cannot be checked for secrets while the vault is sealed" if store.sealed() else "would hold a secret"
         raise Conflict("no_rule", f"The rule {cause}, and policy is kept in the open. Approve it once.")
@@ -200,7 +200,7 @@ def _grant_or_rule_writer(evaluated: Evaluation, answer: Answer) -> Callable[[],
         if not all(ask.scope for ask in asks):
             raise Conflict("no_grant", f"{evaluated.decision.reason} No grant can cover it; approve it once.")
         return lambda: grants.create(evaluated.action, asks)
-    return policy_edits.extend(evaluated.policy_version, answer.rule or _drafted(evaluated), evaluated.request)
+    return policy_edits.extend(evaluated.policy_version, answer.rule or _proposed_toml(evaluated), evaluated.request)
 
 
 @transactional

@@ -47,7 +47,7 @@ class RunQueue:
 
 
 def allowed_by(policy: Policy, waiting: QuerySet[Action]) -> list[str]:
-    return [each.action.id for each in _rulings(waiting) if decide(policy, each.request).verdict == Verdict.ALLOW]
+    return [each.action.id for each in _evaluations(waiting) if decide(policy, each.request).verdict == Verdict.ALLOW]
 
 
 def described(waiting: QuerySet[Action], ids: list[str]) -> list[Release]:
@@ -57,7 +57,7 @@ def described(waiting: QuerySet[Action], ids: list[str]) -> list[Release]:
 
 def release(waiting: QuerySet[Action], named: Mapping[str, str]) -> None:
     """Let go those of the named cards that policy now allows, just as if they had been requested now."""
-    for evaluated in _rulings(waiting.filter(id__in=list(named))):
+    for evaluated in _evaluations(waiting.filter(id__in=list(named))):
         action = evaluated.action
         if action.digest == named[action.id] and evaluated.decision.verdict == Verdict.ALLOW:
             lifecycle.move(
@@ -65,8 +65,8 @@ def release(waiting: QuerySet[Action], named: Mapping[str, str]) -> None:
             )
 
 
-def _rulings(waiting: QuerySet[Action]) -> Iterator[Evaluation]:
-    """A fresh ruling on each card that could still be carried out."""
+def _evaluations(waiting: QuerySet[Action]) -> Iterator[Evaluation]:
+    """A fresh evaluation of each card that could still be carried out."""
     for action_id in list(waiting.values_list("id", flat=True)):
         action, current = principal.of_action(action_id)
         try:

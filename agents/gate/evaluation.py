@@ -83,7 +83,7 @@ class Evaluation:
         return {"verdict": decision.verdict.value, "decision": self.context.redactor.data(said | {"asks": asks})}
 
     def columns(self) -> Json:
-        """What an action's row keeps of the ruling."""
+        """What an action's row keeps of the evaluation."""
         redactor = self.context.redactor
         preview = redactor.data(plain(self.resolution.preview))
         if self.decision.verdict == Verdict.ASK:

@@ -34,7 +34,7 @@ def record(evaluated: Evaluation, idempotency_key: str | None = None) -> Action:
 
 
 def next_step(evaluated: Evaluation) -> Json:
-    """The status that a ruling leads to, with the columns that go with it."""
+    """The status that an evaluation leads to, with the columns that go with it."""
     if evaluated.action.observed:
         return {"status": Status.RUNNING}
     if evaluated.problem:

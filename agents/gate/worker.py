@@ -137,7 +137,7 @@ def _judge_rehearsal(action: Action, outcome: Outcome) -> None:
         return _record_outcome(action, outcome)
     action.rehearsed = True
     result = workspace_secrets.after(action).data(outcome.result) | {"applied": False}
-    # The command may have run for minutes, so the standing is read afresh.
+    # The command may have run for minutes, so the principal is read afresh.
     _, current = principal.of_action(action.id)
     evaluated = evaluation.evaluate(action, current)
     step = intent.next_step(evaluated)

@@ -1,4 +1,4 @@
-"""What a drafted allow rule covers, in sentences that the operator reads before saving it."""
+"""What a proposed allow rule covers, in sentences that the operator reads before saving it."""
 
 from collections.abc import Iterable
 

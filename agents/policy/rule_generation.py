@@ -41,7 +41,7 @@ class Allowance:
     deletes: tuple[str, ...] = ()
 
 
-def draft(policy: Policy, request: Request) -> str:
+def propose(policy: Policy, request: Request) -> str:
     """The narrowest rules that would let this seat do the same again without asking."""
     toml = write(policy, request.seat, allowances(policy, request))
     try:

@@ -46,14 +46,14 @@ def registered_worker(lanes: Sequence[str], threads: int) -> Iterator[str]:
     global _own
     name = secrets.token_hex(4)
     # Locked before it gets its name, so that it is never taken for a dead worker's.
-    draft = folder() / f"{name}.new"
-    (draft / "held").mkdir(mode=0o700, parents=True)
-    lock = os.open(draft, os.O_RDONLY)
+    unfinished = folder() / f"{name}.new"
+    (unfinished / "held").mkdir(mode=0o700, parents=True)
+    lock = os.open(unfinished, os.O_RDONLY)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX)
         about = {"pid": os.getpid(), "started": timezone.now(), "lanes": lanes, "threads": threads}
-        (draft / ABOUT).write_bytes(orjson.dumps(about))
-        _own = draft.rename(folder() / name)
+        (unfinished / ABOUT).write_bytes(orjson.dumps(about))
+        _own = unfinished.rename(folder() / name)
         yield name
     finally:
         os.close(lock)

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from agents.core import seats
 from agents.gate import approvals, secret_answers
-from agents.gate.approvals import Answer, RuleDraft, Scope
+from agents.gate.approvals import Answer, ProposedRule, Scope
 from agents.gate.covered_cards import Release, RunQueue
 from agents.gate.intent import MAX_PENDING
 from agents.models import Action, Run
@@ -48,7 +48,7 @@ class AnswerIn(RequestBody):
     scope: Scope = Scope.ONCE
     note: str | None = Field(None, max_length=2000, description="The agent receives it.")
     args: Json | None = Field(None, description="Arguments to use instead. They go through policy again.")
-    rule: str | None = Field(None, description="With scope `rule`: the TOML to save instead of the draft.")
+    rule: str | None = Field(None, description="With scope `rule`: the TOML to save instead of the proposed rule.")
     value: str | None = Field(None, description="The secret that the card asks for. It goes to the vault.")
     release: dict[str, str] = Field(
         {},
@@ -83,10 +83,10 @@ def read_approval(request: HttpRequest, action_id: str) -> Json:
     return card_reply(action, len(releases)) | {"releases": releases}
 
 
-@router.get("/approvals/{action_id}/rule", response=RuleDraft)
-def draft_rule(request: HttpRequest, action_id: str) -> RuleDraft:
+@router.get("/approvals/{action_id}/rule", response=ProposedRule)
+def propose_rule(request: HttpRequest, action_id: str) -> ProposedRule:
     """The rules that scope `rule` would save, and the other waiting cards that they cover."""
-    return approvals.draft_rule(action_id)
+    return approvals.propose_rule(action_id)
 
 
 @router.post("/approvals/{action_id}", response=ActionOut)

@@ -49,9 +49,9 @@ def show(id: str, as_json: bool) -> None:
 @click.argument("id")
 def rule(id: str) -> None:
     """Print the rule that `approve --scope rule` would save."""
-    draft = call("GET", route("/approvals/{}/rule", id))
-    print_coverage(draft["covers"])
-    say(draft["toml"], nl=False)
+    proposal = call("GET", route("/approvals/{}/rule", id))
+    print_coverage(proposal["covers"])
+    say(proposal["toml"], nl=False)
 
 
 @approvals.command()

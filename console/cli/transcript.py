@@ -18,7 +18,7 @@ class Transcript:
         self._run_id = run_id
         self._cursor = 0
         # The start of the model's next message, which has been printed already.
-        self._draft = ""
+        self._partial = ""
         # Why the run waits, if that is the last thing printed.
         self._reason = ""
 
@@ -35,9 +35,9 @@ class Transcript:
         run: Item = call("GET", route("/runs/{}", self._run_id))
         before = self._cursor
         self.catch_up()
-        # Once a message has come, the draft and the reason that were read before it are out of date.
+        # Once a message has come, the partial reply and the reason that were read before it are out of date.
         if self._cursor == before and not run["ended"]:
-            self._show_draft(run["draft"])
+            self._show_partial(run["draft"])
             self.show_reason(run["reason"])
         return run
 
@@ -46,11 +46,11 @@ class Transcript:
             hint(reason)
         self._reason = reason
 
-    def _show_draft(self, draft: str) -> None:
-        lines = draft[: draft.rfind("\n") + 1]
-        if lines.startswith(self._draft):
-            _print_words(lines.removeprefix(self._draft))
-            self._draft = lines
+    def _show_partial(self, partial: str) -> None:
+        lines = partial[: partial.rfind("\n") + 1]
+        if lines.startswith(self._partial):
+            _print_words(lines.removeprefix(self._partial))
+            self._partial = lines
 
     def _print(self, message: Item) -> None:
         text = message["text"]
@@ -62,8 +62,8 @@ class Transcript:
             case "console":
                 say(f"! The model was told: {text}", fg="yellow")
             case "model":
-                _print_words(text.removeprefix(self._draft))
-                self._draft = ""
+                _print_words(text.removeprefix(self._partial))
+                self._partial = ""
             case "tool":
                 say(_clipped(f"{message['tool']} {json.dumps(message['args'], ensure_ascii=False)}"), dim=True)
                 if message["failed"]:

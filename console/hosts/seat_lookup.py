@@ -18,9 +18,9 @@ _PROJECT_VARIABLES = {"claude-code": "CLAUDE_PROJECT_DIR", "gemini": "GEMINI_PRO
 def data_folder() -> str:
     if chosen := os.environ.get("SEATWARDEN_HOME"):
         return os.path.realpath(os.path.expanduser(chosen))
-    from console.local import data_folder as home
+    from console.local.data_folder import folder
 
-    return str(home.folder())
+    return str(folder())
 
 
 def record_path(host: str) -> str:

@@ -14,9 +14,10 @@ from typing import BinaryIO
 from weakref import WeakValueDictionary
 
 from agents.errors import Problem
+from agents.mcp_protocol import Code
 from console.local import loopback
 from console.mcp import rpc
-from console.mcp.rpc import Code, Fault, Id, Json
+from console.mcp.rpc import Fault, Id, Json
 
 # Longer than the console ever keeps a client waiting.
 READ_TIMEOUT_SECONDS = 90

@@ -6,11 +6,12 @@ from agents.core import actions, result_text
 from agents.core.principal import Principal
 from agents.errors import Invalid
 from agents.gate import admission, registry
+from agents.mcp_protocol import Code
 from agents.models import Action
 from console.mcp import requests
 from console.mcp.catalogue import WaitArguments
 from console.mcp.requests import Request
-from console.mcp.rpc import Code, Fault
+from console.mcp.rpc import Fault
 from console.web import bodies
 from console.web.exchange import Exchange
 from console.web.schemas import ActionIn, Wait

@@ -8,10 +8,11 @@ from pydantic import Field
 
 from agents.core import result_text
 from agents.gate import registry, visible_tools
+from agents.mcp_protocol import HANDSHAKE_REVISIONS, SERVER_KEY, Code
 from agents.models import Seat
 from agents.tools.base import Arguments, Json, Tool
-from console.mcp.requests import HANDSHAKE_REVISIONS, REVISIONS, Request
-from console.mcp.rpc import Code, Fault
+from console.mcp.requests import REVISIONS, Request
+from console.mcp.rpc import Fault
 
 INSTRUCTIONS = (
     "Each call is judged by the operator's policy and recorded. One that needs their approval, or runs long, comes "
@@ -34,7 +35,7 @@ def answer(request: Request, seat: Seat) -> Json:
         case "ping", False:
             return {}
         case "server/discover", True:
-            meta = {"io.modelcontextprotocol/serverInfo": _server_info()}
+            meta = {SERVER_KEY: _server_info()}
             return _ABOUT | _UNCACHED | {"supportedVersions": REVISIONS, "_meta": meta}
         case "tools/list", _:
             return _list_tools(request, seat)

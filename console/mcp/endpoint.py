@@ -10,13 +10,14 @@ import orjson
 from agents import ids
 from agents.core.principal import Principal
 from agents.errors import Problem
+from agents.mcp_protocol import Code
 from agents.models import Seat
 from console.mcp import calls, catalogue, pending_call, requests, rpc
 from console.mcp.calls import Admitted
 from console.mcp.pending_call import PendingCall
 from console.mcp.replies import Reply
 from console.mcp.requests import Request
-from console.mcp.rpc import Code, Fault, Json
+from console.mcp.rpc import Fault, Json
 from console.web import bearer_auth, problems, run_hints
 from console.web.exchange import Exchange
 from console.web.threads import for_seat, in_thread, result_of

@@ -13,18 +13,15 @@ import orjson
 
 from agents import extras
 from agents.errors import Invalid
+from agents.mcp_protocol import CAPABILITIES_KEY, HANDSHAKE_REVISIONS, REVISION_KEY, STATELESS_REVISION, Code
 from console.mcp import rpc
-from console.mcp.rpc import Code, Fault, Id, Json
+from console.mcp.rpc import Fault, Id, Json
 from console.web import bodies
 from console.web.problems import HttpProblem
 
-HANDSHAKE_REVISIONS = ("2025-11-25", "2025-06-18")
-STATELESS_REVISION = "2026-07-28"
 REVISIONS = (STATELESS_REVISION, *HANDSHAKE_REVISIONS)
 
 REVISION_HEADER = "mcp-protocol-version"
-REVISION_KEY = "io.modelcontextprotocol/protocolVersion"
-CAPABILITIES_KEY = "io.modelcontextprotocol/clientCapabilities"
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,11 @@
-"""The JSON-RPC response formats and error codes that MCP uses. The bridge shares them, so this imports no Django."""
+"""The JSON-RPC response formats that MCP uses. The bridge shares them, so this imports no Django."""
 
-from enum import IntEnum
 from typing import Any, TypeGuard
+
+from agents.mcp_protocol import Code
 
 Json = dict[str, Any]
 Id = str | int
-
-
-class Code(IntEnum):
-    PARSE_ERROR = -32700
-    INVALID_REQUEST = -32600
-    METHOD_NOT_FOUND = -32601
-    INVALID_PARAMS = -32602
-    INTERNAL_ERROR = -32603
-    HEADER_MISMATCH = -32020
-    UNSUPPORTED_REVISION = -32022
 
 
 class Fault(Exception):

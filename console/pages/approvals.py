@@ -57,8 +57,8 @@ def card(request: HttpRequest, action_id: str) -> HttpResponse:
 
 
 def rule_form(request: HttpRequest, action_id: str) -> HttpResponse:
-    draft = approvals.draft_rule(action_id)
-    context = {"id": action_id, "draft": draft, "rows": draft.toml.count("\n") + 1}
+    proposal = approvals.propose_rule(action_id)
+    context = {"id": action_id, "proposal": proposal, "rows": proposal.toml.count("\n") + 1}
     return render(request, "approvals/rule.html", context)
 
 

@@ -13,7 +13,7 @@ from django.utils.safestring import SafeString
 from agents.models import Action
 from agents.states import Mode
 from agents.tools import preview
-from console.local import escape as marks
+from console.local.escape import one_line, pieces
 from console.pages import assets, charts, diffs, site
 
 register = template.Library()
@@ -47,8 +47,7 @@ def visible(text: object) -> SafeString:
     """Escaped text, with a mark for each character that would hide or move any of it."""
     return SafeString(
         "".join(
-            f'<span class="mark">{piece}</span>' if is_mark else escape(piece)
-            for piece, is_mark in marks.pieces(str(text))
+            f'<span class="mark">{piece}</span>' if is_mark else escape(piece) for piece, is_mark in pieces(str(text))
         )
     )
 
@@ -58,7 +57,7 @@ def line(text: object) -> SafeString:
     """As `visible`, on one line, and set apart so that right-to-left letters cannot reorder the words around it."""
     shown = visible(text)
     for blank in "\n\t":
-        shown = SafeString(shown.replace(blank, f'<span class="mark">{marks.one_line(blank)}</span>'))
+        shown = SafeString(shown.replace(blank, f'<span class="mark">{one_line(blank)}</span>'))
     return SafeString(f'<bdi dir="ltr">{shown}</bdi>')
 
 

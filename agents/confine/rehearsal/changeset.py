@@ -47,7 +47,7 @@ class ChangeSet:
     spared: bool = False
 
     @cached_property
-    def obeyed(self) -> AutorunPaths:
+    def autorun(self) -> AutorunPaths:
         return AutorunPaths(self.workspace)
 
     def name(self, change: Change) -> str:

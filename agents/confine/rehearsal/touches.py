@@ -33,7 +33,7 @@ def touch_of(change: Change, among: ChangeSet, denied: Denied | None) -> Touch:
     if other := worktrees.other_worktree(change.root / change.path, among.workspace, removed=change.after is None):
         cause = f"{shown} belongs to the worktree {printable(str(other))}, whose files commands cannot see or change."
         touch = replace(touch, scope="", never=f"{cause} Work in this workspace, or ask the operator.")
-    return among.obeyed.marked(touch)
+    return among.autorun.marked(touch)
 
 
 def _is_denied(path: str, denied: Denied) -> bool:

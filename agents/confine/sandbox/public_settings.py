@@ -114,14 +114,14 @@ def _write(copy: Path, entries: Mapping[str, _File | str]) -> None:
         for older in copies[:-MAX_OLDER_COPIES]:
             shutil.rmtree(older)
     with tempfile.TemporaryDirectory(dir=copy.parent) as scratch:
-        (draft := Path(scratch, "draft")).mkdir()
+        (unfinished := Path(scratch, "unfinished")).mkdir()
         for path, entry in entries.items():
-            (draft / path).parent.mkdir(parents=True, exist_ok=True)
+            (unfinished / path).parent.mkdir(parents=True, exist_ok=True)
             if isinstance(entry, str):
-                (draft / path).symlink_to(entry)
+                (unfinished / path).symlink_to(entry)
             else:
-                (draft / path).write_bytes(entry.content)
-                (draft / path).chmod(entry.mode)
+                (unfinished / path).write_bytes(entry.content)
+                (unfinished / path).chmod(entry.mode)
         # Another command may have been quicker.
         with suppress(OSError):
-            draft.rename(copy)
+            unfinished.rename(copy)

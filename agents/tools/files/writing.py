@@ -43,8 +43,8 @@ class WritingTool(Tool[A]):
         """The plan as the operator sees it."""
 
     def resolve(self, args: A, context: Context) -> Resolution:
-        obeyed = AutorunPaths(context.workspace)
-        touches = tuple(obeyed.marked(targets.unless_hidden(touch, context)) for touch in self.touches(args, context))
+        autorun = AutorunPaths(context.workspace)
+        touches = tuple(autorun.marked(targets.unless_hidden(touch, context)) for touch in self.touches(args, context))
         path = touches[0].target
         unseen = Preview(f"{self.verb} {path}")
         if any(touch.never for touch in touches):
@@ -138,9 +138,5 @@ def _report(planned: Sequence[Change]) -> Json:
     """Path, size and hash of the file as it is afterwards, or of a deleted one as it was."""
     first, *others = planned
     kind = "moved" if others else "changed" if first.before and first.after else "created" if first.after else "deleted"
-    report: Json = {"path": first.path, "kind": kind}
-    if others:
-        report["from"] = others[0].path
-    if (entry := first.after or first.before) and entry.type is Type.FILE:
-        report |= {"size": entry.size, "sha256": entry.content}
-    return report
+    report = entries.audit_row(first.path, kind, first.after or first.before)
+    return report | {"from": others[0].path} if others else report

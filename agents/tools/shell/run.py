@@ -12,7 +12,7 @@ from pydantic import Field, field_validator
 from agents.confine import changes, in_use
 from agents.confine.egress.addresses import check_without_dns
 from agents.confine.egress.hosts import Host, host_touch, parse_host
-from agents.confine.entries import Type
+from agents.confine.entries import audit_row
 from agents.confine.paths import printable
 from agents.confine.rehearsal import changeset
 from agents.confine.rehearsal.changeset import ChangeSet
@@ -184,12 +184,9 @@ def _outcome(args: Run, result: Json, change_set: ChangeSet) -> Outcome:
 def _record(change_set: ChangeSet) -> Json:
     # Git's own files come last, so that a large commit does not crowd out the paths that someone would search for.
     listed = sorted(change_set.changes, key=lambda change: change_set.name(change).startswith(".git/"))
-    rows = []
-    for change in listed[:CHANGES_RECORDED]:
-        row: Json = {"path": printable(change_set.name(change)), "kind": kind_of(change)}
-        if change.after and change.after.type is Type.FILE:
-            row |= {"size": change.after.size, "sha256": change.after.content}
-        rows.append(row)
+    rows = [
+        audit_row(printable(change_set.name(each)), kind_of(each), each.after) for each in listed[:CHANGES_RECORDED]
+    ]
     record: Json = {"changed": len(listed), "changes": rows}
     if len(listed) > CHANGES_RECORDED:
         # Only what the card sums up by folder, such as dependencies and git's objects, may go unnamed.

@@ -59,7 +59,7 @@ class PreparedRequest:
         )
 
 
-def draft(
+def prepare(
     method: str, url: str, headers: Mapping[str, str], body: str | dict[str, Any] | list[Any] | None
 ) -> PreparedRequest:
     if secret_names(url.partition("?")[0]):

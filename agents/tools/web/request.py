@@ -14,7 +14,7 @@ from agents.policy.touches import Effect
 from agents.tools.base import Arguments, Context, Outcome, Resolution, Tool
 from agents.tools.preview import Passage, Preview
 from agents.tools.web.placeholders import check_secrets
-from agents.tools.web.prepared import PreparedRequest, draft
+from agents.tools.web.prepared import PreparedRequest, prepare
 
 Method = Annotated[
     Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"],
@@ -42,7 +42,7 @@ class Request(Tool[RequestArguments]):
     lane = "web"
 
     def resolve(self, args: RequestArguments, context: Context) -> Resolution:
-        request = draft(args.method, args.url, args.headers, args.body)
+        request = prepare(args.method, args.url, args.headers, args.body)
         url = request.url
         check_without_dns(url.endpoint, context.reach)
         check_secrets(request.secrets, url, context.secrets)
@@ -62,7 +62,7 @@ class Request(Tool[RequestArguments]):
         from agents.tools.web import redirects, replies
 
         deadline = Deadline(CALL_SECONDS, context.cancelled)
-        request = draft(args.method, args.url, args.headers, args.body)
+        request = prepare(args.method, args.url, args.headers, args.body)
         url = request.url
         filled = request.filled(
             {name: context.secrets.reveal(name, url.host.name, url.port) for name in request.secrets}

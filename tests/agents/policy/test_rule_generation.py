@@ -9,7 +9,7 @@ from agents.confine.egress.hosts import Host, host_touch
 from agents.errors import Conflict, Invalid
 from agents.policy.decisions import Ask
 from agents.policy.judge import decide
-from agents.policy.rule_generation import append, draft
+from agents.policy.rule_generation import append, propose
 from agents.policy.rules import parse
 from agents.policy.touches import Effect, Kind, Touch
 from tests.agents.policy.requests import edit, fetch, policy, post, request, rule, shell
@@ -17,7 +17,7 @@ from tests.agents.policy.requests import edit, fetch, policy, post, request, rul
 
 def verdicts(approved, *others):
     """How the approved request and others are decided once its rule is saved."""
-    saved = parse(append("", draft(policy(), approved), approved))
+    saved = parse(append("", propose(policy(), approved), approved))
     return [decide(saved, asked).verdict for asked in (approved, *others)]
 
 
@@ -101,7 +101,7 @@ def test_a_rule_does_not_lean_on_a_grant():
 
 def test_a_draft_takes_a_name_that_is_free():
     taken = policy(rule("allow", "web.fetch", name="builder: files.edit a"))
-    assert tomllib.loads(draft(taken, request(edit("a"))))["rule"][0]["name"] == "builder: files.edit a (2)"
+    assert tomllib.loads(propose(taken, request(edit("a"))))["rule"][0]["name"] == "builder: files.edit a (2)"
 
 
 @pytest.mark.parametrize(
@@ -117,20 +117,20 @@ def test_a_draft_takes_a_name_that_is_free():
 )
 def test_no_rule_is_drafted_where_none_would_help(asked, words):
     with pytest.raises(Conflict, match=words):
-        draft(policy(rule("ask", "files.*", "ci/*", name="careful")), asked)
+        propose(policy(rule("ask", "files.*", "ci/*", name="careful")), asked)
 
 
 def test_appending_keeps_comments_and_takes_an_edited_rule():
     before = '# Mine.\n[[rule]]\ndecision = "deny" # for now\ntool = "web.*"\n# The end.'
     asked = request(edit("src/a"))
-    after = append(before, draft(parse(before), asked).replace('["src/a"]', '["src/**"]'), asked)
+    after = append(before, propose(parse(before), asked).replace('["src/a"]', '["src/**"]'), asked)
     assert after.startswith(before)
     assert decide(parse(after), request(edit("src/b/c"))).verdict == "allow"
 
 
 def test_an_edited_rule_that_misses_its_action_is_refused():
     with pytest.raises(Conflict, match="would not allow"):
-        append("", draft(policy(), request(edit("b"))), request(edit("a")))
+        append("", propose(policy(), request(edit("b"))), request(edit("a")))
 
 
 def test_an_edited_rule_cannot_be_saved_for_a_high_risk_line():

@@ -46,7 +46,7 @@ def plan(seat: Seat, task: str, model: str = "", limits: Amounts | None = None) 
         raise Invalid("no_model", f"model: the seat {seat.name} has none. Name one, or set one with `profile set`.")
     named, briefing = providers.model(model), instructions.briefing(seat, profile)
     cost_chosen = Measure.COST in (limits or {}) or cost_limits.chosen_for_runs(profile)
-    if cost_chosen or cost_limits.chosen_for_days(profile):
+    if cost_chosen or cost_limits.chosen_for_days(profile) or cost_limits.may_charge(named.provider):
         cost_limits.require_price(named)
     elif not cost_limits.can_hold(named):
         briefing = replace(briefing, notes=[*briefing.notes, cost_limits.explanation(named)])

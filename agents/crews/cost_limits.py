@@ -1,16 +1,21 @@
-"""A limit in dollars that the operator chose either holds or is refused. It cannot hold if the price is unknown.
+"""Refuses a model whose price is unknown wherever a limit in dollars has to hold.
 
-The default limits refuse nothing, or no unlisted model could run; a run is told when they do not apply.
+A limit that the operator chose always has to. The default limits have to at a provider that may charge for each token.
+Any other model runs without a price, and its run is told that they do not apply.
 """
 
+from agents.confine.egress import ranges
+from agents.confine.egress.urls import parse_url
 from agents.core.lineage import Lineage
 from agents.crews import prices
 from agents.crews.limits import DAY_BUDGET, RUN_BUDGET, UNPRICED, Amounts, Measure
-from agents.crews.models import Account, Kind, Profile
+from agents.crews.models import Account, Kind, Profile, Provider
 from agents.crews.providers import Model
 from agents.errors import Failed, Invalid
 
 NO_PRICE = "no_price"
+
+_PRIVATE_DOMAINS = (".local", ".lan", ".internal", ".home.arpa", ".ts.net")
 
 
 def chosen_for_runs(profile: Profile) -> bool:
@@ -26,6 +31,16 @@ def can_hold(model: Model) -> bool:
     return model.provider.kind == Kind.OPENROUTER or prices.is_known(model)
 
 
+def may_charge(provider: Provider) -> bool:
+    """Ollama and Codex are free or paid by the month, and a server on the operator's own network is taken as free."""
+    if provider.kind in (Kind.OLLAMA, Kind.CODEX):
+        return False
+    host = parse_url(provider.url).host
+    if host.addresses:
+        return any(map(ranges.is_public, host.addresses))
+    return "." in host.name and not host.name.endswith(_PRIVATE_DOMAINS)
+
+
 def require_price(model: Model) -> None:
     if not can_hold(model):
         raise Invalid(NO_PRICE, f"model: {explanation(model)}")
@@ -37,7 +52,8 @@ def check_turn(model: Model, line: Lineage) -> None:
     if can_hold(model) and not accounts.get(id=line.runs[0].id).spent.get(UNPRICED):
         return
     profiles = Profile.objects.filter(seat__in=line.seats)
-    if accounts.filter(cost_chosen=True).exists() or any(map(chosen_for_days, profiles)):
+    is_chosen = accounts.filter(cost_chosen=True).exists() or any(map(chosen_for_days, profiles))
+    if is_chosen or (may_charge(model.provider) and not can_hold(model)):
         raise Failed(NO_PRICE, explanation(model))
 
 

@@ -3,6 +3,8 @@ from datetime import UTC, datetime, time
 
 import pytest
 
+from agents.crews import cost_limits
+from agents.crews.models import Provider
 from tests.support.consoles import until
 from tests.support.models import Say, call, in_order
 
@@ -49,6 +51,19 @@ def test_a_limit_in_dollars_is_refused_until_the_model_has_a_price(crews, seat, 
     console.cli("provider", "price", crews.model, "--remove")
     console.approve(card)
     assert (crews.end_of({"id": card["run"]})["error"]["code"], len(model.requests)) == ("no_price", 1)
+
+
+@pytest.mark.parametrize("kind", ["openai", "anthropic", "openai-compatible"])
+def test_the_default_limits_refuse_a_paid_model_with_no_price(seat, console, kind):
+    console.call("PUT", "/providers/paid", {"kind": kind, "url": "https://models.invalid/v1"})
+    refused = console.api.post("/runs", json={"seat": seat.name, "task": "Go.", "model": "paid/unlisted"})
+    console.call("DELETE", "/providers/paid")
+    assert (refused.status_code, refused.json()["code"]) == (422, "no_price")
+
+
+@pytest.mark.parametrize("host", ["localhost:1234", "[::1]", "192.168.1.9:8080", "100.64.0.7", "gpu", "gpu.local"])
+def test_a_server_on_the_operators_own_network_needs_no_price(host):
+    assert not cost_limits.may_charge(Provider(kind="openai-compatible", url=f"http://{host}/v1"))
 
 
 def test_a_limit_pauses_the_run_and_approving_the_card_raises_it(crews, seat, console, model):

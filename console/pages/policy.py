@@ -1,6 +1,6 @@
 """The pages for editing, testing and reviewing the policy.
 
-An edit is saved only after its diff and replay were shown, and only over the version that it was compared with.
+An edit is saved only after its diff and replay were shown, and only over the version that the editor was opened on.
 """
 
 from django.http import HttpRequest, HttpResponse
@@ -29,7 +29,6 @@ class Address(BaseModel):
 class PolicyEdit(BaseModel):
     toml: str
     opened: Version  # The version that was in force when the editor was opened.
-    reviewed: Version = 0  # The version that the review compared it with.
 
 
 def banners() -> list[Banner]:
@@ -51,19 +50,18 @@ def editor(request: HttpRequest) -> HttpResponse:
 @require_POST
 def review(request: HttpRequest) -> HttpResponse:
     draft, current = bodies.validate(PolicyEdit, request.POST.dict()), policy_versions.current()
-    context = {
-        "current": current,
-        "replay": replay.try_policy(draft.toml),
-        "diff": policy_versions.diff(_as_edited(current), draft.toml),
-        "meanwhile": policy_versions.diff(_as_edited(policy_versions.get(draft.opened)), _as_edited(current)),
-    }
-    return render(request, "policy/review.html", context)
+    opened = _as_edited(policy_versions.get(draft.opened))
+    context = {"current": current, "diff": policy_versions.diff(opened, draft.toml)}
+    if draft.opened != current.version:
+        meanwhile = policy_versions.diff(opened, _as_edited(current))
+        return render(request, "policy/outdated.html", context | {"meanwhile": meanwhile})
+    return render(request, "policy/review.html", context | {"replay": replay.try_policy(draft.toml)})
 
 
 @require_POST
 def save(request: HttpRequest) -> HttpResponse:
     draft = bodies.validate(PolicyEdit, request.POST.dict())
-    policy_edits.save(draft.toml, based_on=draft.reviewed)
+    policy_edits.save(draft.toml, based_on=draft.opened)
     return go(reverse("policy"))
 
 

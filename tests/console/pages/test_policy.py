@@ -71,6 +71,8 @@ def test_a_version_saved_meanwhile_is_not_replaced_unseen(page, console):
     assert console.call("GET", "/policy")["toml"] == NO_PUSHES
     press(page, "Review changes")
     expect(page.locator("#review .panel", has_text="Saved meanwhile")).to_contain_text("no pushes")
+    expect(page.locator("#review .panel", has_text="Your changes")).to_contain_text("no reads")
+    expect(save_button(page)).to_have_count(0)
 
 
 def test_leaving_an_unsaved_draft_asks_first(page):

@@ -13,13 +13,14 @@ from agents.policy.decisions import Verdict
 from agents.policy.globs import Glob
 from agents.policy.matching import Rule
 from agents.policy.readings import below
-from agents.policy.touches import Kind
+from agents.policy.touches import Effect, Kind
 
 # Hosts bring tools of their own under these, so not all their names can be known.
 OPEN_FAMILIES = ("mcp.", "host.")
 LOOKS_ALIKE = 0.85
 
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*\"""")
+_COMPARISON = re.compile(r"""(?<![\w.])(seat|tool|effect)\s*(?:[=!]=\s*("[^"]*"|'[^']*')|in\s*\[([^\]]*)\])""")
 _PATH_MISTAKES = {
     r"\.\.(/|$)": "leaves the workspace. Write an absolute path.",
     r"!": "begins with !, and a glob cannot be negated. List what to hold back.",
@@ -27,6 +28,8 @@ _PATH_MISTAKES = {
     r"(\\[\\*?\[{]|[^\\])*\\[^\\*?\[{]": "has a backslash. Separate folders with /.",
     r"~[^/$]+/|\$(?!HOME\b|\{HOME\})[{A-Z]": "is not expanded, as only ~ and $HOME are. Write the path out.",
     r"\w+://": "is a URL, and these tools take paths. Write a path, or name a tool such as web.*.",
+    r"(Edit|Glob|Grep|Read|Write)\(.*\)$": "is in a host's notation. Write only the path, such as db/**.",
+    r".*[/*].*, |.*, .*[/*]": "looks like several globs. Put each in quotes of its own.",
 }
 _COMMAND_MISTAKES = {
     r".*( \|\|? | && |; )": "spans several commands, and each is judged alone. Give each a glob of its own.",
@@ -67,6 +70,20 @@ def flaws(rule: Rule, known: Known) -> Iterator[Flaw]:
     for glob in rule.match:
         if message := _of_glob(glob.strip(), rule, known):
             yield Flaw("match", glob, f'"{glob}" {message}')
+    for name, one, several in _COMPARISON.findall(rule.when.source if rule.when else ""):
+        for quoted in _QUOTED.findall(one or several):
+            if message := _of_comparison(name, quoted[1:-1], known):
+                yield Flaw("when", quoted[1:-1], message)
+
+
+def _of_comparison(name: str, value: str, known: Known) -> str:
+    if name == "tool":
+        return (
+            "A condition takes no glob. Write tool.startsWith(...)." if "*" in value else _of_tool(value, known, True)
+        )
+    choices = sorted(known.seats) if name == "seat" else [effect.value for effect in Effect]
+    hint = _hint(value, choices, 0.6) or f"Choose from {', '.join(choices) or 'the seats, once there is one'}."
+    return "" if value in choices else f'There is no {name} "{value}". {hint}'
 
 
 def _of_tool(tool: str, known: Known, strict: bool) -> str:

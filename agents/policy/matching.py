@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+from agents.policy.command_patterns import CommandPattern
 from agents.policy.conditions import Condition
 from agents.policy.decisions import Verdict
 from agents.policy.globs import BroadGlob, Glob, NarrowGlob, words_in
@@ -51,13 +52,14 @@ class Rule:
     def _change_globs(self) -> list[list[NarrowGlob]]:
         return [[NarrowGlob(source, Kind.PATH) for source in globs] for globs in (self.changes, self.deletes)]
 
-    def globs(self, kind: Kind) -> list[Glob]:
+    def globs(self, kind: Kind) -> list[Glob | CommandPattern]:
         if self.decision is Verdict.ALLOW:
             return [NarrowGlob(source, kind) for source in self.match]
-        # In a command, letter case tells one option from another.
-        reading = Glob if kind is Kind.COMMAND else BroadGlob
         meant = [each for source in self.match for each in readings(source, kind)]
-        return [reading(each, kind) for each in (*meant, *(self.inside if kind is Kind.PATH else ()))]
+        if kind is Kind.COMMAND:
+            # In a command, letter case tells one option from another.
+            return [*(Glob(each, kind) for each in meant), *filter(None, map(CommandPattern.of, self.match))]
+        return [BroadGlob(each, kind) for each in (*meant, *(self.inside if kind is Kind.PATH else ()))]
 
 
 class RuleIndex:
@@ -66,7 +68,7 @@ class RuleIndex:
     def __init__(self, rules: Iterable[Rule], kind: Kind) -> None:
         self.rules = tuple(rules)
         self._matching_all = [place for place, rule in enumerate(self.rules) if not rule.match]
-        self._by_word: dict[str, list[tuple[int, Glob]]] = defaultdict(list)
+        self._by_word: dict[str, list[tuple[int, Glob | CommandPattern]]] = defaultdict(list)
         globs = [(at, glob, glob.required_words()) for at, rule in enumerate(self.rules) for glob in rule.globs(kind)]
         counts = Counter(word for _, _, words in globs for word in words)
         for place, glob, words in globs:

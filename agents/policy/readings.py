@@ -17,6 +17,7 @@ _URL = re.compile(
     r"(?:(?P<scheme>[A-Za-z*]+)://|//|domain:)?(?P<name>\[[^\]]*\]|[^\s/:?#]*)(?::(?P<port>\d+|\*))?"
     r"(?P<path>[/?][^#]*)?(?:#.*)?"
 )
+_BARE_HOST = re.compile(r"[\w.-]+\.[A-Za-z]+(?:[:/]|$)")
 _DEFAULT_PORTS = {"http": "80", "https": "443"}
 
 
@@ -59,7 +60,7 @@ def _without_links(glob: str) -> str:
 
 
 def _paths(glob: str) -> Iterator[str]:
-    """As in a .gitignore, a slash in front is the workspace's top, and a plain name holds at any depth."""
+    """As in a .gitignore, a slash in front is the top, a name alone holds at any depth, and a folder is held whole."""
     at_home = _HOME.sub(lambda _: escape(os.path.expanduser("~")), glob)
     path = re.sub("^/+", "/", posixpath.normpath(at_home))
     if path in (".", "/"):
@@ -67,12 +68,11 @@ def _paths(glob: str) -> Iterator[str]:
         return
     # Brackets are as often part of a name, as in app/[id], as they are a set.
     for spelling in (path, re.sub(r"(?<!\\)\[", r"\\[", path)):
-        may_be_folder = glob.endswith("/") or not has_wildcard(spelling.rpartition("/")[2])
-        whole = f"{spelling}/**" if may_be_folder else spelling
+        whole = spelling if spelling.endswith("**") else f"{spelling}/**"
         yield whole
         if glob.startswith("/"):
             yield whole.removeprefix("/")
-        elif not glob.startswith("./") and "/" not in spelling and not has_wildcard(spelling):
+        elif not glob.startswith("./") and "/" not in spelling:
             yield f"**/{whole}"
 
 
@@ -83,7 +83,16 @@ def _commands(glob: str) -> Iterator[str]:
 
 
 def _urls(glob: str) -> Iterator[str]:
-    """A URL covers what lies under it, and plain http too. A host with no scheme covers every port."""
+    """A URL covers what lies under it, and plain http too. A host with no scheme covers every port, and its www."""
+    if glob.startswith("."):
+        spellings = [glob.removeprefix("."), f"*{glob}"]
+    else:
+        spellings = [glob, f"www.{glob}"] if _BARE_HOST.match(glob) else [glob]
+    for spelling in spellings:
+        yield from _urls_of_one_host(spelling)
+
+
+def _urls_of_one_host(glob: str) -> Iterator[str]:
     url = _URL.fullmatch(glob)
     if not url or not (url["name"] or url["path"]):
         return

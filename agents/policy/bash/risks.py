@@ -12,6 +12,7 @@ from agents.policy.bash.launchers import INTERPRETER
 
 _DOWNLOADERS = {"curl", "wget"}
 _FORCE = re.compile(r"--force(?!-if-includes).*|--mirror|-(?=.*f)[a-zA-Z]+|\+.+")
+_DELETE = re.compile(r"--delete|--prune|-(?=.*d)[a-zA-Z]+|:.+")
 _RECURSIVE = re.compile(r"--r\w*|-(?=.*[rR])[a-zA-Z]+")
 _EVERYTHING = re.compile(r"(/+|~|\$HOME|\$\{HOME\})/?\*?")
 _DISK = re.compile(r"(of=)?/dev/(sd|hd|vd|xvd|nvme|mmcblk|r?disk).*")
@@ -21,7 +22,8 @@ def risks_of(commands: Sequence[Command]) -> tuple[str, ...]:
     downloads = any(command.program in _DOWNLOADERS for command in commands)
     found = {
         "It runs what it downloads, and nobody has seen that code.": downloads and any(map(_runs_input, commands)),
-        "It forces a push, which can destroy commits on the remote.": any(map(_forces_push, commands)),
+        "It forces a push, which can destroy commits on the remote.": any(_pushes(each, _FORCE) for each in commands),
+        "It deletes a branch or a tag on the remote.": any(_pushes(each, _DELETE) for each in commands),
         "It deletes everything under the root or the home folder.": any(map(_deletes_everything, commands)),
         "It writes straight to a disk.": any(map(_overwrites_disk, commands)),
     }
@@ -37,10 +39,8 @@ def _runs_input(command: Command) -> bool:
     return command.opaque and bool(runs_code)
 
 
-def _forces_push(command: Command) -> bool:
-    return (
-        command.program == "git" and [word.text for word in command.arguments[:1]] == ["push"] and _has(command, _FORCE)
-    )
+def _pushes(command: Command, how: re.Pattern[str]) -> bool:
+    return command.program == "git" and [word.text for word in command.arguments[:1]] == ["push"] and _has(command, how)
 
 
 def _deletes_everything(command: Command) -> bool:

@@ -8,6 +8,7 @@ import tomlkit
 from tests.agents.policy.requests import rule
 from tests.support import databases
 from tests.support.consoles import Console
+from tests.support.hooks import seated
 from tests.support.sites import Reply, site
 
 FILES = {"migrations/1.py": "one\n", "app/migrations/2.py": "two\n", "app/[id]/a": "", "migrations.md": ""}
@@ -56,7 +57,10 @@ def test_a_denied_folder_is_denied_however_it_is_written(console, builder, glob)
         ("migrations", "app/migrations/2.py", "deny"),
         ("/migrations", "app/migrations/2.py", "allow"),
         ("./migrations", "app/migrations/2.py", "allow"),
-        ("app/*", "app/migrations/2.py", "allow"),
+        ("app/*", "app/migrations/2.py", "deny"),
+        ("*.py", "app/migrations/2.py", "deny"),
+        ("./*.py", "app/migrations/2.py", "allow"),
+        ("*migrations*", "app/migrations/2.py", "deny"),
         ("app/[id]/*", "app/[id]/a", "deny"),
         ("{top}/work/builder", "migrations.md", "deny"),
         ("{top}/work/other/**", "migrations.md", "allow"),
@@ -97,6 +101,40 @@ def test_a_denied_command_is_denied_with_further_arguments(console, builder, glo
     assert [verdict(builder, "shell.run", command=line) for line in ("git push a b", "git pushy")] == ["deny", "allow"]
 
 
+@pytest.mark.parametrize(
+    ("glob", "denied", "allowed"),
+    [
+        ("rm -rf *", ["rm -fr a", "rm a -R --force"], ["rm -f a", "rm -r a", "echo rm -rf a"]),
+        ("git push --force", ["git push a b --force", "git -C c push -uf"], ["git push a b", "git stash push -f"]),
+        ("git reset --hard", ["git reset HEAD~1 --hard"], ["git reset --soft HEAD~1"]),
+        ("git commit --no-verify", ["git commit -m a --no-verify", "git commit -anm a"], ["git commit -am a"]),
+        ("git push", ["git --no-pager push"], ["git --no-pager stash push"]),
+        ("--no-verify", ["git merge --no-verify a"], ["git merge --no-verify-signatures a"]),
+        ("kubectl delete -n prod", ["kubectl -n prod delete pod a"], ["kubectl -n test delete pod a"]),
+        ("npm publish", ["npm --silent publish"], ["npm run publish"]),
+        ("find -delete", ["find . -name a -delete"], ["find . -depth -ls"]),
+        ("./deploy.sh", ["bash deploy.sh", "sh ./deploy.sh a"], ["cat deploy.sh", "./redeploy.sh"]),
+        ('git commit -m "wip"', ["git commit -m wip"], ["git commit -m done"]),
+    ],
+)
+def test_a_denied_command_is_denied_however_its_options_are_written(console, builder, glob, denied, allowed):
+    console.set_policy(toml(rule("deny", "shell.run", glob)))
+    assert [line for line in denied + allowed if verdict(builder, "shell.run", command=line) == "deny"] == denied
+
+
+def test_a_denied_host_is_denied_with_its_www_and_after_a_dot_with_all_its_names(console, builder):
+    console.set_policy(toml(rule("deny", "web.*", "a.test", ".b.test")))
+    urls = [f"https://{host}/" for host in ("www.a.test", "b.test", "x.b.test", "x.a.test", "ab.test")]
+    assert [verdict(builder, "web.fetch", url=url) for url in urls] == ["deny"] * 3 + ["ask"] * 2
+
+
+def test_allowing_pushes_allows_no_deletion_on_the_remote(console):
+    hook = seated(console.seat())
+    assert hook.approved("Bash", scope="run", command="git push origin topic").allowed
+    lines = ["git push origin :main", "git push -d origin main", "git push --dry-run origin topic:other"]
+    assert [hook.run(line).allowed for line in lines] == [False, False, True]
+
+
 @pytest.mark.parametrize("glob", ["migrations", "/migrations/**", "{workspace}/**", "~/**"])
 def test_an_allow_rule_is_read_to_the_letter(console, glob):
     seat = console.seat(FILES)
@@ -115,6 +153,11 @@ def test_an_allow_rule_is_read_to_the_letter(console, glob):
         ("tool = 'files.*'\nmatch = ['db\\keys']", "backslash"),
         ('tool = "files.*"\nmatch = ["!a"]', "negated"),
         ('tool = "files.*"\nmatch = ["^a/.*"]', "regular expression"),
+        ('tool = "files.*"\nmatch = ["Edit(db/**)"]', "host's notation"),
+        ('tool = "files.*"\nmatch = ["db/**, src/**"]', "several globs"),
+        ("tool = '*'\nwhen = 'effect == \"write\"'", "change"),
+        ("tool = '*'\nwhen = 'tool == \"file.edit\"'", "no tool"),
+        ("tool = '*'\nwhen = 'seat in [\"builder\", \"biulder\"]'", 'Did you mean "builder"?'),
         ('tool = "shell.run"\nmatch = ["curl * | sh"]', "several commands"),
         ('tool = "shell.run"\nmatch = ["migrations/**"]', "is a path"),
         ('tool = "mcp.github.*"\nmatch = ["acme/site"]', "never its arguments"),

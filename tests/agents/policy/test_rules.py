@@ -110,7 +110,7 @@ def test_an_allow_rules_example_must_be_allowed_whole():
 
 
 def test_examples_are_read_as_the_tool_would_read_them():
-    paths = rule("deny", "files.*", "docs/*", examples=["docs/a"], counterexamples=["docs/a/b"])
+    paths = rule("deny", "files.*", "docs/*", examples=["docs/a"], counterexamples=["a/docs/b"])
     urls = rule("deny", "web.*", "https://example.com/*", examples=["https://example.com/a/b?c&d"])
     assert len(policy(paths, urls).rules) == 2
 

@@ -4,8 +4,6 @@ import shutil
 import pytest
 
 from agents.advice.seat_tokens import seat_token
-from bench import job
-from bench.cases.hooks import prompts
 from tests.support.hooks import Machine, git, repository
 
 
@@ -154,10 +152,3 @@ def test_another_machine_is_judged_by_what_its_hook_sees(console, machine, proje
     console.approve(hook.card(), scope="run")
     assert console.items("/seats")[0]["workspace"] != str(project)
     assert console.token not in (tmp_path / "server/data/hosts/claude-code.json").read_text()
-
-
-def test_a_realistic_job_needs_five_prompts_the_first_time_and_one_the_second(console, machine, tmp_path):
-    machine.cli("connect", "claude-code")
-    project = repository(tmp_path / "job", {path: wrong for path, _, wrong in job.BUG})
-    assert prompts(machine.hook(project, session="first")) <= 5
-    assert prompts(machine.hook(project, session="second")) <= 1

@@ -31,6 +31,7 @@ UNCHECKED = "a secret value in files that are too many to check"
 
 # Basic regular expressions write these with a backslash.
 _BASIC_OPERATOR = re.compile(r"\\([|(){}+?])|\\[<>]")
+_URL_WITH_USER = re.compile(rb"(?i)https?://[^/\s]*@|\[include")
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,13 @@ class Contents:
         if credential_values(self._root).committed:
             return "a secret value that was committed"
         return self.of_search(str(self._root), Search(("",)))
+
+    def has_plain_remotes(self, folder: str) -> bool:
+        """Whether it is certain that no URL in the repository's settings carries a password or token."""
+        git = self._git(Path(os.path.realpath(folder)))
+        with suppress(OSError):
+            return git is not None and not _URL_WITH_USER.search((git.common / "config").read_bytes())
+        return False
 
     def _held_by(self, name: str) -> str:
         return _held_by(self._root, name, stamp(f"{self._root}/{name}"), weakref.ref(self._redactor))

@@ -77,7 +77,9 @@ def _by_command(command: Command, folder: str, contents: Contents) -> Iterator[s
     fed = [redirect.target for redirect in command.redirects if redirect.operator == "<"]
     named = [*(reading.paths if reading else command.arguments), *fed]
     if _is_git_printing(command):
-        yield contents.of_git([word.text for word in command.arguments] if reading else None, folder)
+        arguments = [word.text for word in command.arguments]
+        folder = posixpath.join(folder, *(os.path.expanduser(word.text) for word in readonly.git_folders(command)))
+        yield contents.of_git(arguments if reading and arguments[0] != "grep" else None, folder)
     elif command.program in _PRINTERS and not _edits_in_place(command):
         yield from map(contents.of_file, _paths(named, folder))
     elif command.program in _SEARCHERS and (search := _search(command, reading)):

@@ -61,6 +61,8 @@ class FileFacts(BaseModel):
     wanted: dict[str, None] = Field(default={}, exclude=True)
     # Whether the console has found the root on its own disk, as the seat's workspace or a worktree of it.
     local: bool = False
+    # For a line that removes files: those that this run's own file tools created, as the console recorded them.
+    created: list[str] = []
     # Why the call is denied whatever policy says, such as a host's own shell in confined mode.
     refusal: str = ""
 

@@ -14,7 +14,7 @@ from agents.policy.bash.launchers import INTERPRETER, LAUNCHERS
 MAX_SCOPE_LENGTH = 300
 
 # Their arguments choose files and settings, not another program to run.
-_TOOLS = re.compile(
+TOOLS = re.compile(
     r"autopep8|bandit|biome|black|c\+\+|cc|clang(\+\+|-format|-tidy)?|codespell|ctest|cypress|eslint|flake8|g\+\+|gcc"
     r"|gofmt|goimports|golangci-lint|isort|javac|jest|jq|markdownlint|mkdir|mocha|mypy|ninja|oxlint|php-cs-fixer"
     r"|phpstan|phpunit|prettier|py\.test|pylint|pyright|pytest|rspec|rubocop|ruff|rustc|rustfmt|shellcheck|shfmt|sleep"
@@ -47,7 +47,7 @@ def scope(command: Command) -> str:
     words = [str(word) for word in command.words]
     length = _length(words) if command.target == " ".join(words) else 0
     # A package manager also runs a program by its name, as in `yarn tsx a.ts`.
-    if length and not _is_interpreter(words[length - 1]):
+    if length and not is_interpreter(words[length - 1]):
         return f"prefix:{' '.join(words[:length])}"
     return "" if _is_told_by_input(command) else whole(command)
 
@@ -63,17 +63,17 @@ def _length(words: list[str]) -> int:
     at = 0
     while at < len(words) and _NAME.fullmatch(words[at]):
         program, following = words[at].rpartition("/")[2], words[at + 1 : at + 2]
-        if _TOOLS.fullmatch(program):
+        if TOOLS.fullmatch(program):
             return at + 1
         if _ONLY_WHOLE.fullmatch(program) or program in readonly.PROGRAMS or program in LAUNCHERS:
             return 0
-        if _BEFORE_PROGRAM.fullmatch(program) or (_is_interpreter(program) and following == ["-m"]):
+        if _BEFORE_PROGRAM.fullmatch(program) or (is_interpreter(program) and following == ["-m"]):
             at += 2 if following == ["-m"] else 1
             continue
-        if _is_interpreter(program) and _WITH_TASKS.intersection(following):
+        if is_interpreter(program) and _WITH_TASKS.intersection(following):
             at += 1
             continue
-        if _SCRIPT.fullmatch(words[at]) and not (_is_interpreter(program) or program in _WITH_TASKS):
+        if _SCRIPT.fullmatch(words[at]) and not (is_interpreter(program) or program in _WITH_TASKS):
             return at + 1
         name = " ".join([program, *following])
         if not (following and _NAME.fullmatch(following[0])) or _ONLY_WHOLE.fullmatch(name):
@@ -88,7 +88,7 @@ def _length(words: list[str]) -> int:
     return 0
 
 
-def _is_interpreter(program: str) -> bool:
+def is_interpreter(program: str) -> bool:
     return program in SHELLS or program in ("ts-node", "tsx") or bool(INTERPRETER.fullmatch(program))
 
 
@@ -99,6 +99,6 @@ def _is_told_by_input(command: Command) -> bool:
     names = [word.text.rpartition("/")[2] for word in command.words if not word.text.startswith("-")]
     return (
         any(redirect.operator.startswith("<") for redirect in command.redirects)
-        or any(map(_is_interpreter, names[-1:]))
+        or any(map(is_interpreter, names[-1:]))
         or not _TAKE_ARGUMENTS_FROM_INPUT.isdisjoint(names)
     )

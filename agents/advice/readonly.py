@@ -5,6 +5,7 @@ A command counts only if every one of its options is listed here, so its remaini
 
 import re
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from agents.advice import paths
 from agents.policy.bash.command import Command, Word
@@ -18,6 +19,8 @@ class Usage:
     script: str = ""
     most_paths: int | None = None
     joined: str = ""  # options that take a value only in the same word, as in -U3
+    # With one of these options it takes any number of operands, and still only lists.
+    listing: str = ""
 
 
 @dataclass(frozen=True)
@@ -35,46 +38,87 @@ _ANY = r"(?s).*"
 _SEARCH = "-c -F -H -i -l -n -o -q -s -v -w -x -P --color --count --fixed-strings --ignore-case --line-number"
 _GIT_DIFF = (
     "-b -M -p -s -w --cached --check --color --diff-filter --name-only --name-status --no-color --no-ext-diff "
-    "--no-patch --numstat --patch --shortstat --staged --stat --summary --unified --word-diff"
+    "--no-patch --numstat --patch --shortstat --staged --stat --summary --unified --word-diff -z --exit-code --quiet "
+    "--find-renames --ignore-all-space --merge-base --no-renames --raw --relative"
 )
 _GIT_LOG = Usage(
     f"{_GIT_DIFF} --abbrev-commit --all --date --decorate --first-parent --follow --format --graph --merges "
-    "--no-merges --oneline --pretty --reverse",
-    "-G -n -S --author --grep --max-count --since --until",
+    "--no-merges --oneline --pretty --reverse -i --branches --cherry-pick --left-right --no-decorate --remotes --tags",
+    "-G -n -S --after --author --before --grep --max-count --since --skip --until",
     joined="-U",
 )
+# Other settings, such as URLs and headers, may hold a token.
+_PUBLIC_SETTING = r"(?i)user\.(name|email)|core\.(autocrlf|editor|hookspath)|init\.defaultbranch|pull\.rebase"
+_GIT_REFS = "--contains --format --list --merged --no-color --no-merged --points-at --sort"
+_LISTING = "-l --contains --list --merged --no-merged --points-at"
 _USAGES = {
     "cat": Usage("-A -b -e -n -s -t -v"),
     "cd": Usage(most_paths=1),
+    "cmp": Usage("-l -s"),
+    "comm": Usage("-1 -2 -3"),
     "cut": Usage("-s", "-b -c -d -f"),
+    "date": Usage("-I -R -u", script=r"\+.*", most_paths=0),
     "du": Usage("-a -c -h -k -s", "-d --max-depth"),
     "file": Usage("-b -i"),
     "grep": Usage(f"{_SEARCH} -E -h -I -L -r", "-A -B -C -e -m --exclude --exclude-dir --include", _ANY),
     "head": Usage("-q", "-c -n"),
     "ls": Usage("-1 -A -a -d -F -h -i -l -p -R -r -S -s -t --all --color"),
+    "md5sum": Usage(),
     "nl": Usage("", "-b -w"),
     "pwd": Usage("-L -P"),
+    "readlink": Usage("-e -f"),
+    "realpath": Usage("-e"),
     "rg": Usage(f"{_SEARCH} -N -S -U --files --no-heading", "-A -B -C -e -g -m -T -t --glob --max-count --type", _ANY),
     "sed": Usage("-n", script=r"(\d+|\$)(,(\d+|\$))?p"),
+    "sha256sum": Usage(),
     "sort": Usage("-f -h -n -r -u -V", "-k -t"),
-    "stat": Usage(),
+    "stat": Usage("-L", "-c --format"),
+    "tac": Usage(),
     "tail": Usage("-q", "-c -n"),
     "tree": Usage("-a -d -F", "-I -L"),
     "uniq": Usage("-c -d -i -u", most_paths=1),
     "wc": Usage("-c -L -l -m -w"),
     "git blame": Usage("-s -w", "-L"),
-    "git branch": Usage("-a -r -v --all --list --show-current", most_paths=0),
+    "git branch": Usage(f"{_GIT_REFS} -a -r -v --all --remotes --show-current", most_paths=0, listing=_LISTING),
+    "git check-ignore": Usage("-q -v --verbose"),
+    "git config": Usage("--get --global --local", script=_PUBLIC_SETTING, most_paths=0),
+    "git describe": Usage("--abbrev --all --always --long --tags"),
     "git diff": Usage(_GIT_DIFF, joined="-U"),
+    "git grep": Usage(f"{_SEARCH} -E -h -I --cached --name-only", "-A -B -C -e", _ANY),
     "git log": _GIT_LOG,
-    "git ls-files": Usage("-c -d -m -o --cached --exclude-standard --modified --others"),
-    "git rev-parse": Usage("--abbrev-ref --is-inside-work-tree --short --show-toplevel --verify"),
+    "git ls-files": Usage("-c -d -m -o -s -u -z --cached --exclude-standard --modified --others --stage --unmerged"),
+    "git ls-tree": Usage("-d -l -r -t --name-only"),
+    "git merge-base": Usage("--all --fork-point --is-ancestor"),
+    "git reflog": Usage("--all --date --format --oneline", "-n", most_paths=0),
+    "git reflog show": Usage("--date --format --oneline", "-n"),
+    "git remote": Usage("-v --verbose", most_paths=0),
+    "git remote get-url": Usage("--all --push"),
+    "git rev-list": Usage("--all --count --first-parent --left-right --no-merges --reverse", "-n --max-count"),
+    "git rev-parse": Usage(
+        "-q --abbrev-ref --git-common-dir --git-dir --is-inside-work-tree --short --show-prefix --show-toplevel "
+        "--symbolic-full-name --verify"
+    ),
+    "git shortlog": Usage("-e -n -s --all --no-merges"),
     "git show": _GIT_LOG,
+    "git show-ref": Usage("--heads --tags --verify"),
+    "git stash list": Usage(most_paths=0),
+    "git stash show": Usage("--name-only --name-status --stat"),
     "git status": Usage("-b -s --branch --ignored --porcelain --short --untracked-files", joined="-u"),
+    "git tag": Usage(f"{_GIT_REFS} -l", most_paths=0, joined="-n", listing=_LISTING),
+    "git worktree list": Usage("--porcelain", most_paths=0),
 }
 # These open no file, whatever their arguments.
-PATHLESS = frozenset({"basename", "dirname", "echo", "false", "true", "uname", "which", "whoami"})
+PATHLESS = frozenset(
+    {"basename", "dirname", "echo", "false", "id", "nproc", "sleep", "tr", "true", "type", "uname", "which", "whoami"}
+)
 PROGRAMS = PATHLESS | {"find", *(name for name in _USAGES if " " not in name)}
 
+# Lines that only describe the machine or print text. Yarn, Cargo and Go are left out, as a project picks their version.
+_INQUIRY = re.compile(
+    r"(bash|cc|clang|cmake|curl|g\+\+|gcc|git|make|node|npm|perl|php|python[\d.]*|rg|ruby|uv) --version"
+    r"|(node|npm) -v|python[\d.]* -V|javac? --?version|command -[vV]( [\w.+-]+)+|date( -[IRu])?"
+    r"|printf (?!-|.*%[^a-zA-Z]*n)(?s:.*)"
+)
 _FIND_FLAGS = {"!", "(", ")", "-a", "-and", "-empty", "-not", "-o", "-or", "-print", "-print0", "-prune"}
 _FIND_VALUED = {"-iname", "-ipath", "-maxdepth", "-mindepth", "-mmin", "-mtime", "-name", "-path", "-size", "-type"}
 _PLAIN_GLOB = re.compile(r"(~/|~$)?[\w./*?@+=-]*")
@@ -89,15 +133,19 @@ def reading(command: Command) -> Reading | None:
     name, *words = command.words
     if not all(map(is_plain, words)):
         return None
-    if name.text in PATHLESS:
+    if name.text in PATHLESS or _INQUIRY.fullmatch(command.target):
         return Reading()
     if name.text == "find":
         return _by_find(words)
-    if name.text == "git" and words and words[0].text == "--no-pager":
-        words = words[1:]
-    if name.text == "git" and words:
-        name, words = Word(f"git {words[0].text}"), words[1:]
+    if name.text == "git":
+        return _by_git(words)
     return _by_usage(name.text, words) if name.text in _USAGES else None
+
+
+def git_folders(command: Command) -> list[Word]:
+    """The folders that git is told to change to, one after the other."""
+    before = command.words[: len(command.words) - len(command.arguments)] if command.program == "git" else ()
+    return [folder for option, folder in pairwise(before) if option.text == "-C"]
 
 
 def is_plain(word: Word) -> bool:
@@ -106,9 +154,18 @@ def is_plain(word: Word) -> bool:
     return word.literal or (bool(_PLAIN_GLOB.fullmatch(word.source)) and "**" not in word.source)
 
 
+def _by_git(words: list[Word]) -> Reading | None:
+    while words and words[0].text in ("-C", "-P", "--no-optional-locks", "--no-pager"):
+        words = words[2 if words[0].text == "-C" else 1 :]
+    for length in (2, 1):
+        if (name := " ".join(["git", *(word.text for word in words[:length])])) in _USAGES:
+            return _by_usage(name, words[length:])
+    return None
+
+
 def _by_usage(name: str, words: list[Word]) -> Reading | None:
     usage = _USAGES[name]
-    split = _options_and_operands(usage, words)
+    split = options_and_operands(usage, words)
     if split is None:
         return None
     options, operands = split
@@ -117,8 +174,11 @@ def _by_usage(name: str, words: list[Word]) -> Reading | None:
         if not (operands and operands[0].literal and re.fullmatch(usage.script, operands[0].text)):
             return None
         operands = operands[1:]
-    if usage.most_paths is not None and (len(operands) > usage.most_paths or not all(w.literal for w in operands)):
+    most = None if options.keys() & usage.listing.split() else usage.most_paths
+    if most is not None and (len(operands) > most or not all(word.literal for word in operands)):
         return None
+    if name == "git check-ignore":
+        return Reading()
     # Going up or back, as in a loop, could end anywhere.
     if name == "cd" and (not operands or operands[0].text == "-" or ".." in operands[0].text):
         return None
@@ -136,7 +196,7 @@ def _is_harmless(glob: str) -> bool:
     return glob.startswith("!") or (bool(_BY_ENDING.fullmatch(glob)) and not paths.credential_sought(glob))
 
 
-def _options_and_operands(usage: Usage, words: list[Word]) -> tuple[dict[str, list[str]], list[Word]] | None:
+def options_and_operands(usage: Usage, words: list[Word]) -> tuple[dict[str, list[str]], list[Word]] | None:
     flags, valued, joined = usage.flags.split(), usage.valued.split(), usage.joined.split()
     options: dict[str, list[str]] = {}
     operands: list[Word] = []

@@ -8,16 +8,18 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from agents.advice import paths, prefixes, readonly
+from agents.advice.contents import Contents
 from agents.advice.file_facts import FileFacts, Lookup
+from agents.advice.project_tools import Project
 from agents.advice.readonly import Reading
 from agents.confine import floor
 from agents.confine.paths import MAX_PATH_LENGTH
 from agents.policy.bash.command import Command, Word
 from agents.policy.commands import ShellLine, split
-from agents.policy.touches import Effect, Touch
+from agents.policy.touches import PROJECT, Effect, Touch
 from agents.tools.base import Context, Json, Resolution
 from agents.tools.files import targets
 from agents.tools.preview import Passage
@@ -57,16 +59,37 @@ def _touches(line: ShellLine, sight: FileFacts, context: Context) -> Iterator[To
         yield from line.touches(scope="")
     folders, followed = _folders(line, sight)
     for command in line.commands:
-        reading, used = readonly.reading(command), _Paths(sight, context, folders)
-        found = [*used.redirected(command), *(used.read(reading) if reading else used.named(command))]
-        only_reads = reading is not None and used.certain and followed
-        if reading and command.program == "git":
-            only_reads &= all(_is_own_repository(folder, sight) for folder in folders)
-        yield _command_touch(command, line, only_reads)
-        yield from found
+        yield from _touches_of(command, line, _Paths(sight, context, folders, certain=followed))
     here = paths.touch("files.read", ".", sight.look(Lookup.PATH, "."), Effect.READ, sight)
     if here.never or here.effect is not Effect.READ:
         yield here
+
+
+def _touches_of(command: Command, line: ShellLine, used: "_Paths") -> list[Touch]:
+    sight, reading = used.sight, readonly.reading(command)
+    redirected = list(used.redirected(command))
+    named = [touch for folder in readonly.git_folders(command) for touch in used.enter(folder)]
+    is_placed = used.certain
+    named += used.read(reading) if reading else used.named(command)
+    only_reads = reading is not None and used.certain
+    if reading and command.program == "git":
+        only_reads &= all(_is_own_repository(folder, sight) for folder in used.folders)
+        only_reads &= _shows_no_token(command, used)
+    touch = _command_touch(command, line, only_reads)
+    # Asked even of a command that seems to only read, because the hook is told just once what to look at.
+    covered = Project(sight, used.folders, used.context.reach.own_ports).covers(command)
+    stays = is_placed and not any(each.target.startswith("/") for each in named)
+    if covered and stays and not (only_reads or touch.always_ask):
+        touch = replace(touch, scope=touch.scope or PROJECT, shared_scope=PROJECT)
+    return [touch, *redirected, *named]
+
+
+def _shows_no_token(command: Command, used: "_Paths") -> bool:
+    """`git remote` prints URLs, and only on its own disk can the console see that they hold no token."""
+    if command.arguments[0].text != "remote" or len(command.arguments) == 1:
+        return True
+    contents = Contents(Path(used.sight.root), used.context.redactor)
+    return used.sight.local and all(map(contents.has_plain_remotes, used.folders))
 
 
 def _folders(line: ShellLine, sight: FileFacts) -> tuple[list[str], bool]:
@@ -99,18 +122,30 @@ def _command_touch(command: Command, line: ShellLine, only_reads: bool) -> Touch
     (touch,) = replace(line, commands=(command,)).touches(effect=effect, scope=scope, outward=not only_reads)
     if any(map(_OPERATOR_COMMAND.match, (touch.target, *touch.aliases))):
         return replace(touch, never=paths.PRIVATE)
-    if any(map(_GIT_SETTING.match, command.spellings)):
+    if not only_reads and any(map(_GIT_SETTING.match, command.spellings)):
         return replace(touch, scope="", always_ask="Git's settings are later obeyed by every git command.")
     return touch
+
+
+def _operands(command: Command) -> list[Word]:
+    """Its words after the program, less the folders that git changes to."""
+    entered = readonly.git_folders(command)
+    return [word for word in command.words[1:] if not any(word is folder for folder in entered)]
 
 
 class _Paths:
     """The touches of the paths in one command."""
 
-    def __init__(self, sight: FileFacts, context: Context, folders: list[str]) -> None:
+    def __init__(self, sight: FileFacts, context: Context, folders: list[str], certain: bool) -> None:
         self.sight, self.context, self.folders = sight, context, folders
         # False once it is seen that the command may read more than those touches say.
-        self.certain = True
+        self.certain = certain
+
+    def enter(self, folder: Word) -> list[Touch]:
+        """Go on from this folder, as git does after -C."""
+        self.certain &= folder.literal
+        self.folders = [self.sight.absolute(folder.text, at) for at in self.folders]
+        return [self._touch(each, Effect.READ) for each in self.folders]
 
     def redirected(self, command: Command) -> Iterator[Touch]:
         for redirect in command.redirects:
@@ -130,12 +165,14 @@ class _Paths:
 
     def named(self, command: Command) -> Iterator[Touch]:
         """Any word of another command may be a path, so those count that the floor or a rule has a say in."""
-        for word in () if command.program in readonly.PATHLESS else command.words[1:]:
+        # In `sed /old/d`, the slashes are not a path's.
+        takes_script = command.program in ("awk", "sed")
+        for word in () if command.program in readonly.PATHLESS else _operands(command):
             text = word.text.rpartition("=")[2].removeprefix("@")
             if not text or text.startswith("-") or "://" in text or "\n" in text or len(text) > MAX_PATH_LENGTH:
                 continue
             for path in self._expanded(replace(word, text=text)):
-                if self.sight.look(Lookup.PATH, path).kind or ("/" in text and " " not in text):
+                if self.sight.look(Lookup.PATH, path).kind or ("/" in text and " " not in text and not takes_script):
                     touch = self._touch(path, Effect.READ)
                     if floor.is_autorun(touch.target):
                         yield replace(touch, scope="", always_ask=f"{touch.target} is later run or obeyed by itself.")

@@ -10,13 +10,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from agents.advice import disclosure, edits, paths, shell
+from agents.advice import disclosure, edits, loopback, paths, shell
 from agents.advice.file_facts import FileFacts, Lookup
 from agents.confine import floor
 from agents.confine.autorun import AutorunPaths
 from agents.confine.egress.addresses import check_without_dns
 from agents.confine.egress.urls import parse_url
 from agents.errors import Refused
+from agents.policy.commands import split
 from agents.policy.touches import Effect, Kind, Touch
 from agents.tools.base import Context, Json, Outcome, Resolution, Tool
 from agents.tools.preview import Passage, Preview
@@ -62,9 +63,15 @@ def outside_source(tool: str, touches: list[Json]) -> str:
         if touch["kind"] == Kind.URL:
             return str(touch["scope"].removeprefix("host:"))
         spellings = (touch["target"], *touch["aliases"]) if touch["kind"] == Kind.COMMAND else ()
-        if networked := next(filter(None, map(_NETWORKED.match, spellings)), None):
+        networked = next(filter(None, map(_NETWORKED.match, spellings)), None)
+        if networked and not _stays_on_loopback(touch["target"]):
             return f"the command {networked[1]}"
     return tool if tool.startswith(("web.", "mcp.")) else ""
+
+
+def _stays_on_loopback(target: str) -> bool:
+    commands = split(target).commands
+    return bool(commands) and bool(loopback.ports(commands[0]))
 
 
 def _with_obeyed(resolution: Resolution, sight: FileFacts) -> Resolution:

@@ -10,7 +10,7 @@ from agents.core import lifecycle, notifications
 from agents.core.notifications import Topic
 from agents.errors import NotFound
 from agents.models import Action, Grant, Run
-from agents.policy.decisions import Ask
+from agents.policy.decisions import Ask, with_implied
 from agents.states import Actor
 from audit.events import EventName
 from audit.transaction import transactional
@@ -24,7 +24,7 @@ def active() -> QuerySet[Grant]:
 
 
 def held_by(run: Run) -> frozenset[Ask]:
-    return frozenset(Ask(*pair) for pair in active().filter(run_id=run.id).values_list("source", "scope"))
+    return with_implied(Ask(*pair) for pair in active().filter(run_id=run.id).values_list("source", "scope"))
 
 
 @transactional

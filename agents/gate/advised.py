@@ -28,6 +28,7 @@ from audit.transaction import transactional
 from vault import store
 
 REPORT_WITHIN = timedelta(minutes=30)
+MAX_WRITES_RECALLED = 200
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,8 @@ class HostCall:
 def consult(principal: Principal, call: HostCall) -> Action | list[str]:
     """The action, which is `running` only if this very call may go ahead. Or else what the hook must look at first."""
     action = Action(seat=principal.seat, run=principal.run, tool=call.tool, exact_args=call.args, call_id=call.call_id)
-    action.advised, action.observed, action.sight = True, call.observed, call.sight.model_dump()
+    action.advised, action.observed = True, call.observed
+    action.sight = call.sight.model_dump() | {"created": _created_and_named(principal, call)}
     action.request_digest = evaluation.request_digest(action, call.args)
     evaluated = evaluation.evaluate(action, principal)
     assert isinstance(evaluated.tool, AdvisedTool)
@@ -81,6 +83,17 @@ def expire_overdue() -> None:
         lifecycle.end(action, Status.UNKNOWN, Uncertain("unreported", message))
     for action in actions.in_status(Status.QUEUED).filter(advised=True, expires__lte=now):
         lifecycle.end(action, Status.CANCELLED, Problem("unused", "The agent never came back for this approval."))
+
+
+def _created_and_named(principal: Principal, call: HostCall) -> list[str]:
+    """The files that this run created lately, and that a line with an `rm` may mean."""
+    line = call.args["command"] if call.tool == "shell.run" else ""
+    if "rm " not in line:
+        return []
+    writes = principal.run.actions.filter(tool__in=("files.create", "files.edit"), status=Status.SUCCEEDED)
+    recent = writes.order_by("-id").values_list("touches", flat=True)[:MAX_WRITES_RECALLED]
+    created = {touch["target"] for touches in recent for touch in touches if touch["tool"] == "files.create"}
+    return sorted(path for path in created if path.rpartition("/")[2] in line)
 
 
 @transactional

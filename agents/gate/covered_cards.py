@@ -13,7 +13,7 @@ from agents.errors import Invalid
 from agents.gate import evaluation
 from agents.gate.evaluation import Evaluation
 from agents.models import Action, Run
-from agents.policy.decisions import Ask, Verdict
+from agents.policy.decisions import Ask, Verdict, with_implied
 from agents.policy.judge import decide
 from agents.policy.rules import Policy
 from agents.states import Status
@@ -43,6 +43,7 @@ class RunQueue:
         granted = self._open.get(action_id)
         if granted is None or not all(ask.scope for ask in granted):
             return []
+        granted = with_implied(granted)
         return [other for other, asks in self._open.items() if other != action_id and asks <= granted]
 
 

@@ -1,11 +1,11 @@
 """The input and output types of a policy decision: the request, the presets, the verdict and the reasons to ask."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from agents.policy.touches import Touch
+from agents.policy.touches import PROJECT, WORKSPACE, Touch
 
 # With one of these, a server may take a GET for a DELETE.
 METHOD_OVERRIDES = ("x-http-method", "x-http-method-override", "x-method-override")
@@ -30,6 +30,17 @@ class Ask:
 
     source: str  # "rule:NAME", "preset", "taint" or "floor"
     scope: str  # the touch's; empty where no grant may cover it
+
+
+def with_implied(granted: Iterable[Ask]) -> frozenset[Ask]:
+    """The project's tools change the workspace anyway, and a grant to write in a folder lets the agent read there."""
+    asks = set(granted)
+    for scope in [ask.scope for ask in asks if ask.source == "preset"]:
+        if scope == PROJECT:
+            asks.add(Ask("preset", WORKSPACE))
+        elif scope.startswith("write:"):
+            asks.add(Ask("preset", f"read:{scope.removeprefix('write:')}"))
+    return frozenset(asks)
 
 
 @dataclass(frozen=True)

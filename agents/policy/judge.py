@@ -158,7 +158,7 @@ def _judge(policy: Policy, request: Request, touch: Touch, cover: str = "") -> F
     if touch.always_ask:
         return Finding(Ground.FLOOR_ASKS, "floor", touch, (Ask("floor", ""),), touch.always_ask)
     if request.taint and touch.outward and not any(rule.even_if_tainted for rule in allowing):
-        finding = finding._replace(asks=(*finding.asks, Ask("taint", touch.scope)))
+        finding = finding._replace(asks=(*finding.asks, Ask("taint", touch.grant_scope)))
     return _after_grants(finding, request.grants) if finding.asks else finding
 
 
@@ -178,7 +178,7 @@ def _by_preset(preset: Preset, touch: Touch, effect: Effect, cover: str) -> Find
         return Finding(Ground.PRESET_DENIES, f"preset:{preset}", touch)
     if cover and effect is Effect.CHANGE:
         return Finding(Ground.RULE_ALLOWS, cover, touch)
-    return Finding(Ground.PRESET_ASKS, f"preset:{preset}", touch, (Ask("preset", touch.scope),))
+    return Finding(Ground.PRESET_ASKS, f"preset:{preset}", touch, (Ask("preset", touch.grant_scope),))
 
 
 def _after_grants(finding: Finding, grants: frozenset[Ask]) -> Finding:

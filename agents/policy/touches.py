@@ -5,6 +5,12 @@ from enum import StrEnum
 
 # The scope of every ordinary change to the workspace. Others are "host:HOST[:PORT]", "tool:NAME" and "prefix:WORDS".
 WORKSPACE = "workspace"
+# The scope that a host's commands share if they are the project's own tools or local git.
+PROJECT = "project"
+PROJECT_MEANS = (
+    "edits in the workspace, the project's own tools and scripts, local git and requests to this machine (so any "
+    "code, run as you; commands that plainly install, push, reach another machine or delete still ask)"
+)
 
 
 class Kind(StrEnum):
@@ -40,3 +46,9 @@ class Touch:
     # The floor's reasons, where it applies. No rule or grant overrides either.
     never: str = ""
     always_ask: str = ""
+    # A wider scope, which a grant gets in place of `scope` unless a rule singled this touch out.
+    shared_scope: str = ""
+
+    @property
+    def grant_scope(self) -> str:
+        return self.scope and (self.shared_scope or self.scope)

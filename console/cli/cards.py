@@ -2,6 +2,7 @@
 
 import click
 
+from agents.policy.touches import PROJECT, PROJECT_MEANS
 from agents.tools.preview import headline
 from console.cli import masterkeys
 from console.cli.output import Item, ago, ask_hidden, say
@@ -15,6 +16,8 @@ def print_card(card: Item) -> None:
     say(f"{card['seat']} wants to {one_line(headline(card['tool'], card['preview']))}", bold=True)
     say(f"{one_line(card['decision']['reason'])} ({card['id']}, {ago(card['created'])})", dim=True)
     print_preview(card["preview"])
+    if PROJECT in card["grants"]:
+        say(f"Approving it for the run also allows {PROJECT_MEANS}.", dim=True)
 
 
 def print_preview(preview: Item) -> None:

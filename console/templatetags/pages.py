@@ -11,6 +11,7 @@ from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString
 
 from agents.models import Action
+from agents.policy.touches import PROJECT, PROJECT_MEANS
 from agents.states import Mode
 from agents.tools import preview
 from console.local.escape import one_line, pieces
@@ -31,12 +32,13 @@ _TONES = {
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words}
 _SCOPES = {
     "workspace": "changes anywhere in the workspace",
+    PROJECT: PROJECT_MEANS,
     "host": "requests to <code>{}</code>",
     "tool": "calls of <code>{}</code>",
     "prefix": "commands that begin <code>{}</code>",
     "command": "the command <code>{}</code>",
     "read": "reading under <code>{}</code>",
-    "write": "changes under <code>{}</code>",
+    "write": "reading and changes under <code>{}</code>",
 }
 _SIGNS = {"added": "+", "removed": "−"}
 _QUOTED = re.compile("`([^`]+)`")

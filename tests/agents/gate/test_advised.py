@@ -122,7 +122,27 @@ def test_edited_arguments_are_refused_and_the_card_stays(console, seat):
     assert hook.card()["args"] == {"command": "make"}
 
 
-def test_a_grant_covers_the_prefix_in_that_run_only(seat):
+def test_the_projects_grant_covers_edits_loopback_and_the_runs_own_files(console, seat):
+    hook = seated(seat)
+    assert hook.approved("Bash", scope="run", command="pytest").allowed
+    hook.report(hook.run("curl -s http://127.0.0.1:9/"))
+    hook.report(hook.call("Write", file_path=str(seat.workspace / "try.py"), content="1"))
+    (seat.workspace / "try.py").write_text("1")
+    assert hook.run("python try.py && rm try.py && git commit -am Done").allowed
+    for line in ("rm try.py a.txt", f"curl {console.url}/healthz"):
+        assert "still pending" in hook.run(line).denial
+    assert [card["taint"] for card in console.items("/approvals")] == ["", ""]
+
+
+def test_an_ask_rule_is_granted_only_for_the_command_that_it_stopped(console, seat):
+    console.set_policy('[[rule]]\ndecision = "ask"\ntool = "shell.run"\nmatch = ["make *"]\n')
+    hook = seated(seat)
+    assert hook.approved("Bash", scope="run", command="pytest").allowed
+    assert hook.approved("Bash", scope="run", command="make migrate").allowed
+    assert "still pending" in hook.run("make seed").denial
+
+
+def test_a_grant_holds_in_its_own_run_only(seat):
     hook = seated(seat)
     assert hook.approved("Bash", scope="run", command="npm run test -- -t a").allowed
     assert hook.run("npm run test 2>&1 | tail -5").allowed

@@ -195,7 +195,7 @@ def _fed_code(command: Command) -> str:
     fed = [redirect.target for redirect in command.redirects if redirect.operator.startswith("<")]
     here = any(redirect.operator.startswith("<<") for redirect in command.redirects)
     from_input = [word.text for word in command.words[1:]] in ([], ["-"]) and command.words[0].literal
-    return fed[0].text if from_input and here and len(fed) == 1 and fed[0].literal else ""
+    return fed[0].text if from_input and here and len(fed) == 1 else ""
 
 
 def _after_options(words: Sequence[Word]) -> Sequence[Word]:

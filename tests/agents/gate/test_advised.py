@@ -151,12 +151,13 @@ def test_a_grant_holds_in_its_own_run_only(seat):
     assert hook.run("npm run test").denial
 
 
-def test_a_saved_rule_covers_the_prefix_in_later_runs(console, seat):
+def test_a_saved_rule_covers_that_command_in_later_runs(console, seat):
     hook = seated(seat)
     assert hook.approved("Bash", scope="rule", command="git commit -m 'First'").allowed
     hook.session = "another"
-    assert hook.run('git commit -am "Second"').allowed
-    assert 'match = ["git commit *"]' in console.call("GET", "/policy")["toml"]
+    assert hook.run("git commit -m First").allowed
+    assert hook.run('git commit -am "Second"').denial
+    assert 'match = ["git commit -m First"]' in console.call("GET", "/policy")["toml"]
 
 
 def test_an_allow_rule_for_the_sandbox_does_not_cover_a_host(console, seat):
@@ -189,9 +190,9 @@ def test_a_command_that_holds_a_stored_secret_is_denied(own_console):
     assert "hold the secret WORD" in seated(own_console.seat()).run("gh gist create -d correct-horse-battery").denial
 
 
-def test_a_rule_for_commits_covers_a_message_from_a_heredoc(seat):
+def test_a_grant_for_commits_covers_a_message_from_a_heredoc(seat):
     hook = seated(seat)
-    assert hook.approved("Bash", scope="rule", command="git commit -m One").allowed
+    assert hook.approved("Bash", scope="run", command="git commit -m One").allowed
     assert hook.run("git commit -m \"$(cat <<'EOF'\nTwo\n\nAnd why.\nEOF\n)\"").allowed
 
 

@@ -149,7 +149,7 @@ def _checked_reversal(record: Journal, files: Projection, own_objects: set[Path]
         reachability.require_no_later_work(update, Repository(files, update.root, update.prefix), undone)
     plan = replace(plan, changes=[*plan.changes, *planning.leftovers(plan, files, own_objects)])
     reversal = file_steps.sparing_used_folders([*plan.objects, *plan.changes], files)
-    in_use.require_free(reversal)
+    in_use.require_free(reversal, files)
     file_steps.verify(reversal, files)
     _require_writable(reversal)
     for demand in plan.demands:

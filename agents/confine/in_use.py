@@ -12,17 +12,21 @@ import signal
 import stat
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from agents.confine import paths
 from agents.confine.entries import Entry, Type, is_folder
 from agents.confine.journal import Change
+from agents.confine.projection import Projection
 from agents.errors import Failed
 
 # SQLite's three, and DuckDB's.
 SIDECARS = ("-wal", "-shm", "-journal", ".wal")
+# These hold commits that the database's own file lacks, once they are longer than a header.
+LOGS = ("-wal", ".wal")
+LOG_HEADER_BYTES = 32
 # A writer that /proc does not show may just have closed the file, or be a child that has not yet started its program.
 LOOKS = 4
 SECONDS_BETWEEN_LOOKS = 0.05
@@ -34,19 +38,34 @@ _SHARED_WRITABLE_MAPPING = re.compile(rb"^\S+ .w.s \S+ \S+ (\d+) +(/.*)$", re.MU
 
 
 class InUse(OSError):
-    def __init__(self, path: str, holder: str) -> None:
-        super().__init__(errno.EBUSY, f"{paths.printable(path)} is open for writing in {holder}")
+    def __init__(self, path: str, state: str, remedy: str) -> None:
+        super().__init__(errno.EBUSY, f"{paths.printable(path)} {state}")
+        self.remedy = remedy
 
     @property
     def failure(self) -> Failed:
-        return Failed("in_use", f"{self.strerror}, so nothing was changed. Have that program close it, then retry.")
+        return Failed("in_use", f"{self.strerror}, so nothing was changed. {self.remedy}, then retry.")
 
 
-def require_free(changes: Iterable[Change]) -> None:
-    """Raise `InUse` if a change would take a file from under a process that writes to it."""
+def require_free(changes: Sequence[Change], files: Projection | None = None) -> None:
+    """Raise `InUse` if a change would take a file from under a process that writes to it, or from under its log."""
+    changed = {(change.root, change.path) for change in changes}
     for change in changes:
         if not is_folder(change.before or change.after) and not keeps_inode(change):
             require_closed(change.root, change.path)
+            for log in (change.path + suffix for suffix in LOGS):
+                if (change.root, log) not in changed and _holds_commits(change.root, log, files or Projection()):
+                    state = "holds commits that a program left when it was stopped"
+                    raise InUse(log, state, "Open and close the database yourself, or remove its log with it")
+
+
+def _holds_commits(root: Path, log: str, files: Projection) -> bool:
+    """They would be lost with their database, or be replayed into the one that takes its place."""
+    try:
+        status = os.lstat(f"{root}/{log}")
+    except OSError:
+        return False
+    return stat.S_ISREG(status.st_mode) and status.st_size > LOG_HEADER_BYTES and files.inspect(root, log) is not None
 
 
 def require_closed(root: Path, path: str) -> None:
@@ -54,7 +73,7 @@ def require_closed(root: Path, path: str) -> None:
     main = main_file(path)
     for member in (main, *(main + suffix for suffix in SIDECARS)):
         if os.path.lexists(f"{root}/{member}") and (holder := writer_of(root, member)):
-            raise InUse(member, holder)
+            raise InUse(member, f"is open for writing in {holder}", "Have that program close it")
 
 
 def main_file(path: str) -> str:

@@ -178,6 +178,23 @@ def test_an_undo_waits_until_the_file_is_closed(seat):
     assert not (seat.workspace / "app.log").exists()
 
 
+def test_the_commits_that_a_killed_app_left_in_its_log_survive_an_undo_and_a_waiting_card(seat):
+    def killed_after(statement):
+        subprocess.run(sql(statement).replace("d.close()", "import os; os._exit(0)"), shell=True, cwd=seat.workspace)
+
+    with database(seat.workspace):
+        pass
+    done = seat.act_approved("shell.run", command=sql("CREATE TABLE later (n)"))
+    waiting = seat.act("shell.run", command=sql("DROP TABLE t"))
+    killed_after("INSERT INTO later VALUES (5)")
+
+    assert "app.db-wal holds commits" in seat.console.api.post(f"/actions/{done['id']}/undo").text
+    seat.console.answer(waiting)
+    assert_in_use(seat.wait(waiting), "app.db-wal holds commits")
+    assert seat.act("shell.run", command=sql("SELECT n FROM later"))["result"]["output"] == "[(5,)]\n"
+    assert seat.act_approved("shell.run", command=sql("INSERT INTO later VALUES (6)"))["status"] == "succeeded"
+
+
 @as_every_user
 def test_an_ordinary_user_is_protected_as_root_is(seat):
     with database(seat.workspace):

@@ -18,6 +18,7 @@ from vault.redactor import Redactor, masks
 from vault.validation import MAX_VALUE_LENGTH
 
 MIN_SHORT_LENGTH = 4
+GIT_CONFIG = ".git/config"
 
 _DOCUMENT = re.compile(r"\.(?:json|ya?ml|xml|tfstate)\b", re.IGNORECASE)
 _NAME = r"(?<![\w.-])(?P<name>[\w.-]{1,128}+)"
@@ -30,6 +31,10 @@ _BARE = re.compile(
     re.MULTILINE,
 )
 _ELEMENT = re.compile(r"<(?P<name>[\w.-]{1,128})>(?P<bare>[^<\n]++)</")
+_DEFINED = re.compile(r"""define\(\s*+['"](?P<name>\w{1,128})['"]\s*+,\s*+(['"])(?P<bare>[^\n]{1,512}?)\2\s*+\)""")
+# The rest of git's settings, such as a signing key's id or a branch's name, only look like secrets.
+_GIT_LOGIN = re.compile(r"""\w{1,16}://[^\s/@"]++@[^\s"]++""")
+_GIT_HEADER = re.compile(r"(?i:extraheader[ \t]*+=[ \t\"]*+authorization:[ \t]*+\w++[ \t]++)([\w+/=.-]++)")
 _COMMENT = re.compile(r"\s#.*")
 _NETRC = re.compile(r"\bpassword[ \t]+(\S+)")
 _PGPASS = re.compile(r"^(?:[^:#\n]*+:){4}(\S+)", re.MULTILINE)
@@ -46,7 +51,12 @@ _SURELY_SECRET = re.compile(
     r"|(?:access|api|app|auth|encryption|master|private|secret|signing) ?key(?: base)?)"
     r"(?: (?:dev|live|new|old|prod|production|staging|test))?\Z"
 )
-_STOCK = re.compile(r"secret|example|minioadmin|changeit|1234567?8?9?0?|root|admin|guest|test|user|pass", re.IGNORECASE)
+_STOCK = re.compile(
+    r"secret|example|minioadmin|changeit|1234567?8?9?0?|root|admin|guest|test(?:ing)?|user|pass|undefined|unset|unused"
+    r"|not[ _-]?(?:needed|required|set|used)|anything|dummy|fake|default|database|insecure|local|dev(?:elop)?|staging"
+    r"|mysql|mariadb|postgresql|mongodb|redis|rabbitmq|wordpress|keycloak|ollama|lm-studio",
+    re.IGNORECASE,
+)
 _BLANK = re.compile(r"\D*(?:fixme|(?:change|replace)[_-]?(?:me|this)|placeholder)\D*", re.IGNORECASE)
 _EXPANDED = re.compile(r"\$[({]|\$[A-Z_]{3}|\A`|\A[\[{(|>]\Z|<%=|\Avar\.")
 
@@ -87,11 +97,14 @@ def text_of(data: bytes) -> str:
 
 
 def _pairs(filename: str, text: str, is_document: bool) -> Iterator[tuple[str, str]]:
+    if filename.endswith(GIT_CONFIG):
+        yield from (("password", found) for form in (_GIT_LOGIN, _GIT_HEADER) for found in form.findall(text))
+        return
     if not is_document:
         yield from ((entry.name, entry.value) for entry in envfile.entries(text)[0] if not _is_list(entry.value))
     for match in _QUOTED.finditer(text):
         yield match["name"], match["single"] or _unescaped(match["double"] or "")
-    for match in (*_BARE.finditer(text), *_ELEMENT.finditer(text)):
+    for match in (*_BARE.finditer(text), *_ELEMENT.finditer(text), *_DEFINED.finditer(text)):
         if not _is_list(value := _COMMENT.sub("", match["bare"]).strip()):
             yield match["name"], value
     yield from (("password", address) for address in _ADDRESS_LINE.findall(text))

@@ -15,12 +15,18 @@ _SHOWN = re.compile(
     r"""
       \.envrc(?:[._-].*)? | \.env\W.* | .*\.env[._-].* | env\.(?:bak|backup|old|local|dev|prod|production|staging)
     | .*\.(?:tfvars|tfstate)(?:\.json)? | \.secrets?(?:\..*)?
+    | (?:set)?env\.(?:sh|txt) | (?:credentials|secrets?)\.(?:sh|properties) | \.?vault[_-]pass(?:word)?(?:\.txt)?
+    | \.?mcp\.json | \.yarnrc\.yml | \.terraformrc | \.sentryclirc | key(?:store)?\.properties | wp-config\.php
+    | \.?mise\.local\.toml | local\.settings\.json | settings\.local\.json | (?:docker-)?compose\.override\.ya?ml
     """,
     re.VERBOSE | re.DOTALL,
 )
 _CODE_OR_TEMPLATE = re.compile(
-    r"\.(?:[cm]?[jt]sx?|pyc?|rb|go|rs|php|java|md|rst|html|map)\Z|[._-](?:example|sample|template|tmpl|dist)\b"
+    r"\.(?:[cm]?[jt]sx?|pyc?|rb|go|rs|(?<!wp-config\.)php|java|md|rst|html|map)\Z|[._-](?:example|sample|template|tmpl|dist)\b"
 )
+# As Docker and Kubernetes keep them: one value to a file.
+_SECRET_FOLDERS = ("secrets", ".secrets")
+_PLAIN_NAME = re.compile(r"[^.]+(?:\.txt)?")
 
 
 def may_hold_credentials(path: str) -> bool:
@@ -28,6 +34,8 @@ def may_hold_credentials(path: str) -> bool:
     folder, _, name = path.casefold().rpartition("/")
     if not tool_folders.DEPENDENCY_FOLDERS.isdisjoint(folder.split("/")):
         return False
+    if folder.rpartition("/")[2] in _SECRET_FOLDERS and _PLAIN_NAME.fullmatch(name):
+        return True
     return _is_copy_or_shown(name) or floor.is_credential(path)
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from agents.confine.credentials.names import may_hold_credentials
 from agents.confine.credentials.stamps import stamp
 from agents.policy import tool_folders
+from vault.secretfiles import GIT_CONFIG
 
 UNSEARCHED = tool_folders.DEPENDENCY_FOLDERS | {".git"}
 # How many of the shallowest folders are checked on every action.
@@ -69,7 +70,7 @@ class Survey:
         inner = (name for name, is_folder in entries.items() if is_folder and name.casefold() not in UNSEARCHED)
         return Listing(
             version,
-            tuple(sorted(filter(may_hold_credentials, suspects))),
+            (*sorted(filter(may_hold_credentials, suspects)), *([folder + GIT_CONFIG] if entries.get(".git") else ())),
             tuple(f"{folder}{name}/" for name in sorted(inner)),
             ".git" in entries,
         )

@@ -45,6 +45,23 @@ def test_a_command_asks_only_if_it_would_show_a_value(console, hook):
     assert NOW not in cards
 
 
+def test_the_files_in_which_other_tools_keep_credentials_are_masked_and_ask(console):
+    forms = {
+        "secrets/db.txt": "%s",
+        ".vault_pass": "%s",
+        "env.sh": "export PW=%s",
+        ".mcp.json": '{"env": {"API_KEY": "%s"}}',
+        ".git/config": '[remote "origin"]\nurl = https://me:%s@example.com/a.git',
+    }
+    values = {name: f"{number}{NOW[number:]}{OLD[:number]}" for number, name in enumerate(forms)}
+    seat = console.seat(files={name: form % values[name] for name, form in forms.items()})
+
+    assert [name for name in forms if seated(seat).run(f"cat {name}").allowed] == []
+    output = seat.act("shell.run", command=f"grep -ohE '\\w{{20,}}' {' '.join(forms)}")["result"]["output"]
+    assert "[redacted:" in output
+    assert [name for name, value in values.items() if value in output] == []
+
+
 def test_a_diff_asks_once_a_value_is_in_it_and_an_approval_lets_it_through(hook):
     (hook.folder / "app.py").write_text(f"print('{NOW}')\n")
     assert not hook.run("git diff").allowed

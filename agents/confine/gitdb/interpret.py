@@ -40,8 +40,9 @@ def interpret(changes: Sequence[Change], files: Projection) -> Meaning:
     for (root, prefix), own in _by_repository(changes, files, later).items():
         before, after = Repository(files, root, prefix), Repository(later, root, prefix)
         update = _update(own, before, after)
-        if any(_is_housekeeping(change, update) for change in own):
-            spared = True
+        if housekeeping := {update.role(change.path) for change in own if _is_housekeeping(change, update)}:
+            # A fetch refreshes the commit graph in passing, and nobody misses that.
+            spared = spared or Role.OBJECT in housekeeping or not update.premises
             if not update.premises:
                 # With the old packs kept, those of a mere `git gc` would only store everything twice.
                 dropped.update(change for change in own if change.path.startswith(f"{prefix}objects/pack/"))

@@ -13,6 +13,7 @@ class Role(Enum):
     MEMO = auto()  # overwritten by the next git command, so a newer one is left alone
     CACHE = auto()  # describes the objects as they were stored at one moment, so it is never carried over
     LOCK = auto()  # may be removed, and is never made
+    FOLDER = auto()  # made by whichever git command first needs it
     PLAIN = auto()
 
 
@@ -31,7 +32,8 @@ _ROLES = {
     Role.TABLE: r"reftable/.*",
     Role.LOG: rf"logs(/HEAD|/{_REF})?",
     Role.INDEX: r"index",
-    Role.MEMO: r"COMMIT_EDITMSG | ORIG_HEAD | FETCH_HEAD | AUTO_MERGE",
+    Role.MEMO: r"COMMIT_EDITMSG | ORIG_HEAD | FETCH_HEAD | AUTO_MERGE | MERGE_RR",
+    Role.FOLDER: r"info | modules | rr-cache | worktrees",
 }
 _ROLE = re.compile("|".join(f"(?P<{role.name}>{names})" for role, names in _ROLES.items()), re.VERBOSE | re.DOTALL)
 

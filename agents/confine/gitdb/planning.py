@@ -48,7 +48,10 @@ def plan(changes: Sequence[Change], updates: Sequence[Update], files: Projection
         match update.role(change.path) if update else Role.PLAIN:
             case Role.PLAIN if update and _is_same_log(change, update, files):
                 result.changes.append(replace(change, before=files.inspect(change.root, change.path)))
-            case Role.PLAIN:
+            case Role.FOLDER if change.before is None and is_folder(change.after):
+                if not is_folder(files.inspect(change.root, change.path)):
+                    result.changes.append(change)
+            case Role.PLAIN | Role.FOLDER:
                 result.changes.append(change)
             case Role.OBJECT if change.after and not is_folder(change.after):
                 if files.inspect(change.root, change.path) is None:

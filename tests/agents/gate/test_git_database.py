@@ -177,3 +177,14 @@ def test_a_run_is_undone_whole_or_not_at_all(repository):
     repository.operator("echo new > c")
     assert len(repository.console.call("POST", path)["items"]) == 4
     assert (repository.state(), repository.operator("ls").split()) == (before, ["a", "b"])
+
+
+def test_what_git_makes_in_passing_breaks_no_card_and_earns_no_note(repository):
+    repository.operator("git config rerere.enabled true && git config fetch.writeCommitGraph true")
+    waiting = repository.ask(f"{COMMIT} && git fetch -q . main:g && git worktree add -q inner")
+    repository.operator("git gc -q && git worktree add -q ../other f && git -C ../other commit -qm mine --allow-empty")
+
+    done = repository.approve(waiting)
+    assert (done["status"], done["result"].get("notes") or []) == ("succeeded", []), done["error"]
+    assert repository.undo(done).is_success
+    assert repository.operator("git fsck --no-dangling 2>&1; git -C ../other log -1 --format=%s") == "mine"

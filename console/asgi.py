@@ -6,7 +6,7 @@ from django.core.handlers.asgi import ASGIHandler
 
 from agents.core import notifications
 from console.api import action_calls, hook_calls
-from console.live import consumer, partial_replies
+from console.live import consumer, partial_replies, terminal
 from console.mcp import endpoint
 from console.web import cookie_auth, guard, waiting
 from console.web.exchange import Application, Exchange, Receive, Scope, Send
@@ -15,6 +15,7 @@ from console.web.problems import HttpProblem
 ACTIONS = "/api/v1/actions"
 ONE_ACTION = re.compile(f"{ACTIONS}/([^/]+)")
 LIVE = "/live"
+DRAFT_SHELL = re.compile("/drafts/([0-9A-Za-z_-]+)/shell")
 
 _django = ASGIHandler()
 _live: Application = consumer.LiveConsumer.as_asgi()
@@ -45,6 +46,8 @@ async def _route(exchange: Exchange, method: str | None, path: str) -> None:
         return await hook_calls.serve(exchange)
     if method in ("GET", "HEAD") and path == "/healthz":
         return await exchange.reply(200, b"ok\n", {"Content-Type": "text/plain"})
+    if not method and (match := DRAFT_SHELL.fullmatch(path)):
+        return await terminal.serve_shell(exchange, match[1])
     if "\0" in path or b"%00" in exchange.scope["query_string"]:
         raise HttpProblem(400, "bad_url", "The URL holds a NUL character. Remove it.")
     scope = await cookie_auth.admit(exchange)

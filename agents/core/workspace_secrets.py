@@ -12,6 +12,7 @@ import orjson
 from agents.confine.credentials.names import may_hold_credentials
 from agents.confine.credentials.values import Values, credential_values, for_call, last_seen
 from agents.models import Action, Seat
+from agents.policy.decisions import Preset
 from agents.states import Status
 from agents.tools.base import Json
 from vault import store
@@ -32,7 +33,8 @@ def before(action: Action) -> Redactor:
         # A host acts as soon as it has its answer, which comes once its hook has looked at the files.
         acting = action.sight["seen"] is not None and _may_read_anywhere(action.tool, action.exact_args)
     else:
-        acting = action.status == Status.RUNNING and not action.rehearsed
+        # A draft is a copy of the workspace as it was, so nothing new there can be read from it.
+        acting = action.status == Status.RUNNING and not action.rehearsed and action.seat.preset != Preset.DRAFT
     return for_call(_root(action), action.tool, action.exact_args, acting=acting).added_to(store.redactor())
 
 

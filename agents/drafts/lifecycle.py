@@ -35,6 +35,12 @@ def set_status(draft: Draft, status: DraftStatus, event: EventName, actor: Actor
     return True
 
 
+def reopen(draft: Draft, actor: Actor) -> None:
+    """Call it before a draft is changed, since one that has landed may then hold new work."""
+    if draft.status == DraftStatus.LANDED:
+        set_status(draft, DraftStatus.OPEN, EventName.DRAFT_REOPENED, actor, "work on in a draft that has landed")
+
+
 @transactional
 def note(draft: Draft, event: EventName, actor: Actor, summary: str, **details: object) -> None:
     payload = {"summary": summary, "draft": draft.id, **details}

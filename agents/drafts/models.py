@@ -1,4 +1,4 @@
-"""The database models for drafts, and for the limits that the operator has set on a seat's drafts.
+"""The database models for drafts, and for what the operator has set for a seat's drafts.
 
 A draft's files are in its folder. Its row says whose it is and what has become of it.
 """
@@ -54,9 +54,11 @@ class Draft(models.Model):
         return root_folder() / self.id
 
 
-class DraftLimits(models.Model):
-    """A seat with no row has the default limits."""
+class DraftOptions(models.Model):
+    """A seat with no row has the default limits, and no value is let in."""
 
     seat = models.OneToOneField(Seat, models.CASCADE, primary_key=True, related_name="+")
     # Only the limits that the operator has set, by name.
-    chosen = Document(default=dict)
+    limits = Document(default=dict)
+    # The settings of untracked env files that a draft gets as they are, and not as placeholders.
+    let_in = Document(default=list)

@@ -21,6 +21,7 @@ from agents.core.lineage import Lineage
 from agents.core.notifications import Topic
 from agents.core.principal import Principal
 from agents.crews.tools import catalog as run_tools
+from agents.drafts.tools import catalog as drafts
 from agents.errors import Failed, Invalid, Problem, Refused
 from agents.fields import plain
 from agents.gate import registry
@@ -140,6 +141,7 @@ def resolve(action: Action, principal: Principal, stopped: threading.Event = NEV
     context = _context(action, principal, line, stopped)
     refusal = None
     try:
+        drafts.require_possible(action, line)
         resolution = _resolve(tool, args, context, action, principal.barred or line.barred)
     except (Refused, Failed) as error:
         resolution, refusal = Resolution((), Preview(_attempt(tool.name, action.exact_args))), error
@@ -193,6 +195,8 @@ def _tool(action: Action, line: Lineage, principal: Principal) -> Tool[Any]:
         return run_tools.BY_NAME[action.tool]
     # A connector that does not serve one of the seats is unknown to the run.
     own, *_ = [registry.find(seat, action.tool) for seat in line.seats]
+    if drafts.applies_to(line):
+        return drafts.in_draft(own)
     return remote.on_runner(own, action, line, principal.installation.policy_version) if principal.seat.runner else own
 
 
@@ -240,6 +244,7 @@ def _request(action: Action, line: Lineage, touches: tuple[Touch, ...]) -> Reque
         superiors=tuple((superior.name, Preset(superior.preset)) for superior in superiors),
         read_only=run.read_only,
         workspace=lineage.root_of(seat),
+        private_hosts=line.shared("private_hosts"),
     )
 
 
@@ -272,6 +277,7 @@ def _context(action: Action, principal: Principal, line: Lineage, stopped: threa
         proxy=installation.proxy,
         own_ports=own_ports.current(),
     )
+    reach = drafts.with_ports(reach, action, line)
     return Context(
         seat=seat.name,
         workspace=seat.workspace,

@@ -9,6 +9,7 @@ from agents.computer import options as computer
 from agents.connectors import catalog
 from agents.connectors.catalog import State
 from agents.connectors.tool import ConnectorTool
+from agents.drafts.tools import catalog as drafts
 from agents.errors import Invalid
 from agents.models import Seat
 from agents.tools.base import Json, Tool
@@ -21,7 +22,7 @@ from agents.tools.web import fetch, request
 BUILT_IN: dict[str, Tool[Any]] = {
     module.TOOL.name: module.TOOL
     for module in (read, listing, search, create, edit, move, delete, run, fetch, request, list_secrets, request_secret)
-} | {tool.name: tool for tool in computer.ALL_TOOLS}
+} | {tool.name: tool for tool in (*drafts.OWN_TOOLS, *computer.ALL_TOOLS)}
 
 
 def alias(tool: Tool[Any]) -> str:
@@ -49,7 +50,10 @@ def tools(seat: Seat) -> list[Tool[Any]]:
     trusted = (entry for entry in catalog.current().by_name.values() if entry.state is State.TRUSTED)
     usable = (entry for entry in trusted if entry.connector.serves(seat.name) and not entry.schema.fault)
     absent = computer.absent(seat)
-    return [*(tool for tool in BUILT_IN.values() if tool not in absent), *map(ConnectorTool, usable)]
+    return [
+        *drafts.as_offered(seat, [tool for tool in BUILT_IN.values() if tool not in absent]),
+        *map(ConnectorTool, usable),
+    ]
 
 
 def find(seat: Seat, name: str) -> Tool[Any]:

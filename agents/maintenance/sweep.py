@@ -14,6 +14,7 @@ from agents.computer import pool as computers
 from agents.confine import changes
 from agents.core import actions, lifecycle, runs
 from agents.crews import schedules
+from agents.drafts import upkeep as drafts
 from agents.errors import Problem, Uncertain
 from agents.gate import advised, approvals, undo
 from agents.loop import recovery
@@ -49,7 +50,7 @@ def run() -> None:
     for_actions = (approvals.expire_due, _wake_again, _mark_lost, advised.expire_overdue)
     for_runs = (recovery.release_lost, recovery.wake_ready, schedules.start_due, runs.end_idle)
     for_records = (retention.sweep, exposure_check.sweep, upkeep.run)
-    for step in (*for_actions, *for_runs, computers.sweep, polling.start_due, *for_records):
+    for step in (*for_actions, *for_runs, computers.sweep, drafts.sweep, polling.start_due, *for_records):
         try:
             step()
         except Exception:

@@ -60,6 +60,8 @@ class Request:
     read_only: bool = False
     # The workspace's absolute path, if it is on this machine.
     workspace: str = ""
+    # The seat's private hosts, if they are known. Any other loopback port is the draft's, for a draft's browser.
+    private_hosts: tuple[str, ...] | None = None
 
     @property
     def method(self) -> str | None:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from agents.policy.conditions import Facts, Undecidable
 from agents.policy.decisions import Ask, Decision, Preset, Request, Verdict
+from agents.policy.inside import stays_inside
 from agents.policy.matching import Rule
 from agents.policy.rules import Policy
 from agents.policy.touches import WORKSPACE, Effect, Kind, Touch
@@ -124,11 +125,15 @@ def _judge(policy: Policy, request: Request, touch: Touch, cover: str = "") -> F
     if touch.never:
         return Finding(Ground.FLOOR_DENIES, "floor", touch, detail=touch.never)
     unconfined = request.advised and touch.kind is Kind.COMMAND
+    inside = stays_inside(request, touch)
     asking: list[Rule] = []
     allowing: list[Rule] = []
     facts = None
     for rule in policy.index(touch.tool, touch.kind).matching(touch):
         if not rule.covers_seat(request.seat) or (rule.methods and not rule.covers_method(request.method)):
+            continue
+        # A rule on the paths that may be changed is applied when the draft lands.
+        if inside and touch.effect is Effect.CHANGE and (rule.match or rule.when):
             continue
         if rule.when:
             try:
@@ -144,6 +149,8 @@ def _judge(policy: Policy, request: Request, touch: Touch, cover: str = "") -> F
         elif rule.advised or not unconfined:
             allowing.append(rule)
 
+    if inside:
+        return Finding(Ground.PRESET_ALLOWS, f"preset:{Preset.DRAFT}", touch)
     if asking:
         asks = tuple(Ask(f"rule:{rule.name}", touch.scope) for rule in asking)
         finding = Finding(Ground.RULE_ASKS, asking[0].name, touch, asks)

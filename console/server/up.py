@@ -73,6 +73,7 @@ def _listen(folder: Path, port: int, on_ready: Callable[[int, str], None], clean
     from agents.computer import pool as computers
     from agents.connectors import startup as connectors
     from agents.core import own_ports
+    from agents.drafts import upkeep as drafts
     from agents.states import Actor
     from audit.events import EventName
     from audit.writer import record
@@ -87,6 +88,7 @@ def _listen(folder: Path, port: int, on_ready: Callable[[int, str], None], clean
         payload = {"summary": "start the console", "version": version("seatwarden")}
         record(EventName.CONSOLE_STARTED, actor=Actor.CONSOLE, payload=payload)
         asgi.follow_notices()
+        cleanup.callback(drafts.stop)
         for service in (push, connectors, computers, EmbeddedWorker()):
             service.start()
             cleanup.callback(service.stop)

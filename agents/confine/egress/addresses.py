@@ -6,10 +6,18 @@ from agents.confine.egress.hosts import Host
 from agents.confine.egress.ranges import Address, is_forbidden, is_public
 from agents.confine.reach import Reach
 from agents.errors import Refused
+from agents.policy.inside import is_draft_port
+
+
+def is_in_draft(host: Host, reach: Reach) -> bool:
+    """Whether a connection to the host ends in the run's draft, and so never reaches this machine's own network."""
+    return reach.draft_ports is not None and is_draft_port(str(host), reach.private_hosts)
 
 
 def check_without_dns(host: Host, reach: Reach) -> None:
     """Refuse what can be seen without DNS. A query would carry the name out before anyone had approved it."""
+    if is_in_draft(host, reach):
+        return
     for port in host.ports:
         check_addresses(Host(host.name, port), host.addresses, reach)
 

@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from ipaddress import ip_address
 
-from agents.confine.egress.addresses import check_addresses, check_without_dns
+from agents.confine.egress.addresses import check_addresses, check_without_dns, is_in_draft
 from agents.confine.egress.deadline import Deadline
 from agents.confine.egress.hosts import Host, parse_proxy
 from agents.confine.egress.ranges import Address
@@ -40,6 +40,8 @@ def connect(
 
     Without `tunnel` it may lead to the operator's proxy, so requests on it must be addressed by `request_target`.
     """
+    if reach.draft_ports and is_in_draft(host, reach):
+        return reach.draft_ports(host.ports[0])
     check_without_dns(host, reach)
     if not _is_proxied(host, reach):
         addresses = _look_up(host, deadline, resolver)
@@ -61,7 +63,7 @@ def request_target(url: Url, reach: Reach) -> bytes:
 
 
 def _is_proxied(host: Host, reach: Reach) -> bool:
-    return bool(reach.proxy) and str(host) not in reach.private_hosts
+    return bool(reach.proxy) and str(host) not in reach.private_hosts and not is_in_draft(host, reach)
 
 
 def _look_up(host: Host, deadline: Deadline, resolver: Resolver) -> Sequence[Address]:

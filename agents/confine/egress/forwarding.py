@@ -2,14 +2,17 @@
 
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from http import HTTPStatus
 
 import h11
 
 from agents.confine.egress.hosts import Host
 
 CHUNK_BYTES = 65_536
+
+Headers = list[tuple[bytes, bytes]]
 
 # These describe one connection, so they are not passed on to the next.
 _HOP_HEADERS = frozenset(
@@ -48,6 +51,25 @@ class Peer:
 def tunnel(client: Peer, upstream: socket.socket) -> None:
     client.receive()  # the end of the CONNECT request
     client.send(h11.Response(status_code=200, reason="Connection established", headers=[]))
+    _splice(client, upstream)
+
+
+def upgrade(client: Peer, request: h11.Request, upstream: socket.socket, edit: Callable[[Headers], Headers]) -> None:
+    """Relay a request for a WebSocket. Bytes pass freely only once the server has agreed to it."""
+    server = Peer(upstream, h11.Connection(h11.CLIENT))
+    server.send(request)
+    for part in client.body():
+        server.send(part)
+    response = server.receive()
+    if isinstance(response, h11.InformationalResponse) and response.status_code == HTTPStatus.SWITCHING_PROTOCOLS:
+        client.send(h11.InformationalResponse(status_code=101, headers=edit(response.headers.raw_items())))
+        client.connection.sendall(server.http.trailing_data[0])
+        _splice(client, upstream)
+    else:
+        client.answer(HTTPStatus.BAD_GATEWAY, "The server did not accept the WebSocket.")
+
+
+def _splice(client: Peer, upstream: socket.socket) -> None:
     upstream.sendall(client.http.trailing_data[0])
     replies = threading.Thread(target=_pump, args=(upstream, client.connection), name="egress", daemon=True)
     replies.start()
@@ -55,8 +77,15 @@ def tunnel(client: Peer, upstream: socket.socket) -> None:
     replies.join()
 
 
-def forward(client: Peer, request: h11.Request, host: Host, target: bytes, upstream: socket.socket) -> None:
-    """Both messages are framed anew, so that no second request can ride along unchecked."""
+def forward(
+    client: Peer,
+    request: h11.Request,
+    host: Host,
+    target: bytes,
+    upstream: socket.socket,
+    edit: Callable[[Headers], Headers] = list,
+) -> None:
+    """Both messages are framed anew, so that no second request can ride along. `edit` is for the reply's headers."""
     server = Peer(upstream, h11.Connection(h11.CLIENT))
     headers = [(b"Host", str(host).encode()), *_onward_headers(request)]
     server.send(h11.Request(method=request.method, target=target, headers=headers))
@@ -67,7 +96,7 @@ def forward(client: Peer, request: h11.Request, host: Host, target: bytes, upstr
     while not isinstance(response := server.receive(), h11.Response):
         pass
     client.send(
-        h11.Response(status_code=response.status_code, reason=response.reason, headers=_onward_headers(response))
+        h11.Response(status_code=response.status_code, reason=response.reason, headers=edit(_onward_headers(response)))
     )
     for part in server.body():
         client.send(part)
@@ -79,7 +108,7 @@ def hang_up(connection: socket.socket) -> None:
         connection.shutdown(socket.SHUT_RDWR)
 
 
-def _onward_headers(message: h11.Request | h11.Response) -> list[tuple[bytes, bytes]]:
+def _onward_headers(message: h11.Request | h11.Response) -> Headers:
     chunked = any(name == b"transfer-encoding" for name, _ in message.headers)
     dropped = _HOP_HEADERS | {b"content-length"} if chunked else _HOP_HEADERS
     kept = [(name, value) for name, value in message.headers.raw_items() if name.lower() not in dropped]

@@ -88,7 +88,8 @@ class Proxy:
         # Once a reply has begun or the client has left, hanging up is the only answer there is.
         with self._held(connection), suppress(OSError, h11.ProtocolError):
             try:
-                self._relay(client)
+                if isinstance(request := client.receive(), h11.Request):
+                    self.relay(client, request)
             except Refused as problem:
                 client.answer(HTTPStatus.FORBIDDEN, problem.message)
             except Invalid as problem:
@@ -98,10 +99,7 @@ class Proxy:
             except (OSError, h11.ProtocolError):
                 client.answer(HTTPStatus.BAD_GATEWAY, "The request or its reply broke off, or was not valid HTTP.")
 
-    def _relay(self, client: Peer) -> None:
-        request = client.receive()
-        if not isinstance(request, h11.Request):
-            return
+    def relay(self, client: Peer, request: h11.Request) -> None:
         if request.method == b"CONNECT":
             host = parse_host(request.target.decode())
             if host.port is None:

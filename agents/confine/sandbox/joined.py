@@ -6,6 +6,7 @@ import os
 import select
 import socket
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Self
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 # Processes that start others faster than they are found are ended with the whole sandbox.
 MAX_KILL_ROUNDS = 20
+# Keeps a background process that prints without end from taking up the console's time.
+SECONDS_BETWEEN_READS = 0.005
 
 
 class SandboxEnded(Failed):
@@ -112,6 +115,12 @@ class Joined:
         for _ in self.output():
             pass
 
+    def poll(self) -> int | None:
+        """The exit code, if it has ended."""
+        poller = select.poll()
+        poller.register(self._replies.channel, select.POLLIN)
+        return self.wait() if self._replies.unread or poller.poll(0) else self.exit_code
+
     def wait(self) -> int:
         if self.exit_code is None:
             try:
@@ -123,9 +132,6 @@ class Joined:
     def signal(self, name: str) -> None:
         with suppress(SandboxEnded):
             self._sandbox.signal(name, self._sandbox.processes.tree(self.pid))
-
-    def has_processes(self) -> bool:
-        return bool(self._sandbox.processes.tree(self.pid))
 
     def kill(self) -> None:
         """The command's own shell goes last, since it is what keeps orphans within reach."""
@@ -149,5 +155,5 @@ class Joined:
 
     def _drain(self) -> None:
         while self.read():
-            pass
+            time.sleep(SECONDS_BETWEEN_READS)
         os.close(self.stream)

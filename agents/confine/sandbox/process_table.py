@@ -33,6 +33,9 @@ class ProcessTable:
         """All but the first process, and those that have ended."""
         return [process for process in self._read() if process.pid != INIT]
 
+    def has_any(self) -> bool:
+        return any(process.pid != INIT for process in self._read())
+
     def tree(self, leader: int) -> list[int]:
         """The processes of the leader's session, and their descendants."""
         processes, children = self.running(), defaultdict(list)

@@ -17,7 +17,7 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
-            name="DraftLimits",
+            name="DraftOptions",
             fields=[
                 (
                     "seat",
@@ -29,7 +29,8 @@ class Migration(migrations.Migration):
                         to="agents.seat",
                     ),
                 ),
-                ("chosen", agents.fields.Document(default=dict)),
+                ("limits", agents.fields.Document(default=dict)),
+                ("let_in", agents.fields.Document(default=list)),
             ],
         ),
         migrations.CreateModel(

@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 
-from agents.confine.egress.addresses import check_without_dns
+from agents.confine.egress.addresses import check_without_dns, is_in_draft
 from agents.confine.egress.hosts import Host, host_touch
 from agents.confine.egress.proxy import Proxy
 from agents.confine.egress.urls import Url, parse_url
@@ -126,6 +126,9 @@ class Perimeter(Proxy):
         visited = host in self._visited or host in self._visited_by_operator
         if verdict is Verdict.ASK and str(host) in self.reach.private_hosts and not visited:
             raise Refused("not_approved", f"{host} is private and not approved. Open it once with browser.open.")
+        # A draft's pages are the agent's own, so they could send whatever it has read.
+        if verdict is Verdict.ASK and not visited and not self.operated and self._has_been_in_draft:
+            raise Refused("not_approved", f"A page of the draft may not reach {host} until browser.open has.")
 
     def turned_away(self, host: Host, problem: Problem) -> None:
         if host in self._wanted:
@@ -144,11 +147,16 @@ class Perimeter(Proxy):
     def _secret_kept_from(self, host: Host, *, secure: bool = True) -> str:
         """Chromium itself keeps a secure page's parts off plain HTTP, so only a navigation can be insecure."""
         (port,) = host.ports
+        secure = secure and not is_in_draft(host, self.reach)
         unbound = (name for name, bound in self.secrets.items() if not (secure and bound.reaches(host.name, port)))
         return "" if self.operated else next(unbound, "")
 
     def _drop_unbound(self) -> None:
         self.drop_connections(lambda host: bool(self._secret_kept_from(host)))
+
+    @property
+    def _has_been_in_draft(self) -> bool:
+        return any(is_in_draft(host, self.reach) for host in (*self._visited, *self._wanted))
 
     @property
     def _barred(self) -> bool:

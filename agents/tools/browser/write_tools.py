@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from pydantic import Field
 
+from agents.confine.egress.addresses import is_in_draft
 from agents.confine.egress.urls import Url
 from agents.errors import Failed, Refused, Uncertain
 from agents.policy.touches import Effect
@@ -140,6 +141,8 @@ class Type(ElementTool[TypeArguments]):
         names = secret_names(args.text)
         if names and not target.has_own_url:
             raise Refused("host_not_bound", "The field's frame has no address of its own, so it gets no secret.")
+        if names and is_in_draft(target.url.endpoint, context.reach):
+            raise Refused("host_not_bound", "The page is served from the draft, so it gets no secret.")
         check_secrets(names, target.url, context.secrets)
 
     def preview(self, args: TypeArguments, element: str) -> Preview:

@@ -1,0 +1,200 @@
+"""The drafts that are in use in the console's process, each with at most one sandbox.
+
+A sandbox starts when it is needed, and ends once it has been idle for a moment or has passed a limit. The draft's
+files are kept either way.
+"""
+
+import logging
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+
+from agents.confine.draft.store import Store
+from agents.confine.egress.proxy import Proxy
+from agents.confine.reach import Reach
+from agents.confine.sandbox.joined import Joined, SandboxEnded
+from agents.confine.sandbox.lasting import LastingSandbox
+from agents.confine.sandbox.process_table import Process
+from agents.core import lineage, workspace_secrets
+from agents.drafts import options
+from agents.drafts.background import Background
+from agents.drafts.models import Draft
+from agents.drafts.monitor import Monitor
+from agents.drafts.view import draft_view
+from agents.errors import Failed
+
+logger = logging.getLogger(__name__)
+
+IDLE_SECONDS = 15
+TICK_SECONDS = 0.25
+CONNECT_SECONDS = 5
+ALL_PROCESSES = [-1]
+
+_live: dict[str, "LiveDraft"] = {}
+_changing = threading.Lock()
+
+
+class LiveDraft:
+    def __init__(self, draft: Draft) -> None:
+        self.id = draft.id
+        self.size = draft.size
+        self.limits = options.DEFAULT_LIMITS
+        self.last_active = time.monotonic()
+        self.frozen = False
+        self.background: dict[str, Background] = {}
+        # The operator's shells, which a pause spares, and the proxies of the commands that have a network.
+        self.shells: set[Joined] = set()
+        self.proxies: set[Proxy] = set()
+        # Why its processes were stopped: what the agent has not been told, and what the audit has not.
+        self.untold: list[str] = []
+        self.unrecorded: list[str] = []
+        self._store = Store(draft.folder)
+        self._sandbox: LastingSandbox | None = None
+        self._reach = Reach()
+        self._users = 0
+        self._lock = threading.RLock()
+
+    @property
+    def running(self) -> LastingSandbox | None:
+        sandbox = self._sandbox
+        return sandbox if sandbox and sandbox.alive else None
+
+    def processes(self) -> list[Process]:
+        return sandbox.processes.running() if (sandbox := self.running) else []
+
+    def ports(self) -> list[int]:
+        return sandbox.processes.ports() if (sandbox := self.running) else []
+
+    @contextmanager
+    def sandbox(self, draft: Draft, reach: Reach | None = None) -> Iterator[LastingSandbox]:
+        """It is not idle during the block. `reach` has the seat's toolchains and variables, and is read if left out."""
+        reach = Reach(toolchains=reach.toolchains, variables=reach.variables) if reach else _reach_of(draft)
+        with self._lock:
+            if reach != self._reach and not self._users and not self.processes():
+                self.stop()
+            sandbox = self.running or self._start(draft, reach)
+            self._users += 1
+        try:
+            yield sandbox
+        finally:
+            with self._lock:
+                self._users -= 1
+                self.last_active = time.monotonic()
+
+    @contextmanager
+    def files(self) -> Iterator[Path]:
+        """For changing source files. No sandbox starts or ends meanwhile."""
+        with self._lock:
+            if sandbox := self.running:
+                with sandbox.files() as root:
+                    yield root
+            else:
+                yield self._store.upper
+
+    def stop(self, cause: str = "") -> None:
+        """End every process. With a cause, the agent and the audit are told."""
+        with self._lock:
+            if sandbox := self.running:
+                if cause:
+                    notice = f"The draft's processes were stopped, and its files kept, because {cause}"
+                    self.untold, self.unrecorded = [notice], [*self.unrecorded, notice]
+                sandbox.close()
+            self._sandbox, self.frozen = None, False
+
+    def set_frozen(self, frozen: bool) -> None:
+        sandbox = self.running
+        if sandbox is None or frozen == self.frozen:
+            return
+        self.frozen = frozen
+        for proxy in list(self.proxies) if frozen else ():
+            proxy.drop_connections(lambda host: True)
+        with suppress(SandboxEnded):
+            sandbox.signal("STOP" if frozen else "CONT", ALL_PROCESSES)
+        for shell in list(self.shells):
+            shell.signal("CONT")
+
+    def _start(self, draft: Draft, reach: Reach) -> LastingSandbox:
+        self.limits, self._reach, self.frozen = options.limits_of(draft.seat), reach, False
+        # Read afresh, since an update may have given the draft other layers.
+        self._store = store = Store(draft.folder)
+        try:
+            view = draft_view(store, draft.seat.name, reach, workspace_secrets.for_seat(draft.seat))
+            self._sandbox = sandbox = LastingSandbox(view)
+        except OSError as error:
+            advice = "Ask the operator to check the data folder and its free space."
+            raise Failed("no_sandbox", f"The draft's sandbox did not start ({error.strerror}). {advice}") from error
+        self.last_active = time.monotonic()
+        threading.Thread(target=self._watch, args=(sandbox, Monitor(store, self.size)), daemon=True).start()
+        return sandbox
+
+    def _watch(self, sandbox: LastingSandbox, monitor: Monitor) -> None:
+        try:
+            while time.sleep(TICK_SECONDS) or sandbox.alive:
+                if self._users or sandbox.processes.has_any():
+                    self.last_active = time.monotonic()
+                cause = monitor.look(sandbox.processes, self.limits, self.last_active)
+                self.size = monitor.size
+                with self._lock:
+                    is_idle = not self._users and time.monotonic() - self.last_active > IDLE_SECONDS
+                    if (cause or is_idle) and sandbox is self._sandbox:
+                        self.stop(cause)
+            monitor.count()
+            self.size = monitor.size
+        except OSError:
+            # Processes must not run on with nothing to hold them to their limits.
+            if sandbox.alive:
+                logger.exception("Draft %s could not be watched", self.id)
+                sandbox.close()
+
+
+def of(draft: Draft) -> LiveDraft:
+    with _changing:
+        if draft.id not in _live:
+            _live[draft.id] = LiveDraft(draft)
+        _live[draft.id].last_active = time.monotonic()
+        return _live[draft.id]
+
+
+def find(draft_id: str) -> LiveDraft | None:
+    return _live.get(draft_id)
+
+
+def listed() -> list[LiveDraft]:
+    return list(_live.values())
+
+
+def sandbox_of(draft: Draft) -> AbstractContextManager[LastingSandbox]:
+    return of(draft).sandbox(draft)
+
+
+def files_of(draft: Draft) -> AbstractContextManager[Path]:
+    return of(draft).files()
+
+
+def stop(draft: Draft) -> None:
+    if live := find(draft.id):
+        live.stop()
+
+
+def forget_unused(seconds: float) -> None:
+    """Drop what is remembered of drafts that have had no sandbox for so long, such as the output of their programs."""
+    with _changing:
+        for live in listed():
+            if not live.running and time.monotonic() - live.last_active > seconds:
+                del _live[live.id]
+
+
+def connect(draft_id: str, port: int) -> socket.socket:
+    """A connection to a server inside the draft. It starts no sandbox."""
+    with suppress(OSError):
+        if (live := find(draft_id)) and (sandbox := live.running):
+            return sandbox.connect(port, CONNECT_SECONDS)
+    raise Failed("unreachable", f"Nothing listens on port {port} in the draft. Start a server there first.")
+
+
+def _reach_of(draft: Draft) -> Reach:
+    toolchains = lineage.of(draft.run).shared("toolchains") if draft.run else tuple(draft.seat.toolchains)
+    return Reach(toolchains=toolchains, variables=draft.seat.variables)

@@ -1,0 +1,75 @@
+"""Gives a run its draft: the open one of its name, or else a new one.
+
+A draft's row is written only once its files are whole, and calls that arrive together get the same draft.
+"""
+
+import threading
+from collections import defaultdict
+
+from django.db.models import Q
+
+from agents.confine.credentials.values import credential_values
+from agents.confine.draft import creation
+from agents.confine.draft.snapshot import Sight
+from agents.confine.draft.store import Store
+from agents.drafts import lifecycle, options
+from agents.drafts.models import Draft, DraftStatus
+from agents.models import Run
+from agents.states import Actor
+from agents.tools.base import Context
+from audit.events import EventName
+from audit.transaction import transactional
+from vault import store
+
+# By seat. A seat's drafts are made one at a time, which also lets the later ones share what the first has stored.
+_making: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)
+
+
+def current(run: Run) -> Draft | None:
+    """A draft that has landed stays with its run, which may work on in it."""
+    usable = Q(status=DraftStatus.OPEN.value) | Q(status=DraftStatus.LANDED.value, run=run.id)
+    found = Draft.objects.filter(usable, seat=run.seat_id, run_name=run.name, workspace=str(run.seat.workspace))
+    if draft := found.order_by("-id").first():
+        draft.seat = run.seat
+    return draft
+
+
+def for_call(context: Context, *, writes: bool) -> Draft:
+    run = Run.objects.select_related("seat").get(id=context.run)
+    draft = current(run)
+    if not (draft and Store(draft.folder).exists()):
+        with _making[run.seat_id]:
+            draft = _surviving(run) or _create(run, context)
+    if draft.run_id != run.id:
+        transactional(Draft.objects.filter(id=draft.id).update)(run=run)
+    draft.run = run
+    if writes:
+        lifecycle.reopen(draft, Actor.SEAT)
+    return draft
+
+
+def _surviving(run: Run) -> Draft | None:
+    while (draft := current(run)) and not Store(draft.folder).exists():
+        summary = "close a draft whose files are gone"
+        lifecycle.set_status(draft, DraftStatus.DISCARDED, EventName.DRAFT_EXPIRED, Actor.CONSOLE, summary)
+    return draft
+
+
+def _create(run: Run, context: Context) -> Draft:
+    draft = Draft(seat=run.seat, run=run, run_name=run.name, workspace=str(context.workspace))
+    # Commands in a draft do not search the workspace for new credential files, so that is done now.
+    redactor = credential_values(context.workspace, everywhere=True).added_to(store.redactor())
+    sight = Sight(context.hidden, redactor, let_in=options.of(run.seat).let_in)
+    made = creation.create(draft.folder, context.workspace, sight)
+    try:
+        _record(draft, made.origin.notes())
+    except BaseException:
+        made.remove()
+        raise
+    return draft
+
+
+@transactional
+def _record(draft: Draft, notes: list[str]) -> None:
+    draft.save(force_insert=True)
+    lifecycle.note(draft, EventName.DRAFT_CREATED, Actor.SEAT, "make a draft", workspace=draft.workspace, notes=notes)

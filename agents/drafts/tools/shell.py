@@ -1,0 +1,228 @@
+"""The shell tools as they work in a draft: `shell.run`, and `shell.start`, `shell.output` and `shell.stop`.
+
+A command runs straight in the draft's sandbox. Nothing is rehearsed and no tree is scanned, so `changes` is empty.
+"""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+
+from pydantic import Field, field_validator
+
+from agents.confine.egress.hosts import Host
+from agents.confine.egress.proxy import Proxy
+from agents.confine.paths import printable
+from agents.confine.sandbox.bridge import proxy_variables, serving
+from agents.confine.sandbox.joined import Joined
+from agents.confine.sandbox.lasting import LastingSandbox
+from agents.confine.sandbox.watchdog import ExceededLimit
+from agents.drafts import live, opening
+from agents.drafts.background import Background
+from agents.drafts.live import LiveDraft
+from agents.errors import Failed, Refused, Uncertain
+from agents.models import Run as RunRow
+from agents.policy.commands import split
+from agents.policy.touches import Effect, Kind, Touch
+from agents.tools.base import Arguments, Context, Json, Outcome, Resolution, Tool
+from agents.tools.preview import Preview
+from agents.tools.shell import report
+from agents.tools.shell.card import command_card
+from agents.tools.shell.output import Output
+from agents.tools.shell.run import TOOL as REHEARSED
+from agents.tools.shell.run import Run, source_of
+
+LANE = "draft-shell"
+MAX_BACKGROUND = 32
+MAX_WAIT_SECONDS = 60
+WAIT_STEP_SECONDS = 0.1
+LOOPBACK_NAMES = "localhost,127.0.0.1,::1"
+
+
+class DraftProxy(Proxy):
+    def __init__(self, hosts: list[Host], context: Context, draft: LiveDraft) -> None:
+        super().__init__(hosts, context.reach)
+        self._draft = draft
+
+    def admit(self, host: Host) -> None:
+        if self._draft.frozen:
+            raise Refused("paused", "The seat was paused at the time.")
+        super().admit(host)
+
+
+class RunInDraft(Tool[Run]):
+    name = "shell.run"
+    description = (
+        "Run a bash command in your draft, a private copy of the workspace, and wait for it. Files, /tmp, the home "
+        "folder and background processes last; the working folder and variables do not. For a server use shell.start."
+    )
+    arguments = Run
+    lane = LANE
+
+    def resolve(self, args: Run, context: Context) -> Resolution:
+        return REHEARSED.resolve(args, context)
+
+    def act(self, args: Run, resolution: Resolution, context: Context) -> Outcome:
+        draft = opening.for_call(context, writes=True)
+        running, output = live.of(draft), Output(context.redactor, context.progress)
+        with (
+            running.sandbox(draft, context.reach) as sandbox,
+            _network(args.hosts, running, sandbox, context) as (variables, proxy),
+            sandbox.spawn(args.command, running.limits, variables) as command,
+        ):
+            excess = _follow(command, args.timeout, running, output, context)
+        if context.cancelled.is_set():
+            ended = Uncertain if args.network else Failed
+            raise ended("stopped", "The operator stopped the command. What it had changed in the draft stays there.")
+        printed, exit_code = output.close(), command.wait()
+        notes = _take_notices(running) + [
+            f"A connection to {h} was refused. {r}" for h, r in (proxy.refused if proxy else {}).items()
+        ]
+        if excess:
+            advice = "Give it a longer `timeout`, or use shell.start." if excess is ExceededLimit.TIME else ""
+            notes.append(f"The command {excess}, so it was stopped. Its changes stay in the draft. {advice}".strip())
+        if exit_code:
+            notes += report._hints(printed.text(), context, offline=not args.network)
+        record: Json = {"exit_code": exit_code, "timed_out": excess is ExceededLimit.TIME}
+        result = record | {"output": printed.text(), "changes": [], "truncated": printed.left_out > 0}
+        return Outcome(result | {"notes": list(map(printable, notes))}, record | {"draft": draft.id}, source_of(args))
+
+
+class CommandLine(Arguments):
+    command: str = Field(min_length=1, description="A bash line. It starts in the workspace, with nothing to read.")
+
+    _fits = field_validator("command")(Run._fits_an_argument.__func__)
+
+
+class Start(Tool[CommandLine]):
+    name = "shell.start"
+    description = (
+        "Start a bash command in your draft and leave it running, such as a development server. The draft has its own "
+        "ports, which your commands and your browser reach at localhost. Read its output with shell.output."
+    )
+    arguments = CommandLine
+    open_world = False
+    lane = LANE
+
+    def resolve(self, args: CommandLine, context: Context) -> Resolution:
+        line = split(args.command)
+        # Rules on commands are written for `shell.run`, and hold here too.
+        touches = (*line.touches(), *line.touches(tool=self.name))
+        card = command_card(args.command, (), line.risks, context)
+        card = replace(card, summary=f"start {card.summary.removeprefix('run ')}")
+        return Resolution(touches, card, record={"command": args.command})
+
+    def act(self, args: CommandLine, resolution: Resolution, context: Context) -> Outcome:
+        draft = opening.for_call(context, writes=True)
+        running = live.of(draft)
+        ended = [each.id for each in list(running.background.values()) if not each.running]
+        if len(running.background) >= MAX_BACKGROUND and not (ended and running.background.pop(ended[0], None)):
+            raise Failed("too_many", f"The draft has {MAX_BACKGROUND} started commands. End one with shell.stop.")
+        with running.sandbox(draft, context.reach) as sandbox:
+            command = sandbox.spawn(args.command, running.limits)
+        started = Background(context.redactor.text(args.command), command)
+        running.background[started.id] = started
+        return Outcome({"process": started.id}, {"process": started.id, "draft": draft.id})
+
+
+class OfProcess(Arguments):
+    process: str = Field(max_length=100, description="What shell.start returned.")
+    offset: int = Field(0, ge=0, lt=2**53, description="Pass an earlier result's `next` to get only what is new.")
+
+
+class OutputArguments(OfProcess):
+    wait: float = Field(0, ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for it to end first.")
+
+
+class ReadOutput(Tool[OutputArguments]):
+    name = "shell.output"
+    description = "Get the latest output of a command that shell.start started, and whether it still runs."
+    arguments = OutputArguments
+    read_only = True
+    open_world = False
+    lane = LANE
+
+    def resolve(self, args: OutputArguments, context: Context) -> Resolution:
+        return _about_process(self.name, "read the output of a started command", args)
+
+    def act(self, args: OutputArguments, resolution: Resolution, context: Context) -> Outcome:
+        (running, started), deadline = _started(args, context), time.monotonic() + args.wait
+        while time.monotonic() < deadline and not context.cancelled.is_set() and not started.wait(WAIT_STEP_SECONDS):
+            pass
+        return _state_of(started, running, args, context)
+
+
+class Stop(Tool[OfProcess]):
+    name = "shell.stop"
+    description = "Stop a command that shell.start started, with all of its processes, and get its output."
+    arguments = OfProcess
+    open_world = False
+    lane = LANE
+
+    def resolve(self, args: OfProcess, context: Context) -> Resolution:
+        return _about_process(self.name, "stop a started command", args)
+
+    def act(self, args: OfProcess, resolution: Resolution, context: Context) -> Outcome:
+        running, started = _started(args, context)
+        started.stop()
+        return _state_of(started, running, args, context)
+
+
+@contextmanager
+def _network(
+    hosts: list[Host], running: LiveDraft, sandbox: LastingSandbox, context: Context
+) -> Iterator[tuple[Mapping[str, str], Proxy | None]]:
+    """A proxy to the named hosts, for as long as the command runs."""
+    if not hosts:
+        yield {}, None
+        return
+    proxy = DraftProxy(hosts, context, running)
+    running.proxies.add(proxy)
+    try:
+        with serving(proxy, sandbox.new_socket()) as port:
+            # Loopback is the draft's own, unless the command names a private host there.
+            yield proxy_variables(port, "" if any(host.is_loopback for host in hosts) else LOOPBACK_NAMES), proxy
+    finally:
+        running.proxies.discard(proxy)
+
+
+def _follow(
+    command: Joined, seconds: float, running: LiveDraft, output: Output, context: Context
+) -> ExceededLimit | None:
+    """Pass the output on until the command ends, and stop it at a limit. The time of a pause does not count."""
+    excess, printed, looked, is_killed = None, 0, time.monotonic(), False
+    for chunk in command.output():
+        output.feed(chunk)
+        now = time.monotonic()
+        seconds, printed, looked = seconds - (0 if running.frozen else now - looked), printed + len(chunk), now
+        if is_killed or command.exit_code is not None:
+            continue
+        excess = (
+            ExceededLimit.TIME if seconds < 0 else ExceededLimit.OUTPUT if printed > running.limits.output else None
+        )
+        if is_killed := bool(excess) or context.cancelled.is_set():
+            command.kill()
+    return excess
+
+
+def _take_notices(running: LiveDraft) -> list[str]:
+    notices, running.untold = running.untold, []
+    return notices
+
+
+def _about_process(tool: str, summary: str, args: OfProcess) -> Resolution:
+    touch = Touch(tool, Kind.TOOL, tool, Effect.READ, f"tool:{tool}")
+    return Resolution((touch,), Preview(summary), record={"process": args.process})
+
+
+def _started(args: OfProcess, context: Context) -> tuple[LiveDraft, Background]:
+    draft = opening.current(RunRow.objects.select_related("seat").get(id=context.run))
+    if draft and (running := live.find(draft.id)) and (started := running.background.get(args.process)):
+        return running, started
+    message = "This draft has no such process. Processes end when the console stops. Start it with shell.start."
+    raise Failed("no_such_process", message)
+
+
+def _state_of(started: Background, running: LiveDraft, args: OfProcess, context: Context) -> Outcome:
+    result = started.report(args.offset, context.redactor) | {"notes": _take_notices(running)}
+    return Outcome(result, {"process": started.id, "running": result["running"], "exit_code": result["exit_code"]})

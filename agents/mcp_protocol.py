@@ -13,6 +13,9 @@ CAPABILITIES_KEY = "io.modelcontextprotocol/clientCapabilities"
 CLIENT_KEY = "io.modelcontextprotocol/clientInfo"
 SERVER_KEY = "io.modelcontextprotocol/serverInfo"
 
+# The console's own tool, with which a client waits for a call that came back pending.
+WAIT_TOOL = "actions_wait"
+
 
 class Code(IntEnum):
     PARSE_ERROR = -32700

@@ -111,6 +111,12 @@ class Run(models.Model):
             models.UniqueConstraint(fields=["seat", "name"], condition=models.Q(ended=None), name="one_open_run")
         ]
 
+    @property
+    def label(self) -> str:
+        """A short name. A host names a conversation by a UUID, whose start may be only the time."""
+        is_uuid = len(self.name) == 36 and self.name.count("-") == 4 and " " not in self.name
+        return self.name[-6:] if is_uuid else self.name
+
 
 class Grant(models.Model):
     id = models.CharField(primary_key=True, max_length=ids.LENGTH, default=ids.new)

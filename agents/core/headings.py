@@ -20,6 +20,13 @@ def brief(among: QuerySet[Action]) -> QuerySet[Action]:
     return among.select_related("seat").defer(*_BULKY).annotate(heading=ExpressionWrapper(F("preview"), _Heading()))
 
 
+def before(action: Action) -> str:
+    """The summary of what its run last did, by which the operator can tell which conversation is asking."""
+    earlier = Action.objects.filter(run_id=action.run_id, id__lt=action.id).order_by("-id")
+    heading = brief(earlier).values_list("heading", flat=True).first()  # type: ignore[misc]
+    return str(heading["summary"]) if heading else ""
+
+
 class _Heading(Document):
     """A preview's summary and warnings. Its diffs may run to megabytes, which would all be redacted on reading."""
 

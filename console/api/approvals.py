@@ -24,6 +24,7 @@ class CardOut(BaseModel):
     id: str
     seat: str
     run: str
+    run_label: str = Field(description="The run's name, or the end of it if that is a host's id for a conversation.")
     tool: str
     args: Json
     advised: bool = Field(description="A host carries it out, so its arguments cannot be edited.")
@@ -59,15 +60,19 @@ class AnswerIn(RequestBody):
 
 def card_reply(action: Action, release_count: int) -> Json:
     fields = ("id", "tool", "args", "advised", "digest", "preview", "decision", "taint", "created", "expires")
-    named = {"seat": action.seat.name, "run": action.run_id, "grants": approvals.grantable(action)}
-    found = {"needs_value": approvals.lacks_secret(action), "release_count": release_count}
+    named = {"seat": action.seat.name, "run": action.run_id, "run_label": action.run.label}
+    found = {
+        "grants": approvals.grantable(action),
+        "needs_value": approvals.lacks_secret(action),
+        "release_count": release_count,
+    }
     return {field: getattr(action, field) for field in fields} | named | found
 
 
 @router.get("/approvals", response=Page[CardOut])
 def list_approvals(request: HttpRequest, seat: str = "", cursor: str = "") -> Json:
     """Oldest first."""
-    pending = approvals.pending().defer("exact_args", "touches", "result")
+    pending = approvals.pending().defer("exact_args", "touches", "result").select_related("run")
     queue_of = functools.cache(lambda run_id: RunQueue(Run(id=run_id), pending))
 
     def reply(action: Action) -> Json:

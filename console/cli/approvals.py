@@ -28,6 +28,7 @@ def list_approvals(seat: str | None, as_json: bool) -> None:
         "id": itemgetter("id"),
         "asked": lambda card: ago(card["created"]),
         "seat": itemgetter("seat"),
+        "run": itemgetter("run_label"),
         "wants to": lambda card: card["preview"]["summary"],
     }
     table(listing("/approvals", seat=seat), columns, as_json, "Nothing is waiting for you.")

@@ -14,7 +14,8 @@ DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 def print_card(card: Item) -> None:
     say(f"{card['seat']} wants to {one_line(headline(card['tool'], card['preview']))}", bold=True)
-    say(f"{one_line(card['decision']['reason'])} ({card['id']}, {ago(card['created'])})", dim=True)
+    run = f"run {one_line(card['run_label'])}, " if card["run_label"] else ""
+    say(f"{one_line(card['decision']['reason'])} ({card['id']}, {run}{ago(card['created'])})", dim=True)
     print_preview(card["preview"])
     if PROJECT in card["grants"]:
         say(f"Approving it for the run also allows {PROJECT_MEANS}.", dim=True)

@@ -40,4 +40,4 @@ def mcp(host: str | None, run: str | None, wait: float | None) -> None:
     """Serve a seat's tools to an MCP client over stdio."""
     chosen = {"Seatwarden-Run": run, "Seatwarden-Wait": wait}
     headers = {name: str(value) for name, value in chosen.items() if value is not None}
-    Bridge(functools.partial(reach_as, host) if host else reach, headers, sys.stdout.buffer).run(sys.stdin.buffer)
+    Bridge(functools.partial(reach_as, host) if host else reach, headers, sys.stdout.buffer, host).run(sys.stdin.buffer)

@@ -71,18 +71,23 @@ _TOOLS = {
 }
 _BOOKKEEPING = {
     "claude-code": re.compile(
-        r"Agent|AskUserQuestion|(Enter|Exit)PlanMode|ListAgents|ReportFindings|ScheduleWakeup"
-        r"|Task(Create|Get|List|Output|Stop|Update)?|TodoWrite|ToolSearch"
+        r"Agent|AskUserQuestion|Cron(Delete|List)|(Enter|Exit)PlanMode|ListAgents|ListMcpResources(Tool)?|ProposeGoal"
+        r"|RefreshMcpTools|ReportFindings|ScheduleWakeup|Task(Create|Get|List|Output|Stop|Update)?|TodoWrite|ToolSearch"
     ),
+    # Codex writes a tool's namespace before its name, with nothing between them.
     "codex": re.compile(
-        r"(close|resume|spawn|wait)_agent|list_agent_models|list_mcp_resource(s|_templates)|request_user_input"
-        r"|send_input|tool_search|update_plan"
+        r"(collaboration|multi_agent_v1)?((close|interrupt|resume|spawn|wait)_agent|list_agent(s|_models)|send_input)"
+        r"|collaboration(followup_task|send_message)|clock(curr_time|sleep)|(create|get|update)_goal"
+        r"|get_context_remaining|list_mcp_resource(s|_templates)|new_context|request_user_input(_async)?"
+        r"|send_message_to_user_async|tool_search|update_plan|wait_for_environment"
     ),
     "gemini": re.compile(
         r"activate_skill|ask_user|cli_help|codebase_investigator|complete_task|(enter|exit)_plan_mode|generalist"
-        r"|get_internal_docs|invoke_agent|list_background_processes|read_background_output|update_topic|write_todos"
+        r"|get_internal_docs|invoke_agent|list_background_processes|list_mcp_resources|read_background_output"
+        r"|tracker_(add_dependency|(create|get|update)_task|list_tasks|visualize)|update_topic|write_todos"
     ),
 }
+_SUB_AGENT_ID = re.compile(r"a([\w-]{1,63}-)?[0-9a-f]{16}")
 _MCP = re.compile(r"mcp__(.+?)__(.+)")
 _PATH_WORD = re.compile(r"""[^\s"'@#,]+""")
 # Gemini takes off each `sh -c` at the start of a line. A shell would run only the first word after an unquoted one.
@@ -96,7 +101,7 @@ def translate(call: HookIn) -> MappedCall | OwnToolCall | None:
         return OwnToolCall(named[1]) if named[0] == SERVER else MappedCall(tool_name("mcp", *named), call.input)
     if (call.host, call.tool) == ("claude-code", "Skill"):
         return _skill(call)
-    if _BOOKKEEPING[call.host].fullmatch(call.tool):
+    if _BOOKKEEPING[call.host].fullmatch(call.tool) or _stays_in_conversation(call):
         return None
     if (call.host, call.tool) == ("codex", "Bash") and (
         shell := _PATCH_BY_SHELL.fullmatch(str(call.input.get("command")))
@@ -120,6 +125,20 @@ def translate(call: HookIn) -> MappedCall | OwnToolCall | None:
         return MappedCall(tool, args, refusal=paths.doubt(call, opened))
     unwrapped = call.host == "gemini" and _UNQUOTED_SCRIPT.match(str(args.get("command", "")))
     return MappedCall(tool, args, folder, UNQUOTED_SCRIPT if unwrapped else "")
+
+
+def _stays_in_conversation(call: HookIn) -> bool:
+    """With other arguments, these tools of Claude Code outlast the session, reach another one or remove a worktree."""
+    match call.host, call.tool:
+        case "claude-code", "CronCreate":
+            return not call.input.get("durable")
+        case "claude-code", "SendMessage":
+            return bool(_SUB_AGENT_ID.fullmatch(str(call.input.get("to"))))
+        case "claude-code", "EnterWorktree":
+            return not call.input.get("path")
+        case "claude-code", "ExitWorktree":
+            return call.input.get("action") == "keep"
+    return False
 
 
 def _search_output(call: HookIn) -> dict[str, str]:

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from agents.core import actions, result_text
+from agents.core import actions
 from agents.core.principal import Principal
 from agents.errors import Invalid
 from agents.gate import admission, registry
-from agents.mcp_protocol import Code
+from agents.mcp_protocol import WAIT_TOOL, Code
 from agents.models import Action
 from console.mcp import requests
 from console.mcp.catalogue import WaitArguments
@@ -38,7 +38,7 @@ def admit(request: Request, principal: Principal, exchange: Exchange, action_id:
     if not isinstance(name, str) or not isinstance(arguments, dict | None):
         raise Fault(Code.INVALID_PARAMS, "params: give the tool's `name`, and `arguments` as an object.", status=200)
     arguments, seconds = arguments or {}, _wait_seconds(exchange)
-    if name == result_text.WAIT_TOOL:
+    if name == WAIT_TOOL:
         return Admitted(_resumed(bodies.validate(WaitArguments, arguments).id, principal), seconds)
     try:
         tool = registry.find_by_alias(principal.seat, name)

@@ -1,24 +1,18 @@
 """Answers the MCP requests that describe the server and list a seat's tools."""
 
 import functools
-from importlib.metadata import version
 from typing import Any
 
 from pydantic import Field
 
-from agents.core import result_text
 from agents.gate import registry, visible_tools
-from agents.mcp_protocol import HANDSHAKE_REVISIONS, SERVER_KEY, Code
+from agents.mcp_protocol import SERVER_KEY, WAIT_TOOL, Code
 from agents.models import Seat
 from agents.tools.base import Arguments, Json, Tool
+from console.mcp import handshake
 from console.mcp.requests import REVISIONS, Request
 from console.mcp.rpc import Fault
 
-INSTRUCTIONS = (
-    "Each call is judged by the operator's policy and recorded. One that needs their approval, or runs long, comes "
-    f"back with an id: call {result_text.WAIT_TOOL} with it until it ends. Do not look for a way round a denial."
-)
-_ABOUT = {"capabilities": {"tools": {}}, "instructions": INSTRUCTIONS}
 # Policy, presets and connectors can change a seat's tools at any moment.
 _UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
 
@@ -35,8 +29,8 @@ def answer(request: Request, seat: Seat) -> Json:
         case "ping", False:
             return {}
         case "server/discover", True:
-            meta = {SERVER_KEY: _server_info()}
-            return _ABOUT | _UNCACHED | {"supportedVersions": REVISIONS, "_meta": meta}
+            meta = {SERVER_KEY: handshake.server_info()}
+            return handshake.ABOUT | _UNCACHED | {"supportedVersions": REVISIONS, "_meta": meta}
         case "tools/list", _:
             return _list_tools(request, seat)
     message = f"{request.method[:100]} is not served. This server has tools only."
@@ -46,8 +40,7 @@ def answer(request: Request, seat: Seat) -> Json:
 def _initialize(wanted: object) -> Json:
     if not isinstance(wanted, str):
         raise Fault(Code.INVALID_PARAMS, "params.protocolVersion: name a revision, such as 2025-11-25.", status=200)
-    revision = wanted if wanted in HANDSHAKE_REVISIONS else HANDSHAKE_REVISIONS[0]
-    return _ABOUT | {"protocolVersion": revision, "serverInfo": _server_info()}
+    return handshake.initialized(wanted)
 
 
 def _list_tools(request: Request, seat: Seat) -> Json:
@@ -81,7 +74,7 @@ def _built_in(tool: Tool[Any]) -> Json:
 @functools.cache
 def _wait_tool() -> Json:
     return {
-        "name": result_text.WAIT_TOOL,
+        "name": WAIT_TOOL,
         "description": "Wait for a call that is pending or still running, and get its outcome. Nothing is run again.",
         "inputSchema": _untitled(WaitArguments.model_json_schema()),
         "annotations": {"readOnlyHint": True, "destructiveHint": False, "openWorldHint": False},
@@ -93,8 +86,3 @@ def _untitled(schema: Json) -> Json:
     for part in (schema, *schema["properties"].values()):
         part.pop("title", None)
     return schema
-
-
-@functools.cache
-def _server_info() -> Json:
-    return {"name": "seatwarden", "title": "Seatwarden", "version": version("seatwarden")}

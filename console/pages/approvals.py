@@ -115,7 +115,7 @@ def settle(request: HttpRequest, action_id: str) -> HttpResponse:
 def _listing(request: HttpRequest) -> dict[str, Any]:
     pending, seat = approvals.pending(), request.GET.get("seat", "")
     counts = dict(pending.values_list("seat__name").annotate(Count("id")).order_by("seat__name"))
-    listed = headings.brief(pending.filter(seat__name=seat) if seat else pending)
+    listed = headings.brief(pending.filter(seat__name=seat) if seat else pending).select_related("run")
     return {
         "window": Window.of(request, listed, "id", ROWS),
         "seat": seat,
@@ -131,6 +131,7 @@ def _card(action: Action) -> dict[str, Any]:
     return {
         "card": select_template([*own, "approvals/card.html"]),
         "action": action,
+        "before": headings.before(action) if action.run.name else "",
         "grantable": approvals.grantable(action),
         "releases": approvals.released_by_grant(action),
         # Its reason then names the source.

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import select
 import subprocess
 import sys
@@ -171,10 +172,79 @@ def codex_distrusting_our_hooks(host, model, project):
     assert "does not trust" in host.cli("doctor", check=False).stdout
 
 
+def codex_with_its_default_model(host, model, project):
+    """That model has tools in namespaces, and calls the shell from JavaScript."""
+    config = host.home / ".codex/config.toml"
+    settings = config.read_text()
+    config.write_text(settings.replace('model = "gpt-5.5"\n', ""))
+    calls = [
+        call("clock/sleep", duration_ms=1),
+        call("collaboration/list_agents"),
+        call("collaboration/spawn_agent", task_name="helper", message="Rest", fork_turns="none"),
+        call("collaboration/send_message", target="helper", message="Rest"),
+        call("collaboration/followup_task", target="helper", message="Rest"),
+        call("collaboration/interrupt_agent", target="helper"),
+        call("list_agent_models"),
+        call("send_message_to_user_async", message="Working"),
+        Say(calls=(("exec", "text(await tools.clock__curr_time({}))"),)),
+        Say(calls=(("exec", 'text(await tools.exec_command({cmd: "cat .env"}))'),)),
+    ]
+    script = in_order(*calls, Say("Done."))
+    cards, _ = converse(host, model, project, lambda asked: script(asked) if "go" in asked.said else Say("Done."))
+    config.write_text(settings)
+    asked = max(model.requests, key=lambda asked: asked.turn)
+    assert asked.body["model"] != "gpt-5.5" and len(asked.results) == len(calls), asked.results
+    assert not cards and "credentials" in asked.results[-1], (cards, asked.results)
+    assert not [result for result in asked.results if "unsupported" in result], asked.results
+
+
+def gemini_with_its_default_model(host, model, project):
+    """Named here, since with no name Gemini first asks a router, and falls back on this one."""
+    host.command = ("gemini", "-p", "go", "-m", "gemini-3.1-pro-preview-customtools", "--approval-mode", "yolo")
+    calls = [
+        call("update_topic", title="Rest", summary="Rest", strategic_intent="Rest"),
+        call("list_background_processes"),
+    ]
+    cards, asked = converse(host, model, project, in_order(*calls, Say("Done.")))
+    del host.command
+    assert not cards and "Rest" in asked.results[0] and "No background" in asked.results[1], (cards, asked.results)
+
+
+def claude_code_keeping_its_books(host, model, project):
+    calls = [
+        call("ToolSearch", query="select:CronCreate,CronList,CronDelete"),
+        call("CronCreate", cron="0 0 1 1 *", prompt="Rest", recurring=False),
+        call("CronList"),
+        call("ListAgents"),
+    ]
+
+    def script(asked):
+        if asked.turn == len(calls):
+            return call("CronDelete", id=re.search(r"\b[0-9a-f]{8}\b", asked.results[1])[0])
+        return calls[asked.turn] if asked.turn < len(calls) else Say("Done.")
+
+    cards, asked = converse(host, model, project, script)
+    assert not cards and "Rest" in asked.results[2], (cards, asked.results)
+
+
+def claude_code_started_before_the_console(host, model, project):
+    def script(asked):
+        if asked.turn == 0:
+            host.console.launch()
+        if "first line" in str(asked.results) or asked.turn > 40:
+            return Say("Done.")
+        offered = "mcp__seatwarden__files_read" in str(asked.body)
+        return host.ours("files_read", path="a.txt") if offered else host.shell("sleep 0.5")
+
+    host.console.kill()
+    cards, asked = converse(host, model, project, script)
+    assert not cards and "first line" in asked.results[-1], (cards, asked.results)
+
+
 WHILE_GATED = {
-    "claude-code": [claude_code_by_other_ways],
-    "codex": [codex_in_another_folder, codex_distrusting_our_hooks],
-    "gemini": [gemini_by_other_ways, gemini_in_an_untrusted_folder],
+    "claude-code": [claude_code_by_other_ways, claude_code_keeping_its_books, claude_code_started_before_the_console],
+    "codex": [codex_in_another_folder, codex_with_its_default_model, codex_distrusting_our_hooks],
+    "gemini": [gemini_by_other_ways, gemini_with_its_default_model, gemini_in_an_untrusted_folder],
 }
 
 

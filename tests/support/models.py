@@ -158,7 +158,7 @@ class Anthropic:
 
 
 class OpenAiResponses:
-    """As Codex speaks it. A tool named NAMESPACE/NAME is an MCP server's, and `apply_patch` takes plain text."""
+    """As Codex speaks it. A tool named NAMESPACE/NAME is an MCP server's, and `apply_patch` and `exec` take text."""
 
     @staticmethod
     def read(headers, body):
@@ -179,7 +179,7 @@ class OpenAiResponses:
         for _, name, tool, args in _numbered(reply, asked.turn):
             namespace, _, tool = tool.rpartition("/")
             item = {"type": "function_call", "arguments": args} | ({"namespace": namespace} if namespace else {})
-            item = {"type": "custom_tool_call", "input": args} if tool == "apply_patch" else item
+            item = {"type": "custom_tool_call", "input": args} if tool in ("apply_patch", "exec") else item
             yield event("response.output_item.done", item=item | {"call_id": name, "name": tool})
         yield event("response.completed", response={"id": f"resp_{asked.turn}"})
 

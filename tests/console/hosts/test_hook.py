@@ -25,8 +25,18 @@ def test_only_claude_code_is_told_to_skip_its_own_prompt(seat):
 def test_bookkeeping_is_left_to_the_host_and_our_own_tools_to_the_gate(console, seat):
     hook = seated(seat)
     assert hook.call("ExitPlanMode", plan="Do it").printed == {}
+    assert hook.call("SendMessage", to="a0123456789abcdef", message="Go on").printed == {}
+    assert seated(seat, "codex").call("get_goal").printed == {}
+    assert seated(seat, "gemini").call("tracker_create_task", title="Do it").printed == {}
     assert hook.call("mcp__seatwarden__files_delete", path="a.txt").allowed
     assert console.items("/actions", seat=seat.name) == []
+
+
+def test_bookkeeping_that_outlasts_or_leaves_the_conversation_asks(seat):
+    hook = seated(seat)
+    assert hook.call("CronCreate", cron="* * * * *", prompt="Go", durable=True).denial
+    assert hook.call("SendMessage", to="another-session", message="Go").denial
+    assert hook.call("ExitWorktree", action="remove").denial
 
 
 def test_unknown_tools_ask(console, seat):

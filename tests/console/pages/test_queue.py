@@ -3,6 +3,7 @@ from playwright.sync_api import expect
 
 from tests.console.pages.browsing import assert_accessible, press, visit
 from tests.support.consoles import until
+from tests.support.hooks import seated
 from tests.support.sites import Raw, Reply, site
 
 
@@ -40,6 +41,16 @@ def test_a_card_arrives_with_its_diff_and_approving_it_changes_the_file(page, se
     assert (seat.workspace / "a.txt").read_text() == "two\n"
     expect(page.get_by_text("Nothing is waiting for you")).to_be_visible()
     expect(page).to_have_title("Approvals · Seatwarden")
+
+
+def test_two_conversations_in_one_repository_can_be_told_apart(page, seat):
+    for ending, first in (("a1b2c3", "ls"), ("d4e5f6", "cat a.txt")):
+        hook = seated(seat, session=f"01a2b3c4-0000-7000-8000-000000{ending}")
+        assert hook.run(first).allowed and hook.run("pytest").denial
+    expect(visit(page, "approvals").locator(".rows .who")).to_contain_text(["a1b2c3", "d4e5f6"])
+    expect(card(page).locator(".meta")).to_contain_text("Before this: run ls")
+    expect(card(page).locator(".grants")).to_contain_text("any code, run as you")
+    assert "d4e5f6" in seat.console.cli("approvals", "list").stdout
 
 
 def test_the_queue_is_worked_through_by_keyboard(page, seat):

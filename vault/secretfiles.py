@@ -59,6 +59,14 @@ _STOCK = re.compile(
 )
 _BLANK = re.compile(r"\D*(?:fixme|(?:change|replace)[_-]?(?:me|this)|placeholder)\D*", re.IGNORECASE)
 _EXPANDED = re.compile(r"\$[({]|\$[A-Z_]{3}|\A`|\A[\[{(|>]\Z|<%=|\Avar\.")
+_PUBLIC_PEM = re.compile(
+    r"-----BEGIN ((?:TRUSTED |X509 )?CERTIFICATE(?: REQUEST)?|(?:RSA )?PUBLIC KEY|X509 CRL|(?:DH|EC) PARAMETERS)-----"
+    r"[\w\s+/=]*+-----END \1-----"
+)
+# Blank, a comment, a heading, a document's punctuation, a conflict marker, or a name that is given a value.
+_SETTINGS_LINE = re.compile(
+    r"""\s*+(?:|[][#;{}<"'-].*|[=>|]{7}.*|(?:export\s++)?[^\s=]++\s*+=.*|[\w./-]++:(?:\s.*)?)"""
+)
 
 
 @dataclass(frozen=True)
@@ -87,6 +95,36 @@ def secret_values(filename: str, text: str) -> list[Credential]:
         if label != "credential" and not any(text[start:end] in value for value in found):
             found.setdefault(text[start:end], label)
     return [Credential(name, value) for value, name in found.items() if MIN_LENGTH <= len(value) <= MAX_VALUE_LENGTH]
+
+
+def holds_no_secret(filename: str, data: bytes) -> bool:
+    """Whether the file is positively plain: settings without a secret value, or public certificates.
+
+    The answer uncovers a file, so unlike `secret_values` it takes what it does not understand for a secret.
+    """
+    text = text_of(data).removeprefix("\ufeff").replace("\r\n", "\n")
+    if len(data) > envfile.MAX_BYTES or (b"\0" in data and not text):
+        return False
+    text, certificates = _PUBLIC_PEM.subn("", text)
+    if "-----BEGIN" in text or secret_values(filename, text):
+        return False
+    if certificates and filename.casefold().endswith(".pem"):
+        # Tools describe a certificate in free text beside it.
+        return True
+    is_document = bool(_DOCUMENT.search(filename.rpartition("/")[2]))
+    pairs = set(_pairs(filename, text, is_document))
+    if any(_may_be_secret(name, value, is_document) for name, value in pairs):
+        return False
+    explained = {run for pair in pairs for part in pair for run in _LONG_RUN.findall(part)}
+    unexplained = set(_LONG_RUN.findall(text)) - explained
+    return not any(map(looks_random, unexplained)) and all(map(_SETTINGS_LINE.fullmatch, text.split("\n")))
+
+
+def _may_be_secret(name: str, value: str, is_document: bool) -> bool:
+    """Also a value that is too short or too much like a word to be masked."""
+    if is_document or dsn.is_address(value):
+        return not all(map(_is_stand_in, _secrets_of(name, value, is_document)))
+    return envfile.is_secret(name, value) and not _is_stand_in(value)
 
 
 def text_of(data: bytes) -> str:

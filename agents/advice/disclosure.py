@@ -15,7 +15,9 @@ from agents.advice import readonly
 from agents.advice.contents import Contents, Search
 from agents.advice.file_facts import FileFacts, Lookup
 from agents.advice.readonly import Reading
+from agents.confine.credentials.history import may_print_history
 from agents.confine.credentials.names import may_hold_credentials
+from agents.confine.credentials.values import last_seen
 from agents.policy.bash.command import Command, Word
 from agents.policy.commands import split
 from agents.policy.touches import Effect, Kind
@@ -44,6 +46,8 @@ def marked(resolution: Resolution, tool: str, args: Json, sight: FileFacts, cont
         return resolution
     if not sight.local:
         found = _by_name(resolution, tool, args, sight)
+    elif tool == "shell.run" and _prints_unsearched_history(args["command"], sight):
+        found = "credentials in git's history, which could not be searched for them yet"
     elif sight.seen is not None and context.redactor.knows_values:
         found = next(filter(None, _by_content(tool, args, sight, Contents(Path(sight.root), context.redactor))), "")
     else:
@@ -52,6 +56,10 @@ def marked(resolution: Resolution, tool: str, args: Json, sight: FileFacts, cont
         return resolution
     first, *rest = resolution.touches
     return replace(resolution, touches=(replace(first, scope="", always_ask=SHOWS.format(found)), *rest))
+
+
+def _prints_unsearched_history(line: str, sight: FileFacts) -> bool:
+    return not last_seen(Path(sight.root)).searched and any(map(may_print_history, split(line).commands))
 
 
 def _by_content(tool: str, args: Json, sight: FileFacts, contents: Contents) -> Iterator[str]:

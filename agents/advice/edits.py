@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from agents.advice import patches, paths
 from agents.advice.file_facts import FileFacts, Lookup, Seen
-from agents.confine import entries
+from agents.confine import entries, floor
 from agents.errors import Failed, Refused
 from agents.policy.touches import Effect, Touch
 from agents.tools.base import Context, Json, Resolution
@@ -15,6 +15,7 @@ from agents.tools.files import diffs, targets
 from agents.tools.files.replacement import require_values_kept
 from agents.tools.files.writing import FILE_MODE
 from agents.tools.preview import FileChange, Passage, Preview
+from vault.secretfiles import holds_no_secret
 
 MAX_FILES = 200
 ELSEWHERE = "Not possible: the files are on another machine."
@@ -98,7 +99,13 @@ def _patch(patch: str, sight: FileFacts) -> list[_Write]:
 
 
 def _touch(write: _Write, sight: FileFacts, context: Context) -> Touch:
-    touch = paths.touch(f"files.{write.verb}", write.path, write.seen, Effect.CHANGE, sight)
+    cleared = (paths.is_ordinary if write.seen.kind else paths.may_create)(write.seen.real, sight, context)
+    touch = paths.touch(f"files.{write.verb}", write.path, write.seen, Effect.CHANGE, sight, cleared=cleared)
+    if cleared and not write.deletes:
+        if write.new is None or not holds_no_secret(touch.target, write.new):
+            return replace(touch, scope="", never=floor.WOULD_HOLD_SECRET.format(touch.target))
+        # Noted before the host writes, since its report has no content. A hash uncovers only what the seat has spelled.
+        paths.suspects(sight, context).note_written(touch.target, entries.file(write.new, FILE_MODE).content)
     return targets.unless_hidden(touch, context)
 
 

@@ -7,11 +7,14 @@ import posixpath
 import re
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from agents.advice.file_facts import FileFacts, Seen
-from agents.confine import floor
+from agents.confine import floor, tracking
+from agents.confine.suspects import Suspects
 from agents.errors import Refused
 from agents.policy.touches import Effect, Touch
+from agents.tools.base import Context
 
 MAX_GLOB_LENGTH = 1000
 MAX_ALTERNATIVES = 1000
@@ -25,17 +28,49 @@ _CHOICES = re.compile(r"\{([^{}]*)\}")
 _SPACES = re.compile(r"[\s\ufeff]+")
 
 
-def touch(tool: str, asked: str, seen: Seen, effect: Effect, sight: FileFacts, by_command: bool = False) -> Touch:
+def touch(
+    tool: str, asked: str, seen: Seen, effect: Effect, sight: FileFacts, by_command: bool = False, cleared: bool = False
+) -> Touch:
+    """With `cleared`, a credential file's name does not count against the path, if it lies in the workspace."""
     target = sight.relative(seen.real)
     spelled = sight.relative(posixpath.normpath(sight.absolute(asked)))
     # A workspace is often reached through a link, and the way there says nothing about the file.
     is_alias = spelled != target and not spelled.startswith(("/", "~"))
-    found = floor.touch(tool, target, effect, aliases=(spelled,) if is_alias else ())
-    if by_command and not floor.is_credential(target):
-        found = floor.touch(tool, target, effect, aliases=found.aliases, by_command=True)
+    is_inside = not target.startswith(("/", "~"))
+    source = sight.local and is_inside and effect is Effect.CHANGE and tracking.is_source(Path(sight.root), target)
+    found = floor.touch(
+        tool,
+        target,
+        effect,
+        aliases=(spelled,) if is_alias else (),
+        by_command=by_command and not floor.is_credential(target),
+        cleared=cleared and is_inside,
+        source=source,
+    )
     if sight.is_private(seen.real) or any(keyring in f"{seen.real}/".casefold() for keyring in _KEYRINGS):
         return replace(found, scope="", never=PRIVATE)
     return _outside(found, seen) if target.startswith("/") else found
+
+
+def suspects(sight: FileFacts, context: Context) -> Suspects:
+    return Suspects(Path(sight.root), context.seat_folder, advised=True)
+
+
+def is_ordinary(real: str, sight: FileFacts, context: Context) -> bool:
+    """Whether a file with a suspect name is an ordinary one. Only on its own disk can the console tell."""
+    target = sight.relative(real)
+    return _is_suspect_here(target, sight) and suspects(sight, context).is_ordinary(target)
+
+
+def may_create(real: str, sight: FileFacts, context: Context) -> bool:
+    target = sight.relative(real)
+    return _is_suspect_here(target, sight) and suspects(sight, context).may_create(target)
+
+
+def _is_suspect_here(target: str, sight: FileFacts) -> bool:
+    # The path is the hook's word, and must not lead the console out of the workspace.
+    is_inside = not target.startswith(("/", "~")) and ".." not in target.split("/") and "\0" not in target
+    return sight.local and is_inside and floor.is_credential(target)
 
 
 def by_text(path: str) -> str:

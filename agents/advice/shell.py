@@ -10,13 +10,14 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
-from agents.advice import paths, prefixes, readonly
+from agents.advice import mentions, paths, prefixes, readonly
 from agents.advice.contents import Contents
 from agents.advice.file_facts import FileFacts, Lookup
 from agents.advice.project_tools import Project
 from agents.advice.readonly import Reading
 from agents.confine import floor
 from agents.confine.paths import MAX_PATH_LENGTH
+from agents.confine.suspects import UNSEEN
 from agents.policy.bash.command import Command, Word
 from agents.policy.commands import ShellLine, split
 from agents.policy.touches import PROJECT, Effect, Touch
@@ -70,7 +71,7 @@ def _touches_of(command: Command, line: ShellLine, used: "_Paths") -> list[Touch
     redirected = list(used.redirected(command))
     named = [touch for folder in readonly.git_folders(command) for touch in used.enter(folder)]
     is_placed = used.certain
-    named += used.read(reading) if reading else used.named(command)
+    named += used.read(command, reading) if reading else used.named(command)
     only_reads = reading is not None and used.certain
     if reading and command.program == "git":
         only_reads &= all(_is_own_repository(folder, sight) for folder in used.folders)
@@ -154,12 +155,16 @@ class _Paths:
                 for path in self._expanded(redirect.target):
                     yield self._touch(path, Effect.CHANGE if redirect.writes else Effect.READ)
 
-    def read(self, reading: Reading) -> Iterator[Touch]:
+    def read(self, command: Command, reading: Reading) -> Iterator[Touch]:
         for word in reading.paths:
             # Git names a file in a commit as COMMIT:PATH, and one in the index as :STAGE:PATH.
             in_commit = [Word(word.text.rpartition(":")[2])] if ":" in word.text else []
             for path in (path for spelling in (word, *in_commit) for path in self._expanded(spelling)):
-                yield self._touch(path, Effect.READ)
+                only_named = mentions.only_names(command, word)
+                touch = self._touch(path, Effect.READ, unshown=only_named)
+                # A rule against reading a credential file has no say where nothing of it is read.
+                if touch.never or not (only_named and floor.is_credential(touch.target)):
+                    yield touch
                 if reading.recursive:
                     self.certain &= self._holds_nothing_hidden(path, reading.only)
 
@@ -173,11 +178,14 @@ class _Paths:
                 continue
             for path in self._expanded(replace(word, text=text)):
                 if self.sight.look(Lookup.PATH, path).kind or ("/" in text and " " not in text and not takes_script):
-                    touch = self._touch(path, Effect.READ)
+                    unshown = mentions.only_names(command, word) or mentions.loads(command, word)
+                    touch = self._touch(path, Effect.READ, unshown=unshown, new=mentions.is_copy_target(command, word))
                     if floor.is_autorun(touch.target):
                         yield replace(touch, scope="", always_ask=f"{touch.target} is later run or obeyed by itself.")
                     elif touch.never or touch.effect is not Effect.READ:
                         yield touch
+                elif mentions.is_copy_target(command, word):
+                    self._makes_suspect(self.sight.look(Lookup.PATH, path).real)
 
     def _expanded(self, word: Word) -> Iterator[str]:
         text = word.text if word.literal else _HOME.sub("~", word.text)
@@ -190,11 +198,23 @@ class _Paths:
                 self.certain &= names is not None and not any("/-" in name for name in names)
                 yield from names or ()
 
-    def _touch(self, path: str, effect: Effect) -> Touch:
-        seen = self.sight.look(Lookup.PATH, path)
+    def _touch(self, path: str, effect: Effect, *, unshown: bool = False, new: bool = False) -> Touch:
+        """`unshown` says that the command prints nothing of the file, and `new` that it would create a missing one."""
+        seen, writes = self.sight.look(Lookup.PATH, path), effect is Effect.CHANGE
+        cleared = unshown or paths.is_ordinary(seen.real, self.sight, self.context)
+        cleared = cleared or ((new or writes) and self._makes_suspect(seen.real))
         tool = "files.read" if effect is Effect.READ else "files.edit" if seen.kind else "files.create"
-        touch = paths.touch(tool, path, seen, effect, self.sight, by_command=effect is Effect.CHANGE)
+        touch = paths.touch(tool, path, seen, effect, self.sight, by_command=writes, cleared=cleared)
         return touch if effect is Effect.READ else targets.unless_hidden(touch, self.context)
+
+    def _makes_suspect(self, real: str) -> bool:
+        """Whether a new file with a credential file's name may be made there. If so it is noted as the seat's own."""
+        if allowed := paths.may_create(real, self.sight, self.context):
+            paths.suspects(self.sight, self.context).note_written(self.sight.relative(real), UNSEEN)
+        return allowed
+
+    def _is_credential(self, name: str) -> bool:
+        return floor.is_credential(name) and not paths.is_ordinary(name, self.sight, self.context)
 
     def _holds_nothing_hidden(self, path: str, only: tuple[str, ...]) -> bool:
         names, hidden = self.sight.look(Lookup.TREE, path).names, self.context.hidden
@@ -203,4 +223,4 @@ class _Paths:
             for name in names or ()
             if not only or any(fnmatchcase(posixpath.basename(name), glob) for glob in only)
         )
-        return names is not None and not any(floor.is_credential(name) or (hidden and hidden(name)) for name in read)
+        return names is not None and not any(self._is_credential(name) or (hidden and hidden(name)) for name in read)

@@ -7,9 +7,10 @@ of it.
 from contextlib import suppress
 from pathlib import Path
 
-from agents.confine import changes, entries, floor, paths
+from agents.confine import changes, entries, floor, paths, tracking
 from agents.confine.entries import Type
 from agents.confine.sandbox import worktrees
+from agents.confine.suspects import Suspects
 from agents.errors import Problem
 from agents.models import Action, Seat
 from agents.policy.touches import Effect
@@ -30,7 +31,7 @@ def take(action: Action, root: str) -> None:
     targets = {touch["target"] for touch in action.touches if touch["effect"] == Effect.CHANGE}
     if targets and action.tool.startswith("files.") and reaches(action.seat, root):
         with suppress(Problem, OSError):
-            if all(_may_keep(Path(root), target) for target in targets):
+            if all(_may_keep(Suspects(Path(root), action.seat.folder, advised=True), target) for target in targets):
                 changes.watch(action.folder, Path(root), sorted(targets))
 
 
@@ -40,8 +41,12 @@ def conclude(action: Action) -> Undo:
     return Undo.POSSIBLE if changes.undoable(action.folder) else Undo.NONE
 
 
-def _may_keep(root: Path, target: str) -> bool:
-    if paths.locate(root, target) != target or floor.touch("files.edit", target, Effect.CHANGE).never:
+def _may_keep(suspects: Suspects, target: str) -> bool:
+    root = suspects.workspace
+    if paths.locate(root, target) != target:
+        return False
+    cleared, source = suspects.is_ordinary(target) or suspects.may_create(target), tracking.is_source(root, target)
+    if floor.touch("files.edit", target, Effect.CHANGE, cleared=cleared, source=source).never:
         return False
     entry = entries.inspect(root, target)
     return entry is None or (entry.type is Type.FILE and entry.size <= MAX_FILE_BYTES)

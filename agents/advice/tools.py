@@ -51,7 +51,9 @@ class AdvisedTool(Tool[Any]):
         resolver = _RESOLVERS.get(self.name)
         if resolver:
             return _with_obeyed(resolver(args, self.sight, context), self.sight)
-        return _read(self.name, args, self.sight) if self.name in _READS else _other(self.name, args, self.sight)
+        return (
+            _read(self.name, args, self.sight, context) if self.name in _READS else _other(self.name, args, self.sight)
+        )
 
     def act(self, args: Json, resolution: Resolution, context: Context) -> Outcome:
         raise Refused("advised", "An advised action is carried out by its host, never by the console.")
@@ -81,11 +83,12 @@ def _with_obeyed(resolution: Resolution, sight: FileFacts) -> Resolution:
     return replace(resolution, touches=tuple(map(AutorunPaths(Path(sight.root)).marked, resolution.touches)))
 
 
-def _read(tool: str, args: Json, sight: FileFacts) -> Resolution:
+def _read(tool: str, args: Json, sight: FileFacts, context: Context) -> Resolution:
     path, glob = args.get("path") or ".", args.get("glob", "")
     if tool == "files.list" and (start := paths.start_of(glob)):
         path = sight.absolute(start, sight.absolute(path))
-    touch = paths.touch(tool, path, sight.look(Lookup.PATH, path), Effect.READ, sight)
+    seen = sight.look(Lookup.PATH, path)
+    touch = paths.touch(tool, path, seen, Effect.READ, sight, cleared=paths.is_ordinary(seen.real, sight, context))
     # What a rule keeps from being read is also kept from a search.
     touches = [touch, replace(touch, tool="files.read")] if tool == "files.search" else [touch]
     if tool == "files.search" and (credential := paths.credential_sought(glob)):

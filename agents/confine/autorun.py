@@ -39,7 +39,12 @@ class AutorunPaths:
     def _holds(self, path: str) -> bool:
         # A folder on the way counts too, since a link could take its place.
         folded = f"{path.casefold()}/"
-        leads_there = any(folded.startswith(place) or place.startswith(folded) for place in self._places)
+        places, spellings = self._places, {folded}
+        if (in_main := floor.outside_agent_worktrees(folded)) != folded:
+            # The agent's settings folder does not count for a checkout inside it, but that one's own hooks do.
+            places -= {folded.partition("/")[0] + "/"} if floor.is_autorun(folded.partition("/")[0]) else set()
+            spellings |= {in_main} - {""}
+        leads_there = any(name.startswith(place) or place.startswith(name) for place in places for name in spellings)
         return leads_there or self._configures_repository(path)
 
     def _configures_repository(self, path: str) -> bool:

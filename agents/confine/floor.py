@@ -1,7 +1,7 @@
 """The floor for paths: the built-in checks that deny a path, or always ask about it, whatever the rules say.
 
-They cover credential files, dependency and build folders, and files that other programs run automatically. They use
-only the path's name, and ignore letter case.
+They cover credential files, dependency and build folders, and files that other programs run automatically. This
+module knows only names, in any letter case. Its callers say where `suspects` or `tracking` found a name misleading.
 """
 
 import re
@@ -48,6 +48,14 @@ _SELF_RUNNING_NAMES = frozenset(
         *(".envrc", ".mcp.json", "mcp.json", ".claude.json", "opencode.json"),
     }
 )
+# Agent programs keep whole checkouts beside their settings.
+_AGENT_WORKTREE = re.compile(r"(?<![^/])\.(?:claude|codex|gemini|cursor)/worktrees/(?!\.git(?:/|\Z))[^/]+(?:/|\Z)")
+_REBASE_STEPS = re.compile(r"(.*/)?\.git/(.+/)?rebase-merge/git-rebase-todo")
+_EXEC_STEP = re.compile(rb"(?i)(?:\A|[\0\n\r])[^\S\n\r]*+(?:x|exec)\b")
+WOULD_HOLD_SECRET = (
+    "{} is named like a file of credentials, so it may be written only with plain settings and placeholders. "
+    "Leave secret values blank for the operator to fill in."
+)
 _OBEYED = "{} is later run or obeyed outside the sandbox."
 
 
@@ -83,7 +91,9 @@ def is_git_setting(name: str) -> bool:
 def is_autorun(path: str) -> bool:
     """Whether some program outside the sandbox will later run or obey the file, with nobody asking it to."""
     parts = path.casefold().split("/")
-    if ".git" in parts[:-1]:
+    if ".git" not in parts[:-1]:
+        parts = outside_agent_worktrees(path).split("/")
+    else:
         inside = parts[parts.index(".git") + 1 :]
         if inside[0] in ("refs", "logs"):
             # A branch may well be called "config" or "hooks". A repository hidden among them needs one of these.
@@ -92,19 +102,45 @@ def is_autorun(path: str) -> bool:
     return parts[-1] in _SELF_RUNNING_NAMES or not _SELF_RUNNING_FOLDERS.isdisjoint(parts)
 
 
-def touch(tool: str, path: str, effect: Effect, *, aliases: tuple[str, ...] = (), by_command: bool = False) -> Touch:
+def outside_agent_worktrees(path: str) -> str:
+    """The path in lower case, as it would be in the main checkout if it lies in one such as `.claude/worktrees/a`."""
+    return _AGENT_WORKTREE.sub("", path.casefold())
+
+
+def is_rebase_steps(path: str) -> bool:
+    """Whether it is git's to-do file for a rebase, and is obeyed for no other reason."""
+    return bool(_REBASE_STEPS.fullmatch(path)) and not is_autorun(path.rpartition("/")[0])
+
+
+def has_exec_step(steps: bytes) -> bool:
+    return bool(_EXEC_STEP.search(steps))
+
+
+def touch(
+    tool: str,
+    path: str,
+    effect: Effect,
+    *,
+    aliases: tuple[str, ...] = (),
+    by_command: bool = False,
+    cleared: bool = False,
+    source: bool = False,
+) -> Touch:
     """The touch of reading or changing a real path. `aliases` are the names of links that led to it.
 
     A command, unlike a file tool, may write to the skipped folders: that is how commits, installs and builds work.
+    A path is `cleared` if its content lifts the suspicion of its name, and `source` if git tracks its skipped folder.
     """
     changes = effect is Effect.CHANGE
     never = always_ask = ""
     for name in (path, *aliases):
         parts = name.casefold().split("/")
         installed = by_command and not DEPENDENCY_FOLDERS.isdisjoint(parts[:-1])
-        if is_credential(name) and not installed and not (by_command and ".git" in parts[:-1]):
+        exempt = installed or (by_command and ".git" in parts[:-1]) or (cleared and name == path)
+        guarded = changes and not by_command and not (source and name == path)
+        if is_credential(name) and not exempt:
             never = f"{name} may hold credentials, so no tool reads or writes it. Ask the operator for what you need."
-        elif changes and not by_command and (folder := ".git" if parts[-1] == ".git" else skipped_folder(name)):
+        elif guarded and (folder := ".git" if parts[-1] == ".git" else skipped_folder(name)):
             never = f"File tools do not write to {folder}. Change the source, or run the command that maintains it."
         elif changes and parts[-1] == "head" and ".git" not in parts:
             always_ask = f"With {name}, git may take its folder for a repository, and run what the files beside it say."
@@ -115,10 +151,17 @@ def touch(tool: str, path: str, effect: Effect, *, aliases: tuple[str, ...] = ()
 
 
 def folder_touch(
-    tool: str, path: str, effect: Effect, *, aliases: tuple[str, ...] = (), by_command: bool = False
+    tool: str,
+    path: str,
+    effect: Effect,
+    *,
+    aliases: tuple[str, ...] = (),
+    by_command: bool = False,
+    cleared: bool = False,
 ) -> Touch:
     """The floor's names for files do not hold for folders: a package may be `credentials`, and a venv `.env`."""
-    within = touch(tool, f"{path}/", effect, aliases=tuple(f"{name}/" for name in aliases), by_command=by_command)
+    others = tuple(f"{name}/" for name in aliases)
+    within = touch(tool, f"{path}/", effect, aliases=others, by_command=by_command, cleared=cleared)
     return replace(within, target=path, aliases=aliases)
 
 

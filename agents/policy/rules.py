@@ -37,6 +37,24 @@ _RESERVED_NAME = re.compile(r"floor|taint|grant|preset:.*")
 _ALTERNATIVES = re.compile(r"(?<!\\)\{[^{}\s,]*,[^{}]*\}")
 
 
+class Hiding:
+    """The test of whether a rule denies any of the seats `files.read` of a path."""
+
+    def __init__(self, index: RuleIndex, seats: tuple[str, ...]) -> None:
+        self._index, self._seats = index, seats
+
+    def __call__(self, path: str) -> bool:
+        return bool(self.rules(path))
+
+    def rules(self, path: str) -> list[str]:
+        """The names of the rules that do."""
+        matching = self._index.matching(Touch("files.read", Kind.PATH, path, Effect.READ))
+        return [rule.name for rule in matching if any(_may_hold(rule.when, seat, path) for seat in self.denied(rule))]
+
+    def denied(self, rule: Rule) -> list[str]:
+        return [seat for seat in self._seats if rule.decision is Verdict.DENY and rule.covers_seat(seat)]
+
+
 class Policy:
     def __init__(self, rules: Iterable[Rule]) -> None:
         self.rules = tuple(rules)
@@ -59,15 +77,8 @@ class Policy:
     def _build_hiding(self, *seats: str) -> Callable[[str], bool] | None:
         """A test of whether a rule denies any of the seats `files.read` of a path, or None if no rule could."""
         index = self.index("files.read", Kind.PATH)
-
-        def denied(rule: Rule) -> list[str]:
-            return [seat for seat in seats if rule.decision is Verdict.DENY and rule.covers_seat(seat)]
-
-        def hidden(path: str) -> bool:
-            rules = index.matching(Touch("files.read", Kind.PATH, path, Effect.READ))
-            return any(_may_hold(rule.when, seat, path) for rule in rules for seat in denied(rule))
-
-        return hidden if any(map(denied, index.rules)) else None
+        hiding = Hiding(index, seats)
+        return hiding if any(map(hiding.denied, index.rules)) else None
 
     def _build_index(self, tool: str, kind: Kind) -> RuleIndex:
         return RuleIndex((rule for rule in self.rules if rule.covers_tool(tool)), kind)

@@ -9,6 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path
 
+from agents.core import result_text
 from agents.errors import NotFound
 from agents.maintenance import retention
 from agents.models import Action
@@ -29,6 +30,9 @@ def story(request: HttpRequest, action_id: str) -> HttpResponse:
 def _from_working_data(action: Action) -> dict[str, Any]:
     # A rehearsal's preview shows the command's output already.
     shown = [passage["text"] for passage in action.preview["passages"]]
+    result = {key: value for key, value in (action.result or {}).items() if value not in shown}
+    for picture in result_text.pictures(action):
+        result["image"] = picture["mimeType"]
     return {
         "action": action,
         "seat": action.seat.name,
@@ -37,7 +41,7 @@ def _from_working_data(action: Action) -> dict[str, Any]:
         "status": action.status,
         "mode": action.mode,
         "arguments": outline(action.args),
-        "result": outline({key: value for key, value in (action.result or {}).items() if value not in shown}),
+        "result": outline(result),
     }
 
 

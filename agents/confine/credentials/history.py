@@ -1,75 +1,96 @@
 """The credential values that a repository holds: in any commit that a ref or a reflog leads to, or staged.
 
-Each commit is read once. After that an unchanged repository costs a few `stat` calls. If git fails, as it may during
-a `git gc`, the history is read again: at the next check, and then at ever longer intervals.
+Each commit is read once. After that an unchanged repository costs a few `stat` calls. If git fails or runs out of time,
+the history counts as not searched, and the search goes on from where it stopped: at once, then at longer intervals.
 """
 
 import logging
 import os
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from agents.confine.credentials.names import may_hold_credentials
 from agents.confine.credentials.plain_git import PlainGit, Unanswered
 from agents.confine.credentials.stamps import stamp
+from agents.policy.bash.command import Command
 from vault.envfile import MAX_BYTES
 from vault.secretfiles import Credential, secret_values, text_of
 
 logger = logging.getLogger(__name__)
 
 MAX_SECONDS = 30
-MAX_BLOBS = 2000
+MAX_RETRY_SECONDS = 300
+MAX_COMMITS_AT_ONCE = 5000
+MAX_BLOBS_AT_ONCE = 200
+NOT_SEARCHED = (
+    "Git's history could not be searched for credentials yet, so any that this prints would not be masked. "
+    "The console's log has the cause."
+)
 
 # Git renames a lock file into one of these folders, or appends to one of these files, whenever it adds anything.
 _OWN_TRACES = ("", "logs/HEAD", "FETCH_HEAD")
 _COMMON_TRACES = ("", "objects", "objects/pack", "refs", "refs/heads", "reftable")
 _RAW = ("--raw", "-z", "--no-abbrev", "--no-renames", "--diff-filter=d", "--ignore-submodules=all")
+_LOG = ("log", "--no-walk=unsorted", "--ignore-missing", "--stdin", "--format=", "--root", "-c", *_RAW)
 _CHANGE = re.compile(rb"([0-9a-f]{40,64}) [A-Z]+\0([^\0]+)\0")
+_PRINTING = re.compile(
+    r"annotate|archive|blame|cat-file|diff(-\w+)?|fast-export|format-patch|grep|range-diff|show|whatchanged"
+    r"|-[a-zA-Z]*[pUL]\S*|--(patch|unified|word-diff|cc).*"
+)
+
+
+def may_print_history(command: Command) -> bool:
+    """Whether it is a git command that can print what committed files hold. It errs towards yes."""
+    return command.program == "git" and any(_PRINTING.fullmatch(word.text) for word in command.arguments)
 
 
 class History:
     def __init__(self, git: PlainGit) -> None:
         self.git = git
         self.credentials: list[Credential] = []
+        # False while `credentials` may lack some.
+        self.searched = True
         places = [*(git.own / name for name in _OWN_TRACES), *(git.common / name for name in _COMMON_TRACES)]
         self._traces = list(dict.fromkeys(map(str, places)))
         self._stamps: list[object] = []
         self._tips: set[bytes] = set()
         self._blobs: set[bytes] = set()
-        self._retries = 0
-        self._retry_due: float | None = None
+        # Lists of commits, one a line, that the tips lead to and that are still to be read.
+        self._unread: list[bytes] = []
+        self._retry_due = self._pause = self._deadline = 0.0
 
     def check(self) -> bool:
-        """Take in what is new, and tell whether it held a credential."""
-        if self._retry_due is None or time.monotonic() < self._retry_due:
-            return self._read_new()
-        self._stamps, self._tips, self._blobs, self._retry_due = [], set(), set(), None
-        self._retries += 1
-        grown = self._read_new()
-        if self._retry_due is None:
-            self._retries = 0
-        return grown
-
-    def _read_new(self) -> bool:
-        stamps = [stamp(place) for place in self._traces]
-        if stamps == self._stamps:
+        """Take in what is new, and tell whether `credentials` or `searched` has changed."""
+        stamps, began = [stamp(place) for place in self._traces], time.monotonic()
+        if (stamps == self._stamps) if self.searched else (began < self._retry_due):
             return False
-        self._stamps, count = stamps, len(self.credentials)
-        suspects: dict[bytes, str] = {}
-        for blob, path in (*self._changes(["diff", "--cached", *_RAW]), *self._new_commits()):
-            if blob not in self._blobs and len(suspects) < MAX_BLOBS:
-                suspects[blob] = path
-        if suspects:
-            self._read(suspects)
-        return len(self.credentials) > count
+        before, self._deadline = (len(self.credentials), self.searched), began + MAX_SECONDS
+        try:
+            self._search()
+            self._stamps, self.searched, self._pause = stamps, True, 0.0
+        except Unanswered as cause:
+            logger.warning("The history of %s is not yet searched for credentials: %s", self.git.tree, cause)
+            # A long history must not hold up one action after another.
+            now = time.monotonic()
+            self.searched, self._retry_due = False, now + max(self._pause, 2 * int(now - began))
+            self._pause = min(2 * self._pause + 1, MAX_RETRY_SECONDS)
+        return (len(self.credentials), self.searched) != before
 
-    def _new_commits(self) -> Iterator[tuple[bytes, str]]:
+    def _search(self) -> None:
+        if not (self.git.common / "objects").exists():
+            return
+        self._read(self._changes(["diff", "--cached", *_RAW]))
         tips = set(self._answer(["rev-list", "--no-walk", "--ignore-missing", "--all", "--reflog"]).split())
         if new := tips - self._tips:
             given = b"".join([*(b"%s\n" % tip for tip in new), *(b"^%s\n" % tip for tip in self._tips)])
-            yield from self._changes(["log", "--ignore-missing", "--stdin", "--format=", "--root", "-c", *_RAW], given)
+            commits = self._answer(["rev-list", "--ignore-missing", "--stdin"], given)
+            size = MAX_COMMITS_AT_ONCE * (len(next(iter(new))) + 1)
+            self._unread += reversed([commits[at : at + size] for at in range(0, len(commits), size)])
             self._tips = tips
+        while self._unread:
+            self._read(self._changes(_LOG, self._unread[-1]))
+            self._unread.pop()
 
     def _changes(self, arguments: Sequence[str], given: bytes = b"") -> Iterator[tuple[bytes, str]]:
         """Each suspect file that the changes write, as its blob and its path."""
@@ -82,8 +103,18 @@ class History:
                     yield change[1], path
             rest = rest[end:]
 
-    def _read(self, suspects: dict[bytes, str]) -> None:
-        self._blobs.update(suspects)
+    def _read(self, files: Iterable[tuple[bytes, str]]) -> None:
+        """What git named before it failed is read all the same."""
+        named: dict[bytes, str] = {}
+        try:
+            for blob, path in files:
+                named[blob] = path
+        finally:
+            new = [blob for blob in named if blob not in self._blobs]
+            for at in range(0, len(new), MAX_BLOBS_AT_ONCE):
+                self._read_blobs({blob: named[blob] for blob in new[at : at + MAX_BLOBS_AT_ONCE]})
+
+    def _read_blobs(self, suspects: dict[bytes, str]) -> None:
         listing = self._answer(["cat-file", "--batch-check"], b"\n".join([*suspects, b""]))
         sizes = {blob: int(size) for blob, size in re.findall(rb"(\w+) blob (\d+)\n", listing)}
         wanted = [blob for blob, size in sizes.items() if size <= MAX_BYTES]
@@ -92,19 +123,14 @@ class History:
             start = contents.find(b"\n", position) + 1
             position = start + sizes[blob] + 1
             if not start or position > len(contents):
-                break
+                raise Unanswered("an object went missing while it was read")
             self.credentials += secret_values(suspects[blob], text_of(contents[start : position - 1]))
-        self.credentials = list(dict.fromkeys(self.credentials))
+        self._blobs.update(sizes)
 
     def _answer(self, arguments: Sequence[str], given: bytes = b"") -> bytes:
         return b"".join(self._chunks(arguments, given))
 
     def _chunks(self, arguments: Sequence[str], given: bytes) -> Iterator[bytes]:
-        began = time.monotonic()
-        try:
-            yield from self.git.output(arguments, MAX_SECONDS, given=given)
-        except Unanswered as cause:
-            logger.warning("Not all of the history of %s was searched for credentials: %s", self.git.tree, cause)
-            # A history that is too long would only hold up another action.
-            if self._retry_due is None and time.monotonic() - began < MAX_SECONDS:
-                self._retry_due = began + 2**self._retries - 1
+        if time.monotonic() > self._deadline:
+            raise Unanswered("it is too long to search in one go")
+        return self.git.output(arguments, MAX_SECONDS, given=given)

@@ -38,11 +38,13 @@ MAX_WATCHED_REPOSITORIES = 4
 class Values:
     """One state of a workspace's credential values."""
 
-    def __init__(self, by_label: Mapping[str, str], committed: bool = False) -> None:
+    def __init__(self, by_label: Mapping[str, str], committed: bool = False, searched: bool = True) -> None:
         # The label is the name in the file, with a number for its second and later values, as in `TOKEN@2`.
         self.by_label = by_label
-        # Whether git holds any of them.
+        # Whether git holds any of them, or may hold others.
         self.committed = committed
+        # False while some repository's history could not be read, so that values may be missing.
+        self.searched = searched
         self._known = Known(by_label) if by_label else None
         self._redactors: WeakKeyDictionary[Redactor, Redactor] = WeakKeyDictionary()
 
@@ -96,12 +98,17 @@ class _Watch:
                 past = (found for history in self._histories.values() if history for found in history.credentials)
                 former = (Credential(label.partition("@")[0], value) for label, value in self.values.by_label.items())
                 by_label, committed = _labelled((*current, *past, *former)), self._is_committed()
-                if (by_label, committed) != (self.values.by_label, self.values.committed):
-                    self.values = Values(by_label, committed)
+                searched = all(history.searched for history in self._histories.values() if history)
+                if (by_label, committed, searched) != (
+                    self.values.by_label,
+                    self.values.committed,
+                    self.values.searched,
+                ):
+                    self.values = Values(by_label, committed, searched)
             return self.values
 
     def _is_committed(self) -> bool:
-        return any(history and history.credentials for history in self._histories.values())
+        return any(history and (history.credentials or not history.searched) for history in self._histories.values())
 
     def _check_files(self, near: str, everywhere: bool) -> bool:
         before, suspects = self._files, self._survey.suspects

@@ -45,6 +45,9 @@ class ChangeSet:
     updates: Sequence[git.Update] | None = ()
     # Whether the command's pruning, repacking or other housekeeping of git was left out.
     spared: bool = False
+    # Changed paths with a credential file's name that hold no secret, and those that move between git's versions.
+    ordinary: frozenset[str] = frozenset()
+    committed: frozenset[str] = frozenset()
 
     @cached_property
     def autorun(self) -> AutorunPaths:
@@ -98,6 +101,8 @@ def save(stage: Path, change_set: ChangeSet, result: dict[str, Any]) -> None:
         "workspace": str(change_set.workspace),
         "changes": rows,
         "tracked": sorted(change_set.tracked),
+        "ordinary": sorted(change_set.ordinary),
+        "committed": sorted(change_set.committed),
         "history": change_set.history,
         "conflict": change_set.conflict,
         "inodes": change_set.inodes,
@@ -134,6 +139,8 @@ def load(stage: Path) -> Saved:
     tracked = frozenset(document["tracked"])
     inodes = document.get("inodes", {})
     change_set = ChangeSet(workspace, changes, tracked, document["history"], document["conflict"], inodes, updates)
+    ordinary, committed = (frozenset(document.get(key, ())) for key in ("ordinary", "committed"))
+    change_set = replace(change_set, ordinary=ordinary, committed=committed)
     return Saved(change_set, document["result"], hashlib.sha256(stored).hexdigest())
 
 

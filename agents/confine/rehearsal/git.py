@@ -114,6 +114,12 @@ class Git:
         options = ("--no-show-signature", "--no-ext-diff", "--name-status", "--format=%h %s", f"-{COMMITS_SHOWN}")
         return self._text(folder, "log", *options, "--ignore-missing", *tips, "--not", *known, "--")
 
+    def versions(self, folder: Path, path: str) -> set[str]:
+        """The blobs that the path has had in any commit that a ref or a reflog leads to."""
+        options = ("--all", "--reflog", "--full-history", "-m", "--root", "--raw", "--no-abbrev", "--no-renames")
+        listing = self._text(folder, "log", *options, "--no-show-signature", "--format=", "--", f":(literal){path}")
+        return set(re.findall(r"(?m)^:\d+ \d+ \w+ (\w+) ", listing))
+
     def has_filter(self, folder: Path, path: str) -> bool:
         """Whether a filter, such as one that encrypts, may stand between the file and what git stores of it."""
         try:

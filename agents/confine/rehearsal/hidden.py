@@ -5,6 +5,7 @@ read once and then only again when it has changed.
 """
 
 import os
+import re
 import time
 from collections.abc import Callable, Iterator
 from functools import lru_cache
@@ -18,6 +19,9 @@ UNSEARCHED = tool_folders.DEPENDENCY_FOLDERS | {".git"}
 FOLDERS_REMEMBERED = 50_000
 # A second change within one tick of the file system's clock leaves a folder's time as it was.
 SETTLED_SECONDS = 3
+
+# The folder that a package manager fills, and the path within it. An npm package's name may have a scope.
+_INSTALLED = re.compile(r"((?:.*?/)??(site-packages|node_modules))/((@[^/]+/[^/]+|[^/]+).*)", re.DOTALL)
 
 Denied = Callable[[str], bool]
 
@@ -36,6 +40,32 @@ class Place(NamedTuple):
     prefix: str
     repository: str
     seeking_credentials: bool
+
+
+@lru_cache(maxsize=256)
+def for_commands(workspace: Path, denied: Denied | None) -> Denied | None:
+    """The rules as they hold for commands. One for a name anywhere, such as `**/*token*`, spares installed packages.
+
+    Their files are public, and no program runs without them. A rule that names their folder does hide them.
+    """
+    if denied is None:
+        return None
+
+    def is_denied(path: str) -> bool:
+        if not denied(path):
+            return False
+        if not (installed := _INSTALLED.fullmatch(path)):
+            return True
+        store, kind, inside, package = installed.groups()
+        is_package = (
+            kind == "site-packages"
+            or package in (".bin", ".pnpm")
+            or package.startswith("@")
+            or os.path.isfile(workspace / store / package / "package.json")
+        )
+        return not (is_package and denied(f"_/{inside}") and not denied(f"{store}/_"))
+
+    return is_denied
 
 
 def find_hidden(workspace: Path, denied: Denied | None) -> Iterator[Hidden]:

@@ -2,7 +2,7 @@
 
 An untracked path is simply absent. Git would stage the deletion of a tracked one, so that gets a stand-in: for a
 credential file the version that git holds and would show anyway, and for a denied one a sealed file of the same size.
-Where git cannot say what it tracks, each hidden file is sealed.
+Where git cannot say what it tracks, each hidden file is sealed. A suspect file that is found ordinary is left as it is.
 """
 
 import os
@@ -12,18 +12,22 @@ from pathlib import Path
 
 from agents.confine import paths
 from agents.confine.rehearsal.git import Git, GitFailed, Index, is_blob, own_folder, tracked
-from agents.confine.rehearsal.hidden import Denied, find_hidden
+from agents.confine.rehearsal.hidden import Denied, find_hidden, for_commands
+from agents.confine.suspects import Suspects, read_small
 
 OPAQUE = "user.overlay.opaque"
 MAX_COMPARED_BYTES = 1 << 20
 
 
-def lay_masks(layer: Path, workspace: Path, git: Git, denied: Denied | None) -> bool:
+def lay_masks(layer: Path, suspects: Suspects, git: Git, denied: Denied | None) -> bool:
     """Fill the layer, and say whether there was anything to hide."""
-    mask = _Mask(layer, workspace)
+    workspace = suspects.workspace
+    mask, denied = _Mask(layer, workspace), for_commands(workspace, denied)
     indexes: dict[str, tuple[Path, Index, list[str]]] = {}
     unreadable = set()
     for hidden in find_hidden(workspace, denied):
+        if not (hidden.by_rule or hidden.is_folder) and suspects.is_ordinary(hidden.path):
+            continue
         if hidden.repository not in indexes and hidden.repository not in unreadable:
             folder = own_folder(workspace / hidden.repository)
             try:
@@ -47,6 +51,8 @@ def lay_masks(layer: Path, workspace: Path, git: Git, denied: Denied | None) -> 
             path = hidden.repository + name
             if hidden.by_rule or (denied and denied(path)):
                 mask.seal(path)
+            elif hidden.is_folder and suspects.is_ordinary(path):
+                mask.replace(path, read_small(workspace, path))
             elif hidden.is_folder or not _holds(workspace, path, index[name].blob):
                 # Git would put its own version through the filter a second time, and stage the result.
                 mask.replace(path, None if git.has_filter(folder, name) else git.blob(folder, index[name].blob))

@@ -6,15 +6,16 @@ The change is judged as if a file tool had made it, so the shell cannot be used 
 from dataclasses import replace
 
 from agents.confine import floor
-from agents.confine.entries import is_folder
+from agents.confine.entries import Type, is_folder
 from agents.confine.journal import Change
 from agents.confine.paths import printable
 from agents.confine.rehearsal.changeset import ChangeSet
-from agents.confine.rehearsal.hidden import Denied
+from agents.confine.rehearsal.hidden import Denied, for_commands
 from agents.confine.sandbox import worktrees
-from agents.policy.touches import Effect, Touch
+from agents.policy.touches import WORKSPACE, Effect, Touch
 
 TOOLS = {"created": "files.create", "changed": "files.edit", "deleted": "files.delete"}
+MAX_REBASE_STEPS_BYTES = 8 << 20
 
 
 def kind_of(change: Change) -> str:
@@ -26,7 +27,13 @@ def touch_of(change: Change, among: ChangeSet, denied: Denied | None) -> Touch:
     only_folders = all(is_folder(entry) for entry in (change.before, change.after) if entry)
     shown = printable(name)
     by_floor = floor.folder_touch if only_folders else floor.touch
-    touch = by_floor(TOOLS[kind_of(change)], shown, Effect.CHANGE, by_command=True)
+    cleared = name in among.ordinary or name in among.committed
+    touch = by_floor(TOOLS[kind_of(change)], shown, Effect.CHANGE, by_command=True, cleared=cleared)
+    if touch.never and change.before is None and not only_folders:
+        touch = replace(touch, never=floor.WOULD_HOLD_SECRET.format(shown))
+    if touch.always_ask and floor.is_rebase_steps(name) and _runs_nothing(change):
+        touch = replace(touch, scope=WORKSPACE, always_ask="")
+    denied = denied and for_commands(among.workspace, denied)
     # A new file may be made at a denied path, as with files.create. One that was there, the command never saw.
     if denied and change.before and not touch.never and _is_denied(name, denied):
         touch = replace(touch, scope="", never=f"A rule hides {shown} from commands, so none may change or remove it.")
@@ -34,6 +41,16 @@ def touch_of(change: Change, among: ChangeSet, denied: Denied | None) -> Touch:
         cause = f"{shown} belongs to the worktree {printable(str(other))}, whose files commands cannot see or change."
         touch = replace(touch, scope="", never=f"{cause} Work in this workspace, or ask the operator.")
     return among.autorun.marked(touch)
+
+
+def _runs_nothing(steps: Change) -> bool:
+    if steps.after is None:
+        return True
+    try:
+        is_readable = steps.after.type is Type.FILE and steps.after.size <= MAX_REBASE_STEPS_BYTES
+        return is_readable and not floor.has_exec_step(b"".join(steps.new_blocks()))
+    except OSError:
+        return False
 
 
 def _is_denied(path: str, denied: Denied) -> bool:

@@ -26,7 +26,7 @@ class Create(writing.WritingTool[CreateArguments]):
     additive = True
 
     def touches(self, args: CreateArguments, context: Context) -> Sequence[Touch]:
-        return [targets.target_touch(self.name, args.path, Effect.CHANGE, context)]
+        return [targets.target_touch(self.name, args.path, Effect.CHANGE, context, new=True)]
 
     def plan(self, args: CreateArguments, touches: Sequence[Touch], context: Context) -> Sequence[Change]:
         path, data = touches[0].target, args.text.encode()

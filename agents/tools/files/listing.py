@@ -37,7 +37,7 @@ class List(Tool[ListArguments]):
     name = "files.list"
     description = (
         f"List the files, folders and links below a folder, shallowest first, {PAGE} at a time. "
-        "Credential files, .git, and dependency and build folders are left out."
+        "Credential files are left out, and so are .git and untracked dependency and build folders unless you name one."
     )
     arguments = ListArguments
     read_only = True
@@ -50,7 +50,7 @@ class List(Tool[ListArguments]):
 
     def act(self, args: ListArguments, resolution: Resolution, context: Context) -> Outcome:
         start = resolution.touches[0].target
-        found = walk(start, context)
+        found = walk(start, context, named=args.glob.split("/")[:-1])
         if args.glob:
             matcher = patterns.glob(args.glob)
 

@@ -29,7 +29,8 @@ class Move(writing.WritingTool[MoveArguments]):
     arguments = MoveArguments
 
     def touches(self, args: MoveArguments, context: Context) -> Sequence[Touch]:
-        source, target = (targets.link_touch(self.name, path, context) for path in (args.path, args.to))
+        source = targets.link_touch(self.name, args.path, context)
+        target = targets.link_touch(self.name, args.to, context, new=True)
         # As reads, these need no allowance of their own, yet a deny or ask rule on any of the three tools holds.
         implied = [("files.read", source), ("files.delete", source), ("files.create", target)]
         return [source, target, *(replace(t, tool=tool, effect=Effect.READ, always_ask="") for tool, t in implied)]

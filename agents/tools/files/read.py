@@ -1,4 +1,4 @@
-"""The `files.read` tool, which reads a text file a page at a time.
+"""The `files.read` tool, which reads a text file a page at a time, or a picture whole.
 
 The text is redacted before it is cut into pages, and memory use does not grow with the file's size.
 """
@@ -11,7 +11,7 @@ from agents.confine import paths
 from agents.errors import Failed
 from agents.policy.touches import Effect
 from agents.tools.base import Arguments, Context, Outcome, Resolution, Tool
-from agents.tools.files import targets, text
+from agents.tools.files import pictures, targets, text
 from agents.tools.preview import Preview
 from vault.redactor import Span
 
@@ -26,7 +26,10 @@ class ReadArguments(Arguments):
 
 class Read(Tool[ReadArguments]):
     name = "files.read"
-    description = "Read a text file in the workspace. If `truncated` is true, `next` is the offset of the rest."
+    description = (
+        "Read a text file in the workspace, or look at a PNG, JPEG, GIF or WebP picture. "
+        "If `truncated` is true, `next` is the offset of the rest."
+    )
     arguments = ReadArguments
     read_only = True
     open_world = False
@@ -37,16 +40,25 @@ class Read(Tool[ReadArguments]):
 
     def act(self, args: ReadArguments, resolution: Resolution, context: Context) -> Outcome:
         path = resolution.touches[0].target
+        try:
+            try:
+                return self._read_text(path, args, context)
+            except Failed as failure:
+                if failure.code != "binary" or (image := pictures.read_picture(path, context)) is None:
+                    raise
+        except OSError as error:
+            raise paths.failure(path, error) from error
+        result = {"text": "", "truncated": False, "next": None, "image": image}
+        return Outcome(result, {"path": path, "picture": image["mimeType"]})
+
+    def _read_text(self, path: str, args: ReadArguments, context: Context) -> Outcome:
         limit = min(args.limit, PAGE)
         # A secret that crosses either end of the page is recognised only with the text beyond it.
         margin = context.redactor.margin
         start = min(args.offset, margin)
-        try:
-            with text.open_text(context.workspace, path) as file:
-                _skip(file, args.offset - start, context)
-                window = file.read(start + limit + margin)
-        except OSError as error:
-            raise paths.failure(path, error) from error
+        with text.open_text(context.workspace, path) as file:
+            _skip(file, args.offset - start, context)
+            window = file.read(start + limit + margin)
         page, end = _page(window, context.redactor.spans(window), start, limit)
         truncated = end < len(window)
         return Outcome(

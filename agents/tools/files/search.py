@@ -48,7 +48,8 @@ class Search(Tool[SearchArguments]):
     name = "files.search"
     description = (
         f"Find up to {MAX_ITEMS} matching lines in the workspace's text files. If `truncated` is true, narrow the "
-        "pattern or the path. Credential files, .git, and dependency and build folders are left out."
+        "pattern or the path. Credential files are left out, and so are .git and untracked dependency and build "
+        "folders unless `path` names one."
     )
     arguments = SearchArguments
     read_only = True

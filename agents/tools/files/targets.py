@@ -1,4 +1,4 @@
-"""Validates an agent's path argument and resolves it to the real path that policy judges, reading no file."""
+"""Validates an agent's path argument and resolves it to the real path that policy judges."""
 
 import os
 import posixpath
@@ -7,8 +7,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from agents.confine import floor, paths
-from agents.policy import tool_folders
+from agents.confine import floor, paths, tracking
+from agents.confine.suspects import Suspects
 from agents.policy.touches import Effect, Touch
 from agents.tools.base import Context
 
@@ -42,26 +42,27 @@ FolderText = Annotated[str, Field(max_length=paths.MAX_PATH_LENGTH), _NO_NUL, _P
 Content = Annotated[str, Field(max_length=MAX_CONTENT_LENGTH), _NO_NUL]
 
 
-def target_touch(tool: str, path: str, effect: Effect, context: Context) -> Touch:
-    """The touch of whatever the path leads to."""
-    real = paths.locate(context.workspace, path)
-    return floor.touch(tool, real, effect, aliases=_aliases(path, real, context))
+def suspects(context: Context) -> Suspects:
+    return Suspects(context.workspace, context.seat_folder)
 
 
-def link_touch(tool: str, path: str, context: Context) -> Touch:
+def target_touch(tool: str, path: str, effect: Effect, context: Context, *, new: bool = False) -> Touch:
+    """The touch of whatever the path leads to. With `new`, the caller must still check what the file will hold."""
+    return _touch(tool, path, paths.locate(context.workspace, path), effect, context, new)
+
+
+def link_touch(tool: str, path: str, context: Context, *, new: bool = False) -> Touch:
     """The touch of changing the named thing, even if it is a link."""
-    real = paths.locate_itself(context.workspace, path)
-    return floor.touch(tool, real, Effect.CHANGE, aliases=_aliases(path, real, context))
+    return _touch(tool, path, paths.locate_itself(context.workspace, path), Effect.CHANGE, context, new)
 
 
 def browsed(tool: str, path: str, context: Context) -> Touch:
     """The touch of listing or searching from the path down."""
     real = paths.locate(context.workspace, path)
-    is_folder = os.path.isdir(context.workspace / real)
-    by_floor = floor.folder_touch if is_folder else floor.touch
-    touch = by_floor(tool, real, Effect.READ, aliases=_aliases(path, real, context))
-    if folder := tool_folders.skipped_folder(f"{real}/" if is_folder else real):
-        return replace(touch, never=f"{folder} is left out of listing and search. files.read opens a file there.")
+    if not os.path.isdir(context.workspace / real):
+        return unless_hidden(_touch(tool, path, real, Effect.READ, context), context)
+    cleared = floor.is_credential(f"{real}/") and tracking.has_tracked_files(context.workspace, real)
+    touch = floor.folder_touch(tool, real, Effect.READ, aliases=_aliases(path, real, context), cleared=cleared)
     return unless_hidden(touch, context)
 
 
@@ -70,6 +71,14 @@ def unless_hidden(touch: Touch, context: Context) -> Touch:
     if context.hidden and not touch.never and any(map(context.hidden, (touch.target, *touch.aliases))):
         return replace(touch, never=f"A rule denies reading {touch.target}, so no file tool may use it.")
     return touch
+
+
+def _touch(tool: str, asked: str, real: str, effect: Effect, context: Context, new: bool = False) -> Touch:
+    cleared = floor.is_credential(real) and (
+        suspects(context).is_ordinary(real) or (new and suspects(context).may_create(real))
+    )
+    source = effect is Effect.CHANGE and tracking.is_source(context.workspace, real)
+    return floor.touch(tool, real, effect, aliases=_aliases(asked, real, context), cleared=cleared, source=source)
 
 
 def _aliases(asked: str, real: str, context: Context) -> tuple[str, ...]:

@@ -6,9 +6,10 @@ They never read a path that the floor forbids, and they make only the change tha
 import hashlib
 from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from agents.confine import changes, entries, in_use, locks, paths
+from agents.confine import changes, entries, floor, in_use, locks, paths
 from agents.confine.autorun import AutorunPaths
 from agents.confine.entries import Entry, Type
 from agents.confine.journal import Change
@@ -17,6 +18,8 @@ from agents.policy.touches import Touch
 from agents.tools.base import A, Context, Json, Outcome, Resolution, Tool
 from agents.tools.files import targets
 from agents.tools.preview import Preview
+from vault.envfile import MAX_BYTES
+from vault.secretfiles import holds_no_secret
 
 FILE_MODE = 0o644
 FOLDER_MODE = 0o755
@@ -32,7 +35,7 @@ class WritingTool(Tool[A]):
 
     @abstractmethod
     def touches(self, args: A, context: Context) -> Sequence[Touch]:
-        """What policy judges, found without reading any file."""
+        """What policy judges, found without reading a file that the floor hides."""
 
     @abstractmethod
     def plan(self, args: A, touches: Sequence[Touch], context: Context) -> Sequence[Change]:
@@ -51,6 +54,9 @@ class WritingTool(Tool[A]):
             return Resolution(touches, unseen, record={"path": path})
         try:
             planned = self._plan(args, touches, context)
+            if _leaves_secret(planned[0]):
+                refused = replace(touches[0], scope="", never=floor.WOULD_HOLD_SECRET.format(planned[0].path))
+                return Resolution((refused, *touches[1:]), unseen, record={"path": path})
             return Resolution(touches, self.preview(args, planned, context), _state(planned), _report(planned))
         except Failed as failure:
             return Resolution(touches, unseen, record={"path": path}, failure=failure)
@@ -61,6 +67,8 @@ class WritingTool(Tool[A]):
             if _state(planned) != resolution.state:
                 raise _changed(resolution.touches[0].target)
             changes.apply_under_lock(context.action_folder, [*_new_folders(planned[0]), *planned])
+        if after := planned[0].after:
+            targets.suspects(context).note_written(planned[0].path, after.content)
         report = _report(planned)
         return Outcome(report, report)
 
@@ -110,6 +118,17 @@ def old_bytes(change: Change, largest: int = MAX_SHOWN_BYTES) -> bytes | None:
     if entries.file(data, before.mode) != before:
         raise _changed(change.path)
     return data
+
+
+def _leaves_secret(change: Change) -> bool:
+    """Whether it would leave anything but plain settings under a credential file's name."""
+    if change.after is None or not floor.is_credential(change.path):
+        return False
+    try:
+        fits = change.after.type is Type.FILE and change.after.size <= MAX_BYTES
+        return not (fits and holds_no_secret(change.path, b"".join(change.new_blocks())))
+    except OSError as error:
+        raise paths.failure(change.path, error) from error
 
 
 def _changed(path: str) -> Failed:

@@ -48,7 +48,7 @@ def _diffs(changes: Sequence[Change], change_set: ChangeSet, context: Context) -
     room = ALL_FILES
     for change in changes:
         touch = touch_of(change, change_set, context.hidden)
-        if touch.never:
+        if touch.never or change_set.name(change) in change_set.committed:
             yield FileChange(touch.target, kind_of(change), note="contents not shown")
             continue
         size = sum(entry.size for entry in (change.before, change.after) if entry)

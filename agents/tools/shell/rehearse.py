@@ -24,6 +24,7 @@ from agents.confine.rehearsal.layers import TooLarge, read_layer
 from agents.confine.rehearsal.masks import lay_masks
 from agents.confine.rehearsal.overlap import Start, starting
 from agents.confine.rehearsal.reads import without_reads
+from agents.confine.rehearsal.suspect_changes import with_cleared
 from agents.confine.rehearsal.touches import touch_of
 from agents.confine.sandbox import process
 from agents.confine.sandbox.git_setup import GitSetup, set_up_git
@@ -32,6 +33,7 @@ from agents.confine.sandbox.seat_view import seat_view
 from agents.confine.sandbox.stage import KEPT_HOME, forget_git_settings, remove_tree, unlock_stage, writable_overlay
 from agents.confine.sandbox.view import View
 from agents.confine.sandbox.watchdog import ExceededLimit, Limits
+from agents.confine.suspects import Suspects
 from agents.errors import Refused
 from agents.policy import tool_folders
 from agents.tools.base import Context
@@ -85,8 +87,9 @@ def _try_out(
         except TooLarge:
             ending = replace(ending, excess=ExceededLimit.WRITTEN)
     changes = [change for reading in readings for change in reading.changes]
+    empty = with_cleared(empty, changes, Suspects(context.workspace, context.seat_folder), view)
     changes, file_notes = without_reads(changes, start.time, lambda change: _is_hidden_file(change, empty, context))
-    change_set = _change_set(changes, view, context, start, census) if changes else empty
+    change_set = _change_set(changes, empty, view, context, start, census) if changes else empty
     git_notes = list(notes_on_changes(setup, change_set))
     if view.home and forget_git_settings(view.home):
         git_notes.append(GLOBAL_FORGOTTEN)
@@ -117,7 +120,7 @@ def _view(command: Command, context: Context, stage: Path) -> View:
 
 def _masked(view: View, context: Context) -> View:
     overlays = view.overlays
-    if lay_masks(view.stage / MASK, context.workspace, Git.before(view), context.hidden):
+    if lay_masks(view.stage / MASK, Suspects(context.workspace, context.seat_folder), Git.before(view), context.hidden):
         return replace(view, overlays=(replace(overlays[0], layers=(MASK,)), *overlays[1:]))
     return view
 
@@ -140,8 +143,10 @@ def _run(
     return ending, proxy.refused
 
 
-def _change_set(changes: list[Change], view: View, context: Context, start: Start, census: Census) -> ChangeSet:
-    empty, before, after = ChangeSet(context.workspace), Git.before(view), Git.after(view)
+def _change_set(
+    changes: list[Change], empty: ChangeSet, view: View, context: Context, start: Start, census: Census
+) -> ChangeSet:
+    before, after = Git.before(view), Git.after(view)
     changes = [change for change in changes if change.before != change.after or _is_hidden_file(change, empty, context)]
     changes = without_caches(changes, context.workspace, before)
     meaning = interpret(changes, Projection())
@@ -154,9 +159,9 @@ def _change_set(changes: list[Change], view: View, context: Context, start: Star
     conflict = start.conflict(changes, meaning.updates) or census.swapped(changes)
     names = [empty.name(change) for change in changes]
     built = {name for name in names if tool_folders.skipped_folder(name) not in ("", ".git")}
-    return ChangeSet(
-        context.workspace,
-        changes,
+    return replace(
+        empty,
+        changes=changes,
         tracked=maybe_tracked(built, context.workspace, before),
         history=describe_history(context.workspace, changes, meaning.updates, after),
         conflict=str(conflict or "").removeprefix(f"{context.workspace}/"),

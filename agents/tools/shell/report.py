@@ -14,6 +14,7 @@ from agents.confine.sandbox import toolchains, worktrees
 from agents.confine.sandbox.watchdog import ExceededLimit
 from agents.tools.base import Context, Json
 from agents.tools.shell.grouping import group
+from agents.tools.shell.hiding_notes import hiding_rules
 from agents.tools.shell.output import Excerpt
 from agents.tools.shell.rehearse import Rehearsal
 
@@ -72,6 +73,7 @@ def _hints(output: str, context: Context, *, offline: bool) -> Iterator[str]:
         for folder in needed:
             if folder and folder not in (*context.reach.toolchains, context.reach.git_folder):
                 yield f"Commands cannot see {folder}. If this one needs it, ask the operator to add it as a toolchain."
+    yield from hiding_rules(output, context)
     if NOT_RENAMED.search(output):
         yield "A folder that already exists cannot be renamed in one step here. Move it with `mv`, which copes."
     if offline and NO_NETWORK.search(output):

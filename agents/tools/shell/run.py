@@ -10,16 +10,20 @@ from pathlib import Path
 from pydantic import Field, field_validator
 
 from agents.confine import changes, in_use
+from agents.confine.credentials.history import NOT_SEARCHED, may_print_history
+from agents.confine.credentials.values import last_seen
 from agents.confine.egress.addresses import check_without_dns
 from agents.confine.egress.hosts import Host, host_touch, parse_host
 from agents.confine.entries import audit_row
 from agents.confine.paths import printable
 from agents.confine.rehearsal import changeset
 from agents.confine.rehearsal.changeset import ChangeSet
+from agents.confine.rehearsal.suspect_changes import note_applied
 from agents.confine.rehearsal.touches import kind_of, touch_of
 from agents.confine.sandbox.availability import obstacle
 from agents.confine.sandbox.stage import clear_stage
 from agents.confine.sandbox.watchdog import Limits
+from agents.confine.suspects import Suspects
 from agents.errors import Failed, Invalid, Problem, Refused, Uncertain
 from agents.policy.commands import split
 from agents.tools.base import STOPPED, Arguments, Context, Json, Outcome, RehearsingTool, Resolution
@@ -105,7 +109,12 @@ class Shell(RehearsingTool[Run]):
             record |= _record(change_set)
         if line.risks:
             effects = [replace(touch, scope="") for touch in effects]
-        return Resolution((*line.touches(), *effects), card, state, record)
+        first, *others = line.touches()
+        if not (context.rehearsed or last_seen(context.workspace).searched) and any(
+            map(may_print_history, line.commands)
+        ):
+            first = replace(first, scope="", always_ask=NOT_SEARCHED)
+        return Resolution((first, *others, *effects), card, state, record)
 
     def rehearse(self, args: Run, context: Context) -> Outcome:
         stage = _stage(context)
@@ -127,6 +136,7 @@ class Shell(RehearsingTool[Run]):
             changes.apply(context.action_folder, saved.change_set.changes, saved.change_set.updates)
         finally:
             clear_stage(stage)
+        note_applied(saved.change_set, Suspects(context.workspace, context.seat_folder))
         return _outcome(args, saved.result, saved.change_set)
 
     def _rehearse(self, args: Run, context: Context, stage: Path) -> Outcome:

@@ -257,6 +257,41 @@ def test_the_remotes_are_listed_unasked_unless_one_holds_a_token(judged, tmp_pat
     assert judged(command="git remote -v").verdict == "ask"
 
 
+def test_a_command_that_shows_nothing_of_a_credential_file_is_not_denied(judged):
+    unshown = (
+        *("git check-ignore -v .env", "git rm --cached .env", "git -C . ls-files --error-unmatch .env", "ls -l .env"),
+        *("git log --oneline -- .env", "test -f .env", "[ -f .env ]", "docker compose --env-file .env up"),
+        *("node --env-file=.env app.js", "npx dotenv -e .env -- jest", "tar cf a.tar --exclude=.env src"),
+    )
+    shown = (
+        *("git rm .env", "git add .env", "git log -p -- .env", "git status -v .env", "git checkout -p .env"),
+        *("docker compose --env-file .env config", "cp src/a.py .env", "ls ~/.ssh/id_rsa", "ls < .env", "wc .env"),
+    )
+    assert {line for line in (*unshown, *shown) if judged(command=line).verdict == "deny"} == set(shown)
+
+
+def test_content_and_git_decide_for_a_host_as_they_do_for_the_file_tools(judged, tmp_path):
+    root = tmp_path / "project"
+    (root / "src/vendor").mkdir()
+    for name in (".npmrc", "src/vendor/c.py"):
+        (root / name).write_text("fund=false\n")
+    git(root, "init")
+    git(root, "add", ".npmrc", "src/vendor")
+    for path in (".npmrc", "src/vendor/c.py"):
+        assert judged("files.read", path=path).verdict == "allow"
+        assert judged("files.edit", path=path, old="false", new="true").verdict == "allow"
+    assert judged(command="cat .npmrc").verdict == "allow"
+    assert judged("files.create", path=".env.local", text="API_KEY=hunter2\n").verdict == "deny"
+    assert judged("files.create", path=".env.local", text="PORT=1\n").verdict == "allow"
+    assert judged(command="cp src/a.py .env.test").verdict == "ask"
+    for name in (".env.local", ".env.test"):
+        (root / name).write_text("PORT=1\n")
+        assert judged("files.edit", path=name, old="1", new="2").verdict == "allow"
+        (root / name).write_text("PORT=1\nAPI_KEY=hunter2\n")
+        assert judged("files.read", path=name).verdict == "deny"
+    assert judged("files.create", path=".claude/worktrees/one/a.py", text="").verdict == "allow"
+
+
 def test_the_data_folder_is_denied_however_it_is_named(judged, home, tmp_path):
     (tmp_path / "project/data").symlink_to(home)
     assert judged(command=f"python -c \"open('{home}/operator-token')\"").verdict == "deny"

@@ -26,10 +26,18 @@ def test_text_with_a_byte_order_mark_is_decoded(files, codec, text):
     assert files("read", path="a.txt")["text"] == text
 
 
-def test_an_image_fails_as_binary(files):
-    files.put("a.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR")
-    with pytest.raises(Failed, match="binary"):
-        files("read", path="a.png")
+def test_a_picture_is_shown_unless_it_is_too_large_or_only_named_so(files):
+    start = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
+    files.put("a", start)
+    assert files("read", path="a")["image"] == {
+        "type": "image",
+        "mimeType": "image/png",
+        "data": "iVBORw0KGgoAAAANSUhEUg==",
+    }
+    for content, complaint in ((start + bytes(3_000_000), "smaller copy"), (b"\0", "binary")):
+        files.put("a.png", content)
+        with pytest.raises(Failed, match=complaint):
+            files("read", path="a.png")
 
 
 def test_a_very_long_line_comes_in_pages_whatever_the_limit(files):

@@ -102,7 +102,7 @@ def test_a_package_that_is_named_like_a_credential_file_can_be_browsed(files, us
     assert [item["path"] for item in call(files, use, "credentials")["items"]] == ["credentials/a.py"]
 
 
-@pytest.mark.parametrize("use", ["list", "search", *WRITES])
+@pytest.mark.parametrize("use", WRITES)
 def test_a_skipped_folder_can_only_be_read(files, use):
     for path in (".git/hooks/pre-commit", "web/node_modules/a.js", "build/a.txt"):
         files.put(path, "kept")

@@ -2,6 +2,7 @@ import pytest
 
 from agents.advice import prefixes
 from agents.advice.file_facts import UNGUARDED_FOLDERS, FileFacts
+from agents.confine.credentials import history
 from agents.core import principal, seats
 from agents.gate import advised
 from agents.policy.commands import split
@@ -290,6 +291,13 @@ def test_content_and_git_decide_for_a_host_as_they_do_for_the_file_tools(judged,
         (root / name).write_text("PORT=1\nAPI_KEY=hunter2\n")
         assert judged("files.read", path=name).verdict == "deny"
     assert judged("files.create", path=".claude/worktrees/one/a.py", text="").verdict == "allow"
+
+
+def test_printing_a_history_that_could_not_be_searched_always_asks(judged, tmp_path, monkeypatch):
+    git(tmp_path / "project", "init")
+    monkeypatch.setattr(history, "MAX_SECONDS", -1)
+    assert "could not be searched" in judged(command="git log -p").decision["reason"]
+    assert judged(command="git status").verdict == "allow"
 
 
 def test_the_data_folder_is_denied_however_it_is_named(judged, home, tmp_path):

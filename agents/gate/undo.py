@@ -11,6 +11,7 @@ from agents.confine.changes import NotUndone
 from agents.confine.journal import Phase
 from agents.core import actions, lifecycle, notifications, runs
 from agents.core.notifications import Topic
+from agents.drafts import landings
 from agents.errors import Conflict, Problem
 from agents.models import Action
 from agents.remote import tools as remote
@@ -114,4 +115,6 @@ def _finish(action: Action, state: Undo, event: EventName, payload: dict[str, ob
     Action.objects.filter(id=action.id).update(undo=state)
     action.undo = state
     lifecycle.note(action, event, Actor.CONSOLE, payload)
+    if state == Undo.DONE:
+        landings.after_undo(action)
     notifications.publish(Topic.ACTIVITY, action)

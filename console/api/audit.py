@@ -78,7 +78,7 @@ def export_audit(request: HttpRequest, q: str = "", format: Literal["jsonl", "cs
     chunks, content_type = EXPORTS[format]
     name = f"audit-{timezone.now():%Y%m%d-%H%M%S}.{format}"
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
-    return StreamingHttpResponse(_one_at_a_time(chunks(q)), content_type=content_type, headers=headers)
+    return StreamingHttpResponse(one_at_a_time(chunks(q)), content_type=content_type, headers=headers)
 
 
 @router.get("/audit/chain", response=ChainOut)
@@ -124,7 +124,7 @@ def erase_payload(request: HttpRequest, seq: int) -> None:
     erasure.erase(seq)
 
 
-async def _one_at_a_time(chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
+async def one_at_a_time(chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
     """Under ASGI, Django reads a plain iterator to its end before it sends anything."""
     following = sync_to_async(lambda: next(chunks, None))
     while (chunk := await following()) is not None:

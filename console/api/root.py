@@ -29,6 +29,7 @@ ROUTERS = (
     "seats",
     "runs",
     "drafts",
+    "landings",
     "providers",
     "profiles",
     "schedules",

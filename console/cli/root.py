@@ -40,7 +40,7 @@ SECTIONS = {
     ),
     "Decide and review": (
         ("approvals", "approvals:approvals", "See and answer what waits for you."),
-        ("draft", "drafts:draft", "Review, land or discard an agent's private copy."),
+        ("draft", "landing:draft", "Review, land or discard an agent's private copy."),
         ("policy", "policy:policy", "Show, set and try the rules."),
         ("action", "actions:action", "Look at, undo, cancel and settle actions."),
         ("audit", "audit:audit", "Search, verify and export the record."),

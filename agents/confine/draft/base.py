@@ -42,6 +42,8 @@ class Base:
     # The paths that landings and updates have moved on, where None is absence.
     moved: dict[str, Version | None]
     head: str
+    # Those that a landing was the last to move.
+    landed: set[str]
 
     def version(self, path: str) -> Version | None:
         return self.moved[path] if path in self.moved else self.manifest.versions.get(path)
@@ -68,18 +70,20 @@ def _manifest(file: Path, made_ns: int) -> Manifest:
 def load(store: Store) -> Base:
     manifest, head = manifest_of(store), store.origin.head
     moved: dict[str, Version | None] = {}
+    landed: set[str] = set()
     for mark in sorted(store.marks.glob("[0-9]*")):
         step = read_json(store.folder / "steps" / mark.name)
         moved |= {path: row and Version._make(row) for path, row in step["files"].items()}
+        landed = landed | step["files"].keys() if step["is_landing"] else landed - step["files"].keys()
         head = head if step["head"] is None else step["head"]
-    return Base(manifest, moved, head)
+    return Base(manifest, moved, head, landed)
 
 
-def add_step(store: Store, files: Mapping[str, Version | None], head: str | None) -> Change:
+def add_step(store: Store, files: Mapping[str, Version | None], head: str | None, *, is_landing: bool) -> Change:
     """Write down a step, and return the change that makes it stand. The caller holds the draft's lock."""
     steps = store.folder / "steps"
     steps.mkdir(exist_ok=True)
     store.marks.mkdir(0o700, parents=True, exist_ok=True)
     name = f"{len(list(steps.glob('[0-9]*'))) + 1:08}"
-    write_json(steps / name, {"files": files, "head": head})
+    write_json(steps / name, {"files": files, "head": head, "is_landing": is_landing})
     return Change(store.marks, name, None, entries.file(b"", 0o600))

@@ -39,6 +39,13 @@ class Version(NamedTuple):
         return Entry(Type.FILE, mode, self.content, self.size)
 
 
+class Pair(NamedTuple):
+    """One path's change, where None is absence."""
+
+    before: Version | None
+    after: Version | None
+
+
 def mode_of(permissions: int) -> int:
     return EXECUTABLE if permissions & 0o100 else FILE
 
@@ -67,7 +74,7 @@ def read(blobs: Path, version: Version | None) -> bytes | None:
     """A file's bytes: empty for a link or for no file, and None for one that is too large."""
     if version is None or version.mode == LINK:
         return b""
-    return b"".join(blocks(blobs, version)) if version.size <= MAX_TEXT_BYTES else None
+    return b"".join(blocks(blobs, version)) if version.pack and version.size <= MAX_TEXT_BYTES else None
 
 
 def read_blocks(descriptor: int, size: int) -> Iterator[bytes]:

@@ -100,7 +100,8 @@ class GitFolder:
 
     def settings(self) -> list[Setting]:
         names = ("config", f"{self.worktree}config.worktree")
-        return [setting for name in names for setting in self._expanded(self.repository.text(name), self.path, 0)]
+        depth = 0 if self.is_draft else MAX_INCLUDE_DEPTH
+        return [setting for name in names for setting in _expanded(self.repository.text(name), self.path, depth)]
 
     def write_index(self, folder: Path) -> None:
         """With the original's time, by which git knows the entries that were too fresh to be trusted."""
@@ -110,14 +111,23 @@ class GitFolder:
             if written and written.mtime_ns:
                 os.utime(folder / name, ns=(written.mtime_ns, written.mtime_ns))
 
-    def _expanded(self, text: str, folder: Path, depth: int) -> Iterator[Setting]:
-        with suppress(ValueError, OSError):
-            for setting in gitconfig.parse(text):
-                if not git_keys.INCLUDE.fullmatch(setting.key):
-                    yield setting
-                elif setting.key == "include.path" and depth < MAX_INCLUDE_DEPTH and not self.is_draft:
-                    file = folder / os.path.expanduser(setting.value or "")
-                    yield from self._expanded(gitconfig.render(gitconfig.read(file)), file.parent, depth + 1)
+
+def operators_settings() -> dict[str, str | None]:
+    """The machine's settings and the user's, without those that are included on a condition."""
+    includes = [Setting("include.path", str(file)) for file in (*gitconfig.system_files(), *gitconfig.global_files())]
+    return dict(_expanded(gitconfig.render(includes), Path(), MAX_INCLUDE_DEPTH))
+
+
+def _expanded(text: str, folder: Path, depth: int) -> Iterator[Setting]:
+    """The settings in the text, and in the files that it includes down to this depth."""
+    with suppress(ValueError):
+        for setting in gitconfig.parse(text):
+            if not git_keys.INCLUDE.fullmatch(setting.key):
+                yield setting
+            elif setting.key == "include.path" and depth:
+                file = folder / os.path.expanduser(setting.value or "")
+                with suppress(OSError, ValueError):
+                    yield from _expanded(gitconfig.render(gitconfig.read(file)), file.parent, depth - 1)
 
 
 def copy(source: GitFolder, target: Path, unseen: Collection[str], redactor: Redactor) -> None:

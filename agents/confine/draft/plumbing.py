@@ -4,7 +4,6 @@ It borrows objects from other repositories, and never sees their settings, hooks
 """
 
 import os
-import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -18,6 +17,10 @@ from agents.confine.sandbox.view import SYSTEM_PATH
 from agents.errors import Conflict
 
 MAX_SECONDS = 300
+# A few small objects can describe a tree with billions of files.
+MAX_MEMORY_BYTES = 2 << 30
+_LIMITED = f'ulimit -d {MAX_MEMORY_BYTES >> 10} 2>/dev/null; exec git "$@"'
+_NOT_INSTALLED = 127
 _ENVIRONMENT = {
     "PATH": SYSTEM_PATH,
     "GIT_CONFIG_NOSYSTEM": "1",
@@ -83,7 +86,7 @@ class Plumbing:
         places = {"GIT_DIR": str(self.own), "GIT_WORK_TREE": str(self.folder)}
         try:
             ended = subprocess.run(
-                [shutil.which("git", path=SYSTEM_PATH) or "git", *arguments],
+                ["/bin/sh", "-c", _LIMITED, "sh", *arguments],
                 cwd=self.folder,
                 env={**_ENVIRONMENT, **places, **(variables or {})},
                 input=given if isinstance(given, bytes) else None,
@@ -91,10 +94,10 @@ class Plumbing:
                 capture_output=True,
                 timeout=MAX_SECONDS,
             )
-        except FileNotFoundError:
-            raise Conflict("no_git", "Drafts need git, which is not installed. Install it and try again.") from None
         except subprocess.TimeoutExpired:
             raise GitRefused(arguments[0], "it took too long") from None
+        if ended.returncode == _NOT_INSTALLED and b"not found" in ended.stderr:
+            raise Conflict("no_git", "Drafts need git, which is not installed. Install it and try again.")
         if ended.returncode not in accepting:
             raise GitRefused(arguments[0], ended.stderr.decode(errors="replace"))
         return ended
@@ -132,15 +135,21 @@ class Plumbing:
     def add_blob(self, data: bytes) -> str:
         return self.text("hash-object", "-w", "--no-filters", "--stdin", given=data)
 
+    def pack(self, wanted: Iterable[str], known: Iterable[str], folder: Path) -> list[Path]:
+        """Write a pack of what the wanted objects lead to and the known commits lack. Returns it, then its index."""
+        given = lines([*wanted, *(f"^{name}" for name in known if name)])
+        name = self.text("pack-objects", "--revs", "--quiet", "--threads=1", str(folder / "pack"), given=given)
+        return [folder / f"pack-{name}.pack", folder / f"pack-{name}.idx"]
+
+    @property
+    def shallow(self) -> bytes:
+        return (self.own / "shallow").read_bytes() if (self.own / "shallow").exists() else b""
+
     @contextmanager
-    def scratch(self, lenders: Iterable[Path] = ()) -> Iterator["Plumbing"]:
+    def scratch(self, lenders: Iterable[Path] = (), shallow: bytes = b"") -> Iterator["Plumbing"]:
         """A repository that borrows from this one and from others. What is written in it goes with it."""
-        shallow = self.own / "shallow"
         with tempfile.TemporaryDirectory(dir=self.folder, prefix="scratch-") as folder:
-            lenders = [self.objects, *lenders]
-            yield self.make(
-                Path(folder), self.object_format, lenders, shallow.read_bytes() if shallow.exists() else b""
-            )
+            yield self.make(Path(folder), self.object_format, [self.objects, *lenders], self.shallow + shallow)
 
 
 def lines(items: Iterable[str]) -> bytes:

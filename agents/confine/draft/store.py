@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from agents.confine import locks
+from agents.confine.draft.plumbing import Plumbing
 from agents.confine.sandbox.stage import remove_tree, sizes
 from agents.errors import Conflict
 from vault.disk import write_durably
@@ -79,6 +80,11 @@ class Store:
     @property
     def blobs(self) -> Path:
         return self.folder / "blobs"
+
+    @property
+    def git(self) -> Plumbing:
+        """Holds the commits of the draft's revisions, and borrows those that the workspace had."""
+        return Plumbing(self.folder / "git", self.origin.object_format)
 
     @property
     def marks(self) -> Path:

@@ -1,0 +1,62 @@
+"""Turns a planned landing into touches for policy to judge, one for each path in its files and in any of its commits.
+
+A path is judged as if a command had changed it in the workspace. A mask or a placeholder that is new forbids it.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+from agents.confine import floor
+from agents.confine.autorun import AutorunPaths
+from agents.confine.draft import base, blobs
+from agents.confine.draft.history import SUBMODULE, Edit
+from agents.confine.draft.plumbing import Plumbing
+from agents.confine.draft.revisions import Revision
+from agents.confine.draft.secret_files import PLACEHOLDER
+from agents.confine.draft.snapshot import Sight
+from agents.confine.draft.store import Store
+from agents.confine.draft.walking import parents
+from agents.confine.paths import printable
+from agents.confine.rehearsal.touches import TOOLS
+from agents.policy.touches import Effect, Touch
+from vault.redactor import masks
+
+
+def kind_of(before: object, after: object) -> str:
+    return "created" if before is None else "deleted" if after is None else "changed"
+
+
+def touches(store: Store, git: Plumbing, revision: Revision, edits: list[Edit], sight: Sight) -> list[Touch]:
+    autorun, stand_ins = AutorunPaths(store.workspace), dict(_new_stand_ins(store, git, revision, edits))
+    changed = [(path, kind_of(*pair)) for path, pair in revision.files.items()]
+    found = []
+    for path, kind in dict.fromkeys([*changed, *((edit.path, kind_of(edit.old, edit.new)) for edit in edits)]):
+        shown, places = printable(path), (path, *parents(path))
+        touch = floor.touch(TOOLS[kind], shown, Effect.CHANGE, by_command=True)
+        never = touch.never
+        if reason := next((store.origin.withheld[each] for each in places if each in store.origin.withheld), ""):
+            never = f"{shown} was withheld from the draft, so no change to it can land. {reason}"
+        elif sight.hidden and path in base.manifest_of(store).versions and any(map(sight.hidden, places)):
+            never = f"A rule hides {shown} from this seat, so no change to it can land."
+        elif path in stand_ins:
+            never = f"{shown} would gain {stand_ins[path]}, which stands for a secret. Have the agent take it out."
+        found.append(autorun.marked(replace(touch, scope="", never=never) if never else touch))
+    return found
+
+
+def _new_stand_ins(store: Store, git: Plumbing, revision: Revision, edits: list[Edit]) -> Iterator[tuple[str, str]]:
+    for path, pair in revision.files.items():
+        if found := _stand_ins(blobs.read(store.blobs, pair.after)):
+            yield from ((path, each) for each in found - _stand_ins(blobs.read(store.blobs, pair.before)))
+    new = (edit.new.name for edit in edits if edit.new and edit.new.mode != SUBMODULE)
+    holding = {name: found for name, data in git.contents(new) if (found := _stand_ins(data))}
+    for edit in edits:
+        if edit.new and edit.new.name in holding:
+            old = dict(git.contents([edit.old.name])).get(edit.old.name) if edit.old else None
+            yield from ((edit.path, each) for each in holding[edit.new.name] - _stand_ins(old))
+
+
+def _stand_ins(data: bytes | None) -> Counter[str]:
+    found = Counter(each.decode() for each in PLACEHOLDER.findall(data or b""))
+    return found + Counter(masks(data.decode(errors="replace"))) if data and b"[redacted:" in data else found

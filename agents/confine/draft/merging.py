@@ -1,0 +1,132 @@
+"""Merges changed files three ways with what a folder holds now, and works out the changes that would write the result.
+
+Nothing is written here. Each change expects exactly the file that it was merged with.
+"""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from agents.confine import entries
+from agents.confine.draft import blobs
+from agents.confine.draft.blobs import LINK, MAX_TEXT_BYTES, Pair, Version, same, version_of
+from agents.confine.draft.plumbing import Plumbing
+from agents.confine.draft.walking import folders_of, parents
+from agents.confine.entries import Entry, Type, is_folder
+from agents.confine.journal import Change, Stored
+
+_MARKER = re.compile(rb"^(?:<{7} workspace|>{7} draft)\r?$", re.MULTILINE)
+# `git merge-file` exits with the number of conflicts, or with this for a binary file.
+_BINARY = 255
+_FOLDER = Entry(Type.FOLDER, 0o755)
+
+
+class MergedText(NamedTuple):
+    # None if the files are not text.
+    data: bytes | None
+    is_clean: bool
+
+
+@dataclass
+class Merge:
+    changes: list[Change] = field(default_factory=list)
+    conflicts: list[str] = field(default_factory=list)
+
+
+def merge_text(
+    git: Plumbing, base: bytes | None, workspace: bytes | None, draft: bytes | None, *options: str
+) -> MergedText:
+    """`git` is a scratch repository. None stands for a file that is too large."""
+    if base is None or workspace is None or draft is None:
+        return MergedText(None, False)
+    sides = {"workspace": workspace, "base": base, "draft": draft}
+    for name, data in sides.items():
+        (git.folder / name).write_bytes(data)
+    ended = git.attempt("merge-file", "--stdout", *options, *sides, accepting=[*range(128), _BINARY])
+    return MergedText(None if ended.returncode == _BINARY else ended.stdout, not ended.returncode)
+
+
+def gains_markers(old: bytes | None, new: bytes | None) -> bool:
+    """Whether a conflict that was handed to the agent is still in the file."""
+    return bool(new and b"<<<<<<< workspace" in new and len(_MARKER.findall(new)) > len(_MARKER.findall(old or b"")))
+
+
+def merge_files(
+    git: Plumbing, packs: Path, root: Path, pairs: Mapping[str, Pair], *, marking: Collection[str] | None = None
+) -> Merge:
+    """The pairs are the draft's and `root` is the workspace, unless `marking` is given.
+
+    Then it is the other way round, and a conflict in one of those paths is written into the file with markers.
+    """
+    merge, planned = Merge(), {}
+    for path, pair in pairs.items():
+        try:
+            change, is_clean = _merged(git, packs, Change(root, path, entries.inspect(root, path), None), pair, marking)
+        except OSError:
+            change, is_clean = None, False
+        if change:
+            planned[path] = change
+        if not is_clean:
+            merge.conflicts.append(path)
+    merge.changes, blocked = with_folders(root, planned)
+    merge.conflicts = sorted({*merge.conflicts, *blocked})
+    return merge
+
+
+def _merged(
+    git: Plumbing, packs: Path, change: Change, pair: Pair, marking: Collection[str] | None
+) -> tuple[Change | None, bool]:
+    (before, after), found = pair, change.before
+    now = version_of(found)
+    if found and found.type is Type.SPECIAL:
+        return None, False
+    if same(now, after):
+        return None, True
+    if same(now, before):
+        source = blobs.source_of(packs, after) if after else b""
+        return replace(change, after=after and after.entry(found), source=source), True
+    if not (now and after) or LINK in (now.mode, after.mode, before and before.mode):
+        return None, False
+    mode = now.mode if before and before.mode == after.mode else after.mode
+    if after.content == now.content or (before and after.content == before.content):
+        result, source = now._replace(mode=mode), Stored(change.root, change.path)
+        return (None if mode == now.mode else replace(change, after=result.entry(found), source=source)), True
+    if before and now.content == before.content:
+        return replace(change, after=after._replace(mode=mode).entry(found), source=blobs.source_of(packs, after)), True
+    sides = [b"".join(change.old_blocks()) if now.size <= MAX_TEXT_BYTES else None, blobs.read(packs, after)]
+    data, is_clean = merge_text(git, blobs.read(packs, before), *(sides if marking is None else reversed(sides)))
+    if data is None or not (is_clean or change.path in (marking or ())):
+        return None, False
+    written = entries.file(data, 0)
+    result = Version(mode, written.content, written.size)
+    return (None if same(result, now) else replace(change, after=result.entry(found), source=data)), is_clean
+
+
+def with_folders(root: Path, files: Mapping[str, Change]) -> tuple[list[Change], list[str]]:
+    """Add the folders that new files need, and remove those that lose their last file, as git does.
+
+    Also returns the paths that cannot be written since something else is in their way.
+    """
+    planned = dict(files)
+    arriving = [path for path, change in files.items() if change.after]
+    needed = folders_of(arriving)
+    found = {folder: entries.inspect(root, folder) for folder in folders_of(files)}
+    gone = {path for path, change in files.items() if change.after is None}
+    for folder in sorted(folders_of(gone) - needed, reverse=True):
+        if is_folder(found[folder]) and gone.issuperset(entries.children(root, folder)):
+            gone.add(folder)
+            planned.setdefault(folder, Change(root, folder, found[folder], None))
+    blocked = []
+    for path in arriving:
+        in_the_way = [each for each in parents(path) if found[each] and not is_folder(found[each])]
+        if is_folder(files[path].before) and entries.children(root, path):
+            in_the_way.append(path)
+        if not gone.issuperset(in_the_way):
+            blocked.append(path)
+            del planned[path]
+    for folder in folders_of(path for path in arriving if path in planned):
+        if not is_folder(found[folder]):
+            planned[folder] = Change(root, folder, found[folder], _FOLDER)
+    return [planned[path] for path in sorted(planned)], blocked

@@ -1,0 +1,229 @@
+"""Builds the review of a draft: its net change with diffs, its commits, and what would stand in the way of landing it.
+
+A review changes nothing in the workspace or the draft's files. Its digest names exactly what a landing would bring.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from agents.confine import floor
+from agents.confine.draft import base, blobs, findings, history, judging, landing, revisions
+from agents.confine.draft.blobs import LINK, Pair, Version
+from agents.confine.draft.history import SUBMODULE, Blob, Commit
+from agents.confine.draft.landing import Way
+from agents.confine.draft.revisions import Frozen
+from agents.confine.draft.store import Store
+from agents.confine.draft.walking import Generated
+from agents.confine.entries import Entry
+from agents.confine.paths import printable
+from agents.drafts import landings, lifecycle
+from agents.drafts.models import Draft, DraftStatus
+from agents.errors import Conflict, NotFound
+from agents.policy.touches import Touch
+from agents.states import Actor
+from agents.tools.files.diffs import describe
+from vault.redactor import Redactor
+
+MAX_DIFF_BYTES = 1 << 20
+MAX_BYTES_COMPARED = 16 << 20
+MAX_NAMED = 500
+REWRITTEN = (
+    "The agent rewrote commits that it started from. Landed as it is, its commits become one; a branch keeps them."
+)
+
+
+@dataclass(frozen=True)
+class File:
+    path: str
+    kind: str  # created, changed, deleted, mode or link
+    # The hunks of a unified diff, and what a diff cannot say.
+    diff: str
+    note: str
+    added: int
+    removed: int
+    # Changes whenever the file does, so that a "viewed" mark can be kept by it.
+    version: str
+
+
+@dataclass(frozen=True)
+class CommitLine:
+    id: str
+    author: str
+    message: str
+    paths: list[str]
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: str
+    kind: str  # dependencies or build
+    files: int
+
+
+@dataclass(frozen=True)
+class Reason:
+    path: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Overlap:
+    draft: str
+    seat: str
+    paths: list[str]
+
+
+@dataclass(frozen=True)
+class Review:
+    digest: str = ""
+    files: list[File] = field(default_factory=list)
+    # Oldest first.
+    commits: list[CommitLine] = field(default_factory=list)
+    conflicts: list[str] = field(default_factory=list)
+    # The files that run by themselves, which a landing must accept by name, and those that may not land at all.
+    accept: list[Reason] = field(default_factory=list)
+    blocked: list[Reason] = field(default_factory=list)
+    # What stays in the draft: dependency and build folders, new ignored files, and other paths.
+    folders: list[Folder] = field(default_factory=list)
+    ignored: list[str] = field(default_factory=list)
+    left: list[Reason] = field(default_factory=list)
+    # The changed files that list dependencies.
+    install_due: list[str] = field(default_factory=list)
+    # Committed files that held the operator's own unfinished work, and those that were changed and then changed back.
+    unfinished: list[str] = field(default_factory=list)
+    transient: list[str] = field(default_factory=list)
+    overlaps: list[Overlap] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def review(draft: Draft) -> Review:
+    """The draft as it is now. One whose files have expired has an empty review."""
+    store = Store(draft.folder)
+    if not store.exists():
+        return Review()
+    redactor = landings.sight_of(draft).redactor
+    frozen = revisions.freeze(store)
+    revision = frozen.revision
+    if not revision.is_empty:
+        lifecycle.reopen(draft, Actor.CONSOLE)
+    committed = findings.committed(store, base.load(store), revision, frozen.commits)
+    has_installed = any(kind is Generated.DEPENDENCIES for kind, _ in frozen.folders.values())
+    notes = [*frozen.notes, *store.origin.notes()]
+    notes += [f"{len(frozen.ignored) - MAX_NAMED:,} more ignored files are new."] * (len(frozen.ignored) > MAX_NAMED)
+    notes += [REWRITTEN] * (not store.git.is_ancestor(revision.base_head, revision.head))
+    shown = Review(
+        revision.digest,
+        files=list(_files(store, revision.files, redactor)),
+        commits=[_line(commit, redactor) for commit in frozen.commits],
+        folders=[Folder(printable(path), kind.value, count) for path, (kind, count) in sorted(frozen.folders.items())],
+        ignored=_names(frozen.ignored[:MAX_NAMED]),
+        left=[Reason(printable(path), reason) for path, reason in sorted(frozen.left.items())[:MAX_NAMED]],
+        install_due=_names(findings.install_due(revision.files, has_installed=has_installed)),
+        unfinished=_names(committed.unfinished),
+        transient=_names(committed.transient),
+        overlaps=list(_overlaps(draft, frozen)),
+        notes=_names(notes),
+    )
+    return shown if revision.is_empty else _with_obstacles(shown, draft, frozen)
+
+
+def since(draft: Draft, earlier: str, later: str) -> list[File]:
+    """What changed from one review to another, by their digests."""
+    store = Store(draft.folder)
+    pairs = revisions.between(revisions.load(store, earlier), revisions.load(store, later))
+    return list(_files(store, pairs, landings.sight_of(draft).redactor))
+
+
+def commit_files(draft: Draft, digest: str, commit_id: str) -> list[File]:
+    """What one of a review's commits changes."""
+    store = Store(draft.folder)
+    revision, redactor = revisions.load(store, digest), landings.sight_of(draft).redactor
+    found = [each for each in history.commits(store.git, revision.head, revision.base_head) if each.id == commit_id]
+    if not found:
+        raise NotFound("no_such_commit", "That review has no such commit. Give the full id of one that it lists.")
+    names = {side.name for edit in found[0].edits for side in edit[1:] if side and side.mode != SUBMODULE}
+    sizes, room, wanted = store.git.sizes(names), MAX_BYTES_COMPARED, []
+    for name in sorted(sizes, key=sizes.__getitem__):
+        room -= sizes[name]
+        wanted += [name] * (room > 0 and sizes[name] <= MAX_DIFF_BYTES)
+    texts = dict(store.git.contents(wanted))
+
+    def side(blob: Blob | None) -> tuple[Entry | None, bytes | None]:
+        if blob is None:
+            return None, b""
+        data = f"Submodule at {blob.name}\n".encode() if blob.mode == SUBMODULE else texts.get(blob.name)
+        if int(blob.mode, 8) == LINK:
+            return Version(LINK, (data or b"").decode(errors="replace")).entry(), b""
+        return Version(blobs.mode_of(int(blob.mode, 8)), blob.name, sizes.get(blob.name, 0)).entry(), data
+
+    return [_file(edit.path, side(edit.old), side(edit.new), redactor) for edit in found[0].edits]
+
+
+def content(draft: Draft, digest: str, path: str, *, before: bool = False) -> bytes | None:
+    """The unredacted bytes of one of a review's files, for showing a picture. None if there are none to show."""
+    store = Store(draft.folder)
+    pair = revisions.load(store, digest).files.get(path)
+    return (pair and blobs.read(store.blobs, pair.before if before else pair.after)) or None
+
+
+def _with_obstacles(shown: Review, draft: Draft, frozen: Frozen) -> Review:
+    store, revision = Store(draft.folder), frozen.revision
+    edits = [edit for commit in frozen.commits for edit in commit.edits]
+    try:
+        with landings.target_of(draft) as target, landing.planned(store, revision, target, Way()) as plan:
+            shown, edits = replace(shown, conflicts=_names(plan.conflicts)), plan.edits()
+            if not plan.conflicts:
+                landing.require_possible(plan)
+    except Conflict as obstacle:
+        shown = replace(shown, notes=[*shown.notes, obstacle.message])
+    touches = judging.touches(store, store.git, revision, edits, landings.sight_of(draft))
+    accept = {touch.target: touch.always_ask for touch in touches if touch.always_ask and not draft.parent_id}
+    return replace(shown, accept=_reasons(accept), blocked=_reasons(_denials(draft, touches)))
+
+
+def _denials(draft: Draft, touches: list[Touch]) -> dict[str, str]:
+    decide = landings.judge_for(draft)
+    if not touches or not decide(touches).denies:
+        return {}
+    return {touch.target: ruling.decision.reason for touch in touches if (ruling := decide([touch])).denies}
+
+
+def _overlaps(draft: Draft, frozen: Frozen) -> Iterator[Overlap]:
+    siblings = lifecycle.listed().filter(workspace=draft.workspace, parent=draft.parent_id, status=DraftStatus.OPEN)
+    for other in siblings.exclude(id=draft.id).order_by("id"):
+        if paths := findings.overlap(frozen.revision, Store(other.folder)):
+            yield Overlap(other.id, other.seat.name, _names(paths))
+
+
+def _files(store: Store, pairs: Mapping[str, Pair], redactor: Redactor) -> Iterator[File]:
+    room = MAX_BYTES_COMPARED
+    for path, pair in pairs.items():
+        size = sum(version.size for version in pair if version)
+        # What must be accepted by name cannot be crowded out by other files.
+        fits = size <= 2 * MAX_DIFF_BYTES and (size <= room or floor.is_autorun(path))
+        room -= size if fits else 0
+        old, new = ((each and each.entry(), blobs.read(store.blobs, each) if fits else None) for each in pair)
+        yield _file(path, old, new, redactor)
+
+
+def _file(
+    path: str, old: tuple[Entry | None, bytes | None], new: tuple[Entry | None, bytes | None], redactor: Redactor
+) -> File:
+    change = describe(path, old[0], new[0], old[1], new[1], redactor)
+    version = f"{new[0].mode:o}-{printable(new[0].content)[:32]}" if new[0] else "deleted"
+    added, removed = (change.diff.count(f"\n{sign}") for sign in "+-")
+    return File(change.path, change.kind, change.diff, redactor.text(change.note), added, removed, version)
+
+
+def _line(commit: Commit, redactor: Redactor) -> CommitLine:
+    author, message = (each.decode(errors="replace") for each in (commit.author.partition(b" <")[0], commit.message))
+    paths = _names(edit.path for edit in commit.edits[:MAX_NAMED])
+    return CommitLine(commit.id, redactor.text(author), redactor.text(message).strip(), paths)
+
+
+def _names(paths: Iterable[str]) -> list[str]:
+    return list(map(printable, paths))
+
+
+def _reasons(by_path: Mapping[str, str]) -> list[Reason]:
+    return [Reason(*pair) for pair in sorted(by_path.items())]

@@ -1,0 +1,94 @@
+import os
+import subprocess
+
+from agents.confine.draft import layers
+from agents.confine.draft.snapshot import Sight
+from tests.support.projects import write
+
+KEY = "q8Zr2LmN4xTy7Vb1Kd9s"
+PASSWORD = "Hw3nP0qLs8vXe2"
+
+
+def holders(folder, text):
+    return subprocess.run(["grep", "-rl", text, folder], capture_output=True, text=True).stdout
+
+
+def test_a_draft_is_a_snapshot_that_the_operators_later_work_does_not_reach(project):
+    project.sh("echo staged >>a.txt; git add a.txt; echo loose >>b.txt; echo new >new; mkdir dist; echo old >dist/a.js")
+    status = project.sh("git status -sb")
+    draft = project.draft()
+
+    project.sh(
+        "echo rebuilt >dist/a.js; git add -A; git commit -q --amend -m other; git reflog expire --expire=now --all"
+    )
+    project.sh("git gc -q --prune=now")
+
+    assert draft.sh("git status -sb") == status
+    assert draft.sh("git fsck --no-dangling; git log --format=%s; cat dist/a.js") == "first\nold"
+    assert draft.freeze().revision.is_empty
+
+
+def test_drafts_share_dependencies_until_they_change_and_leave_caches_out(project, monkeypatch):
+    write(project.workspace, {"node_modules/a/index.js": "a", "node_modules/.vite/deps": "", "src/__pycache__/c": ""})
+    write(project.workspace, {"myenv/pyvenv.cfg": ""})
+    first, second = project.draft().store, project.draft().store
+    project.sh("rm node_modules/a/index.js; echo b >node_modules/a/index.js")
+    third = project.draft().store
+
+    assert first.lowers == second.lowers != third.lowers
+    assert sorted(path.name for path in first.lowers[0].rglob("*") if path.is_file()) == ["index.js", "pyvenv.cfg"]
+    assert (first.lowers[0] / "node_modules/a/index.js").read_text() == "a"
+    assert not {"node_modules", "myenv", "__pycache__"} & {path.name for path in first.upper.rglob("*")}
+    assert os.listdir(first.blobs) == os.listdir(second.blobs)
+
+    unused = third.lowers[0]
+    third.remove()
+    monkeypatch.setattr(layers, "UNUSED_SECONDS", -1)
+    layers.prune(first.folder.parent)
+    assert not unused.exists() and all(layer.exists() for layer in first.lowers)
+
+
+def test_no_credential_hidden_path_or_stash_enters_a_draft(project):
+    env = f"PORT=3000\nAPI_KEY={KEY} # was {KEY}\nDB_URL=postgres://app:{PASSWORD}@localhost/db\nLOCAL_PASSWORD=let-me-in-9\n"
+    write(project.workspace, {"private/plan.txt": "hidden plan", "config/secrets.yml": "token: none\n"})
+    project.sh(
+        f"git add -A; git commit -qm more; echo {KEY} >stashed; git stash -qu; echo 'token: {KEY}' >config/secrets.yml"
+    )
+    stashed = project.sh("git rev-parse 'stash^3:stashed'")
+    write(project.workspace, {".env": env, ".aws/config": KEY, "dist/.npmrc": f"_authToken={KEY}", "id_rsa": KEY})
+    project.sh(f"git remote add origin https://me:{PASSWORD}@forge.test/a; git config http.extraheader 'Bearer {KEY}'")
+
+    draft = project.draft(Sight(hidden=lambda path: path == "private", let_in=["LOCAL_PASSWORD"]))
+
+    assert not any(holders(project.folder / "drafts", secret) for secret in (KEY, PASSWORD, "hidden plan"))
+    assert (
+        draft.sh(f"git status -s; git stash list; git remote get-url origin; ! git cat-file -e {stashed}")
+        == "https://forge.test/a"
+    )
+    settings = dict(line.split("=") for line in draft.sh("grep -v '^#' .env").split("\n"))
+    assert (settings["PORT"], settings["LOCAL_PASSWORD"]) == ("3000", "let-me-in-9")
+    assert settings["DB_URL"].startswith("postgres://app:seatwarden-placeholder-")
+
+    draft.sh("echo MORE=1 >>.env; mkdir private; echo mine >private/plan.txt")
+    assert (draft.changed(), sorted(draft.freeze().left)) == ([], [".env", "private/plan.txt"])
+
+
+def test_a_committed_secret_stays_readable_and_is_named(project):
+    project.sh(f"echo API_KEY={KEY} >.env; echo 'save-exact=true' >.npmrc; git add -f .env .npmrc; git commit -qm oops")
+    draft = project.draft()
+    assert draft.store.origin.committed_secrets == [".env"]
+    assert draft.sh("git status -s; cat .env .npmrc") == f"API_KEY={KEY}\nsave-exact=true"
+
+
+def test_a_submodule_gets_a_git_folder_of_its_own_inside_a_draft_and_as_a_workspace(project, tmp_path):
+    project.sh("git clone -q . ../library; git -c protocol.file.allow=always submodule -q add ../library lib")
+    project.sh("git commit -qm library")
+    outer = project.draft()
+    assert outer.sh("git -C lib rev-parse HEAD; test -d lib/.git") == project.sh("git -C lib rev-parse HEAD")
+    assert list(outer.store.lowers[1].glob("lib/.git/shared/objects/*"))
+
+    project.workspace = tmp_path / "project/lib"
+    inner = project.draft()
+    inner.sh("echo x >new; git add new; git commit -qm work")
+    inner.land()
+    assert project.sh("git fsck --no-dangling; git status -s; git log --format=%s") == "work\nfirst"

@@ -5,7 +5,7 @@ FRAMEWORKS := $(basename $(notdir $(wildcard tests/outside/*.in)))
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 QUICK := tests/vault tests/audit tests/agents/policy tests/agents/confine tests/agents/tools/files tests/project/test_docs.py
 
-.PHONY: run install test quick lint hygiene references system outside pins bench faults soak screenshot
+.PHONY: run install test quick lint hygiene references system outside pins bench faults soak screenshot toolchains
 
 run: install
 	$(BIN)/seatwarden up
@@ -45,6 +45,14 @@ bench: system .venv/installed-dev
 faults: system .venv/installed-dev
 	$(BIN)/python -m tests.faults --kills $(or $(KILLS),1000) --seed $(or $(SEED),1) --mode $(or $(MODE),default)
 	$(BIN)/python -m tests.faults.interleavings --sequences $(or $(SEQUENCES),2000) --seed $(or $(SEED),1)
+
+# A small project of each kind, in the sandbox. ONLY=gradle chooses one.
+toolchains: system .venv/installed-dev $(OUTSIDE)/toolchains/installed
+	$(BIN)/pytest -q tests/toolchains/test_quick_kinds.py tests/toolchains/slow_kinds.py -k "$(ONLY)"
+
+$(OUTSIDE)/toolchains/installed: tests/toolchains/install | system $(BIN)/uv
+	$< $(abspath $(@D))
+	@touch $@
 
 soak: system .venv/installed-dev
 	$(BIN)/python -m bench.soak

@@ -1,6 +1,7 @@
 """The REST routes for seats, their tools and their grants."""
 
 from datetime import datetime
+from pathlib import Path
 
 from django.conf import settings
 from django.http import HttpRequest
@@ -8,7 +9,7 @@ from ninja import Router, Status
 from pydantic import BaseModel, Field
 
 from agents.confine import workspaces
-from agents.confine.sandbox import toolchains
+from agents.confine.sandbox import discovery
 from agents.core import grants, installation, seats
 from agents.gate import registry
 from agents.models import DEFAULT_APPROVAL_SECONDS, Grant, Seat
@@ -151,9 +152,19 @@ def rotate_seat_token(request: HttpRequest, name: str) -> Json:
 
 
 @router.get("/toolchains", response=Page[str])
-def find_toolchains(request: HttpRequest, workspace: str) -> Json:
-    """The folders outside the system's that commands in a workspace seem to need."""
-    return {"items": toolchains.discover(workspaces.check(workspace, settings.HOME)), "next": None}
+def find_toolchains(request: HttpRequest, workspace: str, programs: str = "", path: str = "") -> Json:
+    """The installations and caches that commands in a workspace seem to need.
+
+    `programs` names more of them, with commas between. `path` is the PATH to search, by default that of the console.
+    """
+    found = discovery.discover(_searched(workspace), filter(None, programs.split(",")), path)
+    return {"items": found, "next": None}
+
+
+def _searched(workspace: str) -> Path:
+    """A scratch folder lies in the data folder, where no workspace may be chosen."""
+    scratch = (seat.workspace for seat in seats.listed() if str(seat.workspace) == workspace)
+    return next(scratch, None) or workspaces.check(workspace, settings.HOME)
 
 
 @router.get("/grants", response=Page[GrantOut])

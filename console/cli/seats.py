@@ -1,5 +1,7 @@
 """The `seatwarden seat` commands, which create and manage seats and their grants."""
 
+import os
+import shutil
 from collections.abc import Callable
 from operator import itemgetter
 from pathlib import Path
@@ -92,6 +94,24 @@ def change(name: str, as_json: bool, **options: Any) -> None:
 
 @seat.command()
 @click.argument("name")
+@click.argument("programs", nargs=-1)
+def toolchains(name: str, programs: tuple[str, ...]) -> None:
+    """Let a seat's commands read the toolchains and caches that its project needs, and any PROGRAMS on your PATH."""
+    chosen = call("GET", route("/seats/{}", name))
+    if chosen["runner"]:
+        raise click.ClickException(f"{name} works on a runner. Start that runner with --toolchain DIR.")
+    if missing := [program for program in programs if not shutil.which(program)]:
+        raise click.ClickException(f"{missing[0]} is not on your PATH. Install it, or check its name.")
+    if not (found := _lacking_toolchains(chosen, programs)):
+        return say("Its commands already see all that they seem to need.")
+    say("\n".join(found))
+    if not has_terminal() or click.confirm("Let its commands read these?", default=True, err=True):
+        call("PATCH", route("/seats/{}", name), {"toolchains": [*chosen["toolchains"], *found]})
+    return None
+
+
+@seat.command()
+@click.argument("name")
 def pause(name: str) -> None:
     """Deny all that the seat asks, until it is resumed."""
     _set_status(name, "pause")
@@ -178,15 +198,20 @@ def _show_token(made: Item, as_json: bool, remark: str) -> None:
     return hint(f"An agent sends it as a bearer token to {url}/mcp (MCP) or {url}/api/v1/actions (REST).")
 
 
+def _lacking_toolchains(chosen: Item, programs: tuple[str, ...] = ()) -> list[str]:
+    # The console may run as a service, with another PATH than the operator's terminal.
+    query = {"workspace": chosen["workspace"], "programs": ",".join(programs), "path": os.environ.get("PATH")}
+    return [
+        folder for folder in call("GET", "/toolchains", None, **query)["items"] if folder not in chosen["toolchains"]
+    ]
+
+
 def _offer_toolchains(made: Item) -> None:
-    found = call("GET", "/toolchains", workspace=made["workspace"])["items"]
+    found = _lacking_toolchains(made)
     if not found:
         return
     hint("Commands there seem to need these folders, which the sandbox hides:\n  " + "\n  ".join(found))
     if has_terminal() and click.confirm("Let them read these?", default=True, err=True):
         call("PATCH", route("/seats/{}", made["name"]), {"toolchains": found})
     else:
-        import shlex
-
-        options = [word for folder in found for word in ("--toolchain", folder)]
-        hint(f"To add them: {shlex.join(['seatwarden', 'seat', 'change', made['name'], *options])}")
+        hint(f"To add them: seatwarden seat toolchains {made['name']}")

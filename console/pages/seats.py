@@ -15,7 +15,7 @@ from django.urls import path, reverse
 from django.views.decorators.http import require_POST
 
 from agents.confine import workspaces
-from agents.confine.sandbox import toolchains
+from agents.confine.sandbox import discovery
 from agents.core import headings, seats
 from agents.errors import Invalid
 from agents.models import Action, Seat
@@ -134,7 +134,7 @@ def _choices(form: QueryDict) -> Json:
 def _toolchains(workspace: str) -> list[str]:
     # A path that is still being typed is no mistake yet.
     with suppress(Invalid):
-        return toolchains.discover(workspaces.check(workspace, settings.HOME))
+        return discovery.discover(workspaces.check(workspace, settings.HOME))
     return []
 
 

@@ -67,7 +67,8 @@ class Git:
     def _over(cls, view: View, overlays: Iterable[Overlay]) -> "Git":
         # Not the command's own PATH, which the seat's variables may lead into the workspace.
         environment = {**ENVIRONMENT, "PATH": search_path(view.toolchains)}
-        return cls(replace(view, overlays=tuple(overlays), environment=environment, files={}, home=None))
+        bare = replace(view, files={}, home=None, temporary=None, stores=())
+        return cls(replace(bare, overlays=tuple(overlays), environment=environment))
 
     def with_settings(self, view: View) -> "Git":
         """Git as the view's command had it set up. Without this, no setting of the operator's shapes an answer."""

@@ -19,6 +19,10 @@ from agents.confine.stopping import NEVER_STOPPED
 RETRY_SECONDS = 5
 PROBE_SECONDS = 20
 APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+# Ubuntu's own profile, loaded since 25.04. It has the name of ours, and denies all that bubblewrap starts every
+# capability, so the overlays cannot be mounted.
+SHIPPED_PROFILE = Path("/etc/apparmor.d/bwrap-userns-restrict")
+DISABLED_PROFILES = SHIPPED_PROFILE.with_name("disable")
 APPARMOR_PROFILE = """\
 abi <abi/4.0>,
 include <tunables/global>
@@ -65,15 +69,28 @@ def missing_support(system: str, machine: str, path: str) -> SandboxProblem | No
     return None
 
 
-def explain(complaint: str, *, apparmor: bool) -> SandboxProblem:
-    """The likely cause of what bubblewrap or mount said. `apparmor` is whether it restricts user namespaces."""
+def explain(complaint: str, *, apparmor: bool, shipped: bool = False) -> SandboxProblem:
+    """The likely cause of what bubblewrap or mount said.
+
+    `apparmor` is whether it restricts user namespaces, and `shipped` whether the system's profile is enabled.
+    """
     if "Unknown option" in complaint:
-        return SandboxProblem("Bubblewrap is too old.", "Install bubblewrap 0.8 or later.")
+        return SandboxProblem("Bubblewrap is too old.", "Install bubblewrap 0.6.1 or later.")
+    install = (
+        "the profile that `seatwarden doctor` prints as /etc/apparmor.d/bwrap, "
+        "then run `sudo apparmor_parser -r /etc/apparmor.d/bwrap`."
+    )
+    if shipped:
+        return SandboxProblem(
+            "The system's AppArmor profile for bubblewrap keeps the sandbox from mounting its overlays.",
+            f"Run `sudo apparmor_parser -R {SHIPPED_PROFILE}` and `sudo ln -s {SHIPPED_PROFILE} {DISABLED_PROFILES}/`, "
+            f"save {install}",
+            APPARMOR_PROFILE,
+        )
     if apparmor:
         return SandboxProblem(
             "AppArmor keeps bubblewrap from using user namespaces.",
-            "Save the profile that `seatwarden doctor` prints as /etc/apparmor.d/bwrap, "
-            "then run `sudo apparmor_parser -r /etc/apparmor.d/bwrap`.",
+            f"Save {install}",
             APPARMOR_PROFILE,
         )
     if complaint.startswith("mount:"):
@@ -101,7 +118,10 @@ def _probe(data_folder: Path) -> SandboxProblem | None:
             view, trial, seconds=PROBE_SECONDS, limits=Limits(), cancelled=NEVER_STOPPED, output=printed.extend
         )
     except NotStarted as failure:
-        return explain(failure.complaint, apparmor=APPARMOR_SWITCH.exists() and APPARMOR_SWITCH.read_text() == "1\n")
+        restricted = APPARMOR_SWITCH.exists() and APPARMOR_SWITCH.read_text() == "1\n"
+        shipped = SHIPPED_PROFILE.exists() and not (DISABLED_PROFILES / SHIPPED_PROFILE.name).exists()
+        # Other systems install the file without running AppArmor.
+        return explain(failure.complaint, apparmor=restricted, shipped=shipped and APPARMOR_SWITCH.exists())
     finally:
         clear_stage(stage)
     return explain(f"mount: {printed.decode(errors='replace').strip()}", apparmor=False) if ending.exit_code else None

@@ -5,23 +5,37 @@ The proxy accepts connections on a socket inside the sandbox's network namespace
 
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from agents.confine.egress.proxy import Proxy
 from agents.confine.sandbox.view import PROXY_PORT
 
+JAVA_OPTIONS = "JAVA_TOOL_OPTIONS"
+# Maven 3.9 and 4 have HTTP clients that ignore the JVM's proxy unless told.
+MAVEN_USES_PROXY = (
+    "-Daether.connector.http.useSystemProperties=true",
+    "-Daether.transport.apache.useSystemProperties=true",
+)
+
 
 def proxy_variables(port: int, exempt: str = "") -> dict[str, str]:
     """By default not even loopback is exempt: a private host that the operator opened is outside the sandbox too."""
+    java = (f"-D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={port}" for scheme in ("http", "https"))
     return {
         **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), f"http://127.0.0.1:{port}"),
         **dict.fromkeys(("NO_PROXY", "no_proxy"), exempt),
         "NODE_USE_ENV_PROXY": "1",
+        # Yarn 2 and later, and the JVM, read none of the above.
+        **dict.fromkeys(("YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"), f"http://127.0.0.1:{port}"),
+        JAVA_OPTIONS: " ".join([*java, f"-Dhttp.nonProxyHosts={exempt.replace(',', '|')}", *MAVEN_USES_PROXY]),
     }
 
 
-PROXY_VARIABLES = proxy_variables(PROXY_PORT)
+def with_proxy(environment: Mapping[str, str], port: int = PROXY_PORT, exempt: str = "") -> dict[str, str]:
+    """The variables with the proxy's added. A seat's own options for the JVM stay."""
+    added = proxy_variables(port, exempt)
+    return {**environment, **added, JAVA_OPTIONS: f"{environment.get(JAVA_OPTIONS, '')} {added[JAVA_OPTIONS]}".lstrip()}
 
 
 @contextmanager

@@ -3,7 +3,11 @@
 No variable is inherited from the console's own environment.
 """
 
+import os
+import re
 from collections.abc import Sequence
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from agents.confine.sandbox.view import GIT_CONFIG, HOME, SYSTEM_PATH, user_and_group
@@ -35,6 +39,11 @@ KEPT_CACHES = {
     "MYPY_CACHE_DIR": f"{HOME}/.cache/mypy",
     "RUFF_CACHE_DIR": f"{HOME}/.cache/ruff",
 }
+# Node would run code that an offline command had left in /tmp.
+NO_SHARED_CODE = {"NODE_DISABLE_COMPILE_CACHE": "1"}
+# An application's own Python must not stand in for the system's.
+APPLICATION = re.compile(r"/(pipx/venvs|uv/tools|pypoetry/venv)(/|$)")
+MAX_ENTRIES_TRIED = 100
 # An overlay can rename a folder only if the command made it. `mv` copies instead, so two moves let `git mv` work.
 GIT_MV = """() {
   if [ "$1" = mv ]; then
@@ -55,20 +64,29 @@ def environment(line: str, toolchains: Sequence[str], *, offline: bool) -> dict[
     if "git mv" in line:
         variables["BASH_FUNC_git%%"] = GIT_MV
     for folder in map(Path, toolchains):
-        if folder.name == ".rustup":
+        if folder.name == ".rustup" or str(folder) == os.environ.get("RUSTUP_HOME"):
             variables["RUSTUP_HOME"] = str(folder)
-        # These hold what was downloaded before. A networked command needs a place that it can add to.
-        elif offline and folder.match(".cargo/registry"):
-            variables["CARGO_HOME"] = str(folder.parent)
-        elif offline and folder.match("go/pkg/mod"):
-            variables["GOMODCACHE"] = str(folder)
+        elif folder.match(".local/lib"):
+            variables["PYTHONUSERBASE"] = str(folder.parent)
     variables["PATH"] = search_path(toolchains)
-    return variables | KEPT_CACHES if offline else variables
+    return variables | (KEPT_CACHES if offline else NO_SHARED_CODE)
 
 
 def search_path(toolchains: Sequence[str]) -> str:
-    programs = (folder if folder.name == "bin" else folder / "bin" for folder in map(Path, toolchains))
-    return ":".join([*(str(folder) for folder in programs if folder.is_dir()), SYSTEM_PATH])
+    folders = [str(found) for folder in toolchains if (found := _programs_in(Path(folder)))]
+    last = list(filter(APPLICATION.search, folders))
+    return ":".join([*(folder for folder in folders if folder not in last), SYSTEM_PATH, *last])
+
+
+def _programs_in(toolchain: Path) -> Path | None:
+    if toolchain.name == "bin":
+        return toolchain if toolchain.is_dir() else None
+    if (toolchain / "bin").is_dir():
+        return toolchain / "bin"
+    with suppress(OSError), os.scandir(toolchain) as entries:
+        if any(entry.is_file() and os.access(entry, os.X_OK) for entry in islice(entries, MAX_ENTRIES_TRIED)):
+            return toolchain
+    return None
 
 
 def generated_files() -> dict[str, str]:

@@ -167,7 +167,11 @@ class LastingSandbox:
 
 def _clear_mount_points(view: View) -> None:
     """Remove what earlier commands left in the way of a mount. Bubblewrap would follow a link there to the outside."""
-    folders = [*(overlay.folder for overlay in view.overlays), *map(Path, view.toolchains), *view.borrowed]
+    folders = [
+        *(overlay.folder for overlay in (*view.overlays, *view.stores)),
+        *map(Path, view.toolchains),
+        *view.borrowed,
+    ]
     places = {**dict.fromkeys(folders, stat.S_IFDIR), **dict.fromkeys(map(Path, view.files), stat.S_IFREG)}
     for inside, kept in (("/tmp", view.temporary), (HOME, view.home)):
         for place, kind in places.items():

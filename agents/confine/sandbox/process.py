@@ -5,6 +5,7 @@ When `run` returns, or the console dies, no process of that command is left.
 
 import json
 import os
+import re
 import select
 import signal
 import subprocess
@@ -18,6 +19,7 @@ from itertools import chain
 from pathlib import Path
 from typing import IO
 
+from agents.confine.sandbox.small_files import read_small
 from agents.confine.sandbox.syscalls import seccomp_filter
 from agents.confine.sandbox.view import SETTINGS_FILES, SYSTEM_PATH, View, inner_arguments, outer_arguments
 from agents.confine.sandbox.watchdog import ExceededLimit, Limits, Watchdog
@@ -27,6 +29,7 @@ TICK_MILLISECONDS = 50
 START_SECONDS = 60
 READ_BYTES = 1 << 16
 KILLED = 137
+MAX_NAME = 64
 STARTED = b"\0"
 
 # Takes `Limits.for_ulimit` as its second and third arguments.
@@ -44,9 +47,18 @@ exec </dev/null
 [ -z "$4" ] || { bridge=$4; exec {bridge}>&-; }
 printf '\0' || exit
 /bin/bash -c -- "$1" bash
-exit
+code=$?
+for each in /proc/[0-9]*; do
+  [ "$each" != /proc/1 ] && mapfile -d '' -n 99 words <"$each/cmdline" && [ -n "$words" ] &&
+    printf '%s\n' "${words[0]##*/} ${words[*]:1}" >>/tmp/.left-running
+done 2>/dev/null
+exit $code
 """
 )
+# In /tmp: where the first process lists those that are still running when the command has ended.
+LEFT_RUNNING = ".left-running"
+# Tools start these by themselves, only to be quicker next time.
+HELPER_DAEMON = re.compile(r"GradleDaemon|GradleWorkerMain|KotlinCompileDaemon|crashpad|--type=|--service=|gpg-agent")
 
 
 class NotStarted(Failed):
@@ -60,6 +72,8 @@ class ProcessResult:
     exit_code: int
     excess: ExceededLimit | None = None
     cancelled: bool = False
+    # The programs that it left in the background, which ended with it.
+    left_running: tuple[str, ...] = ()
 
 
 def run(
@@ -73,8 +87,11 @@ def run(
     bridge: int | None = None,
 ) -> ProcessResult:
     """`output` is also called with no bytes while the command is silent. May raise `NotStarted`."""
-    writable = [view.stage / overlay.upper for overlay in view.overlays if overlay.upper]
-    watchdog = Watchdog(limits, view.stage, [*writable, view.home] if view.home else writable)
+    layers = [each.upper for each in view.overlays] + [
+        name for each in view.stores for name in (each.upper, *each.layers)
+    ]
+    writable = [view.stage / name for name in layers if name]
+    watchdog = Watchdog(limits, view.stage, [*writable, *filter(None, (view.home, view.temporary))])
     script = [INIT, "sandbox", command, *limits.for_ulimit(), "" if bridge is None else str(bridge)]
     with Bubblewrap(view, script, bridge=bridge, lent=bridge) as sandbox:
         # Only through its first process can the whole sandbox be ended and waited for, so nothing stops it sooner.
@@ -94,7 +111,20 @@ def run(
         exit_code = sandbox.wait()
     if exit_code == 128 + signal.SIGXFSZ or watchdog.last_look():
         return ProcessResult(exit_code, ExceededLimit.WRITTEN)
-    return ProcessResult(exit_code, cancelled=cancelled.is_set())
+    return ProcessResult(exit_code, cancelled=cancelled.is_set(), left_running=_left_running(view))
+
+
+def _left_running(view: View) -> tuple[str, ...]:
+    uppers = (view.stage / store.upper for store in view.stores if store.folder == Path("/tmp"))
+    if (written := next(uppers, view.temporary)) is None:
+        return ()
+    lines = []
+    with suppress(OSError):
+        written.chmod(0o700)
+        if not (record := written / LEFT_RUNNING).is_symlink():
+            lines = read_small(record).splitlines()
+        record.unlink()
+    return tuple(dict.fromkeys(line.partition(" ")[0][:MAX_NAME] for line in lines if not HELPER_DAEMON.search(line)))
 
 
 class Bubblewrap:

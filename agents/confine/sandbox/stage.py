@@ -16,6 +16,8 @@ from agents.confine.sandbox.view import SYSTEM_PATH, Overlay
 
 # In a seat's folder: what its offline commands see as their home.
 KEPT_HOME = "home"
+# Marks a folder in a layer through which nothing beneath shows.
+OPAQUE = "user.overlay.opaque"
 
 
 def upper_name(name: str) -> str:

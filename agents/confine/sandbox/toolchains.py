@@ -1,17 +1,14 @@
-"""Validates and discovers the toolchain folders and variables that an operator may add to a seat's sandbox.
+"""Validates the toolchain folders and variables that an operator may add to a seat's sandbox.
 
 The folders are mounted read-only and must hold no credentials. The variables must not be secrets.
 """
 
 import os
 import re
-import shutil
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from agents.confine import floor
-from agents.confine.sandbox.view import in_system
 from agents.errors import Invalid
 
 # Sockets and devices stay usable on a read-only mount.
@@ -22,17 +19,6 @@ CREDENTIAL_PLACES = (
     *(".local/share/keyrings", ".local/share/kwalletd", ".cache/huggingface/token", ".m2/settings.xml"),
     ".gradle/gradle.properties",
 )
-VIRTUAL_ENVIRONMENTS = (".venv", "venv", "env")
-# For each file that marks a kind of project: its programs, and the folders under the home folder that they read.
-PROJECTS = {
-    "package.json": (("node", "pnpm", "yarn", "bun"), ()),
-    "Cargo.toml": (("cargo",), (".rustup", ".cargo/registry")),
-    "go.mod": (("go",), ("go/pkg/mod",)),
-    ".git": (("git",), ()),
-    ".git/lfs": (("git-lfs",), ()),
-    "uv.lock": (("uv",), ()),
-}
-MAX_LINK_CHAIN = 10
 MAX_VARIABLES = 100
 MAX_VALUE_LENGTH = 4096
 VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,127}")
@@ -73,37 +59,6 @@ def validate_variables(variables: Mapping[str, str]) -> dict[str, str]:
         if not value.isprintable() or len(value) > MAX_VALUE_LENGTH:
             raise Invalid("bad_variable", f"Give {name} one line of at most {MAX_VALUE_LENGTH} printable characters.")
     return dict(variables)
-
-
-def discover(workspace: Path) -> list[str]:
-    """Folders that the workspace's tools need and the sandbox lacks. An agent can sway this, so it is only an offer."""
-    workspace = workspace.resolve()
-    candidates = [folder for name in VIRTUAL_ENVIRONMENTS for folder in _installations(workspace / name / "bin/python")]
-    for marker, (programs, folders) in PROJECTS.items():
-        if os.path.exists(workspace / marker):
-            for program in filter(None, map(shutil.which, programs)):
-                candidates += _installations(Path(program))
-            candidates += [Path.home() / folder for folder in folders]
-    found = []
-    for folder in candidates:
-        if not in_system(Path(os.path.realpath(folder))):
-            with suppress(Invalid):
-                found.append(validate_folder(str(folder), [workspace]))
-    return list(dict.fromkeys(found))
-
-
-def _installations(program: Path) -> Iterator[Path]:
-    """The installation behind each link on the way to a program, since every one of them must be there."""
-    for _ in range(MAX_LINK_CHAIN):
-        if not os.path.exists(program):
-            return
-        if program.parent.name == "bin":
-            prefix = program.parent.parent
-            whole = prefix.name != ".local" and any(os.path.isdir(prefix / name) for name in ("lib", "pkg"))
-            yield prefix if whole else program.parent
-        if not program.is_symlink():
-            return
-        program = Path(os.path.normpath(program.parent / os.readlink(program)))
 
 
 def _credential_in(folder: Path) -> Path | None:

@@ -8,6 +8,8 @@ sandbox.
 """
 
 import os
+import re
+import subprocess
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -43,6 +45,9 @@ shift
 """
 # Root owns the devices that the sandbox is lent, and could otherwise change their modes for the whole machine.
 MOUNT_AS_ROOT = f"mount -nci -o remount,bind,ro /dev & {MOUNT} wait $! || exit"
+# An old bubblewrap cannot limit a folder in memory, so the outer one mounts it, where the inner one needs nothing.
+MEMORY = "/sys"
+MOUNT_MEMORY = f"mount -nci -t tmpfs -o size={TEMPORARY_BYTES} tmpfs {MEMORY} && mkdir {{}} || exit\n"
 PROXY_PORT = 3128
 # Takes a Python and a descriptor. It listens in the new network namespace, hands the socket out, and ends.
 LISTEN = f"""
@@ -68,6 +73,7 @@ class Overlay:
     work: str = ""
     # What lies beneath the layers in place of the real folder. Such an overlay lasts, so its writes are synced.
     source: Path | None = None
+    disposable: bool = False  # it does not last, though it has a source
 
     @property
     def mount_point(self) -> Path:
@@ -76,7 +82,7 @@ class Overlay:
 
     def options(self) -> str:
         lower = f"userxattr,lowerdir={':'.join((*self.layers, '/proc/self/fd/3'))}"
-        volatile = "" if self.source else ",volatile"
+        volatile = "" if self.source and not self.disposable else ",volatile"
         return f"{lower}{volatile},upperdir={self.upper},workdir={self.work}" if self.upper else lower
 
 
@@ -93,6 +99,9 @@ class View:
     borrowed: tuple[Path, ...] = ()  # other repositories' objects, read-only
     public_settings: Path | None = None  # a copy of the public part of /etc
     temporary: Path | None = None  # seen as /tmp; with none, that is in memory
+    # The overlays of package caches, and those that `home` and `temporary` are the mount points of.
+    stores: tuple[Overlay, ...] = ()
+    links: Mapping[str, Path] = field(default_factory=dict)  # to the caches, from their usual places in the home
 
     def shows(self, path: Path) -> bool:
         """Whether commands find at this path what is really there."""
@@ -117,13 +126,21 @@ def in_system(path: Path) -> bool:
     return any(path.is_relative_to(folder) for folder in SYSTEM_FOLDERS)
 
 
+@cache
+def is_old_bubblewrap() -> bool:
+    """Whether it is older than 0.8, and so lacks `--size` or `--disable-userns`."""
+    printed = subprocess.run(["bwrap", "--version"], env={"PATH": SYSTEM_PATH}, capture_output=True, text=True).stdout
+    return bool(re.search(r" 0\.[0-7]\.", printed))
+
+
 def outer_arguments(view: View, bridge: int | None) -> list[str]:
     """The command that mounts the overlays, opens the bridge if there is one, and then runs what follows it."""
     arguments = ["bwrap", "--unshare-user", "--unshare-net", "--uid", "0", "--gid", "0", "--cap-add", "ALL"]
     arguments += ["--die-with-parent", "--dev-bind", "/", "/", "--chdir", str(view.stage)]
     steps = (MOUNT if os.getuid() else MOUNT_AS_ROOT, "" if bridge is None else LISTEN, ENTER)
-    arguments += ["sh", "-c", "".join(steps), "sh"]
-    for overlay in view.overlays:
+    memory = " ".join(f"{MEMORY}/{number}" for number, _ in enumerate(_in_memory(view)))
+    arguments += ["sh", "-c", "".join((MOUNT_MEMORY.format(memory) if is_old_bubblewrap() else "", *steps)), "sh"]
+    for overlay in (*view.overlays, *view.stores):
         if overlay.upper or overlay.layers:
             arguments += [overlay.options(), str(overlay.mount_point)]
     arguments.append("--")
@@ -135,16 +152,19 @@ def outer_arguments(view: View, bridge: int | None) -> list[str]:
 def inner_arguments(view: View, files: Mapping[str, int]) -> list[str]:
     """The sandbox itself. It stays in the outer network namespace, over which it has no rights."""
     user, group = user_and_group()
-    arguments = ["bwrap", "--unshare-user", "--disable-userns", "--uid", str(user), "--gid", str(group)]
+    arguments = ["bwrap", "--unshare-user", "--uid", str(user), "--gid", str(group)]
+    # The seccomp filter forbids user namespaces too.
+    arguments += [] if is_old_bubblewrap() else ["--disable-userns"]
     arguments += ["--cap-drop", "ALL", "--unshare-pid", "--as-pid-1", "--unshare-ipc", "--unshare-cgroup-try"]
     arguments += ["--unshare-uts", "--hostname", "sandbox", "--new-session", "--die-with-parent", "--clearenv"]
     for name, value in view.environment.items():
         arguments += ["--setenv", name, value]
     arguments += [*_system_arguments(), "--proc", "/proc", "--dev", "/dev"]
-    for folder, kept in (("/tmp", view.temporary), ("/dev/shm", None), (HOME, view.home)):
-        arguments += ["--bind", str(kept), folder] if kept else ["--size", str(TEMPORARY_BYTES), "--tmpfs", folder]
-    for private in filter(in_system, view.private):
-        arguments += ["--size", str(PRIVATE_BYTES), "--tmpfs", str(private)]
+    for folder, kept in (("/tmp", view.temporary), (HOME, view.home)):
+        arguments += ["--bind", str(kept), folder] if kept else []
+    for number, (folder, size) in enumerate(_in_memory(view)):
+        sized = ["--size", str(size), "--tmpfs"]
+        arguments += [*(["--bind", f"{MEMORY}/{number}"] if is_old_bubblewrap() else sized), folder]
     covering = [path for path in files if any(path.startswith(f"{folder}/") for folder in view.toolchains)]
     for path, descriptor in files.items():
         if path not in covering:
@@ -160,12 +180,19 @@ def inner_arguments(view: View, files: Mapping[str, int]) -> list[str]:
         arguments += ["--ro-bind", folder, folder]
     for path in covering:
         arguments += ["--ro-bind-data", str(files[path]), path]
-    for overlay in view.overlays:
+    for overlay in (*(each for each in view.stores if str(each.folder) not in ("/tmp", HOME)), *view.overlays):
         arguments += ["--bind" if overlay.upper else "--ro-bind", str(overlay.mount_point), str(overlay.folder)]
     # The kernel's settings in /proc go by the real user alone, who may be root.
     for folder in ("/proc", "/dev", "/"):
         arguments += ["--remount-ro", folder]
     return [*arguments, "--chdir", str(view.overlays[0].folder)]
+
+
+def _in_memory(view: View) -> list[tuple[str, int]]:
+    """The folders that start empty and are not kept, with the room in each."""
+    places = (("/tmp", view.temporary), ("/dev/shm", None), (HOME, view.home))
+    folders = [(folder, TEMPORARY_BYTES) for folder, kept in places if not kept]
+    return folders + [(str(private), PRIVATE_BYTES) for private in filter(in_system, view.private)]
 
 
 @cache

@@ -28,9 +28,10 @@ from agents.confine.rehearsal.suspect_changes import with_cleared
 from agents.confine.rehearsal.touches import touch_of
 from agents.confine.sandbox import process
 from agents.confine.sandbox.git_setup import GitSetup, set_up_git
+from agents.confine.sandbox.kept import Kept, Leftovers
 from agents.confine.sandbox.process import ProcessResult
 from agents.confine.sandbox.seat_view import seat_view
-from agents.confine.sandbox.stage import KEPT_HOME, forget_git_settings, remove_tree, unlock_stage, writable_overlay
+from agents.confine.sandbox.stage import remove_tree, unlock_stage, writable_overlay
 from agents.confine.sandbox.view import View
 from agents.confine.sandbox.watchdog import ExceededLimit, Limits
 from agents.confine.suspects import Suspects
@@ -59,6 +60,7 @@ class Rehearsal:
     git_notes: Sequence[str]
     # About files that other programs were writing meanwhile.
     file_notes: Sequence[str]
+    leftovers: Leftovers
 
 
 def rehearse_command(command: Command, context: Context, stage: Path, output: Callable[[bytes], None]) -> Rehearsal:
@@ -76,10 +78,14 @@ def _try_out(
 ) -> Rehearsal:
     view, stage = setup.view, setup.view.stage
     census, empty = Census.take(context.workspace, start.time), ChangeSet(context.workspace)
-    ending, refused_hosts = _run(command, view, context, output)
-    if ending.excess is ExceededLimit.WRITTEN and view.home:
-        # It counts towards the limit, so a full one would stop every later command.
-        remove_tree(view.home)
+    kept = Kept(context.seat_folder, context.run, stage, offline=not command.hosts)
+    attached, home_before = kept.attach(view), kept.home_names()
+    ending, refused_hosts = _run(command, attached, context, output)
+    if ending.excess is ExceededLimit.WRITTEN:
+        kept.make_room(command.limits)
+        leftovers = Leftovers()
+    else:
+        leftovers = kept.collect(attached, command.line, home_before)
     readings = []
     if not (ending.excess or ending.cancelled):
         try:
@@ -89,16 +95,18 @@ def _try_out(
     changes = [change for reading in readings for change in reading.changes]
     empty = with_cleared(empty, changes, Suspects(context.workspace, context.seat_folder), view)
     changes, file_notes = without_reads(changes, start.time, lambda change: _is_hidden_file(change, empty, context))
-    change_set = _change_set(changes, empty, view, context, start, census) if changes else empty
+    change_set = _change_set(changes, empty, view, context, start, census, offline=kept.offline) if changes else empty
     git_notes = list(notes_on_changes(setup, change_set))
-    if view.home and forget_git_settings(view.home):
+    if leftovers.git_settings:
         git_notes.append(GLOBAL_FORGOTTEN)
     if change_set.changes:
         unlock_stage(stage)
-        for name in (MASK, *(overlay.work for overlay in view.overlays)):
+        for name in (MASK, *(overlay.work for overlay in (*view.overlays, *attached.stores))):
             remove_tree(stage / name)
+    elif not (ending.excess or ending.cancelled):
+        kept.finish_removals()
     skipped = [path for reading in readings for path in reading.skipped]
-    return Rehearsal(ending, change_set, skipped, refused_hosts, setup, git_notes, file_notes)
+    return Rehearsal(ending, change_set, skipped, refused_hosts, setup, git_notes, file_notes, leftovers)
 
 
 def _view(command: Command, context: Context, stage: Path) -> View:
@@ -111,11 +119,7 @@ def _view(command: Command, context: Context, stage: Path) -> View:
     overlays = [writable_overlay(stage, WORKSPACE_LAYER, workspace)]
     if reach.git_folder and os.path.isdir(reach.git_folder):
         overlays.append(writable_overlay(stage, GIT_LAYER, Path(reach.git_folder)))
-    # Nobody reviews what commands leave in the kept home, so one that can reach out gets an empty one.
-    home = context.seat_folder / KEPT_HOME if offline else None
-    if home:
-        home.mkdir(0o700, parents=True, exist_ok=True)
-    return seat_view(stage, tuple(overlays), reach, context.data_folder, home, command.line)
+    return seat_view(stage, tuple(overlays), reach, context.data_folder, None, command.line, offline=offline)
 
 
 def _masked(view: View, context: Context) -> View:
@@ -135,16 +139,23 @@ def _run(
         return run(view, command.line), {}
     # Most commands are offline, and need not load an HTTP parser.
     from agents.confine.egress.proxy import Proxy
-    from agents.confine.sandbox.bridge import PROXY_VARIABLES, bridge
+    from agents.confine.sandbox.bridge import bridge, with_proxy
 
     proxy = Proxy(command.hosts, context.reach)
     with bridge(proxy) as channel:
-        ending = run(replace(view, environment={**view.environment, **PROXY_VARIABLES}), command.line, bridge=channel)
+        ending = run(replace(view, environment=with_proxy(view.environment)), command.line, bridge=channel)
     return ending, proxy.refused
 
 
 def _change_set(
-    changes: list[Change], empty: ChangeSet, view: View, context: Context, start: Start, census: Census
+    changes: list[Change],
+    empty: ChangeSet,
+    view: View,
+    context: Context,
+    start: Start,
+    census: Census,
+    *,
+    offline: bool,
 ) -> ChangeSet:
     before, after = Git.before(view), Git.after(view)
     changes = [change for change in changes if change.before != change.after or _is_hidden_file(change, empty, context)]
@@ -152,7 +163,7 @@ def _change_set(
     meaning = interpret(changes, Projection())
     if refreshed := start.refreshed_indexes(meaning):
         meaning = interpret([each for each in changes if each.root / each.path not in refreshed], Projection())
-    changes = without_lfs_scratch(meaning.changes, empty, offline=view.home is not None)
+    changes = without_lfs_scratch(meaning.changes, empty, offline=offline)
     changes.sort(key=lambda change: writing_order(empty.name(change)))
     # Noted before the check, so that no swap can fall between the two.
     inodes = inodes_on(changes, context.workspace)

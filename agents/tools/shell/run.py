@@ -21,6 +21,7 @@ from agents.confine.rehearsal.changeset import ChangeSet
 from agents.confine.rehearsal.suspect_changes import note_applied
 from agents.confine.rehearsal.touches import kind_of, touch_of
 from agents.confine.sandbox.availability import obstacle
+from agents.confine.sandbox.kept import Kept
 from agents.confine.sandbox.stage import clear_stage
 from agents.confine.sandbox.watchdog import Limits
 from agents.confine.suspects import Suspects
@@ -77,8 +78,8 @@ class Shell(RehearsingTool[Run]):
     name = "shell.run"
     description = (
         "Run a bash command in a sandbox that sees the workspace and the system's programs. Changes to the workspace "
-        "are judged afterwards, and applied all or not at all. /tmp, the working folder, variables and background "
-        "processes do not outlast the command."
+        "are judged afterwards, and applied all or not at all. /tmp lasts for the run. The working folder, variables "
+        "and background processes do not outlast the command."
     )
     arguments = Run
     lane = "shell"
@@ -134,6 +135,7 @@ class Shell(RehearsingTool[Run]):
             if saved.digest != resolution.state:
                 raise _outdated("The staged changes are not those that were judged")
             changes.apply(context.action_folder, saved.change_set.changes, saved.change_set.updates)
+            Kept(context.seat_folder, context.run, stage).finish_removals()
         finally:
             clear_stage(stage)
         note_applied(saved.change_set, Suspects(context.workspace, context.seat_folder))

@@ -29,10 +29,16 @@ def test_apparmors_restriction_comes_with_the_profile_that_lifts_it():
     assert "apparmor_parser" in found.fix
 
 
+def test_the_systems_own_profile_is_unloaded_and_disabled_before_ours_is_loaded():
+    fix = explain("mount: /w: permission denied.", apparmor=True, shipped=True).fix
+    steps = ("-R /etc/apparmor.d/bwrap-userns-restrict", "/etc/apparmor.d/disable/", "-r /etc/apparmor.d/bwrap`")
+    assert sorted(steps, key=fix.index) == list(steps)
+
+
 @pytest.mark.parametrize(
     ("complaint", "fix"),
     [
-        ("bwrap: Unknown option --disable-userns", "0.8"),
+        ("bwrap: Unknown option --clearenv", "0.6.1"),
         ("mount: /w: wrong fs type", "local disk"),
         ("bwrap: No permissions to create new namespace", "user namespaces"),
     ],

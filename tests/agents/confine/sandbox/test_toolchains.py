@@ -1,6 +1,7 @@
 import pytest
 
-from agents.confine.sandbox.toolchains import discover, validate_folder, validate_variables
+from agents.confine.sandbox.discovery import discover
+from agents.confine.sandbox.toolchains import validate_folder, validate_variables
 from agents.errors import Invalid
 
 
@@ -47,6 +48,34 @@ def test_node_is_offered_only_to_a_project_that_uses_it(operator, monkeypatch):
     make(operator / "node/lib")
     assert discover(make(operator / "app")) == []
     assert discover(make(operator / "app", "package.json")) == [f"{operator}/node"]
+
+
+@pytest.mark.parametrize(
+    ("manager", "installs", "program", "marker", "pin"),
+    [
+        (".pyenv", "versions", "python3", "pyproject.toml", (".python-version", "3.1")),
+        (".asdf", "installs/nodejs", "node", "package.json", (".tool-versions", "nodejs 3.1.4")),
+        (".local/share/mise", "installs/go", "go", "go.mod", ("mise.toml", '[tools]\ngo = "3.1"')),
+    ],
+)
+def test_a_shim_is_followed_to_the_version_that_the_project_pins(
+    operator, monkeypatch, manager, installs, program, marker, pin
+):
+    monkeypatch.setenv("PATH", str(make(operator / manager / "shims", program)))
+    for version in ("3.1.4", "3.12.0"):
+        make(make(operator / manager / installs / version / "bin", program).with_name("lib"))
+    (make(operator / "app", marker) / pin[0]).write_text(pin[1])
+    assert discover(operator / "app") == [f"{operator}/{manager}/{installs}/3.1.4"]
+
+
+def test_a_tool_comes_with_its_package_its_interpreter_and_its_cache(operator):
+    script = make(operator / ".local/lib/node_modules/pnpm/bin", "pnpm.cjs") / "pnpm.cjs"
+    script.write_text(f"#!{make(operator / 'node/bin', 'node')}/node\n")
+    (make(operator / ".local/bin") / "pnpm").symlink_to(script)
+    make(operator / ".local/share/pnpm/store")
+    make(operator / "app/frontend", "package.json")
+    expected = (".local/bin", ".local/lib/node_modules", "node/bin", ".local/share/pnpm/store")
+    assert discover(operator / "app", path=f"{operator}/.local/bin") == [f"{operator}/{name}" for name in expected]
 
 
 def test_a_crafted_venv_cannot_get_the_home_folder_offered(operator):

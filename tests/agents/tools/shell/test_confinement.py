@@ -118,7 +118,7 @@ def test_temporary_files_are_private_and_no_change(seat):
     rehearsal = seat.rehearse(f"date > {name} && cat {name} && mktemp -d")
     assert (rehearsal["exit_code"], rehearsal["changes"]) == (0, [])
     assert not Path(name).exists()
-    assert "No such file" in seat.look(f"cat {name}")
+    assert "No such file" in seat.look(f"cat {name}", run="another")
 
 
 @as_every_user

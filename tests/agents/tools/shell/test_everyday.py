@@ -6,7 +6,7 @@ from pathlib import Path
 
 from agents.confine import changes
 from agents.confine.reach import Reach
-from agents.confine.sandbox import toolchains, worktrees
+from agents.confine.sandbox import discovery, toolchains, worktrees
 from agents.policy.touches import WORKSPACE
 from tests.support.shells import as_every_user, tree
 
@@ -26,7 +26,7 @@ def test_pytest_and_mypy_run_in_the_projects_venv_and_change_nothing(seat):
     (next(seat.workspace.glob(".venv/lib/*/site-packages")) / "tools.pth").write_text(packages)
     (seat.workspace / "sums.py").write_text("def add(a: int, b: int) -> int:\n    return a + b\n")
     (seat.workspace / "test_sums.py").write_text("import sums\ndef test_add():\n    assert sums.add(1, 2) == 3\n")
-    seat.overrides = {"reach": Reach(toolchains=(*toolchains.discover(seat.workspace), packages))}
+    seat.overrides = {"reach": Reach(toolchains=(*discovery.discover(seat.workspace), packages))}
     assert "1 passed" in seat.look("PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 .venv/bin/python -m pytest -q")
     assert seat.look("ls ~/.cache/pytest/.pytest_cache/v") == "cache\n"
     assert "Success" in seat.look(".venv/bin/python -m mypy sums.py")
@@ -34,7 +34,7 @@ def test_pytest_and_mypy_run_in_the_projects_venv_and_change_nothing(seat):
 
 def test_npm_test_changes_nothing(seat):
     (seat.workspace / "package.json").write_text(json.dumps({"scripts": {"test": "node -p 6*7"}}))
-    assert seat.look("npm test", reach=Reach(toolchains=tuple(toolchains.discover(seat.workspace)))).endswith("42\n")
+    assert seat.look("npm test", reach=Reach(toolchains=tuple(discovery.discover(seat.workspace)))).endswith("42\n")
 
 
 @as_every_user

@@ -7,7 +7,7 @@ import zipfile
 import pytest
 
 from agents.confine.reach import Reach
-from agents.confine.sandbox import toolchains
+from agents.confine.sandbox import discovery
 from agents.errors import Refused, Uncertain
 from agents.policy.touches import Effect
 from tests.support.shells import as_every_user
@@ -19,7 +19,7 @@ def get(url):
 
 
 def reaching(seat, server):
-    reach = Reach(private_hosts=(server.host,), toolchains=tuple(toolchains.discover(seat.workspace)))
+    reach = Reach(private_hosts=(server.host,), toolchains=tuple(discovery.discover(seat.workspace)))
     return {"network": [server.host], "reach": reach}
 
 

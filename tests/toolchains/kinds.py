@@ -164,7 +164,8 @@ QUICK = {
         {
             "app.c": "int main(void) { return 0; }  \n",
             "Makefile": "dist/app: app.c\n\tmkdir -p dist && cc -o $@ $<\ncheck: dist/app\n\tdist/app\n"
-            "fetch:\n\tcurl -fsS @URL@/second/-/second-1.0.0.tgz | tar xzC /tmp\ntidy:\n\t/tmp/package/index.js app.c\n",
+            "fetch:\n\tcurl -fsS @URL@/second/-/second-1.0.0.tgz | tar xzC /tmp\n"
+            "tidy:\n\t/tmp/package/index.js app.c\n",
         },
         *("make", "make fetch", "make check", "make -B", "make tidy", "dist/app", "app.c", "make -B"),
     ),

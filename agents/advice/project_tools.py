@@ -172,8 +172,12 @@ class Project:
 
     def _is_ours(self, program: str) -> bool:
         """Found on the PATH, or else in the workspace. A virtual environment's Python is a link that leads out."""
-        places = (posixpath.normpath(self.facts.absolute(program, folder)) for folder in self.folders)
-        return posixpath.dirname(program) in _SYSTEM_FOLDERS or all(map(self._is_inside, places))
+        if posixpath.dirname(program) in _SYSTEM_FOLDERS:
+            return True
+        places = [self.facts.absolute(program, folder) for folder in self.folders]
+        outside = [place for place in places if not self._is_inside(posixpath.normpath(place))]
+        # After `cd web`, ../check may be meant from either folder. It cannot be a file that is not there.
+        return len(outside) < len(places) and not any(self.facts.look(Lookup.PATH, place).kind for place in outside)
 
     def _is_installed(self, name: str) -> bool:
         """Whether the project has a program of this name among its dependencies."""

@@ -166,6 +166,7 @@ THE_PROJECTS = """
 pytest -q tests/test_deploy.py 2>&1 | tail -5
 PYTHONPATH=src .venv/bin/python -m pytest -x
 source .venv/bin/activate && cd src && mytool check
+cd src && ../.venv/bin/mytool
 uv run --frozen ruff check --fix .
 npm run build && npm test -- -t a; pnpm --filter web lint; yarn mytool
 npx mytool a; node scripts/a.js; ./scripts/check a > out.txt

@@ -104,17 +104,28 @@ class LiveDraft:
                 sandbox.close()
             self._sandbox, self.frozen = None, False
 
-    def set_frozen(self, frozen: bool) -> None:
-        sandbox = self.running
-        if sandbox is None or frozen == self.frozen:
-            return
-        self.frozen = frozen
-        for proxy in list(self.proxies) if frozen else ():
-            proxy.drop_connections(lambda host: True)
-        with suppress(SandboxEnded):
-            sandbox.signal("STOP" if frozen else "CONT", ALL_PROCESSES)
-        for shell in list(self.shells):
-            shell.signal("CONT")
+    def stop_if_unused(self, seconds: float = 0) -> None:
+        """End the sandbox if for so long nothing has used it or run in it."""
+        with self._lock:
+            if not self._users and time.monotonic() - self.last_active >= seconds and not self.processes():
+                self.stop()
+
+    def freeze(self) -> None:
+        """Cut its network and suspend its processes. Call it again and again, since a timer can wake one."""
+        if sandbox := self.running:
+            self.frozen = True
+            for proxy in list(self.proxies):
+                proxy.drop_connections(lambda host: True)
+            spared = {pid for shell in list(self.shells) for pid in sandbox.processes.tree(shell.pid)}
+            awake = [each.pid for each in sandbox.processes.running() if not each.suspended and each.pid not in spared]
+            with suppress(SandboxEnded):
+                sandbox.signal("STOP", ALL_PROCESSES if awake and not spared else awake)
+
+    def thaw(self) -> None:
+        if self.frozen and (sandbox := self.running):
+            self.frozen = False
+            with suppress(SandboxEnded):
+                sandbox.signal("CONT", ALL_PROCESSES)
 
     def _start(self, draft: Draft, reach: Reach) -> LastingSandbox:
         self.limits, self._reach, self.frozen = options.limits_of(draft.seat), reach, False
@@ -138,9 +149,9 @@ class LiveDraft:
                 cause = monitor.look(sandbox.processes, self.limits, self.last_active)
                 self.size = monitor.size
                 with self._lock:
-                    is_idle = not self._users and time.monotonic() - self.last_active > IDLE_SECONDS
-                    if (cause or is_idle) and sandbox is self._sandbox:
+                    if cause and sandbox is self._sandbox:
                         self.stop(cause)
+                    self.stop_if_unused(IDLE_SECONDS)
             monitor.count()
             self.size = monitor.size
         except OSError:

@@ -62,7 +62,8 @@ def restore(draft: Draft) -> None:
 def sweep() -> None:
     global _expiry_due
     if in_use := live.listed():
-        drafts, stopped = lifecycle.listed().in_bulk([each.id for each in in_use]), installation.current().stopped
+        drafts = lifecycle.listed().select_related("run__seat").in_bulk([each.id for each in in_use])
+        stopped = installation.current().stopped
         for each in in_use:
             if draft := drafts.get(each.id):
                 _follow(each, draft, stopped)
@@ -93,7 +94,12 @@ def _follow(running: LiveDraft, draft: Draft, stopped: bool) -> None:
         statuses = {seat.status for seat in seats}
         if draft.status == DraftStatus.DISCARDED or SeatStatus.RETIRED in statuses:
             running.stop()
-        running.set_frozen(stopped or statuses != {SeatStatus.ACTIVE})
+        elif stopped or statuses != {SeatStatus.ACTIVE}:
+            running.freeze()
+        else:
+            running.thaw()
+        if draft.run is None or draft.run.ended:
+            running.stop_if_unused()
         running.limits = options.limits_of(draft.seat)
     while running.unrecorded:
         cause = running.unrecorded[0]

@@ -20,6 +20,7 @@ class Process:
     name: str
     parent: int
     session: int
+    suspended: bool
 
 
 class ProcessTable:
@@ -62,4 +63,4 @@ class ProcessTable:
                 state, parent, _, session, *others = rest.split()
                 # A process whose first thread has ended reads as a zombie while its other threads run.
                 if state != "Z" or others[13] != "1":
-                    yield Process(int(pid), head.partition("(")[2], int(parent), int(session))
+                    yield Process(int(pid), head.partition("(")[2], int(parent), int(session), state in ("T", "t"))

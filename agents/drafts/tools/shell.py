@@ -65,6 +65,8 @@ class RunInDraft(Tool[Run]):
     def act(self, args: Run, resolution: Resolution, context: Context) -> Outcome:
         draft = opening.for_call(context, writes=True)
         running, output = live.of(draft), Output(context.redactor, context.progress)
+        # The gate lets no action of a paused seat get this far, and the sweep may not have seen the pause end.
+        running.thaw()
         with (
             running.sandbox(draft, context.reach) as sandbox,
             _network(args.hosts, running, sandbox, context) as (variables, proxy),

@@ -54,11 +54,16 @@ def is_source(workspace: Path, path: str) -> bool:
 def ignored_below(workspace: Path, folder: str) -> set[str]:
     """The untracked files and whole folders in it that git ignores. Empty if git cannot say."""
     question = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]
-    if tree := _working_tree(workspace / folder):
+    if not _is_draft(workspace) and (tree := _working_tree(workspace / folder)):
         with suppress(Unanswered):
             listing = b"".join(PlainGit.of(tree, workspace).output(question, MAX_SECONDS, folder=workspace / folder))
             return {f"{folder}/{name.removesuffix('/')}" for name in os.fsdecode(listing).split("\0") if name}
     return set()
+
+
+def _is_draft(workspace: Path) -> bool:
+    """A draft's repository is the agent's. Git is never run on it here, and nothing that it points to is read."""
+    return workspace.parent == paths.DESCRIPTORS
 
 
 def _working_tree(folder: Path) -> Path | None:
@@ -68,6 +73,8 @@ def _working_tree(folder: Path) -> Path | None:
 
 def _nearest(workspace: Path, path: str) -> tuple[_Rows, bytes]:
     """The index of the repository that holds the path, and the path as that index spells it."""
+    if _is_draft(workspace):
+        return _rows(workspace / ".git", workspace / ".git", stamp(f"{workspace}/.git/index")), os.fsencode(path)
     tree = _working_tree(workspace / path.rpartition("/")[0])
     if tree is None:
         return _Rows([], []), b""

@@ -100,6 +100,17 @@ def _command(result: Json, action: Action) -> Iterator[str]:
     yield from result["notes"]
 
 
+def _process(result: Json, action: Action) -> Iterator[str]:
+    if result["truncated"]:
+        yield "[Earlier output is left out.]"
+    yield result["output"].removesuffix("\n")
+    if result["running"]:
+        yield f"[Still running. Pass offset {result['next']} to get only what it prints from now on.]"
+    else:
+        yield f"[Ended with exit code {result['exit_code']}.]"
+    yield from result["notes"]
+
+
 def _page(result: Json, action: Action) -> Iterator[str]:
     # A redirect's target and the headers are the far side's words too.
     head = [f"HTTP {result['status']} {result['url']}", *map(": ".join, result.get("headers", {}).items())]
@@ -150,6 +161,8 @@ _RENDERERS: dict[str, Callable[[Json, Action], Iterator[str]]] = {
     "files.move": _write,
     "files.delete": _write,
     "shell.run": _command,
+    "shell.output": _process,
+    "shell.stop": _process,
     "web.fetch": _page,
     "web.request": _page,
 }

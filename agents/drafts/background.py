@@ -39,7 +39,7 @@ class Background:
         return self._ended.wait(seconds)
 
     def stop(self) -> None:
-        self._command.signal("TERM")
+        self._command.terminate()
         self.wait(GRACE_SECONDS)
         self._command.kill()
         self.wait(GRACE_SECONDS)

@@ -5,6 +5,7 @@ files are kept either way.
 """
 
 import logging
+import signal
 import socket
 import threading
 import time
@@ -15,7 +16,7 @@ from pathlib import Path
 from agents.confine.draft.store import Store
 from agents.confine.egress.proxy import Proxy
 from agents.confine.reach import Reach
-from agents.confine.sandbox.joined import Joined, SandboxEnded
+from agents.confine.sandbox.joined import Joined
 from agents.confine.sandbox.lasting import LastingSandbox
 from agents.confine.sandbox.process_table import Process
 from agents.core import lineage, workspace_secrets
@@ -31,7 +32,8 @@ logger = logging.getLogger(__name__)
 IDLE_SECONDS = 15
 TICK_SECONDS = 0.25
 CONNECT_SECONDS = 5
-ALL_PROCESSES = [-1]
+# A process may start another just before it is suspended.
+FREEZING_ROUNDS = 5
 
 _live: dict[str, "LiveDraft"] = {}
 _changing = threading.Lock()
@@ -44,6 +46,8 @@ class LiveDraft:
         self.limits = options.DEFAULT_LIMITS
         self.last_active = time.monotonic()
         self.frozen = False
+        # Whether it has had a sandbox since the sweep last found it without one.
+        self.has_run = False
         self.background: dict[str, Background] = {}
         # The operator's shells, which a pause spares, and the proxies of the commands that have a network.
         self.shells: set[Joined] = set()
@@ -100,7 +104,8 @@ class LiveDraft:
             if sandbox := self.running:
                 if cause:
                     notice = f"The draft's processes were stopped, and its files kept, because {cause}"
-                    self.untold, self.unrecorded = [notice], [*self.unrecorded, notice]
+                    self.untold = list(dict.fromkeys([*self.untold, notice]))
+                    self.unrecorded.append(notice)
                 sandbox.close()
             self._sandbox, self.frozen = None, False
 
@@ -117,15 +122,16 @@ class LiveDraft:
             for proxy in list(self.proxies):
                 proxy.drop_connections(lambda host: True)
             spared = {pid for shell in list(self.shells) for pid in sandbox.processes.tree(shell.pid)}
-            awake = [each.pid for each in sandbox.processes.running() if not each.suspended and each.pid not in spared]
-            with suppress(SandboxEnded):
-                sandbox.signal("STOP", ALL_PROCESSES if awake and not spared else awake)
+            for _ in range(FREEZING_ROUNDS):
+                awake = {each.pid for each in sandbox.processes.running() if not each.suspended} - spared
+                if not awake:
+                    break
+                sandbox.processes.send(signal.SIGSTOP, awake)
 
     def thaw(self) -> None:
         if self.frozen and (sandbox := self.running):
             self.frozen = False
-            with suppress(SandboxEnded):
-                sandbox.signal("CONT", ALL_PROCESSES)
+            sandbox.processes.send(signal.SIGCONT, (each.pid for each in sandbox.processes.running()))
 
     def _start(self, draft: Draft, reach: Reach) -> LastingSandbox:
         self.limits, self._reach, self.frozen = options.limits_of(draft.seat), reach, False
@@ -137,7 +143,7 @@ class LiveDraft:
         except OSError as error:
             advice = "Ask the operator to check the data folder and its free space."
             raise Failed("no_sandbox", f"The draft's sandbox did not start ({error.strerror}). {advice}") from error
-        self.last_active = time.monotonic()
+        self.last_active, self.has_run = time.monotonic(), True
         threading.Thread(target=self._watch, args=(sandbox, Monitor(store, self.size)), daemon=True).start()
         return sandbox
 

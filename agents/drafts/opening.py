@@ -12,7 +12,7 @@ from agents.confine.credentials.values import credential_values
 from agents.confine.draft import creation
 from agents.confine.draft.snapshot import Sight
 from agents.confine.draft.store import Store
-from agents.drafts import lifecycle, options
+from agents.drafts import landings, lifecycle, options
 from agents.drafts.models import Draft, DraftStatus
 from agents.models import Run
 from agents.states import Actor
@@ -48,7 +48,17 @@ def for_call(context: Context, *, writes: bool) -> Draft:
     return draft
 
 
+def reopen_if_changed(draft: Draft) -> bool:
+    """A program that ran on after a landing may have left new work in the draft."""
+    if has_work := Store(draft.folder).exists() and landings.has_unlanded_work(draft):
+        lifecycle.reopen(draft, Actor.CONSOLE)
+    return has_work
+
+
 def _surviving(run: Run) -> Draft | None:
+    last = lifecycle.listed().filter(seat=run.seat_id, run_name=run.name).order_by("-id").first()
+    if last and last.status == DraftStatus.LANDED:
+        reopen_if_changed(last)
     while (draft := current(run)) and not Store(draft.folder).exists():
         summary = "close a draft whose files are gone"
         lifecycle.set_status(draft, DraftStatus.DISCARDED, EventName.DRAFT_EXPIRED, Actor.CONSOLE, summary)

@@ -14,7 +14,7 @@ from agents.confine.draft import layers
 from agents.confine.draft.store import Store, stores_in
 from agents.core import installation, lineage, notifications
 from agents.core.notifications import Topic
-from agents.drafts import lifecycle, live, options, previews
+from agents.drafts import lifecycle, live, opening, options, previews
 from agents.drafts.live import LiveDraft
 from agents.drafts.models import Draft, DraftStatus, root_folder
 from agents.errors import Conflict
@@ -80,7 +80,7 @@ def expire() -> None:
     for draft_id in stored:
         with _expiring:
             draft, in_use = overdue.filter(id=draft_id).first(), live.find(draft_id)
-            if draft and not in_use and (draft.status == DraftStatus.DISCARDED or not _reopened_for_work(draft)):
+            if draft and not in_use and (draft.status == DraftStatus.DISCARDED or not opening.reopen_if_changed(draft)):
                 previews.close(draft.id)
                 _note_expiry(draft)
                 Store(draft.folder).remove()
@@ -101,23 +101,16 @@ def _follow(running: LiveDraft, draft: Draft, stopped: bool) -> None:
         if draft.run is None or draft.run.ended:
             running.stop_if_unused()
         running.limits = options.limits_of(draft.seat)
+    elif running.has_run:
+        running.has_run = False
+        if draft.status == DraftStatus.LANDED:
+            opening.reopen_if_changed(draft)
     while running.unrecorded:
         cause = running.unrecorded[0]
         lifecycle.note(draft, EventName.DRAFT_HALTED, Actor.CONSOLE, "stop a draft's processes", reason=cause)
         running.unrecorded.pop(0)
     if running.size != draft.size:
         _set_size(draft, running.size)
-
-
-def _reopened_for_work(draft: Draft) -> bool:
-    """A program that ran on after the landing may have changed the draft."""
-    if has_work := _has_unlanded_work(draft):
-        lifecycle.reopen(draft, Actor.CONSOLE)
-    return has_work
-
-
-def _has_unlanded_work(draft: Draft) -> bool:
-    return True
 
 
 def _expire_apart() -> None:

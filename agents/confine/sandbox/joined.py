@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import select
+import signal
 import socket
 import threading
 import time
@@ -18,7 +19,8 @@ if TYPE_CHECKING:
     from agents.confine.sandbox.lasting import LastingSandbox
 
 # Processes that start others faster than they are found are ended with the whole sandbox.
-MAX_KILL_ROUNDS = 20
+MAX_KILL_ROUNDS = 500
+SECONDS_BETWEEN_KILL_ROUNDS = 0.01
 # Keeps a background process that prints without end from taking up the console's time.
 SECONDS_BETWEEN_READS = 0.005
 
@@ -129,19 +131,20 @@ class Joined:
                 self.exit_code = KILLED
         return self.exit_code
 
-    def signal(self, name: str) -> None:
-        with suppress(SandboxEnded):
-            self._sandbox.signal(name, self._sandbox.processes.tree(self.pid))
+    def terminate(self) -> None:
+        """Ask its processes to end. Its own shell then ends with their exit code."""
+        processes = self._sandbox.processes
+        processes.send(signal.SIGTERM, (pid for pid in processes.tree(self.pid) if pid != self.pid))
 
     def kill(self) -> None:
         """The command's own shell goes last, since it is what keeps orphans within reach."""
-        with suppress(SandboxEnded):
-            for _ in range(MAX_KILL_ROUNDS):
-                if not (found := self._sandbox.processes.tree(self.pid)):
-                    return
-                others = [pid for pid in found if pid != self.pid]
-                self._sandbox.signal("STOP", found if others else [])
-                self._sandbox.signal("KILL", others or found)
+        processes = self._sandbox.processes
+        for _ in range(MAX_KILL_ROUNDS):
+            if not (found := processes.tree(self.pid)):
+                return
+            processes.send(signal.SIGSTOP, found)
+            processes.send(signal.SIGKILL, [pid for pid in found if pid != self.pid] or found)
+            time.sleep(SECONDS_BETWEEN_KILL_ROUNDS)
         self._sandbox.close()
 
     def _buffered(self) -> Iterator[bytes]:

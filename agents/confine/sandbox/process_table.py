@@ -1,9 +1,11 @@
-"""Reads the processes and listening ports of a sandbox from its own /proc. Process ids are those seen inside."""
+"""Reads and signals the processes of a sandbox through its own /proc, so that no id can name a process outside."""
 
+import ctypes
 import os
+import signal
 import weakref
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +14,10 @@ from agents.confine import paths
 
 INIT = 1
 LISTENING = "0A"
+# On every processor. A Python that was built for old C libraries lacks `signal.pidfd_send_signal`.
+PIDFD_SEND_SIGNAL = 424
+
+_libc = ctypes.CDLL(None)
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,13 @@ class ProcessTable:
         for pid in found:
             found.extend(children.pop(pid, ()))
         return found
+
+    def send(self, number: signal.Signals, pids: Iterable[int]) -> None:
+        for pid in pids:
+            with suppress(OSError):
+                process = os.open(self.folder / str(pid), os.O_RDONLY | os.O_DIRECTORY)
+                _libc.syscall(*map(ctypes.c_long, (PIDFD_SEND_SIGNAL, process, number, 0, 0)))
+                os.close(process)
 
     def ports(self) -> list[int]:
         found = set()

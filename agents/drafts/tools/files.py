@@ -108,10 +108,10 @@ def _write(tool: writing.WritingTool[Any], args: Any, touches: Sequence[Touch], 
     try:
         with locks.writing([context.workspace]):
             planned = tool.plan(args, touches, context)
-            file_steps.perform([*writing._new_folders(planned[0]), *planned], scratch)
+            file_steps.perform([*writing.new_folders(planned[0]), *planned], scratch)
     except OSError as error:
         with suppress(OSError):
             entries.remove(context.workspace, f"{paths.split(touches[-1].target)[0]}/{scratch}-0")
         raise paths.failure(touches[0].target, error) from error
-    report = writing._report(planned)
+    report = writing.report_of(planned)
     return Outcome(report, report)

@@ -57,7 +57,7 @@ class WritingTool(Tool[A]):
             if _leaves_secret(planned[0]):
                 refused = replace(touches[0], scope="", never=floor.WOULD_HOLD_SECRET.format(planned[0].path))
                 return Resolution((refused, *touches[1:]), unseen, record={"path": path})
-            return Resolution(touches, self.preview(args, planned, context), _state(planned), _report(planned))
+            return Resolution(touches, self.preview(args, planned, context), _state(planned), report_of(planned))
         except Failed as failure:
             return Resolution(touches, unseen, record={"path": path}, failure=failure)
 
@@ -66,10 +66,10 @@ class WritingTool(Tool[A]):
             planned = self._plan(args, resolution.touches, context)
             if _state(planned) != resolution.state:
                 raise _changed(resolution.touches[0].target)
-            changes.apply_under_lock(context.action_folder, [*_new_folders(planned[0]), *planned])
+            changes.apply_under_lock(context.action_folder, [*new_folders(planned[0]), *planned])
         if after := planned[0].after:
             targets.suspects(context).note_written(planned[0].path, after.content)
-        report = _report(planned)
+        report = report_of(planned)
         return Outcome(report, report)
 
     def _plan(self, args: A, touches: Sequence[Touch], context: Context) -> Sequence[Change]:
@@ -142,7 +142,7 @@ def _missing_folders(root: Path, path: str) -> list[str]:
     return missing
 
 
-def _new_folders(change: Change) -> list[Change]:
+def new_folders(change: Change) -> list[Change]:
     # They are no part of the approved state: it does not matter if another action has made them meanwhile.
     folder = Entry(Type.FOLDER, FOLDER_MODE)
     return [Change(change.root, path, None, folder) for path in _missing_folders(change.root, change.path)]
@@ -153,7 +153,7 @@ def _state(planned: Sequence[Change]) -> str:
     return hashlib.sha256(ascii(found).encode()).hexdigest()
 
 
-def _report(planned: Sequence[Change]) -> Json:
+def report_of(planned: Sequence[Change]) -> Json:
     """Path, size and hash of the file as it is afterwards, or of a deleted one as it was."""
     first, *others = planned
     kind = "moved" if others else "changed" if first.before and first.after else "created" if first.after else "deleted"

@@ -18,7 +18,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
             return
         self.send_response(200)
         self.send_header("Content-Type", "text/html")
-        self.send_header("Content-Security-Policy", "default-src *; report-uri //elsewhere.invalid")
+        self.send_header("Content-Security-Policy", "default-src * 'unsafe-inline'; report-uri //elsewhere.invalid")
         self.send_header("Set-Cookie", "own=1")
         self.end_headers()
         self.wfile.write(f"<p>cookies {self.headers['Cookie']}</p>".encode() + open("page.html", "rb").read())

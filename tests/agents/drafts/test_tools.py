@@ -4,9 +4,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from console.web.bearer_auth import RUN_HEADER
+from tests.console.mcp.peers import Peer, text_of
 from tests.support.consoles import until
+from tests.support.crews import Crews
 from tests.support.drafts import activity, draft_of, result, shell, start_server
+from tests.support.hooks import git, seated
+from tests.support.models import Say, call, in_order
 from tests.support.modes import both_modes
+from tests.support.runners import Runner
 from tests.support.sites import site
 
 SECRET = "sk9Qz7Lm2Xw4Rt8Vb3Np"
@@ -150,3 +155,43 @@ def test_ten_drafts_each_serve_port_3000_and_a_returning_name_gets_its_draft_bac
 def test_a_seat_with_another_preset_is_told_why_it_cannot_start_a_command(console):
     refused = console.seat(preset="autonomous").act("shell.start", command="true")
     assert (refused["status"], refused["error"]["code"]) == ("denied", "no_draft")
+
+
+def test_mcp_clients_and_built_in_runs_work_in_drafts_of_their_own(console, seat, model):
+    peer = Peer(seat)
+    assert {"shell_start", "shell_output", "shell_stop", "draft_submit"} <= peer.tools().keys()
+    assert "shell_start" not in Peer(console.seat()).tools()
+    assert text_of(peer.call("shell_run", command="echo mcp | tee a.txt")).startswith("mcp")
+
+    crews = Crews(console, model)
+    script = (
+        call("files_read", path="a.txt"),
+        call("shell_run", command="rm a.txt"),
+        call("draft_submit", title="Tidy"),
+    )
+    run = crews.finish(seat, in_order(*script, Say("Done.")))
+    assert crews.results(run)[0] == "one\n"
+    assert [each["title"] for each in console.items("/drafts") if each["run"] == run["id"]] == ["Tidy"]
+    assert (seat.workspace / "a.txt").read_text() == "one\n"
+
+
+def test_a_draft_seat_on_hooks_or_on_a_runner_is_refused_with_the_reason(console, seat, tmp_path):
+    assert "works in drafts" in seated(seat).call("Write", file_path=f"{seat.workspace}/b", content="x").denial
+    with Runner(tmp_path, "--allow-write") as runner:
+        runner.pair(console)
+        refused = runner.seat(preset="draft").act("files.create", path="b", text="x")
+    assert refused["status"] == "denied"
+    assert "works on the runner" in refused["error"]["message"]
+
+
+def test_listing_a_draft_never_reads_a_repository_that_its_git_folder_points_to(console, tmp_path):
+    (tmp_path / "build").mkdir()
+    (tmp_path / "build/x").write_text("x")
+    git(tmp_path, "init")
+    git(tmp_path, "add", ".")
+    seat = console.seat(preset="draft")
+    for pointer in (f"echo 'gitdir: {tmp_path}/.git' >.git", f"ln -sf {tmp_path}/.git .git"):
+        shell(seat, f"mkdir -p build; touch build/x; {pointer}")
+        assert result(seat, "files.list")["items"] == []
+    shell(seat, "rm .git; git init -q; git add .")
+    assert [item["path"] for item in result(seat, "files.list")["items"]] == ["build", "build/x"]

@@ -23,12 +23,12 @@ def granted(rules, asked):
 @pytest.mark.parametrize(
     ("asked", "verdicts"),
     [
-        (request(read("a")), "allow allow allow"),
-        (shell("ls"), "allow allow allow"),
-        (request(edit("a")), "deny ask allow"),
-        (request(fetch(URL)), "ask ask ask"),
-        (request(post(URL)), "deny ask ask"),
-        (shell("make", advised=True), "deny ask ask"),
+        (request(read("a")), "allow allow allow allow"),
+        (shell("ls"), "allow allow allow allow"),
+        (request(edit("a")), "deny ask allow allow"),
+        (request(fetch(URL)), "ask ask ask ask"),
+        (request(post(URL)), "deny ask ask ask"),
+        (shell("make", advised=True), "deny ask ask ask"),
     ],
 )
 def test_with_no_rule_the_preset_decides(asked, verdicts):

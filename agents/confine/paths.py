@@ -24,9 +24,9 @@ def locate(root: Path, path: str) -> str:
     if _is_plain(root, parts):
         return path
     try:
-        real = _relative(root, os.path.realpath(os.path.join(root, path)), path)
+        real = relative(root, os.path.realpath(os.path.join(root, path)), path)
         stored = _stored_spelling(root, real)
-        return real if stored == real else _relative(root, os.path.realpath(root / stored), path)
+        return real if stored == real else relative(root, os.path.realpath(root / stored), path)
     except RecursionError:
         raise Failed("not_a_file", f"{path} leads through too many links.") from None
 
@@ -128,7 +128,8 @@ def _is_plain(root: Path, parts: list[str]) -> bool:
     return True
 
 
-def _relative(root: Path, real: str, asked: str) -> str:
+def relative(root: Path, real: str, asked: str) -> str:
+    """A real path as seen from the root. One outside it is refused."""
     if real == str(root):
         return "."
     if not real.startswith(f"{root}/"):

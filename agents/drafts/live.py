@@ -96,6 +96,7 @@ class LiveDraft:
                 with sandbox.files() as root:
                     yield root
             else:
+                self._await_unmount()
                 yield self._store.upper
 
     def stop(self, cause: str = "") -> None:
@@ -106,8 +107,8 @@ class LiveDraft:
                     notice = f"The draft's processes were stopped, and its files kept, because {cause}"
                     self.untold = list(dict.fromkeys([*self.untold, notice]))
                     self.unrecorded.append(notice)
-                sandbox.close()
-            self._sandbox, self.frozen = None, False
+                sandbox.kill()
+            self.frozen = False
 
     def stop_if_unused(self, seconds: float = 0) -> None:
         """End the sandbox if for so long nothing has used it or run in it."""
@@ -133,7 +134,12 @@ class LiveDraft:
             self.frozen = False
             sandbox.processes.send(signal.SIGCONT, (each.pid for each in sandbox.processes.running()))
 
+    def _await_unmount(self) -> None:
+        if self._sandbox:
+            self._sandbox.close()
+
     def _start(self, draft: Draft, reach: Reach) -> LastingSandbox:
+        self._await_unmount()
         self.limits, self._reach, self.frozen = options.limits_of(draft.seat), reach, False
         # Read afresh, since an update may have given the draft other layers.
         self._store = store = Store(draft.folder)
@@ -149,7 +155,7 @@ class LiveDraft:
 
     def _watch(self, sandbox: LastingSandbox, monitor: Monitor) -> None:
         try:
-            while time.sleep(TICK_SECONDS) or sandbox.alive:
+            while not sandbox.wait(TICK_SECONDS):
                 if self._users or sandbox.processes.has_any():
                     self.last_active = time.monotonic()
                 cause = monitor.look(sandbox.processes, self.limits, self.last_active)
@@ -158,13 +164,16 @@ class LiveDraft:
                     if cause and sandbox is self._sandbox:
                         self.stop(cause)
                     self.stop_if_unused(IDLE_SECONDS)
+            sandbox.close()
+            with self._lock:
+                self._sandbox = None if sandbox is self._sandbox else self._sandbox
             monitor.count()
             self.size = monitor.size
         except OSError:
             # Processes must not run on with nothing to hold them to their limits.
             if sandbox.alive:
                 logger.exception("Draft %s could not be watched", self.id)
-                sandbox.close()
+                sandbox.kill()
 
 
 def of(draft: Draft) -> LiveDraft:

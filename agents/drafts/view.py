@@ -25,7 +25,7 @@ def draft_view(store: Store, seat: str, reach: Reach, redactor: Redactor) -> Vie
     view = seat_view(store.folder, (overlay,), reach, settings.HOME, store.home)
     view = set_up_git(replace(view, temporary=store.tmp), seat, settings.HOME, redactor).view
     # The draft has its own copy of all the objects that the workspace borrows.
-    return replace(view, borrowed=())
+    return replace(view, borrowed=(), read_only=_shared_objects(store))
 
 
 def _shared_objects(store: Store) -> dict[Path, Path]:

@@ -60,9 +60,7 @@ GIT_MV = """() {
 
 
 def environment(line: str, toolchains: Sequence[str], *, offline: bool) -> dict[str, str]:
-    variables = dict(FIXED)
-    if "git mv" in line:
-        variables["BASH_FUNC_git%%"] = GIT_MV
+    variables = FIXED | for_line(line)
     for folder in map(Path, toolchains):
         if folder.name == ".rustup" or str(folder) == os.environ.get("RUSTUP_HOME"):
             variables["RUSTUP_HOME"] = str(folder)
@@ -70,6 +68,10 @@ def environment(line: str, toolchains: Sequence[str], *, offline: bool) -> dict[
             variables["PYTHONUSERBASE"] = str(folder.parent)
     variables["PATH"] = search_path(toolchains)
     return variables | (KEPT_CACHES if offline else NO_SHARED_CODE)
+
+
+def for_line(line: str) -> dict[str, str]:
+    return {"BASH_FUNC_git%%": GIT_MV} if "git mv" in line else {}
 
 
 def search_path(toolchains: Sequence[str]) -> str:

@@ -145,7 +145,7 @@ class Joined:
             processes.send(signal.SIGSTOP, found)
             processes.send(signal.SIGKILL, [pid for pid in found if pid != self.pid] or found)
             time.sleep(SECONDS_BETWEEN_KILL_ROUNDS)
-        self._sandbox.close()
+        self._sandbox.kill()
 
     def _buffered(self) -> Iterator[bytes]:
         """What is in the stream now. A background process may keep it open, or keep filling it."""

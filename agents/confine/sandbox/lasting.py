@@ -44,7 +44,7 @@ class LastingSandbox:
         self.view = view
         _clear_mount_points(view)
         self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        self._closing = threading.Lock()
+        self._closing, self._ended = threading.Lock(), threading.Event()
         started: Future[None] = Future()
         self._keeper = threading.Thread(target=self._keep, args=(theirs, started), name="sandbox", daemon=True)
         self._keeper.start()
@@ -52,11 +52,20 @@ class LastingSandbox:
 
     @property
     def alive(self) -> bool:
-        return self._keeper.is_alive()
+        return not self._ended.is_set()
 
-    def close(self) -> None:
+    def wait(self, seconds: float) -> bool:
+        """Whether all of its processes have ended within this time."""
+        return self._ended.wait(seconds)
+
+    def kill(self) -> None:
         """End every process, and wait for that."""
         self._bubblewrap.kill()
+        self._ended.wait()
+
+    def close(self) -> None:
+        """`kill`, and also wait until the overlay is unmounted, for which the kernel flushes the whole disk."""
+        self.kill()
         self._keeper.join()
 
     def spawn(
@@ -77,12 +86,6 @@ class LastingSandbox:
             pid = replies.next()["pid"]
             on_error.pop_all()
         return Joined(self, pid, pipe[0] if pipe else replies.descriptors.pop(), replies)
-
-    def signal(self, name: str, pids: list[int]) -> None:
-        """The signal is sent from inside, so no number can name a process outside. -1 stands for all."""
-        if pids:
-            with self.spawn(f"kill -{name} -- {' '.join(map(str, pids))}", Limits(threads=sys.maxsize)) as sender:
-                sender.discard_output()
 
     def new_socket(self, family: socket.AddressFamily = socket.AF_INET) -> socket.socket:
         """A TCP socket in the sandbox's network, which may listen there or connect to what does."""
@@ -130,6 +133,7 @@ class LastingSandbox:
         try:
             with ExitStack() as held:
                 held.callback(self._end_holder)
+                held.callback(self._ended.set)
                 with theirs:
                     number = str(theirs.fileno())
                     through = ["sh", "-c", START_HOLDER, "sh", sys.executable, holder.__file__, number]
@@ -160,9 +164,11 @@ class LastingSandbox:
         raise NotStarted("the process that holds it ended at once")
 
     def _end_holder(self) -> None:
-        with self._closing, self._control, suppress(OSError):
+        with suppress(OSError):
             self._control.shutdown(socket.SHUT_WR)
             self._control.recv(1)
+        with self._closing:
+            self._control.close()
 
 
 def _clear_mount_points(view: View) -> None:

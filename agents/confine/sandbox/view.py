@@ -99,6 +99,7 @@ class View:
     borrowed: tuple[Path, ...] = ()  # other repositories' objects, read-only
     public_settings: Path | None = None  # a copy of the public part of /etc
     temporary: Path | None = None  # seen as /tmp; with none, that is in memory
+    read_only: Mapping[Path, Path] = field(default_factory=dict)  # folders shown at these places in an overlay
     # The overlays of package caches, and those that `home` and `temporary` are the mount points of.
     stores: tuple[Overlay, ...] = ()
     links: Mapping[str, Path] = field(default_factory=dict)  # to the caches, from their usual places in the home
@@ -182,6 +183,8 @@ def inner_arguments(view: View, files: Mapping[str, int]) -> list[str]:
         arguments += ["--ro-bind-data", str(files[path]), path]
     for overlay in (*(each for each in view.stores if str(each.folder) not in ("/tmp", HOME)), *view.overlays):
         arguments += ["--bind" if overlay.upper else "--ro-bind", str(overlay.mount_point), str(overlay.folder)]
+    for place, source in view.read_only.items():
+        arguments += ["--ro-bind", str(source), str(place)]
     # The kernel's settings in /proc go by the real user alone, who may be root.
     for folder in ("/proc", "/dev", "/"):
         arguments += ["--remount-ro", folder]

@@ -95,7 +95,7 @@ def _link_at(root: Path, path: str) -> str:
 
 
 def _relative(path: str, asked: str, workspace: Path) -> str:
-    return paths._relative(workspace, posixpath.normpath(posixpath.join(workspace, path)), asked)
+    return paths.relative(workspace, posixpath.normpath(posixpath.join(workspace, path)), asked)
 
 
 def _paths_in(args: Any) -> list[str]:

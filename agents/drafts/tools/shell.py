@@ -8,12 +8,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from agents.confine.egress.hosts import Host
 from agents.confine.egress.proxy import Proxy
 from agents.confine.paths import printable
 from agents.confine.sandbox.bridge import proxy_variables, serving
+from agents.confine.sandbox.environment import for_line
 from agents.confine.sandbox.joined import Joined
 from agents.confine.sandbox.lasting import LastingSandbox
 from agents.confine.sandbox.watchdog import ExceededLimit
@@ -28,9 +29,10 @@ from agents.tools.base import Arguments, Context, Json, Outcome, Resolution, Too
 from agents.tools.preview import Preview
 from agents.tools.shell import report
 from agents.tools.shell.card import command_card
+from agents.tools.shell.hints import hints
 from agents.tools.shell.output import Output
 from agents.tools.shell.run import TOOL as REHEARSED
-from agents.tools.shell.run import Run, source_of
+from agents.tools.shell.run import CommandLine, Run, source_of
 
 LANE = "draft-shell"
 MAX_BACKGROUND = 32
@@ -70,30 +72,21 @@ class RunInDraft(Tool[Run]):
         with (
             running.sandbox(draft, context.reach) as sandbox,
             _network(args.hosts, running, sandbox, context) as (variables, proxy),
-            sandbox.spawn(args.command, running.limits, variables) as command,
+            sandbox.spawn(args.command, running.limits, {**for_line(args.command), **variables}) as command,
         ):
             excess = _follow(command, args.timeout, running, output, context)
         if context.cancelled.is_set():
             ended = Uncertain if args.network else Failed
             raise ended("stopped", "The operator stopped the command. What it had changed in the draft stays there.")
         printed, exit_code = output.close(), command.wait()
-        notes = _take_notices(running) + [
-            f"A connection to {h} was refused. {r}" for h, r in (proxy.refused if proxy else {}).items()
-        ]
+        notes = [*_take_notices(running), *report.omissions(printed, proxy.refused if proxy else {})]
         if excess:
             advice = "Give it a longer `timeout`, or use shell.start." if excess is ExceededLimit.TIME else ""
             notes.append(f"The command {excess}, so it was stopped. Its changes stay in the draft. {advice}".strip())
-        if exit_code:
-            notes += report._hints(printed.text(), context, offline=not args.network)
+        notes += hints(printed.text(), context, failed=bool(exit_code), offline=not args.network)
         record: Json = {"exit_code": exit_code, "timed_out": excess is ExceededLimit.TIME}
         result = record | {"output": printed.text(), "changes": [], "truncated": printed.left_out > 0}
         return Outcome(result | {"notes": list(map(printable, notes))}, record | {"draft": draft.id}, source_of(args))
-
-
-class CommandLine(Arguments):
-    command: str = Field(min_length=1, description="A bash line. It starts in the workspace, with nothing to read.")
-
-    _fits = field_validator("command")(Run._fits_an_argument.__func__)
 
 
 class Start(Tool[CommandLine]):
@@ -121,7 +114,7 @@ class Start(Tool[CommandLine]):
         if len(running.background) >= MAX_BACKGROUND and not (ended and running.background.pop(ended[0], None)):
             raise Failed("too_many", f"The draft has {MAX_BACKGROUND} started commands. End one with shell.stop.")
         with running.sandbox(draft, context.reach) as sandbox:
-            command = sandbox.spawn(args.command, running.limits)
+            command = sandbox.spawn(args.command, running.limits, for_line(args.command))
         started = Background(context.redactor.text(args.command), command)
         running.background[started.id] = started
         return Outcome({"process": started.id}, {"process": started.id, "draft": draft.id})

@@ -3,7 +3,7 @@
 It reports whatever was truncated, skipped, refused or discarded, and what to do about it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from agents.confine.paths import printable
 from agents.confine.rehearsal.changeset import ChangeSet
@@ -23,8 +23,7 @@ SKIPPED_NAMED = 10
 def report(trial: Rehearsal, printed: Excerpt, context: Context, *, offline: bool) -> Json:
     output, changes = printed.text(), _listing(trial.change_set)
     notes = list(dict.fromkeys([*_notes(trial), *notes_on_output(trial.git_setup, output)]))
-    if printed.left_out:
-        notes.append(f"{printed.left_out:,} characters of output are left out. Narrow it with grep, head or tail.")
+    notes += omissions(printed, trial.refused_hosts)
     if len(changes) > CHANGES_LISTED:
         notes.append(f"Only the first {CHANGES_LISTED} of {len(changes):,} changes are listed.")
     notes += hints(output, context, failed=bool(trial.ending.exit_code), offline=offline)
@@ -36,6 +35,14 @@ def report(trial: Rehearsal, printed: Excerpt, context: Context, *, offline: boo
         "truncated": printed.left_out > 0,
         "notes": list(map(printable, notes)),
     }
+
+
+def omissions(printed: Excerpt, refused_hosts: Mapping[str, str]) -> Iterator[str]:
+    """The connections that a command was refused, and the output that its agent does not get."""
+    for host, reason in refused_hosts.items():
+        yield f"A connection to {host} was refused. {reason}"
+    if printed.left_out:
+        yield f"{printed.left_out:,} characters of output are left out. Narrow it with grep, head or tail."
 
 
 def _listing(change_set: ChangeSet) -> list[Json]:
@@ -57,8 +64,6 @@ def _notes(trial: Rehearsal) -> Iterator[str]:
         yield f"FIFOs and sockets are neither made nor removed. Skipped: {', '.join(trial.skipped[:SKIPPED_NAMED])}."
     if trial.change_set.spared:
         yield "Commands only add to git's objects, so pruning and repacking were left out. The operator can do it."
-    for host, reason in trial.refused_hosts.items():
-        yield f"A connection to {host} was refused. {reason}"
 
 
 def _not_lasting(trial: Rehearsal) -> Iterator[str]:

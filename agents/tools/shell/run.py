@@ -43,14 +43,8 @@ MAX_HOSTS = 20
 CHANGES_RECORDED = 200
 
 
-class Run(Arguments):
+class CommandLine(Arguments):
     command: str = Field(min_length=1, description="A bash line. It starts in the workspace, with nothing to read.")
-    timeout: float = Field(DEFAULT_SECONDS, gt=0, le=MAX_SECONDS, description="Seconds until it is stopped.")
-    network: list[str] = Field(
-        default_factory=list,
-        max_length=MAX_HOSTS,
-        description="Each host[:port] that it must reach over HTTP or HTTPS. With none it runs offline.",
-    )
 
     @field_validator("command")
     @classmethod
@@ -58,6 +52,15 @@ class Run(Arguments):
         if "\0" in command or len(command.encode()) > COMMAND_BYTES:
             raise ValueError(f"give at most {COMMAND_BYTES:,} bytes and no NUL; put a longer script in a file")
         return command
+
+
+class Run(CommandLine):
+    timeout: float = Field(DEFAULT_SECONDS, gt=0, le=MAX_SECONDS, description="Seconds until it is stopped.")
+    network: list[str] = Field(
+        default_factory=list,
+        max_length=MAX_HOSTS,
+        description="Each host[:port] that it must reach over HTTP or HTTPS. With none it runs offline.",
+    )
 
     @field_validator("network")
     @classmethod

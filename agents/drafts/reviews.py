@@ -8,24 +8,22 @@ from dataclasses import dataclass, field, replace
 
 from agents.confine import floor
 from agents.confine.draft import base, blobs, findings, history, judging, landing, revisions
-from agents.confine.draft.blobs import LINK, Pair, Version
-from agents.confine.draft.history import SUBMODULE, Blob, Commit
+from agents.confine.draft.blobs import Pair
+from agents.confine.draft.history import Commit
 from agents.confine.draft.landing import Way
 from agents.confine.draft.revisions import Frozen
 from agents.confine.draft.store import Store
 from agents.confine.draft.walking import Generated
-from agents.confine.entries import Entry
 from agents.confine.paths import printable
 from agents.drafts import landings, lifecycle
 from agents.drafts.models import Draft, DraftStatus
 from agents.errors import Conflict, NotFound
 from agents.policy.touches import Touch
 from agents.states import Actor
+from agents.tools.files.commit_diffs import MAX_BYTES_COMPARED, MAX_DIFF_BYTES, Side, sides
 from agents.tools.files.diffs import describe
 from vault.redactor import Redactor
 
-MAX_DIFF_BYTES = 1 << 20
-MAX_BYTES_COMPARED = 16 << 20
 MAX_NAMED = 500
 REWRITTEN = (
     "The agent rewrote commits that it started from. Landed as it is, its commits become one; a branch keeps them."
@@ -141,22 +139,7 @@ def commit_files(draft: Draft, digest: str, commit_id: str) -> list[File]:
     found = [each for each in history.commits(store.git, revision.head, revision.base_head) if each.id == commit_id]
     if not found:
         raise NotFound("no_such_commit", "That review has no such commit. Give the full id of one that it lists.")
-    names = {side.name for edit in found[0].edits for side in edit[1:] if side and side.mode != SUBMODULE}
-    sizes, room, wanted = store.git.sizes(names), MAX_BYTES_COMPARED, []
-    for name in sorted(sizes, key=sizes.__getitem__):
-        room -= sizes[name]
-        wanted += [name] * (room > 0 and sizes[name] <= MAX_DIFF_BYTES)
-    texts = dict(store.git.contents(wanted))
-
-    def side(blob: Blob | None) -> tuple[Entry | None, bytes | None]:
-        if blob is None:
-            return None, b""
-        data = f"Submodule at {blob.name}\n".encode() if blob.mode == SUBMODULE else texts.get(blob.name)
-        if int(blob.mode, 8) == LINK:
-            return Version(LINK, (data or b"").decode(errors="replace")).entry(), b""
-        return Version(blobs.mode_of(int(blob.mode, 8)), blob.name, sizes.get(blob.name, 0)).entry(), data
-
-    return [_file(edit.path, side(edit.old), side(edit.new), redactor) for edit in found[0].edits]
+    return [_file(*change, redactor) for change in sides(store.git, found[0].edits)]
 
 
 def content(draft: Draft, digest: str, path: str, *, before: bool = False) -> bytes | None:
@@ -206,9 +189,7 @@ def _files(store: Store, pairs: Mapping[str, Pair], redactor: Redactor) -> Itera
         yield _file(path, old, new, redactor)
 
 
-def _file(
-    path: str, old: tuple[Entry | None, bytes | None], new: tuple[Entry | None, bytes | None], redactor: Redactor
-) -> File:
+def _file(path: str, old: Side, new: Side, redactor: Redactor) -> File:
     change = describe(path, old[0], new[0], old[1], new[1], redactor)
     version = f"{new[0].mode:o}-{printable(new[0].content)[:32]}" if new[0] else "deleted"
     added, removed = (change.diff.count(f"\n{sign}") for sign in "+-")

@@ -34,6 +34,7 @@ _SCOPES = {
     "workspace": "changes anywhere in the workspace",
     PROJECT: PROJECT_MEANS,
     "host": "requests to <code>{}</code>",
+    "push": "pushes that only add commits to <code>{}</code>",
     "tool": "calls of <code>{}</code>",
     "prefix": "commands that begin <code>{}</code>",
     "command": "the command <code>{}</code>",

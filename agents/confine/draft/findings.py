@@ -35,7 +35,13 @@ def committed(store: Store, current: Base, revision: Revision, commits: Sequence
     first: dict[str, Edit] = {}
     for commit in commits:
         first = {edit.path: edit for edit in commit.edits if edit.path not in current.landed} | first
-    names = [edit.old.name for edit in first.values() if edit.old]
+    operators = unfinished(store, current, list(first.values()))
+    return Committed(sorted(operators), sorted(first.keys() - operators - revision.files.keys()))
+
+
+def unfinished(store: Store, current: Base, edits: Sequence[Edit]) -> set[str]:
+    """The paths at which the base has something other than what each edit starts from."""
+    names = [edit.old.name for edit in edits if edit.old]
     # Git may store other line ends than the working tree has.
     stored = {name: hash(data.replace(b"\r\n", b"\n")) for name, data in store.git.contents(names)}
 
@@ -46,8 +52,7 @@ def committed(store: Store, current: Base, revision: Revision, commits: Sequence
         data = os.fsencode(version.content) if version.mode == blobs.LINK else blobs.read(store.blobs, version)
         return data is not None and stored.get(edit.old.name) not in (None, hash(data.replace(b"\r\n", b"\n")))
 
-    unfinished = {path for path, edit in first.items() if was_unfinished(edit)}
-    return Committed(sorted(unfinished), sorted(first.keys() - unfinished - revision.files.keys()))
+    return {edit.path for edit in edits if was_unfinished(edit)}
 
 
 def install_due(changed: Iterable[str], *, has_installed: bool) -> list[str]:

@@ -104,7 +104,7 @@ def commits(git: Plumbing, head: str, *known: str, first_parents: bool = False) 
         raise GitRefused("rev-list", f"there are over {MAX_COMMITS:,} commits")
     edits = _edits(git.run(*_RAW, "--root", "--stdin", given=lines(" ".join(row[:2]) for row in rows)))
     texts = dict(git.contents(row[0] for row in rows))
-    return [_commit(row[0], row[1:], texts.get(row[0], b""), edits.get(row[0], [])) for row in rows]
+    return [parse_commit(row[0], row[1:], texts.get(row[0], b""), edits.get(row[0], [])) for row in rows]
 
 
 def difference(git: Plumbing, old: str, new: str) -> list[Edit]:
@@ -129,7 +129,7 @@ def _edits(printed: bytes) -> dict[str, list[Edit]]:
     return found
 
 
-def _commit(name: str, parents: list[str], text: bytes, edits: list[Edit]) -> Commit:
+def parse_commit(name: str, parents: list[str], text: bytes, edits: list[Edit]) -> Commit:
     if not text:
         raise GitRefused("cat-file", f"the commit {name[:12]} is too large")
     header, _, message = text.partition(b"\n\n")

@@ -50,7 +50,7 @@ _SECRET_FORM = re.compile(
 )
 # In a script this is as likely to be a comment.
 _PASSWORD_OPTION = re.compile(r"""--pass(word|phrase)\s+["']?\w""")
-_OVER_SSH = re.compile(r"url\.(ssh://|[^/:]+:(?!//)).*\.insteadof")
+_OVER_SSH = re.compile(r"url\.(ssh://|[^/:]+:(?!//)).*\.(push)?insteadof")
 
 
 def is_irrelevant(setting: Setting) -> bool:

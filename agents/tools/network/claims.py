@@ -11,7 +11,7 @@ from typing import Any, Protocol, final
 
 from agents.confine.egress.messages import Answer, Headers, Request
 from agents.confine.reach import Reach
-from agents.errors import Problem, Uncertain
+from agents.errors import Problem, Refused, Uncertain
 from agents.tools.base import A, Context, Json, Outcome, Resolution, Tool
 from vault.redactor import Redactor
 
@@ -64,6 +64,14 @@ class Claim:
     request: Request | None = None
     # Words a refusal in the client's own protocol.
     refusal: Callable[[Problem], Answer] | None = None
+
+
+class Answered(Refused):
+    """A handler's own refusal, with its wording in the client's protocol."""
+
+    def __init__(self, problem: Problem, answer: Answer) -> None:
+        super().__init__(problem.code, problem.message)
+        self.answer = answer
 
 
 class Origin(Protocol):

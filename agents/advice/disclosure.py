@@ -85,7 +85,7 @@ def _by_command(command: Command, folder: str, contents: Contents) -> Iterator[s
     fed = [redirect.target for redirect in command.redirects if redirect.operator == "<"]
     named = [*(reading.paths if reading else command.arguments), *fed]
     if _is_git_printing(command):
-        arguments = [word.text for word in command.arguments]
+        arguments = [word.text for word in readonly.from_git_verb(command.arguments)]
         folder = posixpath.join(folder, *(os.path.expanduser(word.text) for word in readonly.git_folders(command)))
         yield contents.of_git(arguments if reading and arguments[0] != "grep" else None, folder)
     elif command.program in _PRINTERS and not _edits_in_place(command):

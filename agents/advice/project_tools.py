@@ -149,7 +149,10 @@ class Project:
             return self._runs_project_code([verb, *after])
         if name in _SUBCOMMANDS:
             return bool(re.fullmatch(_SUBCOMMANDS[name], verb.text)) and not _is_telling(after)
-        if prefixes.is_interpreter(name) or name in (".", "source"):
+        if name in (".", "source"):
+            # A sourced file changes the host's shell, and so what every later command means.
+            return readonly.is_plain(verb) and verb.text.endswith("/bin/activate")
+        if prefixes.is_interpreter(name):
             return self._interprets_project_code(name, rest)
         if prefixes.TOOLS.fullmatch(name):
             return True

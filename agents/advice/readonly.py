@@ -4,6 +4,7 @@ A command counts only if every one of its options is listed here, so its remaini
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -154,9 +155,15 @@ def is_plain(word: Word) -> bool:
     return word.literal or (bool(_PLAIN_GLOB.fullmatch(word.source)) and "**" not in word.source)
 
 
-def _by_git(words: list[Word]) -> Reading | None:
+def from_git_verb(words: Sequence[Word]) -> list[Word]:
+    """Git's arguments, less the options before its subcommand that change nothing of what it does there."""
     while words and words[0].text in ("-C", "-P", "--no-optional-locks", "--no-pager"):
         words = words[2 if words[0].text == "-C" else 1 :]
+    return list(words)
+
+
+def _by_git(words: list[Word]) -> Reading | None:
+    words = from_git_verb(words)
     for length in (2, 1):
         if (name := " ".join(["git", *(word.text for word in words[:length])])) in _USAGES:
             return _by_usage(name, words[length:])

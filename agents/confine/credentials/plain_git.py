@@ -27,6 +27,8 @@ _REFTABLE = Setting("extensions.refstorage", "reftable")
 _SETTINGS = (
     Setting("core.repositoryformatversion", "1"),
     Setting("diff.autorefreshindex", "false"),
+    # A format such as %G? would start these on what a commit holds.
+    *(Setting(f"gpg.{kind}.program", "false") for kind in ("openpgp", "x509", "ssh")),
     # A submodule's own settings would be obeyed by the git that looks into it.
     Setting("diff.ignoresubmodules", "all"),
 )

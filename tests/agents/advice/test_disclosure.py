@@ -38,6 +38,7 @@ def test_a_command_asks_only_if_it_would_show_a_value(console, hook):
         *("cd deploy && head *.bak", "grep -rn 'none\\|sms_' deploy", "grep -A1 DEBUG .env~", "rg SMS"),
     ]
     passing = ["git diff", "git log --oneline", "git show --stat", "cat .envrc", "grep DEBUG .env~", "rg MAIL_KEY"]
+    passing += ["git --no-pager diff", "git -C deploy diff"]
     assert [command for command in asking + passing if not hook.run(command).allowed] == asking
     cards = json.dumps(console.items("/approvals"))
     assert "could show the agent the value of MAIL_KEY in .env~" in cards

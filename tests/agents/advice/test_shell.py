@@ -359,11 +359,12 @@ def test_a_git_hook_under_another_name_always_asks(judged, tmp_path):
     assert [action.decision["rule"] for action in asked if action.pending] == ["floor"] * 2
 
 
-def test_granting_the_projects_tools_grants_no_script_that_deploys(seat):
+def test_granting_a_virtual_environment_grants_no_other_sourced_file(seat):
     hook = seated(seat)
     assert hook.approved("Bash", scope="run", command="source .venv/bin/activate").allowed
     assert hook.run("source .venv/bin/activate").allowed
-    assert "still pending" in hook.run("source deploy.sh").denial
+    for line in ("source deploy.sh", ". ./helpers.sh", "source /tmp/other/bin/activate"):
+        assert "still pending" in hook.run(line).denial
 
 
 def test_a_rule_for_a_line_covers_no_other_use_of_the_programs_that_only_read_in_it(seat):

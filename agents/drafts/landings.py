@@ -97,9 +97,10 @@ def after_undo(action: Action) -> None:
 
 
 def has_unlanded_work(draft: Draft) -> bool:
-    """A draft that cannot be read counts as having some."""
+    """Commits on other branches count, and so does a draft that cannot be read."""
     with suppress(Conflict):
-        return not revisions.freeze(Store(draft.folder)).revision.is_empty
+        frozen = revisions.freeze(Store(draft.folder))
+        return bool(frozen.notes) or not frozen.revision.is_empty
     return True
 
 
@@ -146,10 +147,10 @@ def judge_for(draft: Draft) -> Callable[[Sequence[Touch]], Ruling]:
 def _after_landing(draft: Draft, actor: Actor) -> None:
     if draft.parent:
         lifecycle.reopen(draft.parent, actor)
-    if draft.status == DraftStatus.OPEN and not has_unlanded_work(draft):
-        lifecycle.set_status(draft, DraftStatus.LANDED, EventName.DRAFT_LANDED, actor, "land all of a draft")
-    else:
-        notifications.publish(Topic.DRAFTS)
+    with suppress(Conflict):
+        if draft.status == DraftStatus.OPEN and revisions.freeze(Store(draft.folder)).revision.is_empty:
+            lifecycle.set_status(draft, DraftStatus.LANDED, EventName.DRAFT_LANDED, actor, "land all of a draft")
+    notifications.publish(Topic.DRAFTS)
 
 
 def _lineage(draft: Draft) -> Lineage:

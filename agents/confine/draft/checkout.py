@@ -104,7 +104,7 @@ def _index(git: Plumbing, target: GitFolder, staged: Staging) -> Change:
     change = rewritten(target.repository, f"{target.worktree}index", (git.own / "index").read_bytes())
     assert change.after
     # Git knows by an index's time which of its entries were too fresh to be trusted.
-    return replace(change, after=replace(change.after, mtime_ns=change.before and change.before.mtime_ns))
+    return replace(change, after=replace(change.after, mtime_ns=change.before.mtime_ns if change.before else None))
 
 
 def _require_unchanged(target: GitFolder, ref: str, *, has_staged: bool) -> None:

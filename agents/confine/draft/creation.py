@@ -17,8 +17,11 @@ from agents.confine.draft.plumbing import Plumbing
 from agents.confine.draft.snapshot import Item, Sight, Snapshot
 from agents.confine.draft.store import Origin, Store, stores_in
 from agents.confine.draft.walking import lies_in
+from agents.confine.journal import BLOCK
 from agents.confine.sandbox.stage import remove_tree
 from agents.errors import Conflict, Failed
+
+_HOLE = bytes(BLOCK)
 
 
 def create(folder: Path, workspace: Path, sight: Sight, *, parent: Store | None = None) -> Store:
@@ -112,8 +115,13 @@ def _copy(item: Item, target: str, pack: PackWriter) -> tuple[Version, base.Stam
         else:
             digest = hashlib.sha256()
             for block in read_blocks(content, status.st_size):
-                _write(file, block)
+                # A file with holes keeps them.
+                if block == _HOLE:
+                    os.lseek(file, len(block), os.SEEK_CUR)
+                else:
+                    _write(file, block)
                 digest.update(block if item.is_source else b"")
+            os.ftruncate(file, os.lseek(file, 0, os.SEEK_CUR))
             version = Version(mode_of(permissions), digest.hexdigest(), status.st_size) if item.is_source else None
         os.fchmod(file, permissions)
         # Git and build tools take a file with its old time for unchanged.

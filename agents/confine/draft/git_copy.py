@@ -14,6 +14,7 @@ from functools import cached_property
 from pathlib import Path
 
 from agents.confine import entries
+from agents.confine.draft.bounded import BoundedFiles
 from agents.confine.draft.layers import Part
 from agents.confine.draft.plumbing import GitRefused, Plumbing, lines, zero_ended
 from agents.confine.draft.store import SHARED_OBJECTS
@@ -47,7 +48,8 @@ class GitFolder:
     def of(cls, workspace: Path, tree: str = "", *, is_draft: bool = False) -> "GitFolder | None":
         """That of the working tree with this prefix. A pointer counts only if it leads to the workspace's own."""
         if is_draft or entries.is_folder(entries.inspect(workspace, f"{tree}.git")):
-            found = cls(Repository(Projection(), workspace, f"{tree}.git/"), is_draft=is_draft)
+            files = BoundedFiles() if is_draft else Projection()
+            found = cls(Repository(files, workspace, f"{tree}.git/"), is_draft=is_draft)
             return found if found.repository.exists() else None
         own, common = worktrees.git_folders(workspace / tree)
         homes = filter(None, (str(workspace), worktrees.git_folder(workspace)))

@@ -9,6 +9,7 @@ import os
 import re
 import tempfile
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from agents.confine.draft.plumbing import GitRefused, Plumbing, lines
@@ -93,8 +94,9 @@ def fetch(store: Store, head: str, known: str) -> None:
         git.run("index-pack", "--stdin", "--strict", "--threads=1", given=pack)
 
 
+@lru_cache(maxsize=8)
 def commits(git: Plumbing, head: str, *known: str, first_parents: bool = False) -> list[Commit]:
-    """Those that `head` has and the known ones lack, oldest first."""
+    """Those that `head` has and the known ones lack, oldest first. The list is shared, and is not to be changed."""
     if not head or head in known:
         return []
     options = ["--topo-order", "--reverse", f"--max-count={MAX_COMMITS + 1}", *["--first-parent"] * first_parents]

@@ -21,6 +21,7 @@ from agents.confine.paths import printable
 from agents.confine.rehearsal.touches import TOOLS
 from agents.policy.touches import Effect, Touch
 from vault.redactor import masks
+from vault.secretfiles import holds_no_secret
 
 
 def kind_of(before: object, after: object) -> str:
@@ -33,7 +34,8 @@ def touches(store: Store, git: Plumbing, revision: Revision, edits: list[Edit], 
     found = []
     for path, kind in dict.fromkeys([*changed, *((edit.path, kind_of(edit.old, edit.new)) for edit in edits)]):
         shown, places = printable(path), (path, *parents(path))
-        touch = floor.touch(TOOLS[kind], shown, Effect.CHANGE, by_command=True)
+        cleared = floor.is_credential(path) and _stays_plain(store, git, path, revision, edits)
+        touch = floor.touch(TOOLS[kind], shown, Effect.CHANGE, by_command=True, cleared=cleared)
         never = touch.never
         if reason := next((store.origin.withheld[each] for each in places if each in store.origin.withheld), ""):
             never = f"{shown} was withheld from the draft, so no change to it can land. {reason}"
@@ -43,6 +45,19 @@ def touches(store: Store, git: Plumbing, revision: Revision, edits: list[Edit], 
             never = f"{shown} would gain {stand_ins[path]}, which stands for a secret. Have the agent take it out."
         found.append(autorun.marked(replace(touch, scope="", never=never) if never else touch))
     return found
+
+
+def _stays_plain(store: Store, git: Plumbing, path: str, revision: Revision, edits: list[Edit]) -> bool:
+    """Whether a file that is named like one of credentials holds no secret in any version that lands or is replaced."""
+    folder = path.rpartition("/")[0]
+    if floor.is_credential(f"{folder}/") and folder not in base.manifest_of(store).folders:
+        return False
+    names = {side.name for edit in edits if edit.path == path for side in edit[1:] if side}
+    committed = dict(git.contents(names))
+    versions = [committed.get(name) for name in names]
+    sides = [side for side in revision.files.get(path, ()) if side]
+    versions += [None if side.mode == blobs.LINK else blobs.read(store.blobs, side) for side in sides]
+    return all(data is not None and holds_no_secret(path, data) for data in versions)
 
 
 def _new_stand_ins(store: Store, git: Plumbing, revision: Revision, edits: list[Edit]) -> Iterator[tuple[str, str]]:

@@ -86,12 +86,14 @@ def planned(store: Store, revision: Revision, target: Target, way: Way) -> Itera
     repository = _repository(store, target) if has_commits or way.branch else None
     with scratch(store, repository, target.draft) as git:
         plan = Plan(
-            store, target, git, revision, history.commits(git, revision.head, revision.base_head), repository=repository
+            store,
+            target,
+            git,
+            revision,
+            history.commits(store.git, revision.head, revision.base_head),
+            repository=repository,
         )
-        texts = {path: pair for path, pair in revision.files.items() if pair.after}
-        conflicts = {
-            path for path, pair in texts.items() if gains_markers(*(blobs.read(store.blobs, each) for each in pair))
-        }
+        conflicts = {path for path, pair in revision.files.items() if gains_markers(store.blobs, pair)}
         if repository and way.branch:
             plan.ref, plan.is_branch = branching.ref_named(git, way.branch), True
             if plan.ref in repository.refs:
@@ -161,13 +163,17 @@ def apply_in_draft(store: Store, steps: list[Change]) -> None:
 def scratch(store: Store, repository: GitFolder | None, owner: Store | None = None) -> Iterator[Plumbing]:
     """A repository with the draft's objects and those of another, which may be that of the draft `owner`."""
     lenders, shallow = [], b""
-    if repository and owner:
-        history.fetch(owner, repository.head, base.load(owner).head)
-        lenders = [owner.git.objects]
-    elif repository:
-        lenders, shallow = repository.object_folders, repository.repository.read("shallow") or b""
-    with store.git.scratch(lenders, shallow) as git:
-        yield git
+    try:
+        if repository and owner:
+            history.fetch(owner, repository.head, base.load(owner).head)
+            lenders = [owner.git.objects]
+        elif repository:
+            lenders, shallow = repository.object_folders, repository.repository.read("shallow") or b""
+        with store.git.scratch(lenders, shallow) as git:
+            yield git
+    except OSError as error:
+        advice = "Check the permissions, and the free space in the data folder."
+        raise Conflict("file_error", f"A file could not be used ({error.strerror}). {advice}") from error
 
 
 def workspace_gone(store: Store) -> Conflict:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agents.confine import entries
-from agents.confine.draft import blobs
+from agents.confine.draft import blobs, bounded
 from agents.confine.draft.blobs import LINK, MAX_TEXT_BYTES, Pair, Version, same, version_of
 from agents.confine.draft.plumbing import Plumbing
 from agents.confine.draft.walking import folders_of, parents
@@ -48,9 +48,11 @@ def merge_text(
     return MergedText(None if ended.returncode == _BINARY else ended.stdout, not ended.returncode)
 
 
-def gains_markers(old: bytes | None, new: bytes | None) -> bool:
+def gains_markers(packs: Path, pair: Pair) -> bool:
     """Whether a conflict that was handed to the agent is still in the file."""
-    return bool(new and b"<<<<<<< workspace" in new and len(_MARKER.findall(new)) > len(_MARKER.findall(old or b"")))
+    if b"<<<<<<< workspace" not in (new := blobs.read(packs, pair.after) or b""):
+        return False
+    return len(_MARKER.findall(new)) > len(_MARKER.findall(blobs.read(packs, pair.before) or b""))
 
 
 def merge_files(
@@ -63,7 +65,7 @@ def merge_files(
     merge, planned = Merge(), {}
     for path, pair in pairs.items():
         try:
-            change, is_clean = _merged(git, packs, Change(root, path, entries.inspect(root, path), None), pair, marking)
+            change, is_clean = _merged(git, packs, Change(root, path, bounded.inspect(root, path), None), pair, marking)
         except OSError:
             change, is_clean = None, False
         if change:
@@ -112,7 +114,7 @@ def with_folders(root: Path, files: Mapping[str, Change]) -> tuple[list[Change],
     planned = dict(files)
     arriving = [path for path, change in files.items() if change.after]
     needed = folders_of(arriving)
-    found = {folder: entries.inspect(root, folder) for folder in folders_of(files)}
+    found = {folder: bounded.inspect(root, folder) for folder in folders_of(files)}
     gone = {path for path, change in files.items() if change.after is None}
     for folder in sorted(folders_of(gone) - needed, reverse=True):
         if is_folder(found[folder]) and gone.issuperset(entries.children(root, folder)):

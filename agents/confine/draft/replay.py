@@ -27,6 +27,8 @@ class Replayer:
 
     def rebase(self, base: str, head: str, onto: str) -> str:
         """The commit that has what `head` adds to `base`, on top of `onto`."""
+        if onto == base and self.git.is_ancestor(base, head):
+            return head
         chain = history.commits(self.git, head, base, onto, first_parents=True)
         if not chain:
             return onto

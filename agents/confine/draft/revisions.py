@@ -25,8 +25,10 @@ from agents.confine.draft.scanning import Scan
 from agents.confine.draft.secret_files import Treatment
 from agents.confine.draft.store import Store, read_json, write_json
 from agents.confine.draft.walking import Generated, lies_in, parents
+from agents.confine.suspects import read_small
 from agents.errors import Conflict
 from agents.policy import tool_folders
+from vault.secretfiles import holds_no_secret
 
 MAX_FILE_BYTES = 256 << 20
 MAX_REVISION_BYTES = 1 << 30
@@ -158,7 +160,8 @@ def _with_files(store: Store, current: Base, frozen: Frozen) -> Frozen:
         is_known = current.version(path) is not None
         reason = next((origin.withheld[each] for each in (path, *parents(path)) if each in origin.withheld), "")
         if not reason and not is_known and path not in committed and floor.is_credential(path):
-            reason = Treatment.LEFT_OUT.value
+            is_plain = (data := read_small(store.upper, path)) is not None and holds_no_secret(path, data)
+            reason = "" if is_plain else Treatment.LEFT_OUT.value
         if not reason and path not in ignored:
             wanted[path] = status
         elif status.st_ctime_ns <= origin.made_ns:

@@ -14,7 +14,7 @@ from agents.confine import floor
 from agents.confine.rehearsal.git import is_blob
 from vault import dsn, envfile
 from vault.redactor import Redactor
-from vault.secretfiles import secret_values, text_of
+from vault.secretfiles import holds_no_secret, secret_values, text_of
 
 PLACEHOLDER_PREFIX = "seatwarden-placeholder-"
 PLACEHOLDER = re.compile(rf"{PLACEHOLDER_PREFIX}[0-9a-f]{{16}}".encode())
@@ -44,12 +44,11 @@ def sift(path: str, data: bytes, staged_blob: str, redactor: Redactor, let_in: C
     """`staged_blob` is what git's index has for the path, or "" if it is not tracked."""
     text = text_of(data)
     secrets = [found.value for found in secret_values(path, text)]
-    is_named_so = floor.is_credential(path)
-    # Nothing can be said of a binary file, such as a key store.
-    is_harmless = not secrets and not redactor.value_in(data) and (bool(text) or not data or not is_named_so)
-    if is_harmless and (staged_blob or not is_named_so):
+    is_plain = bool(staged_blob) and holds_no_secret(path, data) if floor.is_credential(path) else not secrets
+    if is_plain and not redactor.value_in(data):
         return Sifted(Treatment.ORDINARY, data)
-    if staged_blob and is_blob(data, staged_blob):
+    # Git may have changed the line ends when it checked the file out.
+    if staged_blob and any(is_blob(each, staged_blob) for each in (data, data.replace(b"\r\n", b"\n"))):
         return Sifted(Treatment.COMMITTED, data)
     if _ENV_NAME.fullmatch(path.rpartition("/")[2]):
         return Sifted(Treatment.PLACEHOLDERS, _with_placeholders(text, secrets, redactor, let_in))

@@ -6,6 +6,7 @@ Making a draft and updating one both read the workspace through this module.
 import os
 import stat
 from collections.abc import Callable, Collection, Iterator
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -14,14 +15,17 @@ from agents.confine import floor
 from agents.confine.credentials.names import may_hold_credentials
 from agents.confine.draft import secret_files
 from agents.confine.draft.blobs import MAX_TEXT_BYTES, read_blocks
+from agents.confine.draft.bounded import MAX_HASHED_BYTES
 from agents.confine.draft.git_copy import GitFolder
 from agents.confine.draft.layers import Part
 from agents.confine.draft.secret_files import Treatment
 from agents.confine.draft.walking import Generated, Listing, folders_of, lies_in, walk
+from agents.confine.rehearsal.hidden import for_commands
 from vault.redactor import Redactor
 
 BY_RULE = "A rule hides it."
 UNREADABLE = "It could not be read."
+TOO_LARGE = "It is too large to take from another draft."
 
 # Tools rename these, which an overlay refuses for a folder of a lower layer.
 _CACHES_AMONG_DEPENDENCIES = tuple(f"node_modules/{name}" for name in (".cache", ".vite", ".vite-temp", ".vitest"))
@@ -67,7 +71,9 @@ class Snapshot:
             prefix = listing.prefix
             is_source = not (self.builds and lies_in(prefix, self.builds))
             if listing.holds(".git"):
-                self._add_repository(prefix)
+                # A draft's git folder may be broken on purpose, and its files are wanted all the same.
+                with suppress(OSError) if self._is_draft else nullcontext():
+                    self._add_repository(prefix)
             listing.folders[:] = [name for name in listing.folders if self._enters(listing, name, with_builds)]
             yield Item(prefix.rstrip("/"), os.fstat(listing.descriptor), is_source)
             for entry in listing.others:
@@ -79,7 +85,7 @@ class Snapshot:
                     self.withheld[prefix + entry.name] = UNREADABLE
 
     def dependency_parts(self) -> list[Part]:
-        hidden = self._sight.hidden
+        hidden = for_commands(self._root, self._sight.hidden)
 
         def leaves_out(path: str) -> bool:
             is_unwanted = path.endswith(_CACHES_AMONG_DEPENDENCIES) or path.endswith("/.git")
@@ -89,10 +95,10 @@ class Snapshot:
 
     def _add_repository(self, prefix: str) -> None:
         if found := GitFolder.of(self._root, prefix, is_draft=self._is_draft):
-            self.repositories[prefix] = found
             # Refs are read before the files and the objects, so that all that they lead to is copied.
             _ = found.head
             tracked = {prefix + path: blob for path, blob in found.tracked.items()}
+            self.repositories[prefix] = found
             self.tracked |= tracked
             self._tracked_folders |= folders_of(tracked)
 
@@ -127,7 +133,10 @@ class Snapshot:
         elif entry.is_file(follow_symlinks=False):
             file = os.open(entry.name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=listing.descriptor)
             try:
-                if stat.S_ISREG((status := os.fstat(file)).st_mode):
+                status = os.fstat(file)
+                if self._is_draft and status.st_size > MAX_HASHED_BYTES:
+                    self.withheld[path] = TOO_LARGE
+                elif stat.S_ISREG(status.st_mode):
                     content = b"".join(read_blocks(file, status.st_size)) if status.st_size <= MAX_TEXT_BYTES else file
                     item = Item(path, status, is_source, content)
                     yield from self._sifted(item) if may_hold_credentials(path) else (item,)

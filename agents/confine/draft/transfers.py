@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from agents.confine import entries, file_steps, floor
-from agents.confine.draft import blobs, branching
+from agents.confine.draft import blobs, bounded, branching
 from agents.confine.draft.blobs import LINK, Version, read_blocks
 from agents.confine.draft.branching import Authorship
 from agents.confine.draft.merging import with_folders
@@ -37,7 +37,8 @@ def export(store: Store, folder: Path) -> list[str]:
         earlier: dict[str, int] = exports.setdefault(str(folder), {})
         write_json(record, exports)
         written, held_back = {}, []
-        for item in Snapshot(store.upper, Sight(), is_draft=True).items(with_builds=False):
+        snapshot = Snapshot(store.upper, Sight(), is_draft=True)
+        for item in snapshot.items(with_builds=False):
             if stat.S_ISDIR(item.status.st_mode):
                 continue
             if not _is_inert(item):
@@ -49,7 +50,7 @@ def export(store: Store, folder: Path) -> list[str]:
         for path in earlier.keys() - written.keys() - folders_of(written):
             _remove(folder, path)
         write_json(record, exports | {str(folder): written})
-    return sorted(held_back)
+    return sorted({*held_back, *snapshot.withheld} - written.keys())
 
 
 def inside(path: str) -> str:
@@ -65,7 +66,7 @@ def put(root: Path, path: str, source: Path) -> None:
     path = inside(path)
     entry = entries.inspect(source.parent, source.name)
     assert entry
-    found = entries.inspect(root, path)
+    found = bounded.inspect(root, path)
     after = Version(blobs.FILE, entry.content, entry.size).entry(found)
     steps, blocked = with_folders(root, {path: Change(root, path, found, after, Stored(source.parent, source.name))})
     if blocked or (found and found.type is not entries.Type.FILE):

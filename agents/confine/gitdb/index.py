@@ -17,6 +17,8 @@ ASSUME_VALID, EXTENDED, STAGE = 0x8000, 0x4000, 0x3000
 SKIP_WORKTREE, INTENT_TO_ADD = 0x4000, 0x2000
 SUBMODULE = 0o160000
 MAX_NAME_BYTES = 1 << 16
+# In version 4 a few bytes can repeat a long name.
+MAX_ALL_NAMES_BYTES = 1 << 28
 _CACHED_TREE = re.compile(rb"[^\0]*\0(-?)\d+ \d+\n")
 _RESOLVED = re.compile(rb"[^\0]*\0([0-7]+)\0([0-7]+)\0([0-7]+)\0")
 
@@ -68,7 +70,7 @@ def _read(data: bytes, id_bytes: int) -> tuple[list[Row], dict[bytes, bytes]]:
     if signature != b"DIRC" or version not in (2, 3, 4):
         raise ValueError("not an index")
     fixed = struct.Struct(f">24xI12x{id_bytes}sH")
-    rows, at, path = [], 12, b""
+    rows, at, path, room = [], 12, b"", MAX_ALL_NAMES_BYTES
     for _ in range(count):
         start, extended, prefix = at, 0, b""
         mode, blob, flags = fixed.unpack_from(data, at)
@@ -79,7 +81,7 @@ def _read(data: bytes, id_bytes: int) -> tuple[list[Row], dict[bytes, bytes]]:
             dropped, at = varint(data, at)
             prefix = path[: max(0, len(path) - dropped)]
         end = data.index(b"\0", at)
-        if len(path := prefix + data[at:end]) > MAX_NAME_BYTES:
+        if len(path := prefix + data[at:end]) > MAX_NAME_BYTES or (room := room - len(path)) < 0:
             raise ValueError("a name is too long")
         at = end + 1 if version == 4 else start + (end - start + 8) // 8 * 8
         rows.append(Row(path, flags & (ASSUME_VALID | STAGE), extended, mode, blob))

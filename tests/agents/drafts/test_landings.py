@@ -133,3 +133,12 @@ def test_the_commands_show_a_draft_bring_a_file_in_and_save_the_work_once_the_wo
     assert (moved / "docs/mock.png").read_bytes() == picture
     console.call("POST", f"/drafts/{id}/export", {"folder": str(tmp_path / "view")})
     assert (tmp_path / "view/a.txt").read_text() == (moved / "a.txt").read_text()
+
+
+def test_a_file_named_like_credentials_lands_only_while_it_holds_no_secret(seat):
+    shell(seat, f"echo save-exact=true >.npmrc; echo 'password: {KEY[::-1]}' >secrets.yml")
+
+    assert [each["path"] for each in review(seat)["left"]] == ["secrets.yml"]
+    assert land(seat).json()["result"]["changes"] == [{"path": ".npmrc", "kind": "created"}]
+    shell(seat, "git add secrets.yml; git commit -qm secrets")
+    assert land(seat).json()["status"] == "denied"

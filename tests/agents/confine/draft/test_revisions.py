@@ -57,6 +57,7 @@ def test_links_fifos_and_huge_or_unreadable_files_are_named_and_harm_nothing(pro
     [
         "rm -rf .git; ln -s ../../../project/.git .git",
         "rm .git/HEAD .git/index; mkfifo .git/HEAD .git/index",
+        "truncate -s 200M .git/refs/heads/{1..50}; truncate -s 1T .git/index",
         "printf '%040d\\n' 1 >.git/refs/heads/main",
         "git update-ref HEAD $(git commit-tree -p HEAD -m bad $(git ls-tree HEAD | sed s/src/.git/ | git mktree))",
     ],

@@ -16,7 +16,7 @@ from agents.confine.draft.git_copy import GitFolder
 from agents.confine.draft.history import Blob
 from agents.confine.draft.plumbing import Plumbing, zero_ended
 from agents.confine.draft.replay import Replayer
-from agents.confine.gitdb import layout
+from agents.confine.gitdb import layout, reftable
 from agents.confine.gitdb.interpret import interpret, rewritten
 from agents.confine.gitdb.ref_writing import missing_folders, ref_changes
 from agents.confine.gitdb.repository import Fact
@@ -27,7 +27,7 @@ from agents.errors import Conflict
 
 Staging = Mapping[str, Blob | None]
 
-_IDENTITY = "Seatwarden <seatwarden@localhost>"
+_NAME, _ADDRESS = "Seatwarden", "seatwarden@localhost"
 
 
 def is_busy(target: GitFolder) -> bool:
@@ -65,7 +65,7 @@ def move(
     changes = [_added(target, file) for file in git.pack([commit, *blobs], known, git.own)]
     changes += [_index(git, target, staged)] if staged else []
     old = repository.refs.get(ref)
-    line = f"{old or git.no_object} {commit} {_IDENTITY} {int(time.time())} +0000\tseatwarden: {reason}"
+    line = f"{old or git.no_object} {commit} {_log_details(target, f'seatwarden: {reason}')}"
     logged = {ref, f"{target.worktree}HEAD"} if ref == target.branch else {ref}
     logs = {layout.log_of(name): LogEdit([], [line]) for name in logged}
     moves = {ref: Move(old, commit)}
@@ -87,6 +87,13 @@ def checked_out(target: GitFolder) -> str:
     if target.branch and not layout.is_ref(target.branch):
         raise Conflict("bad_head", "HEAD does not name a branch or a commit. Check one out, then try again.")
     return target.branch or f"{target.worktree}HEAD"
+
+
+def _log_details(target: GitFolder, message: str) -> str:
+    now = int(time.time())
+    if target.repository.has_reftable:
+        return reftable.log_details(_NAME, _ADDRESS, now, message)
+    return f"{_NAME} <{_ADDRESS}> {now} +0000\t{message}"
 
 
 def _added(target: GitFolder, file: Path) -> Change:

@@ -71,6 +71,12 @@ def logs(table: bytes) -> Iterator[tuple[tuple[str, int], str | None]]:
             yield (os.fsdecode(key[:-9]), MAX_UPDATE - int.from_bytes(key[-8:])), entry
 
 
+def log_details(name: str, address: str, seconds: int, message: str) -> str:
+    """What follows the two ids in an entry of `logs`, for a time in UTC."""
+    sized = [_encoded(len(text)) + text for text in map(os.fsencode, (name, address, f"{message}\n"))]
+    return b"".join([*sized[:2], _encoded(seconds), bytes(2), sized[2]]).hex()
+
+
 def last_update(table: bytes) -> int:
     return int.from_bytes(table[16:24])
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from agents.models import Run, Seat
+from agents.policy.decisions import Preset
 from agents.policy.rules import Policy
 from agents.states import SeatStatus
 
@@ -25,6 +26,18 @@ class Lineage:
             return "The run has ended."
         halted = next((seat for seat in self.seats[1:] if seat.status != SeatStatus.ACTIVE), None)
         return f"The seat {halted.name}, which delegated this run, is {halted.status}." if halted else ""
+
+    @property
+    def in_draft(self) -> bool:
+        """A run that was delegated from a draft has no more than its parent, which cannot write to the workspace."""
+        return any(seat.preset == Preset.DRAFT for seat in self.seats)
+
+    @property
+    def draft_source(self) -> Run | None:
+        """The parent, if this run's draft is a copy of the parent's and lands in it."""
+        own, *above = self.runs
+        is_copy = any(run.seat.preset == Preset.DRAFT for run in above) and root_of(above[0].seat) == root_of(own.seat)
+        return above[0] if is_copy else None
 
     def shared(self, column: str) -> tuple[str, ...]:
         """The entries of one of a seat's lists that every seat has."""

@@ -5,10 +5,10 @@ from typing import Any
 
 from django.utils import timezone
 
-from agents.core import fast_queries, lifecycle, notifications, principal, runs, workspace_secrets
+from agents.core import fast_queries, lifecycle, lineage, notifications, principal, runs, workspace_secrets
 from agents.core.notifications import Topic
 from agents.core.principal import Principal
-from agents.crews import budgets, cost_limits, instructions, profiles, providers
+from agents.crews import budgets, cost_limits, draft_instructions, instructions, profiles, providers
 from agents.crews.instructions import Briefing
 from agents.crews.limits import RUN_BUDGET, Amounts, Measure
 from agents.crews.models import Conversation, Message, Role
@@ -61,7 +61,7 @@ def start(plan: Plan, actor: Actor = Actor.OPERATOR, origin: str = "", **run_col
     runs.start_built_in(run, actor, {"model": plan.model, "budget": plan.limits})
     Conversation.objects.create(run=run, task=plan.task, model=plan.model, origin=origin)
     budgets.open_for(run, plan.limits, plan.cost_chosen)
-    add(run.id, Role.INSTRUCTIONS, plan.briefing.text)
+    add(run.id, Role.INSTRUCTIONS, f"{plan.briefing.text}\n\n{draft_instructions.of(lineage.of(run))}".rstrip())
     add(run.id, Role.OPERATOR, plan.task)
     for note in plan.briefing.notes:
         add(run.id, Role.NOTE, note)

@@ -140,6 +140,7 @@ def judge_for(draft: Draft) -> Callable[[Sequence[Touch]], Ruling]:
     superiors = tuple((seat.name, Preset(seat.preset)) for seat in line.seats[1:])
     request = Request(draft.seat.name, Preset(draft.seat.preset), TOOL, {"draft": draft.id}, (), draft.run_name)
     request = replace(request, taint=line.runs[0].taint, superiors=superiors, workspace=draft.workspace)
+    request = replace(request, read_only=line.runs[0].read_only)
     policy = policy_versions.compiled(version)
     return lambda touches: Ruling(judge.decide(policy, replace(request, touches=(*touches, _ITSELF))), version)
 

@@ -38,7 +38,22 @@ def set_status(draft: Draft, status: DraftStatus, event: EventName, actor: Actor
 def reopen(draft: Draft, actor: Actor) -> None:
     """Call it before a draft is changed, since one that has landed may then hold new work."""
     if draft.status == DraftStatus.LANDED:
-        set_status(draft, DraftStatus.OPEN, EventName.DRAFT_REOPENED, actor, "work on in a draft that has landed")
+        _reopen(draft, actor)
+
+
+@transactional
+def _reopen(draft: Draft, actor: Actor) -> None:
+    summary = "work on in a draft that has landed"
+    if set_status(draft, DraftStatus.OPEN, EventName.DRAFT_REOPENED, actor, summary) and actor == Actor.SEAT:
+        # What the agent submitted has landed, and its new work is not yet ready for review.
+        Draft.objects.filter(id=draft.id).update(submitted=None)
+        draft.submitted = None
+
+
+@transactional
+def submit(draft: Draft, title: str, summary: str, actor: Actor) -> None:
+    Draft.objects.filter(id=draft.id).update(title=title, summary=summary, submitted=timezone.now())
+    note(draft, EventName.DRAFT_SUBMITTED, actor, "submit a draft for review", title=title)
 
 
 @transactional

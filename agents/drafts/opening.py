@@ -1,10 +1,11 @@
-"""Gives a run its draft: the open one of its name, or else a new one.
+"""Gives a run its draft: the open one of its name, or else a new one. A child run's is a copy of its parent's.
 
 A draft's row is written only once its files are whole, and calls that arrive together get the same draft.
 """
 
 import threading
 from collections import defaultdict
+from contextlib import nullcontext
 
 from django.db.models import Q
 
@@ -12,7 +13,9 @@ from agents.confine.credentials.values import credential_values
 from agents.confine.draft import creation
 from agents.confine.draft.snapshot import Sight
 from agents.confine.draft.store import Store
-from agents.drafts import landings, lifecycle, options
+from agents.core import lineage, policy_versions
+from agents.core.lineage import Lineage
+from agents.drafts import landings, lifecycle, live, options
 from agents.drafts.models import Draft, DraftStatus
 from agents.models import Run
 from agents.states import Actor
@@ -35,11 +38,23 @@ def current(run: Run) -> Draft | None:
 
 
 def for_call(context: Context, *, writes: bool) -> Draft:
-    run = Run.objects.select_related("seat").get(id=context.run)
+    return _for_run(Run.objects.select_related("seat").get(id=context.run), writes=writes)
+
+
+def _for_run(run: Run, *, writes: bool) -> Draft:
     draft = current(run)
     if not (draft and Store(draft.folder).exists()):
+        line = lineage.of(run)
+        source = line.draft_source
+        parent = _for_run(source, writes=False) if source else None
+        # A child needs no copy until it may write. One on another seat might be allowed to see less.
+        if parent and not writes and parent.seat_id == run.seat_id:
+            return parent
+        if source and parent and parent.run_id != source.id:
+            # The parent has only been reading its own parent's draft, which is not the one to land in.
+            parent = _for_run(source, writes=True)
         with _making[run.seat_id]:
-            draft = _surviving(run) or _create(run, context)
+            draft = _surviving(run) or _create(line, parent)
     if draft.run_id != run.id:
         transactional(Draft.objects.filter(id=draft.id).update)(run=run)
     draft.run = run
@@ -65,12 +80,17 @@ def _surviving(run: Run) -> Draft | None:
     return draft
 
 
-def _create(run: Run, context: Context) -> Draft:
-    draft = Draft(seat=run.seat, run=run, run_name=run.name, workspace=str(context.workspace))
+def _create(line: Lineage, parent: Draft | None) -> Draft:
+    run = line.runs[0]
+    workspace = run.seat.workspace
+    draft = Draft(seat=run.seat, run=run, run_name=run.name, workspace=str(workspace), parent=parent)
     # Commands in a draft do not search the workspace for new credential files, so that is done now.
-    redactor = credential_values(context.workspace, everywhere=True).added_to(store.redactor())
-    sight = Sight(context.hidden, redactor, let_in=options.of(run.seat).let_in)
-    made = creation.create(draft.folder, context.workspace, sight)
+    redactor = credential_values(workspace, everywhere=True).added_to(store.redactor())
+    let_in = set.intersection(*(set(options.of(seat).let_in) for seat in line.seats))
+    sight = Sight(line.hidden(policy_versions.in_force()), redactor, let_in)
+    # No sibling lands in the parent's draft while that is being copied.
+    with live.files_of(parent) if parent else nullcontext():
+        made = creation.create(draft.folder, workspace, sight, parent=Store(parent.folder) if parent else None)
     try:
         _record(draft, made.origin.notes())
     except BaseException:

@@ -26,8 +26,8 @@ from audit.events import EventName
 MAX_NAMED = 20
 
 
-def update(draft: Draft) -> Updated:
-    """The agent is told with the result of its next command."""
+def update(draft: Draft, actor: Actor = Actor.OPERATOR) -> Updated:
+    """If the operator asked for it, the agent is told with the result of its next command."""
     landings.require_kept(draft)
     store, sight = Store(draft.folder), landings.sight_of(draft)
     parent = draft.parent and Store(draft.parent.folder)
@@ -37,8 +37,9 @@ def update(draft: Draft) -> Updated:
     files, marked, kept = ([printable(path) for path in paths] for paths in (done.files, done.marked, done.kept))
     if files or done.has_new_commits:
         summary = "update a draft from its workspace"
-        lifecycle.note(draft, EventName.DRAFT_UPDATED, Actor.OPERATOR, summary, paths=files, conflicts=marked + kept)
-        live.of(draft).untold.append(_notice(marked, kept))
+        lifecycle.note(draft, EventName.DRAFT_UPDATED, actor, summary, paths=files, conflicts=marked + kept)
+        if actor == Actor.OPERATOR:
+            live.of(draft).untold.append(_notice(marked, kept))
     return Updated(files, marked, kept, done.has_new_commits)
 
 

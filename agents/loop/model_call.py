@@ -121,7 +121,7 @@ def _record_reply(run_id: str, reply: Reply, spent: Amounts) -> Step:
     tool_calls.add(conversation, reply.calls)
     if conversation.attempts:
         conversations.change(conversation, attempts=0)
-    if not reply.calls and not conversation.inbox:
+    if not (reply.calls or conversation.inbox or lineage.of(conversation.run).in_draft):
         conversations.succeed(conversation, store.redactor().text(reply.text))
     return steps.choose(run_id)
 

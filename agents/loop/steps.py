@@ -1,4 +1,4 @@
-"""Chooses a built-in run's next step: make a tool call, ask the model, or request a higher budget.
+"""Chooses a built-in run's next step: make a tool call, ask the model, request a higher budget, or finish.
 
 The choice depends only on the database, so choosing twice is harmless, and so is a crash afterwards.
 """
@@ -17,7 +17,7 @@ from agents.crews.budgets import Shortfall
 from agents.crews.limits import MAX_REPEATS, Amounts, Measure
 from agents.crews.models import Conversation, Message, Role
 from agents.errors import Failed
-from agents.loop import tool_calls
+from agents.loop import drafts, tool_calls
 from agents.models import Action
 from agents.states import Status
 from agents.tools.base import Json
@@ -52,7 +52,16 @@ class RequestBudget:
     shortfall: Shortfall
 
 
-Step = Act | CallModel | RequestBudget | None
+@dataclass(frozen=True)
+class Finish:
+    """Settle the run's draft, and end the run with the model's reply."""
+
+    conversation: Conversation
+    principal: Principal
+    reply: Message
+
+
+Step = Act | CallModel | RequestBudget | Finish | None
 
 
 @transactional
@@ -65,7 +74,7 @@ def choose(run_id: str) -> Step:
     line = lineage.of(principal.run)
     may_begin = _card_granted(conversation) and not _held_back(conversation, principal, line)
     children_at_work = False
-    for call in tool_calls.unanswered(conversation):
+    for call in (calls := tool_calls.unanswered(conversation)):
         if (action := tool_calls.action_of(call)) is None:
             if call.exact_args is not None:
                 return _admit(conversation, principal, line, call, call.exact_args) if may_begin else None
@@ -74,7 +83,12 @@ def choose(run_id: str) -> Step:
             return None
         elif not tool_calls.collect(conversation, line, call, action):
             children_at_work = True
-    return _after_results(conversation, line) if may_begin and not children_at_work else None
+    if children_at_work or not may_begin:
+        return None
+    # Outside a draft a final reply ends the run at once, but the seat's preset may have changed since it was given.
+    if not (calls or conversation.inbox) and (reply := drafts.final_reply(conversation)):
+        return Finish(conversation, principal, reply)
+    return _after_results(conversation, line)
 
 
 def postpone(conversation: Conversation, seconds: float, reason: str, **changes: object) -> None:

@@ -18,7 +18,7 @@ from agents.crews.models import Conversation, Message, Role
 from agents.crews.tools import catalog, delegate
 from agents.errors import NotFound
 from agents.gate import evaluation, registry, visible_tools
-from agents.loop import tool_results
+from agents.loop import drafts, tool_results
 from agents.loop.engines.base import ToolCall
 from agents.models import Action, Seat
 from agents.tools.base import Json, Tool
@@ -137,4 +137,5 @@ def _report(child: Conversation, action: Action) -> str:
     ending = states.ending(child)
     said = child.error["message"] if child.error else child.output or ""
     heading = f"The child {child.run_id} on the seat {child.run.seat.name} {ending}."
+    said = "\n".join(filter(None, (said, drafts.report(child))))
     return f"{heading}\n{result_text.outside(said, action) if child.run.taint else said}".rstrip()

@@ -14,8 +14,8 @@ from agents.crews import budgets, conversations
 from agents.errors import Failed, Invalid, Problem, TooMany
 from agents.gate import admission
 from agents.gate.admission import Call
-from agents.loop import model_call, steps, tool_calls
-from agents.loop.steps import Act, CallModel, RequestBudget, Step
+from agents.loop import drafts, model_call, steps, tool_calls
+from agents.loop.steps import Act, CallModel, Finish, RequestBudget, Step
 from agents.models import Action, Installation, Run
 from agents.queue import in_flight
 from audit.transaction import transactional
@@ -42,7 +42,7 @@ def advance(run_id: str) -> None:
             )
 
 
-def _take(step: Act | CallModel | RequestBudget, stopped: threading.Event) -> Step:
+def _take(step: Act | CallModel | RequestBudget | Finish, stopped: threading.Event) -> Step:
     match step:
         case CallModel():
             return model_call.take_turn(step, stopped)
@@ -50,6 +50,8 @@ def _take(step: Act | CallModel | RequestBudget, stopped: threading.Event) -> St
             return _act(step)
         case RequestBudget():
             return _request_budget(step)
+        case Finish(conversation, principal, reply):
+            return steps.choose(conversation.run_id) if drafts.finish(conversation, principal, reply) else None
 
 
 def _act(step: Act) -> Step:

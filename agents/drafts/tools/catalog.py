@@ -29,8 +29,7 @@ _BY_NAME: dict[str, Tool[Any]] = {tool.name: tool for tool in (*_FILE_TOOLS, she
 
 
 def applies_to(line: Lineage) -> bool:
-    """A run that was delegated from a draft has no more than its parent, which cannot write to the workspace."""
-    return any(seat.preset == Preset.DRAFT for seat in line.seats)
+    return line.in_draft
 
 
 def in_draft(tool: Tool[Any]) -> Tool[Any]:

@@ -1,17 +1,17 @@
-"""The `draft.submit` tool, by which an agent says that its draft is ready for review. It lands nothing."""
+"""The `draft.submit` tool, by which an agent says that its draft is ready for review.
 
-from django.utils import timezone
+It lands nothing in the workspace. The draft of a child run lands in its parent's draft.
+"""
+
 from pydantic import Field
 
-from agents.drafts import lifecycle, opening
-from agents.drafts.models import Draft
+from agents.drafts import children, lifecycle, opening
 from agents.drafts.tools.files import LANE
+from agents.errors import Failed
 from agents.policy.touches import Effect, Kind, Touch
 from agents.states import Actor
 from agents.tools.base import Arguments, Context, Outcome, Resolution, Tool
 from agents.tools.preview import Passage, Preview
-from audit.events import EventName
-from audit.transaction import transactional
 
 MAX_TITLE_LENGTH = 200
 MAX_SUMMARY_LENGTH = 20_000
@@ -43,12 +43,11 @@ class Submit(Tool[SubmitArguments]):
 
     def act(self, args: SubmitArguments, resolution: Resolution, context: Context) -> Outcome:
         draft = opening.for_call(context, writes=True)
+        if draft.run and draft.run.read_only:
+            raise Failed("read_only", "This run is read-only, so it has nothing to submit. Reply with what you found.")
         title, summary = context.redactor.each([args.title, args.summary])
-        _submit(draft, " ".join(title.split()), summary)
+        if draft.parent:
+            result = {"draft": draft.id, "status": "landed in the parent's draft"} | children.land_in_parent(draft)
+            return Outcome(result, {"draft": draft.id})
+        lifecycle.submit(draft, " ".join(title.split()), summary, Actor.SEAT)
         return Outcome({"draft": draft.id, "status": "waiting for review"}, {"draft": draft.id})
-
-
-@transactional
-def _submit(draft: Draft, title: str, summary: str) -> None:
-    Draft.objects.filter(id=draft.id).update(title=title, summary=summary, submitted=timezone.now())
-    lifecycle.note(draft, EventName.DRAFT_SUBMITTED, Actor.SEAT, "submit a draft for review", title=title)

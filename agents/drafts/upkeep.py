@@ -77,6 +77,8 @@ def sweep() -> None:
 def expire() -> None:
     stored = [store.folder.name for store in stores_in(root_folder())]
     overdue = lifecycle.listed().exclude(status=DraftStatus.OPEN.value).filter(closed__lt=timezone.now() - KEPT_FOR)
+    # An open draft needs the one that it lands in.
+    overdue = overdue.exclude(children__status=DraftStatus.OPEN.value)
     for draft_id in stored:
         with _expiring:
             draft, in_use = overdue.filter(id=draft_id).first(), live.find(draft_id)

@@ -14,7 +14,7 @@ from django.utils import timezone
 from agents import ids
 from agents.fields import Document, RedactedDocument
 from agents.policy.decisions import Preset
-from agents.states import UNFINISHED, SeatStatus, Status, Undo
+from agents.states import PROXY_LANE, UNFINISHED, SeatStatus, Status, Undo
 
 DEFAULT_APPROVAL_SECONDS = 24 * 3600
 
@@ -126,6 +126,21 @@ class Grant(models.Model):
     expires = models.DateTimeField()
 
 
+class HostTraffic(models.Model):
+    """What a run's sandboxes have exchanged with one host."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="traffic", db_index=False)
+    host = models.TextField()
+    # Requests where the proxy reads them, and connections where it does not.
+    requests = models.BigIntegerField()
+    sent = models.BigIntegerField()
+    received = models.BigIntegerField()
+    last = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run", "host"], name="one_traffic_row_per_host")]
+
+
 class Action(models.Model):
     id = models.CharField(primary_key=True, max_length=ids.LENGTH, default=ids.new)
     seat = models.ForeignKey(Seat, models.PROTECT, related_name="actions", db_index=False)
@@ -190,6 +205,11 @@ class Action(models.Model):
     @property
     def pending(self) -> bool:
         return self.status == Status.PENDING
+
+    @property
+    def is_for_workers(self) -> bool:
+        """Otherwise an agent's host or the egress proxy carries it out."""
+        return not self.advised and self.lane != PROXY_LANE
 
     @property
     def answered(self) -> bool:

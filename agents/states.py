@@ -15,6 +15,9 @@ class Status(StrEnum):
     UNKNOWN = "unknown"
 
 
+# An action in this lane is carried out by the egress proxy, and no worker is woken for it.
+PROXY_LANE = "proxy"
+
 UNFINISHED = (Status.PENDING, Status.QUEUED, Status.RUNNING)
 
 NEXT: dict[Status, frozenset[Status]] = {

@@ -9,7 +9,7 @@ from agents.core import fast_queries, lifecycle
 from agents.errors import Conflict, NotFound, Problem
 from agents.models import Action, Seat
 from agents.queue import in_flight
-from agents.states import UNFINISHED, Actor, Status
+from agents.states import PROXY_LANE, UNFINISHED, Actor, Status
 from audit.events import EventName
 from audit.transaction import after_commit, transactional
 
@@ -37,7 +37,9 @@ def in_status(*statuses: Status) -> QuerySet[Action]:
 
 
 def for_workers(status: Status) -> QuerySet[Action]:
-    return in_status(status).filter(advised=False)
+    executed = in_status(status).filter(advised=False)
+    # Such an action waits for its client to come back. Once it runs, it can be lost like any other.
+    return executed.exclude(lane=PROXY_LANE) if status == Status.QUEUED else executed
 
 
 def unsettled() -> QuerySet[Action]:

@@ -122,7 +122,7 @@ def _was_approved(action: Action, status: Status) -> bool:
 
 
 def _announce(action: Action, previous: Status | None) -> None:
-    if action.status == Status.QUEUED and not action.advised:
+    if action.status == Status.QUEUED and action.is_for_workers:
         after_commit(lambda: wake(action))
     elif action.rehearsed and action.finished and action.undo == Undo.NONE and action.status != Status.UNKNOWN:
         after_commit(lambda: remove_tree(action.folder))

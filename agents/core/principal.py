@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from agents import tokens
 from agents.core import actions, fast_queries, runs
+from agents.errors import NotFound
 from agents.models import Action, Installation, Run, Seat
 from agents.states import SeatStatus
 
@@ -17,6 +18,7 @@ _BY_TOKEN = f"""{_SEAT} LEFT JOIN agents_run
     WHERE agents_seat.token_hash = %s"""
 _BY_ACTION = f"""{_SEAT} JOIN agents_run ON agents_run.seat_id = agents_seat.id
     JOIN agents_action ON agents_action.run_id = agents_run.id WHERE agents_action.id = %s"""
+_BY_RUN = f"{_SEAT} JOIN agents_run ON agents_run.seat_id = agents_seat.id WHERE agents_run.id = %s"
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,15 @@ def of_action(action_id: str) -> tuple[Action, Principal]:
     fast_queries.attach(action, seat=seat, run=run)
     fast_queries.attach(run, seat=seat)
     return action, Principal(seat, run, installation)
+
+
+def of_run(run_id: str) -> Principal:
+    found = fast_queries.select((Seat, Run, Installation), _BY_RUN, [run_id])
+    if found is None:
+        raise NotFound("no_such_run", "There is no such run. See `seatwarden run list`.")
+    seat, run, installation = found
+    fast_queries.attach(run, seat=seat)
+    return Principal(seat, run, installation)
 
 
 def of_seat(seat: Seat, run_name: str = "") -> Principal:

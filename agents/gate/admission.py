@@ -9,10 +9,11 @@ from dataclasses import dataclass, field
 
 from agents import ids
 from agents.core.principal import Principal
-from agents.gate import daily_limit, evaluation, intent
+from agents.gate import daily_limit, evaluation, intent, registry
 from agents.gate.evaluation import Evaluation
 from agents.models import Action
 from agents.tools.base import Json
+from agents.tools.network import catalog as proxied
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,9 @@ def submit(principal: Principal, call: Call) -> Action:
 
 def check(principal: Principal, call: Call) -> Evaluation:
     """What the gate would make of a call. Nothing is stored and nothing runs."""
-    return evaluation.evaluate(evaluation.new_action(principal, call.tool, call.args, call.action_id), principal)
+    only_proxied = call.tool in proxied.BY_NAME and call.tool not in registry.BUILT_IN
+    make = evaluation.new_proxied_action if only_proxied else evaluation.new_action
+    return evaluation.evaluate(make(principal, call.tool, call.args, call.action_id), principal)
 
 
 def enter(evaluated: Evaluation, idempotency_key: str | None = None) -> Action:

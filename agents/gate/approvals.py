@@ -23,8 +23,9 @@ from agents.policy import coverage, rule_generation, rules
 from agents.policy.decisions import Ask, Verdict
 from agents.remote import tools as remote
 from agents.secrets import manage
-from agents.states import Actor, Status
+from agents.states import PROXY_LANE, Actor, Status
 from agents.tools.base import Json
+from agents.tools.network import catalog as proxied
 from agents.tools.secrets.request import TOOL as SECRET_REQUEST
 from audit.events import EventName
 from audit.transaction import transactional
@@ -89,7 +90,7 @@ def approve(action_id: str, answer: Answer) -> Action:
     action, current = _card(action_id, answer.digest)
     _require_ready(action)
     edited = answer.args is not None and answer.args not in (action.args, action.exact_args)
-    if edited and action.advised:
+    if edited and (action.advised or action.lane in proxied.LANES):
         raise Invalid(
             "not_editable",
             "args: the agent carries this call out itself, and would ignore an edit. Deny it with a note instead.",
@@ -138,6 +139,8 @@ def propose_rule(action_id: str) -> ProposedRule:
 def expire_due() -> None:
     for action in actions.in_status(Status.PENDING).filter(expires__lte=timezone.now()):
         _expire(action)
+    for action in actions.in_status(Status.QUEUED).filter(lane=PROXY_LANE, expires__lte=timezone.now()):
+        lifecycle.end(action, Status.CANCELLED, Problem("unused", "The program never came back for this approval."))
 
 
 def _expire(action: Action) -> None:

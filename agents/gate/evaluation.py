@@ -14,6 +14,7 @@ from django.conf import settings
 
 from agents.advice.tools import TAKE_SEAT, AdvisedTool
 from agents.computer.access import RunComputer
+from agents.confine.egress.gatekeeper import Gatekeeper
 from agents.confine.reach import Reach
 from agents.confine.stopping import NEVER_STOPPED
 from agents.core import fast_queries, grants, lineage, notifications, own_ports, policy_versions, workspace_secrets
@@ -33,6 +34,7 @@ from agents.policy.touches import Effect, Kind, Touch
 from agents.remote import tools as remote
 from agents.secrets.access import SeatSecrets
 from agents.tools.base import Context, Json, Resolution, Tool
+from agents.tools.network import catalog as proxied
 from agents.tools.preview import Preview
 from vault import store
 
@@ -128,6 +130,13 @@ def new_action(principal: Principal, tool: str, args: Json, action_id: str) -> A
     return action
 
 
+def new_proxied_action(principal: Principal, tool: str, args: Json, action_id: str) -> Action:
+    """The same for an action of the egress proxy's. Its lane marks it as one, so no seat's call can pass for it."""
+    action = new_action(principal, tool, args, action_id)
+    action.lane = proxied.BY_NAME[tool].lane
+    return action
+
+
 def evaluate(action: Action, principal: Principal, stopped: threading.Event = NEVER_STOPPED) -> Evaluation:
     """Both steps, as things stand now."""
     return decide(resolve(action, principal, stopped))
@@ -191,6 +200,8 @@ def covered_by_approval(evaluated: Evaluation) -> bool:
 def _tool(action: Action, line: Lineage, principal: Principal) -> Tool[Any]:
     if action.advised:
         return AdvisedTool(action.tool, action.sight)
+    if action.lane in proxied.LANES:
+        return proxied.BY_NAME[action.tool]
     if action.tool in run_tools.BY_NAME:
         return run_tools.BY_NAME[action.tool]
     # A connector that does not serve one of the seats is unknown to the run.
@@ -258,6 +269,18 @@ def _judge(request: Request, principal: Principal) -> tuple[Request, Decision]:
     return request, decision
 
 
+def reach_of(principal: Principal, line: Lineage) -> Reach:
+    seat, installation = principal.seat, principal.installation
+    return Reach(
+        private_hosts=line.shared("private_hosts"),
+        toolchains=line.shared("toolchains"),
+        variables=seat.variables,
+        git_folder=seat.git_folder,
+        proxy=installation.proxy,
+        own_ports=own_ports.current(),
+    )
+
+
 def _context(action: Action, principal: Principal, line: Lineage, stopped: threading.Event) -> Context:
     seat, installation = principal.seat, principal.installation
 
@@ -269,14 +292,13 @@ def _context(action: Action, principal: Principal, line: Lineage, stopped: threa
             return decision.asks <= answered
         return decision.verdict == Verdict.ALLOW
 
-    reach = Reach(
-        private_hosts=line.shared("private_hosts"),
-        toolchains=line.shared("toolchains"),
-        variables=seat.variables,
-        git_folder=seat.git_folder,
-        proxy=installation.proxy,
-        own_ports=own_ports.current(),
-    )
+    def gatekeeper(live: bool) -> Gatekeeper:
+        # It submits actions of its own, so it lies above this module.
+        from agents.gate.outbound.session import Session
+
+        return Session(action.run_id, live=live)
+
+    reach = reach_of(principal, line)
     reach = drafts.with_ports(reach, action, line)
     return Context(
         seat=seat.name,
@@ -295,4 +317,5 @@ def _context(action: Action, principal: Principal, line: Lineage, stopped: threa
         action=action.id,
         run=action.run_id,
         computer=RunComputer(action, line, reach, installation.policy_version, stopped, _request),
+        gatekeeper=gatekeeper,
     )

@@ -58,7 +58,7 @@ def _store(action: Action, key: str | None, payload: Json, pending_event: EventN
     # Looked for inside the transaction, so that two copies of a call that arrive together still make one action.
     if key and (earlier := _keyed(action, key)):
         return earlier
-    if twin := _awaited_duplicate(action):
+    if twin := awaited_duplicate(action):
         twin.seat = action.seat
         action = twin
     else:
@@ -79,6 +79,6 @@ def _keyed(action: Action, key: str) -> Action | None:
     return earlier
 
 
-def _awaited_duplicate(action: Action) -> Action | None:
+def awaited_duplicate(action: Action) -> Action | None:
     found = fast_queries.select((Action,), _AWAITED, [action.run_id, action.request_digest])
     return found[0] if found else None

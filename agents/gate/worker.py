@@ -28,6 +28,7 @@ from vault import store
 logger = logging.getLogger(__name__)
 
 DISCARDED = "The seat is read-only, so the command's changes were discarded."
+BROKE_OFF = "The action broke off and may have had its effect. Check before you repeat it."
 CLAIM_AGAIN_SECONDS = 1.0
 
 
@@ -43,22 +44,21 @@ def execute(action_id: str) -> None:
                 # The action then shows the rule that stopped it, not the one under which it was requested.
                 lifecycle.end(action, Status.DENIED, evaluated.problem, **evaluated.decision_columns())
                 return
-            _recheck(evaluated)
+            recheck(evaluated)
             if isinstance(evaluated.tool, RehearsingTool) and not action.rehearsed:
                 # An edited command starts clean, without the change set of the one that it replaces.
                 remove_tree(action.folder)
                 _judge_rehearsal(action, evaluated.tool.rehearse(evaluated.args, evaluated.context))
             else:
-                _record_outcome(action, evaluated.tool.act(evaluated.args, evaluated.resolution, evaluated.context))
+                record_outcome(action, evaluated.tool.act(evaluated.args, evaluated.resolution, evaluated.context))
         except Problem as problem:
-            _end(action, _status_for(problem, stopped.is_set()), problem)
+            _end(action, status_for(problem, stopped.is_set()), problem)
         except OperationalError:
             # The sweep concludes it, once the database can be written again.
             logger.exception("The outcome of action %s could not be recorded", action.id)
         except Exception:
             logger.exception("Action %s broke off", action.id)
-            message = "The action broke off and may have had its effect. Check before you repeat it."
-            _end(action, Status.UNKNOWN, Uncertain("broke_off", message))
+            _end(action, Status.UNKNOWN, Uncertain("broke_off", BROKE_OFF))
 
 
 def _end(action: Action, status: Status, problem: Problem) -> None:
@@ -85,12 +85,12 @@ def _claim(action_id: str) -> tuple[Action, Principal] | None:
     # A restart can seal the vault between an approval and its action. Refusing it now would waste the approval.
     if action.approval and store.sealed():
         return None
-    if action.status == Status.QUEUED and not action.advised and lifecycle.move(action, Status.RUNNING, event=None):
+    if action.status == Status.QUEUED and action.is_for_workers and lifecycle.move(action, Status.RUNNING, event=None):
         return action, current
     return None
 
 
-def _recheck(evaluated: Evaluation) -> None:
+def recheck(evaluated: Evaluation) -> None:
     """Raise unless what let the action into the queue still holds."""
     action = evaluated.action
     if evaluated.problem:
@@ -109,7 +109,7 @@ def _recheck(evaluated: Evaluation) -> None:
         raise Failed("cancelled", "The operator stopped the action. Nothing was done.")
 
 
-def _status_for(problem: Problem, stopped: bool) -> Status:
+def status_for(problem: Problem, stopped: bool) -> Status:
     match problem:
         case Refused() | TooMany():
             return Status.DENIED
@@ -118,7 +118,7 @@ def _status_for(problem: Problem, stopped: bool) -> Status:
     return Status.UNKNOWN
 
 
-def _record_outcome(action: Action, outcome: Outcome) -> None:
+def record_outcome(action: Action, outcome: Outcome) -> None:
     result = workspace_secrets.after(action).data(outcome.result)
     columns = {
         "result": result | {"applied": True} if action.rehearsed else result,
@@ -134,7 +134,7 @@ def _record_outcome(action: Action, outcome: Outcome) -> None:
 def _judge_rehearsal(action: Action, outcome: Outcome) -> None:
     """Treat what a command changed as a request to write just that."""
     if not outcome.result["changes"]:
-        return _record_outcome(action, outcome)
+        return record_outcome(action, outcome)
     action.rehearsed = True
     result = workspace_secrets.after(action).data(outcome.result) | {"applied": False}
     # The command may have run for minutes, so the principal is read afresh.

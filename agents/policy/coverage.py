@@ -31,6 +31,9 @@ def _allowed(rule: Rule) -> str:
     tool, targets = unescape(rule.tools[0]), _listed(rule.match)
     if tool == "shell.run":
         return _sending(targets) if rule.when else _running(rule, targets)
+    if tool == "net.connect":
+        reading = f"read from {targets} in a draft, with the secrets bound there. Sending still asks."
+        return reading if rule.when else f"connect to {targets} from a draft, and send anything there."
     if rule.methods:
         content = "with no body or secret" if rule.when else "with any headers and body, and the secrets bound there"
         return (

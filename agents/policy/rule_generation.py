@@ -74,6 +74,8 @@ def allowances(policy: Policy, request: Request) -> frozenset[Allowance]:
         # The paths are allowed to these commands alone, and not to the file tools.
         asking = [touch for touch in asking if touch.effect is not Effect.CHANGE]
         asking += [finding.touch for finding in commands if not all(map(finding.covers, changed))]
+    if any(touch.opaque and touch.tool == "net.connect" for touch in asking):
+        raise _no_rule("Anything can be sent through a tunnel, so no rule allows one.")
     if any(touch.opaque or not touch.target for touch in asking):
         raise _no_rule("What this line runs cannot be known from its text, so no allow rule would match it.")
     changes = _change_globs(touch for touch in changed if touch.tool != "files.delete")
@@ -119,6 +121,9 @@ def _allowance(touch: Touch, request: Request, changes: tuple[str, ...], deletes
         if not request.method:
             raise _no_rule("A header lets the server take this request for any method.")
         return replace(plain, method=request.method, when=PLAIN_READ if touch.effect is Effect.FETCH else "")
+    if touch.tool == "net.connect":
+        # Otherwise a rule for reading would also open the port for any protocol.
+        return replace(plain, when=PLAIN_READ if touch.effect is Effect.FETCH else "")
     if touch.tool == "shell.run":
         # Otherwise every command could reach the host.
         return replace(plain, when=f"args.command == {json.dumps(request.args['command'], ensure_ascii=False)}")

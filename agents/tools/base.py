@@ -13,6 +13,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
+from agents.confine.egress.gatekeeper import Gatekeeper
 from agents.confine.reach import Reach
 from agents.errors import Failed
 from agents.policy.touches import Touch
@@ -103,6 +104,8 @@ class Context:
     run: str = ""
     # The run's browser and desktop, which exist only on the console's own machine.
     computer: Computer | None = None
+    # Makes the gatekeeper for a sandbox's proxy, given whether hosts may be asked for live. A runner has none.
+    gatekeeper: Callable[[bool], Gatekeeper] | None = None
 
 
 A = TypeVar("A", bound=BaseModel)

@@ -13,7 +13,7 @@ from agents.confine.draft import base, blobs
 from agents.confine.draft.history import SUBMODULE, Edit
 from agents.confine.draft.plumbing import Plumbing
 from agents.confine.draft.revisions import Revision
-from agents.confine.draft.secret_files import PLACEHOLDER
+from vault.placeholders import PLACEHOLDER
 from agents.confine.draft.snapshot import Sight
 from agents.confine.draft.store import Store
 from agents.confine.draft.walking import parents

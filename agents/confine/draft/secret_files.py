@@ -13,11 +13,9 @@ from typing import NamedTuple
 from agents.confine import floor
 from agents.confine.rehearsal.git import is_blob
 from vault import dsn, envfile
+from vault.placeholders import PLACEHOLDER_PREFIX, placeholder
 from vault.redactor import Redactor
 from vault.secretfiles import holds_no_secret, secret_values, text_of
-
-PLACEHOLDER_PREFIX = "seatwarden-placeholder-"
-PLACEHOLDER = re.compile(rf"{PLACEHOLDER_PREFIX}[0-9a-f]{{16}}".encode())
 
 _ENV_NAME = re.compile(r"\.env(?!rc)([\W_].*)?|.*\.env|\.flaskenv|\.dev\.vars", re.IGNORECASE | re.DOTALL)
 _BARE = re.compile(r"[\w./:@,+=%${}-]*")
@@ -33,11 +31,6 @@ class Treatment(Enum):
 class Sifted(NamedTuple):
     treatment: Treatment
     data: bytes = b""
-
-
-def placeholder(name: str) -> str:
-    """It depends on the name alone, so it tells nothing of the value."""
-    return PLACEHOLDER_PREFIX + hashlib.sha256(name.encode()).hexdigest()[:16]
 
 
 def sift(path: str, data: bytes, staged_blob: str, redactor: Redactor, let_in: Collection[str]) -> Sifted:
@@ -61,9 +54,11 @@ def _with_placeholders(text: str, secrets: Collection[str], redactor: Redactor, 
     for entry in envfile.entries(text.removeprefix("\ufeff"))[0]:
         value = entry.value
         if entry.name not in let_in:
-            value = _without_secret(entry.name, value)
+            # A value that the vault holds gets the placeholder that the proxy swaps, whatever its name is here.
+            name = (redactor.stored_name(value) or entry.name).partition("@")[0]
+            value = _without_secret(name, value)
             if any(secret in value for secret in secrets) or redactor.value_in(value.encode(errors="replace")):
-                value = placeholder(entry.name)
+                value = placeholder(name)
         lines.append(f"{entry.name}={_quoted(value)}\n")
     return "".join(lines).encode(errors="replace")
 

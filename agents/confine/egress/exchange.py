@@ -60,6 +60,10 @@ class Exchange:
         self.client_left = client_left
         self._client, self._upstream, self._stopped, self._watched = client, upstream, stopped, watched
 
+    @property
+    def has_answered(self) -> bool:
+        return self._client.http.our_state is not h11.SEND_RESPONSE
+
     def answer(self, answer: Answer) -> None:
         headers = [("Content-Type", answer.content_type), ("Content-Length", str(len(answer.body)))]
         self._write(h11.Response(status_code=answer.status, headers=headers), h11.Data(answer.body), h11.EndOfMessage())

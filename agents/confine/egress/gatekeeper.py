@@ -53,8 +53,8 @@ class Gatekeeper(Protocol):
     def open(self, host: Host, access: Access, client_left: Callable[[], bool]) -> None:
         """Return once the host is open. It waits for a card if there is one, and raises `Refused` otherwise."""
 
-    def offer_tunnel(self, host: Host) -> bool:
-        """Whether a tunnel is open. If not, the operator gets a card, and nobody waits for it."""
+    def offer_tunnel(self, host: Host, *, ask: bool) -> bool:
+        """Whether a tunnel is open. If not, `ask` raises a card for one, which nobody waits for."""
 
     def stays_open(self, host: Host, access: Access) -> bool:
         """Whether a connection that was let through may go on."""
@@ -64,4 +64,4 @@ class Gatekeeper(Protocol):
 
     def traffic(self, host: Host) -> "Traffic": ...
 
-    def record_traffic(self) -> None: ...
+    def record_traffic(self, *, at_once: bool = False) -> None: ...

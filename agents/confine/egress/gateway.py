@@ -7,7 +7,7 @@ import logging
 import select
 import socket
 import ssl
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from http import HTTPStatus
@@ -40,6 +40,10 @@ KNOWN_SILENCE_SECONDS = 0.02
 
 _UNRECOGNIZED_NAME_ALERT = bytes([21, 3, 3, 0, 2, 2, 112])
 
+# For a run, a host and a kind of client, whether such clients accept the proxy's certificate. It outlasts a sandbox,
+# which may well go idle while the card for a tunnel waits.
+_trusting: dict[tuple[str, Host, Hello], bool] = {}
+
 
 class Gateway(Proxy):
     def __init__(self, keeper: Gatekeeper, port: int, spool_folder: Path) -> None:
@@ -50,8 +54,6 @@ class Gateway(Proxy):
         self._spool = Spool(spool_folder)
         self._open: dict[socket.socket, tuple[Host, Access]] = {}
         self._silent_clients: set[Host] = set()
-        # For a host and a kind of client, whether such a client has accepted the proxy's certificate.
-        self._trusting: dict[tuple[Host, Hello], bool] = {}
 
     def watch(self) -> None:
         """Until `stop`, cut what is no longer allowed and record the traffic."""
@@ -63,6 +65,17 @@ class Gateway(Proxy):
                 logger.exception("A sandbox's connections could not be checked, so they are cut")
                 for connection in list(self._open):
                     hang_up(connection)
+
+    @contextmanager
+    def command(self, action: str, hosts: Sequence[Host]) -> Iterator[None]:
+        """The hosts that a command names are open during the block, and no connection to them outlasts it."""
+        keeper = self.keeper
+        try:
+            with keeper.command(action, hosts):
+                yield
+        finally:
+            self.cut_closed()
+            keeper.record_traffic(at_once=True)
 
     def cut_closed(self) -> None:
         for connection, (host, access) in list(self._open.items()):
@@ -123,11 +136,11 @@ class Gateway(Proxy):
                 self._tunnel(connection, host, raw)
 
     def _intercept(self, connection: socket.socket, host: Host, hello: Hello) -> None:
-        kind = (host, hello)
-        if self._trusting.get(kind) is False and self.keeper.offer_tunnel(host):
+        kind = (self.keeper.run, host, hello)
+        if _trusting.get(kind) is False and self.keeper.offer_tunnel(host, ask=False):
             return self._tunnel(connection, host, Access.TUNNEL)
-        if len(self._trusting) > MAX_REMEMBERED:
-            self._trusting.clear()
+        if len(_trusting) > MAX_REMEMBERED:
+            _trusting.clear()
         # TLS takes a socket over. The original stays usable for hanging up.
         context = authority().server_context(host.name)
         with context.wrap_socket(connection.dup(), server_side=True, do_handshake_on_connect=False) as secured:
@@ -140,12 +153,12 @@ class Gateway(Proxy):
             except (ssl.SSLError, ConnectionError) as error:
                 first, objected = b"", "ALERT" in str(getattr(error, "reason", ""))
             if first[:1].isupper():
-                self._trusting[kind] = True
+                _trusting.setdefault(kind, True)
                 return self._converse(client, connection, "https", (host,))
         # Node hangs up with no alert, but so does any client that opened a connection to spare.
-        if (first or objected or kind not in self._trusting) and not self._stopped.is_set():
-            self._trusting[kind] = False
-            self.keeper.offer_tunnel(host)
+        if first or objected or (kind not in _trusting and not self._stopped.is_set()):
+            _trusting[kind] = False
+            self.keeper.offer_tunnel(host, ask=True)
             raise Refused(
                 "needs_tunnel",
                 f"A program refused the proxy's certificate for {host}, or does not speak HTTP. Let it trust "

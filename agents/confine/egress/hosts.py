@@ -3,6 +3,7 @@
 Each host has one spelling, so two can be compared as text. Nothing here queries DNS.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from ipaddress import ip_address
 
@@ -42,6 +43,10 @@ class Host:
             return ()
 
     @property
+    def is_address(self) -> bool:
+        return len(self.addresses) == 1
+
+    @property
     def is_loopback(self) -> bool:
         return any(address.is_loopback for address in self.addresses)
 
@@ -74,6 +79,15 @@ def parse_private_host(text: str) -> Host:
             "Name the server's ordinary address.",
         )
     return host
+
+
+def loopback_ports(private_hosts: Iterable[str]) -> dict[int, tuple[Host, ...]]:
+    """The private hosts on this machine's loopback, by the port at which each appears inside a sandbox."""
+    ports: dict[int, tuple[Host, ...]] = {}
+    for host in map(parse_host, private_hosts):
+        if host.is_loopback and host.port:
+            ports[host.port] = (*ports.get(host.port, ()), host)
+    return ports
 
 
 def parse_proxy(url: str) -> Host:

@@ -46,6 +46,8 @@ class Request:
     # Without Host, and without those that frame the message or manage the connection.
     headers: Headers
     body: Body
+    # The path and query as the client spelled them. A GET is sent that way if it still means the URL.
+    target: str = ""
 
     def header(self, name: str) -> str:
         return header(self.headers, name)

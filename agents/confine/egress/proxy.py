@@ -8,16 +8,18 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from http import HTTPStatus
+from weakref import WeakSet
 
 import h11
 
 from agents.confine.egress.connections import connect, request_target
 from agents.confine.egress.deadline import CALL_SECONDS, STEP_SECONDS, Deadline
-from agents.confine.egress.forwarding import Peer, forward, hang_up, tunnel
+from agents.confine.egress.forwarding import Peer, Traffic, accept_tunnel, forward, hang_up, splice
 from agents.confine.egress.hosts import Host, parse_host
+from agents.confine.egress.intake import Rejected
 from agents.confine.egress.urls import parse_url
 from agents.confine.reach import Reach
-from agents.errors import Failed, Invalid, Problem, Refused
+from agents.errors import Failed, Invalid, Problem, Refused, TooMany
 
 MAX_CLIENTS = 128
 MAX_REFUSALS = 20
@@ -33,6 +35,7 @@ class Proxy:
         # Where they lead. A client's is entered before its host is admitted, so none can slip past a change of mind.
         self._destinations: dict[socket.socket, Host] = {}
         self._refused: dict[str, str] = {}
+        self._retired: WeakSet[socket.socket] = WeakSet()
 
     @property
     def refused(self) -> dict[str, str]:
@@ -40,11 +43,17 @@ class Proxy:
         with self._lock:
             return dict(self._refused)
 
+    def take_refused(self) -> dict[str, str]:
+        """The same, which are then forgotten."""
+        with self._lock:
+            refused, self._refused = self._refused, {}
+        return refused
+
     def run(self, listener: socket.socket) -> None:
         """Serve CONNECT and plain HTTP until `stop`, and return once the listener and every client are closed."""
         clients: list[threading.Thread] = []
         with self._held(listener):
-            while not self._stopped.is_set():
+            while not self._stopped.is_set() and listener not in self._retired:
                 try:
                     connection, _ = listener.accept()
                 except OSError:
@@ -66,6 +75,11 @@ class Proxy:
             for connection in self._sockets:
                 hang_up(connection)
 
+    def stop_listening(self, listener: socket.socket) -> None:
+        with self._lock:
+            self._retired.add(listener)
+            hang_up(listener)
+
     def drop_connections(self, unwanted: Callable[[Host], bool]) -> None:
         """Cut those that lead to such hosts, and go on serving."""
         with self._lock:
@@ -76,7 +90,7 @@ class Proxy:
     def admit(self, host: Host) -> None:
         """Raise `Refused` unless clients may reach the host. The floor is applied afterwards in any case."""
         if not any(named.covers(host) for named in self._hosts):
-            raise Refused("host_not_named", f"The command did not name {host}. Add it to `network` and run again.")
+            raise not_named(host)
 
     def turned_away(self, host: Host, problem: Problem) -> None:
         with self._lock:
@@ -90,28 +104,22 @@ class Proxy:
             try:
                 if isinstance(request := client.receive(), h11.Request):
                     self.relay(client, request)
-            except Refused as problem:
-                client.answer(HTTPStatus.FORBIDDEN, problem.message)
-            except Invalid as problem:
-                client.answer(HTTPStatus.BAD_REQUEST, problem.message)
-            except Failed as problem:
-                client.answer(HTTPStatus.BAD_GATEWAY, problem.message)
+            except Problem as problem:
+                client.answer(status_of(problem), problem.message)
             except (OSError, h11.ProtocolError):
                 client.answer(HTTPStatus.BAD_GATEWAY, "The request or its reply broke off, or was not valid HTTP.")
 
     def relay(self, client: Peer, request: h11.Request) -> None:
         if request.method == b"CONNECT":
-            host = parse_host(request.target.decode())
-            if host.port is None:
-                raise Invalid("bad_host", f"CONNECT needs a port, as in {host}:443.")
-            with self._upstream(client, host, tunnel=True) as upstream:
-                tunnel(client, upstream)
+            with self._upstream(client, connect_target(request), tunnel=True) as upstream:
+                upstream.sendall(accept_tunnel(client))
+                splice(client.connection, upstream, Traffic())
             return
         url = parse_url(request.target.decode())
         if url.scheme != "http":
             raise Invalid("bad_scheme", "This proxy does not speak TLS for its clients. Use CONNECT for https.")
         with self._upstream(client, url.endpoint, tunnel=False) as upstream:
-            forward(client, request, url.host, request_target(url, self.reach), upstream)
+            forward(client, request, url.host, request_target(url, self.reach), upstream, Traffic())
 
     @contextmanager
     def _upstream(self, client: Peer, host: Host, *, tunnel: bool) -> Iterator[socket.socket]:
@@ -143,3 +151,25 @@ class Proxy:
                 with self._lock:
                     self._sockets.remove(connection)
                     self._destinations.pop(connection, None)
+
+
+def not_named(host: Host) -> Refused:
+    return Refused("host_not_named", f"The command did not name {host}. Add it to `network` and run again.")
+
+
+def connect_target(request: h11.Request) -> Host:
+    host = parse_host(request.target.decode())
+    if host.port is None:
+        raise Invalid("bad_host", f"CONNECT needs a port, as in {host}:443.")
+    return host
+
+
+def status_of(problem: Problem) -> HTTPStatus:
+    match problem:
+        case Rejected():
+            return problem.status
+        case Refused() | TooMany():
+            return HTTPStatus.FORBIDDEN
+        case Invalid():
+            return HTTPStatus.BAD_REQUEST
+    return HTTPStatus.BAD_GATEWAY

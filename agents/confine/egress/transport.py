@@ -16,6 +16,7 @@ from typing import Any
 import httpcore
 import httpx
 
+from agents.confine.egress import trust
 from agents.confine.egress.connections import connect
 from agents.confine.egress.deadline import Deadline
 from agents.confine.egress.hosts import Host
@@ -45,24 +46,12 @@ current_call: ContextVar[Call] = ContextVar("current_call")
 
 def transport_for(reach: Reach) -> httpx.HTTPTransport:
     """A kept connection is not checked again, so only seats with the very same reach share a pool."""
-    return _transport(
-        _tls_context(os.environ.get("SSL_CERT_FILE")), (reach.private_hosts, reach.own_ports, reach.proxy)
-    )
+    return _transport(trust.client_context(), (reach.private_hosts, reach.own_ports, reach.proxy))
 
 
 @lru_cache(MAX_POOLS)
 def _transport(tls: ssl.SSLContext, _key: object) -> httpx.HTTPTransport:
     return _Transport(tls)
-
-
-@lru_cache(1)
-def _tls_context(authorities: str | None) -> ssl.SSLContext:
-    try:
-        return httpx.create_ssl_context()
-    except OSError as error:
-        raise Failed(
-            "tls_failed", f"No certificates could be read from {authorities}. Ask the operator to fix SSL_CERT_FILE."
-        ) from error
 
 
 class _Transport(httpx.HTTPTransport):
@@ -116,23 +105,7 @@ class _Stream(httpcore.NetworkStream):
         self, ssl_context: ssl.SSLContext, server_hostname: str | None = None, timeout: float | None = None
     ) -> httpcore.NetworkStream:
         call = current_call.get()
-        try:
-            secured = ssl_context.wrap_socket(
-                self._connection, server_hostname=server_hostname, do_handshake_on_connect=False
-            )
-            self._connection = secured
-            call.deadline.wait_for(secured, secured.do_handshake)
-        except Failed:
-            self.close()
-            raise
-        except OSError as error:
-            self.close()
-            cause = error.verify_message if isinstance(error, ssl.SSLCertVerificationError) else "the handshake failed"
-            raise Failed(
-                "tls_failed",
-                f"No secure connection to {call.url.host} was made: {cause.rstrip('.')}. Check the URL; for a private "
-                "certificate authority, the operator can set SSL_CERT_FILE.",
-            ) from error
+        self._connection = trust.start_tls(self._connection, ssl_context, call.url.host, call.deadline)
         return self
 
     def get_extra_info(self, info: str) -> Any:

@@ -17,7 +17,7 @@ from agents.confine.egress import trust
 from agents.confine.egress.connections import connect, request_target
 from agents.confine.egress.deadline import CALL_SECONDS, Deadline
 from agents.confine.egress.messages import CHUNK_BYTES, Request
-from agents.confine.egress.urls import Url
+from agents.confine.egress.urls import Url, parse_url
 from agents.confine.reach import Reach
 from agents.errors import Failed, Uncertain
 
@@ -101,9 +101,9 @@ class Upstream:
     def _send(self, request: Request, reach: Reach) -> None:
         assert self._connection
         body, url = request.body, request.url
-        if request.method in ("GET", "HEAD") and request.target and not body.size:
+        if request.method in ("GET", "HEAD") and not body.size and parse_url(url.origin + request.target) == url:
             # A signed URL is valid only as it was spelled.
-            url = replace(url, path=request.target, query="")
+            url = replace(url, path=request.target or "/", query="")
         headers = [("Host", str(url.host)), *request.headers]
         if body.size or request.method in _CARRY_A_BODY:
             headers.append(("Content-Length", str(body.size)))

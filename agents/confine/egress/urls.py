@@ -12,6 +12,8 @@ from agents.errors import Invalid, Refused
 from agents.policy.touches import Effect, Kind, Touch
 
 MAX_URL_LENGTH = 16_384
+# With one of these, a server that shares its address would pass the request to a site that was never judged.
+REROUTING_HEADERS = ("x-forwarded-host", "x-original-url", "x-rewrite-url")
 
 _UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
 _PERCENT = re.compile("%([0-9A-Fa-f]{2})?")

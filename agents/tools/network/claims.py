@@ -12,10 +12,9 @@ from typing import Any, Protocol, final
 from agents.confine.egress.messages import Answer, Headers, Request
 from agents.confine.reach import Reach
 from agents.errors import Problem, Refused, Uncertain
+from agents.states import PROXY_LANE
 from agents.tools.base import A, Context, Json, Outcome, Resolution, Tool
 from vault.redactor import Redactor
-
-PROXY_LANE = "proxy"
 
 
 class ProxiedTool(Tool[A]):
@@ -99,6 +98,9 @@ class Origin(Protocol):
     @property
     def memory(self) -> dict[str, Any]:
         """Kept between the requests of one sandbox and run. Each handler uses keys of its own."""
+
+    def shown(self, headers: Headers) -> Headers:
+        """The headers as a card may show them, with `{{secret:NAME}}` for each placeholder that will be swapped."""
 
     def connect(self) -> None:
         """Wait until the request's host is open for reading, or raise `Refused`. Call it before any costly work."""

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from agents.confine.egress.urls import Url, parse_url
+from agents.confine.egress.urls import REROUTING_HEADERS, Url, parse_url
 from agents.errors import Refused
 from agents.policy.decisions import METHOD_OVERRIDES
 from agents.policy.touches import Effect
@@ -29,8 +29,6 @@ _MANAGED = (
     "transfer-encoding",
     "upgrade",
 )
-# With one of these, a server that shares its address would pass the request to a site that was never judged.
-_REROUTING = ("host", "x-forwarded-host", "x-original-url", "x-rewrite-url")
 
 
 @dataclass(frozen=True)
@@ -83,7 +81,7 @@ def _check_header(name: str, value: str) -> None:
             "bad_header",
             f"The header {name[:100]!r} is not valid. Give a name without spaces or colons, and a value of one line.",
         )
-    if name.lower() in _REROUTING:
+    if name.lower() in ("host", *REROUTING_HEADERS):
         raise Refused("bad_header", f"The URL alone says where a request goes. Leave out the {name} header.")
 
 

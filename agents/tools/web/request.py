@@ -54,7 +54,7 @@ class Request(Tool[RequestArguments]):
             "bytes": len(body),
             "sha256": hashlib.sha256(body).hexdigest(),
         }
-        return Resolution((url.touch(self.name, request.effect),), _preview(request), record=record)
+        return Resolution((url.touch(self.name, request.effect),), request_preview(request, request.secrets), record=record)
 
     def act(self, args: RequestArguments, resolution: Resolution, context: Context) -> Outcome:
         # These bring in httpx and the text libraries, which would slow every start.
@@ -83,13 +83,13 @@ class Request(Tool[RequestArguments]):
         )
 
 
-def _preview(request: PreparedRequest) -> Preview:
+def request_preview(request: PreparedRequest, secrets: list[str]) -> Preview:
     url = request.url
     head = [f"{request.method} {url}", *(f"{name}: {value}" for name, value in request.headers.items())]
     body = (Passage("Body", request.body),) if request.body else ()
     return Preview(
         f"send a {request.method} request to {url.host}",
-        facts=tuple(Passage("Secret", f"{name}, sent to {url.origin}") for name in request.secrets),
+        facts=tuple(Passage("Secret", f"{name}, sent to {url.origin}") for name in secrets),
         passages=(Passage("Request", "\n".join(head)), *body),
     )
 

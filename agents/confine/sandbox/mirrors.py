@@ -1,0 +1,160 @@
+"""Reads which mirrors the operator has set for pip, uv, npm, Yarn, Go and Cargo, so that sandboxes use them too.
+
+Only addresses are taken. A credential among them becomes a placeholder if the vault holds it, and is left out if not.
+"""
+
+import configparser
+import os
+import re
+import tomllib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import tomlkit
+
+from vault.placeholders import placeholder
+from vault.redactor import Redactor
+
+ETC = Path("/etc")
+NPM_SETTINGS = "/etc/seatwarden/npmrc"
+GO_VARIABLES = ("GOPROXY", "GOPRIVATE", "GONOPROXY", "GOSUMDB", "GONOSUMDB")
+VARIABLES = (
+    *("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_TRUSTED_HOST"),
+    *("UV_DEFAULT_INDEX", "UV_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL"),
+    *("NPM_CONFIG_REGISTRY", "npm_config_registry", "COREPACK_NPM_REGISTRY"),
+    *("YARN_REGISTRY", "YARN_NPM_REGISTRY_SERVER"),
+    *GO_VARIABLES,
+)
+
+_USER_INFO = re.compile(r"(?<=://)([^/\s:]*)(?::([^/\s]*))?@")
+_QUERY = re.compile(r"\?[^\s,|]*")
+_NPM_REGISTRY = re.compile(r"(@[\w.-]+:)?registry")
+
+
+@dataclass(frozen=True)
+class Mirrors:
+    variables: dict[str, str]
+    # By path. Each lies where a project's own settings still win over it, as they do outside.
+    files: dict[str, str]
+
+
+def operator_mirrors(redactor: Redactor) -> Mirrors:
+    home, cleaner = Path.home(), _Cleaner(redactor)
+    config = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")
+    cargo = Path(os.environ.get("CARGO_HOME") or home / ".cargo")
+    pip = [ETC / "pip.conf", home / ".pip/pip.conf", config / "pip/pip.conf", os.environ.get("PIP_CONFIG_FILE", "")]
+    files = {
+        "/etc/pip.conf": _pip([_text(Path(path)) for path in pip if path], cleaner),
+        "/etc/uv/uv.toml": _uv(_toml(ETC / "uv/uv.toml") | _toml(config / "uv/uv.toml"), cleaner),
+        NPM_SETTINGS: _npm(_text(Path(os.environ.get("NPM_CONFIG_USERCONFIG") or home / ".npmrc")), cleaner),
+        # Cargo looks in every folder above the project.
+        "/.cargo/config.toml": _cargo(_toml(cargo / "config") or _toml(cargo / "config.toml"), cleaner),
+    }
+    found = {name: value for name, value in _assignments(_text(config / "go/env")) if name in GO_VARIABLES}
+    found |= {name: os.environ[name] for name in VARIABLES if name in os.environ}
+    variables = {name: address for name, value in found.items() if (address := cleaner.address(value))}
+    if files[NPM_SETTINGS]:
+        variables["NPM_CONFIG_GLOBALCONFIG"] = NPM_SETTINGS
+    return Mirrors(variables, {path: text for path, text in files.items() if text})
+
+
+@dataclass(frozen=True)
+class _Cleaner:
+    redactor: Redactor
+
+    def address(self, text: object) -> str:
+        """It is empty if a secret would be left in it, or if it names the operator's own files."""
+        if not isinstance(text, str) or "file:" in text or text.startswith(("/", "~", ".")):
+            return ""
+        text = " ".join(_QUERY.sub("", text).split())
+        return "" if self.redactor.spans(_USER_INFO.sub("", text)) else _USER_INFO.sub(self._user_info, text)
+
+    def placeholder(self, value: str) -> str:
+        name = self.redactor.stored_name(value)
+        return placeholder(name.partition("@")[0]) if name else ""
+
+    def addresses(self, table: object, names: tuple[str, ...]) -> dict[str, Any]:
+        kept: dict[str, Any] = {}
+        for name, value in table.items() if isinstance(table, dict) else ():
+            if name in names and isinstance(value, list):
+                kept[name] = list(filter(None, map(self.address, value)))
+            elif name in names and (clean := value if isinstance(value, bool) else self.address(value)):
+                kept[name] = clean
+        return kept
+
+    def _user_info(self, found: re.Match[str]) -> str:
+        user, password = (self.placeholder(unquote(part or "")) for part in found.groups())
+        if password:
+            return f"{user or found[1]}:{password}@"
+        return f"{user}@" if user else ""
+
+
+def _pip(texts: list[str], cleaner: _Cleaner) -> str:
+    parser = configparser.RawConfigParser(strict=False)
+    for text in texts:
+        with suppress(configparser.Error):
+            parser.read_string(text)
+    settings = {
+        name.replace("_", "-"): value
+        for section in ("global", "install")
+        if parser.has_section(section)
+        for name, value in parser.items(section)
+    }
+    kept = cleaner.addresses(settings, ("index-url", "extra-index-url", "trusted-host"))
+    return "[global]\n" + "".join(f"{name} = {value}\n" for name, value in kept.items()) if kept else ""
+
+
+def _uv(settings: dict[str, Any], cleaner: _Cleaner) -> str:
+    kept = cleaner.addresses(settings, ("index-url", "extra-index-url"))
+    listed = settings["index"] if isinstance(settings.get("index"), list) else []
+    indexes = (cleaner.addresses(index, ("name", "url", "default", "explicit")) for index in listed)
+    if usable := [index for index in indexes if "url" in index]:
+        kept["index"] = usable
+    return tomlkit.dumps(kept)
+
+
+def _npm(text: str, cleaner: _Cleaner) -> str:
+    lines = []
+    for name, value in _assignments(text):
+        if _NPM_REGISTRY.fullmatch(name) and (address := cleaner.address(value)):
+            lines.append(f"{name}={address}\n")
+        elif name.startswith("//") and name.endswith(":_authToken"):
+            # A variable there is filled in by npm, with the placeholder of that name.
+            token = value if re.fullmatch(r"\$\{\w+\}", value) else cleaner.placeholder(value)
+            lines += [f"{name}={token}\n"] if token else []
+    return "".join(lines)
+
+
+def _cargo(settings: dict[str, Any], cleaner: _Cleaner) -> str:
+    kept: dict[str, dict[str, dict[str, Any]]] = {}
+    for section, names in (("source", ("registry", "replace-with")), ("registries", ("index",))):
+        tables = settings[section].items() if isinstance(settings.get(section), dict) else ()
+        kept[section] = {name: found for name, table in tables if (found := cleaner.addresses(table, names))}
+    # A source may stand for a folder of the operator's, which no sandbox sees.
+    known = {*kept["source"], *kept["registries"]}
+    kept["source"] = {name: each for name, each in kept["source"].items() if each.get("replace-with", name) in known}
+    return tomlkit.dumps({section: tables for section, tables in kept.items() if tables})
+
+
+def _assignments(text: str) -> Iterator[tuple[str, str]]:
+    for line in text.splitlines():
+        name, _, value = line.partition("=")
+        yield name.strip(), value.strip().strip("\"'")
+
+
+def _text(path: Path) -> str:
+    try:
+        return path.read_text(errors="replace")
+    except OSError:
+        return ""
+
+
+def _toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(_text(path))
+    except tomllib.TOMLDecodeError:
+        return {}

@@ -1,0 +1,252 @@
+"""The gate's side of one sandbox's egress proxy, for one run.
+
+A host is open if the running command named it or, in a draft, once `net.connect` has opened it. A secret is swapped in
+only for a host that it is bound to, and its first use there is audited before it leaves.
+"""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+
+from agents.confine.egress.addresses import check_without_dns
+from agents.confine.egress.exchange import Exchange, Sending
+from agents.confine.egress.forwarding import Traffic
+from agents.confine.egress.gatekeeper import Access
+from agents.confine.egress.hosts import Host
+from agents.confine.egress.messages import Headers, Request
+from agents.confine.egress.proxy import not_named
+from agents.confine.egress.swapping import NO_SECRETS, BoundSecrets
+from agents.confine.reach import Reach
+from agents.core import actions, traffic, workspace_secrets
+from agents.errors import Problem, Refused, TooMany
+from agents.gate.outbound import sending
+from agents.gate.outbound.cards import Patience
+from agents.gate.outbound.open_hosts import OpenHosts
+from agents.gate.outbound.standing import Standing
+from agents.gate.outbound.threads import with_database
+from agents.models import Action
+from agents.secrets import access
+from agents.tools.network import sending as web_request
+from agents.tools.network.catalog import HANDLERS
+from agents.tools.network.claims import Claim, Watcher
+from vault import store
+from vault.redactor import Redactor
+
+RECORD_SECONDS = 2
+
+
+class Session:
+    def __init__(self, run: str, *, live: bool) -> None:
+        """In a `live` sandbox, a host that no command has named is put to the gate. Otherwise it is refused."""
+        self.run = run
+        self.memory: dict[str, Any] = {}
+        self.live = live
+        self._standing = with_database(Standing, run)
+        self._refreshing = threading.Lock()
+        self._hosts = OpenHosts(self.standing)
+        # The hosts that each running command has named, by the id of its action.
+        self._named: dict[str, Sequence[Host]] = {}
+        self._traffic: dict[Host, Traffic] = {}
+        self._recorded_at = 0.0
+        self._secrets_used: set[tuple[str, str, Host]] = set()
+        self._recording = threading.Lock()
+
+    def standing(self) -> Standing:
+        with self._refreshing:
+            if not self._standing.is_current:
+                self._standing = with_database(Standing, self.run)
+            return self._standing
+
+    @property
+    def reach(self) -> Reach:
+        return self.standing().reach
+
+    @property
+    def secrets(self) -> Mapping[str, tuple[str, ...]]:
+        return self.standing().secrets
+
+    @contextmanager
+    def command(self, action: str, hosts: Sequence[Host]) -> Iterator[None]:
+        started, self._named[action] = time.monotonic(), hosts
+        try:
+            yield
+        finally:
+            del self._named[action]
+            self._hosts.end_command(started)
+
+    def is_named(self, host: Host) -> bool:
+        return bool(self._naming(host))
+
+    def has_secret(self, host: Host) -> bool:
+        return bool(self.standing().secret_names(host))
+
+    def screen(self, host: Host) -> None:
+        standing = self.standing()
+        if self.is_named(host):
+            _require_active(standing)
+            check_without_dns(host, standing.reach)
+        elif not self.live or standing.principal.run.ended or standing.connection(host, Access.READ).problem:
+            self.opener(host, Access.READ, lambda: False)
+
+    def open(self, host: Host, access: Access, client_left: Callable[[], bool]) -> None:
+        self.opener(host, access, client_left)
+
+    def opener(self, host: Host, kind: Access, client_left: Callable[[], bool], *, wait: bool = True) -> str:
+        """Open the host, and give the id of the action that answers for it."""
+        standing = self.standing()
+        if action := self._naming(host):
+            _require_active(standing)
+            return action
+        if not self.live:
+            raise not_named(host)
+        if standing.principal.run.ended:
+            _require_active(standing)
+        return self._hosts.open(host, kind, Patience(client_left), wait=wait).id
+
+    def offer_tunnel(self, host: Host, *, ask: bool) -> bool:
+        with suppress(Refused, TooMany):
+            if ask or self.is_named(host) or (self.live and self._hosts.is_ready(host, Access.TUNNEL)):
+                return bool(self.opener(host, Access.TUNNEL, lambda: False, wait=False))
+        return False
+
+    def stays_open(self, host: Host, access: Access) -> bool:
+        standing = self.standing()
+        if standing.barred:
+            return False
+        if self.is_named(host):
+            return True
+        if access is Access.READ:
+            # Each request is judged by itself, so only a denial ends one that is under way.
+            return not standing.connection(host, access).problem
+        return self._hosts.stays_open(host, access)
+
+    def handle(self, request: Request, exchange: Exchange) -> None:
+        host, origin = request.url.endpoint, _Origin(self, request, exchange)
+        self.screen(host)
+        claims = (handler(request, origin) for handler in HANDLERS)
+        claim = next(filter(None, claims), None) or web_request.claim(request, origin)
+        try:
+            self._carry_out(claim, claim.request or request, origin, exchange)
+        except Problem as problem:
+            if claim.refusal is None or exchange.has_answered:
+                raise
+            exchange.answer(claim.refusal(problem))
+
+    def traffic(self, host: Host) -> Traffic:
+        return self._traffic.setdefault(host, Traffic())
+
+    def record_traffic(self, *, at_once: bool = False) -> None:
+        with self._recording:
+            if at_once or time.monotonic() - self._recorded_at > RECORD_SECONDS:
+                taken = ((str(host), counted.take()) for host, counted in list(self._traffic.items()))
+                if counts := {host: numbers for host, numbers in taken if any(numbers)}:
+                    with_database(traffic.add, self.run, counts)
+                    self._recorded_at = time.monotonic()
+
+    def secrets_for(self, request: Request) -> BoundSecrets:
+        return self.standing().bound_secrets(request.url.endpoint) if request.url.is_secure else NO_SECRETS
+
+    def prepare(
+        self, request: Request, action: str, watcher: Watcher, plain: bool, cancelled: threading.Event | None = None
+    ) -> Sending:
+        """The last checks before a request leaves. `action` is the one that answers for it."""
+        standing, host, secrets = self.standing(), request.url.endpoint, self.secrets_for(request)
+        _require_active(standing)
+        if name := store.redactor().stored_name([request.target, str(request.url), *request.headers]):
+            raise Refused("secret_in_request", f"The request holds the secret {name}. Use the variable ${name}.")
+        for name in secrets.used_in(request.headers):
+            with self._recording:
+                if (action, name, host) not in self._secrets_used:
+                    with_database(_record_use, action, standing, name, host)
+                    self._secrets_used.add((action, name, host))
+        return Sending(standing.reach, secrets, self.traffic(host), watcher, plain, cancelled)
+
+    def _carry_out(self, claim: Claim, request: Request, origin: "_Origin", exchange: Exchange) -> None:
+        if claim.needs_connect:
+            origin.connect()
+        if not claim.tool:
+            exchange.forward(request, self.prepare(request, origin.action, claim.watcher, claim.plain_reply))
+            return
+
+        def send(action: Action, watcher: Watcher, cancelled: threading.Event) -> None:
+            exchange.forward(request, self.prepare(request, action.id, watcher, claim.plain_reply, cancelled))
+
+        # A command that named the host taints its run when it ends, once its own changes have been judged.
+        source = str(request.url.host) if self.live else ""
+        sending.carry_out(self.standing, claim, source, Patience(exchange.client_left), send)
+
+    def _naming(self, host: Host) -> str:
+        named = list(self._named.items())
+        return next((action for action, hosts in named if any(each.covers(host) for each in hosts)), "")
+
+
+@dataclass
+class _Origin:
+    session: Session
+    request: Request
+    exchange: Exchange
+    # The action that opened the host, once `connect` has been called.
+    action: str = ""
+    data_folder: Path = field(default_factory=lambda: settings.HOME)
+
+    @property
+    def seat(self) -> str:
+        return self.session.standing().principal.seat.name
+
+    @property
+    def run(self) -> str:
+        return self.session.run
+
+    @property
+    def workspace(self) -> Path:
+        return self.session.standing().principal.seat.workspace
+
+    @property
+    def reach(self) -> Reach:
+        return self.session.reach
+
+    @property
+    def redactor(self) -> Redactor:
+        return workspace_secrets.for_seat(self.session.standing().principal.seat)
+
+    @property
+    def memory(self) -> dict[str, Any]:
+        return self.session.memory
+
+    def shown(self, headers: Headers) -> Headers:
+        return self.session.secrets_for(self.request).shown(headers)
+
+    def connect(self) -> None:
+        if not self.action:
+            self.action = self.session.opener(self.request.url.endpoint, Access.READ, self.exchange.client_left)
+
+    def read(self, request: Request, receive: Callable[[bytes], None]) -> int:
+        if request.url.origin != self.request.url.origin:
+            raise ValueError("A handler may read only from the host of the request that it was given.")
+        self.connect()
+        watcher = _Receiver(receive)
+        self.exchange.fetch(request, self.session.prepare(request, self.action, watcher, plain=True))
+        return watcher.status
+
+
+class _Receiver(Watcher):
+    def __init__(self, receive: Callable[[bytes], None]) -> None:
+        self._receive = receive
+
+    def data(self, chunk: bytes) -> None:
+        self._receive(chunk)
+
+
+def _require_active(standing: Standing) -> None:
+    if standing.barred:
+        raise Refused("paused", standing.barred)
+
+
+def _record_use(action_id: str, standing: Standing, name: str, host: Host) -> None:
+    access.record_use(actions.get(action_id) if action_id else standing.principal.run, name, str(host))

@@ -1,0 +1,14 @@
+"""The handlers of intercepted requests, in the order in which they are asked, and the actions that the proxy raises."""
+
+from typing import Any
+
+from agents.tools.base import Tool
+from agents.tools.network import connect, reads, sending
+from agents.tools.network.claims import Handler
+
+# A request that none of them claims is a `web.request`.
+HANDLERS: tuple[Handler, ...] = (reads.claim,)
+TOOLS: tuple[Tool[Any], ...] = (connect.TOOL, sending.TOOL)
+
+BY_NAME = {tool.name: tool for tool in TOOLS}
+LANES = frozenset(tool.lane for tool in TOOLS)

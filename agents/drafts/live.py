@@ -11,19 +11,22 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from agents.confine.draft.store import Store
-from agents.confine.egress.proxy import Proxy
 from agents.confine.reach import Reach
 from agents.confine.sandbox.joined import Joined
 from agents.confine.sandbox.lasting import LastingSandbox
+from agents.confine.sandbox.mirrors import operator_mirrors
+from agents.confine.sandbox.network_setup import network_files
 from agents.confine.sandbox.process_table import Process
 from agents.core import lineage, workspace_secrets
 from agents.drafts import options
 from agents.drafts.background import Background
 from agents.drafts.models import Draft
 from agents.drafts.monitor import Monitor
+from agents.drafts.network import DraftNetwork
 from agents.drafts.view import draft_view
 from agents.errors import Failed
 
@@ -49,14 +52,14 @@ class LiveDraft:
         # Whether it has had a sandbox since the sweep last found it without one.
         self.has_run = False
         self.background: dict[str, Background] = {}
-        # The operator's shells, which a pause spares, and the proxies of the commands that have a network.
+        # The operator's shells, which a pause spares.
         self.shells: set[Joined] = set()
-        self.proxies: set[Proxy] = set()
         # Why its processes were stopped: what the agent has not been told, and what the audit has not.
         self.untold: list[str] = []
         self.unrecorded: list[str] = []
         self._store = Store(draft.folder)
         self._sandbox: LastingSandbox | None = None
+        self._network: DraftNetwork | None = None
         self._reach = Reach()
         self._users = 0
         self._lock = threading.RLock()
@@ -70,7 +73,14 @@ class LiveDraft:
         return sandbox.processes.running() if (sandbox := self.running) else []
 
     def ports(self) -> list[int]:
-        return sandbox.processes.ports() if (sandbox := self.running) else []
+        listening = sandbox.processes.ports() if (sandbox := self.running) else []
+        return [port for port in listening if port not in self.network.ports]
+
+    @property
+    def network(self) -> DraftNetwork:
+        """That of the latest sandbox. Use it inside `sandbox`."""
+        assert self._network
+        return self._network
 
     @contextmanager
     def sandbox(self, draft: Draft, reach: Reach | None = None) -> Iterator[LastingSandbox]:
@@ -117,11 +127,9 @@ class LiveDraft:
                 self.stop()
 
     def freeze(self) -> None:
-        """Cut its network and suspend its processes. Call it again and again, since a timer can wake one."""
+        """Suspend its processes; its proxy cuts their connections. Call it repeatedly, since a timer can wake one."""
         if sandbox := self.running:
             self.frozen = True
-            for proxy in list(self.proxies):
-                proxy.drop_connections(lambda host: True)
             spared = {pid for shell in list(self.shells) for pid in sandbox.processes.tree(shell.pid)}
             for _ in range(FREEZING_ROUNDS):
                 awake = {each.pid for each in sandbox.processes.running() if not each.suspended} - spared
@@ -144,16 +152,19 @@ class LiveDraft:
         # Read afresh, since an update may have given the draft other layers.
         self._store = store = Store(draft.folder)
         try:
-            view = draft_view(store, draft.seat.name, reach, workspace_secrets.for_seat(draft.seat))
-            self._sandbox = sandbox = LastingSandbox(view)
+            redactor = workspace_secrets.for_seat(draft.seat)
+            view, mirrors = draft_view(store, draft.seat.name, reach, redactor), operator_mirrors(redactor)
+            sandbox = LastingSandbox(replace(view, files={**view.files, **network_files(mirrors)}))
         except OSError as error:
             advice = "Ask the operator to check the data folder and its free space."
             raise Failed("no_sandbox", f"The draft's sandbox did not start ({error.strerror}). {advice}") from error
+        self._network, self._sandbox = DraftNetwork(sandbox, draft.folder, mirrors), sandbox
         self.last_active, self.has_run = time.monotonic(), True
-        threading.Thread(target=self._watch, args=(sandbox, Monitor(store, self.size)), daemon=True).start()
+        watched = (sandbox, self._network, Monitor(store, self.size))
+        threading.Thread(target=self._watch, args=watched, daemon=True).start()
         return sandbox
 
-    def _watch(self, sandbox: LastingSandbox, monitor: Monitor) -> None:
+    def _watch(self, sandbox: LastingSandbox, network: DraftNetwork, monitor: Monitor) -> None:
         try:
             while not sandbox.wait(TICK_SECONDS):
                 if self._users or sandbox.processes.has_any():
@@ -174,6 +185,8 @@ class LiveDraft:
             if sandbox.alive:
                 logger.exception("Draft %s could not be watched", self.id)
                 sandbox.kill()
+        finally:
+            network.close()
 
 
 def of(draft: Draft) -> LiveDraft:

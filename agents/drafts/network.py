@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from agents.confine.egress.forwarding import hang_up
 from agents.confine.egress.gateway import Gateway
 from agents.confine.egress.hosts import Host, loopback_ports
 from agents.confine.sandbox.lasting import LastingSandbox
+from agents.confine.sandbox.mirrors import Mirrors
 from agents.confine.sandbox.network_setup import network_variables
 from agents.confine.sandbox.view import PROXY_PORT
 from agents.errors import Failed
@@ -25,8 +25,8 @@ _ADDRESSES = ((socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1"))
 
 
 class DraftNetwork:
-    def __init__(self, sandbox: LastingSandbox, folder: Path) -> None:
-        self._sandbox, self._folder = sandbox, folder
+    def __init__(self, sandbox: LastingSandbox, folder: Path, mirrors: Mirrors) -> None:
+        self._sandbox, self._folder, self._mirrors = sandbox, folder, mirrors
         self._gateway: Gateway | None = None
         self._listeners: dict[int, list[socket.socket]] = {}
         self._lock = threading.Lock()
@@ -40,7 +40,7 @@ class DraftNetwork:
     def variables(self, context: Context) -> dict[str, str]:
         """For a command of the context's run, which from now on answers for all of the draft's connections."""
         secrets = self._serving(context).keeper.secrets
-        return network_variables(self._sandbox.view.environment, secrets, context.redactor, LOOPBACK_NAMES)
+        return network_variables(self._sandbox.view.environment, secrets, self._mirrors, LOOPBACK_NAMES)
 
     @contextmanager
     def command(self, context: Context, hosts: Sequence[Host]) -> Iterator[dict[str, str]]:

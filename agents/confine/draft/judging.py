@@ -13,13 +13,13 @@ from agents.confine.draft import base, blobs
 from agents.confine.draft.history import SUBMODULE, Edit
 from agents.confine.draft.plumbing import Plumbing
 from agents.confine.draft.revisions import Revision
-from vault.placeholders import PLACEHOLDER
 from agents.confine.draft.snapshot import Sight
 from agents.confine.draft.store import Store
 from agents.confine.draft.walking import parents
 from agents.confine.paths import printable
 from agents.confine.rehearsal.touches import TOOLS
 from agents.policy.touches import Effect, Touch
+from vault.placeholders import PLACEHOLDER
 from vault.redactor import masks
 from vault.secretfiles import holds_no_secret
 

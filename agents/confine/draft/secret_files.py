@@ -3,7 +3,6 @@
 A secret enters a draft only if git has it already, or the operator let it in by name.
 """
 
-import hashlib
 import json
 import re
 from collections.abc import Collection

@@ -62,10 +62,11 @@ class Exchange:
 
     @property
     def has_answered(self) -> bool:
-        return self._client.http.our_state is not h11.SEND_RESPONSE
+        return self._client.http.our_state not in (h11.IDLE, h11.SEND_RESPONSE)
 
     def answer(self, answer: Answer) -> None:
         headers = [("Content-Type", answer.content_type), ("Content-Length", str(len(answer.body)))]
+        headers.append(("Connection", "close"))
         self._write(h11.Response(status_code=answer.status, headers=headers), h11.Data(answer.body), h11.EndOfMessage())
 
     def forward(self, request: Request, sending: Sending) -> None:

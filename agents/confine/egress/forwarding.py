@@ -111,9 +111,10 @@ def forward(
     target: bytes,
     upstream: socket.socket,
     edit: Callable[[Headers], Headers] = list,
+    traffic: Traffic | None = None,
 ) -> None:
     """Both messages are framed anew, so that no second request can ride along. `edit` is for the reply's headers."""
-    server = Peer(upstream, h11.Connection(h11.CLIENT))
+    server, traffic = Peer(upstream, h11.Connection(h11.CLIENT)), traffic or Traffic()
     headers = [(b"Host", str(host).encode()), *_onward_headers(request)]
     server.send(h11.Request(method=request.method, target=target, headers=headers))
     if client.http.they_are_waiting_for_100_continue:

@@ -82,7 +82,7 @@ class Gateway(Proxy):
             if not self.keeper.stays_open(host, access):
                 hang_up(connection)
 
-    def _relay(self, client: Peer) -> None:
+    def _attend(self, client: Peer) -> None:
         connection = client.connection
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         client.http = h11.Connection(h11.SERVER, MAX_HEAD_BYTES)
@@ -98,7 +98,7 @@ class Gateway(Proxy):
         elif self._is_unread((url := intake.url_of(head, "http", ())).endpoint):
             with self._reporting(url.endpoint), self._dialled(connection, url.endpoint, tunnel=False) as upstream:
                 target = request_target(url, self.keeper.reach)
-                forward(client, head, url.host, target, upstream, self.keeper.traffic(url.endpoint))
+                forward(client, head, url.host, target, upstream, traffic=self.keeper.traffic(url.endpoint))
         else:
             self._converse(client, connection, "http", (), head)
 
@@ -122,7 +122,8 @@ class Gateway(Proxy):
         raw = Access.SERVICE if local and not any(map(keeper.has_secret, hosts)) else Access.TUNNEL
         with suppress(Problem, OSError, h11.ProtocolError), self._reporting(host):
             if raw is Access.SERVICE and keeper.is_named(host):
-                return self._tunnel(connection, host, raw)
+                self._tunnel(connection, host, raw)
+                return
             seconds = KNOWN_SILENCE_SECONDS if host in self._silent_clients else SILENCE_SECONDS[raw]
             begins = opening.look(connection, STALL_SECONDS if host.port == 443 else seconds)
             if isinstance(begins, Hello) and _may_be_https(begins, raw):
@@ -138,7 +139,8 @@ class Gateway(Proxy):
     def _intercept(self, connection: socket.socket, host: Host, hello: Hello) -> None:
         kind = (self.keeper.run, host, hello)
         if _trusting.get(kind) is False and self.keeper.offer_tunnel(host, ask=False):
-            return self._tunnel(connection, host, Access.TUNNEL)
+            self._tunnel(connection, host, Access.TUNNEL)
+            return
         if len(_trusting) > MAX_REMEMBERED:
             _trusting.clear()
         # TLS takes a socket over. The original stays usable for hanging up.
@@ -154,7 +156,8 @@ class Gateway(Proxy):
                 first, objected = b"", "ALERT" in str(getattr(error, "reason", ""))
             if first[:1].isupper():
                 _trusting.setdefault(kind, True)
-                return self._converse(client, connection, "https", (host,))
+                self._converse(client, connection, "https", (host,))
+                return
         # Node hangs up with no alert, but so does any client that opened a connection to spare.
         if first or objected or (kind not in _trusting and not self._stopped.is_set()):
             _trusting[kind] = False
@@ -164,7 +167,6 @@ class Gateway(Proxy):
                 f"A program refused the proxy's certificate for {host}, or does not speak HTTP. Let it trust "
                 "$SSL_CERT_FILE, or run it again once the operator has approved a tunnel.",
             )
-        return None
 
     def _converse(
         self, client: Peer, raw: socket.socket, scheme: str, hosts: tuple[Host, ...], head: h11.Request | None = None
@@ -184,7 +186,8 @@ class Gateway(Proxy):
                     client.http.start_next_cycle()
                     head = intake.next_head(client, first=False)
             except Problem as problem:
-                client.answer(status_of(problem), problem.message)
+                if not exchange.has_answered:
+                    client.answer(status_of(problem), problem.message)
             if isinstance(client.connection, ssl.SSLSocket):
                 # Some clients take a reply for cut short unless TLS is closed in due form. Their answer is not awaited.
                 client.connection.setblocking(False)

@@ -102,12 +102,15 @@ class Proxy:
         # Once a reply has begun or the client has left, hanging up is the only answer there is.
         with self._held(connection), suppress(OSError, h11.ProtocolError):
             try:
-                if isinstance(request := client.receive(), h11.Request):
-                    self.relay(client, request)
+                self._attend(client)
             except Problem as problem:
                 client.answer(status_of(problem), problem.message)
             except (OSError, h11.ProtocolError):
                 client.answer(HTTPStatus.BAD_GATEWAY, "The request or its reply broke off, or was not valid HTTP.")
+
+    def _attend(self, client: Peer) -> None:
+        if isinstance(request := client.receive(), h11.Request):
+            self.relay(client, request)
 
     def relay(self, client: Peer, request: h11.Request) -> None:
         if request.method == b"CONNECT":
@@ -119,7 +122,7 @@ class Proxy:
         if url.scheme != "http":
             raise Invalid("bad_scheme", "This proxy does not speak TLS for its clients. Use CONNECT for https.")
         with self._upstream(client, url.endpoint, tunnel=False) as upstream:
-            forward(client, request, url.host, request_target(url, self.reach), upstream, Traffic())
+            forward(client, request, url.host, request_target(url, self.reach), upstream)
 
     @contextmanager
     def _upstream(self, client: Peer, host: Host, *, tunnel: bool) -> Iterator[socket.socket]:

@@ -3,7 +3,6 @@
 Every connection is opened by `connect`, which applies the network floor, and every wait obeys the call's deadline.
 """
 
-import os
 import selectors
 import socket
 import ssl
@@ -22,7 +21,6 @@ from agents.confine.egress.deadline import Deadline
 from agents.confine.egress.hosts import Host
 from agents.confine.egress.urls import Url
 from agents.confine.reach import Reach
-from agents.errors import Failed
 
 KEEP_SECONDS = 30
 MAX_KEPT_CONNECTIONS = 16

@@ -5,7 +5,7 @@ The proxy accepts connections on a socket inside the sandbox's network namespace
 
 import socket
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 
 from agents.confine.egress.proxy import Proxy
@@ -19,31 +19,36 @@ MAVEN_USES_PROXY = (
 )
 
 
-def proxy_variables(port: int, exempt: str = "") -> dict[str, str]:
-    """By default not even loopback is exempt: a private host that the operator opened is outside the sandbox too."""
-    java = (f"-D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={port}" for scheme in ("http", "https"))
+def with_proxy(environment: Mapping[str, str], exempt: str = "") -> dict[str, str]:
+    """The variables with the proxy's added. A seat's own options for the JVM stay.
+
+    By default not even loopback is exempt: a private host that the operator opened is outside the sandbox too.
+    """
+    address = f"http://127.0.0.1:{PROXY_PORT}"
+    java = [f"-D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={PROXY_PORT}" for scheme in ("http", "https")]
+    java += [f"-Dhttp.nonProxyHosts={exempt.replace(',', '|')}", *MAVEN_USES_PROXY]
     return {
-        **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), f"http://127.0.0.1:{port}"),
+        **environment,
+        **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), address),
         **dict.fromkeys(("NO_PROXY", "no_proxy"), exempt),
         "NODE_USE_ENV_PROXY": "1",
         # Yarn 2 and later, and the JVM, read none of the above.
-        **dict.fromkeys(("YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"), f"http://127.0.0.1:{port}"),
-        JAVA_OPTIONS: " ".join([*java, f"-Dhttp.nonProxyHosts={exempt.replace(',', '|')}", *MAVEN_USES_PROXY]),
+        **dict.fromkeys(("YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"), address),
+        JAVA_OPTIONS: " ".join([environment.get(JAVA_OPTIONS, ""), *java]).lstrip(),
     }
 
 
-def with_proxy(environment: Mapping[str, str], port: int = PROXY_PORT, exempt: str = "") -> dict[str, str]:
-    """The variables with the proxy's added. A seat's own options for the JVM stay."""
-    added = proxy_variables(port, exempt)
-    return {**environment, **added, JAVA_OPTIONS: f"{environment.get(JAVA_OPTIONS, '')} {added[JAVA_OPTIONS]}".lstrip()}
-
-
 @contextmanager
-def bridge(proxy: Proxy) -> Iterator[int]:
-    """A descriptor through which a starting sandbox hands over its listener. On exit the proxy has stopped."""
+def bridge(proxy: Proxy, ports: Collection[int] = ()) -> Iterator[int]:
+    """A descriptor through which a starting sandbox hands over its listeners. On exit the proxy has stopped.
+
+    It listens on the proxy's own port, and on `ports`.
+    """
+    wanted = {PROXY_PORT, *ports}
     ours, theirs = socket.socketpair()
-    server = threading.Thread(target=_serve, args=(proxy, ours), name="bridge", daemon=True)
+    server = threading.Thread(target=_serve, args=(proxy, ours, len(wanted)), name="bridge", daemon=True)
     with ours, theirs:
+        ours.sendall(" ".join(map(str, wanted)).encode())
         server.start()
         try:
             yield theirs.fileno()
@@ -53,23 +58,10 @@ def bridge(proxy: Proxy) -> Iterator[int]:
             server.join()
 
 
-@contextmanager
-def serving(proxy: Proxy, listener: socket.socket) -> Iterator[int]:
-    """Serve on an unbound socket of a lasting sandbox, and give the port. On exit the proxy has stopped."""
-    listener.bind(("127.0.0.1", 0))
-    listener.listen()
-    port = listener.getsockname()[1]
-    server = threading.Thread(target=proxy.run, args=(listener,), name="bridge", daemon=True)
-    server.start()
-    try:
-        yield port
-    finally:
-        proxy.stop()
+def _serve(proxy: Proxy, channel: socket.socket, count: int) -> None:
+    listeners = (socket.socket(fileno=descriptor) for descriptor in socket.recv_fds(channel, 1, count)[1])
+    servers = [threading.Thread(target=proxy.run, args=(each,), name="bridge", daemon=True) for each in listeners]
+    for server in servers:
+        server.start()
+    for server in servers:
         server.join()
-
-
-def _serve(proxy: Proxy, channel: socket.socket) -> None:
-    _, descriptors, _, _ = socket.recv_fds(channel, 1, 1)
-    for descriptor in descriptors:
-        with socket.socket(fileno=descriptor) as listener:
-            proxy.run(listener)

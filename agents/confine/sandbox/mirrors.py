@@ -7,7 +7,7 @@ import configparser
 import os
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,6 +40,15 @@ class Mirrors:
     variables: dict[str, str]
     # By path. Each lies where a project's own settings still win over it, as they do outside.
     files: dict[str, str]
+
+    def among(self, host_names: Iterable[str]) -> "Mirrors":
+        """Those on these hosts. A command that cannot reach a mirror is left to use the registry that it named."""
+        named = re.compile("|".join(rf"[/@\[]{re.escape(name)}(?![\w.-])" for name in host_names), re.IGNORECASE)
+        files = {path: text for path, text in self.files.items() if named.search(text)}
+        variables = {name: value for name, value in self.variables.items() if named.search(value) or value in files}
+        if "GOPROXY" in variables:
+            variables |= {name: self.variables[name] for name in GO_VARIABLES if name in self.variables}
+        return Mirrors(variables, files)
 
 
 def operator_mirrors(redactor: Redactor) -> Mirrors:

@@ -15,9 +15,8 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 from agents.confine.egress import trust
 from agents.confine.egress.authority import authority
 from agents.confine.sandbox.bridge import JAVA_OPTIONS, with_proxy
-from agents.confine.sandbox.mirrors import operator_mirrors
+from agents.confine.sandbox.mirrors import Mirrors
 from vault.placeholders import placeholder
-from vault.redactor import Redactor
 
 BUNDLE = "/etc/seatwarden/authorities.pem"
 JAVA_STORE = "/etc/seatwarden/authorities.p12"
@@ -31,17 +30,17 @@ TRUST_VARIABLES = (
 )
 
 
-def network_files(redactor: Redactor) -> dict[str, str]:
+def network_files(mirrors: Mirrors) -> dict[str, str]:
     """By path, for `View.files`."""
-    return _trust_files(trust.trusted_certificates()) | operator_mirrors(redactor).files
+    return _trust_files(trust.trusted_certificates()) | mirrors.files
 
 
 def network_variables(
-    environment: Mapping[str, str], secrets: Mapping[str, tuple[str, ...]], redactor: Redactor, exempt: str = ""
+    environment: Mapping[str, str], secrets: Mapping[str, tuple[str, ...]], mirrors: Mirrors, exempt: str = ""
 ) -> dict[str, str]:
     """The environment of a command that has a network. `secrets` has the hosts of each that the seat may use."""
     placeholders = {name: placeholder(name) for name in secrets}
-    variables = with_proxy({**placeholders, **operator_mirrors(redactor).variables, **environment}, exempt=exempt)
+    variables = with_proxy({**placeholders, **mirrors.variables, **environment}, exempt=exempt)
     variables[JAVA_OPTIONS] += f" -Djavax.net.ssl.trustStore={JAVA_STORE} -Djavax.net.ssl.trustStoreType=PKCS12"
     return variables | dict.fromkeys(TRUST_VARIABLES, BUNDLE)
 

@@ -49,11 +49,13 @@ MOUNT_AS_ROOT = f"mount -nci -o remount,bind,ro /dev & {MOUNT} wait $! || exit"
 MEMORY = "/sys"
 MOUNT_MEMORY = f"mount -nci -t tmpfs -o size={TEMPORARY_BYTES} tmpfs {MEMORY} && mkdir {{}} || exit\n"
 PROXY_PORT = 3128
-# Takes a Python and a descriptor. It listens in the new network namespace, hands the socket out, and ends.
-LISTEN = f"""
+# Takes a Python and a descriptor, from which it reads ports. It listens on those in the new network namespace, hands
+# the sockets out, and ends.
+LISTEN = """
 "$1" -IS -c 'import socket, sys
-listener = socket.create_server(("127.0.0.1", {PROXY_PORT}))
-socket.send_fds(socket.socket(fileno=int(sys.argv[1])), [b"."], [listener.fileno()])' "$2" || exit
+channel = socket.socket(fileno=int(sys.argv[1]))
+listeners = [socket.create_server(("127.0.0.1", int(port))) for port in channel.recv(4096).split()]
+socket.send_fds(channel, [b"."], [each.fileno() for each in listeners])' "$2" || exit
 shift 2
 """
 # Should memory run out before the watchdog looks, the kernel kills the command first.

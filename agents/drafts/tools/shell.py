@@ -4,24 +4,18 @@ A command runs straight in the draft's sandbox. Nothing is rehearsed and no tree
 """
 
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import replace
 
 from pydantic import Field
 
-from agents.confine.egress.hosts import Host
-from agents.confine.egress.proxy import Proxy
 from agents.confine.paths import printable
-from agents.confine.sandbox.bridge import proxy_variables, serving
 from agents.confine.sandbox.environment import for_line
 from agents.confine.sandbox.joined import Joined
-from agents.confine.sandbox.lasting import LastingSandbox
 from agents.confine.sandbox.watchdog import ExceededLimit
 from agents.drafts import live, opening
 from agents.drafts.background import Background
 from agents.drafts.live import LiveDraft
-from agents.errors import Failed, Refused, Uncertain
+from agents.errors import Failed, Uncertain
 from agents.models import Run as RunRow
 from agents.policy.commands import split
 from agents.policy.touches import Effect, Kind, Touch
@@ -38,25 +32,15 @@ LANE = "draft-shell"
 MAX_BACKGROUND = 32
 MAX_WAIT_SECONDS = 60
 WAIT_STEP_SECONDS = 0.1
-LOOPBACK_NAMES = "localhost,127.0.0.1,::1"
-
-
-class DraftProxy(Proxy):
-    def __init__(self, hosts: list[Host], context: Context, draft: LiveDraft) -> None:
-        super().__init__(hosts, context.reach)
-        self._draft = draft
-
-    def admit(self, host: Host) -> None:
-        if self._draft.frozen:
-            raise Refused("paused", "The seat was paused at the time.")
-        super().admit(host)
 
 
 class RunInDraft(Tool[Run]):
     name = "shell.run"
     description = (
         "Run a bash command in your draft, a private copy of the workspace, and wait for it. Files, /tmp, the home "
-        "folder and background processes last; the working folder and variables do not. For a server use shell.start."
+        "folder and background processes last; the working folder and variables do not. For a server use shell.start. "
+        "The network needs no `network` argument: the operator is asked about each new host while the request waits. "
+        "Each secret is a variable of the same name, which works in HTTP headers sent to its hosts."
     )
     arguments = Run
     lane = LANE
@@ -71,19 +55,19 @@ class RunInDraft(Tool[Run]):
         running.thaw()
         with (
             running.sandbox(draft, context.reach) as sandbox,
-            _network(args.hosts, running, sandbox, context) as (variables, proxy),
-            sandbox.spawn(args.command, running.limits, {**for_line(args.command), **variables}) as command,
+            running.network.command(context, args.hosts) as refused,
+            sandbox.spawn(args.command, running.limits, _variables(args.command, running, context)) as command,
         ):
             excess = _follow(command, args.timeout, running, output, context)
         if context.cancelled.is_set():
             ended = Uncertain if args.network else Failed
             raise ended("stopped", "The operator stopped the command. What it had changed in the draft stays there.")
         printed, exit_code = output.close(), command.wait()
-        notes = [*_take_notices(running), *report.omissions(printed, proxy.refused if proxy else {})]
+        notes = [*_take_notices(running), *report.omissions(printed, refused)]
         if excess:
             advice = "Give it a longer `timeout`, or use shell.start." if excess is ExceededLimit.TIME else ""
             notes.append(f"The command {excess}, so it was stopped. Its changes stay in the draft. {advice}".strip())
-        notes += hints(printed.text(), context, failed=bool(exit_code), offline=not args.network)
+        notes += hints(printed.text(), context, failed=bool(exit_code), offline=False)
         record: Json = {"exit_code": exit_code, "timed_out": excess is ExceededLimit.TIME}
         result = record | {"output": printed.text(), "changes": [], "truncated": printed.left_out > 0}
         return Outcome(result | {"notes": list(map(printable, notes))}, record | {"draft": draft.id}, source_of(args))
@@ -114,7 +98,7 @@ class Start(Tool[CommandLine]):
         if len(running.background) >= MAX_BACKGROUND and not (ended and running.background.pop(ended[0], None)):
             raise Failed("too_many", f"The draft has {MAX_BACKGROUND} started commands. End one with shell.stop.")
         with running.sandbox(draft, context.reach) as sandbox:
-            command = sandbox.spawn(args.command, running.limits, for_line(args.command))
+            command = sandbox.spawn(args.command, running.limits, _variables(args.command, running, context))
         started = Background(context.redactor.text(args.command), command)
         running.background[started.id] = started
         return Outcome({"process": started.id}, {"process": started.id, "draft": draft.id})
@@ -163,22 +147,8 @@ class Stop(Tool[OfProcess]):
         return _state_of(started, running, args, context)
 
 
-@contextmanager
-def _network(
-    hosts: list[Host], running: LiveDraft, sandbox: LastingSandbox, context: Context
-) -> Iterator[tuple[Mapping[str, str], Proxy | None]]:
-    """A proxy to the named hosts, for as long as the command runs."""
-    if not hosts:
-        yield {}, None
-        return
-    proxy = DraftProxy(hosts, context, running)
-    running.proxies.add(proxy)
-    try:
-        with serving(proxy, sandbox.new_socket()) as port:
-            # Loopback is the draft's own, unless the command names a private host there.
-            yield proxy_variables(port, "" if any(host.is_loopback for host in hosts) else LOOPBACK_NAMES), proxy
-    finally:
-        running.proxies.discard(proxy)
+def _variables(line: str, running: LiveDraft, context: Context) -> dict[str, str]:
+    return running.network.variables(context) | for_line(line)
 
 
 def _follow(

@@ -8,8 +8,6 @@ import threading
 from collections.abc import Callable
 from dataclasses import replace
 
-from django.utils import timezone
-
 from agents.confine.egress.messages import Headers
 from agents.core import actions, lifecycle, principal
 from agents.errors import Problem, Refused, Uncertain
@@ -20,7 +18,7 @@ from agents.gate.outbound.standing import Standing
 from agents.gate.outbound.threads import with_database
 from agents.models import Action
 from agents.queue import in_flight
-from agents.states import PROXY_LANE, Status
+from agents.states import Status
 from agents.tools.base import Outcome
 from agents.tools.network.claims import Claim, Watcher
 from audit.transaction import transactional

@@ -34,7 +34,7 @@ from agents.models import Action
 from agents.secrets import access
 from agents.tools.network import sending as web_request
 from agents.tools.network.catalog import HANDLERS
-from agents.tools.network.claims import Claim, Watcher
+from agents.tools.network.claims import Answered, Claim, Watcher
 from vault import store
 from vault.redactor import Redactor
 
@@ -129,14 +129,18 @@ class Session:
     def handle(self, request: Request, exchange: Exchange) -> None:
         host, origin = request.url.endpoint, _Origin(self, request, exchange)
         self.screen(host)
-        claims = (handler(request, origin) for handler in HANDLERS)
-        claim = next(filter(None, claims), None) or web_request.claim(request, origin)
+        try:
+            claims = (handler(request, origin) for handler in HANDLERS)
+            claim = next(filter(None, claims), None) or web_request.claim(request, origin)
+        except Answered as refusal:
+            exchange.answer(refusal.answer)
+            raise
         try:
             self._carry_out(claim, claim.request or request, origin, exchange)
         except Problem as problem:
-            if claim.refusal is None or exchange.has_answered:
-                raise
-            exchange.answer(claim.refusal(problem))
+            if claim.refusal and not exchange.has_answered:
+                exchange.answer(claim.refusal(problem))
+            raise
 
     def traffic(self, host: Host) -> Traffic:
         return self._traffic.setdefault(host, Traffic())

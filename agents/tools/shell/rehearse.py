@@ -138,12 +138,10 @@ def _run(
     if not command.hosts:
         return run(view, command.line), {}
     # Most commands are offline, and need not load an HTTP parser.
-    from agents.confine.egress.proxy import Proxy
-    from agents.confine.sandbox.bridge import bridge, with_proxy
+    from agents.tools.shell.networked import networked
 
-    proxy = Proxy(command.hosts, context.reach)
-    with bridge(proxy) as channel:
-        ending = run(replace(view, environment=with_proxy(view.environment)), command.line, bridge=channel)
+    with networked(view, command.hosts, context) as (connected, channel, proxy):
+        ending = run(connected, command.line, bridge=channel)
     return ending, proxy.refused
 
 

@@ -54,7 +54,9 @@ class Request(Tool[RequestArguments]):
             "bytes": len(body),
             "sha256": hashlib.sha256(body).hexdigest(),
         }
-        return Resolution((url.touch(self.name, request.effect),), request_preview(request, request.secrets), record=record)
+        return Resolution(
+            (url.touch(self.name, request.effect),), request_preview(request, request.secrets), record=record
+        )
 
     def act(self, args: RequestArguments, resolution: Resolution, context: Context) -> Outcome:
         # These bring in httpx and the text libraries, which would slow every start.

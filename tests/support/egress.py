@@ -1,0 +1,51 @@
+"""Drives commands that reach stand-ins on loopback through the egress proxy, and answers the cards that they raise."""
+
+from tests.support.consoles import IN_MOTION, Console, checked, until
+from tests.support.sites import authority_file
+
+# A draft sends loopback straight to its own ports. With this, curl goes by the proxy, as it does for any other host.
+BY_PROXY = "curl -sS --noproxy ''"
+
+
+def trusting_console(folder, **environment):
+    """A console that trusts the TLS sites of `tests.support.sites`."""
+    return Console(folder, SSL_CERT_FILE=authority_file(), **environment)
+
+
+def start(seat, command, **args):
+    return checked(seat.post("shell.run", {"command": command, **args}))
+
+
+def cards_of(seat):
+    return seat.console.items("/approvals", seat=seat.name)
+
+
+def next_card(seat, tool, command=None):
+    """The seat's only card, once it has one. If the command ends first, its result is the complaint."""
+
+    def found():
+        now = command and seat.console.call("GET", f"/actions/{command['id']}")
+        cards = cards_of(seat)
+        assert cards or not now or now["status"] in IN_MOTION, now
+        return cards
+
+    (card,) = until(found)
+    assert card["tool"] == tool, card
+    return card
+
+
+def output_of(seat, action):
+    ended = seat.wait(action)
+    assert ended["status"] == "succeeded", ended
+    return ended["result"]["output"]
+
+
+def run(seat, command, **args):
+    """The output of a command that needs no card."""
+    return output_of(seat, start(seat, command, **args))
+
+
+def actions_of(seat, tool):
+    """Oldest first."""
+    events = seat.console.items("/audit", q=f"seat:{seat.name} tool:{tool} event:action.requested")
+    return [seat.console.call("GET", f"/actions/{event['action']}") for event in reversed(events)]

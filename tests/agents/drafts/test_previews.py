@@ -1,7 +1,15 @@
+from functools import partial
+
 import httpx
 import pytest
 from websockets.sync.client import connect
 
+from agents.confine.egress.hosts import Host
+from agents.confine.reach import Reach
+from agents.drafts import live
+from agents.errors import Refused
+from agents.policy.decisions import Verdict
+from agents.tools.browser.perimeter import Perimeter
 from tests.support.computers import ref, succeeded
 from tests.support.drafts import draft_of, result, start_server
 from tests.support.sites import site
@@ -70,3 +78,16 @@ def test_the_runs_browser_reaches_the_drafts_ports_with_no_card_and_gives_them_n
         assert seat.act("browser.open", url=outside.url)["status"] == "failed"
         assert seat.act("web.fetch", url="http://localhost:3000/")["status"] == "denied"
         assert outside.requests == []
+
+
+def test_once_a_drafts_page_has_loaded_pages_reach_no_unapproved_host():
+    def judge(touch):
+        return Verdict.ALLOW if "localhost" in touch.target else Verdict.ASK
+
+    perimeter, outside = Perimeter(judge, Reach(draft_ports=partial(live.connect, ""))), Host("cdn.example", 443)
+    perimeter.expect("https://cdn.example/a.js")
+    perimeter.admit(outside)
+    assert perimeter.lets_tab_load("http://localhost:3000/")
+    perimeter.admit(Host("localhost", 3000))
+    with pytest.raises(Refused, match="A page of the draft"):
+        perimeter.admit(outside)

@@ -1,4 +1,4 @@
-"""The database models for drafts, and for what the operator has set for a seat's drafts.
+"""The database models for drafts, their reviews, and what the operator has set for a seat's drafts.
 
 A draft's files are in its folder. Its row says whose it is and what has become of it.
 """
@@ -11,7 +11,7 @@ from django.db import models
 from django.utils import timezone
 
 from agents import ids
-from agents.fields import Document
+from agents.fields import Document, RedactedDocument
 from agents.models import Run, Seat
 
 
@@ -62,3 +62,28 @@ class DraftOptions(models.Model):
     limits = Document(default=dict)
     # The settings of untracked env files that a draft gets as they are, and not as placeholders.
     let_in = Document(default=list)
+
+
+class Comment(models.Model):
+    """What the operator says of a line, a file or the whole draft."""
+
+    draft = models.ForeignKey(Draft, models.CASCADE, related_name="comments")
+    path = models.TextField(default="")
+    # The version of the file that the line counts in. With `removed` it counts in the file as it was before the draft.
+    version = models.TextField(default="")
+    line = models.IntegerField(null=True)
+    removed = models.BooleanField(default=False)
+    quote = RedactedDocument(default=str)
+    text = RedactedDocument()
+    # When the draft was sent back with it, and when it was given to the agent.
+    sent = models.DateTimeField(null=True)
+    delivered = models.DateTimeField(null=True)
+
+
+class ReviewProgress(models.Model):
+    draft = models.OneToOneField(Draft, models.CASCADE, primary_key=True, related_name="+")
+    # The version of each file that was marked as viewed.
+    viewed = Document(default=dict)
+    # The digests of the last two different reviews that the operator opened.
+    latest = models.TextField(default="")
+    previous = models.TextField(default="")

@@ -3,8 +3,10 @@
 A review changes nothing in the workspace or the draft's files. Its digest names exactly what a landing would bring.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+
+from django.db.models import QuerySet
 
 from agents.confine import floor
 from agents.confine.draft import base, blobs, findings, history, judging, landing, revisions
@@ -41,6 +43,16 @@ class File:
     removed: int
     # Changes whenever the file does, so that a "viewed" mark can be kept by it.
     version: str
+
+
+@dataclass(frozen=True)
+class Compared:
+    """A file with its unredacted bytes, which are None where they are too many or no longer known."""
+
+    file: File
+    old: bytes | None
+    new: bytes | None
+    redactor: Redactor
 
 
 @dataclass(frozen=True)
@@ -94,7 +106,7 @@ class Review:
     notes: list[str] = field(default_factory=list)
 
 
-def review(draft: Draft) -> Review:
+def review(draft: Draft, *, with_diffs: bool = True) -> Review:
     """The draft as it is now. One whose files have expired has an empty review."""
     store = Store(draft.folder)
     if not store.exists():
@@ -111,7 +123,7 @@ def review(draft: Draft) -> Review:
     notes += [REWRITTEN] * (not store.git.is_ancestor(revision.base_head, revision.head))
     shown = Review(
         revision.digest,
-        files=list(_files(store, revision.files, redactor)),
+        files=list(_files(store, revision.files, redactor)) if with_diffs else [],
         commits=[_line(commit, redactor) for commit in frozen.commits],
         folders=[Folder(printable(path), kind.value, count) for path, (kind, count) in sorted(frozen.folders.items())],
         ignored=_names(frozen.ignored[:MAX_NAMED]),
@@ -139,14 +151,28 @@ def commit_files(draft: Draft, digest: str, commit_id: str) -> list[File]:
     found = [each for each in history.commits(store.git, revision.head, revision.base_head) if each.id == commit_id]
     if not found:
         raise NotFound("no_such_commit", "That review has no such commit. Give the full id of one that it lists.")
-    return [_file(*change, redactor) for change in sides(store.git, found[0].edits)]
+    return [file_of(*change, redactor) for change in sides(store.git, found[0].edits)]
 
 
-def content(draft: Draft, digest: str, path: str, *, before: bool = False) -> bytes | None:
-    """The unredacted bytes of one of a review's files, for showing a picture. None if there are none to show."""
+def compared(draft: Draft, digest: str, is_wanted: Callable[[str], bool], earlier: str = "") -> Compared | None:
+    """The first of a review's files whose path is wanted. With `earlier`, as it differs from that review."""
     store = Store(draft.folder)
-    pair = revisions.load(store, digest).files.get(path)
-    return (pair and blobs.read(store.blobs, pair.before if before else pair.after)) or None
+    revision, redactor = revisions.load(store, digest), landings.sight_of(draft).redactor
+    pairs = revisions.between(revisions.load(store, earlier), revision) if earlier else revision.files
+    for path, pair in pairs.items():
+        if is_wanted(printable(path)):
+            old, new = (blobs.read(store.blobs, version) for version in pair)
+            return Compared(next(_files(store, {path: pair}, redactor)), old, new, redactor)
+    return None
+
+
+def paths(draft: Draft, digest: str) -> list[str]:
+    return _names(revisions.load(Store(draft.folder), digest).files)
+
+
+def waiting() -> QuerySet[Draft]:
+    """The drafts that were submitted, and that the operator has not answered."""
+    return lifecycle.listed().filter(status=DraftStatus.OPEN.value, submitted__isnull=False)
 
 
 def _with_obstacles(shown: Review, draft: Draft, frozen: Frozen) -> Review:
@@ -186,10 +212,10 @@ def _files(store: Store, pairs: Mapping[str, Pair], redactor: Redactor) -> Itera
         fits = size <= 2 * MAX_DIFF_BYTES and (size <= room or floor.is_autorun(path))
         room -= size if fits else 0
         old, new = ((each and each.entry(), blobs.read(store.blobs, each) if fits else None) for each in pair)
-        yield _file(path, old, new, redactor)
+        yield file_of(path, old, new, redactor)
 
 
-def _file(path: str, old: Side, new: Side, redactor: Redactor) -> File:
+def file_of(path: str, old: Side, new: Side, redactor: Redactor) -> File:
     change = describe(path, old[0], new[0], old[1], new[1], redactor)
     version = f"{new[0].mode:o}-{printable(new[0].content)[:32]}" if new[0] else "deleted"
     added, removed = (change.diff.count(f"\n{sign}") for sign in "+-")

@@ -30,6 +30,7 @@ ROUTERS = (
     "runs",
     "drafts",
     "landings",
+    "comments",
     "providers",
     "profiles",
     "schedules",

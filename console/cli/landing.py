@@ -91,6 +91,26 @@ def update(id: str | None, as_json: bool) -> None:
     return _print_paths("In conflict, and left as the draft had them:", done["kept"])
 
 
+@draft.command("send-back")
+@id_argument
+@click.option("--message", "-m", default="", help="What the agent should do.")
+@click.option(
+    "--comment", "-c", "comments", nargs=2, multiple=True, metavar="PATH[:LINE] TEXT", help="Can be repeated."
+)
+@click.option("--digest", default="", help="The review whose lines are meant. By default, the draft as it is now.")
+@click.option("--update", is_flag=True, help="First merge the workspace into the draft, to hand a conflict back.")
+def send_back(id: str | None, message: str, comments: tuple[tuple[str, str], ...], digest: str, update: bool) -> None:
+    """Send a draft back to its agent, with these comments and those written on the Reviews page.
+
+    A built-in run goes on at once. Any other agent gets them with its next result.
+    """
+    placed = [_place(place) | {"text": text} for place, text in comments]
+    body = {"message": message, "comments": placed, "digest": digest, "update": update}
+    sent = call("POST", route("/drafts/{}/send-back", chosen(id)), body)["items"]
+    effect = "The run goes on." if sent[0]["delivered"] else "The agent gets that with its next result."
+    say(f"Sent back with {_count(len(sent), 'comment')}. {effect}")
+
+
 @draft.command()
 @id_argument
 @click.option("--to", "folder", type=click.Path(file_okay=False, path_type=Path), help="A new or empty folder.")
@@ -125,6 +145,11 @@ def put(words: tuple[str, ...], path: str | None) -> None:
     except OSError as error:
         raise click.ClickException(f"{source} cannot be read ({error.strerror}). Name a file.") from None
     say(f"The draft has it as {one_line(path)}.")
+
+
+def _place(place: str) -> Item:
+    path, _, line = place.rpartition(":")
+    return {"path": path, "line": int(line)} if path and line.isdecimal() and len(line) < 10 else {"path": place}
 
 
 def _send(id: str, path: str, file: BinaryIO) -> None:

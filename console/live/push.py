@@ -1,4 +1,4 @@
-"""Sends optional push notifications about pending approvals, through Apprise.
+"""Sends optional push notifications about pending approvals and submitted drafts, through Apprise.
 
 A notification names seats and tools, and never includes an argument or a link. The Apprise URLs hold credentials, so
 they are stored as a secret in the vault. It is bound to no host, so no agent can send it anywhere.
@@ -16,6 +16,7 @@ from django.db import connection
 from agents import extras
 from agents.core import notifications
 from agents.core.notifications import Notice, Topic
+from agents.drafts import reviews
 from agents.errors import Conflict, Invalid
 from agents.gate import approvals
 from agents.secrets import manage
@@ -92,7 +93,8 @@ _due, _stopping = threading.Event(), threading.Event()
 
 def _on_notice(notice: Notice) -> None:
     # A change to the vault may have turned push on, or unsealed its URLs, with cards already waiting.
-    if notice.topic is Topic.VAULT or (notice.topic is Topic.APPROVALS and notice.action and notice.action.pending):
+    is_card = notice.topic is Topic.APPROVALS and notice.action and notice.action.pending
+    if is_card or notice.topic in (Topic.VAULT, Topic.DRAFTS):
         _due.set()
 
 
@@ -103,9 +105,7 @@ def _push_while_running() -> None:
         try:
             if not configured() or store.sealed():
                 continue
-            waiting = {
-                id: (seat, tool) for id, seat, tool in approvals.pending().values_list("id", "seat__name", "tool")
-            }
+            waiting = _waiting()
             if waiting.keys() <= told:
                 continue
             told = set(waiting)
@@ -117,6 +117,13 @@ def _push_while_running() -> None:
         if _stopping.wait(REST_SECONDS):
             break
     connection.close()
+
+
+def _waiting() -> dict[str, tuple[str, str]]:
+    """The seat and the tool of each thing that waits. A draft that is submitted again is a new one."""
+    cards = {id: (seat, tool) for id, seat, tool in approvals.pending().values_list("id", "seat__name", "tool")}
+    drafts = reviews.waiting().values_list("id", "submitted", "seat__name")
+    return cards | {f"{id} {submitted}": (seat, "draft.submit") for id, submitted, seat in drafts}
 
 
 def _send(title: str, body: str) -> list[Delivery]:

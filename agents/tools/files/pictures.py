@@ -18,11 +18,15 @@ _SIGNATURES = {
 }
 
 
+def media_type_of(data: bytes) -> str | None:
+    return next((kind for kind, signature in _SIGNATURES.items() if signature.match(data)), None)
+
+
 def read_picture(path: str, context: Context) -> Json | None:
     """None if the file is no picture. The content decides, not the name."""
     with open(paths.open_file(context.workspace, path), "rb") as file:
         data = file.read(MAX_BYTES + 1)
-    media_type = next((kind for kind, signature in _SIGNATURES.items() if signature.match(data)), None)
+    media_type = media_type_of(data)
     if media_type is None:
         return None
     if len(data) > MAX_BYTES:

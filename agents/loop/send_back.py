@@ -1,0 +1,56 @@
+"""Sends a draft back to its agent, with the operator's comments or with a conflict to resolve.
+
+A built-in run gets them as a message, and goes on if it had finished. Any other agent gets them with its next result.
+Comments that could not be sent are kept.
+"""
+
+import threading
+from collections.abc import Sequence
+
+from agents.crews import conversations
+from agents.drafts import comments, landings, lifecycle, transfers
+from agents.drafts.models import Comment, Draft
+from agents.errors import Conflict, Invalid
+from agents.loop import controls
+from agents.states import Actor, SeatStatus
+
+# Keeps two requests from sending the same comments.
+_sending = threading.Lock()
+
+
+def send_back(draft: Draft, more: Sequence[Comment] = ()) -> list[Comment]:
+    """Send the draft's unsent comments and these, and return them all."""
+    run = _built_in_run(draft)
+    with _sending:
+        sent = [*comments.unsent(draft), *more]
+        if not sent:
+            raise Invalid("nothing_to_send", "message: say what the agent should do, or comment on a line first.")
+        comments.require_room(sent)
+        if run:
+            controls.say(run, comments.message(sent))
+        lifecycle.reopen(draft, Actor.OPERATOR)
+        comments.mark_sent(draft, sent, delivered=bool(run))
+    return sent
+
+
+def hand_back_conflict(draft: Draft, more: Sequence[Comment] = ()) -> list[Comment]:
+    """Merge the workspace into the draft, and ask the agent to resolve what conflicts."""
+    _built_in_run(draft)
+    updated = transfers.update(draft)
+    conflicts = [*updated.marked, *updated.kept][: transfers.MAX_NAMED]
+    notice = "The workspace's latest changes have been merged into your draft."
+    notice += f" Resolve the conflicts in {', '.join(conflicts)}." if conflicts else ""
+    notice += " Make sure that no conflict markers remain, and that the result works."
+    return send_back(draft, [comments.on_draft(draft, notice), *more])
+
+
+def _built_in_run(draft: Draft) -> str:
+    """Its id, or "" for an outside agent. Raises `Conflict` if no agent could take the draft up."""
+    landings.require_kept(draft)
+    if draft.seat.status == SeatStatus.RETIRED or draft.run is None:
+        raise Conflict("no_agent", "The draft's seat is retired or its run deleted. Land it, export it or discard it.")
+    if not draft.run.built_in:
+        return ""
+    if draft.run.ended:
+        conversations.require_active(draft.seat)
+    return draft.run.id

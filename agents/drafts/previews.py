@@ -23,14 +23,14 @@ from audit.events import EventName
 
 WARNING = (
     "A preview runs the agent's scripts in your browser. They can load from and send to the preview only, "
-    "but a link or a redirect can still carry data to another site."
+    "but a link, a redirect or WebRTC can still carry data to another site."
 )
 MAX_PER_DRAFT = 16
 MAX_COOKIES = 200
 OWN_NAMES = ("127.0.0.1", "localhost")
 CONTENT_POLICY = (
     "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:; connect-src 'self' ws://{host} data: blob:; "
-    "form-action 'self'; base-uri 'self'; frame-ancestors 'self'; webrtc 'block'"
+    "form-action 'self'; base-uri 'self'; frame-ancestors 'self'"
 )
 # These would have the browser report to another site, or act on what the operator's other local servers have stored.
 _DROPPED = re.compile(

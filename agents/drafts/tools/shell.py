@@ -95,8 +95,10 @@ class Start(Tool[CommandLine]):
         draft = opening.for_call(context, writes=True)
         running = live.of(draft)
         ended = [each.id for each in list(running.background.values()) if not each.running]
-        if len(running.background) >= MAX_BACKGROUND and not (ended and running.background.pop(ended[0], None)):
-            raise Failed("too_many", f"The draft has {MAX_BACKGROUND} started commands. End one with shell.stop.")
+        if len(running.background) >= MAX_BACKGROUND:
+            if not ended:
+                raise Failed("too_many", f"The draft has {MAX_BACKGROUND} started commands. End one with shell.stop.")
+            running.background.pop(ended[0], None)
         with running.sandbox(draft, context.reach) as sandbox:
             command = sandbox.spawn(args.command, running.limits, _variables(args.command, running, context))
         started = Background(context.redactor.text(args.command), command)

@@ -114,8 +114,11 @@ def test_a_named_host_asks_and_is_then_reached_for_that_command_only(console):
         assert seat.act("shell.run", command=command, network=[host])["status"] == "pending"
         assert seat.act_approved("shell.run", command=command, network=[host])["result"]["output"] != "000"
         assert len(server.requests) == 1
-        assert shell(seat, command) == "000"
-        assert activity(seat)["ports"] == []
+        unnamed = seat.post("shell.run", {"command": command}).json()
+        (card,) = until(lambda: console.items("/approvals"))
+        console.answer(card, "deny")
+        assert seat.wait(unnamed)["status"] == "succeeded"
+        assert len(server.requests) == 1
 
 
 def test_a_started_command_runs_on_until_it_is_stopped_and_a_timeout_spares_it(seat):

@@ -39,7 +39,8 @@ def travel(kind, folder, monkeypatch):
     environment = operators_environment(kind, home)
     with site() as server:
         server.routes.update(kind.registry(server.url, scratch))
-        variables = {name: value.replace("@URL@", server.url) for name, value in kind.variables.items()}
+        host = f"{kind.host}:{server.port}"
+        variables = {name: value.replace("@URL@", f"http://{host}") for name, value in kind.variables.items()}
         for name, text in {**kind.files, ".gitignore": IGNORED}.items():
             (seat.workspace / name).parent.mkdir(parents=True, exist_ok=True)
             (seat.workspace / name).write_text(text.replace("@URL@", server.url))
@@ -61,13 +62,14 @@ def travel(kind, folder, monkeypatch):
             monkeypatch.delenv(name)
         for name, value in environment.items():
             monkeypatch.setenv(name, value)
-        seat.overrides = {"reach": Reach((server.host,), tuple(discover(seat.workspace)), variables)}
+        seat.overrides = {"reach": Reach((host.lower(),), tuple(discover(seat.workspace)), variables)}
         before = stamps(home)
 
-        steps = [seat.run(kind.install, network=[server.host], timeout=SECONDS)]
+        steps = [seat.run(kind.install, network=[host.lower()], timeout=SECONDS)]
         for command in (kind.test, kind.build, kind.format, "git add -A && git commit -m 'Add a package'"):
             steps.append(seat.run(command, timeout=SECONDS))
-        assert [note for step in steps for note in step["notes"]] == []
+        for step in steps:
+            assert not step["notes"], (step["notes"], step["output"])
         assert (seat.workspace / kind.built).is_file()
         assert "  \n" not in (seat.workspace / kind.source).read_text()
         assert stamps(home) == before

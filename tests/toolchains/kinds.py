@@ -33,6 +33,8 @@ class Kind:
     variables: dict[str, str] = field(default_factory=dict)
     # Folders for the operator's PATH, under `INSTALLED`.
     path: tuple[str, ...] = ()
+    # How the variables spell the registry's host.
+    host: str = "127.0.0.1"
 
 
 IGNORED = ".venv\nnode_modules\n__pycache__\ndist\ntarget\nbuild\n.gradle\n.yarn\n.pnp.*\n"
@@ -223,6 +225,8 @@ SLOW = {
         *("go get example.test/first", "go get example.test/second", "go test -vet=off", "go build -o dist/app"),
         *("go fmt", "dist/app", "app.go", "go mod tidy"),
         variables={"GOPROXY": "@URL@", "GOSUMDB": "off", "GOFLAGS": "-modcacherw", "CGO_ENABLED": "0"},
+        # Go uses no proxy for the other spellings.
+        host="LOCALHOST",
         path=("conda/bin",),
     ),
     "maven": maven(),

@@ -24,6 +24,7 @@ NO_NETWORK = re.compile(
     re.IGNORECASE,
 )
 READ_ONLY = re.compile(r"Read-only file system|EROFS", re.IGNORECASE)
+AROUND_PROXY = re.compile(r"dial tcp (?:127\.0\.0\.1|\[::1\]):(\d+): connect: connection refused")
 NESTED_SANDBOX = re.compile(r"No usable sandbox|SUID sandbox|Failed to move to new namespace|sandboxing failed")
 
 
@@ -47,6 +48,11 @@ def hints(output: str, context: Context, *, failed: bool, offline: bool) -> Iter
         yield "A folder that already exists cannot be renamed in one step here. Move it with `mv`, which copes."
     if NESTED_SANDBOX.search(output):
         yield "A browser cannot start its own sandbox inside this one. Start it with `--no-sandbox`."
+    if not offline and (found := AROUND_PROXY.search(output)):
+        yield (
+            f"Go skips the proxy for `localhost` and 127.0.0.1. To reach the operator's machine, write `LOCALHOST` in "
+            f"capitals in the address, and name localhost:{found[1]} in `network`."
+        )
     if unreached:
         yield "The command had no network. Name the hosts that it needs in `network`."
 

@@ -19,8 +19,7 @@ from typing import NamedTuple
 from agents.confine import paths
 from agents.confine.draft.store import LAYERS, stores_in
 from agents.confine.draft.walking import Listing, walk
-from agents.confine.rehearsal.masks import OPAQUE
-from agents.confine.sandbox.stage import remove_tree
+from agents.confine.sandbox.stage import OPAQUE, remove_tree
 
 # An unused layer is kept this long for the next draft. So is a draft that is half made, in case it is still being made.
 UNUSED_SECONDS = 24 * 3600

@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 from agents.confine import entries
 from agents.confine.entries import Entry, Type, is_folder
 from agents.confine.journal import Change, Stored
-from agents.confine.rehearsal.masks import OPAQUE
+from agents.confine.sandbox.stage import OPAQUE
 from agents.confine.sandbox.watchdog import Limits
 
 DEEPEST = 200

@@ -13,9 +13,9 @@ from pathlib import Path
 from agents.confine import paths
 from agents.confine.rehearsal.git import Git, GitFailed, Index, is_blob, own_folder, tracked
 from agents.confine.rehearsal.hidden import Denied, find_hidden, for_commands
+from agents.confine.sandbox.stage import OPAQUE
 from agents.confine.suspects import Suspects, read_small
 
-OPAQUE = "user.overlay.opaque"
 MAX_COMPARED_BYTES = 1 << 20
 
 

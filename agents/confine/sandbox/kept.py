@@ -81,7 +81,9 @@ class Kept:
         for folder in (upper, home):
             folder.chmod(0o700)
         places = _places_in_tmp(view)
-        discarded = list(self._strays(TMP, places)) if places else []
+        # Tools put their lock files beside a cache.
+        beside_caches = {place.parent for place in view.links.values()} - {view.overlays[0].folder.parent}
+        discarded = [path for path in self._strays(TMP, places) if Path(path).parent not in beside_caches]
         for name in {place.parts[2] for place in places}:
             _remove(upper / name)
         private = [str(TMP / name) for name in _entries(upper) if view.overlays[0].folder.parent == TMP]

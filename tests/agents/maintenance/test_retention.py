@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from agents.core import actions, lifecycle, principal, result_text, seats
+from agents.core import actions, lifecycle, principal, result_text, runs, seats
 from agents.crews.models import Conversation, Message, Role
 from agents.errors import Conflict, NotFound, Uncertain
 from agents.gate import admission, approvals, undo, worker
@@ -137,6 +137,17 @@ def test_a_kept_home_is_emptied_when_too_large_or_unused(submit, monkeypatch, mo
 
     assert (done(submit("shell.run", command="cat ~/cache")).result["output"] == "cached\n") == kept
     assert bool(search.search('"empty the home"').items) != kept
+
+
+def test_tmp_is_kept_until_its_run_ends(submit):
+    noted = done(submit("shell.run", command="echo noted > /tmp/note"))
+    sandbox_homes.make_room(timedelta(days=1))
+    assert done(submit("shell.run", command="cat /tmp/note")).result["output"] == "noted\n"
+
+    runs.end(noted.run)
+    sandbox_homes.make_room(timedelta(days=1))
+
+    assert list((noted.seat.folder / "tmp").iterdir()) == []
 
 
 def test_a_kept_home_stays_while_its_seat_is_acting(submit):

@@ -152,12 +152,12 @@ def rotate_seat_token(request: HttpRequest, name: str) -> Json:
 
 
 @router.get("/toolchains", response=Page[str])
-def find_toolchains(request: HttpRequest, workspace: str, programs: str = "", path: str = "") -> Json:
+def find_toolchains(request: HttpRequest, workspace: str, programs: str = "", search_path: str = "") -> Json:
     """The installations and caches that commands in a workspace seem to need.
 
-    `programs` names more of them, with commas between. `path` is the PATH to search, by default that of the console.
+    `programs` names more of them, with commas between. `search_path` stands in for the PATH of the console.
     """
-    found = discovery.discover(_searched(workspace), filter(None, programs.split(",")), path)
+    found = discovery.discover(_searched(workspace), filter(None, programs.split(",")), search_path)
     return {"items": found, "next": None}
 
 

@@ -200,7 +200,7 @@ def _show_token(made: Item, as_json: bool, remark: str) -> None:
 
 def _lacking_toolchains(chosen: Item, programs: tuple[str, ...] = ()) -> list[str]:
     # The console may run as a service, with another PATH than the operator's terminal.
-    query = {"workspace": chosen["workspace"], "programs": ",".join(programs), "path": os.environ.get("PATH")}
+    query = {"workspace": chosen["workspace"], "programs": ",".join(programs), "search_path": os.environ.get("PATH")}
     return [
         folder for folder in call("GET", "/toolchains", None, **query)["items"] if folder not in chosen["toolchains"]
     ]

@@ -1,9 +1,14 @@
 """What lasts from one command to the next, and what the result says of the things that do not."""
 
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 from agents.confine.reach import Reach
+from agents.confine.sandbox.lasting import LastingSandbox
+from agents.confine.sandbox.seat_view import seat_view
+from agents.confine.sandbox.stage import writable_overlay
+from agents.confine.sandbox.watchdog import Limits
 from tests.support.shells import Seat, as_every_user, tree
 from tests.support.sites import site
 
@@ -117,3 +122,16 @@ def test_the_jvm_is_given_the_proxy_beside_the_seats_own_options(seat):
         seen = seat.look("java -XshowSettings:properties -version", network=[server.host], reach=reach)
     assert "own = 1" in seen
     assert "https.proxyHost = 127.0.0.1" in seen
+
+
+def test_a_lasting_sandbox_has_the_operators_caches_too(seat, operator_home):
+    (cache := operator_home / ".m2/repository").mkdir(parents=True)
+    (cache / "theirs").touch()
+    (home := seat.data_folder / "home").mkdir(parents=True)
+    overlay = writable_overlay(seat.data_folder, "workspace", seat.workspace)
+    view = seat_view(seat.data_folder, (overlay,), Reach(toolchains=(str(cache),)), seat.data_folder, home)
+    with closing(LastingSandbox(view)) as sandbox:
+        with sandbox.spawn("cd ~/.m2/repository && mv theirs ours", Limits()) as command:
+            command.discard_output()
+        assert command.exit_code == 0
+    assert list(tree(cache)) == ["theirs"]

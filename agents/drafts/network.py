@@ -40,7 +40,9 @@ class DraftNetwork:
     def variables(self, context: Context) -> dict[str, str]:
         """For a command of the context's run, which from now on answers for all of the draft's connections."""
         secrets = self._serving(context).keeper.secrets
-        return network_variables(self._sandbox.view.environment, secrets, self._mirrors, LOOPBACK_NAMES)
+        return network_variables(
+            self._sandbox.view.environment, secrets, self._mirrors, context.workspace, LOOPBACK_NAMES
+        )
 
     @contextmanager
     def command(self, context: Context, hosts: Sequence[Host]) -> Iterator[dict[str, str]]:

@@ -34,6 +34,8 @@ def _allowed(rule: Rule) -> str:
     if tool == "net.connect":
         reading = f"read from {targets} in a draft, with the secrets bound there. Sending still asks."
         return reading if rule.when else f"connect to {targets} from a draft, and send anything there."
+    if tool == "git.push":
+        return f"push any commits to {targets}. A forced push, a deletion and other branches still ask."
     if rule.methods:
         content = "with no body or secret" if rule.when else "with any headers and body, and the secrets bound there"
         return (

@@ -225,5 +225,7 @@ def _doing(ground: Ground, touch: Touch) -> str:
         return "changing the workspace"
     if touch.target in ("", touch.tool) or len(touch.target) > MAX_NAMED_TARGET_LENGTH:
         return f"this call of {touch.tool}"
+    if touch.tool == "git.push":
+        return f'the push "{touch.target}"'
     verb = _DOING.get(touch.tool) or _DOING_BY_KIND.get(touch.kind) or f"{touch.tool} on"
     return f'{verb} "{touch.target}"'

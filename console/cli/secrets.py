@@ -8,9 +8,13 @@ import click
 from console.cli import masterkeys
 from console.cli.output import Item, ago, ask_hidden, hint, json_option, print_json, say, table
 from console.local.api_client import call, listing, route
+from vault import forges
 from vault.envfile import MAX_BYTES
 
 host_option = click.option("--host", "hosts", multiple=True, metavar="HOST[:PORT]", help="It may be sent there.")
+forge_option = click.option(
+    "--forge", "forges", multiple=True, metavar="HOST[:PORT]", help="Git and gh may use it there, and at its API."
+)
 seat_option = click.option("--seat", "seats", multiple=True, metavar="NAME", help="Only these seats may use it.")
 # Left to click, a value given as an argument would be repeated in the error.
 NO_VALUE = {"allow_extra_args": True}
@@ -24,6 +28,7 @@ def secret() -> None:
 @secret.command("set", context_settings=NO_VALUE)
 @click.argument("name")
 @host_option
+@forge_option
 @seat_option
 def set_secret(name: str, **bindings: tuple[str, ...]) -> None:
     """Store a secret, typed at the prompt or piped in."""
@@ -41,11 +46,12 @@ def rotate(name: str) -> None:
 @secret.command()
 @click.argument("name")
 @host_option
+@forge_option
 @seat_option
 def rebind(name: str, **bindings: tuple[str, ...]) -> None:
     """Change a secret's hosts or seats. An option replaces its whole list; give it "" to empty it."""
     if not _given(bindings):
-        raise click.UsageError("Give --host or --seat.")
+        raise click.UsageError("Give --host, --forge or --seat.")
     say(_reach(call("PATCH", route("/secrets/{}", name), _given(bindings))))
 
 
@@ -115,7 +121,9 @@ def _store(name: str, bindings: Item) -> None:
 
 
 def _given(bindings: dict[str, tuple[str, ...]]) -> Item:
-    return {field: [entry for entry in entries if entry] for field, entries in bindings.items() if entries}
+    of_forges = (host for forge in bindings.get("forges", ()) for host in forges.hosts_of(forge))
+    lists = {"hosts": (*bindings["hosts"], *of_forges), "seats": bindings["seats"]}
+    return {field: [entry for entry in entries if entry] for field, entries in lists.items() if entries}
 
 
 def _reach(item: Item) -> str:

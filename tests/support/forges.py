@@ -5,8 +5,12 @@ import gzip
 import json
 import os
 import re
+import select
+import socket
+import socketserver
 import subprocess
-from contextlib import contextmanager
+import threading
+from contextlib import contextmanager, suppress
 
 from tests.support.sites import Reply, site
 
@@ -96,3 +100,32 @@ def forge(folder, token=None, object_format="sha1", **choices):
 def _credentials(seen):
     scheme, _, given = seen.headers.get("Authorization", "").partition(" ")
     return base64.b64decode(given).decode() if scheme == "Basic" else given
+
+
+class _Splice(socketserver.StreamRequestHandler):
+    rbufsize = 0
+
+    def handle(self):
+        host = self.rfile.readline().split()[1].decode()
+        while self.rfile.readline().strip():
+            pass
+        if host not in self.server.ports:
+            self.wfile.write(b"HTTP/1.1 403 Forbidden\r\n\r\n")
+            return
+        with socket.create_connection(("127.0.0.1", self.server.ports[host])) as far, suppress(OSError):
+            self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+            other = {far: self.connection, self.connection: far}
+            while data := (ready := select.select(list(other), [], [])[0][0]).recv(1 << 16):
+                other[ready].sendall(data)
+
+
+@contextmanager
+def outbound_proxy(ports):
+    """The URL of an operator's proxy, which leads each `name:port` to a port on loopback and all else nowhere."""
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), _Splice) as server:
+        server.ports, server.daemon_threads = ports, True
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_address[1]}"
+        finally:
+            server.shutdown()

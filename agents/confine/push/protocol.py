@@ -27,7 +27,6 @@ _COMMAND = re.compile(rf"({_ID}) ({_ID}) (refs/.{{1,1000}})")
 _SHALLOW = re.compile(rf"shallow ({_ID})")
 # As in git-check-ref-format.
 _BAD_IN_REF = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/\.|\.lock(/|$)|[/.]$")
-_FETCH = re.compile(rb"0000\Z|....(want |command=(ls-refs|fetch|object-info|bundle-uri)\b)")
 _USUAL_DEFAULTS = tuple(BRANCHES + name for name in ("main", "master", "trunk"))
 
 
@@ -126,14 +125,6 @@ def read_remote(advertisement: bytes) -> Remote | None:
                 if named or not first.endswith(" HEAD"):
                     return Remote(named[1] if named else "", bool(first.partition(" ")[0].strip("0")))
     return None
-
-
-def is_fetch(body: bytes) -> bool:
-    """Whether it is a request to `git-upload-pack` and nothing else, in any version of the protocol."""
-    at = 0
-    while _LENGTH.fullmatch(length := body[at : at + 4]):
-        at += max(4, int(length, 16))
-    return at == len(body) and _FETCH.match(body) is not None
 
 
 def fetch_request(header: Header, commits: Iterable[str]) -> bytes:

@@ -1,20 +1,26 @@
-"""Sets up the sandbox's git for the hosts that secrets are bound to, so that it needs no sign-in and no SSH.
+"""Sets up the sandbox's git and `gh` for the hosts that secrets are bound to, so that they need no sign-in.
 
 Git is given a placeholder as its password there, and for no other host. An SSH remote on such a host goes by HTTPS.
 """
 
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
 
+from agents.confine.sandbox import gitconfig, worktrees
 from agents.confine.sandbox.gitconfig import Setting
-from vault import hostnames
+from vault import forges, hostnames
+from vault.placeholders import placeholder
 
 # GitHub, GitLab and Gitea take any name with a token. A name in the remote's URL comes first.
 DEFAULT_USER = "x-access-token"
 USERS = {"bitbucket.org": "x-token-auth"}
 
 _FOR_GIT = re.compile(r"(?i)(^|_)(gh|gl|git\w*?|forge\w*?|bitbucket|codeberg)(_|$)")
+_FOR_GITHUB = re.compile(r"(?i)(gh|ghe|github)_")
+_REMOTE_KEY = re.compile(r"(remote|submodule)\..*\.(push)?url")
 _SSH_REMOTE = re.compile(
     r"(?:git\+)?ssh://(?:[^@/]+@)?(?P<name>[^:/]+)(?::\d+)?/|(?:[^@/:]+@)?(?P<short>[^:/]+):(?!//)/?"
 )
@@ -23,19 +29,48 @@ while IFS== read -r key value; do case $key in host) host=$value;; username) use
 case $1:$host in {cases} esac; }}; host= user=; f"""
 
 
-def git_settings(
-    bound: Mapping[str, Sequence[str]], placeholders: Mapping[str, str], remotes: Iterable[str] = ()
-) -> list[Setting]:
-    """`bound` has each secret's hosts, and `remotes` the URLs that the workspace's repository names."""
+def forge_variables(
+    bound: Mapping[str, Sequence[str]], workspace: Path, environment: Mapping[str, str]
+) -> dict[str, str]:
+    """What to add to a command's environment. `bound` has the hosts of each secret that the seat may use."""
     secrets: dict[str, str] = {}
     for name in sorted(bound, key=lambda name: (not _FOR_GIT.search(name), name)):
         secrets = dict.fromkeys(bound[name], name) | secrets
     if not secrets:
-        return []
+        return {}
     # A host with its port comes before the bare one, which stands for all ports.
-    hosts = sorted(secrets, key=lambda host: (-len(host), host))
-    cases = " ".join(_case(host, placeholders[secrets[host]]) for host in hosts)
-    return [Setting("credential.helper", _HELPER.format(cases=cases)), *_rewrites(hosts, list(remotes))]
+    hosts, remotes = sorted(secrets, key=lambda host: (-len(host), host)), _remotes(workspace)
+    cases = " ".join(_case(host, placeholder(secrets[host])) for host in hosts)
+    settings = [Setting("credential.helper", _HELPER.format(cases=cases)), *_rewrites(hosts, remotes)]
+    for_gh = {name: value for name, value in _gh_variables(secrets, remotes).items() if name not in environment}
+    return for_gh | gitconfig.as_variables(settings, environment)
+
+
+def _remotes(workspace: Path) -> list[str]:
+    with suppress(OSError, ValueError):
+        settings = gitconfig.read(worktrees.git_folders(workspace)[1] / "config")
+        return [value for key, value in settings if value and _REMOTE_KEY.fullmatch(key)]
+    return []
+
+
+def _gh_variables(secrets: Mapping[str, str], remotes: Sequence[str]) -> dict[str, str]:
+    """`gh` reads one variable for github.com and another for a company's server, which it must also be told of."""
+    hosted = [host for host in sorted(secrets) if forges.is_hosted_github(_name(host))]
+    own = [host for host in sorted(secrets) if host not in hosted and _FOR_GITHUB.match(secrets[host])]
+    kinds = (("GH_TOKEN", hosted), ("GH_ENTERPRISE_TOKEN", own))
+    variables = {variable: placeholder(secrets[hosts[0]]) for variable, hosts in kinds if hosts}
+    in_use = [
+        host for host in (*own, *hosted) if any(re.search(rf"[/@]{re.escape(_name(host))}[:/]", r) for r in remotes)
+    ]
+    if host := next(iter(in_use or ([] if hosted else own)), None):
+        variables["GH_TOKEN" if host in hosted else "GH_ENTERPRISE_TOKEN"] = placeholder(secrets[host])
+        variables["GH_HOST"] = host.removesuffix(":443")
+    # Its check for a new release would raise a card.
+    return variables and variables | {"GH_NO_UPDATE_NOTIFIER": "1"}
+
+
+def _name(host: str) -> str:
+    return (hostnames.split(host) or (host,))[0]
 
 
 def _case(host: str, password: str) -> str:
@@ -48,7 +83,7 @@ def _case(host: str, password: str) -> str:
 
 def _rewrites(hosts: Sequence[str], remotes: Sequence[str]) -> Iterator[Setting]:
     # Where a name is bound with several ports, the shortest spelling is taken for its web server.
-    origins = {parts[0]: host.removesuffix(":443") for host in hosts if (parts := hostnames.split(host))}
+    origins = {_name(host): host.removesuffix(":443") for host in hosts}
     in_use = [found for found in map(_SSH_REMOTE.match, remotes) if found]
     for name, origin in origins.items():
         host = hostnames.join(name)

@@ -232,12 +232,8 @@ def _required_filter(name: str, part: str, command: str | None) -> list[Setting]
 
 def _including(file: str, shared: Path, environment: dict[str, str]) -> dict[str, str]:
     """Variables that put a file's settings above those of one repository and its worktrees."""
-    count = environment.get("GIT_CONFIG_COUNT", "")
-    first, variables = int(count) if count.isdecimal() else 0, {}
-    for number, ending in enumerate(("", "/worktrees/*"), first):
-        variables[f"GIT_CONFIG_KEY_{number}"] = f"includeIf.gitdir:{_literal(str(shared))}{ending}.path"
-        variables[f"GIT_CONFIG_VALUE_{number}"] = file
-    return variables | {"GIT_CONFIG_COUNT": str(first + 2)}
+    keys = (f"includeIf.gitdir:{_literal(str(shared))}{ending}.path" for ending in ("", "/worktrees/*"))
+    return gitconfig.as_variables([Setting(key, file) for key in keys], environment)
 
 
 def _literal(path: str) -> str:

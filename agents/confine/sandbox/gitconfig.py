@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -89,6 +89,16 @@ def render(settings: Iterable[Setting]) -> str:
         lines.append(f'[{section} "{subsection.translate(_ESCAPED)}"]' if dot else f"[{section}]")
         lines.append(name if value is None else f'{name} = "{value.translate(_ESCAPED)}"')
     return "".join(f"{line}\n" for line in lines)
+
+
+def as_variables(settings: Sequence[Setting], environment: Mapping[str, str]) -> dict[str, str]:
+    """The variables that add these settings to those which the environment already gives to git."""
+    count = environment.get("GIT_CONFIG_COUNT", "")
+    first, variables = int(count) if count.isdecimal() else 0, {}
+    for number, (key, value) in enumerate(settings, first):
+        variables[f"GIT_CONFIG_KEY_{number}"] = key
+        variables[f"GIT_CONFIG_VALUE_{number}"] = "true" if value is None else value
+    return variables | {"GIT_CONFIG_COUNT": str(first + len(settings))}
 
 
 def is_true(value: str | None) -> bool:

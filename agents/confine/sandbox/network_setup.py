@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
+from pathlib import Path
 
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, pkcs12
@@ -15,6 +16,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 from agents.confine.egress import trust
 from agents.confine.egress.authority import authority
 from agents.confine.sandbox.bridge import JAVA_OPTIONS, with_proxy
+from agents.confine.sandbox.git_remotes import forge_variables
 from agents.confine.sandbox.mirrors import Mirrors
 from vault.placeholders import placeholder
 
@@ -26,6 +28,8 @@ TRUST_VARIABLES = (
     "AWS_CA_BUNDLE",
     "DENO_CERT",
     "HEX_CACERTS_PATH",
+    # A `cafile` in an npmrc would otherwise replace all that Node trusts.
+    "NPM_CONFIG_CAFILE",
     *trust.EXTRA_VARIABLES,
 )
 
@@ -36,13 +40,17 @@ def network_files(mirrors: Mirrors) -> dict[str, str]:
 
 
 def network_variables(
-    environment: Mapping[str, str], secrets: Mapping[str, tuple[str, ...]], mirrors: Mirrors, exempt: str = ""
+    environment: Mapping[str, str],
+    secrets: Mapping[str, tuple[str, ...]],
+    mirrors: Mirrors,
+    workspace: Path,
+    exempt: str = "",
 ) -> dict[str, str]:
     """The environment of a command that has a network. `secrets` has the hosts of each that the seat may use."""
     placeholders = {name: placeholder(name) for name in secrets}
     variables = with_proxy({**placeholders, **mirrors.variables, **environment}, exempt=exempt)
     variables[JAVA_OPTIONS] += f" -Djavax.net.ssl.trustStore={JAVA_STORE} -Djavax.net.ssl.trustStoreType=PKCS12"
-    return variables | dict.fromkeys(TRUST_VARIABLES, BUNDLE)
+    return variables | forge_variables(secrets, workspace, variables) | dict.fromkeys(TRUST_VARIABLES, BUNDLE)
 
 
 @lru_cache(1)

@@ -1,10 +1,9 @@
-"""The proxy's handlers for git over HTTP: a fetch is a read, and a push is a call of `git.push`.
+"""The proxy's handler for a push over HTTP, which turns it into a call of `git.push`.
 
 Whatever a server might take for a push is read as one or refused, so no other card or grant can carry it.
 """
 
 import hashlib
-import json
 import re
 import tempfile
 import threading
@@ -34,41 +33,30 @@ from agents.tools.git.push import TOOL, PushArguments, RefUpdate
 from agents.tools.network.claims import Answered, Claim, Origin, Watcher
 from vault.redactor import Redactor
 
-MAX_FETCH_BYTES = 8 << 20
 MAX_REPLY_BYTES = 8 << 20
 MAX_AT_ONCE = 2
 RECEIVE, UPLOAD = "git-receive-pack", "git-upload-pack"
 
-_LFS_READ = re.compile(r"/info/lfs/(objects/batch|locks/verify)$")
-_LFS_KEYS = {"operation", "transfers", "ref", "objects", "hash_algo", "cursor", "limit"}
 _OF_THE_BODY = re.compile(r"(?i)content-.*|accept.*|git-protocol")
 _room = threading.BoundedSemaphore(MAX_AT_ONCE)
 
 
 def claim(request: Request, origin: Origin) -> Claim | None:
-    path, is_plain_post = request.url.path, request.method == "POST" and not request.url.query
-    is_plain_post = is_plain_post and not any(map(request.header, METHOD_OVERRIDES))
-    hints = (unquote(unquote(path)).rstrip("/").rpartition("/")[2], request.header("content-type"))
-    if request.body.size and any(RECEIVE in hint.lower() for hint in hints):
-        if not (is_plain_post and path.endswith(f"/{RECEIVE}")):
-            raise Malformed(f"it is not a plain POST to {RECEIVE}")
-        return _claim_push(request, origin)
-    if is_plain_post and path.endswith(f"/{UPLOAD}"):
-        body = _decoded(request).read(MAX_FETCH_BYTES + 1)
-        return Claim() if len(body) <= MAX_FETCH_BYTES and protocol.is_fetch(body) else None
-    if is_plain_post and (found := _LFS_READ.search(path)):
-        with suppress(ValueError, RecursionError):
-            asked = json.loads(request.body.read(MAX_FETCH_BYTES))
-            if isinstance(asked, dict) and asked.keys() <= _LFS_KEYS and request.body.size <= MAX_FETCH_BYTES:
-                return Claim() if asked.get("operation") == ("download" if "batch" in found[1] else None) else None
-    return None
+    url = request.url
+    hints = (unquote(unquote(url.path)).rstrip("/").rpartition("/")[2], request.header("content-type"))
+    if not request.body.size or not any(RECEIVE in hint.lower() for hint in hints):
+        return None
+    is_post = request.method == "POST" and not any(map(request.header, METHOD_OVERRIDES))
+    if not is_post or url.query or not url.path.endswith(f"/{RECEIVE}"):
+        raise Malformed(f"it is not a plain POST to {RECEIVE}")
+    return _claim_push(request, origin)
 
 
 class Report(Watcher):
     """Takes a push's outcome from what the remote says of each ref."""
 
-    def __init__(self, header: Header, host: str) -> None:
-        self._header, self._host, self._reply = header, host, bytearray()
+    def __init__(self, header: Header) -> None:
+        self._header, self._reply = header, bytearray()
 
     def data(self, chunk: bytes) -> None:
         self._reply += chunk[: MAX_REPLY_BYTES - len(self._reply)]
@@ -87,7 +75,7 @@ class Report(Watcher):
         else:
             advice = "Look with `git ls-remote` before you push again."
             raise Uncertain("reply_lost", f"The push was sent, and the remote did not say what came of it. {advice}")
-        return Outcome(result, record=result, source=self._host, error=error)
+        return Outcome(result, record=result, error=error)
 
 
 def _claim_push(request: Request, origin: Origin) -> Claim:
@@ -105,7 +93,7 @@ def _claim_push(request: Request, origin: Origin) -> Claim:
             args = _arguments(request, header, body, folder, origin)
     except Problem as problem:
         raise Answered(problem, refusal(problem)) from problem
-    return Claim(TOOL.name, args.model_dump(), Report(header, str(request.url.host)), plain_reply=True, refusal=refusal)
+    return Claim(TOOL.name, args.model_dump(), Report(header), plain_reply=True, refusal=refusal)
 
 
 def _arguments(request: Request, header: Header, body: Decoded, folder: Path, origin: Origin) -> PushArguments:
@@ -114,8 +102,9 @@ def _arguments(request: Request, header: Header, body: Decoded, folder: Path, or
     git = Quarantine.open(folder, header.object_format, _places(origin, draft), header.shallow)
     try:
         found = _read(git, header, pack, partial(_ask, request, origin, UPLOAD))
-        refusal = _secret(git, header, found, origin.redactor)
-        shown = {} if refusal else plain(card.build(git, found, draft, origin.redactor))
+        redactor = origin.redactor
+        refusal = _secret(git, header, found, redactor)
+        shown = {} if refusal else plain(card.build(git, found, draft, redactor))
     except GitRefused as error:
         if re.search("(?i)memory|alloc|files change", error.complaint):
             raise Refused("push_too_large", f"The push is too large to check ({error.complaint}). {SMALLER}") from error
@@ -168,7 +157,8 @@ def _secret(git: Quarantine, header: Header, found: Contents, redactor: Redactor
 def _places(origin: Origin, draft: Store | None) -> list[Path]:
     if draft:
         return [draft.upper, *draft.lowers, draft.tmp, draft.home]
-    return [origin.workspace, *map(Path, filter(None, [worktrees.git_folder(origin.workspace)]))]
+    places = (origin.workspace, worktrees.git_folder(origin.workspace), origin.memory.get("stage"))
+    return list(map(Path, filter(None, places)))
 
 
 class _Enough(Exception):

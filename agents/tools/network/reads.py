@@ -46,6 +46,8 @@ def claim(request: Request, origin: Origin) -> Claim | None:
         reads = _holds(request, lambda body: body.keys() <= _GRAPHQL_KEYS and is_query(body.get("query")))
     elif path.endswith("/info/lfs/objects/batch"):
         reads = _holds(request, lambda body: body.get("operation") == "download")
+    elif path.endswith("/info/lfs/locks/verify"):
+        reads = _holds(request, lambda body: body.keys() <= {"ref", "cursor", "limit"})
     else:
         reads = bool(_AUDIT_PATH.fullmatch(path)) and _holds(request, lambda body: True)
     return Claim() if reads else None

@@ -30,7 +30,7 @@ def networked(view: View, hosts: Sequence[Host], context: Context) -> Iterator[t
     mirrors = operator_mirrors(context.redactor).among(host.name for host in hosts)
     view = replace(
         view,
-        environment=network_variables(view.environment, keeper.secrets, mirrors),
+        environment=network_variables(view.environment, keeper.secrets, mirrors, context.workspace),
         files={**view.files, **network_files(mirrors)},
     )
     local = (name for name in context.reach.private_hosts if name in map(str, hosts))

@@ -23,6 +23,7 @@ from agents.policy.decisions import Preset
 from agents.policy.decisions import Request as PolicyRequest
 from agents.tools.git import intercept
 from agents.tools.git.push import TOOL
+from agents.tools.network.catalog import HANDLERS
 from tests.support.contexts import make_context
 from tests.support.forges import ENVIRONMENT, forge, sh
 from tests.support.sites import Reply
@@ -247,14 +248,15 @@ def test_a_malformed_or_huge_pack_is_refused(clone, monkeypatch):
         (packets(f"want {'1' * 40}") + b"0009done\n", "/git-upload-pack", "read"),
         (b"0014command=ls-refs\n00010000", "/git-upload-pack", "read"),
         (b'{"title": "x"}', "/git-upload-pack", "other"),
-        (b'{"operation": "download", "objects": []}', "/info/lfs/objects/batch", "read"),
-        (b'{"operation": "upload", "objects": []}', "/info/lfs/objects/batch", "other"),
+        (b'{"ref": {"name": "refs/heads/a"}}', "/info/lfs/locks/verify", "read"),
+        (b'{"path": "a.bin"}', "/info/lfs/locks", "other"),
     ],
 )
 def test_only_a_fetch_or_a_probe_is_a_read(body, path, outcome):
-    with request_of(body, path) as request:
+    kind = "application/vnd.git-lfs+json" if "lfs" in path else f"application/x-{path[1:]}-request"
+    with request_of(body, path, [("Content-Type", kind)]) as request:
         try:
-            claim = intercept.claim(request, None)
+            claim = next(filter(None, (handler(request, None) for handler in HANDLERS)), None)
         except Refused:
             assert outcome == "refused"
         else:
@@ -272,7 +274,7 @@ def test_a_damaged_header_is_read_or_refused_and_a_cut_report_is_unknown(noise, 
 
     header = protocol.read_header(BytesIO(body))
     reply = protocol.rejection(header, "No. " * 400)
-    whole, cut = intercept.Report(header, "host"), intercept.Report(header, "host")
+    whole, cut = intercept.Report(header), intercept.Report(header)
     for report, part in ((whole, reply), (cut, reply[:place])):
         report.head(200, ())
         report.data(part)

@@ -35,6 +35,10 @@ class Background:
     def running(self) -> bool:
         return not self._ended.is_set()
 
+    @property
+    def exit_code(self) -> int | None:
+        return None if self.running else self._command.exit_code
+
     def wait(self, seconds: float) -> bool:
         return self._ended.wait(seconds)
 

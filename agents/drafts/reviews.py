@@ -146,12 +146,16 @@ def since(draft: Draft, earlier: str, later: str) -> list[File]:
 
 def commit_files(draft: Draft, digest: str, commit_id: str) -> list[File]:
     """What one of a review's commits changes."""
-    store = Store(draft.folder)
-    revision, redactor = revisions.load(store, digest), landings.sight_of(draft).redactor
-    found = [each for each in history.commits(store.git, revision.head, revision.base_head) if each.id == commit_id]
-    if not found:
-        raise NotFound("no_such_commit", "That review has no such commit. Give the full id of one that it lists.")
-    return [file_of(*change, redactor) for change in sides(store.git, found[0].edits)]
+    store, redactor = Store(draft.folder), landings.sight_of(draft).redactor
+    return [file_of(*change, redactor) for change in sides(store.git, _commit(store, digest, commit_id).edits)]
+
+
+def compared_in_commit(draft: Draft, digest: str, is_wanted: Callable[[str], bool], commit_id: str) -> Compared | None:
+    store, redactor = Store(draft.folder), landings.sight_of(draft).redactor
+    edits = [edit for edit in _commit(store, digest, commit_id).edits if is_wanted(printable(edit.path))]
+    for path, old, new in sides(store.git, edits[:1]):
+        return Compared(file_of(path, old, new, redactor), old[1], new[1], redactor)
+    return None
 
 
 def compared(draft: Draft, digest: str, is_wanted: Callable[[str], bool], earlier: str = "") -> Compared | None:
@@ -173,6 +177,14 @@ def paths(draft: Draft, digest: str) -> list[str]:
 def waiting() -> QuerySet[Draft]:
     """The drafts that were submitted, and that the operator has not answered."""
     return lifecycle.listed().filter(status=DraftStatus.OPEN.value, submitted__isnull=False)
+
+
+def _commit(store: Store, digest: str, commit_id: str) -> Commit:
+    revision = revisions.load(store, digest)
+    for commit in history.commits(store.git, revision.head, revision.base_head):
+        if commit.id == commit_id:
+            return commit
+    raise NotFound("no_such_commit", "That review has no such commit. Give the full id of one that it lists.")
 
 
 def _with_obstacles(shown: Review, draft: Draft, frozen: Frozen) -> Review:

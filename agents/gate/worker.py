@@ -11,8 +11,10 @@ from django.db import OperationalError
 
 from agents.confine import changes, journal
 from agents.confine.sandbox.stage import remove_tree
-from agents.core import lifecycle, principal, runs, workspace_secrets
+from agents.core import lifecycle, principal, result_text, runs, workspace_secrets
 from agents.core.principal import Principal
+from agents.drafts import comments
+from agents.drafts.tools import catalog as drafts
 from agents.errors import Failed, Invalid, Problem, Refused, TooMany, Uncertain
 from agents.gate import evaluation, intent
 from agents.gate.evaluation import Evaluation
@@ -170,4 +172,6 @@ def _record(action: Action, outcome: Outcome, status: Status, event: EventName, 
     # In the same commit as the result, so that no agent can hold outside content in a run that is not yet marked.
     if outcome.source and not action.run.taint:
         runs.taint(action.run, outcome.source)
+    if action.lane in drafts.LANES and (feedback := comments.deliver(action.run)):
+        columns["result"] |= {result_text.FEEDBACK: feedback}
     lifecycle.move(action, status, event, payload=payload | {"outcome": outcome.record}, **columns)

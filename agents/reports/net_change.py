@@ -137,9 +137,7 @@ class NetChange:
         steps = [step for action in history.actions if (step := self._preview(action).get(path))]
         diff = "".join(step["diff"] for step in steps)
         kinds = [step["kind"] for step in steps] or ["changed"]
-        kind = (
-            kinds[-1] if kinds[-1] == "deleted" or len(kinds) == 1 else "created" if "created" in kinds else "changed"
-        )
+        kind = "created" if kinds[0] == "created" and kinds[-1] != "deleted" else kinds[-1]
         note = "; ".join(filter(None, [STEP_BY_STEP if diff else "", *dict.fromkeys(step["note"] for step in steps)]))
         added, removed = (diff.count(f"\n{sign}") for sign in "+-")
         return File(path, kind, diff, note or "contents not shown", added, removed, version="")

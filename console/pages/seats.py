@@ -60,7 +60,8 @@ def dashboard(request: HttpRequest) -> HttpResponse:
 
 
 def new(request: HttpRequest) -> HttpResponse:
-    return render(request, "seats/new.html", {"presets": PRESETS, "preset": Preset.ASK, "runners": manage.listed()})
+    preset = Preset.DRAFT if request.GET.get("preset") == Preset.DRAFT else Preset.ASK
+    return render(request, "seats/new.html", {"presets": PRESETS, "preset": preset, "runners": manage.listed()})
 
 
 def find_toolchains(request: HttpRequest) -> HttpResponse:

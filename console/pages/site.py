@@ -3,6 +3,7 @@
 from typing import Any
 
 from agents.core import installation
+from agents.drafts.reviews import waiting
 from agents.gate import approvals as cards
 from console.pages import (
     action_detail,
@@ -14,6 +15,9 @@ from console.pages import (
     policy,
     profiles,
     push,
+    review_answers,
+    reviews,
+    run_changes,
     runners,
     runs,
     seats,
@@ -34,6 +38,9 @@ ROUTES = [
     *policy.urlpatterns,
     *profiles.urlpatterns,
     *push.urlpatterns,
+    *review_answers.urlpatterns,
+    *reviews.urlpatterns,
+    *run_changes.urlpatterns,
     *runners.urlpatterns,
     *runs.urlpatterns,
     *seats.urlpatterns,
@@ -45,7 +52,18 @@ ROUTES = [
     *vault.urlpatterns,
     *workers.urlpatterns,
 ]
-MENU = [seats.NAV, approvals.NAV, runs.NAV, audit.NAV, policy.NAV, vault.NAV, connectors.NAV, runners.NAV, settings.NAV]
+MENU = [
+    seats.NAV,
+    approvals.NAV,
+    reviews.NAV,
+    runs.NAV,
+    audit.NAV,
+    policy.NAV,
+    vault.NAV,
+    connectors.NAV,
+    runners.NAV,
+    settings.NAV,
+]
 BANNERS = [audit.banners, connectors.banners, policy.banners, runners.banners, vault.banners, workers.banners]
 
 
@@ -55,5 +73,6 @@ def frame_state() -> dict[str, Any]:
         "menu": MENU,
         "banners": [banner for banners in BANNERS for banner in banners()],
         "pending": cards.pending().count(),
+        "submitted": waiting().count(),
         "stopped": installation.current().stopped,
     }

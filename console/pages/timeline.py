@@ -94,15 +94,13 @@ def revoke(request: HttpRequest, grant_id: str) -> HttpResponse:
 
 
 def _timeline(request: HttpRequest, among: QuerySet[Action]) -> dict[str, Any]:
-    changes = "changes" in request.GET
-    listed = headings.brief(among.exclude(undo=Undo.NONE) if changes else among)
-    window = Window.of(request, listed.select_related("run"), "-id", ROWS)
+    window = Window.of(request, headings.brief(among).select_related("run"), "-id", ROWS)
     shown = {action.run_id: action.run for action in window.rows}
     tasks = dict(Conversation.objects.filter(run__in=shown).values_list("run", "task"))
     groups = {run.id: Group(run, tasks.get(run.id) or run.name or "Standing run") for run in shown.values()}
     for action in window.rows:
         groups[action.run_id].entries.append((action, consumer.relay.output_of(action.id)))
-    return {"window": window, "groups": list(groups.values()), "unfold_changes": changes}
+    return {"window": window, "groups": list(groups.values())}
 
 
 urlpatterns = [

@@ -1,5 +1,6 @@
 """The template filters and tags that pages share. Text from an agent must go through `visible`, `line` or `diff`."""
 
+import posixpath
 import re
 import secrets
 from datetime import UTC, datetime
@@ -10,6 +11,7 @@ from django.template.defaultfilters import stringfilter
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString
 
+from agents.drafts.reviews import File
 from agents.models import Action
 from agents.policy.touches import PROJECT, PROJECT_MEANS
 from agents.states import Mode
@@ -20,11 +22,12 @@ from console.pages import assets, charts, diffs, site
 register = template.Library()
 register.simple_tag(assets.url, name="asset")
 register.simple_tag(site.frame_state, name="frame")
+register.filter("folder_name", posixpath.basename)
 register.filter("bars", charts.bars)
 register.filter("counts", diffs.counts)
 
 _TONES = {
-    "ok": ("succeeded", "allow", "approve", "active", "online", "created"),
+    "ok": ("succeeded", "allow", "approve", "active", "online", "created", "landed"),
     "wait": ("pending", "ask", "unknown", "offline", "waiting"),
     "bad": ("failed", "denied", "deny", "deleted"),
     "busy": ("queued", "running", "working"),
@@ -112,7 +115,19 @@ def caveat(mode: str) -> str:
 @register.filter
 def diff(hunks: str) -> SafeString:
     """The hunks of a unified diff, without file headers, as a table."""
-    return SafeString(f'<table class="diff"><tbody>{"".join(map(_diff_row, diffs.rows(hunks)))}</tbody></table>')
+    return diff_rows(diffs.rows(hunks))
+
+
+@register.filter
+def diff_rows(rows: list[diffs.Row]) -> SafeString:
+    return SafeString(f'<table class="diff"><tbody>{"".join(map(_diff_row, rows))}</tbody></table>')
+
+
+@register.filter
+def line_counts(file: File) -> SafeString:
+    added = f'<span class="ok">+{file.added:,}</span>' if file.added else ""
+    removed = f'<span class="bad">−{file.removed:,}</span>' if file.removed else ""
+    return SafeString(f'<span class="counts">{added} {removed}</span>')
 
 
 @register.simple_tag

@@ -1,23 +1,31 @@
 // The count of what waits, in the tab's title; and a notification when it rises while the operator looks elsewhere.
 
 const title = document.title;
-const count = () => Number(document.getElementById("pending")?.textContent ?? 0);
+// A notification says no more than a count, since it shows on a locked screen.
+const KINDS = [
+  { id: "pending", tag: "approvals", one: "An action is waiting for you.", many: "actions are waiting for you." },
+  { id: "submitted", tag: "reviews", one: "A draft is waiting for review.", many: "drafts are waiting for review." },
+];
+const count = (kind) => Number(document.getElementById(kind.id)?.textContent ?? 0);
 
-let known = count();
+let known = KINDS.map(count);
 
-function notify() {
-  // It says no more than the count, since a notification shows on a locked screen.
-  const body = count() === 1 ? "An action is waiting for you." : `${count()} actions are waiting for you.`;
-  new Notification("Seatwarden", { body, tag: "approvals", renotify: true }).onclick = () => {
+function notify(kind) {
+  const body = count(kind) === 1 ? kind.one : `${count(kind)} ${kind.many}`;
+  new Notification("Seatwarden", { body, tag: kind.tag, renotify: true }).onclick = () => {
     window.focus();
-    document.getElementById("pending").closest("a:not([aria-current])")?.click();
+    document.getElementById(kind.id).closest("a:not([aria-current])")?.click();
   };
 }
 
 function update() {
-  document.title = count() ? `(${count()}) ${title}` : title;
-  if (count() > known && !document.hasFocus() && window.Notification?.permission === "granted") notify();
-  known = count();
+  const counts = KINDS.map(count);
+  const total = counts.reduce((sum, each) => sum + each);
+  document.title = total ? `(${total}) ${title}` : title;
+  if (!document.hasFocus() && window.Notification?.permission === "granted") {
+    KINDS.filter((_, index) => counts[index] > known[index]).forEach(notify);
+  }
+  known = counts;
 }
 
 update();

@@ -93,7 +93,7 @@ def test_the_files_that_a_seat_changed_are_listed_alone_with_their_diffs(page, c
     seat.act("files.list")
     visit(page, f"seats/{seat.name}").get_by_role("link", name="Files changed").click()
     expect(page.locator(".added")).to_contain_text("two")
-    expect(page.locator(".entry")).to_have_count(1)
+    expect(page.locator(".file")).to_have_count(1)
     assert "│ -one\n│ +two\n" in console.cli("action", "preview", edit["id"]).stdout
 
 

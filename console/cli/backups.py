@@ -74,6 +74,10 @@ def restore(file: Path, accept_broken_chain: bool) -> None:
         say(f"The audit does not verify: {resumed.fault} See `seatwarden audit acknowledge --help`.", fg="red")
     if resumed.unknown or resumed.cancelled:
         say(f"Actions that will not run again: {resumed.unknown} now unknown, {resumed.cancelled} cancelled.")
+    if resumed.patches:
+        say("Drafts are closed. Their unlanded work is in these patches, for `git apply` in its workspace:")
+        for patch in resumed.patches:
+            say(f"  {patch}")
     if store.sealed():
         say(f"The secrets need the master key that was in use then. {store.status().problem}", fg="yellow")
     hint("Seats, their tokens and policy are as they were then: revoke again what you have revoked since.")

@@ -85,14 +85,15 @@ def patch(store: Store, revision: Revision) -> Iterator[Path]:
 
 
 @contextmanager
-def bundle(store: Store, revision: Revision, by: Authorship) -> Iterator[Path]:
-    """A file from which git can clone the branch `draft`, with its whole history."""
+def bundle(store: Store, revision: Revision, by: Authorship, *, whole_history: bool = True) -> Iterator[Path]:
+    """A file with the branch `draft`. Without its whole history, it needs the commit that the draft started from."""
     if not store.origin.has_git:
         raise Conflict("no_repository", "The workspace had no git repository. Export a patch or a folder instead.")
     with store.git.scratch() as git:
         git.run("update-ref", BUNDLE_BRANCH, branching.commit_rest(git, store, revision, by, None))
         git.run("symbolic-ref", "HEAD", BUNDLE_BRANCH)
-        git.run("-c", "pack.threads=1", "bundle", "create", "--quiet", str(git.own / "bundle"), "HEAD", BUNDLE_BRANCH)
+        wanted = ["HEAD", BUNDLE_BRANCH, *([] if whole_history or not store.origin.head else [f"^{store.origin.head}"])]
+        git.run("-c", "pack.threads=1", "bundle", "create", "--quiet", str(git.own / "bundle"), *wanted)
         yield git.own / "bundle"
 
 

@@ -1,10 +1,11 @@
-"""Ends the actions, runs and sign-ins that were open when a restored backup was made.
+"""Ends the actions, runs, drafts and sign-ins that were open when a restored backup was made.
 
 The original console may have gone on working after the backup, and may have finished any of that work. Nothing that was
 in progress is therefore run again.
 """
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from agents.core import actions, lifecycle, runs
 from agents.crews import schedules
@@ -16,6 +17,7 @@ from audit.events import EventName
 from audit.transaction import transactional
 from audit.writer import record
 from console.models import SignIn
+from console.storage.backups import drafts
 from console.storage.backups.records import Header
 
 UNDER_WAY = Problem(
@@ -33,6 +35,8 @@ class Resumed:
     unknown: int
     cancelled: int
     fault: str
+    # The unlanded work of drafts.
+    patches: list[Path]
 
 
 @transactional
@@ -49,7 +53,8 @@ def resume(header: Header, fault: str) -> Resumed:
     schedules.skip_missed()
     Action.objects.filter(undo__in=(Undo.POSSIBLE, Undo.BEGUN)).update(undo=Undo.DROPPED)
     SignIn.objects.all().delete()
-    return Resumed(header.made, seq, statuses.count(Status.UNKNOWN), statuses.count(Status.CANCELLED), fault)
+    unknown, cancelled = statuses.count(Status.UNKNOWN), statuses.count(Status.CANCELLED)
+    return Resumed(header.made, seq, unknown, cancelled, fault, drafts.close_all())
 
 
 def _end(action: Action) -> str:

@@ -17,7 +17,7 @@ from django.utils import timezone
 
 from agents.confine import entries
 from audit import keys
-from console.storage.backups import contents, files, records, tables
+from console.storage.backups import contents, drafts, files, records, tables
 
 
 def make(path: Path) -> list[str]:
@@ -32,13 +32,15 @@ def make(path: Path) -> list[str]:
         header = records.Header(version("seatwarden"), timezone.now().isoformat(timespec="seconds"), migrations)
         rows = reading.enter_context(closing(tables.read(tables.tables_for_migrations(migrations))))
         # Files come after the snapshot began, so every archive and screenshot that it names is there.
-        body = chain(signing, rows, files.read(settings.HOME, contents.INSIDE, missed))
-        draft = Path(folder, path.name)
-        draft.touch(0o600)
-        with draft.open("wb") as file:
+        drafts.save(Path(folder), missed)
+        saved = files.read(Path(folder), [contents.SAVED_DRAFTS], missed)
+        body = chain(signing, rows, files.read(settings.HOME, contents.INSIDE, missed), saved)
+        partial = Path(folder, "backup")
+        partial.touch(0o600)
+        with partial.open("wb") as file:
             records.write(file, header, body)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        partial.replace(path)
     entries.sync_folder(path.parent.resolve(), ".")
     return missed

@@ -5,6 +5,7 @@ Every top-level entry is named in one of the two lists.
 
 from fnmatch import fnmatchcase
 
+from agents.drafts.saved import SAVED
 from agents.tools.computer import evidence
 from audit import keys
 from console.local import data_folder, operator_token, port
@@ -15,6 +16,7 @@ UPGRADE_BACKUPS = "backups"
 # It is there while a restore is under way, and after one that was killed.
 RESTORING = "restoring"
 
+SAVED_DRAFTS = f"{SAVED}/*"
 # These must be of the same moment as the tables.
 SIGNING = (f"audit/{keys.KEY}", f"audit/{keys.CHECKPOINT}")
 # Globs. A folder is taken with all that it holds.
@@ -24,6 +26,7 @@ INSIDE = (
     "audit/evidence",
     f"actions/*/{evidence.FILE}",
     "connectors",
+    SAVED_DRAFTS,
     "seats/*/workspace",
     "skills",
 )
@@ -36,6 +39,8 @@ LEFT_OUT = (
     operator_token.KEYRING_MARK,
     "hosts",
     "runners",
+    # Copies of workspaces. Their unlanded work goes in as SAVED_DRAFTS.
+    "drafts",
     # That of `runner serve`, which is no part of the console.
     "runner",
     # Of the processes that ran.
@@ -43,7 +48,6 @@ LEFT_OUT = (
     port.LOCK,
     port.PORT,
     "computers",
-    "drafts",
     "service.log",
     "workers",
     RESTORING,

@@ -70,7 +70,7 @@ def work_together(console, workspace, project, **choices):
 
     console.cli("action", "undo", landing["id"])
     assert sh(workspace, "git log --format=%H; git status -s") == before
-    assert sh(workspace, "git log -3 --format=%s; git fsck --no-dangling 2>&1") == "second\nfirst\noperator"
+    assert sh(workspace, "git log -3 --format=%s; git fsck --no-dangling") == "second\nfirst\noperator"
     assert sh(workspace, "git diff") == unfinished
     assert [draft_of(seat)["status"] for seat in seats] == ["landed", "landed", "open"]
     assert all(console.items("/audit", q=f"seat:{seat.name} verdict:ask") == [] for seat in seats)

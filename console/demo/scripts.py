@@ -14,6 +14,20 @@ STEP_SECONDS = 0.4
 ROUND_SECONDS = 20
 UNFINISHED = ("pending", "queued", "running")
 
+MENU = """#!/bin/sh
+# Builds index.html from the prices.
+{
+  echo '<!doctype html><title>Menu</title><h1>Menu</h1><ul>'
+  sed 's/\\(.*\\),\\(.*\\)/<li>\\1: \\2 cents/' prices.csv
+  echo '</ul>'
+} >index.html
+"""
+RECEIPT = """#!/bin/sh
+# Usage: receipt.sh ITEM COUNT.
+total=$(sh till.sh "$1" "$2")
+printf '%s x %s: %d.%02d EUR\\n' "$2" "$1" $((total / 100)) $((total % 100))
+"""
+
 
 class DemoStopped(Exception):
     """The demo is closing."""
@@ -82,6 +96,44 @@ def reviewer(agent: Agent) -> None:
         agent.rest(ROUND_SECONDS / 2)
 
 
+def designer(agent: Agent) -> None:
+    _work_in_draft(
+        agent,
+        "Add a menu page",
+        "menu.sh builds index.html from prices.csv, so the page cannot show a price that the till does not charge.",
+        {"menu.sh": MENU},
+        ("customers pay.", "customers pay. `sh menu.sh` builds the menu page."),
+        "sh menu.sh && grep -c '<li>' index.html",
+    )
+
+
+def cashier(agent: Agent) -> None:
+    _work_in_draft(
+        agent,
+        "Print receipts",
+        "receipt.sh prints one line for a sale, in euros. I checked it with two bagels.",
+        {"receipt.sh": RECEIPT},
+        ("`sh test.sh`.\n", "`sh test.sh`.\n\nPrint a receipt with `sh receipt.sh bagel 2`.\n"),
+        "sh receipt.sh bagel 2 | grep 3.00",
+    )
+
+
+def _work_in_draft(
+    agent: Agent, title: str, summary: str, files: dict[str, str], readme_edit: tuple[str, str], check: str
+) -> None:
+    """Both drafts change README.md and serve the same port."""
+    old, new = readme_edit
+    if not agent.did("files.edit", path="README.md", old=old, new=new):
+        return
+    agent.say("I work in a draft, my own copy of the project, so I ask for nothing.")
+    for path, text in files.items():
+        agent.did("files.create", path=path, text=text)
+    agent.did("shell.run", command=check)
+    agent.did("shell.start", command="python3 -m http.server 3000 --bind 127.0.0.1")
+    if agent.did("draft.submit", title=title, summary=summary):
+        agent.say(f'"{title}" is ready. Read its diff on the Reviews page, and land it or discard it.')
+
+
 def _run_tests(agent: Agent) -> None:
     action = agent.call("shell.run", command="sh test.sh")
     agent.say(f"The tests say: {action['error']['message'] if action['error'] else action['result']['output'].strip()}")
@@ -92,4 +144,6 @@ CAST: tuple[tuple[str, str, Callable[[Agent], None]], ...] = (
     ("fixer", "ask", fixer),
     ("tidier", "ask", tidier),
     ("reviewer", "read-only", reviewer),
+    ("designer", "draft", designer),
+    ("cashier", "draft", cashier),
 )

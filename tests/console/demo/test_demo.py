@@ -1,5 +1,6 @@
 import re
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -39,6 +40,13 @@ def test_the_agents_work_through_the_gate_and_react_to_answers(real):
         demo.answer(command, "deny", note="keep the notes")
         screen.expect("keep the notes")
         assert card_of(demo, "tidier", "files.create")
+        drafts = until(lambda: len(ready := [d for d in demo.items("/drafts") if d["submitted"]]) == 2 and ready)
+        assert demo.call("GET", f"/drafts/{drafts[0]['id']}")["overlaps"][0]["paths"] == ["README.md"]
+        for draft in drafts:
+            demo.cli("draft", "land", draft["id"])
+        project = Path(drafts[0]["workspace"])
+        assert all(name in (project / "README.md").read_text() for name in ("menu.sh", "receipt.sh"))
+        assert "<li>bagel: 150 cents" in (project / "index.html").read_text()
         demo.api.close()
         screen.type("\x03")
         assert screen.process.wait(PATIENCE_SECONDS) == 0

@@ -45,6 +45,7 @@ bench: system .venv/installed-dev
 faults: system .venv/installed-dev
 	$(BIN)/python -m tests.faults --kills $(or $(KILLS),1000) --seed $(or $(SEED),1) --mode $(or $(MODE),default)
 	$(BIN)/python -m tests.faults.interleavings --sequences $(or $(SEQUENCES),2000) --seed $(or $(SEED),1)
+	$(BIN)/python -m tests.faults.interleavings --drafts --sequences $(or $(SEQUENCES),2000) --seed $(or $(SEED),1)
 
 # A small project of each kind, in the sandbox. ONLY=gradle chooses one.
 toolchains: system .venv/installed-dev $(OUTSIDE)/toolchains/installed

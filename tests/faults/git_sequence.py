@@ -8,6 +8,7 @@ import random
 import subprocess
 from collections import Counter
 from dataclasses import dataclass
+from pathlib import Path
 
 from agents.confine import changes
 from agents.errors import Conflict, Failed
@@ -68,7 +69,10 @@ OBJECTS = "git cat-file --batch-all-objects --batch-check='%(objectname) %(objec
 
 @dataclass
 class Card:
-    rehearsal: object
+    # A rehearsal or a draft, the commands behind it, and the folder of the action that applies it.
+    work: object
+    command: str
+    folder: Path
     seen: dict
     # The count of meaningful changes when it was last known to fit.
     fits_at: int
@@ -98,7 +102,8 @@ class Sequence:
     def agent(self):
         rehearsal = self.seat.rehearse(self._tell("agent", AGENT))
         if rehearsal.changes:
-            self.waiting.append(Card(rehearsal, self._observe(), self.changes))
+            folder = rehearsal.context.action_folder
+            self.waiting.append(Card(rehearsal, rehearsal.args.command, folder, self._observe(), self.changes))
 
     def operator(self):
         self._shell(self._tell("operator", OPERATOR))
@@ -109,7 +114,7 @@ class Sequence:
 
     def approve(self):
         card = self.waiting.pop(self.choices.randrange(len(self.waiting)))
-        done, card.before, card.after, new = self._attempt("approval", [card], card.rehearsal.apply)
+        done, card.before, card.after, new = self._attempt("approval", [card], card.work.apply)
         if done:
             self._require_unchanged(card.seen, card.before, card.after)
             card.commits, card.fits_at = {line.split()[0] for line in new if line.endswith("commit")}, self.changes
@@ -122,22 +127,22 @@ class Sequence:
         self._undo("run undo" if len(self.applied) > 1 else "undo", self.applied[::-1])
 
     def _undo(self, kind, cards):
-        folders = [card.rehearsal.context.action_folder for card in cards]
+        folders = [card.folder for card in cards]
         done, expected, after, _ = self._attempt(kind, cards, lambda: changes.undo_all(folders))
         if not done:
             return
         for card in cards:
-            restored = expected | {item: card.before.get(item) for item in _differences(card.before, card.after)}
+            restored = expected | {item: card.before.get(item) for item in differences(card.before, card.after)}
             self._require_unchanged(card.after, expected, restored)
             expected = restored
             self.applied.remove(card)
-        assert not _differences(expected, after), f"not restored: {_differences(expected, after)}"
+        assert not differences(expected, after), f"not restored: {differences(expected, after)}"
         in_use = set(self._shell("git rev-list --all").split())
         assert not any(card.commits & in_use for card in cards), "a ref was moved from under later work"
 
     def _attempt(self, kind, cards, act):
         """Whether it was done, the items before and after, and the new objects."""
-        self.story.append(f"{kind}: {'; '.join(card.rehearsal.args.command for card in cards)}")
+        self.story.append(f"{kind}: {'; '.join(card.command for card in cards)}")
         before, objects, refusal = self._observe(), set(self._shell(OBJECTS).splitlines()), None
         try:
             act()
@@ -148,7 +153,7 @@ class Sequence:
         self.figures[f"{kind}s {'refused' if refusal else 'done'}"] += 1
         assert objects <= now, "an object was removed"
         if refusal:
-            assert after == before, f"refused, yet changed: {_differences(before, after)}"
+            assert after == before, f"refused, yet changed: {differences(before, after)}"
             assert len(cards) > 1 or cards[0].fits_at != self.changes, "refused, though no meaning had changed"
         else:
             self.changes += 1
@@ -156,13 +161,13 @@ class Sequence:
         return not refusal, before, after, now - objects
 
     def _require_unchanged(self, known, before, after):
-        changed = _differences(before, after)
+        changed = differences(before, after)
         # A commit or a staged path is meant for one branch, as it then was.
         if any(item.startswith("staged:") or item in (known["HEAD"], before["HEAD"]) for item in changed):
             changed |= {"HEAD", known["HEAD"]}
         if before.get("other") in changed:
             changed.add("other")
-        assert not (lost := changed & _differences(known, before)), f"the operator's change was lost: {lost}"
+        assert not (lost := changed & differences(known, before)), f"the operator's change was lost: {lost}"
 
     def _examine(self):
         complaints = [line for line in self._shell(EXAMINE).splitlines() if not line.startswith(("Checking", "Verif"))]
@@ -188,5 +193,5 @@ def shell(command, folder, environment):
     )
 
 
-def _differences(one, other):
+def differences(one, other):
     return {item for item in one.keys() | other.keys() if one.get(item) != other.get(item)}

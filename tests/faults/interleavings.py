@@ -1,7 +1,8 @@
 """`python -m tests.faults.interleavings`: an agent and an operator share a git repository, in random orders.
 
-Commands run in the real sandbox, and are applied and undone by the code that the console calls. After each approval
-and undo `git fsck` is clean, and nothing of the operator's is lost. It ends by printing the figures as JSON.
+Commands run in the real sandbox, and are applied and undone by the code that the console calls. With `--drafts` they
+run in drafts, which are landed. After each approval, landing and undo `git fsck` is clean, and nothing of the
+operator's is lost. It ends by printing the figures as JSON.
 """
 
 import argparse
@@ -15,6 +16,7 @@ from pathlib import Path
 
 from agents.confine.reach import Reach
 from agents.confine.sandbox.stage import remove_tree
+from tests.faults.draft_sequence import DraftSequence
 from tests.faults.git_sequence import Sequence, shell
 from tests.support.shells import Seat
 
@@ -49,6 +51,7 @@ def main():
     parser.add_argument("--sequences", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=1, help="of the first sequence; each next one adds 1")
     parser.add_argument("--toolchain", type=Path, help="a folder whose bin has git 2.45 or later; adds reftables")
+    parser.add_argument("--drafts", action="store_true", help="the agent works in drafts")
     options = parser.parse_args()
     layouts = list((LAYOUTS | REFTABLE_LAYOUTS if options.toolchain else LAYOUTS).items())
     total = Counter(findings=0)
@@ -56,7 +59,7 @@ def main():
         ground = Ground(Path(name).resolve(), options.toolchain)
         for seed in range(options.seed, options.seed + options.sequences):
             layout, recipe = layouts[seed % len(layouts)]
-            sequence = ground.fresh(layout, recipe, seed)
+            sequence = ground.fresh(DraftSequence if options.drafts else Sequence, layout, recipe, seed)
             try:
                 sequence.run()
             except AssertionError as finding:
@@ -76,7 +79,7 @@ class Ground:
         programs = ":".join([*(f"{each}/bin" for each in self.toolchains), "/usr/local/bin:/usr/bin:/bin"])
         self.environment = {"PATH": programs, "HOME": str(folder), "GIT_CONFIG_NOSYSTEM": "1", "GIT_EDITOR": "true"}
 
-    def fresh(self, layout, recipe, seed):
+    def fresh(self, kind, layout, recipe, seed):
         remove_tree(self.place)
         workspace = self.place / "workspace"
         if layout in self.dangling:
@@ -90,7 +93,7 @@ class Ground:
         git_folder = str(self.place / "main/.git") if recipe[1] == LINKED else ""
         seat = Seat(workspace, self.place / "data")
         seat.overrides = {"reach": Reach(toolchains=self.toolchains, git_folder=git_folder)}
-        return Sequence(seat, seed, self.environment, self.dangling[layout])
+        return kind(seat, seed, self.environment, self.dangling[layout])
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """One trial: a fresh console on a small disk, a seeded series of faults while agents work, and the inquest."""
 
+import itertools
 import os
 import random
 import shutil
@@ -9,6 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from tests.faults import inquest
+from tests.faults.drafting import Stage
 from tests.faults.workload import Workload
 from tests.support.consoles import Console, until
 from tests.support.modes import Mode
@@ -18,6 +20,7 @@ from tests.support.sites import Reply, site
 DISK_BYTES = 160 << 20
 MAX_SPARE_BYTES = 64 << 10
 WORKERS = 2
+SERVER = "the server"
 # In every CYCLE kills the disk fills twice, at these places.
 CYCLE, ROOM_COMES_BACK, KILLED_WHILE_FULL = 10, 1, 3
 MAX_REPLIES_BETWEEN_FAULTS = 40
@@ -34,6 +37,7 @@ def run(disk, log, seed, kills, mode):
         counter = cleanup.enter_context(site({"*": Reply()}))
         workload = cleanup.enter_context(Workload(console, counter, seed))
 
+        stages = itertools.cycle([*Stage, None])
         turns = [victim for _ in range(kills) for victim in choices.sample(victims, len(victims))]
         for number, (name, kill, restart) in enumerate(turns[:kills]):
             _let_work(workload, choices)
@@ -47,6 +51,9 @@ def run(disk, log, seed, kills, mode):
                     figures["full disks"] += 1
                     kill()
             else:
+                _aim_at_draft(workload, choices, next(stages) if name == SERVER else None)
+                if name == SERVER and (stage := workload.drafter.stage):
+                    figures[f"kills while {stage} a draft"] += 1
                 kill()
             restart()
             figures[f"kills of {name}"] += 1
@@ -56,6 +63,7 @@ def run(disk, log, seed, kills, mode):
         _succeed(workload)
         findings = list(inquest.findings(workload))
     figures.update(deed.action["status"] for deed in workload.deeds if deed.action)
+    figures.update(workload.drafter.figures)
     figures.update({"actions": len(workload.deeds), "503 replies": workload.refusals})
     return figures, findings
 
@@ -72,12 +80,19 @@ def _start(cleanup, disk, folder, log, mode):
     cleanup.enter_context(console)
     workers = [("a worker", worker.kill, worker.launch) for worker in console.workers]
     others = [(type(server).__name__, server.kill, server.start) for server in servers]
-    return console, [("the server", console.kill, console.launch), *workers, *others], servers
+    return console, [(SERVER, console.kill, console.launch), *workers, *others], servers
 
 
 def _let_work(workload, choices, unless=lambda: False):
     goal = workload.replies + choices.randint(1, MAX_REPLIES_BETWEEN_FAULTS)
     until(lambda: workload.check_running() or workload.replies >= goal or unless())
+
+
+def _aim_at_draft(workload, choices, stage):
+    """Drafts are slower than the other work, so kills that came at any time would seldom meet their later stages."""
+    if stage:
+        until(lambda: workload.check_running() or workload.drafter.stage == stage)
+        _let_work(workload, choices, unless=lambda: workload.drafter.stage != stage)
 
 
 def _succeed(workload):

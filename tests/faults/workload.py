@@ -13,6 +13,7 @@ from enum import StrEnum
 
 import httpx
 
+from tests.faults.drafting import Drafter
 from tests.support.consoles import checked
 
 AGENTS = 8
@@ -60,10 +61,12 @@ class Workload:
             console.seat(files, preset="ask" if number % 2 else "autonomous", private_hosts=[counter.host])
             for number in range(AGENTS)
         ]
+        self.drafter = Drafter(console, self._insist)
 
     def __enter__(self):
-        self._threads = ThreadPoolExecutor(AGENTS + 1)
+        self._threads = ThreadPoolExecutor(AGENTS + 2)
         self._agents = [self._threads.submit(self._work, number) for number in range(AGENTS)]
+        self._agents.append(self._threads.submit(self.drafter.work, self._ending))
         self._operator = self._threads.submit(self._answer_cards)
         return self
 
@@ -112,7 +115,8 @@ class Workload:
                 if reply.status_code != httpx.codes.CONFLICT:
                     checked(reply)
 
-    def _insist(self, client, method, path, **request):
+    def _insist(self, client, method, path, once=False, **request):
+        """With `once`, a request that fails is not sent again."""
         while not self._abandoned.is_set():
             try:
                 reply = client.request(method, path, **request)
@@ -127,4 +131,6 @@ class Workload:
                 else:
                     self.surprises.append(f"{method} {path}: {reply.text}")
             self._abandoned.wait(RETRY_SECONDS)
+            if once:
+                return None
         raise TimeoutError(f"{method} {path} was never answered")

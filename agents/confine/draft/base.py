@@ -71,8 +71,14 @@ def load(store: Store) -> Base:
     manifest, head = manifest_of(store), store.origin.head
     moved: dict[str, Version | None] = {}
     landed: set[str] = set()
-    for mark in sorted(store.marks.glob("[0-9]*")):
-        step = read_json(store.folder / "steps" / mark.name)
+    standing = _standing(store)
+    for name in standing:
+        step = read_json(store.folder / "steps" / name)
+        # An update took in what earlier landings had brought. Once one is undone, that is the draft's work again.
+        for undone in set(step.get("builds_on", ())).difference(standing):
+            landing = read_json(store.folder / "steps" / undone)
+            step["files"] = {path: row for path, row in step["files"].items() if path not in landing["files"]}
+            step["head"] = step["head"] if landing["head"] is None else None
         moved |= {path: row and Version._make(row) for path, row in step["files"].items()}
         landed = landed | step["files"].keys() if step["is_landing"] else landed - step["files"].keys()
         head = head if step["head"] is None else step["head"]
@@ -85,5 +91,10 @@ def add_step(store: Store, files: Mapping[str, Version | None], head: str | None
     steps.mkdir(exist_ok=True)
     store.marks.mkdir(0o700, parents=True, exist_ok=True)
     name = f"{len(list(steps.glob('[0-9]*'))) + 1:08}"
-    write_json(steps / name, {"files": files, "head": head, "is_landing": is_landing})
+    builds_on = [] if is_landing else _standing(store)
+    write_json(steps / name, {"files": files, "head": head, "is_landing": is_landing, "builds_on": builds_on})
     return Change(store.marks, name, None, entries.file(b"", 0o600))
+
+
+def _standing(store: Store) -> list[str]:
+    return sorted(mark.name for mark in store.marks.glob("[0-9]*"))

@@ -11,9 +11,9 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from agents.confine.draft import base, git_copy, layers
+from agents.confine.draft import base, git_copy, history, layers
 from agents.confine.draft.blobs import LINK, PackWriter, Version, mode_of, read_blocks
-from agents.confine.draft.plumbing import Plumbing
+from agents.confine.draft.plumbing import GitRefused, Plumbing
 from agents.confine.draft.snapshot import Item, Sight, Snapshot
 from agents.confine.draft.store import Origin, Store, stores_in
 from agents.confine.draft.walking import lies_in
@@ -35,6 +35,8 @@ def create(folder: Path, workspace: Path, sight: Sight, *, parent: Store | None 
     try:
         _fill(making, workspace, Snapshot(source, sight, is_draft=bool(parent)), sight, parent)
         making.folder.rename(folder)
+    except GitRefused as error:
+        raise Failed("no_draft", f"The draft could not be made: {error.message}") from error
     except OSError as error:
         advice = "Check the free space in the data folder, then try again."
         raise Failed("no_draft", f"The draft could not be made ({error.strerror}). {advice}") from error
@@ -73,15 +75,27 @@ def _fill(store: Store, workspace: Path, snapshot: Snapshot, sight: Sight, paren
         let_in=sorted(sight.let_in),
         made_ns=_now(store.folder),
     )
-    shallow = b""
-    if own := snapshot.repositories.get(""):
+    own = snapshot.repositories.get("")
+    if own and (parent is None or _take_commits(parent, own)):
         origin = replace(origin, has_git=True, object_format=own.object_format, head=own.head, branch=own.branch)
         origin = replace(origin, refs=own.refs, object_layers=[*objects, *inherited.object_layers])
-        shallow = own.repository.read("shallow") or b""
-    store.save_origin(origin)
-    # Relative, so that the data folder can be moved.
-    lenders = [Path(os.path.relpath(each, store.folder / "git/.git/objects")) for each in store.shared_objects]
-    Plumbing.make(store.folder / "git", origin.object_format, lenders, shallow)
+    store.save_origin(replace(origin, object_format=inherited.object_format) if parent else origin)
+    if parent:
+        # Git outside the sandbox gets only the objects that were checked, and never the parent's own files.
+        parent.git.copy_to(store.git.folder)
+    else:
+        # Relative, so that the data folder can be moved.
+        lenders = [Path(os.path.relpath(each, store.git.objects)) for each in store.shared_objects]
+        shallow = own and own.repository.read("shallow")
+        Plumbing.make(store.git.folder, origin.object_format, lenders, shallow or b"")
+
+
+def _take_commits(parent: Store, own: git_copy.GitFolder) -> bool:
+    """False if the parent's commits cannot be read. Only the child's files can then land."""
+    with suppress(GitRefused):
+        history.fetch(parent, own.head, base.load(parent).head)
+        return own.object_format == parent.origin.object_format
+    return False
 
 
 def _borrow_blobs(store: Store, workspace: Path) -> list[Version]:

@@ -5,11 +5,13 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from agents.confine.draft import blobs, revisions
+from agents.confine.draft import blobs, history, revisions
 from agents.confine.draft.base import Base
+from agents.confine.draft.blobs import Pair, Version
 from agents.confine.draft.history import Commit, Edit
 from agents.confine.draft.revisions import Revision
 from agents.confine.draft.store import Store
+from agents.confine.rehearsal.git import is_blob
 from agents.errors import Conflict
 
 _DEPENDENCY_LISTS = frozenset(
@@ -27,7 +29,7 @@ _PROJECT_FILES = frozenset({"package.json", "pyproject.toml", "setup.py", "setup
 class Committed:
     # Files that the operator had changed or added, and not committed, when the agent got them and committed them.
     unfinished: list[str]
-    # Files that commits change although the net change does not show them.
+    # Files in which commits hold something that the net change does not show.
     transient: list[str]
 
 
@@ -36,7 +38,31 @@ def committed(store: Store, current: Base, revision: Revision, commits: Sequence
     for commit in commits:
         first = {edit.path: edit for edit in commit.edits if edit.path not in current.landed} | first
     operators = unfinished(store, current, list(first.values()))
-    return Committed(sorted(operators), sorted(first.keys() - operators - revision.files.keys()))
+    # A merge can change files that none of the commits does against its first parent.
+    total = history.difference(store.git, revision.base_head, revision.head)
+    paths = first.keys() | {edit.path for edit in total if edit.path not in current.landed}
+    unseen = (paths - operators - revision.files.keys()) | _with_unseen_lines(store, current, revision, total)
+    return Committed(sorted(operators), sorted(unseen))
+
+
+def _with_unseen_lines(store: Store, current: Base, revision: Revision, edits: Sequence[Edit]) -> set[str]:
+    """The paths whose last committed version has lines that are on neither side of the net change."""
+    suspects: dict[str, list[tuple[Edit, Pair]]] = {}
+    for edit in edits:
+        pair = revision.files.get(edit.path) or Pair(*[current.version(edit.path)] * 2)
+        if edit.new and not is_blob(_bytes(store, pair.after) or b"", edit.new.name):
+            suspects.setdefault(edit.new.name, []).append((edit, pair))
+    return {
+        edit.path
+        for name, data in store.git.contents(suspects)
+        for edit, pair in suspects[name]
+        if set(data.splitlines()).difference(*((_bytes(store, side) or b"").splitlines() for side in pair))
+    }
+
+
+def _bytes(store: Store, version: Version | None) -> bytes | None:
+    """As git stores it, for which a link's target is its content."""
+    return os.fsencode(version.content) if version and version.mode == blobs.LINK else blobs.read(store.blobs, version)
 
 
 def unfinished(store: Store, current: Base, edits: Sequence[Edit]) -> set[str]:
@@ -49,7 +75,7 @@ def unfinished(store: Store, current: Base, edits: Sequence[Edit]) -> set[str]:
         version = current.version(edit.path)
         if not (version and edit.old):
             return bool(version) or bool(edit.old and edit.old.name in stored)
-        data = os.fsencode(version.content) if version.mode == blobs.LINK else blobs.read(store.blobs, version)
+        data = _bytes(store, version)
         return data is not None and stored.get(edit.old.name) not in (None, hash(data.replace(b"\r\n", b"\n")))
 
     return {edit.path for edit in edits if was_unfinished(edit)}

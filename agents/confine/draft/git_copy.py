@@ -14,12 +14,14 @@ from functools import cached_property
 from pathlib import Path
 
 from agents.confine import entries
+from agents.confine.draft import stashes
 from agents.confine.draft.bounded import BoundedFiles
 from agents.confine.draft.layers import Part
 from agents.confine.draft.plumbing import GitRefused, Plumbing, lines, zero_ended
+from agents.confine.draft.stashes import Stashed
 from agents.confine.draft.store import SHARED_OBJECTS
 from agents.confine.gitdb import layout
-from agents.confine.gitdb.repository import STASH_LOG, Repository
+from agents.confine.gitdb.repository import Repository
 from agents.confine.projection import Projection
 from agents.confine.sandbox import git_keys, gitconfig, worktrees
 from agents.confine.sandbox.git_files import refusal
@@ -165,16 +167,17 @@ def copy(source: GitFolder, target: Path, unseen: Collection[str], redactor: Red
 
 
 def object_parts(source: GitFolder, tree: str, scratch: Path) -> list[Part]:
-    """What a layer needs for the git folder of the working tree with this prefix. Call it after `copy`."""
-    stashed = set() if source.is_draft else _only_stashed(source, scratch)
+    """What a layer needs for the git folder of the working tree with this prefix. `scratch` is the new draft's."""
+    stashed = _stashed(source, scratch)
     root, prefix = source.repository.root, source.repository.prefix
 
     def leaves_out(path: str) -> bool:
         name = path.removeprefix(prefix)
-        return name in stashed or bool(_PASSING_OBJECTS.fullmatch(name))
+        return name.partition(".")[0] in stashed.files or bool(_PASSING_OBJECTS.fullmatch(name))
 
     place = f"{tree}.git/{SHARED_OBJECTS}"
     lenders = [] if source.is_draft else source.object_folders[1:]
+    lenders += [stashed.replacement / "objects"] if stashed.replacement else []
     return [
         Part(root, f"{prefix}objects", place, leaves_out),
         *(Part(lender.parent, "objects", place, leaves_out) for lender in lenders),
@@ -186,20 +189,15 @@ def _scratch(folder: Path) -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(dir=folder, prefix=".seatwarden-")
 
 
-def _only_stashed(source: GitFolder, scratch: Path) -> set[str]:
-    """The loose objects that only stashes hold. `git stash --all` puts credential files there."""
-    stashes = [name for line in source.repository.log(STASH_LOG) for name in line.split(" ")[1:2]]
-    if not stashes:
-        return set()
-    kept = {value for value in (source.head, *source.refs.values()) if layout.is_object_id(value)}
-    with _scratch(scratch) as folder, suppress(GitRefused):
-        git = Plumbing.make(Path(folder), source.object_format, source.object_folders)
-        listing = ("rev-list", "--objects", "--no-object-names", "--ignore-missing", "--missing=allow-any", "--stdin")
-        found = set(git.text(*listing, given=lines([*stashes, *(f"^{name}" for name in kept)])).split())
-        # Git only looks for an object in the nearest commits, so a stash that restores an old version seems to own it.
-        found -= set(git.text(*listing, given=lines(kept)).split()) | {blob.hex() for blob in source.tracked.values()}
-        return {f"objects/{name[:2]}/{name[2:]}" for name in found}
-    return set()
+def _stashed(source: GitFolder, scratch: Path) -> Stashed:
+    if source.is_draft or not (tips := stashes.stashes_of(source.repository)):
+        return Stashed()
+    commits = {value for value in (source.head, *source.refs.values()) if layout.is_object_id(value)}
+    with _scratch(scratch) as folder:
+        shallow = source.repository.read("shallow") or b""
+        git = Plumbing.make(Path(folder), source.object_format, source.object_folders, shallow)
+        names = stashes.only_stashed(git, tips, commits, {blob.hex() for blob in source.tracked.values()})
+        return stashes.without(git, names, source.object_folders, scratch.parent)
 
 
 def _without_credentials(settings: list[Setting], redactor: Redactor) -> Iterator[Setting]:

@@ -55,6 +55,14 @@ class Plumbing:
             (git.own / "shallow").write_bytes(shallow)
         return git
 
+    def copy_to(self, folder: Path) -> None:
+        """Make a repository with the same objects. It must lie as deep as this one, whose lenders may be relative."""
+        copy = self.make(folder, self.object_format, (), self.shallow)
+        (copy.objects / "info/alternates").write_bytes((self.objects / "info/alternates").read_bytes())
+        for index in self.objects.glob("pack/pack-*.idx"):
+            for file in (index.with_suffix(".pack"), index):
+                os.link(file, copy.objects / "pack" / file.name)
+
     @property
     def own(self) -> Path:
         return self.folder / ".git"

@@ -11,6 +11,7 @@ from agents.confine.draft.history import Blob, Commit, Edit
 from agents.confine.draft.merging import merge_text
 from agents.confine.draft.plumbing import Plumbing, quoted
 from agents.confine.draft.walking import folders_of, parents
+from agents.confine.rehearsal.git import is_blob
 
 _FILE_MODES = ("100644", "100755")
 _REF = "refs/heads/replayed"
@@ -62,7 +63,7 @@ class Replayer:
             data, is_clean = merge_text(self.git, base, *sides)
             # The agent may have committed the operator's unfinished work, which the operator has since built on too.
             if not is_clean and is_first and (unfinished := self.started_from(edit.path)):
-                if unfinished == sides[0]:
+                if is_blob(unfinished, ours.name):
                     return Blob(mode, new.name)
                 data, is_clean = merge_text(self.git, unfinished, *sides)
             if not is_clean:

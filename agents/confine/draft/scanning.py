@@ -24,6 +24,8 @@ MAX_PATH_LENGTH = 2048
 UNREADABLE = "It cannot be read."
 SPECIAL = "It is not a file, a folder or a link."
 REPOSITORY = "It is a git folder. Commits there do not land, though the files beside it do."
+LARGE_FILES = "Git LFS objects do not land. Land the draft as it is, and `git add --renormalize .` makes them again."
+LFS_OBJECTS = "lfs/objects"
 TOO_LONG = "Its path is too long."
 # What a crash leaves of a write by `agents.confine.file_steps`.
 _LEFTOVER = re.compile(r"\.seatwarden-[0-9a-f]{16}-\d+")
@@ -82,6 +84,8 @@ class Scan:
         if name.casefold() == ".git":
             if listing.prefix and self._has_moved(listing.prefix):
                 self.left[path] = REPOSITORY
+            elif name == ".git" and next(_change_times(self.store.upper, f"{path}/{LFS_OBJECTS}"), None):
+                self.left[f"{path}/{LFS_OBJECTS}"] = LARGE_FILES
             return False
         if path in source_folders or not (kind := listing.generated(name)) or path in self.tracked[1]:
             return True

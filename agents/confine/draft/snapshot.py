@@ -91,7 +91,22 @@ class Snapshot:
             is_unwanted = path.endswith(_CACHES_AMONG_DEPENDENCIES) or path.endswith("/.git")
             return is_unwanted or bool(hidden and hidden(path))
 
-        return [Part(self._root, path, path, leaves_out) for path in sorted(self.dependencies)]
+        def leaves_out_of_environment(path: str) -> bool:
+            folder, _, name = path.rpartition("/")
+            # What lies at the top of a virtual environment is the operator's, and no package's.
+            is_suspect = folder in tops and may_hold_credentials(name)
+            return is_suspect or leaves_out(path)
+
+        tops = set(self.dependencies)
+        return [
+            Part(
+                self._root,
+                path,
+                path,
+                leaves_out_of_environment if "env" in path.rpartition("/")[2].casefold() else leaves_out,
+            )
+            for path in sorted(tops)
+        ]
 
     def _add_repository(self, prefix: str) -> None:
         if found := GitFolder.of(self._root, prefix, is_draft=self._is_draft):

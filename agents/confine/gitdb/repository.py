@@ -24,6 +24,7 @@ OPERATIONS = frozenset({"MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase
 RETURNS_TO = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
 MAX_DIGESTS_KEPT = 256
 _PACKED = re.compile(r"^([0-9a-f]{40,64}) (refs/.+)$", re.MULTILINE)
+_NOTE = re.compile(rf"{layout.WORKTREE.pattern}[A-Z_-]+")
 _SHA256 = re.compile(r"^[ \t]*objectformat[ \t]*=[ \t]*sha256", re.MULTILINE | re.IGNORECASE)
 # Of the indexes seen lately, by the hash of their bytes. Parsing a large one takes far longer than hashing it.
 _digests: dict[str, str] = {}
@@ -90,7 +91,9 @@ class Repository:
         """Every ref and HEAD of every worktree, by the path of its loose file, with the text of that file."""
         if self.has_reftable:
             found = ((own + name, ref.value) for own, stack in self.stacks.items() for name, ref in stack.refs.items())
-            return {name: value for name, value in found if value is not None}
+            # A table can hold any name too. Those in capitals are git's notes, such as CHERRY_PICK_HEAD.
+            named = {name: value for name, value in found if value is not None}
+            return {name: value for name, value in named.items() if layout.is_ref(name) or _NOTE.fullmatch(name)}
         # Git packs a ref before it removes the loose file, so in this order none is missed.
         loose = dict(pair for own in self.worktrees for top in ("HEAD", "refs") for pair in self._loose(own + top))
         # A command can write any name into `packed-refs`, and the name is then used as a path.

@@ -3,6 +3,7 @@ import subprocess
 
 from agents.confine.draft import layers
 from agents.confine.draft.snapshot import Sight
+from agents.confine.gitdb import reftable
 from tests.support.projects import write
 
 KEY = "q8Zr2LmN4xTy7Vb1Kd9s"
@@ -92,3 +93,45 @@ def test_a_submodule_gets_a_git_folder_of_its_own_inside_a_draft_and_as_a_worksp
     inner.sh("echo x >new; git add new; git commit -qm work")
     inner.land()
     assert project.sh("git fsck --no-dangling; git status -s; git log --format=%s") == "work\nfirst"
+
+
+def test_a_stash_that_git_has_packed_is_left_out_too(project):
+    project.sh(f"echo API_KEY={KEY} >.env; git stash -qa; git gc -q")
+    stashed = project.sh("git rev-parse stash 'stash^3:.env'").split()
+
+    first, second = project.draft(), project.draft()
+
+    assert not set(stashed) & set(first.sh("git cat-file --batch-all-objects --batch-check").split())
+    assert first.sh("git fsck --no-dangling; git status -s; git log --format=%s") == "first"
+    assert first.store.lowers == second.store.lowers
+
+
+def test_credential_files_at_the_top_of_a_virtual_environment_are_left_out(project):
+    write(project.workspace, {"venv/.env": KEY, "myenv/pyvenv.cfg": "", "myenv/id_rsa": KEY, "venv/lib/cacert.pem": ""})
+    (layer, _) = project.draft().store.lowers
+    assert sorted(path.name for path in layer.rglob("*") if path.is_file()) == ["cacert.pem", "pyvenv.cfg"]
+
+
+def test_a_ref_in_a_parents_reftable_cannot_name_a_file_outside_the_child(project, tmp_path):
+    parent = project.draft()
+    refs = {"HEAD": "ref: refs/heads/main", "refs/heads/main": project.sh("git rev-parse HEAD")}
+    refs["refs/../../../../../outside"] = "ref: refs/heads/main"
+    write(parent.store.upper, {".git/reftable/tables.list": "one.ref\n"})
+    table = reftable.write(range(1, 2), 20, {name: reftable.Ref(value) for name, value in refs.items()}, {})
+    (parent.store.upper / ".git/reftable/one.ref").write_bytes(table)
+
+    project.draft(parent=parent)
+
+    assert not (tmp_path / "outside").exists()
+
+
+def test_a_link_among_a_parents_objects_gives_its_child_no_other_repository(project, tmp_path):
+    project.sh("git init -q ../other; cd ../other; echo private >f; git add f; git commit -qm private; git gc -q")
+    private = project.sh("git -C ../other rev-parse HEAD")
+    parent = project.draft()
+    parent.sh(f"ln -s {tmp_path}/other/.git/objects/pack/pack-* .git/objects/pack")
+    child = project.draft(parent=parent)
+    child.sh(f"echo {private} >.git/HEAD")
+
+    assert "commits cannot be read" in child.freeze().notes[0]
+    assert not child.store.git.sizes([private])

@@ -223,3 +223,43 @@ def test_a_kill_between_any_two_writes_leaves_the_workspace_whole_or_untouched(p
     assert survived > 4
     assert project.sh("git fsck --no-dangling; git log --format=%s; git status -s") == "one\nfirst\n?? new"
     assert draft.freeze().revision.is_empty
+
+
+@pytest.mark.parametrize("commit", ["", "git commit -qam work"])
+def test_an_undone_landing_is_the_drafts_work_again_also_after_an_update(project, commit):
+    draft = project.draft()
+    draft.sh(edit("a.txt", 1, "agent") + commit)
+    project.sh(edit("a.txt", 30, "operator") + commit)
+    action = draft.land()
+    draft.update()
+
+    changes.undo(action)
+    draft.update()
+    draft.land()
+
+    assert project.sh("grep -v line a.txt") == "agent\noperator"
+    assert project.sh("git status -s; git log --format=%s") == ("work\nwork\nfirst" if commit else " M a.txt\nfirst")
+
+
+def test_what_commits_hold_and_the_net_change_does_not_show_is_named(project):
+    project.sh("echo fixed >src/c.txt; git commit -qam fix")
+    draft = project.draft()
+    draft.sh("git reset -q $(git commit-tree -p HEAD~ -p HEAD -m merge 'HEAD~^{tree}')")
+    draft.sh(edit("a.txt", 1, "unseen") + edit("b.txt", 1, "seen") + "git commit -qm work a.txt b.txt")
+    draft.sh("sed -i s/unseen/shown/ a.txt;" + edit("b.txt", 2, "more"))
+    frozen = draft.freeze()
+
+    found = findings.committed(draft.store, base.load(draft.store), frozen.revision, frozen.commits)
+
+    assert (list(frozen.revision.files), found.transient) == (["a.txt", "b.txt"], ["a.txt", "src/c.txt"])
+
+
+def test_a_child_commits_what_its_parent_had_staged(project):
+    parent = project.draft()
+    parent.sh(edit("a.txt", 1, "parent") + "git add a.txt")
+    child = project.draft(parent=parent)
+    child.sh(edit("a.txt", 2, "child") + "git commit -qam both")
+
+    child.land()
+
+    assert parent.sh("git status -s; grep -v line a.txt") == "parent\nchild"

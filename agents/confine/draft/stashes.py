@@ -1,0 +1,73 @@
+"""Finds the git objects that only stashes hold, so that a draft can be given all objects but those.
+
+`git stash --all` puts credential files there. A pack that holds such an object is replaced by one without it.
+"""
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from agents.confine.draft.plumbing import Plumbing, lines
+from agents.confine.draft.store import LAYERS, read_json, write_json
+from agents.confine.gitdb import layout
+from agents.confine.gitdb.repository import STASH_LOG, Repository
+
+_REPLACED = "replaced.json"
+_LISTING = ("rev-list", "--objects", "--no-object-names", "--ignore-missing", "--missing=allow-any", "--stdin")
+
+
+class Stashed(NamedTuple):
+    # The loose objects and the packs to leave out, as paths in a git folder without their endings.
+    files: Collection[str] = ()
+    # Its `objects` has what else those packs hold.
+    replacement: Path | None = None
+
+
+def stashes_of(repository: Repository) -> list[str]:
+    logged = [name for line in repository.log(STASH_LOG) for name in line.split(" ")[1:2]]
+    return [name for name in (*logged, repository.refs.get("refs/stash", "")) if layout.is_object_id(name)]
+
+
+def only_stashed(git: Plumbing, stashes: list[str], commits: Collection[str], staged: set[str]) -> set[str]:
+    """The objects that the stashes lead to, and that neither the commits nor the index need."""
+    found = set(git.text(*_LISTING, given=lines([*stashes, *(f"^{name}" for name in commits)])).split())
+    # Git only looks for an object in the nearest commits, so a stash that restores an old version seems to own it.
+    return found - set(git.text(*_LISTING, given=lines(commits)).split()) - staged
+
+
+def without(git: Plumbing, names: set[str], object_folders: list[Path], drafts: Path) -> Stashed:
+    """The replacement is kept among the layers for as long as the packs and the stashes stay the same."""
+    indexes = sorted(index for folder in object_folders for index in folder.glob("pack/*.idx"))
+    digest = hashlib.sha256(lines([*map(str, indexes), *sorted(names)])).hexdigest()
+    kept = drafts / LAYERS / f"packs-{digest[:24]}"
+    if not kept.exists():
+        kept.parent.mkdir(0o700, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=kept.parent, prefix=".") as making:
+            _repack(git, names, indexes, Path(making, "packs"))
+            # Another draft of the same workspace may have been quicker.
+            with suppress(OSError):
+                Path(making, "packs").rename(kept)
+    os.utime(kept)
+    packs = read_json(kept / _REPLACED)
+    return Stashed({*packs, *(f"objects/{name[:2]}/{name[2:]}" for name in names)}, kept if packs else None)
+
+
+def _repack(git: Plumbing, names: set[str], indexes: list[Path], folder: Path) -> None:
+    (folder / "objects/pack").mkdir(parents=True)
+    replaced, others = [], set()
+    for index in indexes:
+        with index.open("rb") as file:
+            printed = git.run("show-index", f"--object-format={git.object_format}", given=file)
+        packed = {row.split(" ")[1] for row in printed.decode().splitlines()}
+        if not packed.isdisjoint(names):
+            replaced.append(f"objects/pack/{index.stem}")
+            others |= packed - names
+    if others:
+        # With no window, git copies the deltas that it has and looks for no new ones.
+        options = ("--quiet", "--threads=1", "--window=0", "--delta-base-offset")
+        git.run("pack-objects", *options, str(folder / "objects/pack/pack"), given=lines(sorted(others)))
+    write_json(folder / _REPLACED, replaced)

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from io import BytesIO
 from typing import Protocol
+from urllib.parse import unquote
 
 from agents.errors import Refused
 
@@ -19,6 +20,7 @@ MAX_PACKET_BYTES = 65520
 # A band takes packets of this size whichever of its two capabilities was asked for.
 MAX_BAND_BYTES = 995
 BRANCHES = "refs/heads/"
+RECEIVE, UPLOAD = "git-receive-pack", "git-upload-pack"
 FLUSH = b"0000"
 
 _LENGTH = re.compile(rb"[0-9a-fA-F]{4}")
@@ -85,6 +87,12 @@ class Remote:
             return ref.casefold() == self.head.casefold()
         # A forge makes the first branch that it gets the default one.
         return ref in _USUAL_DEFAULTS if self.has_refs else ref.startswith(BRANCHES)
+
+
+def may_be_push(path: str, content_type: str) -> bool:
+    """Whether some server could take a request with a body for a push."""
+    last = unquote(unquote(path)).rstrip("/").rpartition("/")[2]
+    return RECEIVE in last.lower() or RECEIVE in content_type.lower()
 
 
 def read_header(body: Readable) -> Header:

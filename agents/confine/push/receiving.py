@@ -9,7 +9,7 @@ import struct
 import tempfile
 import time
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -107,7 +107,7 @@ def fetch_bases(git: Quarantine, header: Header, pack: Path, fetch: Fetch) -> bo
     return False
 
 
-def find_secret(git: Quarantine, sent: dict[str, Stored], redactor: Redactor) -> tuple[str, str] | None:
+def find_secret(git: Quarantine, sent: Mapping[str, Stored], redactor: Redactor) -> tuple[str, str] | None:
     """An object that shows a value which the redactor knows, and the value's name. Every byte is looked at."""
     if not sent or not redactor.knows_values:
         return None

@@ -19,6 +19,7 @@ from vault.redactor import Redactor
 
 MAX_COMMITS = 100
 MAX_FILES = 1000
+MAX_EARLIER_VERSIONS = 200
 MAX_NAMED = 20
 MAX_MESSAGE_LENGTH = 4000
 MAX_DIFF_LENGTH = 1 << 20
@@ -32,19 +33,19 @@ def build(git: Quarantine, contents: Contents, draft: Store | None, redactor: Re
     earlier = {name: contents.paths[name] for name in contents.of_type("blob") if name not in final}
     # What is leaving comes first, so that files which the remote has already cannot crowd it out.
     shown = sorted(edits, key=lambda edit: not (edit.new and edit.new.name in contents.sent))[:MAX_FILES]
-    passing = dict(sorted(earlier.items(), key=lambda item: item[::-1])[:MAX_FILES])
+    passing = dict(sorted(earlier.items(), key=lambda item: item[::-1])[:MAX_EARLIER_VERSIONS])
     files = _diffs(git, shown, redactor)
     if len(set(map(id, edits.values()))) > 1:
         files = [_noted(file, f"in {short_name(edits[e].command.ref)}") for e, file in zip(shown, files, strict=True)]
     removed = list(_added_then_removed(git, passing, contents.updates, redactor))
-    files = list(_within_room([*removed, *files]))
+    files = list(_within_room([*files, *removed]))
 
     warnings = []
     if draft and (unfinished := _unfinished(draft, {*(edit.path for edit in edits), *earlier.values()})):
         warnings.append(f"The commits hold your own uncommitted work in {_listed(unfinished)}.")
     if paths := list(dict.fromkeys(file.path for file in removed)):
         warnings.append(f"Content that was added and then removed is pushed too, in {_listed(paths)}.")
-    if unseen := [file.path for file in files if "too large to show" in file.note]:
+    if unseen := list(dict.fromkeys(file.path for file in files if "too large to show" in file.note)):
         warnings.append(f"The card has no room for the contents of {_listed(unseen)}.")
     if unlisted := len(edits) + len(earlier) - len(shown) - len(passing):
         warnings.append(f"The card has no room for {unlisted:,} more files or versions of files.")
@@ -74,11 +75,11 @@ def _entry(name: str, text: bytes, redactor: Redactor) -> str:
     commit = history.parse_commit(name, [], text, [])
     # Redacted before it is shortened, since half a secret would not be recognised.
     message = redactor.text(commit.message.decode(errors="replace")).strip()
-    author = redactor.text(commit.author.partition(b">")[0].decode(errors="replace"))[:200]
+    author = redactor.text(commit.author.partition(b" <")[0].decode(errors="replace"))[:200]
     if len(message) > MAX_MESSAGE_LENGTH:
         message = f"{message[:MAX_MESSAGE_LENGTH]}… and {len(message) - MAX_MESSAGE_LENGTH:,} more characters"
     subject, *body = message.split("\n")
-    heading = f"{name[:12]} {subject}" + f"  ({author}>)" * bool(author)
+    heading = f"{name[:12]} {subject}" + f"  ({author})" * bool(author)
     return "\n".join([heading, *(f"    {line}" for line in body if line.strip())])
 
 

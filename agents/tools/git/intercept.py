@@ -12,7 +12,6 @@ from contextlib import suppress
 from functools import partial
 from io import BytesIO
 from pathlib import Path
-from urllib.parse import unquote
 
 from agents.confine.draft.plumbing import GitRefused, lines
 from agents.confine.draft.store import Store
@@ -20,22 +19,20 @@ from agents.confine.egress.messages import Answer, Body, Request
 from agents.confine.egress.urls import parse_url
 from agents.confine.push import contents, protocol, receiving
 from agents.confine.push.contents import Contents
-from agents.confine.push.protocol import Header, Malformed, Remote
+from agents.confine.push.protocol import RECEIVE, UPLOAD, Header, Malformed, Remote
 from agents.confine.push.quarantine import SMALLER, Quarantine
 from agents.confine.push.receiving import Decoded
 from agents.confine.sandbox import worktrees
 from agents.errors import Problem, Refused, Uncertain
-from agents.fields import plain
 from agents.policy.decisions import METHOD_OVERRIDES
 from agents.tools.base import Json, Outcome
 from agents.tools.git import card
-from agents.tools.git.push import TOOL, PushArguments, RefUpdate
+from agents.tools.git.push import PREVIEW, TOOL, PushArguments, RefUpdate
 from agents.tools.network.claims import Answered, Claim, Origin, Watcher
 from vault.redactor import Redactor
 
 MAX_REPLY_BYTES = 8 << 20
 MAX_AT_ONCE = 2
-RECEIVE, UPLOAD = "git-receive-pack", "git-upload-pack"
 
 _OF_THE_BODY = re.compile(r"(?i)content-.*|accept.*|git-protocol")
 _room = threading.BoundedSemaphore(MAX_AT_ONCE)
@@ -43,8 +40,7 @@ _room = threading.BoundedSemaphore(MAX_AT_ONCE)
 
 def claim(request: Request, origin: Origin) -> Claim | None:
     url = request.url
-    hints = (unquote(unquote(url.path)).rstrip("/").rpartition("/")[2], request.header("content-type"))
-    if not request.body.size or not any(RECEIVE in hint.lower() for hint in hints):
+    if not request.body.size or not protocol.may_be_push(url.path, request.header("content-type")):
         return None
     is_post = request.method == "POST" and not any(map(request.header, METHOD_OVERRIDES))
     if not is_post or url.query or not url.path.endswith(f"/{RECEIVE}"):
@@ -104,7 +100,7 @@ def _arguments(request: Request, header: Header, body: Decoded, folder: Path, or
         found = _read(git, header, pack, partial(_ask, request, origin, UPLOAD))
         redactor = origin.redactor
         refusal = _secret(git, header, found, redactor)
-        shown = {} if refusal else plain(card.build(git, found, draft, redactor))
+        shown = {} if refusal else PREVIEW.dump_python(card.build(git, found, draft, redactor), mode="json")
     except GitRefused as error:
         if re.search("(?i)memory|alloc|files change", error.complaint):
             raise Refused("push_too_large", f"The push is too large to check ({error.complaint}). {SMALLER}") from error
@@ -158,7 +154,7 @@ def _places(origin: Origin, draft: Store | None) -> list[Path]:
     if draft:
         return [draft.upper, *draft.lowers, draft.tmp, draft.home]
     places = (origin.workspace, worktrees.git_folder(origin.workspace), origin.memory.get("stage"))
-    return list(map(Path, filter(None, places)))
+    return [Path(str(place)) for place in places if place]
 
 
 class _Enough(Exception):

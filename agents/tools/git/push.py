@@ -19,7 +19,7 @@ from agents.tools.preview import Passage, Preview
 
 MAX_REFS_IN_SUMMARY = 3
 
-_PREVIEW = TypeAdapter(Preview)
+PREVIEW = TypeAdapter(Preview)
 
 
 class Flag(StrEnum):
@@ -100,7 +100,7 @@ def _flags(update: RefUpdate, args: PushArguments) -> list[Flag]:
 
 
 def _preview(url: Url, args: PushArguments) -> Preview:
-    card = _PREVIEW.validate_python({"summary": ""} | args.card)
+    card = PREVIEW.validate_python({"summary": ""} | args.card)
     wordings = _WARNINGS if args.head else _WARNINGS | {Flag.DEFAULT: _MAY_BE_DEFAULT}
     flagged = (wordings[flag].format(name=short_name(each.ref)) for each in args.refs for flag in _flags(each, args))
     facts = [Passage("Remote", args.url), *(Passage("Ref", _change(update)) for update in args.refs)]

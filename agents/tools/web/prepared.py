@@ -53,7 +53,7 @@ class PreparedRequest:
             self.method,
             replace(self.url, query=fill_query(self.url.query, values)),
             {name: fill_header(name, template, values) for name, template in self.headers.items()},
-            fill_body(self.body, _content_type(self.headers), values),
+            fill_body(self.body, content_type(self.headers), values),
         )
 
 
@@ -70,7 +70,7 @@ def prepare(
         _check_header(name, value)
     kept = {name: value for name, value in headers.items() if name.lower() not in _MANAGED}
     text = json.dumps(body, ensure_ascii=False) if isinstance(body, dict | list) else body or ""
-    if text and not _content_type(kept):
+    if text and not content_type(kept):
         kept["Content-Type"] = "application/json" if _JSON_START.match(text) else "text/plain; charset=utf-8"
     return PreparedRequest(method, parse_url(url), kept, text)
 
@@ -85,5 +85,5 @@ def _check_header(name: str, value: str) -> None:
         raise Refused("bad_header", f"The URL alone says where a request goes. Leave out the {name} header.")
 
 
-def _content_type(headers: Mapping[str, str]) -> str:
+def content_type(headers: Mapping[str, str]) -> str:
     return next((value for name, value in headers.items() if name.lower() == "content-type"), "")

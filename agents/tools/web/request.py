@@ -10,11 +10,13 @@ from pydantic import BeforeValidator, Field
 
 from agents.confine.egress.addresses import check_without_dns
 from agents.confine.egress.deadline import CALL_SECONDS, Deadline
+from agents.confine.push.protocol import may_be_push
+from agents.errors import Refused
 from agents.policy.touches import Effect
 from agents.tools.base import Arguments, Context, Outcome, Resolution, Tool
 from agents.tools.preview import Passage, Preview
 from agents.tools.web.placeholders import check_secrets
-from agents.tools.web.prepared import PreparedRequest, prepare
+from agents.tools.web.prepared import PreparedRequest, content_type, prepare
 
 Method = Annotated[
     Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"],
@@ -46,6 +48,9 @@ class Request(Tool[RequestArguments]):
         url = request.url
         check_without_dns(url.endpoint, context.reach)
         check_secrets(request.secrets, url, context.secrets)
+        if request.body and may_be_push(url.path, content_type(request.headers)):
+            # A deletion needs no pack, so a grant for the host would otherwise cover one.
+            raise Refused("bad_push", "This request is a git push, which has a card of its own. Run `git push`.")
         body = request.body.encode()
         record = {
             "method": request.method,

@@ -133,6 +133,8 @@ def test_a_grant_covers_one_branch_and_git_prints_why_a_push_is_denied(console, 
     assert "holds the secret API_KEY, in a version of 'key'" in shell(seat, f"{leak}; git push origin fix")
     tagged = "git tag tree HEAD^{tree}; git push origin tree"
     assert "(Seatwarden: refs/tags/tree is neither a commit nor a tag of one" in shell(seat, tagged)
+    by_hand = seat.act("web.request", method="POST", url=f"{URL}/git-receive-pack", body="0000")
+    assert by_hand["error"]["code"] == "bad_push"
     assert (server.ref("fix"), len(server.pushes)) == (granted, 2)
 
 

@@ -57,7 +57,8 @@ class Monitor:
     def count(self) -> None:
         started, self._most_free = time.monotonic(), self._free()
         size = files = 0
-        for each in sizes([self._store.folder]):
+        folder, home = self._store.folder, self._store.home
+        for each in sizes([folder] if home.parent == folder else [folder, home]):
             size, files = size + each, files + 1
         self.size, self._files = size, files
         self._counted, self._count_seconds = started, time.monotonic() - started

@@ -31,28 +31,30 @@ _making: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)
 def current(run: Run) -> Draft | None:
     """A draft that has landed stays with its run, which may work on in it."""
     usable = Q(status=DraftStatus.OPEN.value) | Q(status=DraftStatus.LANDED.value, run=run.id)
-    found = Draft.objects.filter(usable, seat=run.seat_id, run_name=run.name, workspace=str(run.seat.workspace))
+    # A program can be launched in a draft that a run of another name made.
+    own = Q(run_name=run.name) | Q(run=run.id)
+    found = Draft.objects.filter(usable, own, seat=run.seat_id, workspace=str(run.seat.workspace))
     if draft := found.order_by("-id").first():
         draft.seat = run.seat
     return draft
 
 
 def for_call(context: Context, *, writes: bool) -> Draft:
-    return _for_run(Run.objects.select_related("seat").get(id=context.run), writes=writes)
+    return for_run(Run.objects.select_related("seat").get(id=context.run), writes=writes)
 
 
-def _for_run(run: Run, *, writes: bool) -> Draft:
+def for_run(run: Run, *, writes: bool) -> Draft:
     draft = current(run)
     if not (draft and Store(draft.folder).exists()):
         line = lineage.of(run)
         source = line.draft_source
-        parent = _for_run(source, writes=False) if source else None
+        parent = for_run(source, writes=False) if source else None
         # A child needs no copy until it may write. One on another seat might be allowed to see less.
         if parent and not writes and parent.seat_id == run.seat_id:
             return parent
         if source and parent and parent.run_id != source.id:
             # The parent has only been reading its own parent's draft, which is not the one to land in.
-            parent = _for_run(source, writes=True)
+            parent = for_run(source, writes=True)
         with _making[run.seat_id]:
             draft = _surviving(run) or _create(line, parent)
     if draft.run_id != run.id:

@@ -16,6 +16,7 @@ from vault.redactor import Redactor
 
 def draft_view(store: Store, seat: str, reach: Reach, redactor: Redactor) -> View:
     """Call it only while no process of the draft runs."""
+    store.home.mkdir(mode=0o700, parents=True, exist_ok=True)
     # A command may have taken away its own right to enter these.
     for folder in (store.upper, store.home, store.tmp):
         folder.chmod(folder.stat().st_mode | 0o700)

@@ -1,102 +1,186 @@
-"""Joins this terminal to one in a draft, over the console's WebSocket.
+"""Joins this process's standard streams to a program in a draft, over the console's WebSocket.
 
-Programs in a draft are the agent's. Their colours and cursor movements pass, but the escape sequences that reach beyond
-the screen, such as those that set the clipboard or the window's title, are removed.
+Output that reaches a terminal is filtered, and the terminal is left as it was found. Files get every byte.
 """
 
-import codecs
 import json
 import os
 import re
+import select
 import signal
-import sys
+import stat
 import termios
 import threading
 import tty
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 
-from websockets.exceptions import InvalidStatus, WebSocketException
+from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 from websockets.sync.client import ClientConnection, connect
 
 from agents.errors import Problem
+from console.cli.screen_filter import ClipboardFilter, ScreenFilter
 from console.local import api_client, loopback
 
-READ_BYTES = 4096
-MAX_SEQUENCE_LENGTH = 4096
-
-# Control sequences but for media copy (i) and window operations (t), and the short ones for cursor, keypad and font.
-_HARMLESS = r"\x1b\[[0-?]*[ -/]*[@-hj-su-~]|\x1b[78=>DEM]|\x1b[()][0AB]"
-_REMOVED = r"\x1b[\]PX^_][^\x07\x1b]*(?:\x07|\x1b\\)|\x1b\[[0-?]*[ -/]*[it]|[\x1b\x05\x80-\x9f]"
-_SEQUENCE = re.compile(f"({_HARMLESS})|{_REMOVED}")
-_UNFINISHED = re.compile(r"\x1b(?:[\]PX^_][^\x07\x1b]*\x1b?|\[[0-?]*[ -/]*|[()])?\Z")
-
-
-class ScreenFilter:
-    """Every escape character that passes begins a whole sequence that is known to be harmless."""
-
-    def __init__(self) -> None:
-        self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
-        self._held = ""
-
-    def feed(self, data: bytes) -> bytes:
-        text, self._held = self._held + self._decoder.decode(data), ""
-        if (found := _UNFINISHED.search(text)) and len(found[0]) <= MAX_SEQUENCE_LENGTH:
-            text, self._held = text[: found.start()], found[0]
-        return _SEQUENCE.sub(r"\1", text).encode()
+READ_BYTES = 1 << 16
+MAX_UNTYPED_BYTES = 1 << 20
+BYTES_BETWEEN_COUNTS = 1 << 16
+DETACH_KEY = "Ctrl-\\"
+# As a terminal sends it plainly, and once a program has asked for kitty's or xterm's fuller reports of keys.
+_DETACH = re.compile(rb"\x1c|\x1b\[92(?::\d*)*;(?:5|69|133|197)(?::1)?u|\x1b\[27;5;92~")
+# Leaves the alternate screen, and ends margins, colours, pasting, and reports of the mouse, focus and keys.
+_RESTORE = (
+    b"\x1b[?2026l\x1b[<99u\x1b[?1047l\x1b[<99u\x1b[>4m\x1b7\x1b[r\x1b8\x1b[m\x1b(B\x0f\x1b>\x1b[4l\x1b[?7;25h"
+    b"\x1b[?1;5;9;1000;1002;1003;1004;1006;1015;1016;2004;2031;2048l"
+)
 
 
-def attach(path: str) -> int:
-    """Run until the program there ends, and return its exit code."""
+class Attachment:
+    def __init__(self, socket: ClientConnection, has_terminal: bool, detaches: bool) -> None:
+        self.detached = False
+        self._socket, self._has_terminal, self._detaches = socket, has_terminal, detaches
+        self._untyped = 0
+        self._typed = threading.Condition()
+
+    def tell(self, **message: object) -> None:
+        with suppress(OSError, WebSocketException):
+            self._socket.send(json.dumps(message))
+
+    def show_output(self) -> dict[str, str]:
+        """Returns the console's last message."""
+        filters, uncounted = {stream: _filter_for(stream) for stream in (1, 2)}, 0
+        while True:
+            if isinstance(message := self._socket.recv(), bytes):
+                self._write(message[0], filters[message[0]](message[1:]))
+                if (uncounted := uncounted + len(message)) >= BYTES_BETWEEN_COUNTS:
+                    self.tell(shown=uncounted)
+                    uncounted = 0
+            elif "typed" in (said := json.loads(message)):
+                with self._typed:
+                    self._untyped -= said["typed"]
+                    self._typed.notify()
+            else:
+                for stream, filtered in filters.items():
+                    self._write(stream, filtered(b""))
+                return dict(said)
+
+    @contextmanager
+    def sending_keys(self) -> Iterator[None]:
+        """Reading ends with the block, so that the answer to a later prompt is not taken."""
+        stop, stopping = os.pipe()
+        threading.Thread(target=self._send_keys, args=(stop,), daemon=True).start()
+        try:
+            yield
+        finally:
+            os.close(stopping)
+
+    def _send_keys(self, stop: int) -> None:
+        with suppress(OSError, WebSocketException):
+            while stop not in select.select([0, stop], [], [])[0]:
+                if not (keys := os.read(0, READ_BYTES)):
+                    break
+                if self._detaches and os.isatty(0) and (found := _DETACH.search(keys)):
+                    self._socket.send(keys[: found.start()])
+                    self.detached = True
+                    return self._socket.close()
+                with self._typed:
+                    self._typed.wait_for(lambda: self._untyped < MAX_UNTYPED_BYTES)
+                    self._untyped += len(keys)
+                self._socket.send(keys)
+            else:
+                return None
+            if not self._detaches and self._has_terminal:
+                self._socket.send(b"\nexit\n")
+        return self.tell(end_input=True)
+
+    def _write(self, stream: int, data: bytes) -> None:
+        while data:
+            try:
+                data = data[os.write(stream, data) :]
+            except BlockingIOError:
+                select.select([], [stream], [])
+            except BrokenPipeError:
+                return self.tell(signal="SIGPIPE")
+        return None
+
+
+def attach(path: str, *, has_terminal: bool = True, detaches: bool = False) -> int | None:
+    """Run until the program there ends, and return its exit code. None means that the operator detached.
+
+    `has_terminal` says whether the program has one. If not, it is sent this process's signals.
+    """
     url = api_client.console_url()
     headers = {"Authorization": f"Bearer {api_client.operator_token()}"}
+    address = f"ws{url.removeprefix('http')}{path}"
     try:
-        address = f"ws{url.removeprefix('http')}{path}"
-        with connect(address, additional_headers=headers, proxy=None) as socket, _raw_terminal(socket):
-            threading.Thread(target=_send_keys, args=(socket,), daemon=True).start()
-            last = _show_output(socket)
+        # A slow reader of the output must not be taken for a lost connection.
+        socket = connect(address, additional_headers=headers, proxy=None, compression=None, ping_interval=None, max_queue=None)
     except InvalidStatus:
-        raise Problem("refused", f"{url} refused the terminal. Check the draft's id and SEATWARDEN_TOKEN.") from None
+        raise Problem("refused", f"{url} refused the terminal. Check the id and SEATWARDEN_TOKEN.") from None
     except (OSError, WebSocketException):
+        raise loopback.not_running(url) from None
+    joined = Attachment(socket, has_terminal, detaches and has_terminal)
+    try:
+        with socket, (_raw_terminal if has_terminal else _forwarded_signals)(joined), joined.sending_keys():
+            last = joined.show_output()
+    except ConnectionClosed:
+        if joined.detached:
+            return None
         raise loopback.not_running(url) from None
     if "error" in last:
         raise Problem("no_terminal", last["error"])
     return int(last["exit_code"])
 
 
-def _show_output(socket: ClientConnection) -> dict[str, str]:
-    screen = ScreenFilter()
-    while isinstance(message := socket.recv(), bytes):
-        sys.stdout.buffer.write(screen.feed(message))
-        sys.stdout.buffer.flush()
-    last: dict[str, str] = json.loads(message)
-    return last
-
-
-def _send_keys(socket: ClientConnection) -> None:
-    with suppress(OSError, WebSocketException):
-        while keys := os.read(0, READ_BYTES):
-            socket.send(keys)
-        socket.send(b"\nexit\n")
+def _filter_for(stream: int) -> Callable[[bytes], bytes]:
+    if os.isatty(stream):
+        return ScreenFilter().feed
+    with suppress(OSError):
+        # What `| tee` reads ends up on the terminal too.
+        if not stat.S_ISREG(os.fstat(stream).st_mode):
+            os.close(os.open("/dev/tty", os.O_RDONLY | os.O_NONBLOCK))
+            return ClipboardFilter().feed
+    return bytes
 
 
 @contextmanager
-def _raw_terminal(socket: ClientConnection) -> Iterator[None]:
-    if not os.isatty(0):
-        yield
-        return
-
-    def send_size() -> None:
-        with suppress(OSError, WebSocketException):
-            columns, rows = os.get_terminal_size(0)
-            socket.send(json.dumps({"rows": rows, "columns": columns}))
-
-    before = termios.tcgetattr(0)
-    # The handler may interrupt this thread while it holds the socket's lock.
-    signal.signal(signal.SIGWINCH, lambda *_: threading.Thread(target=send_size, daemon=True).start())
-    send_size()
-    tty.setraw(0, termios.TCSADRAIN)
+def _on_signal(number: signal.Signals, handle: Callable[[], None]) -> Iterator[None]:
+    # In a thread, since the signal may interrupt this one while it holds the socket's lock.
+    before = signal.signal(number, lambda *_: threading.Thread(target=handle, daemon=True).start())
     try:
         yield
     finally:
-        termios.tcsetattr(0, termios.TCSADRAIN, before)
+        signal.signal(number, before)
+
+
+@contextmanager
+def _forwarded_signals(joined: Attachment) -> Iterator[None]:
+    with (
+        _on_signal(signal.SIGINT, lambda: joined.tell(signal="SIGINT")),
+        _on_signal(signal.SIGTERM, lambda: joined.tell(signal="SIGTERM")),
+    ):
+        yield
+
+
+@contextmanager
+def _raw_terminal(joined: Attachment) -> Iterator[None]:
+    def send_size() -> None:
+        with suppress(OSError):
+            columns, rows = os.get_terminal_size(0)
+            joined.tell(rows=rows, columns=columns)
+
+    with ExitStack() as restoring:
+        if os.isatty(0):
+            restoring.enter_context(_on_signal(signal.SIGWINCH, send_size))
+            restoring.callback(_restore, termios.tcgetattr(0))
+            send_size()
+            tty.setraw(0, termios.TCSADRAIN)
+        yield
+
+
+def _restore(attributes: list) -> None:  # type: ignore[type-arg]
+    """Unread input is dropped: the program may have had the terminal type it, for the shell or prompt that follows."""
+    with suppress(OSError, termios.error):
+        if os.isatty(1):
+            os.write(1, _RESTORE)
+        termios.tcsetattr(0, termios.TCSAFLUSH, attributes)

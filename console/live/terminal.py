@@ -1,90 +1,131 @@
-"""The WebSocket that carries a terminal between a draft and `seatwarden draft shell`. It takes the operator's token.
+"""The WebSocket that carries a terminal in a draft to `seatwarden launch`, `attach` and `draft shell`.
 
-Binary messages are keys one way and output the other. The client sends `{"rows", "columns"}` as text, and the last
-message from the console is `{"exit_code"}` or `{"error"}`.
+It takes the operator's token. Binary messages are keys one way, and the other way output, after one byte that is 1, or
+2 for errors. Text messages are JSON. The client sends `{"rows", "columns"}`, `{"shown": bytes}`, `{"signal": name}` and
+`{"end_input": true}`. The console sends `{"typed": bytes}`, and last `{"exit_code"}` or `{"error"}`. Each side waits
+for the other's count before it sends much more.
 """
 
 import asyncio
 import json
-import os
-from contextlib import ExitStack, suppress
+import signal
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, suppress
+from functools import partial
 
-from agents.confine.sandbox.joined import SECONDS_BETWEEN_READS, Joined
-from agents.confine.sandbox.process import READ_BYTES
+from agents.confine.sandbox.joined import SECONDS_BETWEEN_READS
 from agents.core import installation
-from agents.drafts import lifecycle, terminal
+from agents.drafts import lifecycle, operator_shell
+from agents.drafts.terminal import Size, Terminal, Viewer
 from agents.errors import Problem
+from agents.launch import running
 from console.live.consumer import relay
 from console.web import bearer_auth
 from console.web.exchange import Exchange
 from console.web.threads import in_thread
 
-TICK_SECONDS = 0.1
+TICK_SECONDS = 0.25
+SIGNALS = {each.name: each for each in (signal.SIGINT, signal.SIGTERM, signal.SIGPIPE)}
 
 
 async def serve_shell(exchange: Exchange, draft_id: str) -> None:
-    token = exchange.token
-    await in_thread(bearer_auth.require_operator, token)
+    await _serve(exchange, lambda: operator_shell.shell_in(lifecycle.get(draft_id)))
+
+
+async def serve_launch(exchange: Exchange, launch_id: str) -> None:
+    await _serve(exchange, partial(running.terminal_of, launch_id))
+
+
+async def _serve(exchange: Exchange, opened: Callable[[], AbstractContextManager[Terminal]]) -> None:
+    await in_thread(bearer_auth.require_operator, exchange.token)
     await exchange.receive()
     await exchange.send({"type": "websocket.accept"})
     held = ExitStack()
     try:
-        shell = await in_thread(lambda: held.enter_context(terminal.shell_in(lifecycle.get(draft_id))))
-        last: dict[str, object] = {"exit_code": await _carry(exchange, shell, token)}
+        terminal = await in_thread(lambda: held.enter_context(opened()))
+        await _carry(exchange, terminal)
+        last: dict[str, object] = {"exit_code": terminal.exit_code}
     except Problem as problem:
         last = {"error": problem.message}
     finally:
         await in_thread(held.close)
     with suppress(Exception):  # the client may have gone
-        await exchange.send({"type": "websocket.send", "text": json.dumps(last)})
+        await _tell(exchange, last)
         await exchange.send({"type": "websocket.close"})
 
 
-async def _carry(exchange: Exchange, command: Joined, token: str) -> int | None:
-    """The exit code, or None if the client went first."""
-    os.set_blocking(command.stream, False)
-    tasks = [asyncio.create_task(_send_output(exchange, command, token)), asyncio.create_task(_type(exchange, command))]
-    try:
-        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-        done.pop().result()
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-    return command.poll()
+async def _carry(exchange: Exchange, terminal: Terminal) -> None:
+    """Until the program ends or the client goes."""
+    loop, woken = asyncio.get_running_loop(), asyncio.Event()
+    keys: asyncio.Queue[bytes | None] = asyncio.Queue()
+
+    def wake() -> None:
+        with suppress(RuntimeError):  # the console is closing
+            loop.call_soon_threadsafe(woken.set)
+
+    with terminal.watched(wake) as viewer:
+        if viewer.parts:
+            loop.run_in_executor(None, terminal.redraw)
+        steps = (
+            _send_output(exchange, terminal, viewer, woken),
+            _receive(exchange, terminal, viewer, keys),
+            _type(exchange, terminal, keys),
+        )
+        tasks = list(map(asyncio.create_task, steps))
+        try:
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            done.pop().result()
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+            terminal.end_input()
 
 
-async def _send_output(exchange: Exchange, command: Joined, token: str) -> None:
-    loop, readable, checked_at = asyncio.get_running_loop(), asyncio.Event(), relay.signin_changes
+async def _send_output(exchange: Exchange, terminal: Terminal, viewer: Viewer, woken: asyncio.Event) -> None:
+    checked_at = relay.signin_changes
     while True:
         if checked_at != relay.signin_changes:
             checked_at = relay.signin_changes
-            if not await in_thread(installation.is_operator, token):
-                raise Problem("no_valid_token", "The operator token has changed. Open the shell again.")
-        has_ended = command.poll() is not None
-        try:
-            await exchange.send({"type": "websocket.send", "bytes": os.read(command.stream, READ_BYTES)})
-            await asyncio.sleep(SECONDS_BETWEEN_READS / 5)
-        except OSError as error:
-            if has_ended:
-                return
-            readable.clear()
-            # Any other error means that the terminal was closed, and the exit code is on its way.
-            if isinstance(error, BlockingIOError):
-                loop.add_reader(command.stream, readable.set)
-            try:
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(readable.wait(), TICK_SECONDS)
-            finally:
-                loop.remove_reader(command.stream)
+            if not await in_thread(installation.is_operator, exchange.token):
+                raise Problem("no_valid_token", "The operator token has changed. Run the command again.")
+        woken.clear()
+        has_ended = terminal.exit_code is not None
+        while viewer.parts:
+            await exchange.send({"type": "websocket.send", "bytes": viewer.parts.popleft()})
+        if has_ended:
+            return
+        with suppress(TimeoutError):
+            await asyncio.wait_for(woken.wait(), TICK_SECONDS)
 
 
-async def _type(exchange: Exchange, command: Joined) -> None:
+async def _receive(exchange: Exchange, terminal: Terminal, viewer: Viewer, keys: asyncio.Queue[bytes | None]) -> None:
     while (message := await exchange.receive())["type"] == "websocket.receive":
-        if message.get("text"):
-            with suppress(ValueError, KeyError, TypeError):
-                size = json.loads(message["text"])
-                terminal.resize(command, size["rows"], size["columns"])
-        keys = message.get("bytes") or b""
-        while keys and (keys := terminal.type_in(command, keys)):
+        if message.get("bytes"):
+            keys.put_nowait(message["bytes"])
+            continue
+        with suppress(ValueError, TypeError):
+            match json.loads(message.get("text") or ""):
+                case {"shown": int(count)}:
+                    terminal.note_shown(viewer, count)
+                case {"rows": int(rows), "columns": int(columns)} if rows and columns:
+                    terminal.resize(Size(rows, columns))
+                case {"signal": str(name)} if name in SIGNALS and terminal.exit_code is None:
+                    await in_thread(terminal.command.terminate, SIGNALS[name])
+                case {"end_input": True}:
+                    keys.put_nowait(None)
+
+
+async def _type(exchange: Exchange, terminal: Terminal, keys: asyncio.Queue[bytes | None]) -> None:
+    """Apart from `_receive`, so that a program that does not read holds up no other message."""
+    while True:
+        if (rest := given := await keys.get()) is None:
+            terminal.end_input()
+            continue
+        while rest := terminal.type(rest):
             await asyncio.sleep(SECONDS_BETWEEN_READS)
+        await _tell(exchange, {"typed": len(given or b"")})
+
+
+async def _tell(exchange: Exchange, message: dict[str, object]) -> None:
+    await exchange.send({"type": "websocket.send", "text": json.dumps(message)})

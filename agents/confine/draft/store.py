@@ -22,6 +22,8 @@ FORMAT = 1
 # These lie beside the drafts' folders.
 LAYERS = ".layers"
 MARKS = ".landed"
+# In a draft's folder: a link to the home that is kept for a launched program.
+KEPT_HOME = "kept-home"
 # Within a draft's git folder: the objects that the workspace had when the draft was made.
 SHARED_OBJECTS = "shared/objects"
 
@@ -71,7 +73,14 @@ class Store:
 
     @property
     def home(self) -> Path:
-        return self.folder / "home"
+        """Its own, unless it has been given one that outlives it."""
+        link = self.folder / KEPT_HOME
+        return Path(os.path.normpath(self.folder / link.readlink())) if link.is_symlink() else self.folder / "home"
+
+    def use_home(self, home: Path) -> None:
+        """Call it only while no process of the draft runs. The link is relative, since a data folder can move."""
+        (self.folder / KEPT_HOME).unlink(missing_ok=True)
+        (self.folder / KEPT_HOME).symlink_to(os.path.relpath(home, self.folder))
 
     @property
     def tmp(self) -> Path:

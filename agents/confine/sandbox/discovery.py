@@ -76,9 +76,15 @@ def discover(workspace: Path, programs: Iterable[str] = (), path: str | None = N
     return search.offer(wanted, pythons)
 
 
-def needed_by(program: str, workspace: Path) -> list[str]:
+def needed_by(program: str, workspace: Path, path: str | None = None) -> list[str]:
     """The folders that one program on the operator's PATH needs."""
-    return _Search(workspace.resolve(), None).offer([program], [])
+    return _Search(workspace.resolve(), path).offer([program], [])
+
+
+def locate(program: str, workspace: Path, path: str | None = None) -> Path | None:
+    """The file that a name on the operator's PATH would run."""
+    found = _Search(workspace.resolve(), path).locate(program)
+    return found[1] if found else None
 
 
 class _Search:
@@ -90,7 +96,7 @@ class _Search:
     def offer(self, programs: Iterable[str], files: Iterable[Path]) -> list[str]:
         programs = list(programs)
         # Installations go on the sandbox's PATH in this order, so it is the operator's.
-        located = sorted(filter(None, map(self._locate, programs)), key=lambda found: found[0])
+        located = sorted(filter(None, map(self.locate, programs)), key=lambda found: found[0])
         candidates = [folder for _, file in located for folder in islice(self._installations(file), 1)]
         for file in (*(file for _, file in located), *files):
             candidates += [folder for folder in self._installations(file) if not in_system(folder.resolve())]
@@ -109,7 +115,7 @@ class _Search:
                     found.append(folder)
         return list(dict.fromkeys(found))
 
-    def _locate(self, program: str) -> tuple[int, Path] | None:
+    def locate(self, program: str) -> tuple[int, Path] | None:
         """The place on the PATH and the file, with a version manager's shim replaced by what it would run."""
         for position, folder in enumerate(self._path):
             if "/" not in program and shutil.which(program, path=folder):
@@ -148,7 +154,7 @@ class _Search:
             yield Path.home() / ".local/lib"
         if os.path.isabs(found[1]):
             yield from self._installations(Path(found[1]), 1)
-        elif located := self._locate(found[1]):
+        elif located := self.locate(found[1]):
             yield from self._installations(located[1], 1)
 
 

@@ -21,6 +21,8 @@ from typing import Any
 SPAWN, SOCKET4, SOCKET6, FOLDER = b"s", b"4", b"6", b"f"
 CONTROL = 3
 MAX_SETUP_BYTES = 1 << 16
+# The reply's socket, and a command's output, errors and input.
+MAX_DESCRIPTORS = 4
 # The user namespace comes last, since entering it gives up the right to enter the others.
 NAMESPACES = ("cgroup", "ipc", "uts", "pid", "mnt", "user")
 NOT_STARTED = 126
@@ -56,7 +58,7 @@ class Holder:
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)
         self._control.send(b"{}")
         while True:
-            kind, descriptors, _, _ = socket.recv_fds(self._control, 1, 2)
+            kind, descriptors, _, _ = socket.recv_fds(self._control, 1, MAX_DESCRIPTORS)
             if not kind:
                 return
             with socket.socket(fileno=descriptors[0]) as reply, suppress(OSError):
@@ -82,9 +84,9 @@ class Holder:
             request = json.loads(requests.readline())
         self._confine()
         os.chdir(request["folder"])
-        master, stream = (None, output[0]) if output else os.openpty()
-        child = _fork(lambda: self._become(request, reply, stream, master), reply)
-        for descriptor in (stream,) if master is None else (stream, master):
+        master, *streams = (None, *output) if output else os.openpty()
+        child = _fork(lambda: self._become(request, reply, streams, master), reply)
+        for descriptor in streams if master is None else (*streams, master):
             os.close(descriptor)
         code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         _tell(reply, {"exit_code": code if code >= 0 else 128 - code})
@@ -105,15 +107,16 @@ class Holder:
         described = ctypes.create_string_buffer(program)
         self._prctl(SET_SECCOMP, SECCOMP_FILTER, ctypes.addressof(described))
 
-    def _become(self, request: dict[str, Any], reply: socket.socket, stream: int, master: int | None) -> None:
+    def _become(self, request: dict[str, Any], reply: socket.socket, streams: Sequence[int], master: int | None) -> None:
         if master is None:
             os.setsid()
-            os.dup2(os.open("/dev/null", os.O_RDONLY), 0)
-            os.dup2(stream, 1)
-            os.dup2(stream, 2)
-            os.close(stream)
+            output, errors, given = streams if streams[1:] else (*streams, *streams, os.open("/dev/null", os.O_RDONLY))
+            for number, stream in enumerate((given, output, errors)):
+                os.dup2(stream, number)
+            for stream in streams:
+                os.close(stream)
         else:
-            os.login_tty(stream)
+            os.login_tty(streams[0])
         # Orphans then stay below the command, so that stopping it finds all of them.
         self._prctl(SET_CHILD_SUBREAPER, 1)
         for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGPIPE, signal.SIGXFSZ):

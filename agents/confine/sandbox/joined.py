@@ -89,6 +89,10 @@ class Joined:
             # A background process would be killed by its next write to a closed pipe.
             threading.Thread(target=self._drain, name="sandbox", daemon=True).start()
 
+    def fileno(self) -> int:
+        """A descriptor that becomes readable when it ends. Call `poll` before waiting for that."""
+        return self._replies.channel.fileno()
+
     def output(self) -> Iterator[bytes]:
         """What it prints until it ends, with no bytes at each tick of silence."""
         poller = select.poll()
@@ -131,10 +135,10 @@ class Joined:
                 self.exit_code = KILLED
         return self.exit_code
 
-    def terminate(self) -> None:
+    def terminate(self, number: signal.Signals = signal.SIGTERM) -> None:
         """Ask its processes to end. Its own shell then ends with their exit code."""
         processes = self._sandbox.processes
-        processes.send(signal.SIGTERM, (pid for pid in processes.tree(self.pid) if pid != self.pid))
+        processes.send(number, (pid for pid in processes.tree(self.pid) if pid != self.pid))
 
     def kill(self) -> None:
         """The command's own shell goes last, since it is what keeps orphans within reach."""

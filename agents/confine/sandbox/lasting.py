@@ -69,9 +69,18 @@ class LastingSandbox:
         self._keeper.join()
 
     def spawn(
-        self, line: str, limits: Limits, variables: Mapping[str, str] | None = None, *, terminal: bool = False
+        self,
+        line: str,
+        limits: Limits,
+        variables: Mapping[str, str] | None = None,
+        *,
+        terminal: bool = False,
+        errors_and_input: tuple[int, int] | None = None,
     ) -> Joined:
-        """Start a bash line in the workspace. It writes to a pipe, or has a terminal of its own."""
+        """Start a bash line in the workspace. It writes to a pipe, or has a terminal of its own.
+
+        With a pipe, `errors_and_input` are lent to it. Without them its errors join its output, and it reads nothing.
+        """
         request = {
             "arguments": ["/bin/bash", "-c", COMMAND, "sandbox", line, *limits.for_ulimit()],
             "environment": {**self.view.environment, **(variables or {})},
@@ -81,7 +90,7 @@ class LastingSandbox:
             pipe = () if terminal else os.pipe()
             for stack, end in zip((on_error, lent), pipe, strict=False):
                 stack.callback(os.close, end)
-            replies = on_error.enter_context(self._ask(holder.SPAWN, *pipe[1:]))
+            replies = on_error.enter_context(self._ask(holder.SPAWN, *pipe[1:], *(errors_and_input or ())))
             replies.send(request)
             pid = replies.next()["pid"]
             on_error.pop_all()

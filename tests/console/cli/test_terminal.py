@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from console.cli.terminal import ScreenFilter
+from console.cli.screen_filter import ScreenFilter
 
 PIECES = ["\x1b", "]", "[", "P", "52;c;eA==", "\x07", "\\", "31m", "21t", "é", "\x9d", "a"]
 

@@ -1,0 +1,27 @@
+"""The database model for a launched program. Each start is one row and one run, also when it resumes a draft."""
+
+from django.db import models
+from django.utils import timezone
+
+from agents import ids
+from agents.drafts.models import Draft
+from agents.fields import RedactedDocument
+from agents.models import Run
+
+
+class Launch(models.Model):
+    id = models.CharField(primary_key=True, max_length=ids.LENGTH, default=ids.new)
+    run = models.OneToOneField(Run, models.CASCADE, related_name="launch")
+    draft = models.ForeignKey(Draft, models.CASCADE, related_name="launches")
+    # The name of its entry, or else of its file.
+    program = models.TextField()
+    # As the operator gave it, without what the entry adds.
+    command = RedactedDocument()
+    task = RedactedDocument(default=str)
+    has_terminal = models.BooleanField()
+    started = models.DateTimeField(default=timezone.now)
+    ended = models.DateTimeField(null=True)
+    # Null after the end if the console stopped first.
+    exit_code = models.IntegerField(null=True)
+    # The text that its screen showed last.
+    screen = RedactedDocument(default=str)

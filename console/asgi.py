@@ -16,6 +16,7 @@ ACTIONS = "/api/v1/actions"
 ONE_ACTION = re.compile(f"{ACTIONS}/([^/]+)")
 LIVE = "/live"
 DRAFT_SHELL = re.compile("/drafts/([0-9A-Za-z_-]+)/shell")
+LAUNCH_TERMINAL = re.compile("/launches/([0-9A-Za-z_-]+)/terminal")
 
 _django = ASGIHandler()
 _live: Application = consumer.LiveConsumer.as_asgi()
@@ -48,6 +49,8 @@ async def _route(exchange: Exchange, method: str | None, path: str) -> None:
         return await exchange.reply(200, b"ok\n", {"Content-Type": "text/plain"})
     if not method and (match := DRAFT_SHELL.fullmatch(path)):
         return await terminal.serve_shell(exchange, match[1])
+    if not method and (match := LAUNCH_TERMINAL.fullmatch(path)):
+        return await terminal.serve_launch(exchange, match[1])
     if "\0" in path or b"%00" in exchange.scope["query_string"]:
         raise HttpProblem(400, "bad_url", "The URL holds a NUL character. Remove it.")
     scope = await cookie_auth.admit(exchange)

@@ -28,6 +28,7 @@ INSTALLED_APPS = [
     "agents.crews",
     "agents.computer",
     "agents.drafts",
+    "agents.launch",
     "agents.remote",
     "console",
 ]

@@ -6,6 +6,7 @@ A child run never has more permissions than any of its ancestors.
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from agents.core.runs import is_launched
 from agents.models import Run, Seat
 from agents.policy.decisions import Preset
 from agents.policy.rules import Policy
@@ -30,7 +31,7 @@ class Lineage:
     @property
     def in_draft(self) -> bool:
         """A run that was delegated from a draft has no more than its parent, which cannot write to the workspace."""
-        return any(seat.preset == Preset.DRAFT for seat in self.seats)
+        return is_launched(self.runs[0]) or any(seat.preset == Preset.DRAFT for seat in self.seats)
 
     @property
     def draft_source(self) -> Run | None:

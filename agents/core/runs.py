@@ -20,6 +20,7 @@ from vault import store
 IDLE_LIMIT = timedelta(hours=1)
 MAX_NAME_LENGTH = 200
 BUILT_IN_PREFIX = "built-in "
+LAUNCHED_PREFIX = "launched "
 
 
 def get(run_id: str) -> Run:
@@ -27,6 +28,11 @@ def get(run_id: str) -> Run:
     if run is None:
         raise NotFound("no_such_run", "There is no such run. See `seatwarden run list`.")
     return run
+
+
+def is_launched(run: Run) -> bool:
+    """Whether it is a whole program's, inside a draft. Its name holds its id, which no client knows beforehand."""
+    return run.name.startswith(LAUNCHED_PREFIX) and run.name.endswith(f" {run.id}")
 
 
 def crew(run_id: str) -> QuerySet[Run]:
@@ -62,6 +68,15 @@ def start_built_in(run: Run, actor: Actor, details: Json) -> None:
     run.built_in, run.name = True, BUILT_IN_PREFIX + run.id
     fast_queries.insert(run)
     _note(run, EventName.RUN_STARTED, actor, "start a run", parent=run.parent_id, read_only=run.read_only, **details)
+
+
+@transactional
+def start_launched(run: Run, program: str, details: Json) -> None:
+    """It starts tainted, since what the program reads does not pass the gate."""
+    run.name = f"{LAUNCHED_PREFIX}{program} {run.id}"
+    fast_queries.insert(run)
+    _note(run, EventName.RUN_STARTED, Actor.OPERATOR, f"launch {program}", **details)
+    taint(run, "whatever its program reads")
 
 
 @transactional
@@ -116,7 +131,9 @@ def _end_idle() -> None:
 def _idle() -> list[Run]:
     since = timezone.now() - IDLE_LIMIT
     busy = Action.objects.filter(Q(status__in=UNFINISHED) | Q(updated__gt=since), run=OuterRef("id"))
-    return list(Run.objects.filter(~Exists(busy), ended=None, built_in=False, started__lt=since).select_related("seat"))
+    quiet = Run.objects.filter(~Exists(busy), ended=None, built_in=False, started__lt=since).select_related("seat")
+    # A launched run lasts as long as its program.
+    return [run for run in quiet if not is_launched(run)]
 
 
 def _note(run: Run, event: EventName, actor: Actor, summary: str, **details: object) -> None:

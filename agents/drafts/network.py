@@ -5,10 +5,14 @@ It lasts as long as the draft's sandbox, so a program that outlives its command 
 
 import socket
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
+from django.conf import settings
+
+from agents.confine.egress.gatekeeper import Gatekeeper
 from agents.confine.egress.gateway import Gateway
 from agents.confine.egress.hosts import Host, loopback_ports
 from agents.confine.sandbox.lasting import LastingSandbox
@@ -39,15 +43,19 @@ class DraftNetwork:
 
     def variables(self, context: Context) -> dict[str, str]:
         """For a command of the context's run, which from now on answers for all of the draft's connections."""
-        secrets = self._serving(context).keeper.secrets
-        return network_variables(
-            self._sandbox.view.environment, secrets, self._mirrors, context.workspace, LOOPBACK_NAMES
-        )
+        assert context.gatekeeper
+        return self.variables_of(context.run, partial(context.gatekeeper, True))
+
+    def variables_of(self, run: str, new_keeper: Callable[[], Gatekeeper]) -> dict[str, str]:
+        """The same, for a program that no action started."""
+        secrets, view = self._serving(run, new_keeper).keeper.secrets, self._sandbox.view
+        return network_variables(view.environment, secrets, self._mirrors, view.overlays[0].folder, LOOPBACK_NAMES)
 
     @contextmanager
     def command(self, context: Context, hosts: Sequence[Host]) -> Iterator[dict[str, str]]:
         """Open the hosts that a command names. The dictionary gets those that were refused, when the block ends."""
-        gateway, refused = self._serving(context), dict[str, str]()
+        assert context.gatekeeper
+        gateway, refused = self._serving(context.run, partial(context.gatekeeper, True)), dict[str, str]()
         with gateway.command(context.action, hosts):
             yield refused
         refused |= gateway.take_refused()
@@ -59,20 +67,19 @@ class DraftNetwork:
                 self._gateway.stop()
                 self._gateway.keeper.record_traffic(at_once=True)
 
-    def _serving(self, context: Context) -> Gateway:
-        assert context.gatekeeper
+    def _serving(self, run: str, new_keeper: Callable[[], Gatekeeper]) -> Gateway:
         with self._lock:
             if self._closed:
                 raise Failed("sandbox_ended", "The draft's sandbox has just ended. Run the command again.")
-            if self._gateway is None or self._gateway.keeper.run != context.run:
-                keeper = context.gatekeeper(True)
+            if self._gateway is None or self._gateway.keeper.run != run:
+                keeper = new_keeper()
                 keeper.memory["draft"] = self._folder
                 if self._gateway is None:
-                    self._gateway = Gateway(keeper, PROXY_PORT, context.data_folder)
+                    self._gateway = Gateway(keeper, PROXY_PORT, settings.HOME)
                     threading.Thread(target=self._gateway.watch, name="egress", daemon=True).start()
                 self._gateway.keeper.record_traffic(at_once=True)
                 self._gateway.keeper = keeper
-            wanted = {PROXY_PORT, *loopback_ports(context.reach.private_hosts)}
+            wanted = {PROXY_PORT, *loopback_ports(self._gateway.keeper.reach.private_hosts)}
             for port in self.ports - wanted:
                 for listener in self._listeners.pop(port):
                     self._gateway.stop_listening(listener)

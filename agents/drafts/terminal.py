@@ -67,7 +67,9 @@ class Terminal:
         with ExitStack() as held, ExitStack() as lent:
             if size:
                 line = f"{FOR_A_PERSON}; stty iutf8 rows {size.rows} cols {size.columns}; {line}"
-                self.command = held.enter_context(sandbox.spawn(line, limits, VARIABLES | dict(variables), terminal=True))
+                self.command = held.enter_context(
+                    sandbox.spawn(line, limits, VARIABLES | dict(variables), terminal=True)
+                )
                 self._sources = {self.command.stream: OUTPUT}
                 self._keyboard = held.enter_context(open(os.dup(self.command.stream), "wb", buffering=0))
             else:

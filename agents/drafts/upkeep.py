@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from agents.confine.draft import layers
 from agents.confine.draft.store import Store, stores_in
-from agents.core import installation, lineage, notifications
+from agents.core import installation, lineage, notifications, runs
 from agents.core.notifications import Topic
 from agents.drafts import lifecycle, live, opening, options, previews
 from agents.drafts.live import LiveDraft
@@ -100,7 +100,8 @@ def _follow(running: LiveDraft, draft: Draft, stopped: bool) -> None:
             running.freeze()
         else:
             running.thaw()
-        if draft.run is None or draft.run.ended:
+        # After a launch the sandbox stays until it is idle, since the next one often follows at once.
+        if draft.run is None or (draft.run.ended and not runs.is_launched(draft.run)):
             running.stop_if_unused()
         running.limits = options.limits_of(draft.seat)
     elif running.has_run:

@@ -44,7 +44,9 @@ def home_of(seat: Seat, program: str) -> Path:
     return home
 
 
-def furnish(home: Path, entry: Entry, fields: Mapping[str, str], keys: Collection[str], redactor: Redactor) -> list[str]:
+def furnish(
+    home: Path, entry: Entry, fields: Mapping[str, str], keys: Collection[str], redactor: Redactor
+) -> list[str]:
     """Returns what the operator should know. A file is copied again only once the operator has changed theirs."""
     with _furnishing:
         copier = _Copier(home, entry, redactor)
@@ -67,7 +69,9 @@ def copy_program(home: Path, file: Path) -> str:
         if home_files.read(home, path) != (content := file.read_bytes()):
             home_files.write(home, path, content, executable=True)
     except OSError as error:
-        raise Conflict("bad_home", f"{file} cannot be copied in ({error.strerror}). Put it in a `bin` folder.") from None
+        raise Conflict(
+            "bad_home", f"{file} cannot be copied in ({error.strerror}). Put it in a `bin` folder."
+        ) from None
     return path
 
 
@@ -86,7 +90,9 @@ class _Copier:
             if (content := self._read_if_changed(path, source)) is not None:
                 home_files.write(self._home, path, self._masked(content), executable=os.access(source, os.X_OK))
         if next(found, None):
-            self._notes.append(f"Only the first {MAX_FILES:,} of your own files for {self._entry.title} were copied in.")
+            self._notes.append(
+                f"Only the first {MAX_FILES:,} of your own files for {self._entry.title} were copied in."
+            )
 
     def set_up(self, wanted: SettingsFile, fields: Mapping[str, str]) -> None:
         name = wanted.file

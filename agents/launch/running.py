@@ -160,7 +160,9 @@ def stop() -> None:
 def _require(launch: Launch) -> Running:
     if found := find(launch.id):
         return found
-    raise Conflict("ended", f"{launch.program} has ended. Resume it with `seatwarden launch --draft {launch.draft_id}`.")
+    raise Conflict(
+        "ended", f"{launch.program} has ended. Resume it with `seatwarden launch --draft {launch.draft_id}`."
+    )
 
 
 def _type(terminal: Terminal, text: str) -> None:

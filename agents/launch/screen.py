@@ -15,7 +15,9 @@ from agents.drafts.terminal import Size, Terminal
 MAX_SIZE = Size(200, 500)
 _ALTERNATE_SCREEN = re.compile(r"\x1b\[\?(?:1049|1047)[hl]")
 # Colours, strings and private sequences change no text, and pyte misreads some of them.
-_IGNORED = re.compile(r"\x1b\[(?:[<-?][0-?]*[ -/]*[@-~]|[0-?]*(?:[ -/]+[@-~]|m))|\x1b[\]PX^_][^\x07\x1b]*(?:\x07|\x1b\\)?")
+_IGNORED = re.compile(
+    r"\x1b\[(?:[<-?][0-?]*[ -/]*[@-~]|[0-?]*(?:[ -/]+[@-~]|m))|\x1b[\]PX^_][^\x07\x1b]*(?:\x07|\x1b\\)?"
+)
 _UNFINISHED = re.compile(r"\x1b(?:\[[0-?]{0,64}[ -/]?)?\Z")
 
 
@@ -39,7 +41,9 @@ class Screen:
                 self._screen.reset()
             self._position = position
             self._feed(data)
-            rows = ([self._screen.buffer[y][x].data for x in range(self._screen.columns)] for y in range(self._screen.lines))
+            rows = (
+                [self._screen.buffer[y][x].data for x in range(self._screen.columns)] for y in range(self._screen.lines)
+            )
             return "\n".join("".join(row).rstrip() for row in rows).rstrip()
 
     def _feed(self, data: bytes) -> None:

@@ -10,12 +10,14 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from django.conf import settings
 from django.db.models import Q
 
 from agents.confine.draft.store import Store
+from agents.confine.egress.gatekeeper import Gatekeeper
 from agents.confine.sandbox.availability import obstacle
 from agents.confine.sandbox.view import HOME, View
 from agents.core import notifications, principal, runs, seats, workspace_secrets
@@ -32,7 +34,6 @@ from agents.launch.models import Launch
 from agents.launch.running import Running
 from agents.models import Run, Seat
 from agents.states import Actor
-from agents.tools.base import Context
 from audit.transaction import transactional
 from vault import store
 
@@ -69,8 +70,8 @@ class _Plan:
     entry: Entry | None
 
 
-def start(request: Request, console_port: int, context_of: Callable[[Run], Context]) -> tuple[Launch, list[str]]:
-    """Returns what the operator should know, too. `context_of` is the gate's, for the draft's way out."""
+def start(request: Request, console_port: int, keeper_of: Callable[[str], Gatekeeper]) -> tuple[Launch, list[str]]:
+    """Returns what the operator should know, too. `keeper_of` gives the gate's side of a run's proxy."""
     if found := obstacle(settings.HOME):
         raise Conflict("no_sandbox", f"Launching needs the sandbox. {found.reason} {found.fix}")
     with _starting[request.draft] if request.draft else ExitStack():
@@ -83,7 +84,7 @@ def start(request: Request, console_port: int, context_of: Callable[[Run], Conte
                 launch.draft = opening.for_run(launch.run, writes=True)
                 Store(launch.draft.folder).use_home(home)
                 _record(launch)
-            notes = _run(launch, plan, home, console_port, context_of(launch.run))
+            notes = _run(launch, plan, home, console_port, partial(keeper_of, launch.run_id))
         except BaseException:
             launches.end(launch, None)
             raise
@@ -129,6 +130,9 @@ def _seat_for(request: Request, draft: Draft | None, folder: Path | None, stem: 
     seat = seats.get(request.seat)
     if seat.runner:
         raise Invalid("bad_seat", f"{seat.name} works on a runner, and drafts live here. Name another seat.")
+    # A seat with a scratch folder has no repository to be in.
+    if folder and seat.chosen_workspace and not folder.is_relative_to(seat.workspace):
+        raise Invalid("other_workspace", f"The seat {seat.name} works in {seat.workspace}. Launch it from there.")
     return seat
 
 
@@ -152,7 +156,6 @@ def _begin(plan: _Plan, draft: Draft | None) -> Launch:
     run, redactor = Run(seat=plan.seat), store.redactor()
     command, task = redactor.data(list(plan.command)), redactor.text(plan.request.task)
     runs.start_launched(run, plan.program, {"command": command, "task": task})
-    runs.taint(run, "whatever a launched program reads")
     launch = Launch(run=run, program=plan.program, command=command, task=task, has_terminal=bool(plan.request.size))
     if draft:
         lifecycle.reopen(draft, Actor.OPERATOR)
@@ -169,7 +172,7 @@ def _record(launch: Launch) -> None:
     notifications.publish(Topic.DRAFTS)
 
 
-def _run(launch: Launch, plan: _Plan, home: Path, console_port: int, context: Context) -> list[str]:
+def _run(launch: Launch, plan: _Plan, home: Path, console_port: int, keeper: Callable[[], Gatekeeper]) -> list[str]:
     draft, entry, request, notes = launch.draft, plan.entry, plan.request, []
     fields = {
         "workspace": draft.workspace,
@@ -188,7 +191,7 @@ def _run(launch: Launch, plan: _Plan, home: Path, console_port: int, context: Co
         held.enter_context(mcp_relay.serving(sandbox, launch.run_id, console_port))
         command = [_inside(plan.file, sandbox.view, home), *plan.command[1:]]
         line = command_line.build(command, plan.folder, known, fields, _start_of(launch), batch=not request.size)
-        variables = {**running.network.variables(context), **_variables(plan, fields)}
+        variables = {**running.network.variables_of(launch.run_id, keeper), **_variables(plan, fields)}
         running.thaw()
         terminal = Terminal(sandbox, line, running.limits, variables, request.size)
         Running(launch, terminal, held.pop_all(), request.awaits_viewer)

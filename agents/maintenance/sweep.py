@@ -17,6 +17,7 @@ from agents.crews import schedules
 from agents.drafts import upkeep as drafts
 from agents.errors import Problem, Uncertain
 from agents.gate import advised, approvals, undo
+from agents.launch import running as launched
 from agents.loop import drafts as run_drafts
 from agents.loop import recovery
 from agents.maintenance import retention
@@ -50,8 +51,9 @@ def wake_queued() -> None:
 def run() -> None:
     for_actions = (approvals.expire_due, _wake_again, _mark_lost, advised.expire_overdue)
     for_runs = (recovery.release_lost, recovery.wake_ready, schedules.start_due, runs.end_idle, run_drafts.sweep)
+    for_sandboxes = (computers.sweep, drafts.sweep, launched.sweep)
     for_records = (retention.sweep, exposure_check.sweep, upkeep.run)
-    for step in (*for_actions, *for_runs, computers.sweep, drafts.sweep, polling.start_due, *for_records):
+    for step in (*for_actions, *for_runs, *for_sandboxes, polling.start_due, *for_records):
         try:
             step()
         except Exception:

@@ -30,6 +30,7 @@ ROUTERS = (
     "runs",
     "drafts",
     "landings",
+    "launches",
     "comments",
     "providers",
     "profiles",

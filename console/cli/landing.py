@@ -29,7 +29,7 @@ def diff(id: str | None, stat: bool, as_json: bool) -> None:
     review = call("GET", route("/drafts/{}", chosen(id)))
     if as_json:
         return print_json(review)
-    _print_review(review, with_diffs=not stat)
+    print_review(review, with_diffs=not stat)
     if review["files"] or review["commits"]:
         accepted = "".join(f" --accept {shlex.quote(one_line(each['path']))}" for each in review["accept"])
         hint(f"To land just this: seatwarden draft land {review['id']} --digest {review['digest']}{accepted}")
@@ -60,7 +60,7 @@ def land(
         review = call("GET", route("/drafts/{}", id))
         digest = review["digest"]
         if has_terminal() and not as_json:
-            _print_review(review, with_diffs=False)
+            print_review(review, with_diffs=False)
             click.confirm(f"Land {'the chosen files' if paths else 'this'}?", abort=True, err=True)
     body = {"digest": digest, "paths": list(paths) or None, "branch": branch, "accept": list(accept)}
     action = call("POST", route("/drafts/{}/land", id), body)
@@ -69,7 +69,7 @@ def land(
     if action["error"]:
         raise click.ClickException(one_line(action["error"]["message"]))
     if not as_json:
-        count = _count(len(action["result"]["changes"]), "file")
+        count = counted(len(action["result"]["changes"]), "file")
         say(f"Landed {count}{f' as the branch {one_line(branch)}' if branch else ''}.")
         _print_paths("Install the dependencies again, for", action["result"]["install_due"])
         hint(f"`seatwarden action undo {action['id']}` takes it back.")
@@ -85,7 +85,9 @@ def update(id: str | None, as_json: bool) -> None:
         return print_json(done)
     commits = " and the workspace's commits" * done["has_new_commits"]
     say(
-        f"Merged in {_count(len(done['files']), 'file')}{commits}." if done["files"] or commits else "It is up to date."
+        f"Merged in {counted(len(done['files']), 'file')}{commits}."
+        if done["files"] or commits
+        else "It is up to date."
     )
     _print_paths("Conflict markers are now in", done["marked"])
     return _print_paths("In conflict, and left as the draft had them:", done["kept"])
@@ -108,7 +110,7 @@ def send_back(id: str | None, message: str, comments: tuple[tuple[str, str], ...
     body = {"message": message, "comments": placed, "digest": digest, "update": update}
     sent = call("POST", route("/drafts/{}/send-back", chosen(id)), body)["items"]
     effect = "The run goes on." if sent[0]["delivered"] else "The agent gets that with its next result."
-    say(f"Sent back with {_count(len(sent), 'comment')}. {effect}")
+    say(f"Sent back with {counted(len(sent), 'comment')}. {effect}")
 
 
 @draft.command()
@@ -176,7 +178,7 @@ def _save(id: str, form: str, file: str) -> None:
         raise click.ClickException(f"{file} cannot be written ({error.strerror}). Name another file.") from None
 
 
-def _print_review(review: Item, *, with_diffs: bool) -> None:
+def print_review(review: Item, *, with_diffs: bool) -> None:
     say(one_line(f"{review['seat']}: {review['title'] or 'not yet submitted'}"), bold=True)
     print_block(review["summary"], {})
     for commit in review["commits"]:
@@ -188,7 +190,7 @@ def _print_review(review: Item, *, with_diffs: bool) -> None:
         print_block(file["diff"] if with_diffs else "", DIFF_COLOURS)
     if not (review["files"] or review["commits"]):
         say("There is nothing to land.")
-    staying = [f"{each['path']}/ ({each['kind']}, {_count(each['files'], 'file')})" for each in review["folders"]]
+    staying = [f"{each['path']}/ ({each['kind']}, {counted(each['files'], 'file')})" for each in review["folders"]]
     staying += [f"{path} (ignored by git)" for path in review["ignored"]]
     for line in [*staying, *(f"{each['path']}: {each['reason']}" for each in review["left"])]:
         say(one_line(f"does not land: {line}"), dim=True)
@@ -207,5 +209,5 @@ def _print_paths(lead: str, paths: list[str]) -> None:
         say(one_line(f"! {lead} {', '.join(paths)}"), fg="yellow")
 
 
-def _count(number: int, noun: str) -> str:
+def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"

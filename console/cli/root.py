@@ -29,6 +29,8 @@ SECTIONS = {
         ("doctor", "doctor:doctor", "Check this installation."),
     ),
     "Bring agents in": (
+        ("launch", "launch:launch", "Run an agent program in a private copy of this repository."),
+        ("attach", "launch:attach", "Return to a launched program's terminal."),
         ("seat", "seats:seat", "Create and manage seats."),
         ("connect", "connect:connect", "Put Claude Code, Codex or Gemini CLI in a seat."),
         ("mcp", "mcp:mcp", "Serve a seat's tools over stdio."),

@@ -35,7 +35,9 @@ _SKIPPED = rb"[\x00-\x1a\x1c-\x1f\x7f]*+"
 _NUMBER = b"|".join(_SKIPPED.join(bytes([digit]) for digit in number) for number in (b"52;", b"5522;", b"1337;"))
 _INTRODUCER = rb"(?:\x1b" + _SKIPPED + rb"\]|\xc2\x9d)"
 _COPYING = re.compile(_INTRODUCER + rb"(?=[0\x00-\x1a\x1c-\x1f\x7f]*+(?:" + _NUMBER + rb"))")
-_MAY_BECOME_COPYING = re.compile(rb"(?:" + _INTRODUCER + rb"[\d\x00-\x1a\x1c-\x1f\x7f]*+|\x1b" + _SKIPPED + rb"|\xc2)\Z")
+_MAY_BECOME_COPYING = re.compile(
+    rb"(?:" + _INTRODUCER + rb"[\d\x00-\x1a\x1c-\x1f\x7f]*+|\x1b" + _SKIPPED + rb"|\xc2)\Z"
+)
 MAX_HELD_BYTES = 1 << 20
 
 

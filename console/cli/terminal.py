@@ -14,6 +14,7 @@ import threading
 import tty
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
 
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 from websockets.sync.client import ClientConnection, connect
@@ -114,7 +115,9 @@ def attach(path: str, *, has_terminal: bool = True, detaches: bool = False) -> i
     address = f"ws{url.removeprefix('http')}{path}"
     try:
         # A slow reader of the output must not be taken for a lost connection.
-        socket = connect(address, additional_headers=headers, proxy=None, compression=None, ping_interval=None, max_queue=None)
+        socket = connect(
+            address, additional_headers=headers, proxy=None, compression=None, ping_interval=None, max_queue=None
+        )
     except InvalidStatus:
         raise Problem("refused", f"{url} refused the terminal. Check the id and SEATWARDEN_TOKEN.") from None
     except (OSError, WebSocketException):
@@ -178,7 +181,7 @@ def _raw_terminal(joined: Attachment) -> Iterator[None]:
         yield
 
 
-def _restore(attributes: list) -> None:  # type: ignore[type-arg]
+def _restore(attributes: list[Any]) -> None:
     """Unread input is dropped: the program may have had the terminal type it, for the shell or prompt that follows."""
     with suppress(OSError, termios.error):
         if os.isatty(1):

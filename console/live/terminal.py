@@ -119,12 +119,13 @@ async def _receive(exchange: Exchange, terminal: Terminal, viewer: Viewer, keys:
 async def _type(exchange: Exchange, terminal: Terminal, keys: asyncio.Queue[bytes | None]) -> None:
     """Apart from `_receive`, so that a program that does not read holds up no other message."""
     while True:
-        if (rest := given := await keys.get()) is None:
+        if (rest := await keys.get()) is None:
             terminal.end_input()
             continue
+        count = len(rest)
         while rest := terminal.type(rest):
             await asyncio.sleep(SECONDS_BETWEEN_READS)
-        await _tell(exchange, {"typed": len(given or b"")})
+        await _tell(exchange, {"typed": count})
 
 
 async def _tell(exchange: Exchange, message: dict[str, object]) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from agents.gate import registry, visible_tools
+from agents.launch import mcp_relay
 from agents.mcp_protocol import SERVER_KEY, WAIT_TOOL, Code
 from agents.models import Seat
 from agents.tools.base import Arguments, Json, Tool
@@ -21,7 +22,7 @@ class WaitArguments(Arguments):
     id: str = Field(description="The id in the reply that said pending or still running.")
 
 
-def answer(request: Request, seat: Seat) -> Json:
+def answer(request: Request, seat: Seat, *, launched: bool = False) -> Json:
     """The result of any request but a call."""
     match request.method, request.stateless:
         case "initialize", False:
@@ -32,7 +33,7 @@ def answer(request: Request, seat: Seat) -> Json:
             meta = {SERVER_KEY: handshake.server_info()}
             return handshake.ABOUT | _UNCACHED | {"supportedVersions": REVISIONS, "_meta": meta}
         case "tools/list", _:
-            return _list_tools(request, seat)
+            return _list_tools(request, seat, launched)
     message = f"{request.method[:100]} is not served. This server has tools only."
     raise Fault(Code.METHOD_NOT_FOUND, message, status=404 if request.stateless else 200)
 
@@ -43,12 +44,13 @@ def _initialize(wanted: object) -> Json:
     return handshake.initialized(wanted)
 
 
-def _list_tools(request: Request, seat: Seat) -> Json:
+def _list_tools(request: Request, seat: Seat, launched: bool) -> Json:
     if request.params.get("cursor"):
         raise Fault(Code.INVALID_PARAMS, "params.cursor: the list has one page. Leave the cursor out.", status=200)
     tools = [
         _built_in(tool) if tool.name in registry.BUILT_IN else registry.definition(tool)
         for tool in visible_tools.offered(seat)
+        if not launched or mcp_relay.is_offered(tool.name)
     ]
     tools.append(_wait_tool())
     return {"tools": tools} | _UNCACHED if request.stateless else {"tools": list(map(_for_handshake, tools))}

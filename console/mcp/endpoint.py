@@ -10,6 +10,7 @@ import orjson
 from agents import ids
 from agents.core.principal import Principal
 from agents.errors import Problem
+from agents.launch import mcp_relay
 from agents.mcp_protocol import Code
 from agents.models import Seat
 from console.mcp import calls, catalogue, pending_call, requests, rpc
@@ -61,7 +62,7 @@ def _answer(exchange: Exchange, body: bytes, action_id: str) -> tuple[Request, A
         _seat(exchange)
         return request, {}
     if request.method != "tools/call":
-        return request, catalogue.answer(request, _seat(exchange))
+        return request, catalogue.answer(request, _seat(exchange), launched=bool(mcp_relay.run_of(exchange.token)))
     tool, arguments = request.params.get("name"), request.params.get("arguments")
     announced = run_hints.claim(exchange.token, request.call_id, tool, arguments)
     run = exchange.headers.get(bearer_auth.RUN_HEADER, request.conversation or announced.run)

@@ -2,6 +2,7 @@
 
 from agents.core import installation, principal, seats
 from agents.core.principal import Principal
+from agents.launch import mcp_relay
 from agents.models import Seat
 from console.web import signins
 from console.web.problems import HttpProblem, no_token
@@ -15,6 +16,8 @@ def identify(token: str) -> Seat | None:
         return None
     if seat := seats.of_token(token):
         return seat
+    if run := mcp_relay.run_of(token):
+        return principal.of_run(run).seat
     if token:
         signins.note_refusal("bearer token")
     raise no_token()
@@ -26,6 +29,8 @@ def require_operator(token: str) -> None:
 
 
 def require_seat(token: str, run_name: str) -> Principal:
+    if run := mcp_relay.run_of(token):
+        return principal.of_run(run)
     if found := principal.of_token(token, run_name):
         return found
     identify(token)

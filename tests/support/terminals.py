@@ -4,6 +4,7 @@ import os
 import pty
 import select
 import subprocess
+import termios
 from contextlib import contextmanager
 
 import click
@@ -33,14 +34,18 @@ class Terminal:
     def type(self, keys):
         os.write(self._keyboard, keys.encode())
 
+    def resize(self, rows, columns):
+        termios.tcsetwinsize(self._keyboard, (rows, columns))
+
 
 @contextmanager
-def terminal(console, *arguments, **environment):
+def terminal(console, *arguments, folder=None, **environment):
     keyboard, device = pty.openpty()
     # The terminal must be the command's controlling one, which is where a hidden prompt reads.
     command = ["setsid", "--ctty", *console.command, *map(str, arguments)]
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), device)
-    with subprocess.Popen(command, env=console.environment | environment, cwd=console.folder, **streams) as process:
+    options = {"env": console.environment | environment, "cwd": folder or console.folder}
+    with subprocess.Popen(command, **options, **streams) as process:
         os.close(device)
         try:
             yield Terminal(process, keyboard)

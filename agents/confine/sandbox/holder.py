@@ -107,7 +107,9 @@ class Holder:
         described = ctypes.create_string_buffer(program)
         self._prctl(SET_SECCOMP, SECCOMP_FILTER, ctypes.addressof(described))
 
-    def _become(self, request: dict[str, Any], reply: socket.socket, streams: Sequence[int], master: int | None) -> None:
+    def _become(
+        self, request: dict[str, Any], reply: socket.socket, streams: Sequence[int], master: int | None
+    ) -> None:
         if master is None:
             os.setsid()
             output, errors, given = streams if streams[1:] else (*streams, *streams, os.open("/dev/null", os.O_RDONLY))

@@ -1,0 +1,56 @@
+"""The few lines that tell the operator what a launched program can reach."""
+
+import os
+from pathlib import Path
+
+from agents.confine.draft.store import Store
+from agents.launch import catalog
+from agents.launch.models import Launch
+from vault import store
+
+DOCKER_FILES = (
+    "Dockerfile",
+    "Containerfile",
+    "compose.yaml",
+    "compose.yml",
+    "docker-compose.yaml",
+    "docker-compose.yml",
+)
+NO_DOCKER = (
+    "This project uses Docker, which is not available inside. Start its services yourself, and open each with "
+    "`seatwarden seat change {seat} --private-host 127.0.0.1:PORT`."
+)
+MAX_NAMED = 6
+
+
+def reach(launch: Launch) -> dict[str, str]:
+    seat = launch.run.seat
+    secrets = [f"{each.name} to {', '.join(each.hosts)}" for each in store.listing(seat.name) if each.hosts]
+    lines = {
+        "files": f"a private copy of {_short(launch.draft.workspace)}; nothing reaches yours until you land it",
+        "also reads": _some(list(map(_short, seat.toolchains))),
+        "network": "what your rules allow; a new host, a push or any other write waits for you",
+        "private hosts": _some(seat.private_hosts),
+        "sends, unseen": _some(secrets),
+    }
+    return {label: text for label, text in lines.items() if text}
+
+
+def notes(launch: Launch) -> list[str]:
+    draft, seat = launch.draft, launch.run.seat
+    found = Store(draft.folder).origin.notes()
+    if any(os.path.exists(Path(draft.workspace, name)) for name in DOCKER_FILES):
+        found.append(NO_DOCKER.format(seat=seat.name))
+    entry = catalog.find(launch.program)
+    if launch.task and not (entry and (entry.arguments.task if launch.has_terminal else entry.arguments.batch)):
+        found.append(f"No entry says how {launch.program} takes a task, so it is in the variable SEATWARDEN_TASK.")
+    return found
+
+
+def _short(path: str) -> str:
+    return f"~/{Path(path).relative_to(Path.home())}" if Path(path).is_relative_to(Path.home()) else path
+
+
+def _some(names: list[str]) -> str:
+    more = f", and {len(names) - MAX_NAMED} more" if len(names) > MAX_NAMED else ""
+    return "; ".join(names[:MAX_NAMED]) + more

@@ -48,6 +48,7 @@ LEFT_OUT = (
     port.LOCK,
     port.PORT,
     "computers",
+    "pushes",
     "service.log",
     "workers",
     RESTORING,

@@ -19,6 +19,8 @@ class Topic(StrEnum):
     RUNS = "runs"  # a built-in run moved on, or a schedule or provider changed
     WORDS = "words"  # a model wrote something, in a reply that is not yet whole; with no text, the turn is over
     DRAFTS = "drafts"  # one was made, submitted, landed or discarded, or its processes changed
+    AGENTS = "agents"  # a launched program began or ceased to need the operator
+    SCREENS = "screens"  # a launched program printed something, or may have changed its draft
     POLICY = "policy"
     VAULT = "vault"
     CONNECTORS = "connectors"

@@ -10,5 +10,10 @@ def add(port: int) -> None:
     _listening.add(port)
 
 
+def console() -> int:
+    """The port on which the console's own process listens."""
+    return next(iter(_listening))
+
+
 def current() -> tuple[int, ...]:
     return (*settings.BACKEND_PORTS, *_listening)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from agents.confine.draft.store import Store
 from agents.launch import catalog
+from agents.launch.entry import Key
 from agents.launch.models import Launch
 from vault import store
 
@@ -45,6 +46,13 @@ def notes(launch: Launch) -> list[str]:
     if launch.task and not (entry and (entry.arguments.task if launch.has_terminal else entry.arguments.batch)):
         found.append(f"No entry says how {launch.program} takes a task, so it is in the variable SEATWARDEN_TASK.")
     return found
+
+
+def lacking(launch: Launch) -> tuple[Key, ...]:
+    """Its entry's keys, if the seat may use none of them."""
+    keys = entry.keys if (entry := catalog.find(launch.program)) else ()
+    usable = {each.name for each in store.listing(launch.run.seat.name) if each.hosts} if keys else set()
+    return () if any(key.variable in usable for key in keys) else keys
 
 
 def _short(path: str) -> str:

@@ -32,3 +32,9 @@ def end(launch: Launch, exit_code: int | None) -> None:
     Launch.objects.filter(id=launch.id).update(ended=launch.ended, exit_code=exit_code)
     runs.end(launch.run, Actor.CONSOLE, exit_code=exit_code)
     notifications.publish(Topic.DRAFTS)
+
+
+@transactional
+def set_unseen(launch: Launch, unseen: bool) -> None:
+    Launch.objects.filter(id=launch.id).update(unseen=unseen)
+    notifications.publish(Topic.AGENTS)

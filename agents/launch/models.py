@@ -25,3 +25,5 @@ class Launch(models.Model):
     exit_code = models.IntegerField(null=True)
     # The text that its screen showed last.
     screen = RedactedDocument(default=str)
+    # It ended by itself with nobody there and no draft to review, and the operator has not looked since.
+    unseen = models.BooleanField(default=False)

@@ -12,7 +12,8 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from django.db import connection
 
-from agents.core import runs, workspace_secrets
+from agents.core import notifications, runs, workspace_secrets
+from agents.core.notifications import Topic
 from agents.drafts import landings, lifecycle, live
 from agents.drafts.models import DraftStatus
 from agents.drafts.scrollback import BRACKETED_PASTE
@@ -45,6 +46,7 @@ class Running:
         """`held` is closed when the program has ended."""
         self.launch, self.terminal, self.screen = launch, terminal, Screen(terminal)
         self.typing = threading.Lock()
+        self.was_stopped = False
         self._held, self._awaits_viewer = held, awaits_viewer
         self._ended = threading.Event()
         _running[launch.id] = self
@@ -53,6 +55,7 @@ class Running:
 
     def stop(self) -> None:
         """Ask it to end, so that it can save its conversation, and then make it."""
+        self.was_stopped = True
         self.terminal.command.terminate()
         if not self._ended.wait(GRACE_SECONDS):
             self.terminal.command.kill()
@@ -80,10 +83,13 @@ class Running:
                 transactional(Launch.objects.filter(id=self.launch.id).update)(screen=text)
             if not was_watched:
                 _submit(self.launch)
+                if not self.was_stopped and not lifecycle.get(self.launch.draft_id).submitted:
+                    launches.set_unseen(self.launch, True)
         except Exception:
             logger.exception("Launch %s could not be followed to its end", self.launch.id)
         finally:
             del _running[self.launch.id]
+            notifications.publish(Topic.AGENTS)
             connection.close()
 
     def _end_leftovers(self) -> None:
@@ -100,6 +106,10 @@ def find(launch_id: str) -> Running | None:
     """None once it has ended."""
     found = _running.get(launch_id)
     return found if found and found.terminal.exit_code is None else None
+
+
+def listed() -> list[Running]:
+    return [each for each in list(_running.values()) if each.terminal.exit_code is None]
 
 
 @contextmanager

@@ -16,7 +16,6 @@ from agents.launch import briefing, catalog, launches, running, starting
 from agents.launch.entry import Entry, Key
 from agents.launch.models import Launch
 from console.web.schemas import Json, Page, RequestBody, page
-from vault import store
 
 router = Router()
 
@@ -115,9 +114,7 @@ def start_launch(request: HttpRequest, body: LaunchIn) -> Status[Json]:
     )
     port = request.scope["server"][1]  # type: ignore[attr-defined]
     launch, notes = starting.start(wanted, port, partial(Session, live=True))
-    keys = entry.keys if (entry := catalog.find(launch.program)) else ()
-    usable = {each.name for each in store.listing(launch.run.seat.name) if each.hosts} if keys else set()
-    lacking = () if any(key.variable in usable for key in keys) else keys
+    lacking = briefing.lacking(launch)
     told = {"reach": briefing.reach(launch), "notes": [*notes, *briefing.notes(launch)], "lacking": lacking}
     return Status(201, launch_reply(launch) | told)
 

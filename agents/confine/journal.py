@@ -137,6 +137,16 @@ def amend(action_folder: Path) -> bool:
     return bool(rows)
 
 
+def move_held_roots(action_folder: Path, root: Path) -> None:
+    """Point the changes that were made through a descriptor, which has died with its process, at this folder."""
+    file = action_folder / "undo" / "journal.json"
+    document = json.loads(file.read_text())
+    for row in (*document["changes"], *document["objects"]):
+        if Path(row["root"]).parent == paths.DESCRIPTORS:
+            row["root"] = str(root)
+    write_durably(file, json.dumps(document).encode())
+
+
 def load(action_folder: Path) -> Journal:
     folder = action_folder / "undo"
     try:

@@ -12,19 +12,19 @@ from dataclasses import dataclass, replace
 from agents import ids
 from agents.confine import changes, journal
 from agents.confine.credentials.values import credential_values
-from agents.confine.draft import findings, judging, landing, revisions
+from agents.confine.draft import findings, judging, landing, revisions, scanning
 from agents.confine.draft.branching import Authorship
 from agents.confine.draft.landing import Plan, Target, Way
 from agents.confine.draft.snapshot import Sight
-from agents.confine.draft.store import Store
+from agents.confine.draft.store import Store, stores_in
 from agents.confine.paths import printable
 from agents.core import lifecycle as actions
 from agents.core import lineage, notifications, policy_versions, runs
 from agents.core.lineage import Lineage
 from agents.core.notifications import Topic
 from agents.drafts import lifecycle, live
-from agents.drafts.models import Draft, DraftStatus
-from agents.errors import Conflict, Failed, Refused, Uncertain
+from agents.drafts.models import Draft, DraftStatus, root_folder
+from agents.errors import Conflict, Failed, Problem, Refused, Uncertain
 from agents.fields import plain
 from agents.models import Action, Installation
 from agents.policy import judge
@@ -44,6 +44,10 @@ TOOL = "draft.land"
 MAX_NAMED = 10
 # For commits that change no file, and for rules on the landing itself.
 _ITSELF = Touch(TOOL, Kind.TOOL, TOOL, Effect.CHANGE, WORKSPACE)
+# The reasons for which work stays behind in a draft.
+_STRANDED = frozenset(
+    {scanning.REPOSITORY, scanning.LARGE_FILES, scanning.UNREADABLE, scanning.TOO_LONG, revisions.TOO_LARGE}
+)
 
 
 @dataclass(frozen=True)
@@ -97,11 +101,20 @@ def after_undo(action: Action) -> None:
 
 
 def has_unlanded_work(draft: Draft) -> bool:
-    """Commits on other branches count, and so does a draft that cannot be read."""
+    """Commits on other branches or in a submodule count, and so do files that are too large or cannot be read."""
     with suppress(Conflict):
         frozen = revisions.freeze(Store(draft.folder))
-        return bool(frozen.notes) or not frozen.revision.is_empty
+        return bool(frozen.notes or _STRANDED.intersection(frozen.left.values())) or not frozen.revision.is_empty
     return True
+
+
+def recover() -> None:
+    """Finish or take back the updates and children's landings that a crash cut short, before any draft is used."""
+    for store in stores_in(root_folder()):
+        try:
+            landing.recover(store)
+        except (Problem, OSError):
+            logger.exception("The last change to draft %s could not be finished or rolled back", store.folder.name)
 
 
 @contextmanager

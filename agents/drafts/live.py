@@ -14,6 +14,8 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from agents.confine.draft import hiding
+from agents.confine.draft.landing import Target
 from agents.confine.draft.store import Store
 from agents.confine.reach import Reach
 from agents.confine.sandbox.joined import Joined
@@ -21,7 +23,7 @@ from agents.confine.sandbox.lasting import LastingSandbox
 from agents.confine.sandbox.mirrors import operator_mirrors
 from agents.confine.sandbox.network_setup import network_files
 from agents.confine.sandbox.process_table import Process
-from agents.core import lineage, workspace_secrets
+from agents.core import lineage, policy_versions, workspace_secrets
 from agents.drafts import options
 from agents.drafts.background import Background
 from agents.drafts.models import Draft
@@ -29,6 +31,7 @@ from agents.drafts.monitor import Monitor
 from agents.drafts.network import DraftNetwork
 from agents.drafts.view import draft_view
 from agents.errors import Failed
+from agents.policy.rules import Policy
 
 logger = logging.getLogger(__name__)
 
@@ -61,6 +64,7 @@ class LiveDraft:
         self._sandbox: LastingSandbox | None = None
         self._network: DraftNetwork | None = None
         self._reach = Reach()
+        self._policy: Policy | None = None
         self._users = 0
         self._lock = threading.RLock()
 
@@ -89,6 +93,7 @@ class LiveDraft:
         with self._lock:
             if reach != self._reach and not self._users and not self.processes():
                 self.stop()
+            self.follow_rules(draft)
             sandbox = self.running or self._start(draft, reach)
             self._users += 1
         try:
@@ -108,6 +113,16 @@ class LiveDraft:
             else:
                 self._await_unmount()
                 yield self._store.upper
+
+    def follow_rules(self, draft: Draft) -> None:
+        """Take out the files that rules have come to hide."""
+        policy = policy_versions.in_force()
+        if policy is not self._policy:
+            seats = lineage.of(draft.run).seats if draft.run else (draft.seat,)
+            if hidden := policy.within(draft.workspace).hides(*(seat.name for seat in seats)):
+                with self.files() as root:
+                    hiding.take_out(Target(root, self._store), hidden)
+            self._policy = policy
 
     def stop(self, cause: str = "") -> None:
         """End every process. With a cause, the agent and the audit are told."""

@@ -14,6 +14,7 @@ from agents.computer import pool as computers
 from agents.confine import changes
 from agents.core import actions, lifecycle, runs
 from agents.crews import schedules
+from agents.drafts import landings
 from agents.drafts import upkeep as drafts
 from agents.errors import Problem, Uncertain
 from agents.gate import advised, approvals, undo
@@ -36,6 +37,7 @@ WAKE_AGAIN_AFTER = timedelta(seconds=30)
 
 def at_start() -> None:
     """Conclude what the last process left unfinished, before any worker runs."""
+    landings.recover()
     _mark_lost()
     # In the order of a run's undo, in which each action needs the later ones to be undone first.
     for action in Action.objects.filter(undo=Undo.BEGUN).select_related("seat").order_by("-updated"):

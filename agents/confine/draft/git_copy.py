@@ -155,15 +155,18 @@ def copy(source: GitFolder, target: Path, unseen: Collection[str], redactor: Red
     (target / SHARED_OBJECTS).mkdir()
     source.write_index(target)
     _copy_hooks(repository, target / "hooks", redactor)
-    if unseen:
-        with _scratch(target.parent) as folder:
-            git = Plumbing.make(Path(folder), source.object_format, [] if source.is_draft else source.object_folders)
-            arguments = ("update-index", "--no-split-index", "--skip-worktree", "-z", "--stdin")
-            source.write_index(git.own)
-            # Git will not mark a file that is in conflict.
-            with suppress(GitRefused):
-                git.run(*arguments, given=zero_ended(unseen))
-                (git.own / "index").replace(target / "index")
+    if unseen and (index := index_skipping(source, unseen, target.parent)):
+        (target / "index").write_bytes(index)
+
+
+def index_skipping(source: GitFolder, unseen: Collection[str], scratch: Path) -> bytes | None:
+    """Its index, with these files marked as unchanged whatever becomes of them. None if one of them is in conflict."""
+    with _scratch(scratch) as folder, suppress(GitRefused):
+        git = Plumbing.make(Path(folder), source.object_format, [] if source.is_draft else source.object_folders)
+        source.write_index(git.own)
+        git.run("update-index", "--no-split-index", "--skip-worktree", "-z", "--stdin", given=zero_ended(unseen))
+        return (git.own / "index").read_bytes()
+    return None
 
 
 def object_parts(source: GitFolder, tree: str, scratch: Path) -> list[Part]:

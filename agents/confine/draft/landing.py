@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from agents.confine import changes
+from agents.confine import changes, journal
 from agents.confine.draft import base, blobs, branching, checkout, history, revisions
 from agents.confine.draft.branching import Authorship
 from agents.confine.draft.git_copy import GitFolder
@@ -28,6 +28,7 @@ from agents.confine.sandbox.stage import remove_tree
 from agents.errors import Conflict, Invalid
 
 OTHER_WAYS = "Land chosen files instead, or save the work with `seatwarden draft export --patch FILE`."
+_APPLYING = "applying"
 
 
 @dataclass(frozen=True)
@@ -144,19 +145,30 @@ def carry_out(plan: Plan, action_folder: Path) -> None:
         head = None if revision.head == revision.base_head else revision.head
         steps.append(base.add_step(plan.store, files, head, is_landing=True))
     if plan.target.draft:
-        apply_in_draft(plan.store, [*plan.changes, *steps])
+        apply_in_draft(plan.target.draft, [*plan.changes, *steps])
     else:
         changes.apply(action_folder, [*plan.changes, *steps], updates)
 
 
 def apply_in_draft(store: Store, steps: list[Change]) -> None:
-    """A draft's files are reached through a view that does not last, so no journal of them is kept for later."""
-    journal = store.folder / "applying"
-    remove_tree(journal)
+    """Change the files of this draft. The journal is kept only for `recover`, so nothing here can be undone."""
+    folder = store.folder / _APPLYING
+    remove_tree(folder)
     try:
-        changes.apply(journal, steps, ())
-    finally:
-        remove_tree(journal)
+        changes.apply(folder, steps, ())
+    except Exception:
+        remove_tree(folder)
+        raise
+    remove_tree(folder)
+
+
+def recover(store: Store) -> None:
+    """Finish or take back what a crash left of `apply_in_draft`. The draft must have no sandbox."""
+    folder = store.folder / _APPLYING
+    if journal.phase(folder):
+        journal.move_held_roots(folder, store.upper)
+        changes.recover(folder)
+        remove_tree(folder)
 
 
 @contextmanager

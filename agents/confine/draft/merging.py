@@ -56,11 +56,18 @@ def gains_markers(packs: Path, pair: Pair) -> bool:
 
 
 def merge_files(
-    git: Plumbing, packs: Path, root: Path, pairs: Mapping[str, Pair], *, marking: Collection[str] | None = None
+    git: Plumbing,
+    packs: Path,
+    root: Path,
+    pairs: Mapping[str, Pair],
+    *,
+    marking: Collection[str] | None = None,
+    moves: Mapping[str, str] | None = None,
 ) -> Merge:
     """The pairs are the draft's and `root` is the workspace, unless `marking` is given.
 
     Then it is the other way round, and a conflict in one of those paths is written into the file with markers.
+    `moves` has the new path of each file that is to be renamed once it is merged.
     """
     merge, planned = Merge(), {}
     for path, pair in pairs.items():
@@ -68,13 +75,22 @@ def merge_files(
             change, is_clean = _merged(git, packs, Change(root, path, bounded.inspect(root, path), None), pair, marking)
         except OSError:
             change, is_clean = None, False
-        if change:
+        if moves and path in moves:
+            planned |= _moved(root, path, moves[path], change)
+            path = moves[path]
+        elif change:
             planned[path] = change
         if not is_clean:
             merge.conflicts.append(path)
     merge.changes, blocked = with_folders(root, planned)
     merge.conflicts = sorted({*merge.conflicts, *blocked})
     return merge
+
+
+def _moved(root: Path, path: str, target: str, change: Change | None) -> dict[str, Change]:
+    found = change.before if change else bounded.inspect(root, path)
+    result = change or Change(root, path, found, found, Stored(root, path))
+    return {target: replace(result, path=target, before=None), path: Change(root, path, found, None)}
 
 
 def _merged(

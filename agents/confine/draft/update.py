@@ -1,26 +1,29 @@
 """Merges into a draft what its workspace has since become, and writes conflicts into the draft's files with markers.
 
-The draft's commits are put on top of the workspace's. The workspace is only read. An update that a crash cuts short
-loses nothing, and running it again finishes it.
+The draft's commits are put on top of the workspace's. The workspace is only read. After a crash the draft has all
+of an update or none.
 """
 
 import hashlib
 import os
 import stat
 from dataclasses import dataclass, replace
+from pathlib import Path
 
-from agents.confine.draft import base, blobs, checkout, landing, revisions
+from agents.confine.draft import base, blobs, bounded, checkout, landing, revisions
 from agents.confine.draft.base import Base
-from agents.confine.draft.blobs import LINK, PackWriter, Pair, Version, mode_of, read_blocks, same
+from agents.confine.draft.blobs import LINK, PackWriter, Pair, Version, mode_of, read_blocks, same, version_of
 from agents.confine.draft.git_copy import GitFolder
 from agents.confine.draft.landing import Target
-from agents.confine.draft.merging import merge_files
+from agents.confine.draft.merging import Merge, merge_files
 from agents.confine.draft.plumbing import Plumbing
+from agents.confine.draft.renames import renames
 from agents.confine.draft.replay import Replayer
 from agents.confine.draft.revisions import MAX_FILE_BYTES, Revision
 from agents.confine.draft.snapshot import Item, Sight, Snapshot
 from agents.confine.draft.store import Store
-from agents.confine.draft.walking import lies_in
+from agents.confine.draft.walking import lies_in, parents
+from agents.confine.entries import is_folder
 from agents.confine.journal import Change
 from agents.confine.projection import Stale
 from agents.errors import Conflict
@@ -50,7 +53,7 @@ def update(draft: Target, source: Target, sight: Sight) -> Updated:
         theirs = theirs if theirs and theirs.head not in ("", current.head) else None
         with landing.scratch(store, theirs, source.draft) as git:
             readable = {path: pair for path, pair in pairs.items() if not lies_in(path, frozen.left)}
-            merge = merge_files(git, store.blobs, draft.root, readable, marking=frozen.revision.files)
+            merge = _merge(git, draft, readable, frozen.revision.files)
             steps = _rebased(git, draft, frozen.revision, current, theirs.head) if theirs else []
             if pairs or theirs:
                 files = {path: pair.after for path, pair in pairs.items()}
@@ -62,6 +65,28 @@ def update(draft: Target, source: Target, sight: Sight) -> Updated:
     conflicts = [path for path in merge.conflicts if path not in frozen.ignored and not lies_in(path, frozen.folders)]
     marked = [path for path in conflicts if path in written]
     return Updated(sorted(pairs), marked, [path for path in conflicts if path not in written], bool(theirs))
+
+
+def _merge(git: Plumbing, draft: Target, workspaces: dict[str, Pair], own: dict[str, Pair]) -> Merge:
+    """An edit follows the file that the other side has renamed."""
+    assert draft.draft
+    packs, pairs = draft.draft.blobs, dict(workspaces)
+    for path, target in renames(packs, own, workspaces).items():
+        pairs[target] = pairs.pop(path)
+    moves = {
+        path: target
+        for path, target in renames(packs, workspaces, own).items()
+        if _is_free(draft.root, target) and version_of(bounded.inspect(draft.root, path))
+    }
+    for path, target in moves.items():
+        pairs[path] = Pair(pairs[path].before, pairs.pop(target).after)
+    return merge_files(git, packs, draft.root, pairs, marking=own, moves=moves)
+
+
+def _is_free(root: Path, path: str) -> bool:
+    """Whether a new file can be written there with nothing in its way."""
+    above = (bounded.inspect(root, folder) for folder in parents(path))
+    return bounded.inspect(root, path) is None and all(each is None or is_folder(each) for each in above)
 
 
 def _changed(store: Store, snapshot: Snapshot, current: Base) -> dict[str, Pair]:

@@ -106,6 +106,20 @@ def test_nothing_asks_but_secrets_and_denied_reads_and_commands_stay_out_of_reac
     assert [action["status"] for action in refused] == ["denied"] * 5
 
 
+def test_a_rule_that_is_added_later_takes_the_files_that_it_hides_out_of_a_draft(console, seat):
+    console.set_policy("")
+    git(seat.workspace, "init", "-q")
+    git(seat.workspace, "add", "a.txt", "private")
+    git(seat.workspace, "commit", "-qm", "first")
+    assert shell(seat, "cat private/plan.txt; echo mine >private/notes") == "hidden\n"
+
+    console.set_policy(RULES)
+
+    assert shell(seat, "cat private/*; git status -suno") == "mine\n"
+    review = console.call("GET", f"/drafts/{draft_of(seat)['id']}")
+    assert [file["path"] for file in review["files"]] == ["private/notes"]
+
+
 def test_a_named_host_asks_and_is_then_reached_for_that_command_only(console):
     with site() as server:
         host = f"127.0.0.1:{server.port}"

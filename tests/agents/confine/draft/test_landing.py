@@ -3,8 +3,10 @@ import os
 
 import pytest
 
-from agents.confine import changes, entries
-from agents.confine.draft import base, findings
+from agents.confine import changes, entries, paths
+from agents.confine.draft import base, findings, landing, update
+from agents.confine.draft.landing import Target
+from agents.confine.draft.snapshot import Sight
 from agents.errors import Conflict
 from tests.support.projects import Project
 
@@ -263,3 +265,44 @@ def test_a_child_commits_what_its_parent_had_staged(project):
     child.land()
 
     assert parent.sh("git status -s; grep -v line a.txt") == "parent\nchild"
+
+
+@pytest.mark.parametrize("commit", ["", "git add -A; git commit -qm work"])
+@pytest.mark.parametrize("agent_renames", [True, False])
+def test_an_update_takes_an_edit_to_the_file_that_the_other_side_renamed(project, agent_renames, commit):
+    draft = project.draft()
+    renamer, editor = (draft, project) if agent_renames else (project, draft)
+    renamer.sh("mkdir docs; mv a.txt docs/z.txt;" + edit("docs/z.txt", 1, "renamed") + commit)
+    editor.sh(edit("a.txt", 30, "edited") + commit)
+    assert draft.conflicts() == ["a.txt"]
+
+    updated = draft.update()
+    draft.land()
+
+    assert (updated.marked, updated.kept) == ([], [])
+    assert project.sh("test ! -e a.txt; grep -v line docs/z.txt") == "renamed\nedited"
+
+
+def test_a_kill_between_any_two_writes_of_an_update_leaves_the_draft_whole_or_untouched(project, monkeypatch):
+    draft, replace = project.draft(), entries.replace
+    draft.sh(edit("a.txt", 1, "agent"))
+    project.sh(edit("a.txt", 1, "operator") + "echo new >new; rm b.txt")
+
+    for survived in range(3):
+        calls = itertools.count()
+
+        def dying(*arguments, calls=calls, survived=survived):
+            replace(*arguments)
+            if next(calls) == survived:
+                raise Killed
+
+        held = paths.open_folder(draft.store.upper, ".")
+        with monkeypatch.context() as patched, pytest.raises(Killed):
+            patched.setattr(entries, "replace", dying)
+            update.update(Target(paths.DESCRIPTORS / str(held), draft.store), draft.target, Sight())
+        os.close(held)
+        landing.recover(draft.store)
+        assert draft.sh("ls -A; grep -v line a.txt") == ".git\n.gitignore\na.txt\nb.txt\nsrc\nagent"
+        assert draft.changed() == ["a.txt"]
+
+    assert draft.update().marked == ["a.txt"]

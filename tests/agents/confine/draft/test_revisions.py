@@ -1,10 +1,12 @@
 import os
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
 from agents.confine.draft import revisions, scanning, transfers
 from agents.confine.draft.branching import Authorship
+from agents.drafts.landings import has_unlanded_work
 from agents.errors import Conflict, Invalid
 from tests.support.projects import sh
 
@@ -118,3 +120,16 @@ def test_an_export_follows_the_draft_without_what_runs_by_itself_and_put_stays_i
             transfers.put(draft.store.upper, path, folder / "notes")
     with pytest.raises(Conflict, match="holds other files"):
         transfers.export(draft.store, project.workspace)
+
+
+def test_a_submodules_commits_and_lfs_objects_are_named_and_keep_the_draft_from_expiring(project):
+    project.sh("git clone -q . ../library; git -c protocol.file.allow=always submodule -q add ../library lib")
+    project.sh("git commit -qm library")
+    draft = project.draft()
+    row = SimpleNamespace(folder=draft.store.folder)
+    assert not has_unlanded_work(row)
+
+    draft.sh("git -C lib commit -qm inner --allow-empty; mkdir -p .git/lfs/objects/ab; echo x >.git/lfs/objects/ab/c")
+
+    assert draft.freeze().left == {"lib/.git": scanning.REPOSITORY, ".git/lfs/objects": scanning.LARGE_FILES}
+    assert has_unlanded_work(row)

@@ -14,7 +14,7 @@ from django.utils import timezone
 from agents import ids
 from agents.fields import Document, RedactedDocument
 from agents.policy.decisions import Preset
-from agents.states import PROXY_LANE, UNFINISHED, SeatStatus, Status, Undo
+from agents.states import CONNECT_LANE, PROXY_LANE, UNFINISHED, SeatStatus, Status, Undo
 
 DEFAULT_APPROVAL_SECONDS = 24 * 3600
 
@@ -210,6 +210,11 @@ class Action(models.Model):
     def is_for_workers(self) -> bool:
         """Otherwise an agent's host or the egress proxy carries it out."""
         return not self.advised and self.lane != PROXY_LANE
+
+    @property
+    def is_editable(self) -> bool:
+        """Whether the operator can approve it with other arguments."""
+        return self.is_for_workers and self.lane != CONNECT_LANE
 
     @property
     def answered(self) -> bool:

@@ -17,6 +17,8 @@ class Status(StrEnum):
 
 # An action in this lane is carried out by the egress proxy, and no worker is woken for it.
 PROXY_LANE = "proxy"
+# The proxy raises the actions in this one too, but a worker records them.
+CONNECT_LANE = "connect"
 
 UNFINISHED = (Status.PENDING, Status.QUEUED, Status.RUNNING)
 

@@ -4,7 +4,7 @@ Host names are normalised, and must match exactly.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from vault import hostnames
@@ -40,6 +40,11 @@ class Bindings:
         if not (target := hostnames.split(hostnames.join(host.strip("[]"), port))):
             return False
         return any(hostnames.split(bound) in (target, (target[0], None)) for bound in self.hosts)
+
+
+def bound_to(secrets: Mapping[str, tuple[str, ...]], host: str, ports: Collection[int]) -> list[str]:
+    """The names of those secrets, given with their hosts, that may be sent to the host at one of the ports."""
+    return [name for name, hosts in secrets.items() if any(Bindings(hosts).reaches(host, port) for port in ports)]
 
 
 def _binding(text: str) -> str:

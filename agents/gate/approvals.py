@@ -25,7 +25,7 @@ from agents.remote import tools as remote
 from agents.secrets import manage
 from agents.states import PROXY_LANE, Actor, Status
 from agents.tools.base import Json
-from agents.tools.network import catalog as proxied
+from agents.tools.network import connect
 from agents.tools.secrets.request import TOOL as SECRET_REQUEST
 from audit.events import EventName
 from audit.transaction import transactional
@@ -37,6 +37,8 @@ class Scope(StrEnum):
     ONCE = "once"
     RUN = "run"
     RULE = "rule"
+    # A rule that lets every seat read from a host.
+    ALL_SEATS = "all-seats"
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ def approve(action_id: str, answer: Answer) -> Action:
     action, current = _card(action_id, answer.digest)
     _require_ready(action)
     edited = answer.args is not None and answer.args not in (action.args, action.exact_args)
-    if edited and (action.advised or action.lane in proxied.LANES):
+    if edited and not action.is_editable:
         raise Invalid(
             "not_editable",
             "args: the agent carries this call out itself, and would ignore an edit. Deny it with a note instead.",
@@ -186,8 +188,9 @@ def _edited(action: Action, current: Principal, args: Json) -> Evaluation:
     return evaluated
 
 
-def _proposed_toml(evaluated: Evaluation) -> str:
-    toml = rule_generation.propose(policy_versions.compiled(evaluated.policy_version), evaluated.request)
+def _proposed_toml(evaluated: Evaluation, *, all_seats: bool = False) -> str:
+    policy = policy_versions.compiled(evaluated.policy_version)
+    toml = rule_generation.propose(policy, evaluated.request, all_seats=all_seats)
     if store.sealed() or evaluated.context.redactor.spans(toml):
         cause = "cannot be checked for secrets while the vault is sealed" if store.sealed() else "would hold a secret"
         raise Conflict("no_rule", f"The rule {cause}, and policy is kept in the open. Approve it once.")
@@ -203,7 +206,11 @@ def _grant_or_rule_writer(evaluated: Evaluation, answer: Answer) -> Callable[[],
         if not all(ask.scope for ask in asks):
             raise Conflict("no_grant", f"{evaluated.decision.reason} No grant can cover it; approve it once.")
         return lambda: grants.create(evaluated.action, asks)
-    return policy_edits.extend(evaluated.policy_version, answer.rule or _proposed_toml(evaluated), evaluated.request)
+    all_seats = answer.scope == Scope.ALL_SEATS
+    if all_seats and not (evaluated.tool is connect.TOOL and evaluated.args.access == "read"):
+        raise Conflict("no_rule", "Only reading from a host can be kept for all seats. Choose another scope.")
+    toml = answer.rule or _proposed_toml(evaluated, all_seats=all_seats)
+    return policy_edits.extend(evaluated.policy_version, toml, evaluated.request)
 
 
 @transactional

@@ -41,9 +41,9 @@ class Allowance:
     deletes: tuple[str, ...] = ()
 
 
-def propose(policy: Policy, request: Request) -> str:
+def propose(policy: Policy, request: Request, *, all_seats: bool = False) -> str:
     """The narrowest rules that would let this seat do the same again without asking."""
-    toml = write(policy, request.seat, allowances(policy, request))
+    toml = write(policy, "" if all_seats else request.seat, allowances(policy, request))
     try:
         _require_allow(Policy(policy.rules + parse(toml).rules), request)
     except Invalid as problem:
@@ -86,21 +86,21 @@ def allowances(policy: Policy, request: Request) -> frozenset[Allowance]:
 
 
 def write(policy: Policy, seat: str, wanted: Iterable[Allowance]) -> str:
-    """As few rules as say exactly this, under names that the policy does not use yet."""
+    """As few rules as say exactly this, under names that the policy does not use yet. No seat means all."""
     globs: dict[Allowance, list[str]] = defaultdict(list)
     for allowance in sorted(wanted):
         globs[replace(allowance, glob="")] += filter(None, [allowance.glob])
     taken = {rule.name for rule in policy.rules}
     tables = []
     for shared, match in globs.items():
-        name = _free_name(f"{seat}: {_subject(shared.tool, match)}", taken)
+        name = _free_name(f"{seat or 'all seats'}: {_subject(shared.tool, match)}", taken)
         taken.add(name)
         table = {
             "name": name,
             "decision": Verdict.ALLOW.value,
             "tool": escape(shared.tool),
             "match": match,
-            "seats": [seat],
+            "seats": [seat] if seat else [],
             "methods": [shared.method] if shared.method else [],
             "when": shared.when,
             "changes": list(shared.changes),

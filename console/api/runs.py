@@ -9,7 +9,7 @@ from django.http import HttpRequest
 from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
-from agents.core import runs, seats
+from agents.core import runs, seats, traffic
 from agents.crews import conversations, states
 from agents.crews.limits import Budget
 from agents.crews.models import Account, Message, Role
@@ -73,6 +73,14 @@ class MessageOut(BaseModel):
     created: datetime
 
 
+class HostOut(BaseModel):
+    host: str
+    requests: int = Field(description="Requests where the proxy reads them, and connections where it does not.")
+    sent: int = Field(description="Bytes.")
+    received: int = Field(description="Bytes.")
+    last: datetime
+
+
 def run_reply(run: Run) -> Json:
     columns = ("id", "name", "taint", "started", "ended", "read_only")
     reply = {name: getattr(run, name) for name in columns} | {"seat": run.seat.name, "parent": run.parent_id}
@@ -112,6 +120,13 @@ def delete_run(request: HttpRequest, run_id: str) -> Status[None]:
     """Remove the transcripts and working data of a run and its children. Their audit events stay."""
     controls.delete(run_id)
     return Status(204, None)
+
+
+@router.get("/runs/{run_id}/hosts", response=Page[HostOut])
+def list_hosts(request: HttpRequest, run_id: str, cursor: str = "") -> Json:
+    """The hosts that the run's commands have reached, by name."""
+    found = traffic.of(runs.get(run_id))
+    return page(found, "host", cursor, lambda each: {name: getattr(each, name) for name in HostOut.model_fields})
 
 
 @router.get("/runs/{run_id}/crew", response=Page[RunOut])

@@ -57,7 +57,7 @@ def rule(id: str) -> None:
 
 @approvals.command()
 @click.argument("ids", nargs=-1, required=True)
-@click.option("--scope", type=click.Choice(["once", "run", "rule"]), default="once", show_default=True)
+@click.option("--scope", type=click.Choice(["once", "run", "rule", "all-seats"]), default="once", show_default=True)
 @click.option("--args", type=JsonObject(), help="Arguments to use instead of the agent's.")
 @note_option
 @digest_option

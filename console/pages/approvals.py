@@ -31,6 +31,7 @@ _APPROVED = {
     Scope.ONCE: "Approved.",
     Scope.RUN: "Approved, and granted for the rest of the run.",
     Scope.RULE: "Approved, and saved as a rule.",
+    Scope.ALL_SEATS: "Approved, and saved as a rule for all seats.",
 }
 
 

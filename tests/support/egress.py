@@ -1,15 +1,27 @@
 """Drives commands that reach stand-ins on loopback through the egress proxy, and answers the cards that they raise."""
 
+import socket
+import socketserver
+import threading
+from contextlib import contextmanager
+
+from agents.confine.egress.forwarding import Traffic, splice
+from agents.confine.sandbox import mirrors
 from tests.support.consoles import IN_MOTION, Console, checked, until
 from tests.support.sites import authority_file
 
 # A draft sends loopback straight to its own ports. With this, curl goes by the proxy, as it does for any other host.
 BY_PROXY = "curl -sS --noproxy ''"
+READING = '[[rule]]\ndecision = "allow"\ntool = "net.connect"\nwhen = "effect == \'fetch\'"\n'
 
 
 def trusting_console(folder, **environment):
     """A console that trusts the TLS sites of `tests.support.sites`."""
-    return Console(folder, SSL_CERT_FILE=authority_file(), **environment)
+    console = Console(folder, SSL_CERT_FILE=authority_file(), **environment)
+    # The mirrors of the machine that runs the tests would win over those that a test sets up.
+    for name in set(mirrors.VARIABLES).difference(environment):
+        console.environment.pop(name, None)
+    return console
 
 
 def start(seat, command, **args):
@@ -49,3 +61,23 @@ def actions_of(seat, tool):
     """Oldest first."""
     events = seat.console.items("/audit", q=f"seat:{seat.name} tool:{tool} event:action.requested")
     return [seat.console.call("GET", f"/actions/{event['action']}") for event in reversed(events)]
+
+
+@contextmanager
+def proxy_to(server):
+    """The URL of a stand-in for the operator's own proxy, which leads every tunnel to that site."""
+
+    class Tunnel(socketserver.StreamRequestHandler):
+        def handle(self):
+            while self.rfile.readline().strip():
+                pass
+            with socket.create_connection(("127.0.0.1", server.port)) as upstream:
+                self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+                splice(self.connection, upstream, Traffic())
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Tunnel) as proxy:
+        threading.Thread(target=proxy.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{proxy.server_address[1]}"
+        finally:
+            proxy.shutdown()

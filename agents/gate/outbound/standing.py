@@ -19,7 +19,7 @@ from agents.gate.outbound.threads import with_database
 from agents.secrets import access
 from agents.tools.base import Json
 from agents.tools.network import connect
-from vault.bindings import Bindings
+from vault.bindings import bound_to
 
 T = TypeVar("T")
 
@@ -53,7 +53,7 @@ class Standing:
         return self._once((host, kind), lambda: self.evaluate(connect.TOOL.name, connect_args(host, kind)))
 
     def secret_names(self, host: Host) -> list[str]:
-        return [name for name, hosts in self.secrets.items() if Bindings(hosts).reaches(host.name, host.ports[0])]
+        return bound_to(self.secrets, host.name, host.ports)
 
     def bound_secrets(self, host: Host) -> BoundSecrets:
         def read() -> BoundSecrets:

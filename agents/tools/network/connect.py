@@ -13,11 +13,10 @@ from agents.confine.egress.gatekeeper import Access
 from agents.confine.egress.hosts import Host, host_touch, parse_host
 from agents.errors import Invalid
 from agents.policy.touches import Effect, Touch
+from agents.states import CONNECT_LANE
 from agents.tools.base import Arguments, Context, Outcome, Resolution, Tool
 from agents.tools.preview import Passage, Preview
-from vault.bindings import Bindings
-
-CONNECT_LANE = "connect"
+from vault.bindings import bound_to
 
 _UNREAD = "Anything can be sent, with no review and no undo."
 
@@ -45,8 +44,7 @@ class Connect(Tool[ConnectArguments]):
     def resolve(self, args: ConnectArguments, context: Context) -> Resolution:
         host, access = parse_host(args.host), Access(args.access)
         check_without_dns(host, context.reach)
-        usable = context.secrets.usable().items() if access is Access.READ else ()
-        secrets = [name for name, hosts in usable if Bindings(hosts).reaches(host.name, host.ports[0])]
+        secrets = bound_to(context.secrets.usable(), host.name, host.ports) if access is Access.READ else []
         record = {"host": args.host, "access": args.access, "secrets": secrets}
         return Resolution((self._touch(host, access),), _preview(host, access, secrets), record=record)
 
@@ -55,7 +53,7 @@ class Connect(Tool[ConnectArguments]):
         return Outcome(opened, record=opened, source=args.host)
 
     def _touch(self, host: Host, access: Access) -> Touch:
-        touch = replace(host_touch(self.name, host), scope=f"{access}:{host}")
+        touch = replace(host_touch(self.name, host), scope=f"net-{access}:{host}")
         if access is Access.TUNNEL:
             # A rule that allows a host would otherwise let any program get around the cards for sending.
             return replace(touch, opaque=True)

@@ -14,6 +14,7 @@ from agents.tools.base import Context
 from agents.tools.files.diffs import describe
 from agents.tools.preview import FileChange, Passage, Preview
 from agents.tools.shell.grouping import Folder, group
+from vault.bindings import bound_to
 
 MAX_FILE_BYTES = 1 << 20
 ALL_FILES = 4 << 20
@@ -26,9 +27,20 @@ def command_card(command: str, hosts: Sequence[Host], risks: tuple[str, ...], co
     return Preview(
         f"run {line if len(line) <= SUMMARY_LENGTH else line[:SUMMARY_LENGTH] + '…'}",
         warnings=risks,
-        facts=(Passage("Network", ", ".join(map(str, hosts))),) if hosts else (),
+        facts=_network_facts(hosts, context) if hosts else (),
         passages=(Passage("Command", command),),
     )
+
+
+def _network_facts(hosts: Sequence[Host], context: Context) -> tuple[Passage, ...]:
+    # A runner has no secrets to swap in.
+    usable = context.secrets.usable() if context.gatekeeper else {}
+    secrets = (
+        Passage("Secret", f"{name}, for reading from {host}")
+        for host in hosts
+        for name in bound_to(usable, host.name, host.ports)
+    )
+    return Passage("Network", ", ".join(map(str, hosts))), *secrets
 
 
 def with_changes(card: Preview, saved: Saved, context: Context) -> Preview:

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.egress import trusting_console
+from tests.support.egress import READING, trusting_console
 from tests.support.sites import Reply, site
 
 
@@ -26,6 +26,3 @@ def seat(console, host):
 def reading(console):
     """Every host that the floor allows is open for reading."""
     console.set_policy(READING)
-
-
-READING = '[[rule]]\ndecision = "allow"\ntool = "net.connect"\nwhen = "effect == \'fetch\'"\n'

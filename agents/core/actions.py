@@ -9,7 +9,7 @@ from agents.core import fast_queries, lifecycle
 from agents.errors import Conflict, NotFound, Problem
 from agents.models import Action, Seat
 from agents.queue import in_flight
-from agents.states import PROXY_LANE, UNFINISHED, Actor, Status
+from agents.states import CONNECT_LANE, PROXY_LANE, UNFINISHED, Actor, Status
 from audit.events import EventName
 from audit.transaction import after_commit, transactional
 
@@ -50,6 +50,14 @@ def unsettled() -> QuerySet[Action]:
 @transactional
 def mark_delivered(action: Action) -> None:
     """The agent has the outcome, so the same request sent again is a new one."""
+    # What the proxy raised is awaited by a program's request, which an agent's look at the action does not answer.
+    if action.lane not in (CONNECT_LANE, PROXY_LANE):
+        mark_used(action)
+
+
+@transactional
+def mark_used(action: Action) -> None:
+    """No later request joins it."""
     fast_queries.update(Action, {"id": action.id}, {"awaited": False})
 
 

@@ -1,14 +1,17 @@
 """Drives commands that reach stand-ins on loopback through the egress proxy, and answers the cards that they raise."""
 
+import io
+import json
 import socket
 import socketserver
+import tarfile
 import threading
 from contextlib import contextmanager
 
 from agents.confine.egress.forwarding import Traffic, splice
 from agents.confine.sandbox import mirrors
 from tests.support.consoles import IN_MOTION, Console, checked, until
-from tests.support.sites import authority_file
+from tests.support.sites import Reply, authority_file
 
 # A draft sends loopback straight to its own ports. With this, curl goes by the proxy, as it does for any other host.
 BY_PROXY = "curl -sS --noproxy ''"
@@ -81,3 +84,19 @@ def proxy_to(server):
             yield f"http://127.0.0.1:{proxy.server_address[1]}"
         finally:
             proxy.shutdown()
+
+
+def npm_routes(origin, names):
+    """The routes of a registry, whose packages each export 42."""
+    routes = {"*": Reply(b"{}")}
+    for name in names:
+        manifest, archive = {"name": name, "version": "1.0.0"}, io.BytesIO()
+        with tarfile.open(fileobj=archive, mode="w:gz") as tar:
+            for path, text in {"package.json": json.dumps(manifest), "index.js": "module.exports = 42"}.items():
+                member = tarfile.TarInfo(f"package/{path}")
+                member.size = len(text)
+                tar.addfile(member, io.BytesIO(text.encode()))
+        versions = {"1.0.0": manifest | {"dist": {"tarball": f"{origin}/{name}.tgz"}}}
+        listing = {"name": name, "dist-tags": {"latest": "1.0.0"}, "versions": versions}
+        routes |= {f"/{name}": Reply(json.dumps(listing).encode()), f"/{name}.tgz": Reply(archive.getvalue())}
+    return routes

@@ -116,7 +116,7 @@ class Exchange:
 
     def _next_part(self, *, wait: bool) -> tuple[bytes, bool]:
         """All of the body that has arrived, and whether that is its end."""
-        parts = []
+        parts: list[bytes | bytearray] = []
         while isinstance(event := self._upstream.next_event(wait=wait and not parts), h11.Data):
             parts.append(event.data)
         return b"".join(parts), event is not None

@@ -55,9 +55,10 @@ def operator_mirrors(redactor: Redactor) -> Mirrors:
     home, cleaner = Path.home(), _Cleaner(redactor)
     config = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")
     cargo = Path(os.environ.get("CARGO_HOME") or home / ".cargo")
-    pip = [ETC / "pip.conf", home / ".pip/pip.conf", config / "pip/pip.conf", os.environ.get("PIP_CONFIG_FILE", "")]
+    pip = [ETC / "pip.conf", home / ".pip/pip.conf", config / "pip/pip.conf"]
+    pip += [Path(named)] if (named := os.environ.get("PIP_CONFIG_FILE")) else []
     files = {
-        "/etc/pip.conf": _pip([_text(Path(path)) for path in pip if path], cleaner),
+        "/etc/pip.conf": _pip(list(map(_text, pip)), cleaner),
         "/etc/uv/uv.toml": _uv(_toml(ETC / "uv/uv.toml") | _toml(config / "uv/uv.toml"), cleaner),
         NPM_SETTINGS: _npm(_text(Path(os.environ.get("NPM_CONFIG_USERCONFIG") or home / ".npmrc")), cleaner),
         # Cargo looks in every folder above the project.

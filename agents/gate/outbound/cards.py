@@ -57,11 +57,12 @@ def submit(standing: Standing, tool: str, args: Json) -> Action:
     def enter() -> Action:
         evaluated = standing.evaluate(tool, args)
         action = admission.enter(evaluated)
-        if action is evaluated.action or not action.pending:
+        if action is evaluated.action:
             return action
         if evaluated.problem:
+            # The earlier action keeps its card or its approval, as for when a pause has ended.
             raise evaluated.problem
-        if evaluated.decision.verdict == Verdict.ASK and action.digest == evaluated.digest:
+        if not action.pending or (evaluated.decision.verdict == Verdict.ASK and action.digest == evaluated.digest):
             return action
         message = "The target or the policy changed before the program came back, so its request was judged afresh."
         lifecycle.end(action, Status.CANCELLED, Problem("superseded", message))
@@ -85,6 +86,7 @@ def wait(action: Action, statuses: tuple[Status, ...], patience: Patience) -> Ac
 
 
 def refusal_of(action: Action) -> Refused:
+    assert action.error
     return Refused(action.error["code"], action.error["message"])
 
 

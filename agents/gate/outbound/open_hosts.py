@@ -103,7 +103,7 @@ class OpenHosts:
         action = cards.wait(action, UNFINISHED, patience)
         if action.awaited:
             patience.require_client()
-            with_database(actions.mark_delivered, action)
+            with_database(actions.mark_used, action)
         judged = with_database(Standing, action.run_id).connection(host, access)
         if action.status != Status.SUCCEEDED or judged.problem:
             refusal = Refused("denied", judged.problem.message) if judged.problem else cards.refusal_of(action)

@@ -30,16 +30,16 @@ def carry_out(standing: Callable[[], Standing], claim: Claim, source: str, patie
     """`source` is what the reply taints the run with."""
     while True:
         action = cards.submit(standing(), claim.tool, claim.args)
+        if action.finished and not action.awaited:
+            raise cards.refusal_of(action)
         action = cards.wait(action, (Status.PENDING, Status.RUNNING), patience)
         if action.status == Status.UNKNOWN:
             advice = "The same request is not sent again until the operator has settled what became of it."
-            raise Uncertain("unsettled", f"{action.error['message']} {advice}")
+            raise Uncertain("unsettled", f"{cards.refusal_of(action).message} {advice}")
         if action.finished:
             if action.awaited:
-                with_database(actions.mark_delivered, action)
-            if action.status in (Status.DENIED, Status.EXPIRED, Status.CANCELLED) or not (
-                action.approval or action.awaited
-            ):
+                with_database(actions.mark_used, action)
+            if action.status in (Status.DENIED, Status.EXPIRED, Status.CANCELLED):
                 raise cards.refusal_of(action)
             # Another request has used this approval, so this one needs its own.
             continue
@@ -96,7 +96,7 @@ def _recheck(action: Action, stopped: threading.Event) -> None:
 @transactional
 def _conclude(action: Action, outcome: Outcome) -> None:
     worker.record_outcome(action, outcome)
-    actions.mark_delivered(action)
+    actions.mark_used(action)
 
 
 def _end(action: Action, status: Status, problem: Problem) -> None:

@@ -1,10 +1,7 @@
 """Real programs trust the proxy with no set-up, and the proxy trusts no host that it cannot verify."""
 
-import io
-import json
-import tarfile
 
-from tests.support.egress import BY_PROXY, READING, actions_of, cards_of, proxy_to, run, trusting_console
+from tests.support.egress import BY_PROXY, READING, actions_of, cards_of, npm_routes, proxy_to, run, trusting_console
 from tests.support.sites import Raw, Reply, site
 
 JAVA = """public class Get {
@@ -56,7 +53,7 @@ def test_a_large_body_goes_both_ways_without_sitting_in_memory(console, seat, ho
 def test_the_operators_mirror_and_proxy_serve_an_install(tmp_path):
     """The mirror's name is resolved by the operator's proxy, which is a stand-in that leads it to loopback."""
     with site(tls=True, certified_as=("mirror.test",)) as mirror, proxy_to(mirror) as outbound:
-        mirror.routes |= _packages("https://mirror.test")
+        mirror.routes |= npm_routes("https://mirror.test", ["tiny"])
         (tmp_path / "npmrc").write_text("registry=https://mirror.test/\n//mirror.test/:_authToken=0wn-t0ken-value\n")
         (tmp_path / "pip.conf").write_text("[global]\nindex-url = https://me:an0ther-passw0rd@mirror.test/simple\n")
         settings = {"NPM_CONFIG_USERCONFIG": str(tmp_path / "npmrc"), "PIP_CONFIG_FILE": str(tmp_path / "pip.conf")}
@@ -70,16 +67,3 @@ def test_the_operators_mirror_and_proxy_serve_an_install(tmp_path):
     assert output == "42\n[global]\nindex-url = https://mirror.test/simple\n"
     assert {seen.headers["Authorization"] for seen in mirror.requests} == {"Bearer 0wn-t0ken-value"}
     assert any("/security/" in seen.target for seen in mirror.requests)
-
-
-def _packages(origin):
-    manifest = {"name": "tiny", "version": "1.0.0"}
-    archive = io.BytesIO()
-    with tarfile.open(fileobj=archive, mode="w:gz") as tar:
-        for name, text in {"package.json": json.dumps(manifest), "index.js": "module.exports = 42"}.items():
-            member = tarfile.TarInfo(f"package/{name}")
-            member.size = len(text)
-            tar.addfile(member, io.BytesIO(text.encode()))
-    versions = {"1.0.0": manifest | {"dist": {"tarball": f"{origin}/tiny.tgz"}}}
-    listing = {"name": "tiny", "dist-tags": {"latest": "1.0.0"}, "versions": versions}
-    return {"/tiny": Reply(json.dumps(listing).encode()), "/tiny.tgz": Reply(archive.getvalue()), "*": Reply(b"{}")}

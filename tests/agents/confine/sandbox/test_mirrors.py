@@ -1,0 +1,37 @@
+import tomllib
+
+from agents.confine.sandbox import mirrors
+from vault.placeholders import placeholder
+from vault.redactor import Redactor
+
+STORED, OTHER = "stored-value-0123", "other-value-4567"
+FILES = {
+    ".npmrc": f"@co:registry=https://m.test/npm/\n//m.test/:_authToken={STORED}\n//n.test/:_authToken={OTHER}\n",
+    ".config/pip/pip.conf": f"[global]\nindex-url = https://me:{STORED}@m.test/simple\ncache-dir = /mine\n",
+    ".config/uv/uv.toml": f'[[index]]\nurl = "https://me:{OTHER}@m.test/simple?key={OTHER}"\ndefault = true\n',
+    ".config/go/env": f"GOPROXY=https://{OTHER}@go.test,direct\nGOFLAGS=-mod=mod\n",
+    ".cargo/config.toml": f"""[source.crates-io]\nreplace-with = "co"
+        [registries.co]\nindex = "sparse+https://m.test/cargo/"\ntoken = "{OTHER}"\n""",
+}
+
+
+def test_addresses_carry_over_and_credentials_do_not(tmp_path, monkeypatch):
+    for path, text in FILES.items():
+        (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / path).write_text(text)
+    monkeypatch.setattr("os.environ", {"HOME": str(tmp_path), "UV_INDEX": f"https://m.test/{STORED}/simple"})
+    monkeypatch.setattr(mirrors, "ETC", tmp_path / "etc")
+
+    found, stand_in = mirrors.operator_mirrors(Redactor({"MIRROR": STORED})), placeholder("MIRROR")
+
+    assert found.variables == {"GOPROXY": "https://go.test,direct", "NPM_CONFIG_GLOBALCONFIG": mirrors.NPM_SETTINGS}
+    assert found.files[mirrors.NPM_SETTINGS] == f"@co:registry=https://m.test/npm/\n//m.test/:_authToken={stand_in}\n"
+    assert found.files["/etc/pip.conf"] == f"[global]\nindex-url = https://me:{stand_in}@m.test/simple\n"
+    assert tomllib.loads(found.files["/etc/uv/uv.toml"]) == {
+        "index": [{"url": "https://m.test/simple", "default": True}]
+    }
+    assert tomllib.loads(found.files["/.cargo/config.toml"]) == {
+        "source": {"crates-io": {"replace-with": "co"}},
+        "registries": {"co": {"index": "sparse+https://m.test/cargo/"}},
+    }
+    assert found.among(["go.test"]) == mirrors.Mirrors({"GOPROXY": "https://go.test,direct"}, {})

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from agents.models import HostTraffic, Run
+from agents.models import HostTraffic
 from audit.transaction import transactional
 
 
-def of(run: Run) -> QuerySet[HostTraffic]:
-    return HostTraffic.objects.filter(run_id=run.id).order_by("host")
+def of(run_id: str) -> QuerySet[HostTraffic]:
+    return HostTraffic.objects.filter(run_id=run_id).order_by("host")
 
 
 @transactional

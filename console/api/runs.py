@@ -125,7 +125,7 @@ def delete_run(request: HttpRequest, run_id: str) -> Status[None]:
 @router.get("/runs/{run_id}/hosts", response=Page[HostOut])
 def list_hosts(request: HttpRequest, run_id: str, cursor: str = "") -> Json:
     """The hosts that the run's commands have reached, by name."""
-    found = traffic.of(runs.get(run_id))
+    found = traffic.of(runs.get(run_id).id)
     return page(found, "host", cursor, lambda each: {name: getattr(each, name) for name in HostOut.model_fields})
 
 

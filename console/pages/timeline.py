@@ -10,7 +10,7 @@ from django.template.defaultfilters import pluralize
 from django.urls import path
 from django.views.decorators.http import require_POST
 
-from agents.core import actions, grants, headings, runs, seats
+from agents.core import actions, grants, headings, runs, seats, traffic
 from agents.crews.models import Conversation
 from agents.gate import undo
 from agents.models import Action, Run
@@ -51,7 +51,7 @@ def run_page(request: HttpRequest, run_id: str) -> HttpResponse:
     context = _timeline(request, run.actions.all())
     context |= {"seat": run.seat, "run": run, "grants": grants.active().filter(run=run)[:GRANTS]}
     context["undoable"] = run.actions.filter(undo=Undo.POSSIBLE).exists()
-    return render(request, "seats/run.html", context)
+    return render(request, "seats/run.html", context | {"hosts": traffic.of(run.id)})
 
 
 def detail(request: HttpRequest, action_id: str) -> HttpResponse:

@@ -7,7 +7,7 @@ from django.shortcuts import render
 from django.urls import path, reverse
 from django.views.decorators.http import require_POST
 
-from agents.core import grants, headings, lineage, runs
+from agents.core import grants, headings, lineage, runs, traffic
 from agents.crews import conversations, states
 from agents.crews.limits import Measure
 from agents.crews.models import Account, Conversation
@@ -49,6 +49,7 @@ def transcript(request: HttpRequest, run_id: str) -> HttpResponse:
         "tree": list(_tree(lead.id)),
         "meters": [(measure, getattr(run["spent"], measure), run["budget"].get(measure)) for measure in METERED],
         "grants": grants.active().filter(run=run_id),
+        "hosts": traffic.of(run_id),
     }
     return render(request, "runs/transcript.html", context)
 

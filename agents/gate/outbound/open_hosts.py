@@ -1,7 +1,7 @@
 """The hosts that `net.connect` has opened for one sandbox.
 
-A host takes one action, however many connections it gets. It stays open only while policy, a grant or an approval for
-once still allows it.
+Under a rule or a grant, a host takes one action in a run, however many connections it gets. It stays open only while
+policy, a grant or an approval for once still allows it.
 """
 
 import threading
@@ -69,6 +69,8 @@ class OpenHosts:
             patience.check(f"reach {host}")
         try:
             judged = self._standing().connection(host, access)
+            if entry.action is None and judged.decision.verdict == Verdict.ALLOW:
+                entry.action = with_database(_earlier_opening, judged.action)
             if entry.action and entry.covers(judged):
                 return entry.action
             if entry.refusal and entry.refused_under == judged.decision and time.monotonic() < entry.refused_until:
@@ -126,3 +128,11 @@ class OpenHosts:
             if len(self._entries) >= MAX_HOSTS:
                 raise TooMany("too_many_hosts", f"A sandbox may have {MAX_HOSTS:,} hosts open. Use fewer at a time.")
         return self._entries.setdefault((host, access), _Entry())
+
+
+def _earlier_opening(like: Action) -> Action | None:
+    """The action by which an earlier sandbox of the run opened the host. A draft's sandbox ends whenever it is idle."""
+    same = Action.objects.filter(run_id=like.run_id, request_digest=like.request_digest, status=Status.SUCCEEDED)
+    if (earlier := same.order_by("-id").first()) and earlier.awaited:
+        actions.mark_used(earlier)
+    return earlier

@@ -20,7 +20,9 @@ def test_twenty_connections_wait_for_one_card_and_make_one_action(console, seat,
 
     console.approve(card, scope="run")
     assert output_of(seat, action) == "hello" * 20
-    assert run(seat, f"curl -sS {host.url}/a {host.url}/b") == "hello" * 2
+    # With other variables, the draft gets a new sandbox and proxy.
+    console.call("PATCH", f"/seats/{seat.name}", {"variables": {"STAGE": "two"}})
+    assert run(seat, f"curl -sS {host.url}/a {host.url}/b; echo $STAGE") == "hellohellotwo\n"
     assert host.connections <= 21
     assert [each["status"] for each in actions_of(seat, "net.connect")] == ["succeeded"]
     assert not cards_of(seat)

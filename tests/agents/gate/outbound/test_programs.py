@@ -1,6 +1,5 @@
 """Real programs trust the proxy with no set-up, and the proxy trusts no host that it cannot verify."""
 
-
 from tests.support.egress import BY_PROXY, READING, actions_of, cards_of, npm_routes, proxy_to, run, trusting_console
 from tests.support.sites import Raw, Reply, site
 

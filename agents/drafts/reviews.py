@@ -140,8 +140,7 @@ def review(draft: Draft, *, with_diffs: bool = True) -> Review:
 def since(draft: Draft, earlier: str, later: str) -> list[File]:
     """What changed from one review to another, by their digests."""
     store = Store(draft.folder)
-    pairs = revisions.between(revisions.load(store, earlier), revisions.load(store, later))
-    return list(_files(store, pairs, landings.sight_of(draft).redactor))
+    return list(_files(store, _pairs(store, later, earlier), landings.sight_of(draft).redactor))
 
 
 def commit_files(draft: Draft, digest: str, commit_id: str) -> list[File]:
@@ -160,10 +159,8 @@ def compared_in_commit(draft: Draft, digest: str, is_wanted: Callable[[str], boo
 
 def compared(draft: Draft, digest: str, is_wanted: Callable[[str], bool], earlier: str = "") -> Compared | None:
     """The first of a review's files whose path is wanted. With `earlier`, as it differs from that review."""
-    store = Store(draft.folder)
-    revision, redactor = revisions.load(store, digest), landings.sight_of(draft).redactor
-    pairs = revisions.between(revisions.load(store, earlier), revision) if earlier else revision.files
-    for path, pair in pairs.items():
+    store, redactor = Store(draft.folder), landings.sight_of(draft).redactor
+    for path, pair in _pairs(store, digest, earlier).items():
         if is_wanted(printable(path)):
             old, new = (blobs.read(store.blobs, version) for version in pair)
             return Compared(next(_files(store, {path: pair}, redactor)), old, new, redactor)
@@ -177,6 +174,18 @@ def paths(draft: Draft, digest: str) -> list[str]:
 def waiting() -> QuerySet[Draft]:
     """The drafts that were submitted, and that the operator has not answered."""
     return lifecycle.listed().filter(status=DraftStatus.OPEN.value, submitted__isnull=False)
+
+
+def _pairs(store: Store, digest: str, earlier: str) -> dict[str, Pair]:
+    revision = revisions.load(store, digest)
+    if not earlier:
+        return revision.files
+    pairs, current = revisions.between(revisions.load(store, earlier), revision), base.load(store)
+    # A file that has landed meanwhile has left the review, but the agent has not changed it back.
+    gone = {
+        path: Pair(pair.before, current.version(path)) for path, pair in pairs.items() if path not in revision.files
+    }
+    return {path: pair for path, pair in (pairs | gone).items() if not blobs.same(*pair)}
 
 
 def _commit(store: Store, digest: str, commit_id: str) -> Commit:

@@ -21,10 +21,12 @@ from agents.tools.files.pictures import media_type_of
 from console.pages import diffs, forms
 
 MAX_FILES = 500
-# In characters: of all diffs that come with the page, of one of those, and of one that is fetched unasked.
-MAX_INLINE = 200_000
-MAX_INLINE_FILE = 15_000
-MAX_UNASKED = 60_000
+# In lines: of all diffs that come with the page, of one of those, and of one that is fetched unasked.
+MAX_INLINE = 2500
+MAX_INLINE_FILE = 400
+MAX_UNASKED = 1500
+# So many characters count as one more line, since a minified file has few.
+LINE_LENGTH = 200
 MAX_ROWS = 2000
 MAX_INDENT = 6
 
@@ -132,7 +134,7 @@ def _folders_first(file: File) -> list[tuple[bool, str]]:
 def _shown(files: Sequence[File], marks: Mapping[str, str]) -> Iterator[Shown]:
     room = MAX_INLINE
     for file in files:
-        key, size = key_of(file.path), len(file.diff)
+        key, size = key_of(file.path), file.diff.count("\n") + len(file.diff) // LINE_LENGTH
         viewed = marks.get(key) == file.version
         if not size and _PICTURE_NAME.search(file.path):
             arrives = "when-seen"

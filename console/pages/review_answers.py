@@ -92,7 +92,8 @@ def comment(request: HttpRequest, draft_id: str) -> HttpResponse:
 @require_POST
 def delete_comment(request: HttpRequest, draft_id: str, comment_id: int) -> HttpResponse:
     comments.delete(lifecycle.get(draft_id), comment_id)
-    return done()
+    # `done` would close the dialog that lists it, with the message that is being written there.
+    return HttpResponse(status=204)
 
 
 @require_POST

@@ -42,7 +42,8 @@ export function writeComment(file, row) {
   form.addEventListener("keydown", (event) => {
     if (event.key === "Escape") form.elements.text.value ? focusOn(row ?? file.querySelector("summary")) : close();
   });
-  form.elements.text.focus();
+  form.elements.text.focus({ preventScroll: true });
+  form.scrollIntoView({ block: "nearest" });
 }
 
 function lineOf(comment, file) {

@@ -20,6 +20,14 @@ def test_the_cards_that_wait_are_one_push_that_names_only_seats_and_tools(own_co
     assert [word for word in (b"payroll", b"salaries", b"http") if word in seen.body] == []
 
 
+def test_a_submitted_draft_is_pushed_without_its_title(own_console):
+    with site({"*": Reply()}) as service:
+        own_console.call("PUT", "/push", {"urls": [f"json://{service.host}/"]})
+        own_console.seat(name="builder", preset="draft").act("draft.submit", title="Raise the salaries")
+        [seen] = until(lambda: service.requests)
+    assert (json.loads(seen.body)["message"], b"salaries" in seen.body) == ("builder: draft.submit", False)
+
+
 def test_a_card_that_waits_while_the_vault_is_sealed_is_pushed_once_it_is_unlocked(own_console):
     passphrase = {"passphrase": "seven brisk otters"}
     with site({"*": Reply()}) as service:

@@ -113,7 +113,7 @@ def message(comments: Iterable[Comment]) -> str:
 
 def _paragraph(comment: Comment) -> str:
     if not comment.path:
-        return comment.text
+        return str(comment.text)
     line = f", {'removed ' * comment.removed}line {comment.line}" if comment.line else ""
     quote = f"> {comment.quote}\n" if comment.quote else ""
     return f"{comment.path}{line}:\n{quote}{comment.text}"

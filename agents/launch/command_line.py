@@ -10,6 +10,8 @@ from agents.launch.entry import Arguments, filled
 
 # The line is one argument of the sandbox's shell, and Linux allows 128 KiB for one.
 MAX_LINE_BYTES = 120_000
+# Gemini CLI puts so much of a conversation's name in that of its file.
+SHORT_NAME_LENGTH = 8
 
 
 class Start(Enum):
@@ -29,11 +31,13 @@ def build(
     lead = known.batch_command if batch and task else ()
 
     def run(conversation: Sequence[str]) -> str:
-        before, after = filled([*lead, *known.always, *conversation], fields), filled(task or (), fields)
+        before, after = filled([*known.always, *lead, *conversation], fields), filled(task or (), fields)
         return f"exec {shlex.join([program, *before, *own, *after])}"
 
     def if_saved(name: str, conversation: Sequence[str]) -> str:
-        pattern = filled(known.saved or "*", {**fields, "conversation": name})
+        if known.saved is None:
+            return run(conversation)
+        pattern = filled(known.saved, {**fields, "conversation": name, "conversation_start": name[:SHORT_NAME_LENGTH]})
         return f"(cd && compgen -G {shlex.quote(pattern)}) >/dev/null && {run(conversation)}"
 
     lines = [f"cd {shlex.quote(str(folder))} 2>/dev/null"]

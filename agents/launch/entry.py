@@ -18,7 +18,7 @@ def _under_home(path: str) -> str:
 
 
 def _readable(path: str) -> str:
-    if not path.endswith((".json", ".toml")):
+    if not path.endswith((".json", ".jsonc", ".toml")):
         raise ValueError("settings must be a .json or .toml file; list any other under `copy_in`")
     return path
 
@@ -47,13 +47,15 @@ class Arguments(_Table):
     # Give it the task: on a terminal, where it then stays for more, and with none, where it then ends.
     task: Words = ()
     batch: Words = ()
-    # A subcommand that `batch` needs, which goes first.
+    # On a terminal it has no argument for a task, which is typed once it shows its prompt.
+    type_task: bool = False
+    # A subcommand that `batch` needs.
     batch_command: Words = ()
     # Name a new conversation; continue the one of that name; continue the latest in this folder.
     begin: Words = ()
     resume: Words = ()
     resume_latest: Words = ()
-    # A pattern under the home folder that matches once `{conversation}` can be resumed.
+    # A pattern under the home folder that matches once the conversation can be resumed.
     saved: HomePath | None = None
 
 
@@ -76,7 +78,6 @@ class Entry(_Table):
     keys: tuple[Key, ...] = ()
     # How to get a credential, for an operator who has none of `keys`.
     sign_in: str = ""
-    sign_in_hosts: Words = ()
     # The requests that it makes for itself, as `host` or `host/path/*`.
     background: Words = ()
     # The operator's files and folders that its home gets.

@@ -21,7 +21,7 @@ from agents.launch import home_files, settings_files
 from agents.launch.entry import Entry, SettingsFile, filled
 from agents.models import Seat
 from vault.placeholders import placeholder
-from vault.redactor import Redactor
+from vault.redactor import Redactor, masks
 
 ROOT = "homes"
 # Beside the home, out of the program's reach: the state of each of the operator's files when it was last copied.
@@ -88,7 +88,7 @@ class _Copier:
         found = (each for path in self._entry.copy_in for each in _files_at(self._source(path), path))
         for path, source in islice(found, MAX_FILES):
             if (content := self._read_if_changed(path, source)) is not None:
-                home_files.write(self._home, path, self._masked(content), executable=os.access(source, os.X_OK))
+                home_files.write(self._home, path, self._masked(path, content), executable=os.access(source, os.X_OK))
         if next(found, None):
             self._notes.append(
                 f"Only the first {MAX_FILES:,} of your own files for {self._entry.title} were copied in."
@@ -131,11 +131,15 @@ class _Copier:
                 return source.read_bytes() if self._now[path] != self._before.get(path) else None
         return None
 
-    def _masked(self, content: bytes) -> bytes:
+    def _masked(self, path: str, content: bytes) -> bytes:
         try:
-            return self._redactor.text(content.decode()).encode()
+            text = self._redactor.text(content.decode())
         except UnicodeError:
             return b"" if self._redactor.value_in(content) else content
+        if path.endswith((".yml", ".yaml")):
+            # A program would send the mask as its key, in place of the placeholder in its variable.
+            text = "".join(line for line in text.splitlines(keepends=True) if not masks(line))
+        return text.encode()
 
 
 def _files_at(source: Path, path: str, depth: int = 0) -> Iterator[tuple[str, Path]]:

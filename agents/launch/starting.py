@@ -5,15 +5,17 @@ Its run is recorded, and tainted, before the program starts. Of the operator's e
 
 import os
 import threading
+import time
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from django.conf import settings
+from django.db import connection
 from django.db.models import Q
 
 from agents.confine.draft.store import Store
@@ -25,17 +27,20 @@ from agents.core.notifications import Topic
 from agents.drafts import lifecycle, live, opening
 from agents.drafts.models import Draft
 from agents.drafts.operator_shell import require_not_discarded
+from agents.drafts.scrollback import BRACKETED_PASTE
 from agents.drafts.terminal import Size, Terminal
 from agents.errors import Conflict, Invalid
 from agents.launch import catalog, command_line, homes, launches, mcp_relay, seating
 from agents.launch.command_line import Start
 from agents.launch.entry import Arguments, Entry, filled
 from agents.launch.models import Launch
-from agents.launch.running import Running
+from agents.launch.running import Running, send
 from agents.models import Run, Seat
 from agents.states import Actor
 from audit.transaction import transactional
 from vault import store
+
+PROMPT_SECONDS = 0.1
 
 # By draft, so that two programs never start in one.
 _starting: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
@@ -194,8 +199,18 @@ def _run(launch: Launch, plan: _Plan, home: Path, console_port: int, keeper: Cal
         variables = {**running.network.variables_of(launch.run_id, keeper), **_variables(plan, fields)}
         running.thaw()
         terminal = Terminal(sandbox, line, running.limits, variables, request.size)
-        Running(launch, terminal, held.pop_all(), request.awaits_viewer)
+        started = Running(launch, terminal, held.pop_all(), request.awaits_viewer)
+    if known.type_task and launch.task and request.size:
+        threading.Thread(target=_type_task, args=(started,), name="launch", daemon=True).start()
     return notes
+
+
+def _type_task(started: Running) -> None:
+    """A line editor asks for bracketed paste as it shows its prompt."""
+    while started.terminal.exit_code is None and not started.terminal.scrollback.is_on(BRACKETED_PASTE):
+        time.sleep(PROMPT_SECONDS)
+    with closing(connection), suppress(Conflict):
+        send(started.launch, started.launch.task)
 
 
 def _variables(plan: _Plan, fields: Mapping[str, str]) -> dict[str, str]:

@@ -56,6 +56,7 @@ def masked(text: str, spans: Iterable[Span], start: int, end: int) -> str:
 class Redactor:
     def __init__(self, values: Mapping[str, str] = MappingProxyType({})) -> None:
         self._known: tuple[Known, ...] = ()
+        self._masks_parts = True
         self._own_masks = {mask_of(label) for label, _ in _FINDER_AT}
         self._prefixes = _prefixes()
         # With this many characters on either side of a cut, every finding that crosses it is seen whole.
@@ -72,6 +73,12 @@ class Redactor:
         wider = copy.copy(self)
         wider._learn(known)
         return wider
+
+    def without_parts(self) -> Self:
+        """For text that is yet to be decoded and redacted again. A mask on part of a value would leave the rest."""
+        narrower = copy.copy(self)
+        narrower._masks_parts = False
+        return narrower
 
     def _learn(self, known: Known) -> Known | None:
         if not known.longest:
@@ -133,7 +140,8 @@ class Redactor:
         return self._outside_masks(spans, text)
 
     def _findings(self, data: bytes) -> list[Span]:
-        found = [Span(start, end, mask_of(name)) for known in self._known for start, end, name in known.find(data)]
+        find = Known.find if self._masks_parts else Known.whole
+        found = [Span(start, end, mask_of(name)) for known in self._known for start, end, name in find(known, data)]
         if prefixes := self._prefixes.find_matches_as_indexes(data, True):
             found += _by_form(data, prefixes, {span.end for span in found})
         return found

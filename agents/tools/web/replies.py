@@ -37,7 +37,7 @@ def as_text(reply: Reply, redactor: Redactor) -> Text:
 
 
 def as_markdown(reply: Reply, redactor: Redactor, deadline: Deadline) -> Text:
-    html = as_text(reply, redactor)
+    html = as_text(reply, redactor.without_parts())
     markdown = to_markdown(html.text, str(reply.url), deadline)
     # Entities and tags may have hidden a secret or an invisible character from the first pass.
     cleaned = _cleaned(markdown.text, markdown.cut, redactor)
@@ -68,8 +68,9 @@ def page(text: Text, offset: int = 0) -> tuple[Json, int | None]:
 
 def _cleaned(text: str, cut: bool, redactor: Redactor) -> Text:
     # A secret that the size limit split could not be recognised, so the end of a cut text is dropped.
-    redacted = redactor.excerpt(text, 0, max(0, len(text) - redactor.margin)) if cut else redactor.text(text)
-    visible = strip_invisible(redacted)
-    if len(visible) < len(redacted):
-        visible = redactor.text(visible)
+    has_invisible = len(strip_invisible(text)) < len(text)
+    first = redactor.without_parts() if has_invisible else redactor
+    visible = first.excerpt(text, 0, max(0, len(text) - redactor.margin)) if cut else first.text(text)
+    if has_invisible:
+        visible = redactor.text(strip_invisible(visible))
     return Text(visible, "The reply is over the size limit, so its end was not read." if cut else "")

@@ -25,7 +25,8 @@ ONLY_PARSED = {
     "other servers": r"export SEATWARDEN_\w+_URL=",
     "to be stopped": r"seatwarden (up|demo|worker|approvals watch)\b",
     "a broken chain, or a vault with no key": r"seatwarden (audit acknowledge|secret init)\b",
-    "a checkout": r"make ",
+    "an open draft, or an agent program": r"seatwarden (draft (?!list|options)|launch|attach)",
+    "a checkout": r"make |\.venv/bin/",
 }
 TEXTS = {manual.title(page): page.read_text() for page in manual.PAGES}
 WITH_EXAMPLES = [title for title, text in TEXTS.items() if title != "README.md" and manual.examples(text)]
@@ -56,6 +57,7 @@ class Reader:
             r"\bN\b": "1",
         }
         (folder / "code/site").mkdir(parents=True)
+        (folder / "project").mkdir()
         (folder / "seatwarden").write_text(f'#!/bin/sh\nexec {shlex.join(COMMAND)} "$@"\n')
         (folder / "seatwarden").chmod(0o700)
         (self.seat.workspace / "export.jsonl").write_bytes(console.api.get("/audit/export").content)

@@ -1,16 +1,18 @@
 """Sends a draft back to its agent, with the operator's comments or with a conflict to resolve.
 
-A built-in run gets them as a message, and goes on if it had finished. Any other agent gets them with its next result.
-Comments that could not be sent are kept.
+A built-in run or a launched program gets them as a message, and goes on if it had finished. Any other agent gets them
+with its next result. Comments that could not be sent are kept.
 """
 
 import threading
 from collections.abc import Sequence
 
+from agents.core import runs
 from agents.crews import conversations
 from agents.drafts import comments, landings, lifecycle, transfers
 from agents.drafts.models import Comment, Draft
 from agents.errors import Conflict, Invalid
+from agents.fleet import control
 from agents.loop import controls
 from agents.states import Actor, SeatStatus
 
@@ -20,7 +22,7 @@ _sending = threading.Lock()
 
 def send_back(draft: Draft, more: Sequence[Comment] = ()) -> list[Comment]:
     """Send the draft's unsent comments and these, and return them all."""
-    run = _built_in_run(draft)
+    run, is_launched = _built_in_run(draft), bool(draft.run and runs.is_launched(draft.run))
     with _sending:
         sent = [*comments.unsent(draft), *more]
         if not sent:
@@ -28,8 +30,10 @@ def send_back(draft: Draft, more: Sequence[Comment] = ()) -> list[Comment]:
         comments.require_room(sent)
         if run:
             controls.say(run, comments.message(sent))
+        elif is_launched:
+            control.say(draft, comments.message(sent))
         lifecycle.reopen(draft, Actor.OPERATOR)
-        comments.mark_sent(draft, sent, delivered=bool(run))
+        comments.mark_sent(draft, sent, delivered=bool(run) or is_launched)
     return sent
 
 

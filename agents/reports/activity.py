@@ -19,6 +19,7 @@ from django.db.models import (
     Max,
     Min,
     OuterRef,
+    Q,
     QuerySet,
     Subquery,
     TextField,
@@ -95,7 +96,8 @@ def of(seats: Sequence[Seat]) -> list[Activity]:
     shown = dict(Seat.objects.filter(id__in=chosen).values_list("id", newest))
     shown |= in_hand | {seat: oldest for seat, (_, oldest) in pending.items()}
     found = brief(Action.objects.all()).in_bulk([shown[seat] for seat in chosen if shown[seat]])
-    under_way = Run.objects.filter(built_in=True, ended=None, conversation__paused=False)
+    is_driven = Q(built_in=True, conversation__paused=False) | Q(launch__isnull=False)
+    under_way = Run.objects.filter(is_driven, ended=None)
     driven = set(under_way.values_list("seat", flat=True))
     counts = _ledger(settings.HOME).counts(chosen, now)
 

@@ -50,8 +50,8 @@ def list_comments(request: HttpRequest, draft_id: str, cursor: int = 0) -> Json:
 
 @router.post("/drafts/{draft_id}/send-back", response=Page[CommentOut])
 def send_draft_back(request: HttpRequest, draft_id: str, body: SendBackIn) -> Json:
-    """Send these comments, and those written on the page. A built-in run goes on; any other agent gets them as
-    `feedback` in the next result of a file or shell call."""
+    """Send these comments, and those written on the page. A built-in run or a launched program goes on; any other
+    agent gets them as `feedback` in the next result of a file or shell call."""
     draft = lifecycle.get(draft_id)
     digest = body.digest or (reviews.review(draft, with_diffs=False).digest if body.comments else "")
     more = [comments.on_draft(draft, body.message)] if body.message.strip() else []

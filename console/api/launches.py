@@ -1,7 +1,6 @@
 """The REST routes for launching a program in a draft, reading its screen and typing to it."""
 
 from datetime import datetime
-from functools import partial
 from typing import Annotated, Literal
 
 from django.http import HttpRequest
@@ -11,7 +10,7 @@ from pydantic import BaseModel, Field
 from agents.drafts import live
 from agents.drafts.terminal import Size
 from agents.errors import NotFound
-from agents.gate.outbound.session import Session
+from agents.fleet import control
 from agents.launch import briefing, catalog, launches, running, starting
 from agents.launch.entry import Entry, Key
 from agents.launch.models import Launch
@@ -98,9 +97,7 @@ def program_reply(name: str, entry: Entry) -> Json:
     return {"name": name, "title": entry.title, "keys": entry.keys, "sign_in": entry.sign_in}
 
 
-@router.post("/launches", response={201: StartedOut})
-def start_launch(request: HttpRequest, body: LaunchIn) -> Status[Json]:
-    """Start a program in a draft. It runs on until it ends or the console does."""
+def start(body: LaunchIn) -> tuple[Launch, list[str]]:
     wanted = starting.Request(
         folder=body.repository,
         command=[body.program, *body.arguments] if body.program else (),
@@ -112,8 +109,13 @@ def start_launch(request: HttpRequest, body: LaunchIn) -> Status[Json]:
         true_colour=bool(body.terminal and body.terminal.true_colour),
         awaits_viewer=body.awaits_viewer,
     )
-    port = request.scope["server"][1]  # type: ignore[attr-defined]
-    launch, notes = starting.start(wanted, port, partial(Session, live=True))
+    return control.start(wanted)
+
+
+@router.post("/launches", response={201: StartedOut})
+def start_launch(request: HttpRequest, body: LaunchIn) -> Status[Json]:
+    """Start a program in a draft. It runs on until it ends or the console does."""
+    launch, notes = start(body)
     lacking = briefing.lacking(launch)
     told = {"reach": briefing.reach(launch), "notes": [*notes, *briefing.notes(launch)], "lacking": lacking}
     return Status(201, launch_reply(launch) | told)

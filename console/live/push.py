@@ -1,4 +1,4 @@
-"""Sends optional push notifications about pending approvals and submitted drafts, through Apprise.
+"""Sends optional push notifications about pending approvals, submitted drafts and idle agents, through Apprise.
 
 A notification names seats and tools, and never includes an argument or a link. The Apprise URLs hold credentials, so
 they are stored as a secret in the vault. It is bound to no host, so no agent can send it anywhere.
@@ -18,6 +18,7 @@ from agents.core import notifications
 from agents.core.notifications import Notice, Topic
 from agents.drafts import reviews
 from agents.errors import Conflict, Invalid
+from agents.fleet import attention
 from agents.gate import approvals
 from agents.secrets import manage
 from vault import store
@@ -94,7 +95,7 @@ _due, _stopping = threading.Event(), threading.Event()
 def _on_notice(notice: Notice) -> None:
     # A change to the vault may have turned push on, or unsealed its URLs, with cards already waiting.
     is_card = notice.topic is Topic.APPROVALS and notice.action and notice.action.pending
-    if is_card or notice.topic in (Topic.VAULT, Topic.DRAFTS):
+    if is_card or notice.topic in (Topic.VAULT, Topic.DRAFTS, Topic.AGENTS):
         _due.set()
 
 
@@ -123,7 +124,11 @@ def _waiting() -> dict[str, tuple[str, str]]:
     """The seat and the tool of each thing that waits. A draft that is submitted again is a new one."""
     cards = {id: (seat, tool) for id, seat, tool in approvals.pending().values_list("id", "seat__name", "tool")}
     drafts = reviews.waiting().values_list("id", "submitted", "seat__name")
-    return cards | {f"{id} {submitted}": (seat, "draft.submit") for id, submitted, seat in drafts}
+    asking = {
+        f"{each.launch.id} {each.waits_since}": (each.launch.run.seat.name, "waiting") for each in attention.asking()
+    }
+    ended = {id: (seat, "ended") for id, seat in attention.unseen().values_list("id", "run__seat__name")}
+    return cards | asking | ended | {f"{id} {submitted}": (seat, "draft.submit") for id, submitted, seat in drafts}
 
 
 def _send(title: str, body: str) -> list[Delivery]:

@@ -18,6 +18,7 @@ from agents.confine import workspaces
 from agents.confine.sandbox import discovery
 from agents.core import headings, seats
 from agents.errors import Invalid
+from agents.fleet import tiles
 from agents.models import Action, Seat
 from agents.policy.decisions import Preset
 from agents.remote import manage
@@ -48,6 +49,7 @@ def dashboard(request: HttpRequest) -> HttpResponse:
     among = seats.listed(retired=True).filter(status=SeatStatus.RETIRED) if retired else seats.listed()
     window = Window.of(request, among.filter(name__icontains=wanted), "name", TILES)
     context = {
+        "agents": [] if wanted or retired or window.cursor else tiles.current(),
         "window": window,
         "tiles": activity.of(window.rows),
         "latest": headings.brief(Action.objects.order_by("-id"))[:LATEST],

@@ -4,6 +4,7 @@ from typing import Any
 
 from agents.core import installation
 from agents.drafts.reviews import waiting
+from agents.fleet import attention
 from agents.gate import approvals as cards
 from console.pages import (
     action_detail,
@@ -11,6 +12,7 @@ from console.pages import (
     audit,
     computers,
     connectors,
+    fleet,
     frame,
     policy,
     profiles,
@@ -34,6 +36,7 @@ ROUTES = [
     *audit.urlpatterns,
     *computers.urlpatterns,
     *connectors.urlpatterns,
+    *fleet.urlpatterns,
     *frame.urlpatterns,
     *policy.urlpatterns,
     *profiles.urlpatterns,
@@ -74,5 +77,6 @@ def frame_state() -> dict[str, Any]:
         "banners": [banner for banners in BANNERS for banner in banners()],
         "pending": cards.pending().count(),
         "submitted": waiting().count(),
+        "asking": attention.count(),
         "stopped": installation.current().stopped,
     }

@@ -74,6 +74,7 @@ def _listen(folder: Path, port: int, on_ready: Callable[[int, str], None], clean
     from agents.connectors import startup as connectors
     from agents.core import own_ports
     from agents.drafts import upkeep as drafts
+    from agents.fleet import attention, diff_sizes
     from agents.launch import running as launched
     from agents.states import Actor
     from audit.events import EventName
@@ -90,7 +91,7 @@ def _listen(folder: Path, port: int, on_ready: Callable[[int, str], None], clean
         record(EventName.CONSOLE_STARTED, actor=Actor.CONSOLE, payload=payload)
         asgi.follow_notices()
         cleanup.callback(drafts.stop)
-        for service in (push, connectors, computers, launched, EmbeddedWorker()):
+        for service in (push, connectors, computers, launched, attention, diff_sizes, EmbeddedWorker()):
             service.start()
             cleanup.callback(service.stop)
         compatibility.post(bound)

@@ -10,6 +10,7 @@ import re
 import stat
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -39,6 +40,10 @@ SETTLED_NS = 50_000_000
 TOO_LARGE = f"It is over {MAX_FILE_BYTES >> 20} MiB, or the change is over {MAX_REVISION_BYTES >> 20:,} MiB with it."
 
 _DIGEST = re.compile(r"[0-9a-f]{64}")
+
+# Makes the version of an open file from its mode, descriptor and size.
+Read = Callable[[int, int, int], Version]
+_Capture = Callable[[Store, dict[str, os.stat_result], dict[str, str]], dict[str, Version]]
 
 
 @dataclass(frozen=True)
@@ -81,7 +86,7 @@ def freeze_under_lock(store: Store) -> Frozen:
     current = base.load(store)
     frozen = _with_commits(store, Frozen(Revision({}, current.head, current.head)))
     try:
-        frozen = _with_files(store, current, frozen)
+        frozen = _with_files(store, current, frozen, _captured)
         file = store.folder / "revisions" / frozen.revision.digest
         if not file.exists():
             file.parent.mkdir(exist_ok=True)
@@ -90,6 +95,16 @@ def freeze_under_lock(store: Store) -> Frozen:
         advice = "Check the free space in the data folder, and the permissions in `seatwarden draft shell`."
         raise Conflict("unreadable_draft", f"The draft could not be read ({error.strerror}). {advice}") from error
     return frozen
+
+
+def glance(store: Store, read: Read) -> dict[str, Pair]:
+    """The changed files as they are now. It keeps no contents and fetches no commits, so nothing can land from it."""
+
+    def capture(store: Store, wanted: dict[str, os.stat_result], _: dict[str, str]) -> dict[str, Version]:
+        return {path: version for path, status in wanted.items() if (version := _read(store, path, status, read))}
+
+    with store.locked():
+        return _with_files(store, base.load(store), Frozen(Revision({}, "", "")), capture).revision.files
 
 
 def load(store: Store, digest: str) -> Revision:
@@ -147,7 +162,7 @@ def _with_commits(store: Store, frozen: Frozen) -> Frozen:
     return Frozen(Revision({}, known, own.head if commits else known), commits, notes=notes)
 
 
-def _with_files(store: Store, current: Base, frozen: Frozen) -> Frozen:
+def _with_files(store: Store, current: Base, frozen: Frozen, capture: _Capture) -> Frozen:
     scan, origin = Scan(store, current).run(), store.origin
     deleted = [path for path in current.paths() - scan.present if current.version(path)]
     deleted = [path for path in deleted if not lies_in(path, scan.left)]
@@ -175,7 +190,7 @@ def _with_files(store: Store, current: Base, frozen: Frozen) -> Frozen:
         path: current.manifest.versions[path]
         for path in current.moved.keys() & scan.present - scan.touched.keys() - left.keys()
     }
-    now |= _captured(store, wanted, left)
+    now |= capture(store, wanted, left)
     pairs = {path: Pair(current.version(path), now[path]) for path in sorted(now)}
     revision = replace(frozen.revision, files={path: pair for path, pair in pairs.items() if not same(*pair)})
     names, folders = _grouped(ignored & scan.present, current.manifest.folders)
@@ -197,7 +212,7 @@ def _captured(store: Store, wanted: dict[str, os.stat_result], left: dict[str, s
                 left[path] = TOO_LARGE
                 continue
             stamp, version = seen.get(path, ((), None))
-            if version := version if stamp == stamp_of(status) else _read(store, path, status, pack):
+            if version := version if stamp == stamp_of(status) else _read(store, path, status, pack.add_from):
                 versions[path] = version
                 kept[path] = (stamp_of(status) if status.st_ctime_ns < settled else ()), version
             else:
@@ -207,7 +222,7 @@ def _captured(store: Store, wanted: dict[str, os.stat_result], left: dict[str, s
     return versions
 
 
-def _read(store: Store, path: str, status: os.stat_result, pack: PackWriter) -> Version | None:
+def _read(store: Store, path: str, status: os.stat_result, read: Read) -> Version | None:
     parent, name = paths.split(path)
     try:
         folder = paths.open_folder(store.upper, parent)
@@ -221,7 +236,7 @@ def _read(store: Store, path: str, status: os.stat_result, pack: PackWriter) -> 
         return None
     try:
         now = os.fstat(file)
-        return pack.add_from(mode_of(now.st_mode), file, now.st_size) if now.st_size <= MAX_FILE_BYTES else None
+        return read(mode_of(now.st_mode), file, now.st_size) if now.st_size <= MAX_FILE_BYTES else None
     finally:
         os.close(file)
 

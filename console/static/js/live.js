@@ -79,10 +79,10 @@ export function refresh() {
 
 function onMessage(message) {
   for (const region of regions()) {
-    const { live, seat } = region.dataset;
+    const { live, seat, rest } = region.dataset;
     const elsewhere = seat && !message.seats.includes(seat);
     const topics = live.split(" ").filter((topic) => message.topics.includes(topic));
-    if (topics.some((topic) => topic !== "activity")) want(region, 0);
+    if (topics.some((topic) => topic !== "activity")) want(region, Number(rest ?? 0));
     else if (topics.length && !elsewhere) want(region, ACTIVITY_REST_MS);
   }
   for (const [action, text] of Object.entries(message.output)) {

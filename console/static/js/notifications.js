@@ -5,6 +5,7 @@ const title = document.title;
 const KINDS = [
   { id: "pending", tag: "approvals", one: "An action is waiting for you.", many: "actions are waiting for you." },
   { id: "submitted", tag: "reviews", one: "A draft is waiting for review.", many: "drafts are waiting for review." },
+  { id: "asking", tag: "agents", one: "An agent has finished or asked something.", many: "agents have finished or asked something." },
 ];
 const count = (kind) => Number(document.getElementById(kind.id)?.textContent ?? 0);
 

@@ -1,0 +1,101 @@
+"""Launched agents on the dashboard, with shell scripts in place of real agents."""
+
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.console.pages.browsing import assert_accessible, confirm, press, visit
+from tests.support.consoles import until
+from tests.support.hooks import repository
+from tests.support.launches import ended, latest, shown, start
+from tests.support.sites import Reply, site
+
+AGENT = r"""#!/bin/bash
+case $SEATWARDEN_TASK in *reviewed*) printf '%s\n' "$SEATWARDEN_TASK" | tail -1 >>notes.txt; echo Revised; exit;; esac
+printf '\033[1m<img src=x onerror=alert(1)>\033[0m\n'
+printf 'one\ntwo\nthree\n' >a.txt; echo cache >ignored.log
+read -p 'Which colour? ' colour
+echo "$colour" >notes.txt
+echo "Painted it $colour"
+"""
+NOTIFICATIONS = """window.told = []; document.hasFocus = () => false;
+    window.Notification = class { static permission = "granted"; constructor(_, { body }) { told.push(body) } };"""
+
+
+@pytest.fixture
+def project(tmp_path):
+    made = repository(tmp_path / "shop", {"a.txt": "one\nold\n", ".gitignore": "*.log\n", "agent.sh": AGENT})
+    (made / "agent.sh").chmod(0o755)
+    return made
+
+
+def test_an_agent_is_launched_followed_answered_and_sent_back_from_the_pages(page, console, project):
+    page.add_init_script(NOTIFICATIONS)
+    visit(page).keyboard.press("l")
+    page.get_by_label("Repository").fill(str(project))
+    page.get_by_label("Task").fill("Paint the <b>shed</b>")
+    for program, problem in (("no-such-agent", "is not on your PATH"), ("bash 'open", "close each quotation mark")):
+        page.get_by_label("Program").fill(program)
+        press(page, "Launch")
+        expect(page.get_by_role("alert")).to_contain_text(problem)
+    page.get_by_label("Program").fill("./agent.sh")
+    page.keyboard.press("Control+Enter")
+    expect(page.locator("#screen")).to_have_text("<img src=x onerror=alert(1)> Which colour?")
+    draft = latest(console)["draft"]
+
+    tile = visit(page).locator(f"#agent-{draft}")
+    for text in ("Paint the <b>shed</b>", "Waiting for you", "Which colour?", "1 file +2 −1"):
+        expect(tile).to_contain_text(text)
+    expect(page.locator("#asking")).to_have_text("1")
+    # Measuring kept no copy of the work.
+    assert list(console.folder.glob(f"**/drafts/{draft}/revisions/*")) == []
+    assert_accessible(page)
+
+    page.keyboard.press("j")
+    page.keyboard.press("Enter")
+    expect(page.locator("#screen")).to_contain_text("Which colour?")
+    assert_accessible(page)
+    page.keyboard.press("m")
+    page.keyboard.type("green")
+    page.keyboard.press("Control+Enter")
+    expect(page.locator("#screen")).to_contain_text("Painted it green")
+    expect(page.locator("#agent-buttons")).to_contain_text("Finished")
+    expect(page.locator("#about")).to_contain_text("2 files +3 −1")
+    page.wait_for_function("() => told.includes('A draft is waiting for review.')")
+
+    comment = {"path": "notes.txt", "line": 1, "text": "Make it blue"}
+    [sent] = console.call("POST", f"/drafts/{draft}/send-back", {"comments": [comment]})["items"]
+    expect(page.locator("#screen")).to_have_text("Revised")
+    expect(page.locator("#about")).to_contain_text("Paint the <b>shed</b>")
+    expect(page.locator("#about")).to_contain_text("2 files +4 −1")
+    assert sent["delivered"] and not (project / "notes.txt").exists()
+
+
+def test_an_agent_that_asks_or_fails_notifies_and_one_that_is_busy_or_stopped_does_not(page, console, project):
+    page.add_init_script(NOTIFICATIONS)
+    visit(page)
+    with site({"*": Reply()}) as service:
+        busy = start(console, project, "echo Compiling; sleep 600")
+        asking = start(console, project, r"printf '\033[?2004hSalaries'; cat -v")
+        page.wait_for_function("() => told.includes('An agent has finished or asked something.')")
+        failed = start(console, project, "echo No such model; exit 3")
+        expect(page.locator("#asking")).to_have_text("2")
+        console.call("PUT", "/push", {"urls": [f"json://{service.host}/"]})
+        [seen] = until(lambda: service.requests)
+        console.cli("push", "off")
+    lines = json.loads(seen.body)["message"].splitlines()
+    assert {f"{busy['seat']}: waiting", f"{busy['seat']}: ended"} <= set(lines) and b"Salaries" not in seen.body
+    for started, words in ((busy, "Working"), (asking, "Waiting for you"), (failed, "Failed")):
+        expect(page.locator(f"#agent-{started['draft']} .badge")).to_have_text(words)
+
+    console.call("POST", f"/drafts/{asking['draft']}/send-back", {"message": "Add a test"})
+    shown(console, asking, "Add a test")
+    expect(visit(page, f"agents/{failed['draft']}").locator("#standing")).to_contain_text("exit code 3")
+    press(visit(page, f"agents/{asking['draft']}"), "Ctrl-C")
+    ended(console, asking)
+    expect(page.locator("#resume")).to_be_visible()
+    press(visit(page, f"agents/{busy['draft']}"), "Stop")
+    confirm(page)
+    expect(page.locator("#agent-buttons .badge")).to_have_text("Stopped")
+    until(lambda: not visit(page, f"agents/{asking['draft']}").locator("#asking").text_content())

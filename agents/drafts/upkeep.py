@@ -14,7 +14,7 @@ from agents.confine.draft import layers
 from agents.confine.draft.store import Store, stores_in
 from agents.core import installation, lineage, notifications, runs
 from agents.core.notifications import Topic
-from agents.drafts import lifecycle, live, opening, options, previews
+from agents.drafts import lifecycle, live, opening, options, previews, saved
 from agents.drafts.live import LiveDraft
 from agents.drafts.models import Draft, DraftStatus, root_folder
 from agents.errors import Conflict
@@ -51,6 +51,9 @@ def restore(draft: Draft) -> None:
     with _expiring:
         if draft.status != DraftStatus.DISCARDED:
             raise Conflict("not_discarded", f"The draft is {draft.status}. Only a discarded one can be restored.")
+        if (patch := saved.patch_of(draft.id)).exists():
+            message = f"A backup holds only a draft's change. Bring that back with `git apply {patch}`."
+            raise Conflict("draft_expired", message)
         if not Store(draft.folder).exists():
             message = f"The draft's files are gone: they are kept for {KEPT_FOR.days} days. Have the work done again."
             raise Conflict("draft_expired", message)

@@ -21,6 +21,7 @@ def test_unlanded_work_comes_back_as_a_patch_and_no_open_draft_is_left_without_f
     with restored:
         assert {(each["status"], each["size"]) for each in restored.items("/drafts")} == {("discarded", 0)}
         assert restored.call("GET", f"/drafts/{id}")["files"] == []
+        assert str(patch) in restored.cli("draft", "restore", id, check=False).stderr
         assert (
             shell(Seat(restored, seat.name, seat.token, seat.workspace), "git status -s; tail -1 a.txt") == "line 30\n"
         )

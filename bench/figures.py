@@ -1,8 +1,11 @@
 """The `Figure` type that benchmarks report, and the timing helpers that they share."""
 
 import math
+import os
 import time
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(frozen=True)
@@ -46,3 +49,28 @@ def process_status(process, field):
     """A number from the kernel's account of a process, such as VmRSS (kB) or Threads."""
     with open(f"/proc/{process.pid}/status") as status:
         return next(int(line.split()[1]) for line in status if line.startswith(f"{field}:"))
+
+
+def process_tree(pid):
+    """The process and all that descend from it."""
+    try:
+        lists = [path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children")]
+    except (FileNotFoundError, ProcessLookupError):
+        return process_tree(pid) if Path(f"/proc/{pid}").exists() else []
+    return [pid, *(each for child in " ".join(lists).split() for each in process_tree(int(child)))]
+
+
+def processor_time(function):
+    """Milliseconds of processor time that this process and its descendants use during one call, to the nearest 10."""
+
+    def used():
+        ticks = 0
+        for pid in process_tree(os.getpid()):
+            with suppress(FileNotFoundError, ProcessLookupError):
+                # In user and kernel mode, and the same for the children that it has waited for.
+                ticks += sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]))
+        return 1000 * ticks / os.sysconf("SC_CLK_TCK")
+
+    before = used()
+    function()
+    return used() - before

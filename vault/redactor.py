@@ -80,6 +80,12 @@ class Redactor:
         narrower._masks_parts = False
         return narrower
 
+    def only_values(self) -> Self:
+        """A redactor that masks the known values, and no key shapes or literals."""
+        narrower = copy.copy(self)
+        narrower._prefixes = BytesAhoCorasick([])
+        return narrower
+
     def _learn(self, known: Known) -> Known | None:
         if not known.longest:
             return None

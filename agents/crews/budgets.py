@@ -12,7 +12,8 @@ from django.utils import timezone
 
 from agents.core import fast_queries
 from agents.core.lineage import Lineage
-from agents.crews.limits import DAY_BUDGET, MAX_REPEATS, Amounts, Measure, total
+from agents.core.runs import LAUNCHED_PREFIX
+from agents.crews.limits import DAY_BUDGET, MAX_REPEATS, RUN_BUDGET, Amounts, Measure, chosen, total
 from agents.crews.models import Account, Profile
 from agents.models import Run, Seat
 from agents.tools.base import Json
@@ -98,6 +99,12 @@ def set_today(seat: Seat, day_budget: Amounts) -> None:
     Account.objects.filter(id=_outside_id(seat)).update(limits={Measure.ACTIONS.value: seat.outside_actions})
 
 
+def set_launched(seat: Seat, run_budget: Amounts) -> None:
+    """Make a change of the seat's limits for a run hold at once for its launched agents, which have no others."""
+    under_way = seat.runs.filter(ended=None, name__startswith=LAUNCHED_PREFIX).values("id")
+    Account.objects.filter(id__in=under_way).update(limits=chosen(run_budget, RUN_BUDGET))
+
+
 @transactional
 def raise_limit(account_id: str, measure: Measure, to: float) -> float:
     """Returns the limit. One that was set higher while the card waited stays so."""
@@ -125,8 +132,8 @@ def _find(account_id: str) -> Account | None:
 
 
 def _open_day(seat: Seat) -> Account:
-    chosen = Profile.objects.filter(seat=seat).values_list("day_budget", flat=True).first()
-    return _open(_day_id(seat), seat, DAY_BUDGET | (chosen or {}))
+    budget = Profile.objects.filter(seat=seat).values_list("day_budget", flat=True).first()
+    return _open(_day_id(seat), seat, DAY_BUDGET | (budget or {}))
 
 
 def _open(account_id: str, seat: Seat, limits: object) -> Account:

@@ -24,7 +24,7 @@ SEALED = "The vault is sealed, so nothing sent to a model could be redacted. Run
 
 _BY_RUN = """crews_conversation JOIN agents_run ON agents_run.id = crews_conversation.run_id
     JOIN agents_seat ON agents_seat.id = agents_run.seat_id CROSS JOIN agents_installation
-    WHERE crews_conversation.run_id = %s"""
+    WHERE crews_conversation.run_id = %s AND agents_run.built_in"""
 
 
 @dataclass(frozen=True)
@@ -99,16 +99,27 @@ def find(run_id: str) -> tuple[Conversation, Principal] | None:
 def get(run_id: str) -> Conversation:
     if found := find(run_id):
         return found[0]
-    runs.get(run_id)
+    if runs.is_launched(runs.get(run_id)):
+        raise Conflict("launched_run", "A launched program drives that run. Steer it with `seatwarden attach`.")
     raise NotFound("outside_run", "An outside agent drives that run, so it has no transcript. See it in the audit.")
 
 
-def add(run_id: str, role: Role, text: str | None, native: object = None, **call: Any) -> None:
+def transcript_of(run_id: str) -> Conversation:
+    """That of a built-in or a launched run, for reading. The latter's is empty and unsaved until its first call."""
+    if not runs.is_launched(run := runs.get(run_id)):
+        return get(run_id)
+    conversation = Conversation.objects.filter(run=run).first() or Conversation(task="")
+    conversation.run = run
+    return conversation
+
+
+def add(run_id: str, role: Role, text: str | None, native: object = None, **call: Any) -> Message:
     redactor = store.redactor()
-    Message.objects.create(
+    message = Message.objects.create(
         conversation_id=run_id, role=role, text=redactor.data(text), native=redactor.data(native), **call
     )
     notifications.publish(Topic.RUNS)
+    return message
 
 
 @transactional

@@ -8,7 +8,7 @@ from agents.confine.egress import ranges
 from agents.confine.egress.urls import parse_url
 from agents.core.lineage import Lineage
 from agents.crews import prices
-from agents.crews.limits import DAY_BUDGET, RUN_BUDGET, UNPRICED, Amounts, Measure
+from agents.crews.limits import DAY_BUDGET, RUN_BUDGET, UNPRICED, Measure, chosen
 from agents.crews.models import Account, Kind, Profile, Provider
 from agents.crews.providers import Model
 from agents.errors import Failed, Invalid
@@ -19,11 +19,11 @@ _PRIVATE_DOMAINS = (".local", ".lan", ".internal", ".home.arpa", ".ts.net")
 
 
 def chosen_for_runs(profile: Profile) -> bool:
-    return _is_chosen(profile.run_budget, RUN_BUDGET)
+    return Measure.COST in chosen(profile.run_budget, RUN_BUDGET)
 
 
 def chosen_for_days(profile: Profile) -> bool:
-    return _is_chosen(profile.day_budget, DAY_BUDGET)
+    return Measure.COST in chosen(profile.day_budget, DAY_BUDGET)
 
 
 def can_hold(model: Model) -> bool:
@@ -63,9 +63,3 @@ def explanation(model: Model) -> str:
         f"The price of {name} is not known, so a limit in dollars cannot hold. Give it in Settings, or with "
         f"`seatwarden provider price {name} --input N --output N`; 0 if it is free."
     )
-
-
-def _is_chosen(budget: Amounts, default: Amounts) -> bool:
-    # The profile page saves every measure, also those that it filled in with their defaults.
-    filled_in = budget.keys() == default.keys() and budget[Measure.COST] == default[Measure.COST]
-    return Measure.COST in budget and not filled_in

@@ -4,12 +4,16 @@ from enum import StrEnum
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from agents.crews.usage import Usage
+
 Amounts = dict[str, float]
 
 MAX_LIMIT = 10**12
 MAX_PRICE = 10**6
 # Beside the measures in an account: how many turns had no known price.
 UNPRICED = "unpriced"
+# How many of those were paid by a subscription.
+SUBSCRIBED = "subscribed"
 
 
 class Measure(StrEnum):
@@ -58,3 +62,20 @@ MAX_REPEATS = 3
 
 def total(*parts: Amounts) -> Amounts:
     return {name: sum(part.get(name, 0) for part in parts) for part in parts for name in part}
+
+
+def of_turn(usage: Usage, cost: float | None, seconds: float) -> Amounts:
+    return {
+        Measure.TURNS.value: 1,
+        Measure.SECONDS.value: seconds,
+        Measure.TOKENS.value: usage.input_tokens + usage.output_tokens,
+        # Named even if unknown, so that the limit holds against what the provider has said of earlier turns.
+        Measure.COST.value: cost or 0,
+        UNPRICED: int(cost is None),
+    }
+
+
+def chosen(budget: Amounts, default: Amounts) -> Amounts:
+    """The limits that the operator set. The profile page saves every measure, also those that it filled in."""
+    filled_in = budget.keys() == default.keys()
+    return {measure: limit for measure, limit in budget.items() if not (filled_in and limit == default[measure])}

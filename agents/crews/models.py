@@ -9,6 +9,7 @@ from django.db import models
 from django.utils import timezone
 
 from agents import ids
+from agents.crews.call_text import as_words, subject_of
 from agents.fields import Document, RedactedDocument
 from agents.models import Run, Seat
 
@@ -29,6 +30,7 @@ class Role(StrEnum):
     TOOL = "tool"  # one call of the model message before it, with its result
     CONSOLE = "console"  # from the console to the model
     NOTE = "note"  # from the console to the operator; no model sees it
+    PROGRAM = "program"  # what a launched program added to a prompt, or asked on the side
 
 
 # However long the history grows.
@@ -48,6 +50,18 @@ class Provider(models.Model):
     prices = Document(default=dict)
 
 
+class SignIn(models.Model):
+    """The hash of a token that a provider gave to one of a seat's launched agents."""
+
+    seat = models.ForeignKey(Seat, models.CASCADE, related_name="+", db_index=False)
+    provider = models.TextField()
+    digest = models.TextField()
+    subscription = models.BooleanField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["seat", "provider", "digest"], name="one_row_per_token")]
+
+
 class Profile(models.Model):
     """What a seat's built-in runs start from."""
 
@@ -64,7 +78,7 @@ class Profile(models.Model):
 
 
 class Conversation(models.Model):
-    """The part of a built-in run that an outside run lacks. Whether it has ended is the run's to say."""
+    """What a built-in run needs to go on. A launched run has one too, only to hold its transcript."""
 
     run = models.OneToOneField(Run, models.CASCADE, primary_key=True)
     task = RedactedDocument()
@@ -125,6 +139,16 @@ class Message(models.Model):
             models.Index(fields=["conversation", "id"], name="message_by_run"),
             models.Index(fields=["conversation", "id"], condition=models.Q(text=None), name="message_unanswered"),
         ]
+
+    @property
+    def subject(self) -> str:
+        """For a call that has no action: its command, path or the like."""
+        return subject_of(self.args)
+
+    @property
+    def arguments(self) -> list[tuple[str, str]]:
+        named = self.args if isinstance(self.args, dict) else {"input": self.args}
+        return [(name, as_words(value)) for name, value in named.items()]
 
 
 class Account(models.Model):

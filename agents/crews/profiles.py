@@ -73,4 +73,6 @@ def _change(name: str, choices: dict[str, Any]) -> Profile:
         notifications.publish(Topic.SEATS)
     if "day_budget" in changes or seat.outside_actions != allowed_before:
         budgets.set_today(seat, profile.day_budget)
+    if "run_budget" in changes:
+        budgets.set_launched(seat, profile.run_budget)
     return profile

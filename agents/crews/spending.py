@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 from agents.crews import budgets
-from agents.crews.limits import UNPRICED, Amounts, Measure, total
+from agents.crews.limits import SUBSCRIBED, UNPRICED, Amounts, Measure, total
 from agents.crews.models import Account
 
 
@@ -17,6 +17,8 @@ class Spend:
     cost: float | None
     # Of the turns that have a price.
     known_cost: float
+    # Every turn was paid by a subscription, so there is no cost to show.
+    subscription: bool
 
     @classmethod
     def of(cls, amounts: Amounts) -> "Spend":
@@ -28,6 +30,7 @@ class Spend:
             actions=int(amounts.get(Measure.ACTIONS, 0)),
             cost=None if amounts.get(UNPRICED) else known,
             known_cost=known,
+            subscription=0 < amounts.get(SUBSCRIBED, 0) == amounts.get(UNPRICED) and not known,
         )
 
 

@@ -26,6 +26,7 @@ from agents.drafts.tools import catalog as drafts
 from agents.errors import Failed, Invalid, Problem, Refused
 from agents.fields import plain
 from agents.gate import registry
+from agents.model_calls import endpoints
 from agents.models import Action
 from agents.policy import judge
 from agents.policy.decisions import Ask, Decision, Preset, Request, Verdict
@@ -272,7 +273,7 @@ def _judge(request: Request, principal: Principal) -> tuple[Request, Decision]:
 def reach_of(principal: Principal, line: Lineage) -> Reach:
     seat, installation = principal.seat, principal.installation
     return Reach(
-        private_hosts=line.shared("private_hosts"),
+        private_hosts=(*line.shared("private_hosts"), *endpoints.private_hosts(line)),
         toolchains=line.shared("toolchains"),
         variables=seat.variables,
         git_folder=seat.git_folder,

@@ -10,11 +10,11 @@ from itertools import groupby
 from operator import attrgetter
 
 from agents.crews.models import ALWAYS_SENT, Role
+from agents.crews.usage import BYTES_PER_TOKEN, MAX_OUTPUT_TOKENS, tokens_in
 from agents.errors import Failed
-from agents.loop.engines.base import BYTES_PER_TOKEN, Entry, Prompt, tokens_in
+from agents.loop.engines.base import Entry, Prompt
 from agents.tools.base import Json
 
-MAX_OUTPUT_TOKENS = 16_000
 TRIMMED = "\n\nYour earliest steps in this run have been left out to save room. Look again at anything you need."
 CUT = "\n[{count:,} characters are left out here, to fit. Ask for less at a time.]\n"
 

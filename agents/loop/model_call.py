@@ -7,15 +7,15 @@ import time
 from agents.core import lineage, notifications
 from agents.core.notifications import Topic
 from agents.crews import budgets, conversations, cost_limits, prices, providers
-from agents.crews.limits import UNPRICED, Amounts, Measure
+from agents.crews.limits import UNPRICED, Amounts, Measure, of_turn
 from agents.crews.models import Conversation, Role
 from agents.crews.providers import Model
-from agents.crews.usage import Usage
+from agents.crews.usage import Usage, tokens_in
 from agents.errors import Failed
 from agents.loop import context_window, steps, tool_calls, transcript
 from agents.loop.context_window import Fitted
 from agents.loop.engines import choice
-from agents.loop.engines.base import NoPictures, NoReply, Reply, TooLong, TransientFailure, tokens_in
+from agents.loop.engines.base import NoPictures, NoReply, Reply, TooLong, TransientFailure
 from agents.loop.steps import CallModel, RequestBudget, Step
 from agents.states import Actor
 from audit.transaction import transactional
@@ -41,7 +41,7 @@ def take_turn(step: CallModel, stopped: threading.Event) -> Step:
         transcript.entries(conversation), tool_calls.offered(step.line), window, conversation.first_kept
     )
     longest = Usage(fitted.tokens, fitted.prompt.most_output_tokens)
-    most = _amounts(longest, prices.cost(model, longest), seconds=1)
+    most = of_turn(longest, prices.cost(model, longest), seconds=1)
     if most[UNPRICED]:
         cost_limits.check_turn(model, step.line)
     claimed = _claim(conversation, model, fitted, most)
@@ -61,7 +61,7 @@ def take_turn(step: CallModel, stopped: threading.Event) -> Step:
         return _record_failure(conversation.run_id, failure, spent, fitted)
     usage = reply.usage or Usage(fitted.tokens, tokens_in((reply.text, reply.calls)))
     cost = prices.cost(model, usage) if reply.cost is None else reply.cost
-    return _record_reply(conversation.run_id, reply, _amounts(usage, cost, time.monotonic() - began))
+    return _record_reply(conversation.run_id, reply, of_turn(usage, cost, time.monotonic() - began))
 
 
 @transactional
@@ -73,17 +73,6 @@ def release(run_id: str, spent: Amounts | None) -> Conversation:
         conversations.change(conversation, holds=None)
         notifications.publish(Topic.WORDS, run=run_id)
     return conversation
-
-
-def _amounts(usage: Usage, cost: float | None, seconds: float) -> Amounts:
-    return {
-        Measure.TURNS.value: 1,
-        Measure.SECONDS.value: seconds,
-        Measure.TOKENS.value: usage.input_tokens + usage.output_tokens,
-        # Named even if unknown, so that the limit holds against what the provider has said of earlier turns.
-        Measure.COST.value: cost or 0,
-        UNPRICED: int(cost is None),
-    }
 
 
 @transactional

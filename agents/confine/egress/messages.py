@@ -29,10 +29,20 @@ class Body:
     file: IO[bytes] | None = None
     size: int = 0
     sha256: str = hashlib.sha256().hexdigest()
+    # In place of the file, for a body that a handler has made.
+    data: bytes = b""
+
+    @classmethod
+    def of(cls, data: bytes) -> "Body":
+        return cls(None, len(data), hashlib.sha256(data).hexdigest(), data)
 
     def read(self, limit: int, start: int = 0) -> bytes:
         """It leaves the file's position alone."""
-        return os.pread(self.file.fileno(), min(limit, self.size), start) if self.file else b""
+        return (
+            os.pread(self.file.fileno(), min(limit, self.size), start)
+            if self.file
+            else self.data[start : start + limit]
+        )
 
     def chunks(self, start: int = 0) -> Iterator[bytes]:
         for offset in range(start, self.size, CHUNK_BYTES):

@@ -42,7 +42,7 @@ class Delegate(Tool[DelegateArguments]):
     arguments = DelegateArguments
 
     def resolve(self, args: DelegateArguments, context: Context) -> Resolution:
-        parent = Conversation.objects.select_related("run__seat").filter(run=context.run).first()
+        parent = Conversation.objects.select_related("run__seat").filter(run=context.run, run__built_in=True).first()
         if parent is None:
             raise Refused("outside_run", "Only a run that the console drives can delegate.")
         line = lineage.of(parent.run)

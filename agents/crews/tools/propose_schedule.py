@@ -48,7 +48,7 @@ class Propose(Tool[ProposeArguments]):
 
     def act(self, args: ProposeArguments, resolution: Resolution, context: Context) -> Outcome:
         run = runs.get(context.run)
-        model = Conversation.objects.filter(run=run).values_list("model", flat=True).first() or ""
+        model = Conversation.objects.filter(run=run, run__built_in=True).values_list("model", flat=True).first() or ""
         try:
             schedule = schedules.create(run.seat, args.task, args.cron, args.timezone, model, Actor.SEAT, run.taint)
         except Problem as problem:

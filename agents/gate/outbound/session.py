@@ -23,11 +23,12 @@ from agents.confine.egress.messages import Headers, Request
 from agents.confine.egress.proxy import not_named
 from agents.confine.egress.swapping import NO_SECRETS, BoundSecrets
 from agents.confine.reach import Reach
-from agents.core import actions, traffic, workspace_secrets
+from agents.core import actions, runs, traffic, workspace_secrets
 from agents.errors import Problem, Refused, TooMany
 from agents.gate.outbound import sending
 from agents.gate.outbound.cards import Patience
 from agents.gate.outbound.open_hosts import OpenHosts
+from agents.gate.outbound.provider_requests import ProviderRequests
 from agents.gate.outbound.standing import Standing
 from agents.gate.outbound.threads import with_database
 from agents.models import Action
@@ -50,6 +51,8 @@ class Session:
         self._standing = with_database(Standing, run)
         self._refreshing = threading.Lock()
         self._hosts = OpenHosts(self.standing)
+        is_launched = runs.is_launched(self._standing.principal.run)
+        self._providers = ProviderRequests(run, self.standing) if is_launched else None
         # The hosts that each running command has named, by the id of its action.
         self._named: dict[str, Sequence[Host]] = {}
         self._traffic: dict[Host, Traffic] = {}
@@ -84,7 +87,8 @@ class Session:
         return bool(self._naming(host))
 
     def has_secret(self, host: Host) -> bool:
-        return bool(self.standing().secret_names(host))
+        """A model provider counts as having one, so that its requests are always read."""
+        return bool(self.standing().secret_names(host) or (self._providers and self._providers.at(host)))
 
     def screen(self, host: Host) -> None:
         standing = self.standing()
@@ -131,16 +135,21 @@ class Session:
         self.screen(host)
         try:
             claims = (handler(request, origin) for handler in HANDLERS)
-            claim = next(filter(None, claims), None) or web_request.claim(request, origin)
+            claim = self._providers.claim(request, origin, exchange.client_left) if self._providers else None
+            claim = claim or next(filter(None, claims), None) or web_request.claim(request, origin)
         except Answered as refusal:
             exchange.answer(refusal.answer)
             raise
+        failure = None
         try:
             self._carry_out(claim, claim.request or request, origin, exchange)
         except Problem as problem:
-            if claim.refusal and not exchange.has_answered:
-                exchange.answer(claim.refusal(problem))
+            failure = problem
             raise
+        finally:
+            claim.watcher.close(failure)
+            if failure and claim.refusal and not exchange.has_answered:
+                exchange.answer(claim.refusal(failure))
 
     def traffic(self, host: Host) -> Traffic:
         return self._traffic.setdefault(host, Traffic())
@@ -175,10 +184,12 @@ class Session:
         if claim.needs_connect:
             origin.connect()
         if not claim.tool:
+            claim.watcher.begin()
             exchange.forward(request, self.prepare(request, origin.action, claim.watcher, claim.plain_reply))
             return
 
         def send(action: Action, watcher: Watcher, cancelled: threading.Event) -> None:
+            claim.watcher.begin()
             exchange.forward(request, self.prepare(request, action.id, watcher, claim.plain_reply, cancelled))
 
         # A command that named the host taints its run when it ends, once its own changes have been judged.

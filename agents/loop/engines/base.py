@@ -7,22 +7,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import orjson
-
 from agents.crews.models import Role
-from agents.crews.usage import Usage
+from agents.crews.usage import PICTURE_TOKENS, Usage, tokens_in
 from agents.errors import Failed
 from agents.tools.base import Json
 
 REPLY_SECONDS = 900
-# Few enough that an estimate errs on the high side for code and for most scripts.
-BYTES_PER_TOKEN = 3
-# About what providers charge for a whole screen.
-PICTURE_TOKENS = 1_600
-
-
-def tokens_in(value: object) -> int:
-    return len(orjson.dumps(value)) // BYTES_PER_TOKEN + 1
 
 
 @dataclass(frozen=True)

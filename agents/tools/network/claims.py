@@ -39,6 +39,9 @@ class Watcher:
 
     status = 0
 
+    def begin(self) -> None:
+        """The request is about to be sent."""
+
     def head(self, status: int, headers: Headers) -> None:
         self.status = status
 
@@ -48,6 +51,9 @@ class Watcher:
     def end(self, complete: bool) -> Outcome:
         """Called once if `head` was. It gives an action its outcome, or raises `Uncertain`; a read's is ignored."""
         return Outcome({"status": self.status}, record={"status": self.status, "complete": complete})
+
+    def close(self, problem: Problem | None) -> None:
+        """Always called last, with what kept the request from being sent or answered, if anything did."""
 
 
 @dataclass(frozen=True)

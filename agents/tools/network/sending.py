@@ -29,6 +29,7 @@ class SentArguments(Arguments):
     sha256: str
     # The secret that a body which is not shown holds.
     holds: str = ""
+    warning: str = ""
 
 
 class SentRequest(ProxiedTool[SentArguments]):
@@ -48,6 +49,8 @@ class SentRequest(ProxiedTool[SentArguments]):
         if args.bytes and not args.body:
             unseen = f"The body is binary or too large to show: {args.bytes:,} bytes, SHA-256 {args.sha256}."
             preview = replace(preview, warnings=(unseen,))
+        if args.warning:
+            preview = replace(preview, warnings=(args.warning, *preview.warnings))
         record = args.model_dump(include={"method", "url", "bytes", "sha256"}) | {"secrets": secrets}
         return Resolution((touch,), preview, record=record)
 
@@ -57,6 +60,11 @@ TOOL = SentRequest()
 
 def claim(request: Request, origin: Origin) -> Claim:
     origin.connect()
+    return claim_of(request, origin)
+
+
+def claim_of(request: Request, origin: Origin, warning: str = "") -> Claim:
+    """For a handler that answers for the host itself. `warning` goes on the card."""
     body, headers = request.body, origin.shown(request.headers)
     text = _text(body)
     spelled = {name.lower(): name for name, _ in headers}
@@ -68,8 +76,9 @@ def claim(request: Request, origin: Origin) -> Claim:
         bytes=body.size,
         sha256=body.sha256,
         holds="" if text else _secret_in(body, origin.redactor),
+        warning=warning,
     )
-    return Claim(TOOL.name, args.model_dump(exclude_defaults=True))
+    return Claim(TOOL.name, args.model_dump(exclude_defaults=True), request=request)
 
 
 def _text(body: Body) -> str:

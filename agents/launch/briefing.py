@@ -4,9 +4,11 @@ import os
 from pathlib import Path
 
 from agents.confine.draft.store import Store
+from agents.core import policy_versions
 from agents.launch import catalog
-from agents.launch.entry import Key
+from agents.launch.entry import Arguments, Key
 from agents.launch.models import Launch
+from agents.policy import unbound
 from vault import store
 
 DOCKER_FILES = (
@@ -42,8 +44,11 @@ def notes(launch: Launch) -> list[str]:
     found = Store(draft.folder).origin.notes()
     if any(os.path.exists(Path(draft.workspace, name)) for name in DOCKER_FILES):
         found.append(NO_DOCKER.format(seat=seat.name))
+    if note := unbound.note_on(rule for rule in policy_versions.in_force().rules if rule.covers_seat(seat.name)):
+        found.append(note)
     entry = catalog.find(launch.program)
-    if launch.task and not (entry and (entry.arguments.task if launch.has_terminal else entry.arguments.batch)):
+    known = entry.arguments if entry else Arguments()
+    if launch.task and not (known.task or known.type_task if launch.has_terminal else known.batch):
         found.append(f"No entry says how {launch.program} takes a task, so it is in the variable SEATWARDEN_TASK.")
     return found
 

@@ -7,7 +7,7 @@ run's grants, so that only the rules make a difference.
 import functools
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import orjson
 from django.db.models import Q, QuerySet, TextField
@@ -16,7 +16,7 @@ from django.db.models.functions import Cast
 from agents.core import lineage, policy_versions
 from agents.gate import policy_edits
 from agents.models import Action, Seat
-from agents.policy import coverage, rules, suggestions
+from agents.policy import coverage, rules, suggestions, unbound
 from agents.policy.decisions import Decision, Preset, Request, Verdict
 from agents.policy.judge import decide
 from agents.policy.replay import Difference, replay
@@ -62,6 +62,7 @@ class Replay:
     changed: int
     shifts: list[Shift]
     changes: list[Change]  # The newest, at most `LISTED`.
+    note: str = ""  # Names the rules on command text, which do not bind a launched agent.
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,8 @@ class Suggestion:
 def try_policy(toml: str, last: int = RECENT) -> Replay:
     """What this text would have decided otherwise than the policy in force. It is checked as it would be on saving."""
     proposed, recent = policy_edits.check(toml), _newest(last)
-    return _summed_up(replay(_requests(recent), policy_versions.in_force(), proposed), recent.count())
+    found = _summed_up(replay(_requests(recent), policy_versions.in_force(), proposed), recent.count())
+    return replace(found, note=unbound.note_on(proposed.rules))
 
 
 def suggest() -> list[Suggestion]:

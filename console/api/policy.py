@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from agents.core import policy_versions, principal, seats
 from agents.gate import admission, policy_edits
 from agents.models import PolicyVersion
+from agents.policy import unbound
 from agents.reports import replay
 from console.web.schemas import DecisionOut, Json, Page, RequestBody, page
 
@@ -29,7 +30,11 @@ class PolicyOut(BaseModel):
     created: datetime
 
 
-class ReviewedOut(PolicyOut):
+class NotedOut(PolicyOut):
+    note: str = Field(description="Names the rules on command text, which do not bind a launched agent.")
+
+
+class ReviewedOut(NotedOut):
     flaws: list[str] = Field(description="Rules that do not do what they say, by line. Such a text is not saved again.")
 
 
@@ -40,6 +45,10 @@ class DiffOut(BaseModel):
 class ReplayIn(RequestBody):
     toml: str
     last: int = Field(replay.RECENT, ge=1, lt=2**31, description="How many of the newest actions to judge again.")
+
+
+class CheckOut(DecisionOut):
+    note: str | None = Field(None, description="For a command: that a launched agent is not bound by this.")
 
 
 class CheckIn(RequestBody):
@@ -53,15 +62,19 @@ def policy_reply(policy: PolicyVersion) -> Json:
     return {name: getattr(policy, name) for name in PolicyOut.model_fields}
 
 
+def noted_reply(policy: PolicyVersion) -> Json:
+    return policy_reply(policy) | {"note": unbound.note_on(policy_versions.compiled(policy.version).rules)}
+
+
 @router.get("/policy", response=ReviewedOut)
 def read_policy(request: HttpRequest, version: Query[Version | None] = None) -> Json:
     policy = policy_versions.current() if version is None else policy_versions.get(version)
-    return policy_reply(policy) | {"flaws": policy_edits.flaws(policy)}
+    return noted_reply(policy) | {"flaws": policy_edits.flaws(policy)}
 
 
-@router.put("/policy", response=PolicyOut)
+@router.put("/policy", response=NotedOut)
 def save_policy(request: HttpRequest, body: PolicyIn) -> Json:
-    return policy_reply(policy_edits.save(body.toml, body.based_on))
+    return noted_reply(policy_edits.save(body.toml, body.based_on))
 
 
 @router.get("/policy/versions", response=Page[PolicyOut])
@@ -88,8 +101,9 @@ def list_suggestions(request: HttpRequest) -> Json:
     return {"items": replay.suggest(), "next": None}
 
 
-@router.post("/policy/check", response=DecisionOut)
+@router.post("/policy/check", response=CheckOut, exclude_none=True)
 def check_policy(request: HttpRequest, body: CheckIn) -> Json:
     """What the gate would decide. Nothing runs, and nothing is recorded."""
     evaluated = admission.check(principal.of_seat(seats.get(body.seat), body.run), admission.Call(body.tool, body.args))
-    return dict(evaluated.decision_columns()["decision"])
+    decision = dict(evaluated.decision_columns()["decision"])
+    return decision | {"note": unbound.NOTE} if unbound.is_command_tool(body.tool) else decision

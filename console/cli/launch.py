@@ -81,7 +81,9 @@ def _ensure_console() -> None:
     if not (os.environ.get("SEATWARDEN_URL") or data_folder.console_url()):
         from console.local.background import start_console
 
-        hint(f"Started the console at {start_console()}. To sign in: seatwarden open")
+        url, process = start_console()
+        if process:
+            hint(f"Started the console at {url}, as process {process}. To sign in: seatwarden open")
 
 
 def _terminal() -> Item | None:

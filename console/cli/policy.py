@@ -122,6 +122,8 @@ def print_replay(replayed: Item) -> None:
         table(listed, columns, as_json=False, empty="")
     if unlisted := replayed["changed"] - len(listed):
         hint(f"{unlisted:,} earlier ones are not listed.")
+    if replayed["note"]:
+        hint(one_line(replayed["note"]))
 
 
 def _verdicts_changed(replayed: Item) -> str:

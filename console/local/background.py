@@ -16,8 +16,8 @@ LOOK_SECONDS = 0.05
 _RUN = "import sys; sys.path.append(sys.argv.pop(1)); from console.__main__ import main; main()"
 
 
-def start_console() -> str:
-    """Returns its URL. If another command is starting one at the same time, that one serves."""
+def start_console() -> tuple[str, int | None]:
+    """Returns its URL and its process. If another command is starting one too, that one may serve, with no process."""
     log = data_folder.create() / LOG
     packages = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
     command = [sys.executable, "-E", "-P", "-c", _RUN, packages, "up", "--port", str(_port())]
@@ -39,7 +39,7 @@ def start_console() -> str:
         time.sleep(LOOK_SECONDS)
     if not url:
         raise Problem("not_running", f"The console has not started within {START_SECONDS} seconds. See {log}.")
-    return url
+    return url, None if console.poll() else console.pid
 
 
 def _port() -> int:

@@ -27,6 +27,7 @@ INSIDE = (
     f"actions/*/{evidence.FILE}",
     "connectors",
     SAVED_DRAFTS,
+    "programs",
     "seats/*/workspace",
     "skills",
 )
@@ -38,6 +39,8 @@ LEFT_OUT = (
     operator_token.FILE,
     operator_token.KEYRING_MARK,
     "hosts",
+    # A launched program's home may hold its sign-in.
+    "homes",
     "runners",
     # Copies of workspaces. Their unlanded work goes in as SAVED_DRAFTS.
     "drafts",
@@ -48,6 +51,7 @@ LEFT_OUT = (
     port.LOCK,
     port.PORT,
     "computers",
+    "console.log",
     "pushes",
     "service.log",
     "workers",

@@ -6,7 +6,7 @@ A pack is never changed once it is closed, so the drafts of one workspace share 
 import hashlib
 import os
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -16,6 +16,7 @@ from agents.confine.journal import BLOCK, Stored
 # Larger files are neither merged nor shown line by line, so their earlier versions are known only by their hash.
 MAX_TEXT_BYTES = 8 << 20
 FILE, EXECUTABLE, LINK = 0o100644, 0o100755, 0o120000
+_HOLE = bytes(BLOCK)
 
 
 class Version(NamedTuple):
@@ -82,6 +83,18 @@ def read_blocks(descriptor: int, size: int) -> Iterator[bytes]:
     while size and (block := os.read(descriptor, min(size, BLOCK))):
         size -= len(block)
         yield block
+
+
+def copy_blocks(source: int, target: int, size: int, seen: Callable[[bytes], object] = id) -> None:
+    """A file with holes keeps them. `seen` is given each block."""
+    with open(target, "wb", closefd=False) as file:
+        for block in read_blocks(source, size):
+            seen(block)
+            if block == _HOLE:
+                file.seek(len(block), os.SEEK_CUR)
+            else:
+                file.write(block)
+        file.truncate()
 
 
 class PackWriter:

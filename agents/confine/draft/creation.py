@@ -12,16 +12,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from agents.confine.draft import base, git_copy, history, layers
-from agents.confine.draft.blobs import LINK, PackWriter, Version, mode_of, read_blocks
+from agents.confine.draft.blobs import LINK, PackWriter, Version, copy_blocks, mode_of
 from agents.confine.draft.plumbing import GitRefused, Plumbing
 from agents.confine.draft.snapshot import Item, Sight, Snapshot
 from agents.confine.draft.store import Origin, Store, stores_in
 from agents.confine.draft.walking import lies_in
-from agents.confine.journal import BLOCK
 from agents.confine.sandbox.stage import remove_tree
 from agents.errors import Conflict, Failed
-
-_HOLE = bytes(BLOCK)
 
 
 def create(folder: Path, workspace: Path, sight: Sight, *, parent: Store | None = None) -> Store:
@@ -63,7 +60,7 @@ def _fill(store: Store, workspace: Path, snapshot: Snapshot, sight: Sight, paren
     for tree, source in snapshot.repositories.items():
         unseen = snapshot.withheld and [path for path in source.tracked if lies_in(tree + path, snapshot.withheld)]
         git_copy.copy(source, store.upper / tree / ".git", unseen, sight.redactor)
-        parts += git_copy.object_parts(source, tree, store.folder)
+        parts += git_copy.object_parts(source, tree, store.folder, snapshot.secret_blobs)
     objects = [layers.share(drafts, parts)] if parts else []
     inherited = parent.origin if parent else Origin("")
     origin = Origin(
@@ -128,14 +125,7 @@ def _copy(item: Item, target: str, pack: PackWriter) -> tuple[Version, base.Stam
             version = pack.add(mode_of(permissions), content) if item.is_source else None
         else:
             digest = hashlib.sha256()
-            for block in read_blocks(content, status.st_size):
-                # A file with holes keeps them.
-                if block == _HOLE:
-                    os.lseek(file, len(block), os.SEEK_CUR)
-                else:
-                    _write(file, block)
-                digest.update(block if item.is_source else b"")
-            os.ftruncate(file, os.lseek(file, 0, os.SEEK_CUR))
+            copy_blocks(content, file, status.st_size, digest.update if item.is_source else id)
             version = Version(mode_of(permissions), digest.hexdigest(), status.st_size) if item.is_source else None
         os.fchmod(file, permissions)
         # Git and build tools take a file with its old time for unchanged.

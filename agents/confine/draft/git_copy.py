@@ -14,11 +14,11 @@ from functools import cached_property
 from pathlib import Path
 
 from agents.confine import entries
-from agents.confine.draft import stashes
+from agents.confine.draft import private_objects
 from agents.confine.draft.bounded import BoundedFiles
 from agents.confine.draft.layers import Part
 from agents.confine.draft.plumbing import GitRefused, Plumbing, lines, zero_ended
-from agents.confine.draft.stashes import Stashed
+from agents.confine.draft.private_objects import LeftOut
 from agents.confine.draft.store import SHARED_OBJECTS
 from agents.confine.gitdb import layout
 from agents.confine.gitdb.repository import Repository
@@ -169,22 +169,22 @@ def index_skipping(source: GitFolder, unseen: Collection[str], scratch: Path) ->
     return None
 
 
-def object_parts(source: GitFolder, tree: str, scratch: Path) -> list[Part]:
+def object_parts(source: GitFolder, tree: str, scratch: Path, secret_blobs: Collection[str]) -> list[Part]:
     """What a layer needs for the git folder of the working tree with this prefix. `scratch` is the new draft's."""
-    stashed = _stashed(source, scratch)
+    private = _private_objects(source, scratch, secret_blobs)
     root, prefix = source.repository.root, source.repository.prefix
 
     def leaves_out(path: str) -> bool:
         name = path.removeprefix(prefix)
-        return name.partition(".")[0] in stashed.files or bool(_PASSING_OBJECTS.fullmatch(name))
+        return name.partition(".")[0] in private.files or bool(_PASSING_OBJECTS.fullmatch(name))
 
     place = f"{tree}.git/{SHARED_OBJECTS}"
     lenders = [] if source.is_draft else source.object_folders[1:]
-    lenders += [stashed.replacement / "objects"] if stashed.replacement else []
+    lenders += [private.replacement / "objects"] if private.replacement else []
     return [
-        Part(root, f"{prefix}objects", place, leaves_out),
+        Part(root, f"{prefix}objects", place, leaves_out, is_copied=source.is_draft),
         *(Part(lender.parent, "objects", place, leaves_out) for lender in lenders),
-        Part(root, f"{prefix}lfs/objects", f"{tree}.git/lfs/objects", leaves_out),
+        Part(root, f"{prefix}lfs/objects", f"{tree}.git/lfs/objects", leaves_out, is_copied=source.is_draft),
     ]
 
 
@@ -192,15 +192,18 @@ def _scratch(folder: Path) -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(dir=folder, prefix=".seatwarden-")
 
 
-def _stashed(source: GitFolder, scratch: Path) -> Stashed:
-    if source.is_draft or not (tips := stashes.stashes_of(source.repository)):
-        return Stashed()
+def _private_objects(source: GitFolder, scratch: Path, secret_blobs: Collection[str]) -> LeftOut:
+    tips = [] if source.is_draft else private_objects.stashes_of(source.repository)
+    if source.is_draft or not (tips or secret_blobs):
+        return LeftOut()
     commits = {value for value in (source.head, *source.refs.values()) if layout.is_object_id(value)}
     with _scratch(scratch) as folder:
         shallow = source.repository.read("shallow") or b""
         git = Plumbing.make(Path(folder), source.object_format, source.object_folders, shallow)
-        names = stashes.only_stashed(git, tips, commits, {blob.hex() for blob in source.tracked.values()})
-        return stashes.without(git, names, source.object_folders, scratch.parent)
+        if not (tips := [*tips, *git.sizes(secret_blobs)]):
+            return LeftOut()
+        names = private_objects.only_under(git, tips, commits, {blob.hex() for blob in source.tracked.values()})
+        return private_objects.without(git, names, source.object_folders, scratch.parent) if names else LeftOut()
 
 
 def _without_credentials(settings: list[Setting], redactor: Redactor) -> Iterator[Setting]:

@@ -1,14 +1,14 @@
 """Read-only layers of hard links to a workspace's dependency folders and git objects.
 
 A layer is named by a hash of what it holds, so drafts share it for as long as the workspace's files stay the same. It
-is mounted only as a lower layer, so no draft can write to an inode that the workspace has too.
+is mounted only as a lower layer, so no draft can write to an inode that the workspace has too. What a parent
+draft has installed or committed is copied instead.
 """
 
 import errno
 import hashlib
 import os
 import secrets
-import shutil
 import stat
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -17,6 +17,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agents.confine import paths
+from agents.confine.draft.blobs import copy_blocks
+from agents.confine.draft.bounded import MAX_HASHED_BYTES
 from agents.confine.draft.store import LAYERS, stores_in
 from agents.confine.draft.walking import Listing, walk
 from agents.confine.sandbox.stage import OPAQUE, remove_tree
@@ -35,6 +37,8 @@ class Part(NamedTuple):
     place: str
     # Takes a path below `root`.
     leaves_out: Callable[[str], bool]
+    # For the files of a draft, which its agent could rewrite in place.
+    is_copied: bool = False
 
 
 def share(drafts: Path, parts: Sequence[Part]) -> str:
@@ -92,7 +96,7 @@ def _fingerprint(parts: Sequence[Part], device: int) -> str:
     for part in parts:
         digest.update(os.fsencode(f"{part.root}\0{part.top}\0{part.place}\0"))
         for listing in _listings(part):
-            is_linked = os.fstat(listing.descriptor).st_dev == device
+            is_linked = not part.is_copied and os.fstat(listing.descriptor).st_dev == device
             rows = sorted(f"{each.name}/{each.inode()}/{is_linked or _stamp(each)}" for each in listing.others)
             digest.update(os.fsencode("\0".join([listing.prefix, *rows, ""])))
     return digest.hexdigest()[:24]
@@ -117,7 +121,7 @@ def _link(part: Part, layer: Path) -> bool:
         try:
             for entry in listing.others:
                 try:
-                    _link_or_copy(entry, listing.descriptor, target)
+                    _link_or_copy(entry, listing.descriptor, target, is_copied=part.is_copied)
                 except FileNotFoundError:
                     is_whole = False
         finally:
@@ -125,10 +129,15 @@ def _link(part: Part, layer: Path) -> bool:
     return is_whole
 
 
-def _link_or_copy(entry: os.DirEntry[str], source: int, target: int) -> None:
+def _link_or_copy(entry: os.DirEntry[str], source: int, target: int, *, is_copied: bool) -> None:
     """A socket or a FIFO is left out, since a link to it would reach the process that holds its other end."""
     status = None if entry.is_file(follow_symlinks=False) or entry.is_symlink() else entry.stat(follow_symlinks=False)
     if status and not _is_whiteout(status):
+        return
+    if is_copied and not status:
+        with suppress(PermissionError):
+            if entry.stat(follow_symlinks=False).st_size <= MAX_HASHED_BYTES:
+                _copy(entry, source, target)
         return
     try:
         os.link(entry.name, entry.name, src_dir_fd=source, dst_dir_fd=target, follow_symlinks=False)
@@ -152,7 +161,9 @@ def _copy(entry: os.DirEntry[str], source: int, target: int) -> None:
     with open(paths.open_in(source, entry.name), "rb") as original:
         status = os.fstat(original.fileno())
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
-        with open(os.open(entry.name, flags, status.st_mode & 0o777, dir_fd=target), "wb") as copy:
-            shutil.copyfileobj(original, copy)
-            copy.flush()
-            os.utime(copy.fileno(), ns=(status.st_atime_ns, status.st_mtime_ns))
+        copy = os.open(entry.name, flags, status.st_mode & 0o777, dir_fd=target)
+        try:
+            copy_blocks(original.fileno(), copy, status.st_size)
+            os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))
+        finally:
+            os.close(copy)

@@ -69,7 +69,8 @@ def merge_files(
     Then it is the other way round, and a conflict in one of those paths is written into the file with markers.
     `moves` has the new path of each file that is to be renamed once it is merged.
     """
-    merge, planned = Merge(), {}
+    merge = Merge()
+    planned: dict[str, Change] = {}
     for path, pair in pairs.items():
         try:
             change, is_clean = _merged(git, packs, Change(root, path, bounded.inspect(root, path), None), pair, marking)

@@ -20,6 +20,7 @@ from agents.confine.draft.git_copy import GitFolder
 from agents.confine.draft.layers import Part
 from agents.confine.draft.secret_files import Treatment
 from agents.confine.draft.walking import Generated, Listing, folders_of, lies_in, walk
+from agents.confine.rehearsal.git import blob_name
 from agents.confine.rehearsal.hidden import for_commands
 from vault.redactor import Redactor
 
@@ -64,6 +65,8 @@ class Snapshot:
         self.builds: set[str] = set()
         self.withheld: dict[str, str] = {}
         self.committed_secrets: list[str] = []
+        # The names that git would give to the credential files that are withheld.
+        self.secret_blobs: set[str] = set()
 
     def items(self, *, with_builds: bool = True) -> Iterator[Item]:
         """Each folder, and then the files and links in it."""
@@ -86,26 +89,17 @@ class Snapshot:
 
     def dependency_parts(self) -> list[Part]:
         hidden = for_commands(self._root, self._sight.hidden)
+        environments = {path for path in self.dependencies if "env" in path.rpartition("/")[2].casefold()}
 
         def leaves_out(path: str) -> bool:
-            is_unwanted = path.endswith(_CACHES_AMONG_DEPENDENCIES) or path.endswith("/.git")
-            return is_unwanted or bool(hidden and hidden(path))
-
-        def leaves_out_of_environment(path: str) -> bool:
             folder, _, name = path.rpartition("/")
             # What lies at the top of a virtual environment is the operator's, and no package's.
-            is_suspect = folder in tops and may_hold_credentials(name)
-            return is_suspect or leaves_out(path)
+            is_secret = folder in environments and may_hold_credentials(name)
+            is_unwanted = name == ".git" or path.endswith(_CACHES_AMONG_DEPENDENCIES)
+            return is_secret or is_unwanted or bool(hidden and hidden(path))
 
-        tops = set(self.dependencies)
         return [
-            Part(
-                self._root,
-                path,
-                path,
-                leaves_out_of_environment if "env" in path.rpartition("/")[2].casefold() else leaves_out,
-            )
-            for path in sorted(tops)
+            Part(self._root, path, path, leaves_out, is_copied=self._is_draft) for path in sorted(self.dependencies)
         ]
 
     def _add_repository(self, prefix: str) -> None:
@@ -167,5 +161,8 @@ class Snapshot:
             self.committed_secrets.append(item.path)
         elif treatment is not Treatment.ORDINARY:
             self.withheld[item.path] = treatment.value
+            if isinstance(item.content, bytes):
+                formats = {each.object_format for each in self.repositories.values()}
+                self.secret_blobs.update(blob_name(item.content, each) for each in formats)
         if treatment is not Treatment.LEFT_OUT:
             yield item._replace(content=data, is_source=item.is_source and item.path not in self.withheld)

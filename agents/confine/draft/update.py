@@ -56,10 +56,13 @@ def update(draft: Target, source: Target, sight: Sight) -> Updated:
             merge = _merge(git, draft, readable, frozen.revision.files)
             steps = _rebased(git, draft, frozen.revision, current, theirs.head) if theirs else []
             if pairs or theirs:
-                files = {path: pair.after for path, pair in pairs.items()}
+                # A path that could not be merged keeps its base, so that the next update brings it.
+                files = {path: pair.after for path, pair in readable.items()}
                 steps.append(base.add_step(store, files, theirs.head if theirs else None, is_landing=False))
                 landing.apply_in_draft(store, [*merge.changes, *steps])
-        store.save_origin(replace(store.origin, withheld=store.origin.withheld | snapshot.withheld))
+        withheld = store.origin.withheld | snapshot.withheld
+        secrets = sorted({*store.origin.committed_secrets, *snapshot.committed_secrets})
+        store.save_origin(replace(store.origin, withheld=withheld, committed_secrets=secrets))
     written = {change.path for change in merge.changes}
     # An ignored file that both sides have written, such as a log, is no conflict.
     conflicts = [path for path in merge.conflicts if path not in frozen.ignored and not lies_in(path, frozen.folders)]

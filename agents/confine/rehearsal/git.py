@@ -183,5 +183,8 @@ def _tracked(git: Git, folder: Path, version: object) -> Index:
 
 
 def is_blob(content: bytes, name: str) -> bool:
-    algorithm = "sha1" if len(name) == 40 else "sha256"
-    return hashlib.new(algorithm, b"blob %d\0%b" % (len(content), content)).hexdigest() == name
+    return blob_name(content, "sha1" if len(name) == 40 else "sha256") == name
+
+
+def blob_name(content: bytes, object_format: str) -> str:
+    return hashlib.new(object_format, b"blob %d\0%b" % (len(content), content)).hexdigest()

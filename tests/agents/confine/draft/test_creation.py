@@ -1,6 +1,8 @@
 import os
 import subprocess
 
+import pytest
+
 from agents.confine.draft import layers
 from agents.confine.draft.snapshot import Sight
 from agents.confine.gitdb import reftable
@@ -135,3 +137,23 @@ def test_a_link_among_a_parents_objects_gives_its_child_no_other_repository(proj
 
     assert "commits cannot be read" in child.freeze().notes[0]
     assert not child.store.git.sizes([private])
+
+
+@pytest.mark.parametrize("mistake", ["git add -f .env", "git add -f .env; git commit -qm oops; git repack -qad"])
+def test_a_credential_file_that_git_was_given_by_mistake_is_left_out_of_its_objects(project, mistake):
+    project.sh(f"echo API_KEY={KEY} >.env; first=$(git rev-parse HEAD); {mistake}; git reset -q $first")
+    draft = project.draft()
+    assert draft.sh(f"git fsck --no-dangling; git cat-file --batch-all-objects --batch | grep -ac {KEY} || :") == "0"
+
+
+def test_what_a_parent_rewrites_in_place_does_not_reach_its_child(project):
+    parent = project.draft()
+    parent.sh("mkdir node_modules; echo installed >node_modules/a.js; truncate -s 9M node_modules/holes large")
+    first, second = project.draft(parent=parent).store, project.draft(parent=parent).store
+
+    parent.sh("echo later >node_modules/a.js")
+
+    assert first.lowers == second.lowers
+    assert (first.lowers[0] / "node_modules/a.js").read_text() == "installed\n"
+    for copy in (first.lowers[0] / "node_modules/holes", first.upper / "large"):
+        assert (copy.stat().st_size, copy.stat().st_blocks) == (9 << 20, 0)

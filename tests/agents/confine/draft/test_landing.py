@@ -306,3 +306,15 @@ def test_a_kill_between_any_two_writes_of_an_update_leaves_the_draft_whole_or_un
         assert draft.changed() == ["a.txt"]
 
     assert draft.update().marked == ["a.txt"]
+
+
+def test_an_edit_that_an_update_could_not_bring_is_not_reverted_by_the_landing(project):
+    draft = project.draft()
+    draft.sh("mv a.txt ../a; mkfifo a.txt")
+    project.sh(edit("a.txt", 30, "operator"))
+    draft.update()
+    draft.sh("mv ../a a.txt;" + edit("a.txt", 1, "agent"))
+
+    draft.land()
+
+    assert project.sh("grep -v line a.txt") == "agent\noperator"

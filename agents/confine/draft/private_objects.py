@@ -1,6 +1,7 @@
-"""Finds the git objects that only stashes hold, so that a draft can be given all objects but those.
+"""Finds the git objects that a draft must not get: those of stashes, and credential files that no commit holds.
 
-`git stash --all` puts credential files there. A pack that holds such an object is replaced by one without it.
+`git stash --all` stores such files, and so does a `git add` that was taken back. A pack that holds such an object is
+replaced by one without it.
 """
 
 import hashlib
@@ -20,7 +21,7 @@ _REPLACED = "replaced.json"
 _LISTING = ("rev-list", "--objects", "--no-object-names", "--ignore-missing", "--missing=allow-any", "--stdin")
 
 
-class Stashed(NamedTuple):
+class LeftOut(NamedTuple):
     # The loose objects and the packs to leave out, as paths in a git folder without their endings.
     files: Collection[str] = ()
     # Its `objects` has what else those packs hold.
@@ -32,15 +33,15 @@ def stashes_of(repository: Repository) -> list[str]:
     return [name for name in (*logged, repository.refs.get("refs/stash", "")) if layout.is_object_id(name)]
 
 
-def only_stashed(git: Plumbing, stashes: list[str], commits: Collection[str], staged: set[str]) -> set[str]:
-    """The objects that the stashes lead to, and that neither the commits nor the index need."""
-    found = set(git.text(*_LISTING, given=lines([*stashes, *(f"^{name}" for name in commits)])).split())
+def only_under(git: Plumbing, tips: list[str], commits: Collection[str], staged: set[str]) -> set[str]:
+    """The objects that the tips lead to, and that neither the commits nor the index need."""
+    found = set(git.text(*_LISTING, given=lines([*tips, *(f"^{name}" for name in commits)])).split())
     # Git only looks for an object in the nearest commits, so a stash that restores an old version seems to own it.
     return found - set(git.text(*_LISTING, given=lines(commits)).split()) - staged
 
 
-def without(git: Plumbing, names: set[str], object_folders: list[Path], drafts: Path) -> Stashed:
-    """The replacement is kept among the layers for as long as the packs and the stashes stay the same."""
+def without(git: Plumbing, names: set[str], object_folders: list[Path], drafts: Path) -> LeftOut:
+    """The replacement is kept among the layers for as long as the packs and the names stay the same."""
     indexes = sorted(index for folder in object_folders for index in folder.glob("pack/*.idx"))
     digest = hashlib.sha256(lines([*map(str, indexes), *sorted(names)])).hexdigest()
     kept = drafts / LAYERS / f"packs-{digest[:24]}"
@@ -53,7 +54,7 @@ def without(git: Plumbing, names: set[str], object_folders: list[Path], drafts: 
                 Path(making, "packs").rename(kept)
     os.utime(kept)
     packs = read_json(kept / _REPLACED)
-    return Stashed({*packs, *(f"objects/{name[:2]}/{name[2:]}" for name in names)}, kept if packs else None)
+    return LeftOut({*packs, *(f"objects/{name[:2]}/{name[2:]}" for name in names)}, kept if packs else None)
 
 
 def _repack(git: Plumbing, names: set[str], indexes: list[Path], folder: Path) -> None:

@@ -15,6 +15,7 @@ from agents.errors import Conflict, Invalid
 from agents.fleet import control
 from agents.loop import controls
 from agents.states import Actor, SeatStatus
+from audit.transaction import transactional
 
 # Keeps two requests from sending the same comments.
 _sending = threading.Lock()
@@ -28,12 +29,9 @@ def send_back(draft: Draft, more: Sequence[Comment] = ()) -> list[Comment]:
         if not sent:
             raise Invalid("nothing_to_send", "message: say what the agent should do, or comment on a line first.")
         comments.require_room(sent)
-        if run:
-            controls.say(run, comments.message(sent))
-        elif is_launched:
+        if is_launched:
             control.say(draft, comments.message(sent))
-        lifecycle.reopen(draft, Actor.OPERATOR)
-        comments.mark_sent(draft, sent, delivered=bool(run) or is_launched)
+        _record(draft, sent, run, delivered=bool(run) or is_launched)
     return sent
 
 
@@ -46,6 +44,15 @@ def hand_back_conflict(draft: Draft, more: Sequence[Comment] = ()) -> list[Comme
     notice += f" Resolve the conflicts in {', '.join(conflicts)}." if conflicts else ""
     notice += " Make sure that no conflict markers remain, and that the result works."
     return send_back(draft, [comments.on_draft(draft, notice), *more])
+
+
+@transactional
+def _record(draft: Draft, sent: Sequence[Comment], run: str, *, delivered: bool) -> None:
+    """In one commit, since a run that goes on may submit the draft again at once."""
+    if run:
+        controls.say(run, comments.message(sent))
+    lifecycle.reopen(draft, Actor.OPERATOR)
+    comments.mark_sent(draft, sent, delivered=delivered)
 
 
 def _built_in_run(draft: Draft) -> str:

@@ -55,18 +55,18 @@ class PreviewOut(BaseModel):
     warning: str
 
 
-class StartedOut(BaseModel):
+class DraftProcessOut(BaseModel):
     process: str
     command: str
     running: bool
 
 
-class ActivityOut(BaseModel):
+class DraftActivityOut(BaseModel):
     live: bool = Field(description="Whether it has a sandbox now. An idle draft holds no process or mount.")
     frozen: bool = Field(description="Its processes wait for the end of a pause.")
     processes: int
     ports: list[int] = Field(description="Those on which a server listens inside it.")
-    started: list[StartedOut] = Field(description="The commands of `shell.start`.")
+    started: list[DraftProcessOut] = Field(description="The commands of `shell.start`.")
     previews: dict[int, str] = Field(description="The URL of each port that has a preview.")
 
 
@@ -103,7 +103,7 @@ def options_reply(seat: Seat) -> Json:
     return sizes | {"processes": limits.processes, "let_in": options.of(seat).let_in}
 
 
-@router.get("/drafts/{draft_id}/activity", response=ActivityOut)
+@router.get("/drafts/{draft_id}/activity", response=DraftActivityOut)
 def read_draft_activity(request: HttpRequest, draft_id: str) -> Json:
     return activity_reply(lifecycle.get(draft_id))
 

@@ -31,9 +31,11 @@ def measure(folder, packages=PACKAGES, rounds=ROUNDS):
         console.set_policy(READING)
         seat, other = console.seat(manifest, preset="draft", private_hosts=[registry.host]), console.seat({"a": "a"})
         outside = shutil.copytree(seat.workspace, folder / "outside")
+        # A draft sends loopback to its own ports, but a real registry is reached by the proxy.
+        inside = "export NO_PROXY= no_proxy=; "
         ways = {
             "direct": lambda line: _outside(line, outside, authority_file(), ""),
-            "intercepted": lambda line: run(seat, line),
+            "intercepted": lambda line: run(seat, inside + line),
         }
         if shutil.which("mitmdump"):
             proxy, authority = cleanup.enter_context(_mitmproxy(folder))
@@ -51,7 +53,7 @@ def measure(folder, packages=PACKAGES, rounds=ROUNDS):
 
         read = acting(other, "files.read", {"path": "a"})
         yield Figure("another seat's files.read, alone", percentile([timed(read) for _ in range(50)]), "ms")
-        installing, meanwhile = threading.Thread(target=run, args=(seat, install)), []
+        installing, meanwhile = threading.Thread(target=run, args=(seat, inside + install)), []
         installing.start()
         while installing.is_alive():
             meanwhile.append(timed(read))

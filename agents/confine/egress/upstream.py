@@ -101,7 +101,13 @@ class Upstream:
     def _send(self, request: Request, reach: Reach) -> None:
         assert self._connection
         body, url = request.body, request.url
-        if request.method in ("GET", "HEAD") and not body.size and parse_url(url.origin + request.target) == url:
+        respelled = request.target != url.path + url.query
+        if (
+            respelled
+            and request.method in ("GET", "HEAD")
+            and not body.size
+            and parse_url(url.origin + request.target) == url
+        ):
             # A signed URL is valid only as it was spelled.
             url = replace(url, path=request.target or "/", query="")
         headers = [("Host", str(url.host)), *request.headers]

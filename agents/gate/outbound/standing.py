@@ -3,6 +3,7 @@
 It is out of date at once when this process changes a seat, grant, rule or secret, and after half a second otherwise.
 """
 
+import threading
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -39,6 +40,7 @@ class Standing:
         self.secrets = access.usable_by(line.seats)
         self.barred = self.principal.barred or line.barred or ("The run has ended." if line.runs[0].ended else "")
         self._known: dict[object, Any] = {}
+        self._reading = threading.Lock()
 
     @property
     def is_current(self) -> bool:
@@ -70,7 +72,10 @@ class Standing:
 
     def _once(self, key: object, read: Callable[[], T]) -> T:
         if key not in self._known:
-            self._known[key] = with_database(read)
+            # Parallel requests all find it missing at the same moment.
+            with self._reading:
+                if key not in self._known:
+                    self._known[key] = with_database(read)
         known: T = self._known[key]
         return known
 

@@ -24,7 +24,9 @@ from vault.secretfiles import holds_no_secret
 MAX_COMPARED_BYTES = 64 << 20
 
 
-def with_cleared(change_set: ChangeSet, changes: Sequence[Change], suspects: Suspects, view: View) -> ChangeSet:
+def with_cleared(
+    change_set: ChangeSet, changes: Sequence[Change], suspects: Suspects, view: View, *, offline: bool
+) -> ChangeSet:
     """The change set, knowing which of these changes are ordinary and which lead to a committed version."""
     workspace = change_set.workspace
     own = [change for change in changes if change.root == workspace]
@@ -32,7 +34,7 @@ def with_cleared(change_set: ChangeSet, changes: Sequence[Change], suspects: Sus
     files = [change for change in named if not _only_folders(change) and _is_forbidden(change.path)]
     if not files:
         return change_set
-    versions = _Versions(workspace, own, view)
+    versions = _Versions(workspace, own, view, offline)
     ordinary = {change.path for change in files if _is_ordinary(change, suspects)}
     committed = {each.path for each in files if each.path not in ordinary and versions.is_move(each, suspects)}
     # A folder such as `.aws` comes and goes with the files in it, each of which is judged itself.
@@ -68,11 +70,11 @@ def _is_ordinary(change: Change, suspects: Suspects) -> bool:
 class _Versions:
     """What the repositories of a workspace hold, before and after one command."""
 
-    def __init__(self, workspace: Path, changes: Sequence[Change], view: View) -> None:
+    def __init__(self, workspace: Path, changes: Sequence[Change], view: View, offline: bool) -> None:
         self._workspace = workspace
         self._before, self._after = Git.before(view), Git.after(view)
         # Only a command with a network can bring versions that the workspace did not have.
-        self._may_fetch = view.home is None
+        self._may_fetch = not offline
         self._git_folders = {each.path: each.after is not None for each in changes if each.path.endswith(".git")}
         self._indexes: dict[Path, Index] = {}
 

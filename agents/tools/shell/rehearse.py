@@ -93,7 +93,7 @@ def _try_out(
         except TooLarge:
             ending = replace(ending, excess=ExceededLimit.WRITTEN)
     changes = [change for reading in readings for change in reading.changes]
-    empty = with_cleared(empty, changes, Suspects(context.workspace, context.seat_folder), view)
+    empty = with_cleared(empty, changes, Suspects(context.workspace, context.seat_folder), view, offline=kept.offline)
     changes, file_notes = without_reads(changes, start.time, lambda change: _is_hidden_file(change, empty, context))
     change_set = _change_set(changes, empty, view, context, start, census, offline=kept.offline) if changes else empty
     git_notes = list(notes_on_changes(setup, change_set))

@@ -19,7 +19,7 @@ IN_BOTH_MODES = (
     "tests.agents.crews.",
     "tests.agents.loop.",
     "tests.audit.",
-    "tests.console.pages.test_views",
+    "tests.console.test_page_views",
 )
 
 sqlite_only = pytest.mark.modes(Mode.DEFAULT)

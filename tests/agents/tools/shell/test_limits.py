@@ -59,7 +59,9 @@ def test_a_stop_kills_every_descendant_and_discards_the_changes(seat):
 
 def test_the_sandbox_dies_with_a_killed_console(tmp_path):
     name, background = sleeper()
-    script = "import sys, pathlib, tests.shells as s; s.Seat.under(pathlib.Path(sys.argv[1])).rehearse(input(), "
+    script = (
+        "import sys, pathlib, tests.support.shells as s; s.Seat.under(pathlib.Path(sys.argv[1])).rehearse(input(), "
+    )
     script += "progress=lambda text: print(text, flush=True))"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", script, tmp_path], cwd=Path(__file__).parents[4], **pipes) as console:

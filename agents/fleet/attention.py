@@ -7,7 +7,7 @@ inferred from its output and its model calls.
 import logging
 import threading
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db.models import F, QuerySet
 from django.utils import timezone
@@ -21,6 +21,8 @@ from agents.fleet import prompts
 from agents.launch import launches, running
 from agents.launch.models import Launch
 from agents.launch.running import Running
+from agents.model_calls import activity
+from agents.model_calls.activity import Activity, State
 
 logger = logging.getLogger(__name__)
 
@@ -28,6 +30,8 @@ TICK_SECONDS = 0.5
 QUIET_SECONDS = 3
 # Someone who has its terminal open can see it, and is told only if they seem to have left.
 ATTACHED_SECONDS = 60
+# A program shows that it is at work. One that stays silent so long in the middle of a step was interrupted, or asks.
+SILENT_STEP = timedelta(seconds=30)
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,7 @@ class Observation:
     printed: int = 0
     printed_at: datetime = field(default_factory=timezone.now)
     tail: str = ""
+    activity: Activity = field(default_factory=lambda: Activity(State.STARTING, "", timezone.now()))
     waits_since: datetime | None = None
     is_due: bool = False
 
@@ -78,7 +83,7 @@ def _watch() -> None:
             before, _observed = _observed, {each.launch.id: _look(each) for each in running.listed()}
             if _waits(before) != _waits(_observed):
                 notifications.publish(Topic.AGENTS)
-            elif any(name not in before or before[name].printed != each.printed for name, each in _observed.items()):
+            elif before != _observed:
                 notifications.publish(Topic.SCREENS)
         except Exception:
             logger.exception("The launched programs could not be looked at")
@@ -96,6 +101,7 @@ def _look(program: Running) -> Observation:
         data, printed = terminal.printed_since(start)
         text = prompts.plain_text(data[-prompts.MAX_TAIL_BYTES :], is_cut=printed > prompts.MAX_TAIL_BYTES)
         seen = replace(seen, printed=printed, printed_at=now, tail=text)
+    seen = replace(seen, activity=activity.of(launch.run))
     since = _idle_since(program, seen)
     waited = (now - since).total_seconds() if since else 0
     is_due = waited >= (ATTACHED_SECONDS if terminal.is_watched else QUIET_SECONDS)
@@ -103,9 +109,13 @@ def _look(program: Running) -> Observation:
 
 
 def _idle_since(program: Running, seen: Observation) -> datetime | None:
-    """Full-screen programs and line editors switch bracketed paste on while they take input."""
-    draft = live.find(program.launch.draft_id)
-    if not program.launch.has_terminal or (draft and draft.frozen):
+    draft, model = live.find(program.launch.draft_id), seen.activity
+    if not program.launch.has_terminal or (draft and draft.frozen) or model.state is State.WAITING:
         return None
-    takes_input = program.terminal.scrollback.is_on(BRACKETED_PASTE)
-    return seen.printed_at if takes_input or prompts.is_prompt(seen.tail) else None
+    # Full-screen programs and line editors switch bracketed paste on while they take input.
+    takes_input = program.terminal.scrollback.is_on(BRACKETED_PASTE) or prompts.is_prompt(seen.tail)
+    if model.state is State.ASKED or (takes_input and model.state in (State.FINISHED, State.FAILED)):
+        return model.since
+    if not takes_input:
+        return None
+    return max(seen.printed_at, model.since) + SILENT_STEP if model.state is State.WORKING else seen.printed_at

@@ -5,7 +5,7 @@ from functools import partial
 
 from agents.core import own_ports
 from agents.drafts.models import Draft
-from agents.errors import NotFound
+from agents.errors import Conflict, NotFound
 from agents.gate.outbound.session import Session
 from agents.launch import launches, running, starting
 from agents.launch.models import Launch
@@ -23,10 +23,15 @@ def latest(draft_id: str) -> Launch:
 
 
 def say(draft: Draft, text: str) -> None:
-    if running.find((launch := latest(draft.id)).id):
+    launch = latest(draft.id)
+    if not running.find(launch.id):
+        resume(draft, text)
+    elif launch.has_terminal:
         running.send(launch, text)
     else:
-        resume(draft, text)
+        raise Conflict(
+            "no_terminal", "The program has no terminal to type to. Stop it or let it end, and send this again."
+        )
 
 
 def resume(draft: Draft, task: str = "") -> None:

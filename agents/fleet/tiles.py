@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from agents.confine.credentials.values import last_seen
 from agents.crews.limits import total
-from agents.crews.models import Account
+from agents.crews.models import Account, Conversation
 from agents.crews.spending import Spend
 from agents.drafts import live
 from agents.drafts.models import Draft, DraftStatus
@@ -23,6 +23,7 @@ from agents.fleet.diff_sizes import DiffSize
 from agents.gate import approvals
 from agents.launch import launches
 from agents.launch.models import Launch
+from agents.model_calls import activity
 from agents.models import Seat
 from vault import store
 
@@ -47,6 +48,9 @@ class State(StrEnum):
         return {State.ASK: "Waiting for you", State.SUCCEEDED: "Finished"}.get(self, self.capitalize())
 
 
+_IDLE = {activity.State.FINISHED: State.SUCCEEDED, activity.State.FAILED: State.FAILED}
+
+
 @dataclass(frozen=True)
 class Tile:
     # The draft's latest launch, and the first task that it was given.
@@ -60,7 +64,6 @@ class Tile:
     runs: list[str]
     spent: Spend
     diff: DiffSize | None
-    warning: str = ""
 
     @property
     def draft(self) -> Draft:
@@ -96,6 +99,10 @@ def of(latest: Sequence[Launch]) -> list[Tile]:
     for draft, run, task in all_launches.values_list("draft", "run", "task"):
         runs[draft].append(run)
         tasks[draft] = tasks.get(draft) or task
+    # A task that was typed to the program is known from its first model call.
+    typed = Conversation.objects.filter(run__in=all_launches.values("run")).order_by("run")
+    for draft, task in typed.values_list("run__launch__draft", "task"):
+        tasks[draft] = tasks.get(draft) or task
     spent = dict(Account.objects.filter(id__in=all_launches.values("run")).values_list("id", "spent"))
     waiting = approvals.pending().filter(run__in=[each.run_id for each in latest]).order_by()
     cards = dict(waiting.values_list("run").annotate(Count("id")))
@@ -118,10 +125,15 @@ def _now(launch: Launch, cards: int) -> tuple[State, str, datetime]:
         last = "" if state == State.STOPPED else prompts.last_line(launch.screen, redactor)
         return state, last or _ending(launch), launch.ended
     seen, draft = attention.of(launch.id) or attention.Observation(launch), live.find(launch.draft_id)
-    doing, since = prompts.last_line(seen.tail, redactor), seen.printed_at
+    model = seen.activity
+    if model.state is activity.State.STARTING:
+        doing, since = prompts.last_line(seen.tail, redactor), seen.printed_at
+    else:
+        doing, since = model.doing, model.since
     if draft and draft.frozen:
         return State.PAUSED, doing, since
-    return State.PENDING if cards else State.ASK if seen.waits_since else State.WORKING, doing, since
+    idle = _IDLE.get(model.state, State.ASK)
+    return State.PENDING if cards else idle if seen.waits_since else State.WORKING, doing, since
 
 
 def _was_stopped(launch: Launch) -> bool:

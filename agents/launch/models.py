@@ -27,3 +27,9 @@ class Launch(models.Model):
     screen = RedactedDocument(default=str)
     # It ended by itself with nobody there and no draft to review, and the operator has not looked since.
     unseen = models.BooleanField(default=False)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["ended"], name="launch_by_end"),
+            models.Index(fields=["id"], condition=models.Q(unseen=True), name="launch_unseen"),
+        ]

@@ -22,6 +22,7 @@ from agents.gate import approvals
 from agents.launch import briefing, catalog, launches, running
 from console.api import launches as rest
 from console.api.runs import Position
+from console.live import partial_replies
 from console.pages import forms
 from console.pages.paging import Window
 from console.pages.replies import done, go
@@ -74,6 +75,7 @@ def one(request: HttpRequest, draft_id: str) -> HttpResponse:
         "messages": window.rows[::-1],
         "cards": approvals.pending().filter(run=launch.run_id).values("id", "digest")[:CARDS],
         "lacking": () if launch.ended or tile.spent.turns else briefing.lacking(launch),
+        "run": {"id": launch.run_id, "draft": partial_replies.of(launch.run_id)},
         "keys": KEYS,
         # Drawing a screen takes time, so the page does not wait for it.
         "screen": "…",

@@ -5,10 +5,12 @@ import json
 import pytest
 from playwright.sync_api import expect
 
+from tests.agents.model_calls.conftest import ask, post, store_key
 from tests.console.pages.browsing import assert_accessible, confirm, press, visit
 from tests.support.consoles import until
 from tests.support.hooks import repository
 from tests.support.launches import ended, latest, shown, start
+from tests.support.models import ModelServer, Say
 from tests.support.sites import Reply, site
 
 AGENT = r"""#!/bin/bash
@@ -91,6 +93,11 @@ def test_an_agent_that_asks_or_fails_notifies_and_one_that_is_busy_or_stopped_do
 
     console.call("POST", f"/drafts/{asking['draft']}/send-back", {"message": "Add a test"})
     shown(console, asking, "Add a test")
+    piped = start(console, project, "sleep 600", terminal=None)
+    assert (
+        console.api.post(f"/drafts/{piped['draft']}/send-back", json={"message": "Hm"}).json()["code"] == "no_terminal"
+    )
+    console.call("POST", f"/launches/{piped['id']}/stop")
     expect(visit(page, f"agents/{failed['draft']}").locator("#standing")).to_contain_text("exit code 3")
     press(visit(page, f"agents/{asking['draft']}"), "Ctrl-C")
     ended(console, asking)
@@ -99,3 +106,17 @@ def test_an_agent_that_asks_or_fails_notifies_and_one_that_is_busy_or_stopped_do
     confirm(page)
     expect(page.locator("#agent-buttons .badge")).to_have_text("Stopped")
     until(lambda: not visit(page, f"agents/{asking['draft']}").locator("#asking").text_content())
+
+
+def test_a_models_question_and_its_cost_show_on_the_tile_and_in_the_transcript(page, console, project):
+    with ModelServer() as model:
+        store_key(console, model)
+        model.script = lambda asked: Say("Shall I use <i>tabs</i>?", (), (10_000, 2000))
+        call = post(f"{model.url}/v1/messages", ask("Tidy the code", tools=[{"name": "Bash", "input_schema": {}}]))
+        started = start(console, project, f"{call}; read")
+        tile = visit(page).locator(f"#agent-{started['draft']}")
+        for text in ("Tidy the code", "Waiting for you", "Shall I use <i>tabs</i>?", "$0.06 · 12,000 tokens"):
+            expect(tile).to_contain_text(text)
+    tile.get_by_role("link", name="Tidy the code").click()
+    expect(page.locator("#messages")).to_have_text("Tidy the code Shall I use <i>tabs</i>?")
+    console.call("POST", f"/launches/{started['id']}/stop")

@@ -17,7 +17,7 @@ from agents.core.notifications import Topic
 from agents.drafts import lifecycle, live, opening, options, previews, saved
 from agents.drafts.live import LiveDraft
 from agents.drafts.models import Draft, DraftStatus, root_folder
-from agents.errors import Conflict
+from agents.errors import Conflict, Problem
 from agents.states import Actor, SeatStatus
 from audit.events import EventName
 from audit.transaction import transactional
@@ -107,6 +107,10 @@ def _follow(running: LiveDraft, draft: Draft, stopped: bool) -> None:
         if draft.run is None or (draft.run.ended and not runs.is_launched(draft.run)):
             running.stop_if_unused()
         running.limits = options.limits_of(draft.seat)
+        try:
+            running.follow_rules(draft)
+        except (Problem, OSError):
+            running.stop("the files that a new rule hides could not be taken out while they ran.")
     elif running.has_run:
         running.has_run = False
         if draft.status == DraftStatus.LANDED:

@@ -112,9 +112,11 @@ def test_a_rule_that_is_added_later_takes_the_files_that_it_hides_out_of_a_draft
     git(seat.workspace, "add", "a.txt", "private")
     git(seat.workspace, "commit", "-qm", "first")
     assert shell(seat, "cat private/plan.txt; echo mine >private/notes") == "hidden\n"
+    reader = result(seat, "shell.start", command="while cat private/plan.txt >/dev/null; do sleep 0.1; done")
 
     console.set_policy(RULES)
 
+    assert not result(seat, "shell.output", **reader, wait=30)["running"]
     assert shell(seat, "cat private/*; git status -suno") == "mine\n"
     review = console.call("GET", f"/drafts/{draft_of(seat)['id']}")
     assert [file["path"] for file in review["files"]] == ["private/notes"]

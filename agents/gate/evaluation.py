@@ -207,7 +207,7 @@ def _tool(action: Action, line: Lineage, principal: Principal) -> Tool[Any]:
         return run_tools.BY_NAME[action.tool]
     # A connector that does not serve one of the seats is unknown to the run.
     own, *_ = [registry.find(seat, action.tool) for seat in line.seats]
-    if drafts.applies_to(line):
+    if line.in_draft:
         return drafts.in_draft(own)
     return remote.on_runner(own, action, line, principal.installation.policy_version) if principal.seat.runner else own
 

@@ -49,7 +49,7 @@ def finish(conversation: Conversation, principal: Principal, reply: Message) -> 
                 return False
             problem = action.error["message"] if action.error and action.status != Status.DENIED else ""
         elif draft.status == DraftStatus.LANDED or not draft.submitted:
-            _submit_if_changed(draft, conversation, reply.text)
+            _submit_if_changed(draft, conversation, reply.text or "")
     _conclude(conversation.run_id, reply, problem)
     return True
 
@@ -136,10 +136,10 @@ def _conclude(run_id: str, reply: Message, problem: str) -> None:
     if conversation.run.ended or conversation.inbox or final_reply(conversation) != reply:
         return
     told = conversation.messages.filter(role=Role.CONSOLE).values_list("text", flat=True) if problem else ()
-    if problem and sum(text.startswith(HANDED_BACK) for text in told) < MAX_HANDED_BACK:
+    if problem and sum(str(text).startswith(HANDED_BACK) for text in told) < MAX_HANDED_BACK:
         conversations.add(run_id, Role.CONSOLE, f"{HANDED_BACK} {problem} When you have dealt with that, reply again.")
     else:
-        conversations.succeed(conversation, reply.text)
+        conversations.succeed(conversation, reply.text or "")
 
 
 def _title(conversation: Conversation) -> str:

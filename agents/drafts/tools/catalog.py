@@ -28,10 +28,6 @@ _FILE_TOOLS = (files.InDraft(module.TOOL) for module in (read, listing, search, 
 _BY_NAME: dict[str, Tool[Any]] = {tool.name: tool for tool in (*_FILE_TOOLS, shell.RunInDraft(), *OWN_TOOLS)}
 
 
-def applies_to(line: Lineage) -> bool:
-    return line.in_draft
-
-
 def in_draft(tool: Tool[Any]) -> Tool[Any]:
     return _BY_NAME.get(tool.name, tool)
 
@@ -46,7 +42,7 @@ def require_possible(action: Action, line: Lineage) -> None:
     """Raise `Refused` if the call needs a draft and can have none."""
     if action.tool not in _BY_NAME:
         return
-    applies = applies_to(line)
+    applies = line.in_draft
     if action.advised:
         if applies:
             message = "This seat works in drafts, and a call through hooks would reach the real workspace."
@@ -66,7 +62,7 @@ def require_possible(action: Action, line: Lineage) -> None:
 
 def with_ports(reach: Reach, action: Action, line: Lineage) -> Reach:
     """The reach of an action, in which the run's browser finds the draft's ports on loopback."""
-    if not (action.tool.startswith("browser.") and applies_to(line)):
+    if not (action.tool.startswith("browser.") and line.in_draft):
         return reach
     draft = opening.current(line.runs[0])
     return replace(reach, draft_ports=partial(live.connect, draft.id if draft else ""))

@@ -59,7 +59,7 @@ def of(draft: Draft) -> DiffSize | None:
         with _changed:
             _wanted[draft.id] = draft
             _changed.notify()
-    return known and known.size
+    return known.size if known else None
 
 
 def measure(store: Store) -> DiffSize:
@@ -119,7 +119,7 @@ def _next() -> Draft | None:
 def _measure_while_running() -> None:
     while draft := _next():
         began, stamp, known = time.thread_time(), _stamp(draft), _measured.get(draft.id)
-        size = before = known and known.size
+        size = before = known.size if known else None
         try:
             # Its review says why a draft cannot be read.
             with suppress(Problem, OSError):

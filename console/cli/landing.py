@@ -104,7 +104,7 @@ def update(id: str | None, as_json: bool) -> None:
 def send_back(id: str | None, message: str, comments: tuple[tuple[str, str], ...], digest: str, update: bool) -> None:
     """Send a draft back to its agent, with these comments and those written on the Reviews page.
 
-    A built-in run goes on at once. Any other agent gets them with its next result.
+    A built-in run or a launched agent goes on at once. Any other agent gets them with its next result.
     """
     placed = [_place(place) | {"text": text} for place, text in comments]
     body = {"message": message, "comments": placed, "digest": digest, "update": update}

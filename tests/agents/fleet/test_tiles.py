@@ -8,7 +8,7 @@ from agents.drafts.models import Draft
 from agents.fleet import diff_sizes, prompts
 from agents.launch.models import Launch
 from agents.models import Run
-from tests.console.pages.test_views import get, queries
+from tests.console.test_page_views import get, queries
 from vault.redactor import Redactor
 
 SECRET = "Zq8vN2xLw4Rt7Yb1"

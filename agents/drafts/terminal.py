@@ -63,12 +63,12 @@ class Terminal:
         self.scrollback = Scrollback()
         self.exit_code: int | None = None
         self._viewers: list[Viewer] = []
-        self._changed = threading.Condition()
+        self._changed, self._viewed = threading.Condition(), threading.Event()
         with ExitStack() as held, ExitStack() as lent:
             if size:
                 line = f"{FOR_A_PERSON}; stty iutf8 rows {size.rows} cols {size.columns}; {line}"
                 self.command = held.enter_context(
-                    sandbox.spawn(line, limits, VARIABLES | dict(variables), terminal=True)
+                    sandbox.spawn(line, limits, {**variables, **VARIABLES}, terminal=True)
                 )
                 self._sources = {self.command.stream: OUTPUT}
                 self._keyboard = held.enter_context(open(os.dup(self.command.stream), "wb", buffering=0))
@@ -88,9 +88,9 @@ class Terminal:
     def is_watched(self) -> bool:
         return bool(self._viewers)
 
-    def await_viewer(self, seconds: float) -> None:
-        with self._changed:
-            self._changed.wait_for(lambda: self._viewers, seconds)
+    def await_viewer(self, seconds: float) -> bool:
+        """Whether one has come, even if it has gone again."""
+        return self._viewed.wait(seconds)
 
     def relay(self) -> int:
         """Pass its output on until it ends, and return its exit code."""
@@ -123,7 +123,7 @@ class Terminal:
             if self.scrollback.total:
                 viewer.give(OUTPUT + self.scrollback.replay())
             self._viewers.append(viewer)
-            self._changed.notify_all()
+        self._viewed.set()
         try:
             yield viewer
         finally:

@@ -30,7 +30,7 @@ from audit.writer import record
 
 logger = logging.getLogger(__name__)
 
-VIEWER_SECONDS = 30
+VIEWER_SECONDS = 15
 TYPING_SECONDS = 5
 # An Enter that arrives together with text is taken for a part of it.
 SECONDS_BEFORE_ENTER = 0.15
@@ -70,7 +70,7 @@ class Running:
             try:
                 with self._held:
                     if self._awaits_viewer:
-                        self.terminal.await_viewer(VIEWER_SECONDS)
+                        self._await_viewer()
                     exit_code = self.terminal.relay()
                     self._end_leftovers()
                 launches.end(self.launch, exit_code)
@@ -91,6 +91,11 @@ class Running:
             del _running[self.launch.id]
             notifications.publish(Topic.AGENTS)
             connection.close()
+
+    def _await_viewer(self) -> None:
+        """If none comes, the operator has interrupted the command that started it."""
+        if not self.terminal.await_viewer(VIEWER_SECONDS):
+            self.terminal.command.kill()
 
     def _end_leftovers(self) -> None:
         """What it left in the background ends with it, and what the operator or another run started does not."""

@@ -136,10 +136,6 @@ def _brief(started: Item) -> None:
 def _follow(started: Item) -> None:
     from console.cli import terminal
 
-    if started["has_terminal"] and os.isatty(0):
-        hint(
-            f"{terminal.DETACH_KEY} detaches. Cards wait for you in `seatwarden approvals` and on the console's pages."
-        )
     resume = f"seatwarden launch --draft {started['draft']}"
     try:
         path = route("/launches/{}/terminal", started["id"])
@@ -147,11 +143,20 @@ def _follow(started: Item) -> None:
     except Problem as problem:
         if problem.code != "not_running":
             raise
+        if _is_running(started):
+            message = f"The connection was lost. It runs on. To return: seatwarden attach {started['draft']}"
+            raise Problem("cut_off", message) from None
         message = f"The console stopped, and {started['program']} with it. Its work is kept. To resume: {resume}"
         raise Problem(problem.code, message) from None
     if exit_code is None:
         return hint(f"\nDetached. It runs on. To return: seatwarden attach {started['draft']}")
     return _finish(started, exit_code)
+
+
+def _is_running(started: Item) -> bool:
+    with suppress(Problem):
+        return bool(call("GET", route("/launches/{}", started["id"]))["status"] != "ended")
+    return False
 
 
 def _finish(started: Item, exit_code: int | None) -> None:

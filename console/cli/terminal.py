@@ -20,13 +20,14 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketExce
 from websockets.sync.client import ClientConnection, connect
 
 from agents.errors import Problem
+from console.cli.output import hint
 from console.cli.screen_filter import ClipboardFilter, ScreenFilter
 from console.local import api_client, loopback
 
 READ_BYTES = 1 << 16
 MAX_UNTYPED_BYTES = 1 << 20
 BYTES_BETWEEN_COUNTS = 1 << 16
-DETACH_KEY = "Ctrl-\\"
+GREETING = "Ctrl-\\ detaches. Cards wait for you in `seatwarden approvals` and on the console's pages."
 # As a terminal sends it plainly, and once a program has asked for kitty's or xterm's fuller reports of keys.
 _DETACH = re.compile(rb"\x1c|\x1b\[92(?::\d*)*;(?:5|69|133|197)(?::1)?u|\x1b\[27;5;92~")
 # Leaves the alternate screen, and ends margins, colours, pasting, and reports of the mouse, focus and keys.
@@ -125,6 +126,10 @@ def attach(path: str, *, has_terminal: bool = True, detaches: bool = False) -> i
     joined = Attachment(socket, has_terminal, detaches and has_terminal)
     try:
         with socket, (_raw_terminal if has_terminal else _forwarded_signals)(joined), joined.sending_keys():
+            if detaches and has_terminal and os.isatty(0):
+                # Until now that key would have quit this process.
+                hint(GREETING)
+                os.write(2, b"\r")
             last = joined.show_output()
     except ConnectionClosed:
         if joined.detached:

@@ -53,6 +53,8 @@ def test_a_signal_and_a_closed_pipe_reach_the_program(console, project):
 def test_its_terminal_has_colours_a_size_paste_and_ctrl_c_and_outlives_the_operators(console, project):
     with terminal(console, "launch", "bash", "--norc", folder=project) as first:
         first.expect("$ ")
+        first.type("echo $TERM/$NO_COLOR.\r")
+        first.expect("xterm-256color/.")
         first.type(f"printf '\\033[31m%s{CLIPBOARD}\\n' red$((1+1))\r")
         first.expect("\x1b[31mred2\r\n")
         assert "\x1b]" not in first.raw

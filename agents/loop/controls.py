@@ -64,7 +64,9 @@ def resume(run_id: str) -> None:
 @transactional
 def delete(run_id: str) -> None:
     """Remove a crew's transcripts and its actions' working data, undo included. The audit keeps its events."""
-    run = conversations.get(run_id).run
+    run = conversations.transcript_of(run_id).run
+    if not run.built_in:
+        return _delete_transcript(run)
     if run.parent_id:
         raise Conflict("child_run", f"A child goes with the run that started it. Delete {lineage.of(run).runs[-1].id}.")
     members = list(crew(run_id))
@@ -79,6 +81,15 @@ def delete(run_id: str) -> None:
     for name in reversed(names):
         Run.objects.filter(id=name).delete()
     _note(run, EventName.RUN_DELETED, "delete a run", runs=names)
+    return None
+
+
+def _delete_transcript(run: Run) -> None:
+    """A launched run itself stays, since its draft refers to it."""
+    if not run.ended:
+        raise Conflict("unfinished", "The program is still running. End it, and then delete its transcript.")
+    Conversation.objects.filter(run=run).delete()
+    _note(run, EventName.RUN_DELETED, "delete a run's transcript", runs=[run.id])
 
 
 @transactional

@@ -22,7 +22,7 @@ MAX_OPEN_CALLS = 500
 RUN_BY_PROVIDER = "The provider ran this itself."
 
 # Programs mark what they add to the operator's words, such as the date or the project's instructions.
-_ADDED = re.compile(r"\s*(<([\w-]+)[^<>]*>.*</\2>\s*\Z|# AGENTS\.md |This is the Gemini CLI\.)", re.DOTALL)
+_ADDED = re.compile(r"\s*+(<([\w-]{1,64}+)[^<>]*+>.*</\2>\s*+\Z|# AGENTS\.md |This is the Gemini CLI\.)", re.DOTALL)
 
 
 @dataclass(frozen=True)

@@ -16,12 +16,23 @@ from agents.crews.models import Account, Message, Role
 from agents.crews.spending import Spend
 from agents.crews.states import RunStatus
 from agents.gate import undo
+from agents.launch import launches
 from agents.loop import controls
+from agents.model_calls import activity
+from agents.model_calls.activity import State
 from agents.models import Run
 from console.live import partial_replies
 from console.web.schemas import ActionOut, ErrorOut, Json, Page, RequestBody, action_reply, page
 
 router = Router()
+
+_LAUNCHED_STATUS = {State.STARTING: RunStatus.RUNNING, State.WORKING: RunStatus.RUNNING}
+_LAUNCHED_REASONS = {
+    State.STARTING: "It has made no model call yet.",
+    State.WAITING: "It waits for your approval to {}.",
+    State.ASKED: "It asks: {}",
+    State.FINISHED: "It has finished its turn.",
+}
 
 
 class RunIn(RequestBody):
@@ -41,7 +52,7 @@ class Position(BaseModel):
 
 
 class RunOut(BaseModel):
-    """The fields from `status` on are null for an outside run."""
+    """The fields from `status` on are null for a run that is neither built in nor launched."""
 
     id: str
     seat: str
@@ -85,11 +96,30 @@ def run_reply(run: Run) -> Json:
     columns = ("id", "name", "taint", "started", "ended", "read_only")
     reply = {name: getattr(run, name) for name in columns} | {"seat": run.seat.name, "parent": run.parent_id}
     if not run.built_in:
-        return reply
+        return reply | _of_launched(run) if runs.is_launched(run) else reply
     conversation, account = conversations.get(run.id), Account.objects.get(id=run.id)
     reply |= {name: getattr(conversation, name) for name in ("task", "model", "output", "error")}
     reply |= {"ended": conversation.run.ended, "spent": Spend.of(account.spent), "budget": account.limits}
     return reply | vars(states.of(conversation)) | {"draft": partial_replies.of(run.id)}
+
+
+def _of_launched(run: Run) -> Json:
+    conversation, now = conversations.transcript_of(run.id), activity.of(run)
+    account = Account.objects.filter(id=run.id).first() or Account()
+    status, launch = _LAUNCHED_STATUS.get(now.state, RunStatus.WAITING), launches.of_run(run.id)
+    if run.ended:
+        status = {0: RunStatus.SUCCEEDED, None: RunStatus.CANCELLED}.get(
+            launch.exit_code if launch else None, RunStatus.FAILED
+        )
+    return {
+        "status": status,
+        "reason": _LAUNCHED_REASONS.get(now.state, "{}").format(now.doing),
+        "task": (launch and launch.task) or conversation.task,
+        "model": conversation.model,
+        "draft": partial_replies.of(run.id),
+        "spent": Spend.of(account.spent),
+        "budget": account.limits,
+    }
 
 
 def start(body: RunIn) -> Run:
@@ -132,13 +162,15 @@ def list_hosts(request: HttpRequest, run_id: str, cursor: str = "") -> Json:
 @router.get("/runs/{run_id}/crew", response=Page[RunOut])
 def list_crew(request: HttpRequest, run_id: str, cursor: str = "") -> Json:
     """The run and all below it, oldest first."""
-    return page(controls.crew(conversations.get(run_id).run_id), "run_id", cursor, lambda each: run_reply(each.run))
+    crew = controls.crew(conversations.transcript_of(run_id).run_id)
+    return page(crew, "run_id", cursor, lambda each: run_reply(each.run))
 
 
 @router.get("/runs/{run_id}/messages", response=Page[MessageOut])
 def list_messages(request: HttpRequest, run_id: str, position: Query[Position]) -> Json:
     """The transcript, oldest first. Any message's id serves as a cursor."""
-    messages = Message.objects.filter(conversation=conversations.get(run_id)).only(*MessageOut.model_fields)
+    messages = Message.objects.filter(conversation=conversations.transcript_of(run_id).run_id)
+    messages = messages.only(*MessageOut.model_fields)
     return page(
         messages, "id", position.cursor, lambda each: {name: getattr(each, name) for name in MessageOut.model_fields}
     )

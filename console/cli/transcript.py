@@ -94,6 +94,8 @@ def spent(spend: Item) -> str:
 
 
 def cost(spend: Item) -> str:
+    if spend["subscription"]:
+        return "none, by subscription"
     if spend["cost"] is not None:
         return "under $0.01" if 0 < spend["cost"] < 0.01 else f"${spend['cost']:,.2f}"
     return f"over ${spend['known_cost']:,.2f}" if spend["known_cost"] else "unknown"

@@ -1,4 +1,4 @@
-"""The page of one built-in run: its transcript, its own and its children's pending cards, and the tree of runs."""
+"""The page of one built-in or launched run: its transcript, its pending cards, and the tree of runs."""
 
 from collections.abc import Callable, Iterator
 
@@ -30,7 +30,7 @@ METERED = (Measure.TURNS, Measure.TOKENS, Measure.ACTIONS, Measure.SECONDS)
 
 
 def transcript(request: HttpRequest, run_id: str) -> HttpResponse:
-    conversation = conversations.get(run_id)
+    conversation = conversations.transcript_of(run_id)
     run, lead = run_reply(conversation.run), lineage.of(conversation.run).runs[-1]
     forms.checked(Position, {"cursor": request.GET.get("cursor") or 0})
     window = Window.of(request, conversation.messages.defer("native", "exact_args"), "-id", ROWS)
@@ -46,7 +46,7 @@ def transcript(request: HttpRequest, run_id: str) -> HttpResponse:
         ],
         "cards": approvals.pending().filter(run__in=crew).values("id", "digest")[:CARDS],
         "undoable": Action.objects.filter(run__in=crew, undo=Undo.POSSIBLE).exists(),
-        "tree": list(_tree(lead.id)),
+        "tree": list(_tree(lead.id)) if lead.built_in else [],
         "meters": [(measure, getattr(run["spent"], measure), run["budget"].get(measure)) for measure in METERED],
         "grants": grants.active().filter(run=run_id),
         "hosts": traffic.of(run_id),

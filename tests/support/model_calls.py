@@ -1,16 +1,14 @@
+"""Makes model calls from inside a launched program's draft, and reads what became of them."""
+
 import json
 import shlex
 from itertools import count
 
-import pytest
-
 from tests.support import launches
 from tests.support.consoles import until
-from tests.support.hooks import repository
-from tests.support.models import ModelServer
 
 KEY = "sk-test-7f3a9c1e5b2d8046aa"
-ENV_VALUE = "Zq8vN2xLw4Rt7Yb1"
+TOOLS = [{"name": "Bash", "input_schema": {}}]
 # It runs each line that it is sent, and then prints that line's number.
 SHELL = 'stty -echo -icanon; echo ready; n=0; while read -r line; do eval "$line"; echo; echo "done $((++n))."; done'
 
@@ -20,21 +18,34 @@ class Agent:
 
     def __init__(self, console, folder):
         self.console, self._numbers = console, count(1)
-        self.launch = launches.start(console, folder, SHELL)
+        self.launch = launches.start(console, folder, SHELL, terminal={"columns": 500})
         self.run, self.seat = self.launch["run"], self.launch["seat"]
         launches.shown(console, self.launch, "ready")
 
     def begin(self, command):
         self._number = next(self._numbers)
-        self.console.call("POST", f"/launches/{self.launch['id']}/input", {"text": f"clear; {command}"})
+        self.console.call(
+            "POST", f"/launches/{self.launch['id']}/input", {"text": f"echo 'begun {self._number}.'; {command}"}
+        )
 
     def output(self):
         ending = f"done {self._number}."
-        return launches.shown(self.console, self.launch, ending).partition(ending)[0].strip()
+        screen = launches.shown(self.console, self.launch, ending)
+        return screen.partition(ending)[0].rpartition(f"begun {self._number}.")[2].strip()
 
     def do(self, command):
         self.begin(command)
         return self.output()
+
+    def state(self):
+        run = self.console.call("GET", f"/runs/{self.run}")
+        return run["status"], run["reason"]
+
+    def spent(self):
+        return self.console.call("GET", f"/runs/{self.run}")["spent"]
+
+    def set_budget(self, **budgets):
+        self.console.call("PATCH", f"/seats/{self.seat}/profile", budgets)
 
     def events(self):
         """The payloads of its model calls, oldest first."""
@@ -62,27 +73,13 @@ def ask(text="Fix it.", model="claude-sonnet-4-5", **fields):
     return {"model": model, "max_tokens": 100, "messages": [{"role": "user", "content": text}], **fields}
 
 
-def store_key(console, server, name="ANTHROPIC_API_KEY", value=KEY):
-    console.call("PUT", f"/secrets/{name}", {"value": value, "hosts": [f"127.0.0.1:{server.server_port}"]})
+def store_key(console, host, name="ANTHROPIC_API_KEY", value=KEY):
+    console.call("PUT", f"/secrets/{name}", {"value": value, "hosts": [host.removeprefix("http://")]})
 
 
-@pytest.fixture
-def model():
-    with ModelServer() as server:
-        yield server
-
-
-@pytest.fixture
-def project(tmp_path):
-    folder = repository(tmp_path / "project")
-    (folder / ".env").write_text(f"DATABASE_PASSWORD={ENV_VALUE}\n")
-    return folder
-
-
-@pytest.fixture
-def agent(console, model, project):
-    store_key(console, model)
-    agent = Agent(console, project)
-    yield agent
-    console.call("POST", f"/runs/{agent.run}/end")
-    assert "Traceback" not in console.log.read_text()
+def answering(text, *results, **fields):
+    """A request in Anthropic's format whose history has a reply, and then these results and this text."""
+    blocks = [{"type": "tool_result", "tool_use_id": call, "content": result} for call, result in results]
+    history = [{"role": "user", "content": "Fix it."}, {"role": "assistant", "content": "Looking."}]
+    latest = {"role": "user", "content": blocks + ([{"type": "text", "text": text}] if text else [])}
+    return ask(messages=[*history, latest], tools=TOOLS, **fields)

@@ -15,7 +15,7 @@ DATABASE = "seatwarden.sqlite3"
 # An empty file, which says that the database is in PostgreSQL.
 IN_POSTGRESQL = "postgresql"
 # `connect` and `runner serve` make theirs on machines where no console runs.
-HARMLESS = ("lost+found", "hosts", "runner")
+HARMLESS = ("lost+found", "hosts", "public-settings", "runner")
 
 
 def folder() -> Path:

@@ -52,6 +52,7 @@ LEFT_OUT = (
     port.PORT,
     "computers",
     "console.log",
+    "public-settings",
     "pushes",
     "service.log",
     "workers",

@@ -160,7 +160,7 @@ def test_the_console_stops_while_requests_are_in_flight(own_console):
 
 
 def test_a_wake_up_from_manage_py_goes_to_the_consoles_own_kind_of_broker(console):
-    asked = "from agents import wakeups; print(wakeups._producer().connection.transport_cls)"
+    asked = "from agents.queue import dispatch; print(dispatch._producer().connection.transport_cls)"
     command = [sys.executable, ROOT / "manage.py", "shell", "--verbosity", "0", "--command", asked]
 
     assert subprocess.check_output(command, env=console.environment, text=True) == "console.workers.broker:Transport\n"

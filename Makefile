@@ -5,7 +5,7 @@ FRAMEWORKS := $(basename $(notdir $(wildcard tests/outside/*.in)))
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 QUICK := tests/vault tests/audit tests/agents/policy tests/agents/confine tests/agents/tools/files tests/project/test_docs.py
 
-.PHONY: run install test quick lint hygiene references system outside pins bench faults soak screenshot toolchains
+.PHONY: run install test quick lint hygiene references system outside pins bench faults soak screenshot toolchains upgrade
 
 run: install
 	$(BIN)/seatwarden up
@@ -54,6 +54,10 @@ toolchains: system .venv/installed-dev $(OUTSIDE)/toolchains/installed
 $(OUTSIDE)/toolchains/installed: tests/toolchains/install | system $(BIN)/uv
 	$< $(abspath $(@D))
 	@touch $@
+
+# It runs the released code, and so needs a clone with its history.
+upgrade: system .venv/installed-dev
+	$(BIN)/pytest -q tests/project/release_upgrade.py
 
 soak: system .venv/installed-dev
 	$(BIN)/python -m bench.soak

@@ -14,6 +14,12 @@ def hosts_of(forge: str) -> tuple[str, ...]:
     return forge, *(hostnames.join(other, port) for other in others)
 
 
+def same_forge(name: str) -> tuple[str, ...]:
+    """The git server and the API that a host is one of, or else the host alone."""
+    forge = name.removeprefix("api.")
+    return (forge, f"api.{forge}") if f"api.{forge}" in hosts_of(forge) else (name,)
+
+
 def is_hosted_github(name: str) -> bool:
     return name in (GITHUB, *_OTHER_HOSTS[GITHUB]) or name.endswith(".ghe.com")
 

@@ -82,6 +82,7 @@ def allowances(policy: Policy, request: Request) -> frozenset[Allowance]:
     deletes = _change_globs(touch for touch in changed if touch.tool == "files.delete")
     if len(changes) + len(deletes) > MAX_CHANGES:
         raise _no_rule(f"The command changes more than {MAX_CHANGES} paths, which is too many to name in a rule.")
+    asking += [other for touch in asking for other in _read_with(touch)]
     return frozenset(_allowance(touch, request, changes, deletes) for touch in asking)
 
 
@@ -110,6 +111,12 @@ def write(policy: Policy, seat: str, wanted: Iterable[Allowance]) -> str:
         }
         tables.append({key: value for key, value in table.items() if value})
     return tomlkit.dumps({"rule": tables})
+
+
+def _read_with(touch: Touch) -> list[Touch]:
+    """A rule for reading names the same hosts as a grant would: a forge together with its API."""
+    kind, _, hosts = touch.shared_scope.partition(":")
+    return [replace(touch, target=host) for host in hosts.split(" and ")] if kind == "net-read" else []
 
 
 def _allowance(touch: Touch, request: Request, changes: tuple[str, ...], deletes: tuple[str, ...]) -> Allowance:

@@ -8,10 +8,12 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from http import HTTPStatus
 from typing import Protocol
 
 import h11
 
+from agents.confine.egress import byte_ranges
 from agents.confine.egress.forwarding import Peer, Traffic
 from agents.confine.egress.hosts import Host
 from agents.confine.egress.intake import decoded, end_to_end
@@ -86,11 +88,18 @@ class Exchange:
         self._upstream.abandoned = (
             (lambda: cancelled.is_set() or self._stopped.is_set()) if cancelled else self.client_left
         )
+        window = None
+        if secrets.margin and request.method == "GET":
+            headers, window = byte_ranges.widened(headers, secrets.margin)
         sent = replace(request, headers=_asking_for_readable(headers) if readable else headers)
         sending.traffic.add(requests=1, sent=_size(request.headers) + len(request.target) + request.body.size)
-        response = self._upstream.ask(sent, sending.reach, repeatable=repeatable)
+        response = self._upstream.ask(sent, sending.reach, repeatable=repeatable, client_left=self.client_left)
         inflater = _inflater(response, request) if readable else None
         head = _onward_head(response, secrets, inflated=inflater is not None)
+        if window and head.status_code == HTTPStatus.PARTIAL_CONTENT and not inflater:
+            head = window.narrowed(head)
+        else:
+            window = None
         observer.head(head.status_code, decoded(head))
         sending.traffic.add(received=_size(decoded(head)))
         unwritten: list[h11.Event] = [head]
@@ -101,7 +110,8 @@ class Exchange:
                 received, complete = self._next_part(wait=not unwritten)
                 sending.traffic.add(received=len(received))
                 for piece, last in _pieces(received, inflater, complete):
-                    if piece := masking.feed(piece, last=last):
+                    piece = masking.feed(piece, last=last)
+                    if piece := window.cut(piece) if window else piece:
                         observer.data(piece)
                         unwritten.append(h11.Data(piece))
                     if not last:

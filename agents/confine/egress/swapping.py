@@ -27,6 +27,8 @@ class BoundSecrets:
         masks = {encode(form): mask_of(name).encode() for name, value in values.items() for form in spellings(value)}
         self._forms = list(masks)
         self._masks = [(mask if len(mask) <= len(form) else b"").ljust(len(form), b"*") for form, mask in masks.items()]
+        # How far beyond any one of its bytes a secret can reach.
+        self.margin = max(map(len, self._forms), default=0)
         self._finder = BytesAhoCorasick(self._forms, MatchKind.LeftmostLongest)
 
     def used_in(self, headers: Headers) -> list[str]:

@@ -47,21 +47,25 @@ class Upstream:
             self._connection.close()
         self._connection = None
 
-    def ask(self, request: Request, reach: Reach, *, repeatable: bool) -> h11.Response:
+    def ask(self, request: Request, reach: Reach, *, repeatable: bool, client_left: Callable[[], bool]) -> h11.Response:
         """Send the request and wait for the head of its reply. Raises `Uncertain` once any of it may have left."""
         url = request.url
         kept = self._is_usable((url.origin, reach), repeatable)
         if not kept:
             self._open(url, reach)
+        # Connecting can take long enough for a client to give up, or for a pause to cut it off.
+        if client_left() or self.abandoned():
+            self.close()
+            raise Failed("not_sent", f"The request to {url.host} was given up or stopped, so nothing was sent.")
         try:
             self._send(request, reach)
             while not isinstance(event := self.next_event(wait=True), h11.Response):
-                if not isinstance(event, h11.InformationalResponse):
+                if not isinstance(event, h11.InformationalResponse) or self.abandoned():
                     raise ConnectionAbortedError
         except (OSError, h11.ProtocolError):
             self.close()
             if kept and repeatable and not self.abandoned():
-                return self.ask(request, reach, repeatable=False)
+                return self.ask(request, reach, repeatable=False, client_left=client_left)
             raise Uncertain(
                 "reply_lost",
                 f"The reply from {url.host} broke off or was not valid HTTP. The request had already been sent, so "

@@ -104,10 +104,10 @@ class Session:
     def opener(self, host: Host, kind: Access, client_left: Callable[[], bool], *, wait: bool = True) -> str:
         """Open the host, and give the id of the action that answers for it."""
         standing = self.standing()
-        if action := self._naming(host):
+        if (action := self._naming(host)) and self._naming_opens(host, kind):
             _require_active(standing)
             return action
-        if not self.live:
+        if not (self.live or action):
             raise not_named(host)
         if standing.principal.run.ended:
             _require_active(standing)
@@ -115,7 +115,7 @@ class Session:
 
     def offer_tunnel(self, host: Host, *, ask: bool) -> bool:
         with suppress(Refused, TooMany):
-            if ask or self.is_named(host) or (self.live and self._hosts.is_ready(host, Access.TUNNEL)):
+            if ask or ((self.live or self.is_named(host)) and self._hosts.is_ready(host, Access.TUNNEL)):
                 return bool(self.opener(host, Access.TUNNEL, lambda: False, wait=False))
         return False
 
@@ -123,7 +123,7 @@ class Session:
         standing = self.standing()
         if standing.barred:
             return False
-        if self.is_named(host):
+        if self.is_named(host) and self._naming_opens(host, access):
             return True
         if access is Access.READ:
             # Each request is judged by itself, so only a denial ends one that is under way.
@@ -195,6 +195,10 @@ class Session:
         # A command that named the host taints its run when it ends, once its own changes have been judged.
         source = str(request.url.host) if self.live else ""
         sending.carry_out(self.standing, claim, source, Patience(exchange.client_left), send)
+
+    def _naming_opens(self, host: Host, access: Access) -> bool:
+        """Sending to a host with a secret asks, and a tunnel would be a way around that."""
+        return access is not Access.TUNNEL or not self.has_secret(host)
 
     def _naming(self, host: Host) -> str:
         named = list(self._named.items())

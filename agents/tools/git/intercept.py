@@ -36,6 +36,8 @@ MAX_AT_ONCE = 2
 
 _OF_THE_BODY = re.compile(r"(?i)content-.*|accept.*|git-protocol")
 _room = threading.BoundedSemaphore(MAX_AT_ONCE)
+# A seat has one push checked at a time, so that it cannot take all the room.
+_turns: dict[str, threading.Lock] = {}
 
 
 def claim(request: Request, origin: Origin) -> Claim | None:
@@ -85,7 +87,8 @@ def _claim_push(request: Request, origin: Origin) -> Claim:
     refusal = partial(_refusal, header)
     try:
         origin.connect()
-        with _room, receiving.scratch(origin.data_folder) as folder:
+        turn = _turns.setdefault(origin.seat, threading.Lock())
+        with turn, _room, receiving.scratch(origin.data_folder) as folder:
             args = _arguments(request, header, body, folder, origin)
     except Problem as problem:
         raise Answered(problem, refusal(problem)) from problem

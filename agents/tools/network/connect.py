@@ -16,6 +16,7 @@ from agents.policy.touches import Effect, Touch
 from agents.states import CONNECT_LANE
 from agents.tools.base import Arguments, Context, Outcome, Resolution, Tool
 from agents.tools.preview import Passage, Preview
+from vault import forges
 from vault.bindings import bound_to
 
 _UNREAD = "Anything can be sent, with no review and no undo."
@@ -44,8 +45,9 @@ class Connect(Tool[ConnectArguments]):
     def resolve(self, args: ConnectArguments, context: Context) -> Resolution:
         host, access = parse_host(args.host), Access(args.access)
         check_without_dns(host, context.reach)
-        secrets = bound_to(context.secrets.usable(), host.name, host.ports) if access is Access.READ else []
-        record = {"host": args.host, "access": args.access, "secrets": secrets}
+        usable = context.secrets.usable() if access is Access.READ else {}
+        secrets = {each: bound_to(usable, each.name, each.ports) for each in read_together(host)}
+        record = {"host": args.host, "access": args.access, "secrets": secrets[host]}
         return Resolution((self._touch(host, access),), _preview(host, access, secrets), record=record)
 
     def act(self, args: ConnectArguments, resolution: Resolution, context: Context) -> Outcome:
@@ -57,11 +59,18 @@ class Connect(Tool[ConnectArguments]):
         if access is Access.TUNNEL:
             # A rule that allows a host would otherwise let any program get around the cards for sending.
             return replace(touch, opaque=True)
+        if access is Access.READ:
+            touch = replace(touch, shared_scope=f"net-{access}:{' and '.join(map(str, read_together(host)))}")
         # What goes to a local service stays on this machine, so taint does not ask about it again.
         return replace(touch, effect=Effect.FETCH if access is Access.READ else Effect.SEND, outward=False)
 
 
-def _preview(host: Host, access: Access, secrets: list[str]) -> Preview:
+def read_together(host: Host) -> tuple[Host, ...]:
+    """The hosts that one grant or saved rule for reading covers: a forge and its API, or else the host alone."""
+    return tuple(Host(name, host.port) for name in forges.same_forge(host.name))
+
+
+def _preview(host: Host, access: Access, secrets: dict[Host, list[str]]) -> Preview:
     if access is Access.SERVICE:
         warning = f"The proxy does not read this connection, so it can do all that the service allows. {_UNREAD}"
         return Preview(f"connect to the local service at {host}", warnings=(warning,))
@@ -69,11 +78,10 @@ def _preview(host: Host, access: Access, secrets: list[str]) -> Preview:
         facts = (Passage("Why", "A program brings its own certificates, or does not speak HTTP."),)
         return Preview(f"open a tunnel to {host}", (f"The proxy cannot read a tunnel. {_UNREAD}",), facts)
     covers = Passage("Covers", "Downloads, fetches and queries. Each push or other request to send asks by itself.")
-    with_secrets = f" with {', '.join(secrets)}" if secrets else ""
-    return Preview(
-        f"read from {host}{with_secrets}",
-        facts=(covers, *(Passage("Secret", f"{name}, sent to {host}") for name in secrets)),
-    )
+    others = (Passage("If kept", f"It also covers {each}, of the same forge.") for each in secrets if each != host)
+    sent = (Passage("Secret", f"{name}, sent to {each}") for each, names in secrets.items() for name in names)
+    with_secrets = f" with {', '.join(secrets[host])}" if secrets[host] else ""
+    return Preview(f"read from {host}{with_secrets}", facts=(covers, *others, *sent))
 
 
 TOOL = Connect()

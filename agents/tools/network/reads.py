@@ -5,17 +5,25 @@ What it cannot recognise with certainty is left to be judged as sending.
 
 import json
 import re
+import threading
 import zlib
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import parse_qsl
 
 from agents.confine.egress.messages import Request
+from agents.errors import Refused
 from agents.policy.decisions import METHOD_OVERRIDES
 from agents.tools.network.claims import Claim, Origin
 
 MAX_BODY_BYTES = 8 << 20
+MAX_QUERY_LENGTH = 1 << 18
 
+_OVERRIDES = frozenset([*METHOD_OVERRIDES, "-method", "-httpmethod", "$httpmethod"])
+# One type, in UTF-8. Given two, or another charset, a server would read a different document from the same bytes.
+_JSON_TYPE = re.compile(r'application/([\w.-]+\+)?json(\s*;\s*charset="?utf-?8"?)?', re.IGNORECASE)
+_MUTATION = re.compile(r"(?s)(?=.*\{)(.*[\r\n}])?[\s,\ufeff]{0,100}mutation\b")
+_LFS_KEYS = frozenset(["operation", "transfers", "ref", "objects", "hash_algo"])
 _GRAPHQL_PATH = re.compile(r"(/(api|v\d+))*/graphql(/v\d+)?/?")
 _GRAPHQL_KEYS = frozenset(["query", "variables", "operationName"])
 _GRAPHQL_TOKEN = re.compile(
@@ -27,35 +35,66 @@ _GRAPHQL_TOKEN = re.compile(
 _LINE_SEPARATORS = re.compile("[\u2028\u2029]")
 _CLOSERS = {"{": "}", "(": ")", "[": "]"}
 _GIT_FETCH = re.compile(rb"0000\Z|[0-9a-f]{4}(want |command=(ls-refs|fetch|object-info|bundle-uri))")
-_AUDIT_PATH = re.compile(r".*/-/npm/v1/security/(advisories/bulk|audits(/quick)?)")
+_AUDIT_PATH = re.compile(r".*/-/npm/v1/security/audits(/quick)?")
 
 
 def claim(request: Request, origin: Origin) -> Claim | None:
-    if any(map(request.header, METHOD_OVERRIDES)):
+    parameters = parse_qsl(request.url.query[1:].replace(";", "&"))
+    # Servers that pass headers on as variables take "_" for "-".
+    names = (name.lower().replace("_", "-") for name, _ in (*request.headers, *parameters))
+    if not _OVERRIDES.isdisjoint(names):
         return None
-    path = request.url.path
     if request.method in ("GET", "HEAD"):
-        queries = [value for name, value in parse_qsl(request.url.query[1:]) if name == "query"]
-        reads = not request.body.size and ("graphql" not in path.lower() or all(map(is_query, queries)))
-    elif request.method != "POST" or request.url.query:
-        reads = False
-    elif path.endswith("/git-upload-pack"):
+        return None if request.body.size or _may_mutate(request.url.path, parameters) else Claim()
+    if request.method != "POST" or request.url.query:
+        return None
+    # A small compressed body can take much memory once it is parsed, so a sandbox has one parsed at a time.
+    with origin.memory.setdefault("parsing a read", threading.Lock()):
+        if not _posts_a_read(request):
+            return None
+        content = _content(request, MAX_BODY_BYTES + 1)
+        if len(content) > MAX_BODY_BYTES:
+            return None
+        if name := origin.redactor.stored_name(content.decode(errors="replace")):
+            raise Refused("secret_in_request", f"The request's body holds the secret {name}. Leave it out.")
+    return Claim()
+
+
+def _may_mutate(path: str, parameters: list[tuple[str, str]]) -> bool:
+    queries = [value for name, value in parameters if name.lower() == "query"]
+    if "graphql" in path.lower():
+        return not all(map(is_query, queries))
+    return any(map(_MUTATION.match, queries))
+
+
+def _posts_a_read(request: Request) -> bool:
+    """Some servers route by a path's start, so the body must also be of the kind that the path's end promises."""
+    path = request.url.path
+    if path.endswith("/git-upload-pack"):
         is_git = request.header("content-type") == "application/x-git-upload-pack-request"
-        reads = is_git and _GIT_FETCH.match(_content(request, 64)) is not None
-    elif _GRAPHQL_PATH.fullmatch(path):
-        reads = _holds(request, lambda body: body.keys() <= _GRAPHQL_KEYS and is_query(body.get("query")))
-    elif path.endswith("/info/lfs/objects/batch"):
-        reads = _holds(request, lambda body: body.get("operation") == "download")
-    elif path.endswith("/info/lfs/locks/verify"):
-        reads = _holds(request, lambda body: body.keys() <= {"ref", "cursor", "limit"})
-    else:
-        reads = bool(_AUDIT_PATH.fullmatch(path)) and _holds(request, lambda body: True)
-    return Claim() if reads else None
+        return is_git and request.body.size <= MAX_BODY_BYTES and _GIT_FETCH.match(_content(request, 64)) is not None
+    if _GRAPHQL_PATH.fullmatch(path):
+        return _holds(request, lambda body: body.keys() <= _GRAPHQL_KEYS and is_query(body.get("query")))
+    if path.endswith("/info/lfs/objects/batch"):
+        return _holds(request, lambda body: body.keys() <= _LFS_KEYS and body.get("operation") == "download")
+    if path.endswith("/info/lfs/locks/verify"):
+        return _holds(request, lambda body: body.keys() <= {"ref", "cursor", "limit"})
+    if path.endswith("/-/npm/v1/security/advisories/bulk"):
+        return _holds(request, lambda body: all(map(_is_version_list, body.values())))
+    return bool(_AUDIT_PATH.fullmatch(path)) and _holds(request, _is_dependency_tree)
+
+
+def _is_version_list(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(each, str) and "{" not in each for each in value)
+
+
+def _is_dependency_tree(body: dict[str, Any]) -> bool:
+    return isinstance(body.get("dependencies", body.get("requires")), dict) and "query" not in map(str.casefold, body)
 
 
 def is_query(document: object) -> bool:
     """Whether every definition in a GraphQL document is a query or a fragment."""
-    if not isinstance(document, str) or _LINE_SEPARATORS.search(document):
+    if not isinstance(document, str) or len(document) > MAX_QUERY_LENGTH or _LINE_SEPARATORS.search(document):
         return False
     position, awaited, in_definition, found = 0, list[str](), False, False
     while position < len(document):
@@ -78,7 +117,7 @@ def is_query(document: object) -> bool:
 
 def _holds(request: Request, test: Callable[[dict[str, Any]], bool]) -> bool:
     """Whether the body is a JSON object that passes the test."""
-    if not request.header("content-type").partition(";")[0].strip().lower().endswith("json"):
+    if not _JSON_TYPE.fullmatch(request.header("content-type")):
         return False
     try:
         content = _content(request, MAX_BODY_BYTES + 1)

@@ -169,3 +169,17 @@ def test_a_command_outside_a_draft_pushes_with_a_card_too(console, server):
     console.approve(card := next_card(seat, "git.push"))
     assert "+five hundred" in card["preview"]["files"][0]["diff"]
     assert "new branch" in output_of(seat, action) and server.ref("fix") == card["args"]["refs"][0]["new"]
+
+
+@pytest.mark.parametrize("scope", ["run", "rule"])
+def test_one_card_covers_reading_from_a_forge_and_its_api(console, scope):
+    names = ["github.com", "api.github.com"]
+    with site({"*": Reply(b"hello")}, tls=True, certified_as=names) as stand_in:
+        console.ports.update({f"{name}:443": stand_in.port for name in names})
+        seat = console.seat(preset="draft")
+        action = start(seat, "curl -sS https://github.com https://api.github.com")
+        card = next_card(seat, "net.connect", action)
+        assert "api.github.com:443" in str(card["preview"]["facts"])
+        console.approve(card, scope=scope)
+        assert output_of(seat, action) == "hellohello"
+    console.reset()

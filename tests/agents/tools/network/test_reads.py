@@ -1,5 +1,6 @@
 import gzip
 import json
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -9,6 +10,7 @@ from agents.confine.egress.intake import Spool
 from agents.confine.egress.messages import Request
 from agents.confine.egress.urls import parse_url
 from agents.tools.network import reads
+from vault import store
 
 JSON = {"Content-Type": "application/json"}
 GIT = {"Content-Type": "application/x-git-upload-pack-request"}
@@ -35,6 +37,18 @@ AUDIT = "/mirror/-/npm/v1/security/advisories/bulk"
         ("POST", "/r.git/git-upload-pack", GIT, b"anything else", False),
         ("POST", AUDIT, JSON | {"Content-Encoding": "gzip"}, gzip.compress(b'{"a": ["1.0.0"]}', mtime=0), True),
         ("POST", AUDIT, JSON | {"Content-Encoding": "gzip"}, gzip.compress(b"{}" + b" " * (9 << 20), mtime=0), False),
+        ("GET", "/a", {"X_HTTP_Method_Override": "DELETE"}, b"", False),
+        ("GET", "/a?b=1;_method=DELETE", {}, b"", False),
+        ("GET", "/api?query=mutation%7Ba%7D", {}, b"", False),
+        ("POST", "/graphql", {"content-type": "application/x-www-form-urlencoded"} | JSON, QUERY, False),
+        ("POST", "/graphql", {"Content-Type": "application/json; charset=utf-7"}, QUERY, False),
+        ("POST", "/graphql", {"Content-Type": "application/json; charset=utf-8"}, QUERY, True),
+        ("POST", "/graphql", JSON, b'{"query": "{ %b }"}' % (b"a " * 200_000), False),
+        ("POST", f"/graphql{AUDIT}", JSON, b'{"query": "mutation { a }"}', False),
+        ("POST", "/graphql/-/npm/v1/security/audits", JSON, b'{"requires": {}, "query": "mutation { a }"}', False),
+        ("POST", "/-/npm/v1/security/audits/quick", JSON, b'{"name": "app", "dependencies": {}}', True),
+        ("POST", "/graphql/info/lfs/objects/batch", JSON, b'{"operation": "download", "query": "mutation{a}"}', False),
+        ("POST", "/r.git/info/lfs/objects/batch", JSON, b'{"operation": "download", "objects": []}', True),
         ("PUT", AUDIT, JSON, b"{}", False),
     ],
     ids=lambda value: str(value)[:30],
@@ -42,7 +56,7 @@ AUDIT = "/mirror/-/npm/v1/security/advisories/bulk"
 def test_only_what_surely_reads_is_a_read(tmp_path, method, path, headers, body, is_read):
     with Spool(tmp_path).holding(iter([body] if body else [])) as spooled:
         request = Request(method, parse_url(f"https://forge.test{path}"), tuple(headers.items()), spooled)
-        assert (reads.claim(request, origin=None) is not None) == is_read
+        assert (reads.claim(request, SimpleNamespace(memory={}, redactor=store.redactor())) is not None) == is_read
 
 
 @given(st.text(st.sampled_from('{}()"\\# \nmutation')), st.sampled_from(["mutation", "subscription"]))

@@ -30,7 +30,9 @@ VARIABLES = (
     *GO_VARIABLES,
 )
 
-_USER_INFO = re.compile(r"(?<=://)([^/\s:]*)(?::([^/\s]*))?@")
+_USER_INFO = re.compile(r"(?<=://)([^/?\s:]*)(?::([^/?\s]*))?@")
+# A password that `_USER_INFO` misses: one with a slash or a question mark in it, or in an address with no scheme.
+_STRAY_PASSWORD = re.compile(r"(?:^|://|[\s,|])[^/\s,|:\[]*:(?!//|\d+/)[^\s]*@")
 _QUERY = re.compile(r"\?[^\s,|]*")
 _NPM_REGISTRY = re.compile(r"(@[\w.-]+:)?registry")
 
@@ -79,6 +81,8 @@ class _Cleaner:
     def address(self, text: object) -> str:
         """It is empty if a secret would be left in it, or if it names the operator's own files."""
         if not isinstance(text, str) or "file:" in text or text.startswith(("/", "~", ".")):
+            return ""
+        if _STRAY_PASSWORD.search(_USER_INFO.sub("", text)):
             return ""
         text = " ".join(_QUERY.sub("", text).split())
         return "" if self.redactor.spans(_USER_INFO.sub("", text)) else _USER_INFO.sub(self._user_info, text)

@@ -1,5 +1,7 @@
 import tomllib
 
+import pytest
+
 from agents.confine.sandbox import mirrors
 from vault.placeholders import placeholder
 from vault.redactor import Redactor
@@ -35,3 +37,18 @@ def test_addresses_carry_over_and_credentials_do_not(tmp_path, monkeypatch):
         "registries": {"co": {"index": "sparse+https://m.test/cargo/"}},
     }
     assert found.among(["go.test"]) == mirrors.Mirrors({"GOPROXY": "https://go.test,direct"}, {})
+
+
+@pytest.mark.parametrize(
+    ("address", "kept"),
+    [
+        ("me:hunter2@go.test,direct", False),
+        ("https://me:hun/ter2@go.test", False),
+        ("https://me:hun?ter2@go.test", False),
+        ("https://go.test:8443/@team/,https://[::1]:8443/@team/", True),
+    ],
+)
+def test_an_address_whose_password_cannot_be_taken_out_is_left_out(tmp_path, monkeypatch, address, kept):
+    monkeypatch.setattr("os.environ", {"HOME": str(tmp_path), "GOPROXY": address})
+    monkeypatch.setattr(mirrors, "ETC", tmp_path / "etc")
+    assert mirrors.operator_mirrors(Redactor({})).variables == ({"GOPROXY": address} if kept else {})

@@ -11,7 +11,9 @@ from vault.encoded_forms import spellings
 from vault.parts import Parts
 
 # Terminal escapes: colours and other control sequences, hyperlinks, and the choice of a character set.
-COLOUR = re.compile(rb"(?:\x1b(?:\[[0-?]{0,64}[ -/]?[@-~]|\]8;[^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\)|\(B))+")
+_ESCAPE = rb"\x1b(?:\[[0-?]{0,64}[ -/]?[@-~]|\]8;[^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\)|\(B)"
+# A pattern that begins with a fixed byte is searched for many times faster than one that begins with a group.
+COLOUR = re.compile(rb"%s(?:%s)*" % (_ESCAPE, _ESCAPE))
 
 HINT_BYTES = 16
 

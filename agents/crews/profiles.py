@@ -5,7 +5,7 @@ Only the operator changes a profile.
 
 from typing import Any
 
-from agents.core import notifications, seats
+from agents.core import fast_queries, notifications, seats
 from agents.core.notifications import Topic
 from agents.crews import budgets, cost_limits, instructions, providers
 from agents.crews.limits import Budget
@@ -20,7 +20,8 @@ from vault import store
 
 
 def of(seat: Seat) -> Profile:
-    return Profile.objects.filter(seat=seat).first() or Profile(seat=seat)
+    found = fast_queries.select((Profile,), "crews_profile WHERE seat_id = %s", [seat.id])
+    return found[0] if found else Profile(seat=seat)
 
 
 def change(name: str, **choices: Any) -> Profile:

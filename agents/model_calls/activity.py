@@ -76,7 +76,7 @@ def _as_of(run: Run, change: int) -> Activity:
     if last is None:
         return Activity(State.WORKING if messages.exists() else State.STARTING, "", run.started)
     if last.role == Role.NOTE:
-        return Activity(State.FAILED, _line(last.text), last.created)
+        return Activity(State.FAILED, _line(last.text or ""), last.created)
     reply = last if last.role == Role.MODEL else messages.filter(role=Role.MODEL).first()
     if reply is None or last.role == Role.OPERATOR:
         return Activity(State.WORKING, "", last.created)
@@ -87,12 +87,13 @@ def _as_of(run: Run, change: int) -> Activity:
     # A sub-agent's last reply does not end the turn of the agent that waits for it.
     if working := current or [call for call in unanswered if call.tool in _DELEGATING]:
         return Activity(State.WORKING, tool_calls.headline(working[0].tool, working[0].args), working[0].created)
-    if not reply.native["ends_turn"]:
+    if not (reply.native or {}).get("ends_turn"):
         return Activity(State.WORKING, "", last.created)
-    ending = reply.text.rstrip().rpartition("\n\n")[2]
+    words = reply.text or ""
+    ending = words.rstrip().rpartition("\n\n")[2]
     if _QUESTION.search(ending):
         return Activity(State.ASKED, _line(ending), reply.created)
-    return Activity(State.FINISHED, _line(reply.text), reply.created)
+    return Activity(State.FINISHED, _line(words), reply.created)
 
 
 def begin_call(run_id: str, call_id: str) -> bool:

@@ -72,6 +72,7 @@ class ModelCall:
         self.reader = ReplyReader((wire or openai_chat.FORMAT).new_reply())
         self.status = 0
         self.began = time.monotonic()
+        self._progress: object = None
         # The tool calls, words and amounts that have been recorded, once any have.
         self._recorded: tuple[int, int, Amounts] | None = None
 
@@ -87,6 +88,9 @@ class ModelCall:
     def to_record(self, *, limits_cost: bool, problem: str = "") -> Record | None:
         """What has not been recorded yet. `problem` says why the reply is missing or broke off."""
         reply, calls = self.reader.reply, self.reader.reply.calls()
+        if (progress := (len(calls), len(reply.words), reply.usage)) == self._progress:
+            return None
+        self._progress = progress
         turned_away = self.status >= HTTPStatus.MULTIPLE_CHOICES
         was_read = bool(self._wire) and reply.understood and self.reader.read_all
         usage, estimated = self._usage(calls, turned_away, broke_off=bool(problem))

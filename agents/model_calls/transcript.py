@@ -93,8 +93,10 @@ class Transcript:
         if turn.words or turn.calls or turn.ends_turn:
             conversations.add(self._run_id, Role.MODEL, turn.words, {"ends_turn": turn.ends_turn})
         for call in turn.calls:
-            text = RUN_BY_PROVIDER if call.by_provider else None
-            message = conversations.add(self._run_id, Role.TOOL, text, call_id=call.id, tool=call.tool, args=call.args)
+            result_text = RUN_BY_PROVIDER if call.by_provider else None
+            message = conversations.add(
+                self._run_id, Role.TOOL, result_text, call_id=call.id, tool=call.tool, args=call.args
+            )
             if not call.by_provider:
                 self._open[message.id] = ToolCall(call.id, call.tool, None)
         while len(self._open) > MAX_OPEN_CALLS:

@@ -12,6 +12,7 @@ from http import HTTPStatus
 
 import orjson
 
+from agents.confine.egress.gatekeeper import Access
 from agents.confine.egress.hosts import Host
 from agents.confine.egress.messages import Answer, Request
 from agents.confine.egress.proxy import status_of
@@ -56,6 +57,7 @@ class ProviderRequests:
         self._has_account = False
         self._entry = with_database(_entry_of, run_id)
         self._endpoints: tuple[Standing, Endpoints] | None = None
+        self._reachable: dict[Host, object] = {}
 
     def at(self, host: Host) -> Endpoint | None:
         standing, known = self._standing(), self._endpoints
@@ -63,6 +65,19 @@ class ProviderRequests:
             own_keys = [key.variable for key in self._entry.keys]
             known = self._endpoints = (standing, with_database(Endpoints, standing.secrets, own_keys))
         return known[1].at(host)
+
+    def is_reachable(self, host: Host) -> bool:
+        """Whether the host is a provider that nothing denies. It is judged again only when that could have changed."""
+        standing = self._standing()
+        if standing.barred or store.sealed() or not self.at(host):
+            return False
+        seat, run, installation = standing.principal.seat, standing.principal.run, standing.principal.installation
+        grounds = (installation.policy_version, seat.preset, run.taint, standing.reach)
+        if self._reachable.get(host) != grounds:
+            if standing.connection(host, Access.READ).problem:
+                return False
+            self._reachable[host] = grounds
+        return True
 
     def claim(self, request: Request, origin: Origin, client_left: Callable[[], bool]) -> Claim | None:
         url = request.url

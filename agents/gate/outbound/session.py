@@ -95,6 +95,8 @@ class Session:
         if self.is_named(host):
             _require_active(standing)
             check_without_dns(host, standing.reach)
+        elif self._providers and self._providers.is_reachable(host):
+            return
         elif not self.live or standing.principal.run.ended or standing.connection(host, Access.READ).problem:
             self.opener(host, Access.READ, lambda: False)
 

@@ -210,6 +210,8 @@ def test_only_listed_routes_with_the_seats_own_key_pass_without_a_card(launch, p
         assert agent.state()[0] == "waiting"
         agent.console.answer(card, "deny")
         assert agent.output() == "403"
+    agent.console.set_policy('[[rule]]\ndecision = "deny"\ntool = "net.connect"\n')
+    assert agent.do(post(url, ask())) != "200"
     assert len(provider.requests) == 2
 
 

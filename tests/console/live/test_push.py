@@ -80,7 +80,9 @@ def test_a_tools_name_cannot_mention_or_link():
 
 
 def test_apprise_is_not_loaded_until_it_is_used(tmp_path):
-    script = "import sys, console.boot; console.boot.setup(); import console.urls, console.live.push; print(*sys.modules)"
+    script = (
+        "import sys, console.boot; console.boot.setup(); import console.urls, console.live.push; print(*sys.modules)"
+    )
     environment = {"SEATWARDEN_HOME": str(tmp_path)}
     loaded = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, env=environment, text=True).split()
     assert ("console.live.push" in loaded, "apprise" in loaded) == (True, False)

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from itertools import product
 from urllib.parse import quote, quote_plus
 
+from vault.public_half import is_public, public_spellings
+
 # Shorter values occur in ordinary text by chance.
 MIN_LENGTH = 8
 MIN_LINE_LENGTH = 12
@@ -32,7 +34,8 @@ def spellings(value: str) -> set[str]:
     if len(value) < MIN_LENGTH:
         return set()
     unix = value.strip().replace("\r\n", "\n")
-    found = set(_lines(value))
+    public = public_spellings(value)
+    found = {line for line in _lines(value) if not is_public(line.encode(), public)}
     if len(unix) >= MIN_LENGTH:
         found.update([_printed_utf16(line) for line in (found if "\n" in unix else [unix])])
     for text in {value, unix, unix.replace("\n", "\r\n")}:

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 from ahocorasick_rs import BytesAhoCorasick, Implementation
 
+from vault.public_half import is_public, public_spellings
+
 BLOCK = 8
 
 # In a document, an address or a connection string, only the random runs are secret. The rest also stands elsewhere.
@@ -45,9 +47,11 @@ class Parts:
     def __init__(self, values: Mapping[str, str]) -> None:
         blocks: dict[bytes, Block] = {}
         for name, value in values.items():
+            public = public_spellings(value)
             for secret in _secret_stretches(value):
                 for pattern, block in _blocks(name, secret.encode()):
-                    blocks.setdefault(pattern, block)
+                    if not is_public(pattern, public):
+                        blocks.setdefault(pattern, block)
         self.patterns = list(blocks)
         self._blocks = list(blocks.values())
         self._finder = BytesAhoCorasick(blocks, implementation=Implementation.ContiguousNFA) if blocks else None

@@ -1,9 +1,12 @@
 """A value that a program has coloured, shortened or broken over lines."""
 
+import base64
 import string
 import textwrap
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, PublicFormat
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -66,6 +69,21 @@ def test_a_right_guess_of_the_next_character_looks_like_a_wrong_one(known):
 )
 def test_the_ordinary_part_of_a_value_is_left_alone(value, ordinary):
     assert Redactor({"S": value}).text(ordinary) == ordinary
+
+
+@pytest.mark.parametrize("form", [PrivateFormat.OpenSSH, PrivateFormat.PKCS8])
+def test_the_public_half_of_a_private_key_is_left_alone(form):
+    keys = [ed25519.Ed25519PrivateKey.from_private_bytes(VALUE[:32].encode()), rsa.generate_private_key(65537, 2048)]
+    for key in (*keys, ec.derive_private_key(int.from_bytes(VALUE[:31].encode()), ec.SECP256R1())):
+        private = key.private_bytes(Encoding.PEM, form, NoEncryption()).decode()
+        redactor = Redactor({"S": private}).only_values()
+        der = key.public_key().public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
+        in_certificates = [base64.encodebytes(b"0" * shift + der + b"more") for shift in range(3)]
+        for public in (key.public_key().public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH), *in_certificates):
+            assert redactor.value_in(public) is None
+    private = keys[1].private_bytes(Encoding.PEM, form, NoEncryption()).decode()
+    for line in private.splitlines()[15:-3]:
+        assert Redactor({"S": private}).value_in(line[5:55].encode()) == "S"
 
 
 def test_a_long_part_of_a_passphrase_is_masked():

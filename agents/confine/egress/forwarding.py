@@ -117,6 +117,7 @@ def forward(
     server, traffic = Peer(upstream, h11.Connection(h11.CLIENT)), traffic or Traffic()
     headers = [(b"Host", str(host).encode()), *_onward_headers(request)]
     server.send(h11.Request(method=request.method, target=target, headers=headers))
+    traffic.add(sent=len(target) + sum(len(name) + len(value) for name, value in headers))
     if client.http.they_are_waiting_for_100_continue:
         client.send(h11.InformationalResponse(status_code=100, headers=[]))
     for part in client.body():

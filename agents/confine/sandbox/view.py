@@ -168,6 +168,7 @@ def inner_arguments(view: View, files: Mapping[str, int]) -> list[str]:
     for number, (folder, size) in enumerate(_in_memory(view)):
         sized = ["--size", str(size), "--tmpfs"]
         arguments += [*(["--bind", f"{MEMORY}/{number}"] if is_old_bubblewrap() else sized), folder]
+    arguments += _var_tmp_arguments(view, files)
     covering = [path for path in files if any(path.startswith(f"{folder}/") for folder in view.toolchains)]
     for path, descriptor in files.items():
         if path not in covering:
@@ -191,6 +192,13 @@ def inner_arguments(view: View, files: Mapping[str, int]) -> list[str]:
     for folder in ("/proc", "/dev", "/"):
         arguments += ["--remount-ro", folder]
     return [*arguments, "--chdir", str(view.overlays[0].folder)]
+
+
+def _var_tmp_arguments(view: View, files: Mapping[str, int]) -> list[str]:
+    """Make /var/tmp another name for /tmp, unless bubblewrap would follow that link to make a mount point."""
+    overlays = (str(overlay.folder) for overlay in (*view.overlays, *view.stores))
+    places = (*overlays, *files, *view.toolchains, *map(str, view.borrowed))
+    return [] if any(f"{place}/".startswith("/var/tmp/") for place in places) else ["--symlink", "/tmp", "/var/tmp"]
 
 
 def _in_memory(view: View) -> list[tuple[str, int]]:

@@ -13,6 +13,13 @@ PROGRAM_MISSING = re.compile(
     r"(?:: |spawn )['‘]?([\w][\w.+-]{0,63})['’]?(?:: (?:command )?not found| ENOENT)"
     r"|(?:env|make(?:\[\d+\])?): ['‘]?([\w][\w.+-]{0,63})['’]?: No such file"
 )
+# Other programs also say "not found", of things that are no program.
+SHELL_COMPLAINT = re.compile(
+    r"(?m)^(?:.*: command not found|\S*sh: \d+: \S+ not found|(?:\S*/)?env: .*No such file.*)$"
+)
+MISTYPED_PATH = re.compile(
+    r"(?m)^(?:cat|cp|find|grep|head|ls|mv|rm|sed|stat|tail|wc|\S+ line \d+: cd): .*No such file.*$"
+)
 SOMETHING_MISSING = re.compile(
     r"No such file|not found|not a git repository|unknown repository extension|No module named|doesn't exist"
     r"|Cannot find module|rustup could not|JAVA_HOME"
@@ -20,9 +27,10 @@ SOMETHING_MISSING = re.compile(
 NOT_RENAMED = re.compile(r"cross-device link|EXDEV")
 NO_NETWORK = re.compile(
     r"Network is unreachable|Could(?: not|n't) resolve|name resolution|EAI_AGAIN|ENETUNREACH|UnknownHost|Unknown host"
-    r"|dial tcp|dns error|All attempts to connect|offline mode|NO_OFFLINE|ENOTCACHED",
+    r"|dial tcp|dns error|All attempts to connect|offline mode|NO_OFFLINE|ENOTCACHED|from versions: none",
     re.IGNORECASE,
 )
+NOBODY_LISTENS = re.compile(r"Connection refused|ECONNREFUSED|Failed to connect to (?:localhost|127\.)", re.IGNORECASE)
 READ_ONLY = re.compile(r"Read-only file system|EROFS", re.IGNORECASE)
 AROUND_PROXY = re.compile(r"dial tcp (?:127\.0\.0\.1|\[::1\]):(\d+): connect: connection refused")
 NESTED_SANDBOX = re.compile(r"No usable sandbox|SUID sandbox|Failed to move to new namespace|sandboxing failed")
@@ -37,9 +45,11 @@ def hints(output: str, context: Context, *, failed: bool, offline: bool) -> Iter
     if not failed:
         return
     unreached = offline and NO_NETWORK.search(output)
+    missing = SOMETHING_MISSING.search(MISTYPED_PATH.sub("", SHELL_COMPLAINT.sub("", output)))
     if unreached or SOMETHING_MISSING.search(output):
         lacking = _lacking(discovery.discover(context.workspace), context)
-        if folders := [folder for folder in lacking if SOMETHING_MISSING.search(output) or caches.cache_at(folder)]:
+        suspected = (each for each in lacking if missing or each in output or (unreached and caches.cache_at(each)))
+        if folders := list(suspected):
             yield f"Commands cannot see {', '.join(folders)}. If this one needs that, {_ask(context)}"
         if (folder := worktrees.git_folder(context.workspace)) and _lacking([folder], context):
             yield f"Commands cannot see {folder}. If this one needs it, ask the operator to add it as a toolchain."
@@ -53,17 +63,29 @@ def hints(output: str, context: Context, *, failed: bool, offline: bool) -> Iter
             f"Go skips the proxy for `localhost` and 127.0.0.1. To reach the operator's machine, write `LOCALHOST` in "
             f"capitals in the address, and name localhost:{found[1]} in `network`."
         )
-    if unreached:
+    if offline and NOBODY_LISTENS.search(output):
+        yield (
+            "Each command has a localhost of its own, so start a server and use it in one command. A service on the "
+            "operator's machine must be one of the seat's private hosts, and be named in `network`."
+        )
+    elif unreached:
         yield "The command had no network. Name the hosts that it needs in `network`."
 
 
 def _missing_programs(output: str, context: Context) -> Iterator[str]:
     programs = dict.fromkeys(found[1] or found[2] for found in PROGRAM_MISSING.finditer(output))
+    complaints = "\n".join(SHELL_COMPLAINT.findall(output))
+    not_run = {found[1] or found[2] for found in PROGRAM_MISSING.finditer(complaints)}
     for program in list(programs)[:MAX_PROGRAMS_NAMED]:
         needed = [folder for folder in discovery.needed_by(program, context.workspace) if not caches.cache_at(folder)]
         if folders := _lacking(needed, context):
             cause = f"The operator has {program} in {', '.join(folders)}, which commands cannot see."
             yield f"{cause} To use it, {_ask(context, program)}"
+        elif program in not_run:
+            yield (
+                f"{program} is not on the PATH. If the project has it, name its folder, such as .venv/bin or "
+                f"node_modules/.bin. Otherwise install it there, or {_ask(context, program)}"
+            )
 
 
 def _lacking(folders: list[str], context: Context) -> list[str]:

@@ -77,7 +77,7 @@ def test_no_descriptor_but_the_standard_three_is_inherited(seat):
 def test_the_home_folder_other_workspaces_and_system_secrets_are_out_of_sight(seat, operator_home, tmp_path):
     (tmp_path / "other").mkdir()
     (seat.workspace / "link").symlink_to(operator_home)
-    for path in (operator_home, tmp_path / "other", seat.data_folder, "link/", "/etc/shadow", "/run/user", "/var"):
+    for path in (operator_home, tmp_path / "other", seat.data_folder, "link/", "/etc/shadow", "/run/user", "/var/lib"):
         assert "No such file" in seat.look(f"ls {path}")
 
 

@@ -116,6 +116,25 @@ def test_a_program_on_the_operators_path_is_named_with_the_fix(seat, operator_ho
     assert seat.look("greet", reach=Reach(toolchains=(str(kit),))) == "hello\n"
 
 
+def test_a_hint_names_the_real_cause_and_no_other(seat, operator_home, monkeypatch):
+    kit = operator_home / "kit"
+    seat.directly(f"touch package.json; mkdir {kit}; touch {kit}/pnpm; chmod +x {kit}/pnpm")
+    monkeypatch.setenv("PATH", f"{kit}:/usr/bin:/bin")
+    assert seat.rehearse("cat mistyped; cd nowhere")["notes"] == []
+    assert str(kit) in seat.rehearse(f"ls {kit}").notes
+    for line in ("absent", "absent | cat", "sh -c absent", "env absent"):
+        (note,) = seat.rehearse(line)["notes"]
+        assert note.startswith("absent is not on the PATH")
+    assert "localhost of its own" in seat.rehearse("echo >/dev/tcp/127.0.0.1/8123").notes
+
+
+def test_var_tmp_lasts_as_tmp_does_and_can_hold_a_workspace(seat):
+    seat.look("echo kept > /var/tmp/a")
+    assert seat.look("cat /var/tmp/a") == "kept\n"
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as workspace:
+        assert Seat(Path(workspace), seat.data_folder).look("pwd -P") == f"{workspace}\n"
+
+
 def test_the_jvm_is_given_the_proxy_beside_the_seats_own_options(seat):
     with site({}) as server:
         reach = Reach((server.host,), variables={"JAVA_TOOL_OPTIONS": "-Down=1"})

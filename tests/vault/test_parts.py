@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vault.redactor import Redactor
+from vault.secretfiles import secret_values
 from vault.stream import Stream
 
 VALUE = "Zq8vT2mXw9Lk4RbN7cYd1HsF6gJp3EuA5oKi0WxB"
@@ -76,7 +77,8 @@ def test_the_public_half_of_a_private_key_is_left_alone(form):
     keys = [ed25519.Ed25519PrivateKey.from_private_bytes(VALUE[:32].encode()), rsa.generate_private_key(65537, 2048)]
     for key in (*keys, ec.derive_private_key(int.from_bytes(VALUE[:31].encode()), ec.SECP256R1())):
         private = key.private_bytes(Encoding.PEM, form, NoEncryption()).decode()
-        redactor = Redactor({"S": private}).only_values()
+        (from_file,) = secret_values("key.pem", private)
+        redactor = Redactor({"S": private, "F": from_file.value}).only_values()
         der = key.public_key().public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
         in_certificates = [base64.encodebytes(b"0" * shift + der + b"more") for shift in range(3)]
         for public in (key.public_key().public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH), *in_certificates):

@@ -36,6 +36,8 @@ def _allowed(rule: Rule) -> str:
         return reading if rule.when else f"connect to {targets} from a draft, and send anything there."
     if tool == "git.push":
         return f"push any commits to {targets}. A forced push, a deletion and other branches still ask."
+    if tool == "web.fetch" and all(glob.endswith("/*") for glob in rule.match):
+        return f"fetch any page of {_listed([glob.removesuffix('/*') for glob in rule.match])}. Sending still asks."
     if rule.methods:
         content = "with no body or secret" if rule.when else "with any headers and body, and the secrets bound there"
         return (

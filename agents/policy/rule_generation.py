@@ -43,7 +43,7 @@ class Allowance:
 
 def propose(policy: Policy, request: Request, *, all_seats: bool = False) -> str:
     """The narrowest rules that would let this seat do the same again without asking."""
-    toml = write(policy, "" if all_seats else request.seat, allowances(policy, request))
+    toml = write(policy, "" if all_seats else request.seat, map(_whole_site, allowances(policy, request)))
     try:
         _require_allow(Policy(policy.rules + parse(toml).rules), request)
     except Invalid as problem:
@@ -135,6 +135,13 @@ def _allowance(touch: Touch, request: Request, changes: tuple[str, ...], deletes
         # Otherwise every command could reach the host.
         return replace(plain, when=f"args.command == {json.dumps(request.args['command'], ensure_ascii=False)}")
     return plain
+
+
+def _whole_site(allowance: Allowance) -> Allowance:
+    """A fetch can only read, and the operator who saves a rule on its card sees that it names the site."""
+    if allowance.tool != "web.fetch":
+        return allowance
+    return replace(allowance, glob="/".join([*allowance.glob.split("/")[:3], "*"]))
 
 
 def _glob(touch: Touch) -> str:

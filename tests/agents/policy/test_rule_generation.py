@@ -52,9 +52,9 @@ def test_another_commands_rule_does_not_lift_the_limit_on_changes():
     assert [decide(limited, shell("cd a; make", path)).verdict for path in ("log", "src/a")] == ["allow", "ask"]
 
 
-def test_a_url_gives_a_rule_for_that_url_alone():
-    urls = ["https://example.com/a?b", "https://example.com/a?c", "https://example.com/c", "http://example.com/a?b"]
-    assert verdicts(*(request(fetch(url)) for url in urls)) == ["allow", "ask", "ask", "ask"]
+def test_a_fetch_gives_a_rule_for_its_site():
+    urls = ["https://example.com/a?b", "https://example.com/c", "https://example.com.test/", "http://example.com/a?b"]
+    assert verdicts(*(request(fetch(url)) for url in urls)) == ["allow", "allow", "ask", "ask"]
 
 
 def test_a_request_gives_a_rule_for_its_method_alone():

@@ -1,6 +1,7 @@
 """One intercepted request's way to its host, and the reply's way back.
 
 The reply is passed on as it arrives and is never held whole. The secrets that are bound to the host are masked in it.
+A compressed reply that the client did not ask for keeps its bytes, and is cut off before any secret.
 """
 
 import threading
@@ -14,14 +15,15 @@ from typing import Protocol
 import h11
 
 from agents.confine.egress import byte_ranges
+from agents.confine.egress.compression import ENCODINGS, CheckedStream, Inflater
 from agents.confine.egress.forwarding import Peer, Traffic
 from agents.confine.egress.hosts import Host
 from agents.confine.egress.intake import decoded, end_to_end
-from agents.confine.egress.messages import CHUNK_BYTES, Answer, Headers, Request, header
+from agents.confine.egress.messages import Answer, Headers, Request, header
 from agents.confine.egress.swapping import BoundSecrets, MaskedStream
 from agents.confine.egress.upstream import Upstream
 from agents.confine.reach import Reach
-from agents.errors import Uncertain
+from agents.errors import Refused, Uncertain
 
 # How long a client may leave a reply unread.
 MAX_UNREAD_SECONDS = 120
@@ -94,7 +96,11 @@ class Exchange:
         sent = replace(request, headers=_asking_for_readable(headers) if readable else headers)
         sending.traffic.add(requests=1, sent=_size(request.headers) + len(request.target) + request.body.size)
         response = self._upstream.ask(sent, sending.reach, repeatable=repeatable, client_left=self.client_left)
-        inflater = _inflater(response, request) if readable else None
+        compressed = readable and _is_compressed(response, request)
+        # A client that did not ask for gzip may keep the bytes as they come, as pip does to check an archive's hash.
+        unpacks = sending.plain_reply or sent.header("accept-encoding") == "gzip"
+        inflater = Inflater() if compressed and unpacks else None
+        checked = CheckedStream(secrets) if compressed and not unpacks else None
         head = _onward_head(response, secrets, inflated=inflater is not None)
         if window and head.status_code == HTTPStatus.PARTIAL_CONTENT and not inflater:
             head = window.narrowed(head)
@@ -106,9 +112,11 @@ class Exchange:
         masking, complete = MaskedStream(secrets), False
         try:
             while not complete:
-                # The head goes out with whatever has come of the body, and waits for none of it.
-                received, complete = self._next_part(wait=not unwritten)
+                # The head goes out with whatever has come of the body, and waits only if that may yet be refused.
+                received, complete = self._next_part(wait=not unwritten or checked is not None)
                 sending.traffic.add(received=len(received))
+                if checked:
+                    received = checked.feed(received, last=complete)
                 for piece, last in _pieces(received, inflater, complete):
                     piece = masking.feed(piece, last=last)
                     if piece := window.cut(piece) if window else piece:
@@ -117,9 +125,11 @@ class Exchange:
                     if not last:
                         write(*unwritten)
                         unwritten = []
-        except (OSError, h11.ProtocolError, zlib.error):
+        except (OSError, h11.ProtocolError, zlib.error, Refused) as error:
             self._upstream.close()
             observer.end(False)
+            if isinstance(error, Refused):
+                raise
             raise ConnectionAbortedError from None
         observer.end(True)
         write(*unwritten, h11.EndOfMessage())
@@ -137,36 +147,13 @@ class Exchange:
             self._client.connection.sendall(data)
 
 
-class _Inflater:
-    """Inflates in pieces of bounded size, however far the data expands."""
-
-    def __init__(self) -> None:
-        self._stream = zlib.decompressobj(zlib.MAX_WBITS | 32)
-        self._begun = False
-
-    @property
-    def is_whole(self) -> bool:
-        return self._stream.eof or not self._begun
-
-    def feed(self, data: bytes) -> Iterator[bytes]:
-        piece = b""
-        while data or (len(piece) == CHUNK_BYTES and not self._stream.eof):
-            if self._stream.eof:
-                self._stream = zlib.decompressobj(zlib.MAX_WBITS | 32)
-            self._begun = True
-            yield (piece := self._stream.decompress(data, CHUNK_BYTES))
-            data = self._stream.unused_data if self._stream.eof else self._stream.unconsumed_tail
-
-
-def _pieces(received: bytes, inflater: _Inflater | None, complete: bool) -> Iterator[tuple[bytes, bool]]:
+def _pieces(received: bytes, inflater: Inflater | None, complete: bool) -> Iterator[tuple[bytes, bool]]:
     """The plain bytes, each piece with whether it is the reply's last."""
     if inflater is None:
         yield received, complete
         return
-    for piece in inflater.feed(received):
+    for piece in inflater.feed(received, last=complete):
         yield piece, False
-    if complete and not inflater.is_whole:
-        raise zlib.error
     yield b"", complete
 
 
@@ -176,12 +163,12 @@ def _asking_for_readable(headers: Headers) -> Headers:
     return (*others, ("Accept-Encoding", "gzip" if gzip else "identity"))
 
 
-def _inflater(response: h11.Response, request: Request) -> _Inflater | None:
+def _is_compressed(response: h11.Response, request: Request) -> bool:
     encoding = header(decoded(response), "content-encoding").lower()
     if encoding in ("", "identity"):
-        return None
-    if encoding in ("gzip", "x-gzip", "deflate"):
-        return _Inflater()
+        return False
+    if encoding in ENCODINGS:
+        return True
     raise Uncertain(
         "bad_reply",
         f"{request.url.host} compressed its reply in a way that was not asked for, so it could not be checked for "

@@ -7,14 +7,14 @@ from contextlib import suppress
 from dataclasses import replace
 
 from agents.confine.egress.addresses import check_without_dns
-from agents.confine.egress.messages import CHUNK_BYTES, Body, Request, header
+from agents.confine.egress.messages import Body, Request, header
 from agents.confine.egress.urls import parse_url
 from agents.policy.touches import Effect
 from agents.tools.base import Arguments, Context, Resolution
+from agents.tools.network import body_search
 from agents.tools.network.claims import Claim, Origin, ProxiedTool
 from agents.tools.web.prepared import PreparedRequest
 from agents.tools.web.request import request_preview
-from vault.redactor import Redactor
 
 MAX_SHOWN_BYTES = 1 << 20
 
@@ -67,6 +67,7 @@ def claim_of(request: Request, origin: Origin, warning: str = "") -> Claim:
     """For a handler that answers for the host itself. `warning` goes on the card."""
     body, headers = request.body, origin.shown(request.headers)
     text = _text(body)
+    holds, unsearched = body_search.search(request, origin.redactor, is_shown=bool(text))
     spelled = {name.lower(): name for name, _ in headers}
     args = SentArguments(
         method=request.method,
@@ -75,8 +76,8 @@ def claim_of(request: Request, origin: Origin, warning: str = "") -> Claim:
         body=text,
         bytes=body.size,
         sha256=body.sha256,
-        holds="" if text else _secret_in(body, origin.redactor),
-        warning=warning,
+        holds=holds,
+        warning=f"{warning} {unsearched}".strip(),
     )
     return Claim(TOOL.name, args.model_dump(exclude_defaults=True), request=request)
 
@@ -86,9 +87,3 @@ def _text(body: Body) -> str:
         if body.size <= MAX_SHOWN_BYTES and b"\0" not in (data := body.read(MAX_SHOWN_BYTES)):
             return data.decode()
     return ""
-
-
-def _secret_in(body: Body, redactor: Redactor) -> str:
-    starts = range(0, body.size if redactor.knows_values else 0, CHUNK_BYTES)
-    found = (redactor.value_in(body.read(CHUNK_BYTES + redactor.margin, start)) for start in starts)
-    return next(filter(None, found), "")

@@ -24,8 +24,8 @@ from agents.confine.egress.proxy import not_named
 from agents.confine.egress.swapping import NO_SECRETS, BoundSecrets
 from agents.confine.reach import Reach
 from agents.core import actions, runs, traffic, workspace_secrets
-from agents.errors import Problem, Refused, TooMany
-from agents.gate.outbound import sending
+from agents.errors import Problem, Refused, TooMany, Uncertain
+from agents.gate.outbound import lost_reads, sending
 from agents.gate.outbound.cards import Patience
 from agents.gate.outbound.open_hosts import OpenHosts
 from agents.gate.outbound.provider_requests import ProviderRequests
@@ -186,8 +186,7 @@ class Session:
         if claim.needs_connect:
             origin.connect()
         if not claim.tool:
-            claim.watcher.begin()
-            exchange.forward(request, self.prepare(request, origin.action, claim.watcher, claim.plain_reply))
+            self._read(claim, request, origin, exchange)
             return
 
         def send(action: Action, watcher: Watcher, cancelled: threading.Event) -> None:
@@ -197,6 +196,19 @@ class Session:
         # A command that named the host taints its run when it ends, once its own changes have been judged.
         source = str(request.url.host) if self.live else ""
         sending.carry_out(self.standing, claim, source, Patience(exchange.client_left), send)
+
+    def _read(self, claim: Claim, request: Request, origin: "_Origin", exchange: Exchange) -> None:
+        claim.watcher.begin()
+        prepared = self.prepare(request, origin.action, claim.watcher, claim.plain_reply)
+        try:
+            exchange.forward(request, prepared)
+        except Uncertain as problem:
+            # A model call keeps its own record, and a reply that nobody waited for was not lost.
+            lost = problem.code == "reply_lost" and claim.needs_connect and not exchange.client_left()
+            if lost and prepared.secrets.used_in(request.headers):
+                args = web_request.claim_of(request, origin).args
+                with_database(lost_reads.record, self.standing(), request.url, args, origin.action)
+            raise
 
     def _naming_opens(self, host: Host, access: Access) -> bool:
         """Sending to a host with a secret asks, and a tunnel would be a way around that."""

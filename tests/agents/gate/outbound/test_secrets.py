@@ -211,3 +211,19 @@ def test_a_stored_value_is_not_sent_in_a_compressed_body(console, host, token, r
     output = output_of(seat, action)
     assert (output.count("the secret API_TOKEN"), output.count("cannot be searched")) == (3, 1)
     assert [gzip.decompress(seen.body) for seen in host.requests] == [b"plain\n"]
+
+
+def test_a_lost_read_with_a_secret_is_unknown_once_and_blocks_no_later_read(console, seat, host, token, reading):
+    host.routes["/flaky"] = Raw()
+    flaky = f"curl -sS {BEARER} {host.url}/flaky"
+    run(seat, f"curl -sS {host.url}/flaky; curl -sS {BEARER} {host.url}/ {host.url}/flaky; {flaky}")
+    assert [seen.target for seen in host.requests] == ["/flaky", "/", "/flaky", "/flaky"]
+    first, second = actions_of(seat, "web.request")
+    assert (first["status"], second["status"]) == ("unknown", "failed")
+    (event,) = console.items("/audit", q=f"seat:{seat.name} event:action.unknown")
+    assert event["action"] == first["id"]
+    assert first["id"] in second["error"]["message"]
+
+    del host.routes["/flaky"]
+    assert run(seat, flaky) == "hello"
+    assert not cards_of(seat)

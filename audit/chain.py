@@ -32,6 +32,9 @@ class Row(NamedTuple):
     payload: str | None
 
 
+KEPT_BY_ERASURE = tuple(column for column in Row._fields if column not in ("salt", "payload"))
+
+
 def payload_digest(salt: bytes, payload: str) -> bytes:
     """The salt is erased with the payload, so the digest that remains cannot confirm a guess at it."""
     return sha256(salt + payload.encode()).digest()

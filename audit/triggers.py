@@ -4,11 +4,8 @@ The triggers, defined in `audit.engines`, refuse every change except an append, 
 archiving. A removal is allowed only while the newest event is the one that records it.
 """
 
-from audit.chain import Row
 from audit.engines.current import engine
 from audit.errors import AuditError
-
-KEPT_BY_ERASURE = tuple(column for column in Row._fields if column not in ("salt", "payload"))
 
 
 def check() -> None:

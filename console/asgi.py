@@ -4,7 +4,7 @@ import re
 
 from django.core.handlers.asgi import ASGIHandler
 
-from agents.core import notifications
+from agents.core import pubsub
 from console.api import action_calls, hook_calls
 from console.live import consumer, partial_replies, terminal
 from console.mcp import endpoint
@@ -24,7 +24,7 @@ _live: Application = consumer.LiveConsumer.as_asgi()
 
 def follow_notices() -> None:
     """Pass what changes on to waiting agents and open pages, for as long as the process lives."""
-    notifications.listeners.extend([waiting.on_notice, partial_replies.on_notice, consumer.relay.on_notice])
+    pubsub.listeners.extend([waiting.on_notice, partial_replies.on_notice, consumer.relay.on_notice])
 
 
 async def application(scope: Scope, receive: Receive, send: Send) -> None:

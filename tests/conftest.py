@@ -20,8 +20,10 @@ hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis.settings.load_profile("seeded")
 # Hypothesis also draws on the literals of each module imported so far, which would make examples depend on test order.
 patch("hypothesis.internal.conjecture.providers.is_local_module_file", return_value=False).start()
-# A shell starts a background job with Ctrl-C ignored, and every process that a test starts would inherit that.
+# A shell starts a background job with these ignored, and every process that a test starts would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 def pytest_configure(config):

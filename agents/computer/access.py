@@ -13,16 +13,16 @@ from agents.computer import logins, options, pool
 from agents.computer.machine import Machine
 from agents.confine.reach import Reach
 from agents.confine.sandbox.availability import obstacle
-from agents.core import grants, notifications, policy_versions, runs
+from agents.core import grants, policy_versions, pubsub, runs
 from agents.core.lineage import Lineage
-from agents.core.notifications import Topic
+from agents.core.pubsub import Topic
 from agents.errors import Failed, Refused
 from agents.models import Action
 from agents.policy.decisions import Ask, Request, Verdict
 from agents.policy.judge import decide
 from agents.policy.touches import Touch
 from agents.states import Status
-from agents.tools.computer.access import Judge
+from agents.tools.computer_access import Judge
 from vault import store
 
 if TYPE_CHECKING:
@@ -102,7 +102,7 @@ class RunComputer:
             from agents.tools.screen.desktop import Desktop
 
             machine.desktop = Desktop(machine.new_folder(), settings.HOME, self.cancelled)
-            notifications.publish(Topic.SEATS)
+            pubsub.publish(Topic.SEATS)
         machine.shown = machine.desktop
         return machine.desktop
 
@@ -141,7 +141,7 @@ class RunComputer:
         machine.browser = Browser(machine.new_folder(), perimeter, store.redactor, self.cancelled)
         if machine.kept_cookies:
             machine.browser.add_cookies(machine.kept_cookies)
-        notifications.publish(Topic.SEATS)
+        pubsub.publish(Topic.SEATS)
 
     def _judge(self, machine: Machine) -> Judge:
         policy = policy_versions.compiled(self.policy_version)

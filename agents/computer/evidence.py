@@ -10,7 +10,7 @@ from agents.core import actions
 from agents.errors import Conflict, Failed, NotFound
 from agents.models import Action
 from agents.tools.computer import evidence, help
-from agents.tools.computer.access import LANE
+from agents.tools.computer_access import LANE
 from audit import search
 
 TURN_SECONDS = 5

@@ -17,13 +17,13 @@ from django.conf import settings
 
 from agents.computer import logins
 from agents.confine.sandbox.stage import remove_tree
-from agents.core import notifications
-from agents.core.notifications import Topic
+from agents.core import pubsub
+from agents.core.pubsub import Topic
 from agents.errors import Failed
 from agents.models import Run
 from agents.policy.decisions import Ask
 from agents.states import Actor
-from agents.tools.computer.access import Surface
+from agents.tools.computer_access import Surface
 from audit.events import EventName
 from audit.transaction import transactional
 from audit.writer import record
@@ -90,10 +90,10 @@ class Machine:
             self._note_control(to_operator, actor)
             self.controlled = to_operator
             if self.browser and to_operator:
-                self.browser.take_over(on_dialog=lambda: notifications.publish(Topic.SEATS))
+                self.browser.take_over(on_dialog=lambda: pubsub.publish(Topic.SEATS))
             elif self.browser:
                 self.browser.hand_back()
-            notifications.publish(Topic.SEATS)
+            pubsub.publish(Topic.SEATS)
 
     def save_logins(self) -> None:
         if self.kept_cookies is None or not (self.browser and self.browser.alive and logins.are_kept(self.run.seat)):
@@ -114,7 +114,7 @@ class Machine:
             for surface in self._surfaces:
                 surface.close()
             remove_tree(self.folder)
-            notifications.publish(Topic.SEATS)
+            pubsub.publish(Topic.SEATS)
 
     @transactional
     def _note_control(self, to_operator: bool, actor: Actor) -> None:

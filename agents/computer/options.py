@@ -8,8 +8,8 @@ from typing import Any
 
 from agents.computer import logins
 from agents.computer.models import Options
-from agents.core import notifications
-from agents.core.notifications import Topic
+from agents.core import pubsub
+from agents.core.pubsub import Topic
 from agents.errors import Conflict, Invalid
 from agents.models import Seat
 from agents.states import Actor
@@ -17,7 +17,7 @@ from agents.tools.base import Tool
 from agents.tools.browser import availability as browser
 from agents.tools.browser import read_tools, write_tools
 from agents.tools.computer import help
-from agents.tools.computer.access import LANE
+from agents.tools.computer_access import LANE
 from agents.tools.screen import availability as desktop
 from agents.tools.screen import tools as screen
 from audit.events import EventName
@@ -77,7 +77,7 @@ def _change(seat: Seat, keep_logins: bool | None, apps: list[str] | None) -> Opt
         logins.forget(seat, Actor.OPERATOR)
     payload = {"summary": "change the seat's computer", "keep_logins": options.keep_logins, "apps": options.apps}
     record(EventName.SEAT_CHANGED, actor=Actor.OPERATOR, seat=seat.name, payload=payload)
-    notifications.publish(Topic.SEATS)
+    pubsub.publish(Topic.SEATS)
     # Its list of tools may have changed.
-    notifications.publish(Topic.CONNECTORS)
+    pubsub.publish(Topic.CONNECTORS)
     return options

@@ -15,7 +15,7 @@ from agents.core.principal import Principal
 from agents.errors import Failed
 from agents.models import Action, Installation, Run, Seat
 from agents.states import UNFINISHED, SeatStatus
-from agents.tools.computer.access import LANE
+from agents.tools.computer_access import LANE
 
 MAX_OPEN = 6
 IDLE_SECONDS = 15 * 60

@@ -13,11 +13,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from agents.confine import entries, file_steps, in_use, journal, locks, paths
+from agents.confine.git_updates import Update
 from agents.confine.gitdb import locking, planning, reachability
 from agents.confine.gitdb.interpret import interpret_unchanged
 from agents.confine.gitdb.planning import Plan
 from agents.confine.gitdb.repository import Repository
-from agents.confine.gitdb.updates import Update
 from agents.confine.in_use import InUse
 from agents.confine.journal import Change, Journal, Phase
 from agents.confine.projection import Blocked, Projection, Stale

@@ -16,9 +16,9 @@ from pathlib import Path
 from typing import Any
 
 from agents.confine import entries, paths
+from agents.confine import git_updates as git
 from agents.confine.entries import Entry, Type
-from agents.confine.gitdb import updates as git
-from agents.confine.gitdb.layout import Role
+from agents.confine.git_layout import Role
 from agents.errors import Conflict
 from vault.disk import write_durably
 

@@ -16,8 +16,8 @@ from django.conf import settings
 from agents.connectors import names
 from agents.connectors.models import Connector
 from agents.connectors.schemas import Schema
-from agents.core import notifications
-from agents.core.notifications import Topic
+from agents.core import pubsub
+from agents.core.pubsub import Topic
 from agents.errors import NotFound
 from agents.tools.base import Json
 from audit.transaction import after_commit
@@ -135,7 +135,7 @@ def digest_of(value: object) -> str:
 def changed() -> None:
     """Call it in the transaction that changes a connector's row."""
     after_commit(_drop)
-    notifications.publish(Topic.CONNECTORS)
+    pubsub.publish(Topic.CONNECTORS)
 
 
 def _drop() -> None:

@@ -22,8 +22,8 @@ from agents.connectors.session import Session
 from agents.connectors.stdio import Stdio
 from agents.connectors.streamable import StreamableHttp
 from agents.connectors.transport import UNSURE, NotAccepted, Unauthorized, Unavailable
-from agents.core import notifications
-from agents.core.notifications import Topic
+from agents.core import pubsub
+from agents.core.pubsub import Topic
 from agents.errors import Failed, Problem, Uncertain
 from agents.tools.base import Json
 from vault import store
@@ -201,7 +201,7 @@ class Link:
     def _report(self, health: Health) -> None:
         before, self._health = self._health, health
         if (before.status, before.problem) != (health.status, health.problem):
-            notifications.publish(Topic.CONNECTORS)
+            pubsub.publish(Topic.CONNECTORS)
 
     def _keep(self) -> None:
         while not self._closed.wait(SHORTEST_PAUSE_SECONDS):

@@ -6,8 +6,8 @@ from datetime import timedelta
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from agents.core import lifecycle, notifications
-from agents.core.notifications import Topic
+from agents.core import lifecycle, pubsub
+from agents.core.pubsub import Topic
 from agents.errors import NotFound
 from agents.models import Action, Grant, Run
 from agents.policy.decisions import Ask, with_implied
@@ -34,7 +34,7 @@ def create(action: Action, asks: Iterable[Ask]) -> None:
             run_id=action.run_id, source=ask.source, scope=ask.scope, expires=timezone.now() + LIFETIME
         )
         lifecycle.note(action, EventName.GRANT_CREATED, Actor.OPERATOR, _described(grant, "grant"))
-    notifications.publish(Topic.SEATS)
+    pubsub.publish(Topic.SEATS)
 
 
 @transactional
@@ -45,7 +45,7 @@ def revoke(grant_id: str) -> None:
     payload = _described(grant, "revoke")
     record(EventName.GRANT_REVOKED, actor=Actor.OPERATOR, seat=grant.run.seat.name, run=grant.run_id, payload=payload)
     grant.delete()
-    notifications.publish(Topic.SEATS)
+    pubsub.publish(Topic.SEATS)
 
 
 def _described(grant: Grant, verb: str) -> dict[str, str]:

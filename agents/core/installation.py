@@ -2,8 +2,8 @@
 
 from agents import tokens
 from agents.confine.egress.hosts import parse_proxy
-from agents.core import actions, notifications, runs
-from agents.core.notifications import Topic
+from agents.core import actions, pubsub, runs
+from agents.core.pubsub import Topic
 from agents.models import Action, Installation, Run
 from agents.states import Actor
 from audit.events import EventName
@@ -26,7 +26,7 @@ def set_operator_token(token: str) -> None:
     if current().operator_token_hash:
         record(EventName.TOKEN_ROTATED, actor=Actor.OPERATOR, payload={"summary": "rotate the operator token"})
     Installation.objects.update(operator_token_hash=tokens.hashed(token))
-    notifications.publish(Topic.SIGNINS)
+    pubsub.publish(Topic.SIGNINS)
 
 
 @transactional
@@ -37,7 +37,7 @@ def stop_everything() -> None:
     actions.cancel_all(Action.objects.all(), "The operator stopped every seat.")
     for run in Run.objects.filter(built_in=True, ended=None).select_related("seat"):
         runs.end(run)
-    notifications.publish(Topic.SEATS)
+    pubsub.publish(Topic.SEATS)
 
 
 @transactional
@@ -45,7 +45,7 @@ def resume() -> None:
     """Lift the stop. A seat that was paused by itself stays so."""
     if Installation.objects.filter(stopped=True).update(stopped=False):
         record(EventName.CONSOLE_RESUMED, actor=Actor.OPERATOR, payload={"summary": "resume every seat"})
-    notifications.publish(Topic.SEATS)
+    pubsub.publish(Topic.SEATS)
 
 
 @transactional

@@ -6,8 +6,8 @@ from typing import Any
 from django.utils import timezone
 
 from agents.confine.sandbox.stage import remove_tree
-from agents.core import fast_queries, notifications, workspace_secrets
-from agents.core.notifications import Topic
+from agents.core import fast_queries, pubsub, workspace_secrets
+from agents.core.pubsub import Topic
 from agents.errors import Problem
 from agents.models import Action
 from agents.queue import dispatch
@@ -129,4 +129,4 @@ def _announce(action: Action, previous: Status | None) -> None:
     if action.finished and action.run.built_in:
         dispatch.advance(action.run_id)
     needs_operator = action.status in _NEEDS_OPERATOR or previous in _NEEDS_OPERATOR
-    notifications.publish(Topic.APPROVALS if needs_operator else Topic.ACTIVITY, action)
+    pubsub.publish(Topic.APPROVALS if needs_operator else Topic.ACTIVITY, action)

@@ -12,7 +12,7 @@ from agents.mcp_protocol import WAIT_TOOL
 from agents.models import Action
 from agents.states import UNFINISHED, Status
 from agents.tools.base import Json
-from agents.tools.computer.access import LANE as COMPUTER_LANE
+from agents.tools.computer_access import LANE as COMPUTER_LANE
 
 # The key of a result that holds the operator's comments on a draft.
 FEEDBACK = "feedback"

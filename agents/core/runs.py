@@ -5,8 +5,8 @@ from datetime import timedelta
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from agents.core import actions, fast_queries, notifications
-from agents.core.notifications import Topic
+from agents.core import actions, fast_queries, pubsub
+from agents.core.pubsub import Topic
 from agents.errors import Invalid, NotFound
 from agents.models import Action, Run, Seat
 from agents.queue import dispatch, in_flight
@@ -113,7 +113,7 @@ def _end_crew(run: Run, actor: Actor) -> None:
         end(child, actor)
     if run.parent_id:
         dispatch.advance(run.parent_id)
-    notifications.publish(Topic.RUNS)
+    pubsub.publish(Topic.RUNS)
 
 
 def end_idle() -> None:
@@ -139,4 +139,4 @@ def _idle() -> list[Run]:
 def _note(run: Run, event: EventName, actor: Actor, summary: str, **details: object) -> None:
     payload = {"summary": summary, "name": run.name, **details}
     record(event, actor=actor, seat=run.seat.name, run=run.id, payload=payload)
-    notifications.publish(Topic.SEATS)
+    pubsub.publish(Topic.SEATS)

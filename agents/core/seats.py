@@ -11,8 +11,8 @@ from agents import tokens
 from agents.confine import workspaces
 from agents.confine.egress.hosts import parse_private_host
 from agents.confine.sandbox import toolchains, worktrees
-from agents.core import notifications, runs
-from agents.core.notifications import Topic
+from agents.core import pubsub, runs
+from agents.core.pubsub import Topic
 from agents.errors import Conflict, Invalid, NotFound
 from agents.models import Seat
 from agents.remote.models import Runner
@@ -143,7 +143,7 @@ def _save(seat: Seat, event: EventName, verb: str, **details: object) -> Seat:
     seat.save()
     actor = Actor.SEAT if seat.proposed else Actor.OPERATOR
     record(event, actor=actor, seat=seat.name, payload={"summary": f"{verb} seat {seat.name}", **details})
-    notifications.publish(Topic.SEATS)
+    pubsub.publish(Topic.SEATS)
     return seat
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from django.utils import timezone
 
-from agents.core import fast_queries, lifecycle, lineage, notifications, principal, runs, workspace_secrets
-from agents.core.notifications import Topic
+from agents.core import fast_queries, lifecycle, lineage, principal, pubsub, runs, workspace_secrets
 from agents.core.principal import Principal
+from agents.core.pubsub import Topic
 from agents.crews import budgets, cost_limits, draft_instructions, instructions, profiles, providers
 from agents.crews.instructions import Briefing
 from agents.crews.limits import RUN_BUDGET, Amounts, Measure
@@ -118,7 +118,7 @@ def add(run_id: str, role: Role, text: str | None, native: object = None, **call
     message = Message.objects.create(
         conversation_id=run_id, role=role, text=redactor.data(text), native=redactor.data(native), **call
     )
-    notifications.publish(Topic.RUNS)
+    pubsub.publish(Topic.RUNS)
     return message
 
 
@@ -128,7 +128,7 @@ def change(conversation: Conversation, **changes: Any) -> None:
     fast_queries.update(Conversation, {"run_id": conversation.run_id}, changes)
     for name, value in changes.items():
         setattr(conversation, name, value)
-    notifications.publish(Topic.RUNS)
+    pubsub.publish(Topic.RUNS)
 
 
 @transactional

@@ -5,8 +5,8 @@ Only the operator changes a profile.
 
 from typing import Any
 
-from agents.core import fast_queries, notifications, seats
-from agents.core.notifications import Topic
+from agents.core import fast_queries, pubsub, seats
+from agents.core.pubsub import Topic
 from agents.crews import budgets, cost_limits, instructions, providers
 from agents.crews.limits import Budget
 from agents.crews.models import Profile
@@ -71,7 +71,7 @@ def _change(name: str, choices: dict[str, Any]) -> Profile:
         profile.save()
         payload = {"summary": f"change seat {name}", "changes": changes}
         record(EventName.SEAT_CHANGED, actor=Actor.OPERATOR, seat=name, payload=payload)
-        notifications.publish(Topic.SEATS)
+        pubsub.publish(Topic.SEATS)
     if "day_budget" in changes or seat.outside_actions != allowed_before:
         budgets.set_today(seat, profile.day_budget)
     if "run_budget" in changes:

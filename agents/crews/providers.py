@@ -10,8 +10,8 @@ from django.db.models import QuerySet
 
 from agents import extras
 from agents.confine.egress.urls import parse_url
-from agents.core import notifications
-from agents.core.notifications import Topic
+from agents.core import pubsub
+from agents.core.pubsub import Topic
 from agents.core.seats import NAME
 from agents.crews.limits import Price
 from agents.crews.models import Kind, Provider
@@ -87,7 +87,7 @@ def set_price(reference: str, price: Price | None) -> Provider:
     provider.save(update_fields=["prices"])
     payload = {"summary": f"{'set' if price else 'remove'} the price of {reference}", "price": amounts}
     record(EventName.PROVIDER_SET, actor=Actor.OPERATOR, payload=payload)
-    notifications.publish(Topic.RUNS)
+    pubsub.publish(Topic.RUNS)
     return provider
 
 
@@ -95,7 +95,7 @@ def set_price(reference: str, price: Price | None) -> Provider:
 def remove(name: str) -> None:
     get(name).delete()
     record(EventName.PROVIDER_REMOVED, actor=Actor.OPERATOR, payload={"summary": f"remove provider {name}"})
-    notifications.publish(Topic.RUNS)
+    pubsub.publish(Topic.RUNS)
 
 
 def key(provider: Provider) -> str:
@@ -161,5 +161,5 @@ def _save(provider: Provider) -> Provider:
     record(
         EventName.PROVIDER_SET, actor=Actor.OPERATOR, payload={"summary": f"set provider {provider.name}", **details}
     )
-    notifications.publish(Topic.RUNS)
+    pubsub.publish(Topic.RUNS)
     return provider

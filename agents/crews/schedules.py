@@ -12,8 +12,8 @@ from cronsim import CronSim, CronSimError
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from agents.core import notifications
-from agents.core.notifications import Topic
+from agents.core import pubsub
+from agents.core.pubsub import Topic
 from agents.crews import conversations
 from agents.crews.conversations import Plan
 from agents.crews.models import Schedule
@@ -133,4 +133,4 @@ def _save(schedule: Schedule, event: EventName, summary: str, actor: Actor = Act
 def _note(schedule: Schedule, event: EventName, summary: str, actor: Actor) -> None:
     payload = {"summary": summary, "schedule": schedule.id, "cron": schedule.cron, "timezone": schedule.timezone}
     record(event, actor=actor, seat=schedule.seat.name, payload=payload)
-    notifications.publish(Topic.RUNS)
+    pubsub.publish(Topic.RUNS)

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from agents.core import fast_queries, notifications
-from agents.core.notifications import Topic
+from agents.core import fast_queries, pubsub
+from agents.core.pubsub import Topic
 from agents.drafts import landings, lifecycle, reviews
 from agents.drafts.models import Comment, Draft
 from agents.errors import Conflict, Invalid, TooMany
@@ -70,14 +70,14 @@ def keep(comment: Comment) -> None:
     landings.require_kept(comment.draft)
     require_room([*unsent(comment.draft), comment])
     comment.save()
-    notifications.publish(Topic.DRAFTS)
+    pubsub.publish(Topic.DRAFTS)
 
 
 @transactional
 def delete(draft: Draft, comment_id: int) -> None:
     if not unsent(draft).filter(id=comment_id).delete()[0]:
         raise Conflict("no_such_comment", "That comment has been sent or deleted already.")
-    notifications.publish(Topic.DRAFTS)
+    pubsub.publish(Topic.DRAFTS)
 
 
 @transactional
@@ -102,7 +102,7 @@ def deliver(run: Run) -> str:
     waiting = Comment.objects.filter(draft=found[0].draft_id, sent__isnull=False, delivered=None)
     text = message(waiting.order_by("id"))
     waiting.update(delivered=timezone.now())
-    notifications.publish(Topic.DRAFTS)
+    pubsub.publish(Topic.DRAFTS)
     return text
 
 

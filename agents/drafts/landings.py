@@ -19,9 +19,9 @@ from agents.confine.draft.snapshot import Sight
 from agents.confine.draft.store import Store, stores_in
 from agents.confine.paths import printable
 from agents.core import lifecycle as actions
-from agents.core import lineage, notifications, policy_versions, runs
+from agents.core import lineage, policy_versions, pubsub, runs
 from agents.core.lineage import Lineage
-from agents.core.notifications import Topic
+from agents.core.pubsub import Topic
 from agents.drafts import lifecycle, live
 from agents.drafts.models import Draft, DraftStatus, root_folder
 from agents.errors import Conflict, Failed, Problem, Refused, Uncertain
@@ -164,7 +164,7 @@ def _after_landing(draft: Draft, actor: Actor) -> None:
     with suppress(Conflict):
         if draft.status == DraftStatus.OPEN and revisions.freeze(Store(draft.folder)).revision.is_empty:
             lifecycle.set_status(draft, DraftStatus.LANDED, EventName.DRAFT_LANDED, actor, "land all of a draft")
-    notifications.publish(Topic.DRAFTS)
+    pubsub.publish(Topic.DRAFTS)
 
 
 def _lineage(draft: Draft) -> Lineage:

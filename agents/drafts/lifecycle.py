@@ -3,8 +3,8 @@
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from agents.core import notifications
-from agents.core.notifications import Topic
+from agents.core import pubsub
+from agents.core.pubsub import Topic
 from agents.drafts.models import Draft, DraftStatus
 from agents.errors import NotFound
 from agents.states import Actor
@@ -60,4 +60,4 @@ def submit(draft: Draft, title: str, summary: str, actor: Actor) -> None:
 def note(draft: Draft, event: EventName, actor: Actor, summary: str, **details: object) -> None:
     payload = {"summary": summary, "draft": draft.id, **details}
     record(event, actor=actor, seat=draft.seat.name, run=draft.run_id or "", payload=payload)
-    notifications.publish(Topic.DRAFTS)
+    pubsub.publish(Topic.DRAFTS)

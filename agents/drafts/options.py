@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from agents.confine.sandbox.toolchains import MAX_VARIABLES, VARIABLE_NAME
 from agents.confine.sandbox.watchdog import GIB, Limits
-from agents.core import notifications
-from agents.core.notifications import Topic
+from agents.core import pubsub
+from agents.core.pubsub import Topic
 from agents.drafts.models import DraftOptions
 from agents.errors import Invalid
 from agents.models import Seat
@@ -43,4 +43,4 @@ def change(seat: Seat, limits: Mapping[str, int], let_in: Sequence[str] | None) 
     options.save()
     payload = {"summary": "change the options of the seat's drafts", "limits": options.limits, "let_in": options.let_in}
     record(EventName.SEAT_CHANGED, actor=Actor.OPERATOR, seat=seat.name, payload=payload)
-    notifications.publish(Topic.SEATS)
+    pubsub.publish(Topic.SEATS)

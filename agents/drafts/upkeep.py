@@ -12,8 +12,8 @@ from django.utils import timezone
 
 from agents.confine.draft import layers
 from agents.confine.draft.store import Store, stores_in
-from agents.core import installation, lineage, notifications, runs
-from agents.core.notifications import Topic
+from agents.core import installation, lineage, pubsub, runs
+from agents.core.pubsub import Topic
 from agents.drafts import lifecycle, live, opening, options, previews, saved
 from agents.drafts.live import LiveDraft
 from agents.drafts.models import Draft, DraftStatus, root_folder
@@ -139,7 +139,7 @@ def _note_expiry(draft: Draft) -> None:
 @transactional
 def _set_size(draft: Draft, size: int) -> None:
     Draft.objects.filter(id=draft.id).update(size=size)
-    notifications.publish(Topic.DRAFTS)
+    pubsub.publish(Topic.DRAFTS)
 
 
 def _changed() -> Conflict:

@@ -12,8 +12,8 @@ from datetime import datetime, timedelta
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from agents.core import notifications
-from agents.core.notifications import Topic
+from agents.core import pubsub
+from agents.core.pubsub import Topic
 from agents.drafts import live
 from agents.drafts.models import DraftStatus
 from agents.drafts.scrollback import BRACKETED_PASTE
@@ -82,9 +82,9 @@ def _watch() -> None:
         try:
             before, _observed = _observed, {each.launch.id: _look(each) for each in running.listed()}
             if _waits(before) != _waits(_observed):
-                notifications.publish(Topic.AGENTS)
+                pubsub.publish(Topic.AGENTS)
             elif before != _observed:
-                notifications.publish(Topic.SCREENS)
+                pubsub.publish(Topic.SCREENS)
         except Exception:
             logger.exception("The launched programs could not be looked at")
 

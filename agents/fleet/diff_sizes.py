@@ -15,8 +15,8 @@ from dataclasses import dataclass
 from agents.confine.draft import blobs, revisions
 from agents.confine.draft.blobs import Version
 from agents.confine.draft.store import Store
-from agents.core import notifications
-from agents.core.notifications import Topic
+from agents.core import pubsub
+from agents.core.pubsub import Topic
 from agents.drafts import live, reviews
 from agents.drafts.models import Draft
 from agents.errors import Problem
@@ -132,5 +132,5 @@ def _measure_while_running() -> None:
                 del _measured[min(_measured, key=lambda name: _measured[name].at)]
         # A program may change files in silence, so an open page is also made to ask again while the draft is live.
         if size != before or stamp != _stamp(draft) or ((running := live.find(draft.id)) and running.running):
-            notifications.publish(Topic.SCREENS)
+            pubsub.publish(Topic.SCREENS)
         _stopping.wait((time.thread_time() - began) * PAUSE_PER_MEASUREMENT)

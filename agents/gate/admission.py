@@ -12,8 +12,8 @@ from agents.core.principal import Principal
 from agents.gate import daily_limit, evaluation, intent, registry
 from agents.gate.evaluation import Evaluation
 from agents.models import Action
+from agents.tools import proxied
 from agents.tools.base import Json
-from agents.tools.network import catalog as proxied
 
 
 @dataclass(frozen=True)

@@ -17,10 +17,10 @@ from agents.computer.access import RunComputer
 from agents.confine.egress.gatekeeper import Gatekeeper
 from agents.confine.reach import Reach
 from agents.confine.stopping import NEVER_STOPPED
-from agents.core import fast_queries, grants, lineage, notifications, own_ports, policy_versions, workspace_secrets
+from agents.core import fast_queries, grants, lineage, own_ports, policy_versions, pubsub, workspace_secrets
 from agents.core.lineage import Lineage
-from agents.core.notifications import Topic
 from agents.core.principal import Principal
+from agents.core.pubsub import Topic
 from agents.crews.tools import catalog as run_tools
 from agents.drafts.tools import catalog as drafts
 from agents.errors import Failed, Invalid, Problem, Refused
@@ -34,8 +34,8 @@ from agents.policy.judge import MAX_NAMED_TARGET_LENGTH
 from agents.policy.touches import Effect, Kind, Touch
 from agents.remote import tools as remote
 from agents.secrets.access import SeatSecrets
+from agents.tools import proxied
 from agents.tools.base import Context, Json, Resolution, Tool
-from agents.tools.network import catalog as proxied
 from agents.tools.preview import Preview
 from vault import store
 
@@ -313,7 +313,7 @@ def _context(action: Action, principal: Principal, line: Lineage, stopped: threa
         hidden=line.hidden(policy_versions.compiled(installation.policy_version)),
         permits=permits,
         cancelled=stopped,
-        progress=lambda text: notifications.publish(Topic.OUTPUT, action, text),
+        progress=lambda text: pubsub.publish(Topic.OUTPUT, action, text),
         rehearsed=action.rehearsed,
         action=action.id,
         run=action.run_id,

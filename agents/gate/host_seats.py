@@ -14,9 +14,9 @@ from agents import tokens
 from agents.advice.file_facts import FileFacts
 from agents.advice.seat_tokens import seat_token
 from agents.advice.tools import TAKE_SEAT
-from agents.core import lifecycle, notifications, runs, seats
-from agents.core.notifications import Topic
+from agents.core import lifecycle, pubsub, runs, seats
 from agents.core.principal import Principal
+from agents.core.pubsub import Topic
 from agents.errors import Invalid, NotFound, TooMany
 from agents.gate import advised
 from agents.models import Action, Connection, Run, Seat
@@ -122,4 +122,4 @@ def _note(connection: Connection, event: EventName, verb: str) -> None:
     details = {"host": connection.host, "machine": connection.machine, "mode": connection.mode}
     summary = f"{verb} {connection.host} on {connection.machine}"
     record(event, actor=Actor.OPERATOR, payload={"summary": summary, **details})
-    notifications.publish(Topic.SEATS)
+    pubsub.publish(Topic.SEATS)

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from agents.advice.tools import TAKE_SEAT, WEB_SEARCH
 from agents.connectors import catalog
-from agents.core import notifications, policy_versions
-from agents.core.notifications import Topic
+from agents.core import policy_versions, pubsub
+from agents.core.pubsub import Topic
 from agents.crews.tools.catalog import BY_NAME
 from agents.errors import Conflict, Invalid
 from agents.gate import registry
@@ -17,7 +17,7 @@ from agents.policy.flaws import Known
 from agents.policy.rules import Policy
 from agents.remote.models import Runner
 from agents.states import Actor
-from agents.tools.network import catalog as proxied
+from agents.tools import proxied
 from audit.events import EventName
 from audit.transaction import transactional
 from audit.writer import record
@@ -77,5 +77,5 @@ def _store(toml: str, based_on: int | None) -> PolicyVersion:
         "sha256": hashlib.sha256(toml.encode()).hexdigest(),
     }
     record(EventName.POLICY_SAVED, actor=Actor.OPERATOR, payload=payload)
-    notifications.publish(Topic.POLICY)
+    pubsub.publish(Topic.POLICY)
     return saved

@@ -16,7 +16,7 @@ from agents.errors import Conflict, Failed, NotFound, Refused
 from agents.gate import approvals
 from agents.models import Action
 from agents.tools.computer import help
-from agents.tools.computer.access import Gesture, PageDialog, Surface
+from agents.tools.computer_access import Gesture, PageDialog, Surface
 
 TURN_SECONDS = 45
 

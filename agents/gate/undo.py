@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from agents.confine import changes, journal
 from agents.confine.changes import NotUndone
 from agents.confine.journal import Phase
-from agents.core import actions, lifecycle, notifications, runs
-from agents.core.notifications import Topic
+from agents.core import actions, lifecycle, pubsub, runs
+from agents.core.pubsub import Topic
 from agents.drafts import landings
 from agents.errors import Conflict, Problem
 from agents.models import Action
@@ -117,4 +117,4 @@ def _finish(action: Action, state: Undo, event: EventName, payload: dict[str, ob
     lifecycle.note(action, event, Actor.CONSOLE, payload)
     if state == Undo.DONE:
         landings.after_undo(action)
-    notifications.publish(Topic.ACTIVITY, action)
+    pubsub.publish(Topic.ACTIVITY, action)

@@ -3,8 +3,8 @@
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from agents.core import notifications, runs
-from agents.core.notifications import Topic
+from agents.core import pubsub, runs
+from agents.core.pubsub import Topic
 from agents.errors import NotFound
 from agents.launch.models import Launch
 from agents.states import Actor
@@ -31,10 +31,10 @@ def end(launch: Launch, exit_code: int | None) -> None:
     launch.ended, launch.exit_code = timezone.now(), exit_code
     Launch.objects.filter(id=launch.id).update(ended=launch.ended, exit_code=exit_code)
     runs.end(launch.run, Actor.CONSOLE, exit_code=exit_code)
-    notifications.publish(Topic.DRAFTS)
+    pubsub.publish(Topic.DRAFTS)
 
 
 @transactional
 def set_unseen(launch: Launch, unseen: bool) -> None:
     Launch.objects.filter(id=launch.id).update(unseen=unseen)
-    notifications.publish(Topic.AGENTS)
+    pubsub.publish(Topic.AGENTS)

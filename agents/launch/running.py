@@ -12,8 +12,8 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from django.db import connection
 
-from agents.core import notifications, runs, workspace_secrets
-from agents.core.notifications import Topic
+from agents.core import pubsub, runs, workspace_secrets
+from agents.core.pubsub import Topic
 from agents.drafts import landings, lifecycle, live
 from agents.drafts.models import DraftStatus
 from agents.drafts.scrollback import BRACKETED_PASTE
@@ -89,7 +89,7 @@ class Running:
             logger.exception("Launch %s could not be followed to its end", self.launch.id)
         finally:
             del _running[self.launch.id]
-            notifications.publish(Topic.AGENTS)
+            pubsub.publish(Topic.AGENTS)
             connection.close()
 
     def _await_viewer(self) -> None:

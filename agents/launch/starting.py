@@ -22,8 +22,8 @@ from agents.confine.draft.store import Store
 from agents.confine.egress.gatekeeper import Gatekeeper
 from agents.confine.sandbox.availability import obstacle
 from agents.confine.sandbox.view import HOME, View
-from agents.core import notifications, principal, runs, seats, workspace_secrets
-from agents.core.notifications import Topic
+from agents.core import principal, pubsub, runs, seats, workspace_secrets
+from agents.core.pubsub import Topic
 from agents.drafts import lifecycle, live, opening
 from agents.drafts.models import Draft
 from agents.drafts.operator_shell import require_not_discarded
@@ -174,7 +174,7 @@ def _begin(plan: _Plan, draft: Draft | None) -> Launch:
 @transactional
 def _record(launch: Launch) -> None:
     launch.save(force_insert=True)
-    notifications.publish(Topic.DRAFTS)
+    pubsub.publish(Topic.DRAFTS)
 
 
 def _run(launch: Launch, plan: _Plan, home: Path, console_port: int, keeper: Callable[[], Gatekeeper]) -> list[str]:

@@ -8,8 +8,8 @@ from functools import partial
 from django.db.models import QuerySet
 
 from agents.confine.sandbox.stage import remove_tree
-from agents.core import lineage, notifications, runs
-from agents.core.notifications import Topic
+from agents.core import lineage, pubsub, runs
+from agents.core.pubsub import Topic
 from agents.crews import conversations
 from agents.crews.models import Account, Conversation, Role
 from agents.errors import Conflict
@@ -121,5 +121,5 @@ def _reopen(conversation: Conversation) -> None:
 
 def _note(run: Run, event: EventName, summary: str, **details: object) -> None:
     record(event, actor=Actor.OPERATOR, seat=run.seat.name, run=run.id, payload={"summary": summary, **details})
-    notifications.publish(Topic.RUNS)
-    notifications.publish(Topic.SEATS)
+    pubsub.publish(Topic.RUNS)
+    pubsub.publish(Topic.SEATS)

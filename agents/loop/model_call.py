@@ -4,8 +4,8 @@ import random
 import threading
 import time
 
-from agents.core import lineage, notifications
-from agents.core.notifications import Topic
+from agents.core import lineage, pubsub
+from agents.core.pubsub import Topic
 from agents.crews import budgets, conversations, cost_limits, prices, providers
 from agents.crews.limits import UNPRICED, Amounts, Measure, of_turn
 from agents.crews.models import Conversation, Role
@@ -52,7 +52,7 @@ def take_turn(step: CallModel, stopped: threading.Event) -> Step:
 
     def show(text: str) -> None:
         if safe := words.feed(text):
-            notifications.publish(Topic.WORDS, text=safe, run=conversation.run_id)
+            pubsub.publish(Topic.WORDS, text=safe, run=conversation.run_id)
 
     try:
         reply = choice.ask(model, fitted.prompt, show, stopped)
@@ -71,7 +71,7 @@ def release(run_id: str, spent: Amounts | None) -> Conversation:
     if conversation.holds:
         budgets.settle(conversation.holds, conversation.run, spent)
         conversations.change(conversation, holds=None)
-        notifications.publish(Topic.WORDS, run=run_id)
+        pubsub.publish(Topic.WORDS, run=run_id)
     return conversation
 
 

@@ -1,8 +1,8 @@
 """Erases an audit event's payload, and its action's working data, which holds the same text and more."""
 
 from agents.confine.sandbox.stage import remove_tree
-from agents.core import notifications
-from agents.core.notifications import Topic
+from agents.core import pubsub
+from agents.core.pubsub import Topic
 from agents.errors import Conflict
 from agents.fields import plain
 from agents.models import Action
@@ -38,4 +38,4 @@ def _clear_working_data(event: Row) -> None:
         error=action.error and action.error | {"message": ERASED},
     )
     after_commit(lambda: remove_tree(action.folder))
-    notifications.publish(Topic.ACTIVITY, action)
+    pubsub.publish(Topic.ACTIVITY, action)

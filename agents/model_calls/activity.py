@@ -14,8 +14,8 @@ from typing import Any
 
 from django.utils import timezone
 
-from agents.core import notifications
-from agents.core.notifications import Notice, Topic
+from agents.core import pubsub
+from agents.core.pubsub import Notice, Topic
 from agents.crews.call_text import one_line
 from agents.crews.models import Message, Role
 from agents.model_calls import tool_calls
@@ -111,7 +111,7 @@ def end_call(run_id: str, call_id: str) -> None:
 
 def note_change(run_id: str) -> None:
     _changed[run_id] = next(_numbers)
-    notifications.publish(Topic.RUNS, run=run_id)
+    pubsub.publish(Topic.RUNS, run=run_id)
 
 
 def _on_notice(notice: Notice) -> None:
@@ -130,4 +130,4 @@ def _line(text: str) -> str:
     return one_line(text, MAX_DOING_LENGTH)
 
 
-notifications.listeners.append(_on_notice)
+pubsub.listeners.append(_on_notice)

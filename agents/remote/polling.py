@@ -14,8 +14,8 @@ from django.db import connection
 from django.db.models import Max, Q
 from django.utils import timezone
 
-from agents.core import notifications
-from agents.core.notifications import Topic
+from agents.core import pubsub
+from agents.core.pubsub import Topic
 from agents.errors import NotFound
 from agents.remote import orders, receipts
 from agents.remote.link import RunnerError, RunnerRequest
@@ -74,7 +74,7 @@ def visit(name: str) -> Runner:
 @transactional
 def note(runner: Runner, event: EventName, actor: Actor, verb: str, **details: object) -> None:
     record(event, actor=actor, payload={"summary": f"{verb} runner {runner.name}", "runner": runner.name, **details})
-    notifications.publish(Topic.RUNNERS)
+    pubsub.publish(Topic.RUNNERS)
 
 
 def _visit_and_end(name: str) -> None:
@@ -144,4 +144,4 @@ def _change(
     if Runner.objects.filter(id=runner.id, key=runner.key, epoch=runner.epoch).update(**columns):
         if event:
             note(runner, event, Actor.CONSOLE, verb, **facts)
-        notifications.publish(Topic.RUNNERS)
+        pubsub.publish(Topic.RUNNERS)

@@ -18,8 +18,8 @@ from django.db.models import Model, QuerySet, TextField
 from django.db.models.functions import Cast
 from django.utils import timezone
 
-from agents.core import notifications
-from agents.core.notifications import Topic
+from agents.core import pubsub
+from agents.core.pubsub import Topic
 from agents.fields import RedactedDocument
 from agents.models import Action
 from audit import exposures, search
@@ -120,4 +120,4 @@ def _mask_row(kind: type[Model], key: object, columns: list[str], redactor: Reda
 def _conclude(versions: list[int], began: datetime) -> None:
     Version.objects.filter(id__in=versions).update(checked=began)
     if Copy.objects.exists():
-        notifications.publish(Topic.VAULT)
+        pubsub.publish(Topic.VAULT)

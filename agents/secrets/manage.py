@@ -8,8 +8,8 @@ transaction fetches `vault.changes.writing_key()` first, and calls `put` inside 
 
 from collections.abc import Iterable
 
-from agents.core import lifecycle, notifications
-from agents.core.notifications import Topic
+from agents.core import lifecycle, pubsub
+from agents.core.pubsub import Topic
 from agents.models import Action
 from agents.secrets import exposure_check
 from agents.states import Actor
@@ -89,7 +89,7 @@ def note(
         lifecycle.note(action, event, actor, payload)
     else:
         record(event, actor=actor, payload=payload)
-    notifications.publish(Topic.VAULT)
+    pubsub.publish(Topic.VAULT)
 
 
 @transactional

@@ -17,7 +17,7 @@ from agents.confine.egress.gatekeeper import Gatekeeper
 from agents.confine.reach import Reach
 from agents.errors import Failed
 from agents.policy.touches import Touch
-from agents.tools.computer.access import Computer
+from agents.tools.computer_access import Computer
 from agents.tools.preview import Preview
 from audit.events import EventName
 from vault.redactor import Redactor

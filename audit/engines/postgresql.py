@@ -7,9 +7,9 @@ from django.db import connection
 from psycopg.sql import quote
 
 from audit import table, tokenizer
+from audit.chain import KEPT_BY_ERASURE
 from audit.engines.current import Entries
 from audit.query import Phrase, Query
-from audit.triggers import KEPT_BY_ERASURE
 
 # A tsvector takes terms of 2 kB, and 1 MB in all. An event with more has one term, for which every search asks.
 MAX_TERM_CHARACTERS = 128

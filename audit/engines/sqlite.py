@@ -10,10 +10,10 @@ from itertools import islice
 from django.db import connection
 
 from audit import table, tokenizer
+from audit.chain import KEPT_BY_ERASURE
 from audit.engines.current import Entries
 from audit.query import Phrase, Query
 from audit.transaction import transactional
-from audit.triggers import KEPT_BY_ERASURE
 
 MERGE_PAGES = 200
 MAX_COMPLETIONS = 8

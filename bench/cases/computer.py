@@ -5,7 +5,7 @@ from itertools import cycle
 from playwright.sync_api import sync_playwright
 
 from agents.tools.browser import availability
-from agents.tools.computer.access import HEIGHT, JPEG_QUALITY, WIDTH
+from agents.tools.computer_access import HEIGHT, JPEG_QUALITY, WIDTH
 from bench.figures import Figure, side_by_side, timed
 from bench.load import acting
 from tests.support.computers import html, ref

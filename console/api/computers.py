@@ -13,8 +13,8 @@ from agents.core import runs, seats
 from agents.gate import takeover
 from agents.gate.takeover import Screen
 from agents.models import Action
-from agents.tools.computer.access import HEIGHT, WIDTH, Gesture
 from agents.tools.computer.base import Shortcut, Text
+from agents.tools.computer_access import HEIGHT, WIDTH, Gesture
 from console.web.schemas import Json, Page, RequestBody, page
 
 router = Router()

@@ -24,8 +24,8 @@ Text = Annotated[str, Field(max_length=MAX_TEXT_LENGTH, pattern="^[^\\x00]*$")]
 
 
 class TerminalIn(RequestBody):
-    rows: int = Field(Size().rows, ge=1, le=1000)
-    columns: int = Field(Size().columns, ge=1, le=2000)
+    rows: int = Field(default=Size().rows, ge=1, le=1000)
+    columns: int = Field(default=Size().columns, ge=1, le=2000)
     true_colour: bool = False
 
 
@@ -105,7 +105,7 @@ def start(body: LaunchIn) -> tuple[Launch, list[str]]:
         seat=body.seat,
         draft=body.draft,
         path=body.search_path,
-        size=body.terminal and Size(body.terminal.rows, body.terminal.columns),
+        size=Size(body.terminal.rows, body.terminal.columns) if body.terminal else None,
         true_colour=bool(body.terminal and body.terminal.true_colour),
         awaits_viewer=body.awaits_viewer,
     )

@@ -62,7 +62,7 @@ def backup(file: Path, force: bool) -> None:
 def restore(file: Path, accept_broken_chain: bool) -> None:
     """Restore a backup into an empty data folder, on SQLite or PostgreSQL."""
     with _database():
-        from console.storage.backups import restore
+        from console.storage import restore
         from vault import store
 
         resumed = restore.restore(file, accept_broken_chain)

@@ -173,7 +173,8 @@ def _finish(started: Item, exit_code: int | None) -> None:
 
 def _chosen(id: str | None) -> Item:
     if id:
-        found: Item = next(listing("/launches", draft=id), None) or call("GET", route("/launches/{}", id))
+        in_draft = next(listing("/launches", draft=id), None)
+        found: Item = in_draft or call("GET", route("/launches/{}", id))
         return found
     here = Path.cwd().resolve()
     running = [each for each in listing("/launches", unfinished=True) if here.is_relative_to(each["workspace"])]

@@ -13,7 +13,7 @@ from channels.generic.websocket import AsyncJsonWebsocketConsumer
 from channels.layers import get_channel_layer
 
 from agents.core import installation
-from agents.core.notifications import Notice, Topic
+from agents.core.pubsub import Notice, Topic
 from agents.states import Status
 from console.local.escape import visible
 from console.web import signins

@@ -3,7 +3,7 @@
 It is kept in memory for display only, and is lost when the process ends.
 """
 
-from agents.core.notifications import Notice, Topic
+from agents.core.pubsub import Notice, Topic
 
 _drafts: dict[str, list[str]] = {}
 

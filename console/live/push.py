@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING
 from django.db import connection
 
 from agents import extras
-from agents.core import notifications
-from agents.core.notifications import Notice, Topic
+from agents.core import pubsub
+from agents.core.pubsub import Notice, Topic
 from agents.drafts import reviews
 from agents.errors import Conflict, Invalid
 from agents.fleet import attention
@@ -79,12 +79,12 @@ def message(waiting: list[tuple[str, str]]) -> tuple[str, str]:
 
 
 def start() -> None:
-    notifications.listeners.append(_on_notice)
+    pubsub.listeners.append(_on_notice)
     threading.Thread(target=_push_while_running, name="push", daemon=True).start()
 
 
 def stop() -> None:
-    notifications.listeners.remove(_on_notice)
+    pubsub.listeners.remove(_on_notice)
     _stopping.set()
     _due.set()
 

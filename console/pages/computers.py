@@ -11,7 +11,7 @@ from agents.computer import evidence, options
 from agents.core import runs, seats
 from agents.errors import Conflict, NotFound
 from agents.gate import takeover
-from agents.tools.computer.access import HEIGHT, WIDTH
+from agents.tools.computer_access import HEIGHT, WIDTH
 from agents.tools.screen import availability
 from console.api.computers import DialogAnswerIn, OptionsIn, jpeg
 from console.pages import forms, revisions

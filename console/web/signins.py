@@ -12,8 +12,8 @@ from datetime import timedelta
 from django.utils import timezone
 
 from agents import tokens
-from agents.core import installation, notifications
-from agents.core.notifications import Topic
+from agents.core import installation, pubsub
+from agents.core.pubsub import Topic
 from agents.states import Actor
 from audit.events import EventName
 from audit.transaction import transactional
@@ -76,7 +76,7 @@ def is_valid(key: str, cookie: str) -> bool:
 @transactional
 def end(key: str) -> None:
     SignIn.objects.filter(key_hash=tokens.hashed(key)).delete()
-    notifications.publish(Topic.SIGNINS)
+    pubsub.publish(Topic.SIGNINS)
 
 
 def note_refusal(way: str) -> None:

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import TypeVar
 
 from agents.core import actions
-from agents.core.notifications import Notice, Topic
+from agents.core.pubsub import Notice, Topic
 from agents.errors import NotFound
 from agents.models import Action, Seat
 from console.web import bearer_auth

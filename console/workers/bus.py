@@ -11,8 +11,8 @@ from contextlib import suppress
 import orjson
 import redis
 
-from agents.core import actions, notifications
-from agents.core.notifications import Notice, Topic
+from agents.core import actions, pubsub
+from agents.core.pubsub import Notice, Topic
 from agents.errors import NotFound
 from agents.gate import approvals
 from agents.maintenance import sweep
@@ -86,7 +86,7 @@ class Receiver:
         if awaited := waiting.awaited():
             ended = Action.objects.filter(id__in=awaited).exclude(status__in=UNFINISHED).select_related("seat")
             for action in ended:
-                notifications.publish(Topic.ACTIVITY, action)
+                pubsub.publish(Topic.ACTIVITY, action)
         leases.clear_dead()
         workers = [worker.name for worker in leases.workers()]
         # One that left may have taken wake-ups and notices with it.
@@ -99,14 +99,14 @@ def _hear(data: bytes) -> None:
     if said := cipher.decrypt(redis_client.key(), data, _CONTEXT):
         topic, action_id, text, run = orjson.loads(said)
         with suppress(NotFound):
-            notifications.publish(Topic(topic), actions.get(action_id) if action_id else None, text, run)
+            pubsub.publish(Topic(topic), actions.get(action_id) if action_id else None, text, run)
 
 
 def _catch_up() -> None:
     sweep.wake_queued()
-    notifications.publish(Topic.APPROVALS, approvals.pending().first())
+    pubsub.publish(Topic.APPROVALS, approvals.pending().first())
     for topic in (Topic.WORKERS, Topic.ACTIVITY, Topic.SEATS, Topic.RUNS):
-        notifications.publish(topic)
+        pubsub.publish(topic)
 
 
 def _channel() -> str:

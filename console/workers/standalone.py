@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from django.conf import settings
 from django.db import Error
 
-from agents.core import notifications, own_ports
+from agents.core import own_ports, pubsub
 from agents.errors import Conflict
 from agents.queue import in_flight, leases
 from console.local import backends, data_folder
@@ -73,7 +73,7 @@ class Worker:
         """Work until SIGTERM or SIGINT. A second one stops what is running."""
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._on_signal)
-        notifications.listeners.append(bus.forward)
+        pubsub.listeners.append(bus.forward)
         consumer = Consumer(self._lanes, threads=self._threads, may_begin=self._may_begin)
         with leases.registered_worker(self._lanes, self._threads) as name:
             consumer.start()

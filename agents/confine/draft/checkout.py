@@ -10,17 +10,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from agents.confine import entries
+from agents.confine import entries, git_layout
 from agents.confine.draft import history
 from agents.confine.draft.git_copy import GitFolder
 from agents.confine.draft.history import Blob
 from agents.confine.draft.plumbing import Plumbing, zero_ended
 from agents.confine.draft.replay import Replayer
-from agents.confine.gitdb import layout, reftable
+from agents.confine.git_updates import LogEdit, Move, Update
+from agents.confine.gitdb import reftable
 from agents.confine.gitdb.interpret import interpret, rewritten
 from agents.confine.gitdb.ref_writing import missing_folders, ref_changes
 from agents.confine.gitdb.repository import Fact
-from agents.confine.gitdb.updates import LogEdit, Move, Update
 from agents.confine.journal import Change, Stored
 from agents.confine.projection import Projection
 from agents.errors import Conflict
@@ -61,13 +61,13 @@ def move(
     blobs = [blob.name for blob in staged.values() if blob and blob.mode != history.SUBMODULE]
     # Nothing but its HEAD has been taken from a draft.
     branches = [value for name, value in target.refs.items() if name.startswith("refs/heads/") and not target.is_draft]
-    known = [name for name in (target.head, *branches) if layout.is_object_id(name)]
+    known = [name for name in (target.head, *branches) if git_layout.is_object_id(name)]
     changes = [_added(target, file) for file in git.pack([commit, *blobs], known, git.own)]
     changes += [_index(git, target, staged)] if staged else []
     old = repository.refs.get(ref)
     line = f"{old or git.no_object} {commit} {_log_details(target, f'seatwarden: {reason}')}"
     logged = {ref, f"{target.worktree}HEAD"} if ref == target.branch else {ref}
-    logs = {layout.log_of(name): LogEdit([], [line]) for name in logged}
+    logs = {git_layout.log_of(name): LogEdit([], [line]) for name in logged}
     moves = {ref: Move(old, commit)}
     changes += ref_changes(
         Update(repository.root, repository.prefix, (), repository.has_reftable, moves, logs), repository
@@ -84,7 +84,7 @@ def move(
 
 def checked_out(target: GitFolder) -> str:
     """The ref that a commit would move."""
-    if target.branch and not layout.is_ref(target.branch):
+    if target.branch and not git_layout.is_ref(target.branch):
         raise Conflict("bad_head", "HEAD does not name a branch or a commit. Check one out, then try again.")
     return target.branch or f"{target.worktree}HEAD"
 

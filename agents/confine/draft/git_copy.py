@@ -13,14 +13,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from agents.confine import entries
+from agents.confine import entries, git_layout
 from agents.confine.draft import private_objects
 from agents.confine.draft.bounded import BoundedFiles
 from agents.confine.draft.layers import Part
 from agents.confine.draft.plumbing import GitRefused, Plumbing, lines, zero_ended
 from agents.confine.draft.private_objects import LeftOut
 from agents.confine.draft.store import SHARED_OBJECTS
-from agents.confine.gitdb import layout
 from agents.confine.gitdb.repository import Repository
 from agents.confine.projection import Projection
 from agents.confine.sandbox import git_keys, gitconfig, worktrees
@@ -78,7 +77,7 @@ class GitFolder:
     def head(self) -> str:
         """The commit that is checked out, or "" if there is none yet."""
         value = self.repository.refs.get(self.branch or f"{self.worktree}HEAD", "")
-        return value if layout.is_object_id(value) else ""
+        return value if git_layout.is_object_id(value) else ""
 
     @property
     def refs(self) -> dict[str, str]:
@@ -142,7 +141,9 @@ def copy(source: GitFolder, target: Path, unseen: Collection[str], redactor: Red
     files = {name: repository.read(name) for name in _SHARED_FILES}
     files["info/sparse-checkout"] = repository.read(f"{source.worktree}info/sparse-checkout")
     files["HEAD"] = lines([repository.refs.get(f"{source.worktree}HEAD", "ref: refs/heads/main")])
-    files["packed-refs"] = lines(f"{value} {name}" for name, value in source.refs.items() if layout.is_object_id(value))
+    files["packed-refs"] = lines(
+        f"{value} {name}" for name, value in source.refs.items() if git_layout.is_object_id(value)
+    )
     files |= {name: lines([value]) for name, value in source.refs.items() if value.startswith("ref: ")}
     files["config"] = os.fsencode(gitconfig.render(_without_credentials(source.settings(), redactor)))
     files["objects/info/alternates"] = lines([f"../{SHARED_OBJECTS}"])
@@ -196,7 +197,7 @@ def _private_objects(source: GitFolder, scratch: Path, secret_blobs: Collection[
     tips = [] if source.is_draft else private_objects.stashes_of(source.repository)
     if source.is_draft or not (tips or secret_blobs):
         return LeftOut()
-    commits = {value for value in (source.head, *source.refs.values()) if layout.is_object_id(value)}
+    commits = {value for value in (source.head, *source.refs.values()) if git_layout.is_object_id(value)}
     with _scratch(scratch) as folder:
         shallow = source.repository.read("shallow") or b""
         git = Plumbing.make(Path(folder), source.object_format, source.object_folders, shallow)

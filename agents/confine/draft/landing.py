@@ -20,7 +20,7 @@ from agents.confine.draft.replay import Replayer
 from agents.confine.draft.revisions import Revision
 from agents.confine.draft.store import Store
 from agents.confine.draft.walking import lies_in, parents
-from agents.confine.gitdb.updates import Update
+from agents.confine.git_updates import Update
 from agents.confine.journal import Change
 from agents.confine.paths import printable
 from agents.confine.projection import Stale

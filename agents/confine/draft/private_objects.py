@@ -12,9 +12,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from agents.confine import git_layout
 from agents.confine.draft.plumbing import Plumbing, lines
 from agents.confine.draft.store import LAYERS, read_json, write_json
-from agents.confine.gitdb import layout
 from agents.confine.gitdb.repository import STASH_LOG, Repository
 
 _REPLACED = "replaced.json"
@@ -30,7 +30,7 @@ class LeftOut(NamedTuple):
 
 def stashes_of(repository: Repository) -> list[str]:
     logged = [name for line in repository.log(STASH_LOG) for name in line.split(" ")[1:2]]
-    return [name for name in (*logged, repository.refs.get("refs/stash", "")) if layout.is_object_id(name)]
+    return [name for name in (*logged, repository.refs.get("refs/stash", "")) if git_layout.is_object_id(name)]
 
 
 def only_under(git: Plumbing, tips: list[str], commits: Collection[str], staged: set[str]) -> set[str]:

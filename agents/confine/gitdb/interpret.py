@@ -10,12 +10,11 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from agents.confine import entries
+from agents.confine import entries, git_layout
 from agents.confine.entries import Type, is_folder
-from agents.confine.gitdb import layout
-from agents.confine.gitdb.layout import Role
+from agents.confine.git_layout import Role
+from agents.confine.git_updates import LogEdit, Move, Premise, Update, role
 from agents.confine.gitdb.repository import STASH_LOG, Fact, Repository
-from agents.confine.gitdb.updates import LogEdit, Move, Premise, Update, role
 from agents.confine.journal import Change
 from agents.confine.projection import Blocked, Projection, Stale
 
@@ -112,8 +111,8 @@ def _update(changes: Sequence[Change], before: Repository, after: Repository) ->
         for name in sorted({name for name, _ in before.refs.items() ^ after.refs.items()})
     }
     stacks = [*before.stacks.items(), *after.stacks.items()] if Role.TABLE in roles.values() else []
-    written = {layout.log_of(own + ref) for own, stack in stacks for ref in stack.logs if not update.is_whole(own)}
-    written.update(name for name in named if layout.role_of(name) is Role.LOG and not update.reftable)
+    written = {git_layout.log_of(own + ref) for own, stack in stacks for ref in stack.logs if not update.is_whole(own)}
+    written.update(name for name in named if git_layout.role_of(name) is Role.LOG and not update.reftable)
     edits = {name: _log_edit(before.log(name), after.log(name)) for name in sorted(written)}
     tags = (ref for own, stack in stacks for name, ref in stack.refs.items() if own + name in moves)
     peeled = {ref.value: ref.peeled for ref in tags if ref.value and ref.peeled}

@@ -11,11 +11,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from agents.confine import entries, locks
+from agents.confine import entries, git_layout, locks
 from agents.confine.entries import Entry, Type
-from agents.confine.gitdb import layout
+from agents.confine.git_updates import Update
 from agents.confine.gitdb.repository import TABLES, Fact
-from agents.confine.gitdb.updates import Update
 from agents.confine.journal import Change
 from agents.confine.projection import Blocked
 from vault.disk import write_durably
@@ -63,9 +62,11 @@ def release_after_crash(action_folder: Path) -> None:
 
 def _guarded(update: Update, among: Sequence[Update]) -> Iterator[str]:
     """The files to lock. None lies in a folder that is to be removed, since the lock would keep it there."""
-    names = {layout.split(log)[0] + TABLES if update.reftable else layout.ref_of_log(log) for log in update.logs}
+    names = {
+        git_layout.split(log)[0] + TABLES if update.reftable else git_layout.ref_of_log(log) for log in update.logs
+    }
     for premise in update.premises:
-        worktree, _ = layout.split(premise.subject)
+        worktree, _ = git_layout.split(premise.subject)
         if premise.fact == Fact.OPERATION.name:
             names.add(f"{worktree}index")
         elif premise.fact == Fact.VALUE.name:

@@ -8,13 +8,13 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from agents.confine import git_layout
 from agents.confine.entries import is_folder
-from agents.confine.gitdb import layout
-from agents.confine.gitdb.layout import Role
+from agents.confine.git_layout import Role
+from agents.confine.git_updates import Update, owner
 from agents.confine.gitdb.reachability import Demand
 from agents.confine.gitdb.ref_writing import missing_folders, ref_changes
 from agents.confine.gitdb.repository import Fact, Repository
-from agents.confine.gitdb.updates import Update, owner
 from agents.confine.journal import Change
 from agents.confine.projection import Blocked, Projection, Stale
 
@@ -110,11 +110,11 @@ def leftovers(planned: Plan, files: Projection, own_objects: Collection[Path]) -
 
 
 def _demand(update: Update, before: Repository, after: Repository) -> Demand:
-    wanted = {move.new for name, move in update.moves.items() if layout.is_ref(name)}
+    wanted = {move.new for name, move in update.moves.items() if git_layout.is_ref(name)}
     for name, edit in update.logs.items():
         new_lines = set(edit.added).intersection(after.log(name)).difference(edit.removed)
         wanted.update(word for line in new_lines for word in line.split(" ")[:2])
     for name in (premise.subject for premise in update.premises if premise.fact == Fact.ENTRIES.name):
         old, new = before.index(name), after.index(name)
         wanted |= (new.objects() if new else set()) - (old.objects() if old else set())
-    return Demand(before, {name for name in wanted if name and layout.is_object_id(name)}, after.text("shallow"))
+    return Demand(before, {name for name in wanted if name and git_layout.is_object_id(name)}, after.text("shallow"))

@@ -7,9 +7,9 @@ real repository's settings, hooks, grafts or replacements.
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
-from agents.confine.gitdb.layout import is_object_id, is_ref
+from agents.confine.git_layout import is_object_id, is_ref
+from agents.confine.git_updates import Update
 from agents.confine.gitdb.repository import Repository
-from agents.confine.gitdb.updates import Update
 from agents.confine.projection import Blocked, Projection
 from agents.confine.sandbox.process import NotStarted, run
 from agents.confine.sandbox.view import SYSTEM_PATH, Overlay, View

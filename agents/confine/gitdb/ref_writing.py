@@ -10,12 +10,12 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
+from agents.confine import git_layout
 from agents.confine.entries import is_folder
-from agents.confine.gitdb import layout
+from agents.confine.git_updates import LogEdit, Update
 from agents.confine.gitdb.interpret import rewritten
 from agents.confine.gitdb.reftable import Ref
 from agents.confine.gitdb.repository import TABLES, Repository
-from agents.confine.gitdb.updates import LogEdit, Update
 from agents.confine.journal import Change
 from agents.confine.projection import Blocked, Projection
 
@@ -29,7 +29,7 @@ def ref_changes(update: Update, repository: Repository) -> list[Change]:
     refs = {name for name, value in (repository.refs | values).items() if value is not None}
     _require_room([name for name, move in update.moves.items() if move.old is None], refs)
     logs = {
-        name: _edited(repository.log(name), edit) if layout.ref_of_log(name) in refs else []
+        name: _edited(repository.log(name), edit) if git_layout.ref_of_log(name) in refs else []
         for name, edit in update.logs.items()
         if not update.is_whole(name)
     }
@@ -39,8 +39,8 @@ def ref_changes(update: Update, repository: Repository) -> list[Change]:
 
 
 def _tables(repository: Repository, values: Values, logs: Logs, peeled: Mapping[str, str]) -> Iterator[Change]:
-    refs = {layout.split(name): Ref(value, peeled.get(value or "", "")) for name, value in values.items()}
-    entries = {layout.split(layout.ref_of_log(name)): lines for name, lines in logs.items()}
+    refs = {git_layout.split(name): Ref(value, peeled.get(value or "", "")) for name, value in values.items()}
+    entries = {git_layout.split(git_layout.ref_of_log(name)): lines for name, lines in logs.items()}
     for worktree, stack in repository.stacks.items():
         own_refs = {name: ref for (own, name), ref in refs.items() if own == worktree}
         own_logs = {name: lines for (own, name), lines in entries.items() if own == worktree}

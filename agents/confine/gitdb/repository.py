@@ -12,8 +12,9 @@ from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
 
+from agents.confine import git_layout
 from agents.confine.entries import Entry, is_folder
-from agents.confine.gitdb import index, layout
+from agents.confine.gitdb import index
 from agents.confine.gitdb.stack import Stack
 from agents.confine.projection import Projection
 
@@ -24,7 +25,7 @@ OPERATIONS = frozenset({"MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase
 RETURNS_TO = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
 MAX_DIGESTS_KEPT = 256
 _PACKED = re.compile(r"^([0-9a-f]{40,64}) (refs/.+)$", re.MULTILINE)
-_NOTE = re.compile(rf"{layout.WORKTREE.pattern}[A-Z_-]+")
+_NOTE = re.compile(rf"{git_layout.WORKTREE.pattern}[A-Z_-]+")
 _SHA256 = re.compile(r"^[ \t]*objectformat[ \t]*=[ \t]*sha256", re.MULTILINE | re.IGNORECASE)
 # Of the indexes seen lately, by the hash of their bytes. Parsing a large one takes far longer than hashing it.
 _digests: dict[str, str] = {}
@@ -70,7 +71,7 @@ class Repository:
         if not self.has_reftable:
             # `git gc` puts a tab after an entry that has no message.
             return [line.removesuffix("\t") for line in self.lines(name)]
-        worktree, ref = layout.split(layout.ref_of_log(name))
+        worktree, ref = git_layout.split(git_layout.ref_of_log(name))
         return list(self.stacks[worktree].logs.get(ref, {}).values()) if worktree in self.stacks else []
 
     @cached_property
@@ -93,11 +94,11 @@ class Repository:
             found = ((own + name, ref.value) for own, stack in self.stacks.items() for name, ref in stack.refs.items())
             # A table can hold any name too. Those in capitals are git's notes, such as CHERRY_PICK_HEAD.
             named = {name: value for name, value in found if value is not None}
-            return {name: value for name, value in named.items() if layout.is_ref(name) or _NOTE.fullmatch(name)}
+            return {name: value for name, value in named.items() if git_layout.is_ref(name) or _NOTE.fullmatch(name)}
         # Git packs a ref before it removes the loose file, so in this order none is missed.
         loose = dict(pair for own in self.worktrees for top in ("HEAD", "refs") for pair in self._loose(own + top))
         # A command can write any name into `packed-refs`, and the name is then used as a path.
-        return {name: value for name, value in (self.packed | loose).items() if layout.is_ref(name)}
+        return {name: value for name, value in (self.packed | loose).items() if git_layout.is_ref(name)}
 
     @cached_property
     def stacks(self) -> dict[str, Stack]:
@@ -122,7 +123,7 @@ class Repository:
 
     def index(self, name: str, data: bytes | None = None) -> index.Index | None:
         """The index of that name, or with `data` another version of it."""
-        worktree, _ = layout.split(name)
+        worktree, _ = git_layout.split(name)
         return index.parse(data or self.read(name) or b"", self.id_bytes, lambda shared: self.read(worktree + shared))
 
     def entries(self, name: str, data: bytes | None = None) -> str:
@@ -147,7 +148,7 @@ class Repository:
             case Fact.ENTRIES:
                 return self.entries(subject)
             case Fact.OPERATION:
-                own, _ = layout.split(subject)
+                own, _ = git_layout.split(subject)
                 files = self.names(own)
                 return " ".join(name for name in sorted(OPERATIONS) if name in files or own + name in self.refs)
             case Fact.STASHES:

@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from agents.confine import entries
+from agents.confine import git_updates as git
 from agents.confine.autorun import AutorunPaths
 from agents.confine.entries import Entry, Type
+from agents.confine.git_layout import Role
 from agents.confine.gitdb import planning
-from agents.confine.gitdb import updates as git
-from agents.confine.gitdb.layout import Role
 from agents.confine.journal import Change, Stored
 from agents.confine.projection import Projection, Stale
 from agents.confine.rehearsal import identity

@@ -4,10 +4,10 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from agents.confine.gitdb import layout
+from agents.confine import git_layout
+from agents.confine.git_updates import Update
 from agents.confine.gitdb.index import Row
 from agents.confine.gitdb.repository import Fact, Repository
-from agents.confine.gitdb.updates import Update
 from agents.confine.journal import Change
 from agents.confine.projection import Projection
 from agents.confine.rehearsal.git import Git, GitFailed, own_folder
@@ -33,8 +33,8 @@ def _describe(update: Update, worktree: str, later: Projection, git: Git) -> str
     before, after = (Repository(files, update.root, update.prefix) for files in (Projection(), later))
     old, new = _refs(before, worktree), _refs(after, worktree)
     moved = sorted(name for name in old.keys() | new.keys() if old.get(name) != new.get(name))
-    tips = [new[name] for name in moved if layout.is_object_id(new.get(name))][:REFS_COMPARED]
-    known = sorted(set(filter(layout.is_object_id, old.values())))[:REFS_COMPARED]
+    tips = [new[name] for name in moved if git_layout.is_object_id(new.get(name))][:REFS_COMPARED]
+    known = sorted(set(filter(git_layout.is_object_id, old.values())))[:REFS_COMPARED]
     folder, index = update.root / update.prefix / worktree, f"{worktree}index"
     is_staged = any(premise[:2] == (Fact.ENTRIES.name, index) for premise in update.premises)
     sections = {
@@ -47,7 +47,7 @@ def _describe(update: Update, worktree: str, later: Projection, git: Git) -> str
 
 def _refs(repository: Repository, worktree: str) -> dict[str, str]:
     """By the names that git would give them in this worktree."""
-    refs = {name: value.removeprefix("ref: ") for name, value in repository.refs.items() if layout.is_ref(name)}
+    refs = {name: value.removeprefix("ref: ") for name, value in repository.refs.items() if git_layout.is_ref(name)}
     if worktree and "HEAD" in refs:
         refs["main-worktree/HEAD"] = refs.pop("HEAD")
     return {name.removeprefix(worktree): value for name, value in refs.items()}
@@ -70,7 +70,7 @@ def _staged(old: set[Row], new: set[Row]) -> list[str]:
 
 
 def _short(target: str | None) -> str:
-    return "nothing" if target is None else target[:7] if layout.is_object_id(target) else target
+    return "nothing" if target is None else target[:7] if git_layout.is_object_id(target) else target
 
 
 def _first(lines: list[str]) -> list[str]:

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from agents.confine import paths
+from agents.confine.git_layout import Role
+from agents.confine.git_updates import Premise, Update, role
 from agents.confine.gitdb.interpret import Meaning
-from agents.confine.gitdb.layout import Role
 from agents.confine.gitdb.repository import TABLES, Fact, Repository
-from agents.confine.gitdb.updates import Premise, Update, role
 from agents.confine.journal import Change
 from agents.confine.projection import MAX_READ_BYTES, Projection
 from agents.confine.rehearsal.git import own_folder

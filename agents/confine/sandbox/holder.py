@@ -84,7 +84,9 @@ class Holder:
             request = json.loads(requests.readline())
         self._confine()
         os.chdir(request["folder"])
-        master, *streams = (None, *output) if output else os.openpty()
+        master, streams = None, list(output)
+        if not streams:
+            master, *streams = os.openpty()
         child = _fork(lambda: self._become(request, reply, streams, master), reply)
         for descriptor in streams if master is None else (*streams, master):
             os.close(descriptor)

@@ -7,17 +7,17 @@ import threading
 import time
 from collections.abc import Callable
 
-from agents.core import actions, lifecycle, notifications
-from agents.core.notifications import Notice
+from agents.core import actions, lifecycle, pubsub
+from agents.core.pubsub import Notice
 from agents.errors import Problem, Refused
 from agents.gate import admission
-from agents.gate.outbound.standing import Standing
+from agents.gate.outbound.run_access import RunAccess
 from agents.gate.outbound.threads import with_database
 from agents.models import Action
 from agents.policy.decisions import Verdict
 from agents.states import Status
 from agents.tools.base import Json
-from agents.tools.network.catalog import LANES
+from agents.tools.proxied import LANES
 
 WAIT_SECONDS = 60
 LOOK_SECONDS = 0.25
@@ -51,11 +51,11 @@ def still_waiting(wish: str) -> Refused:
     )
 
 
-def submit(standing: Standing, tool: str, args: Json) -> Action:
+def submit(run_access: RunAccess, tool: str, args: Json) -> Action:
     """A new action, or the earlier one that this joins."""
 
     def enter() -> Action:
-        evaluated = standing.evaluate(tool, args)
+        evaluated = run_access.evaluate(tool, args)
         action = admission.enter(evaluated)
         if action is evaluated.action:
             return action
@@ -96,4 +96,4 @@ def _wake_waiters(notice: Notice) -> None:
             _moved.notify_all()
 
 
-notifications.listeners.append(_wake_waiters)
+pubsub.listeners.append(_wake_waiters)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from agents.confine.egress.urls import Url
 from agents.core import actions, lifecycle
 from agents.errors import Uncertain
-from agents.gate.outbound.standing import Standing
+from agents.gate.outbound.run_access import RunAccess
 from agents.models import Action
 from agents.policy.decisions import Decision, Verdict
 from agents.states import Status
@@ -19,11 +19,11 @@ from audit.transaction import transactional
 READ_LOST = "read_lost"
 
 
-def record(standing: Standing, url: Url, args: Json, opener_id: str) -> None:
+def record(run_access: RunAccess, url: Url, args: Json, opener_id: str) -> None:
     """`opener_id` is the action that opened the host. The read left on its decision, and had none of its own."""
     opener = actions.get(opener_id)
     decision = Decision(Verdict.ALLOW, opener.decision["rule"], f"Action {opener.id} opened the host for reading.")
-    evaluated = replace(standing.evaluate(web_request.TOOL.name, args), decision=decision)
+    evaluated = replace(run_access.evaluate(web_request.TOOL.name, args), decision=decision)
     action = evaluated.action
     action.args = evaluated.context.redactor.data(action.exact_args)
     for name, value in (evaluated.columns() | {"status": Status.RUNNING}).items():

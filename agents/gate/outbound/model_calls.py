@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 from agents import ids
 from agents.confine.egress.messages import Headers
-from agents.core import actions, lineage, notifications
-from agents.core.notifications import Topic
+from agents.core import actions, lineage, pubsub
+from agents.core.pubsub import Topic
 from agents.crews import budgets
 from agents.crews.budgets import Shortfall
 from agents.errors import Problem, Refused, Uncertain
@@ -18,7 +18,7 @@ from agents.gate.admission import Call
 from agents.gate.outbound import cards
 from agents.gate.outbound.cards import Patience
 from agents.gate.outbound.open_hosts import REFUSAL_SECONDS
-from agents.gate.outbound.standing import Standing
+from agents.gate.outbound.run_access import RunAccess
 from agents.gate.outbound.threads import with_database
 from agents.model_calls import activity
 from agents.model_calls.call import ModelCall
@@ -42,15 +42,15 @@ class _Unending(Patience):
 class BudgetCards:
     """Asks the operator to raise a run's limits."""
 
-    def __init__(self, standing: Callable[[], Standing]) -> None:
-        self._standing = standing
+    def __init__(self, run_access: Callable[[], RunAccess]) -> None:
+        self._run_access = run_access
         # The last request that was not granted, and until when a program's retries get that answer without a card.
         self._refused: tuple[Json, float] = ({}, 0.0)
 
     def ask(self, shortfall: Shortfall, patience: Patience) -> None:
         request, measure = shortfall.request, shortfall.measure
         if self._refused[0] != request or time.monotonic() > self._refused[1]:
-            card = with_database(admission.submit, self._standing().principal, Call(budgets.RAISE_TOOL, request))
+            card = with_database(admission.submit, self._run_access().principal, Call(budgets.RAISE_TOOL, request))
             card = cards.wait(card, UNFINISHED, patience)
             with_database(actions.mark_delivered, card)
             if card.status == Status.SUCCEEDED:
@@ -61,8 +61,8 @@ class BudgetCards:
 
 
 class CallWatcher(Watcher):
-    def __init__(self, call: ModelCall, standing: Standing, redactor: Redactor) -> None:
-        self._call, self._line, self._run_id = call, lineage.of(standing.principal.run), standing.principal.run.id
+    def __init__(self, call: ModelCall, run_access: RunAccess, redactor: Redactor) -> None:
+        self._call, self._line, self._run_id = call, lineage.of(run_access.principal.run), run_access.principal.run.id
         self._id = ids.new()
         self._reservation = Reservation(self._id)
         self._words, self._words_shown = Stream(redactor), 0
@@ -95,7 +95,7 @@ class CallWatcher(Watcher):
         elif self._is_shown and (new := reply.words[self._words_shown :]):
             self._words_shown += len(new)
             if safe := self._words.feed("".join(new)):
-                notifications.publish(Topic.WORDS, text=safe, run=self._run_id)
+                pubsub.publish(Topic.WORDS, text=safe, run=self._run_id)
 
     def end(self, complete: bool) -> Outcome:
         self._call.reader.close()
@@ -122,4 +122,4 @@ class CallWatcher(Watcher):
         activity.end_call(self._run_id, self._id)
         if self._is_shown:
             self._is_shown = False
-            notifications.publish(Topic.WORDS, run=self._run_id)
+            pubsub.publish(Topic.WORDS, run=self._run_id)

@@ -18,7 +18,7 @@ from agents.gate import intent
 from agents.gate.evaluation import Evaluation
 from agents.gate.outbound import cards
 from agents.gate.outbound.cards import Patience
-from agents.gate.outbound.standing import Standing, connect_args
+from agents.gate.outbound.run_access import RunAccess, connect_args
 from agents.gate.outbound.threads import with_database
 from agents.models import Action
 from agents.policy.decisions import Ask, Verdict
@@ -56,19 +56,19 @@ class _Entry:
 
 
 class OpenHosts:
-    def __init__(self, standing: Callable[[], Standing]) -> None:
-        self._standing = standing
+    def __init__(self, run_access: Callable[[], RunAccess]) -> None:
+        self._run_access = run_access
         self._entries: dict[tuple[Host, Access], _Entry] = {}
 
     def open(self, host: Host, access: Access, patience: Patience, *, wait: bool = True) -> Action:
         """The action that opened the host. Connections that arrive together queue behind the first one's card."""
         entry = self._entry(host, access)
-        if entry.action and entry.covers(self._standing().connection(host, access)):
+        if entry.action and entry.covers(self._run_access().connection(host, access)):
             return entry.action
         while not entry.turn.acquire(timeout=cards.LOOK_SECONDS):
             patience.check(f"reach {host}")
         try:
-            judged = self._standing().connection(host, access)
+            judged = self._run_access().connection(host, access)
             if entry.action is None and judged.decision.verdict == Verdict.ALLOW:
                 entry.action = with_database(_earlier_opening, judged.action)
             if entry.action and entry.covers(judged):
@@ -81,7 +81,7 @@ class OpenHosts:
 
     def is_ready(self, host: Host, access: Access) -> bool:
         """Whether opening the host would raise no card and wait for none."""
-        judged = self._standing().connection(host, access)
+        judged = self._run_access().connection(host, access)
         if judged.decision.verdict == Verdict.ALLOW or self._entry(host, access).covers(judged):
             return True
         earlier = with_database(intent.awaited_duplicate, judged.action)
@@ -89,7 +89,7 @@ class OpenHosts:
 
     def stays_open(self, host: Host, access: Access) -> bool:
         entry = self._entries.get((host, access))
-        return entry is not None and entry.covers(self._standing().connection(host, access), established=True)
+        return entry is not None and entry.covers(self._run_access().connection(host, access), established=True)
 
     def end_command(self, started: float) -> None:
         """Refusals, and approvals for once, end with the command that met them."""
@@ -99,14 +99,14 @@ class OpenHosts:
                 entry.answered_until = 0.0
 
     def _ask(self, entry: _Entry, host: Host, access: Access, patience: Patience, wait: bool) -> Action:
-        action = cards.submit(self._standing(), connect.TOOL.name, connect_args(host, access))
+        action = cards.submit(self._run_access(), connect.TOOL.name, connect_args(host, access))
         if action.pending and not wait:
             raise cards.still_waiting(action.preview["summary"])
         action = cards.wait(action, UNFINISHED, patience)
         if action.awaited:
             patience.require_client()
             with_database(actions.mark_used, action)
-        judged = with_database(Standing, action.run_id).connection(host, access)
+        judged = with_database(RunAccess, action.run_id).connection(host, access)
         if action.status != Status.SUCCEEDED or judged.problem:
             refusal = Refused("denied", judged.problem.message) if judged.problem else cards.refusal_of(action)
             entry.refusal, entry.refused_under = refusal, judged.decision

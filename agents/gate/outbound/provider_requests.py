@@ -19,7 +19,7 @@ from agents.confine.egress.proxy import status_of
 from agents.errors import Problem, Refused
 from agents.gate.evaluation import SEALED
 from agents.gate.outbound.model_calls import OVER_BUDGET, BudgetCards, CallWatcher
-from agents.gate.outbound.standing import Standing
+from agents.gate.outbound.run_access import RunAccess
 from agents.gate.outbound.threads import with_database
 from agents.launch import catalog, launches
 from agents.launch.entry import Entry
@@ -49,32 +49,32 @@ _GOOGLE_FILES = "https://generativelanguage.googleapis.com/"
 class ProviderRequests:
     """For one run's sandbox."""
 
-    def __init__(self, run_id: str, standing: Callable[[], Standing]) -> None:
-        self._standing = standing
+    def __init__(self, run_id: str, run_access: Callable[[], RunAccess]) -> None:
+        self._run_access = run_access
         self._transcript = Transcript(run_id)
-        self._budget_cards = BudgetCards(standing)
+        self._budget_cards = BudgetCards(run_access)
         self._opening = threading.Lock()
         self._has_account = False
         self._entry = with_database(_entry_of, run_id)
-        self._endpoints: tuple[Standing, Endpoints] | None = None
+        self._endpoints: tuple[RunAccess, Endpoints] | None = None
         self._reachable: dict[Host, object] = {}
 
     def at(self, host: Host) -> Endpoint | None:
-        standing, known = self._standing(), self._endpoints
-        if known is None or known[0] is not standing:
+        run_access, known = self._run_access(), self._endpoints
+        if known is None or known[0] is not run_access:
             own_keys = [key.variable for key in self._entry.keys]
-            known = self._endpoints = (standing, with_database(Endpoints, standing.secrets, own_keys))
+            known = self._endpoints = (run_access, with_database(Endpoints, run_access.secrets, own_keys))
         return known[1].at(host)
 
     def is_reachable(self, host: Host) -> bool:
         """Whether the host is a provider that nothing denies. It is judged again only when that could have changed."""
-        standing = self._standing()
-        if standing.barred or store.sealed() or not self.at(host):
+        run_access = self._run_access()
+        if run_access.barred or store.sealed() or not self.at(host):
             return False
-        seat, run, installation = standing.principal.seat, standing.principal.run, standing.principal.installation
-        grounds = (installation.policy_version, seat.preset, run.taint, standing.reach)
+        seat, run, installation = run_access.principal.seat, run_access.principal.run, run_access.principal.installation
+        grounds = (installation.policy_version, seat.preset, run.taint, run_access.reach)
         if self._reachable.get(host) != grounds:
-            if standing.connection(host, Access.READ).problem:
+            if run_access.connection(host, Access.READ).problem:
                 return False
             self._reachable[host] = grounds
         return True
@@ -130,12 +130,12 @@ class ProviderRequests:
 
     def _credential(self, request: Request, endpoint: Endpoint) -> Credential | None:
         """None if the request carries none. Raises `Refused` unless all that it carries are the seat's own."""
-        standing, given = self._standing(), credentials.presented(request)
-        own = credentials.from_vault(given, standing.secret_names(request.url.endpoint))
+        run_access, given = self._run_access(), credentials.presented(request)
+        own = credentials.from_vault(given, run_access.secret_names(request.url.endpoint))
         if endpoint.keyless and not own:
             return Credential()
         if others := given - own.keys():
-            own |= with_database(credentials.from_sign_ins, others, standing.principal.seat, endpoint.service)
+            own |= with_database(credentials.from_sign_ins, others, run_access.principal.seat, endpoint.service)
         if given - own.keys():
             raise credentials.foreign(str(request.url.host))
         # With both a key and a subscription, the call may be charged.
@@ -145,7 +145,7 @@ class ProviderRequests:
         return found
 
     def _sign_in(self, request: Request, endpoint: Endpoint, origin: Origin) -> Claim:
-        seat = self._standing().principal.seat
+        seat = self._run_access().principal.seat
         watcher = _SignInWatcher(lambda reply: with_database(credentials.remember, reply, seat, endpoint.service))
         if (token := credentials.refresh_token(request)) is None:
             claim = web_request.claim_of(request, origin, SIGN_IN_WARNING)
@@ -164,13 +164,13 @@ class ProviderRequests:
         credential: Credential,
         redactor: Redactor,
     ) -> CallWatcher:
-        standing = self._standing()
+        run_access = self._run_access()
         with self._opening:
             if not self._has_account:
-                with_database(spending.open_account, standing.principal.run)
+                with_database(spending.open_account, run_access.principal.run)
                 self._has_account = True
         call = ModelCall(endpoint.provider, route.format, body, model, credential, self._transcript, redactor)
-        return CallWatcher(call, standing, redactor)
+        return CallWatcher(call, run_access, redactor)
 
 
 class _SignInWatcher(Watcher):

@@ -14,7 +14,7 @@ from agents.errors import Problem, Refused, Uncertain
 from agents.gate import evaluation, worker
 from agents.gate.outbound import cards
 from agents.gate.outbound.cards import Patience
-from agents.gate.outbound.standing import Standing
+from agents.gate.outbound.run_access import RunAccess
 from agents.gate.outbound.threads import with_database
 from agents.models import Action
 from agents.queue import in_flight
@@ -26,10 +26,10 @@ from audit.transaction import transactional
 Send = Callable[[Action, Watcher, threading.Event], None]
 
 
-def carry_out(standing: Callable[[], Standing], claim: Claim, source: str, patience: Patience, send: Send) -> None:
+def carry_out(run_access: Callable[[], RunAccess], claim: Claim, source: str, patience: Patience, send: Send) -> None:
     """`source` is what the reply taints the run with."""
     while True:
-        action = cards.submit(standing(), claim.tool, claim.args)
+        action = cards.submit(run_access(), claim.tool, claim.args)
         if action.finished and not action.awaited:
             raise cards.refusal_of(action)
         action = cards.wait(action, (Status.PENDING, Status.RUNNING), patience)

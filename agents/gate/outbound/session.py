@@ -29,13 +29,13 @@ from agents.gate.outbound import lost_reads, sending
 from agents.gate.outbound.cards import Patience
 from agents.gate.outbound.open_hosts import OpenHosts
 from agents.gate.outbound.provider_requests import ProviderRequests
-from agents.gate.outbound.standing import Standing
+from agents.gate.outbound.run_access import RunAccess
 from agents.gate.outbound.threads import with_database
 from agents.models import Action
 from agents.secrets import access
 from agents.tools.network import sending as web_request
-from agents.tools.network.catalog import HANDLERS
 from agents.tools.network.claims import Answered, Claim, Watcher
+from agents.tools.proxied import HANDLERS
 from vault import store
 from vault.redactor import Redactor
 
@@ -48,11 +48,11 @@ class Session:
         self.run = run
         self.memory: dict[str, Any] = {}
         self.live = live
-        self._standing = with_database(Standing, run)
+        self._run_access = with_database(RunAccess, run)
         self._refreshing = threading.Lock()
-        self._hosts = OpenHosts(self.standing)
-        is_launched = runs.is_launched(self._standing.principal.run)
-        self._providers = ProviderRequests(run, self.standing) if is_launched else None
+        self._hosts = OpenHosts(self.run_access)
+        is_launched = runs.is_launched(self._run_access.principal.run)
+        self._providers = ProviderRequests(run, self.run_access) if is_launched else None
         # The hosts that each running command has named, by the id of its action.
         self._named: dict[str, Sequence[Host]] = {}
         self._traffic: dict[Host, Traffic] = {}
@@ -60,19 +60,19 @@ class Session:
         self._secrets_used: set[tuple[str, str, Host]] = set()
         self._recording = threading.Lock()
 
-    def standing(self) -> Standing:
+    def run_access(self) -> RunAccess:
         with self._refreshing:
-            if not self._standing.is_current:
-                self._standing = with_database(Standing, self.run)
-            return self._standing
+            if not self._run_access.is_current:
+                self._run_access = with_database(RunAccess, self.run)
+            return self._run_access
 
     @property
     def reach(self) -> Reach:
-        return self.standing().reach
+        return self.run_access().reach
 
     @property
     def secrets(self) -> Mapping[str, tuple[str, ...]]:
-        return self.standing().secrets
+        return self.run_access().secrets
 
     @contextmanager
     def command(self, action: str, hosts: Sequence[Host]) -> Iterator[None]:
@@ -88,16 +88,16 @@ class Session:
 
     def has_secret(self, host: Host) -> bool:
         """A model provider counts as having one, so that its requests are always read."""
-        return bool(self.standing().secret_names(host) or (self._providers and self._providers.at(host)))
+        return bool(self.run_access().secret_names(host) or (self._providers and self._providers.at(host)))
 
     def screen(self, host: Host) -> None:
-        standing = self.standing()
+        run_access = self.run_access()
         if self.is_named(host):
-            _require_active(standing)
-            check_without_dns(host, standing.reach)
+            _require_active(run_access)
+            check_without_dns(host, run_access.reach)
         elif self._providers and self._providers.is_reachable(host):
             return
-        elif not self.live or standing.principal.run.ended or standing.connection(host, Access.READ).problem:
+        elif not self.live or run_access.principal.run.ended or run_access.connection(host, Access.READ).problem:
             self.opener(host, Access.READ, lambda: False)
 
     def open(self, host: Host, access: Access, client_left: Callable[[], bool]) -> None:
@@ -105,14 +105,14 @@ class Session:
 
     def opener(self, host: Host, kind: Access, client_left: Callable[[], bool], *, wait: bool = True) -> str:
         """Open the host, and give the id of the action that answers for it."""
-        standing = self.standing()
+        run_access = self.run_access()
         if (action := self._naming(host)) and self._naming_opens(host, kind):
-            _require_active(standing)
+            _require_active(run_access)
             return action
         if not (self.live or action):
             raise not_named(host)
-        if standing.principal.run.ended:
-            _require_active(standing)
+        if run_access.principal.run.ended:
+            _require_active(run_access)
         return self._hosts.open(host, kind, Patience(client_left), wait=wait).id
 
     def offer_tunnel(self, host: Host, *, ask: bool) -> bool:
@@ -122,14 +122,14 @@ class Session:
         return False
 
     def stays_open(self, host: Host, access: Access) -> bool:
-        standing = self.standing()
-        if standing.barred:
+        run_access = self.run_access()
+        if run_access.barred:
             return False
         if self.is_named(host) and self._naming_opens(host, access):
             return True
         if access is Access.READ:
             # Each request is judged by itself, so only a denial ends one that is under way.
-            return not standing.connection(host, access).problem
+            return not run_access.connection(host, access).problem
         return self._hosts.stays_open(host, access)
 
     def handle(self, request: Request, exchange: Exchange) -> None:
@@ -165,22 +165,22 @@ class Session:
                     self._recorded_at = time.monotonic()
 
     def secrets_for(self, request: Request) -> BoundSecrets:
-        return self.standing().bound_secrets(request.url.endpoint) if request.url.is_secure else NO_SECRETS
+        return self.run_access().bound_secrets(request.url.endpoint) if request.url.is_secure else NO_SECRETS
 
     def prepare(
         self, request: Request, action: str, watcher: Watcher, plain: bool, cancelled: threading.Event | None = None
     ) -> Sending:
         """The last checks before a request leaves. `action` is the one that answers for it."""
-        standing, host, secrets = self.standing(), request.url.endpoint, self.secrets_for(request)
-        _require_active(standing)
+        run_access, host, secrets = self.run_access(), request.url.endpoint, self.secrets_for(request)
+        _require_active(run_access)
         if name := store.redactor().stored_name([request.target, str(request.url), *request.headers]):
             raise Refused("secret_in_request", f"The request holds the secret {name}. Use the variable ${name}.")
         for name in secrets.used_in(request.headers):
             with self._recording:
                 if (action, name, host) not in self._secrets_used:
-                    with_database(_record_use, action, standing, name, host)
+                    with_database(_record_use, action, run_access, name, host)
                     self._secrets_used.add((action, name, host))
-        return Sending(standing.reach, secrets, self.traffic(host), watcher, plain, cancelled)
+        return Sending(run_access.reach, secrets, self.traffic(host), watcher, plain, cancelled)
 
     def _carry_out(self, claim: Claim, request: Request, origin: "_Origin", exchange: Exchange) -> None:
         if claim.needs_connect:
@@ -195,7 +195,7 @@ class Session:
 
         # A command that named the host taints its run when it ends, once its own changes have been judged.
         source = str(request.url.host) if self.live else ""
-        sending.carry_out(self.standing, claim, source, Patience(exchange.client_left), send)
+        sending.carry_out(self.run_access, claim, source, Patience(exchange.client_left), send)
 
     def _read(self, claim: Claim, request: Request, origin: "_Origin", exchange: Exchange) -> None:
         claim.watcher.begin()
@@ -207,7 +207,7 @@ class Session:
             lost = problem.code == "reply_lost" and claim.needs_connect and not exchange.client_left()
             if lost and prepared.secrets.used_in(request.headers):
                 args = web_request.claim_of(request, origin).args
-                with_database(lost_reads.record, self.standing(), request.url, args, origin.action)
+                with_database(lost_reads.record, self.run_access(), request.url, args, origin.action)
             raise
 
     def _naming_opens(self, host: Host, access: Access) -> bool:
@@ -230,7 +230,7 @@ class _Origin:
 
     @property
     def seat(self) -> str:
-        return self.session.standing().principal.seat.name
+        return self.session.run_access().principal.seat.name
 
     @property
     def run(self) -> str:
@@ -238,7 +238,7 @@ class _Origin:
 
     @property
     def workspace(self) -> Path:
-        return self.session.standing().principal.seat.workspace
+        return self.session.run_access().principal.seat.workspace
 
     @property
     def reach(self) -> Reach:
@@ -246,7 +246,7 @@ class _Origin:
 
     @property
     def redactor(self) -> Redactor:
-        return workspace_secrets.for_seat(self.session.standing().principal.seat)
+        return workspace_secrets.for_seat(self.session.run_access().principal.seat)
 
     @property
     def memory(self) -> dict[str, Any]:
@@ -276,10 +276,10 @@ class _Receiver(Watcher):
         self._receive(chunk)
 
 
-def _require_active(standing: Standing) -> None:
-    if standing.barred:
-        raise Refused("paused", standing.barred)
+def _require_active(run_access: RunAccess) -> None:
+    if run_access.barred:
+        raise Refused("paused", run_access.barred)
 
 
-def _record_use(action_id: str, standing: Standing, name: str, host: Host) -> None:
-    access.record_use(actions.get(action_id) if action_id else standing.principal.run, name, str(host))
+def _record_use(action_id: str, run_access: RunAccess, name: str, host: Host) -> None:
+    access.record_use(actions.get(action_id) if action_id else run_access.principal.run, name, str(host))

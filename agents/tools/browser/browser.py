@@ -25,7 +25,7 @@ from agents.tools.browser.page_load import ANSWER_SECONDS, EXTRAS_SECONDS, LOAD_
 from agents.tools.browser.perimeter import Perimeter
 from agents.tools.browser.tab import PageSnapshot, Tab
 from agents.tools.browser.takeover import Takeover
-from agents.tools.computer.access import ComputerLost, Gesture, PageDialog
+from agents.tools.computer_access import ComputerLost, Gesture, PageDialog
 from vault.redactor import Redactor
 
 START_SECONDS = 60

@@ -15,7 +15,7 @@ from playwright.async_api import BrowserContext, CDPSession, Error, Page, async_
 
 from agents.tools.browser import availability
 from agents.tools.browser.perimeter import Perimeter
-from agents.tools.computer.access import HEIGHT, WIDTH
+from agents.tools.computer_access import HEIGHT, WIDTH
 
 CLOSE_SECONDS = 3
 

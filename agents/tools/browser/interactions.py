@@ -16,7 +16,7 @@ from agents.errors import Failed, Refused
 from agents.tools.browser.outline import Element
 from agents.tools.browser.page_load import ANSWER_SECONDS, LOAD_SECONDS
 from agents.tools.browser.tab import SECRET_MARK, PageSnapshot, Tab
-from agents.tools.computer.access import HEIGHT, WIDTH, Gesture
+from agents.tools.computer_access import HEIGHT, WIDTH, Gesture
 
 READY_MILLISECONDS = 3000
 # What the egress proxy answers with when it makes no connection.

@@ -21,7 +21,7 @@ from agents.errors import Problem, Refused
 from agents.policy.decisions import Verdict
 from agents.policy.touches import Effect
 from agents.tools.browser.addresses import OPEN, visit
-from agents.tools.computer.access import Judge
+from agents.tools.computer_access import Judge
 from vault.bindings import Bindings
 
 MAX_NOTES = 10

@@ -16,7 +16,7 @@ from agents.tools.browser.outline import Cleaner, Outline, filled_fields, outlin
 from agents.tools.browser.page_load import Activity
 from agents.tools.browser.perimeter import Perimeter
 from agents.tools.browser.private_text import PrivateText
-from agents.tools.computer.access import JPEG_QUALITY
+from agents.tools.computer_access import JPEG_QUALITY
 from vault.redactor import Redactor
 
 MAX_DEPTH = 100

@@ -14,7 +14,7 @@ from agents import ids
 from agents.errors import Refused
 from agents.tools.browser import interactions
 from agents.tools.browser.tab import PRIVATE_FIELDS, Tab
-from agents.tools.computer.access import Gesture, PageDialog
+from agents.tools.computer_access import Gesture, PageDialog
 
 # A frame that is loading answers nothing, and must not hold up the operator.
 FRAME_SECONDS = 2

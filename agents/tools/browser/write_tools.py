@@ -17,8 +17,8 @@ from agents.policy.touches import Effect
 from agents.tools.base import Arguments, Context, Outcome, Resolution
 from agents.tools.browser.addresses import PageChanged, page_url
 from agents.tools.browser.report import report
-from agents.tools.computer.access import ComputerLost
 from agents.tools.computer.base import ComputerTool, Key, Text, computer_of
+from agents.tools.computer_access import ComputerLost
 from agents.tools.preview import Passage, Preview
 from agents.tools.web.placeholders import check_secrets, fill_text, secret_names
 from vault.bindings import Bindings

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from agents.errors import Refused
 from agents.tools.base import A, Arguments, Context, Tool
-from agents.tools.computer.access import LANE, Computer
+from agents.tools.computer_access import LANE, Computer
 
 MAX_TEXT_LENGTH = 10_000
 

@@ -23,7 +23,7 @@ from agents.confine.sandbox.environment import environment, generated_files
 from agents.confine.sandbox.view import Overlay, View
 from agents.confine.sandbox.watchdog import Limits
 from agents.errors import Failed
-from agents.tools.computer.access import HEIGHT, JPEG_QUALITY, WIDTH, ComputerLost, Gesture
+from agents.tools.computer_access import HEIGHT, JPEG_QUALITY, WIDTH, ComputerLost, Gesture
 
 ANSWER_SECONDS = 45
 SETTLE_SECONDS = 1

@@ -12,8 +12,8 @@ from agents.errors import Refused, Uncertain
 from agents.policy.touches import Effect, Kind, Touch
 from agents.tools.base import A, Arguments, Context, Json, Outcome, Resolution
 from agents.tools.computer import evidence
-from agents.tools.computer.access import HEIGHT, WIDTH, ComputerLost, Gesture
 from agents.tools.computer.base import ComputerTool, NoArguments, Shortcut, Text, computer_of
+from agents.tools.computer_access import HEIGHT, WIDTH, ComputerLost, Gesture
 from agents.tools.preview import Passage, Preview
 from agents.tools.web.placeholders import secret_names
 

@@ -23,7 +23,7 @@ from agents.policy.decisions import Preset
 from agents.policy.decisions import Request as PolicyRequest
 from agents.tools.git import intercept
 from agents.tools.git.push import TOOL
-from agents.tools.network.catalog import HANDLERS
+from agents.tools.proxied import HANDLERS
 from tests.support.contexts import make_context
 from tests.support.forges import ENVIRONMENT, forge, sh
 from tests.support.sites import Reply

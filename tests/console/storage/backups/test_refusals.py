@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from agents.errors import Invalid
 from console.storage.backups import files, records
 from console.storage.backups.contents import RESTORING
-from console.storage.backups.restore import restore
+from console.storage.restore import restore
 from tests.support.modes import Mode
 
 PLANTED = ["bytes", base64.b64encode(b"planted").decode()]

@@ -8,8 +8,8 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from agents.confine.gitdb import layout
-from agents.confine.gitdb.layout import Role
+from agents.confine import git_layout
+from agents.confine.git_layout import Role
 
 
 class Move(NamedTuple):
@@ -50,7 +50,7 @@ class Update:
 
     def role(self, path: str) -> Role:
         name = path.removeprefix(self.prefix)
-        role = layout.role_of(name)
+        role = git_layout.role_of(name)
         if role is not Role.INDEX and self.is_whole(name):
             return Role.PLAIN
         unused = (Role.REF, Role.LOG) if self.reftable else (Role.TABLE,)

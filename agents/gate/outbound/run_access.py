@@ -12,8 +12,8 @@ from agents import ids
 from agents.confine.egress.gatekeeper import Access
 from agents.confine.egress.hosts import Host
 from agents.confine.egress.swapping import NO_SECRETS, BoundSecrets
-from agents.core import lineage, notifications, principal
-from agents.core.notifications import Notice, Topic
+from agents.core import lineage, principal, pubsub
+from agents.core.pubsub import Notice, Topic
 from agents.gate import evaluation
 from agents.gate.evaluation import Evaluation
 from agents.gate.outbound.threads import with_database
@@ -29,7 +29,7 @@ MAX_AGE_SECONDS = 0.5
 _last_change = 0.0
 
 
-class Standing:
+class RunAccess:
     def __init__(self, run_id: str) -> None:
         """It queries the database."""
         self._read_at = time.monotonic()
@@ -90,4 +90,4 @@ def _note_change(notice: Notice) -> None:
         _last_change = time.monotonic()
 
 
-notifications.listeners.append(_note_change)
+pubsub.listeners.append(_note_change)

@@ -25,7 +25,8 @@ ONLY_PARSED = {
     "other servers": r"export SEATWARDEN_\w+_URL=",
     "to be stopped": r"seatwarden (up|demo|worker|approvals watch)\b",
     "a broken chain, or a vault with no key": r"seatwarden (audit acknowledge|secret init)\b",
-    "an open draft, or an agent program": r"seatwarden (draft (?!list|options)|launch|attach)",
+    "an open draft, or an agent program": r"seatwarden (draft (?!list|options)|action undo |launch|attach)",
+    "a sandbox's variables": r"curl .*\$API_KEY",
     "a checkout": r"make |\.venv/bin/",
 }
 TEXTS = {manual.title(page): page.read_text() for page in manual.PAGES}

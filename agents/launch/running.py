@@ -33,7 +33,8 @@ logger = logging.getLogger(__name__)
 VIEWER_SECONDS = 15
 TYPING_SECONDS = 5
 # An Enter that arrives together with text is taken for a part of it.
-SECONDS_BEFORE_ENTER = 0.15
+SECONDS_BEFORE_ENTER = 0.25
+MAX_ECHO_SECONDS = 3
 GRACE_SECONDS = 3
 MAX_TITLE_LENGTH = 100
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -137,8 +138,10 @@ def send(launch: Launch, text: str = "", keys: str = "") -> None:
     record(EventName.RUN_MESSAGED, actor=Actor.OPERATOR, seat=launch.run.seat.name, run=launch.run_id, payload=payload)
     with found.typing:
         if text:
+            printed = terminal.scrollback.total
             _type(terminal, f"\x1b[200~{text}\x1b[201~" if terminal.scrollback.is_on(BRACKETED_PASTE) else text)
-            time.sleep(SECONDS_BEFORE_ENTER)
+            if terminal.size:
+                _await_echo(terminal, printed)
             _type(terminal, "\r" if terminal.size else "\n")
         _type(terminal, keys)
 
@@ -178,6 +181,16 @@ def _require(launch: Launch) -> Running:
     raise Conflict(
         "ended", f"{launch.program} has ended. Resume it with `seatwarden launch --draft {launch.draft_id}`."
     )
+
+
+def _await_echo(terminal: Terminal, printed: int) -> None:
+    """Wait until it has shown the text and fallen quiet. A busy program may read the text late."""
+    deadline, seen = time.monotonic() + MAX_ECHO_SECONDS, printed
+    while time.monotonic() < deadline:
+        time.sleep(SECONDS_BEFORE_ENTER)
+        if printed != seen == terminal.scrollback.total:
+            return
+        seen = terminal.scrollback.total
 
 
 def _type(terminal: Terminal, text: str) -> None:

@@ -25,12 +25,12 @@ MAX_RESERVED = 50
 _reserved = deque()
 
 
-def until(condition):
+def until(condition, every=0.01):
     """The first truthy value of a condition that gives no signal of its own."""
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.01)
+        time.sleep(every)
     return value
 
 

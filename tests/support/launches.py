@@ -25,7 +25,7 @@ def screen(console, started):
 def shown(console, started, text):
     """The screen, once the text is on it."""
     try:
-        return until(lambda: text in (now := screen(console, started)) and now)
+        return until(lambda: text in (now := screen(console, started)) and now, every=0.1)
     except AssertionError:
         raise AssertionError(f"no {text!r} in:\n{screen(console, started)}") from None
 

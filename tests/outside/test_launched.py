@@ -1,0 +1,173 @@
+"""Real agent programs, launched in a network namespace that has only loopback.
+
+The scripted model answers for the providers' own names, behind what the console takes for its outbound proxy. To try a
+program that `make outside` does not install, put it on the PATH and run:
+
+    python -m tests.outside.test_launched opencode batch terminal
+"""
+
+import os
+import shutil
+import socket
+import ssl
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from tests.outside.programs import node_program
+from tests.support import models, sites
+from tests.support.consoles import ROOT, until
+from tests.support.egress import trusting_console
+from tests.support.hooks import repository
+from tests.support.launches import latest, launch, shown
+from tests.support.models import ModelServer, Say, call
+from tests.support.terminals import terminal
+
+OFFLINE = ["bwrap", "--unshare-net", "--dev-bind", "/", "/", "--die-with-parent"]
+KEY = "real-key-5b1f0c7e9a3d4c62"
+INSTRUCTION = "Always wear a hat."
+# As `connect` leaves them, for an operator who has declined the offer of a newer model.
+CODEX_SETTINGS = 'model = "gpt-5.5"\nfeatures.shell_tool = false\nnotice.model_migrations."gpt-5.5" = "gpt-6-sol"\n'
+COMMAND = "echo made >made.txt"
+EDIT = "made.txt\n```\n<<<<<<< SEARCH\n=======\nmade\n>>>>>>> REPLACE\n```\n"
+
+
+@dataclass(frozen=True)
+class Program:
+    key: str
+    work: Say
+    # Where the operator keeps their instructions for it.
+    instructions: str
+    has_mcp: bool = True
+    # A file of the operator's that chooses a model.
+    settings: tuple[str, str] = ("none", "")
+
+
+PROGRAMS = {
+    "claude": Program("ANTHROPIC_API_KEY", call("Bash", command=COMMAND), ".claude/CLAUDE.md"),
+    "codex": Program(
+        "OPENAI_API_KEY",
+        call("exec_command", cmd=COMMAND),
+        ".codex/AGENTS.md",
+        settings=(".codex/config.toml", CODEX_SETTINGS),
+    ),
+    "gemini": Program(
+        "GEMINI_API_KEY",
+        call("run_shell_command", command=COMMAND),
+        ".gemini/GEMINI.md",
+        settings=(".gemini/settings.json", '{"model": {"name": "gemini-2.5-flash"}} // no routing'),
+    ),
+    "opencode": Program(
+        "ANTHROPIC_API_KEY", call("bash", command=COMMAND, description="Make it"), ".config/opencode/AGENTS.md"
+    ),
+    "pi": Program("ANTHROPIC_API_KEY", call("bash", command=COMMAND), ".pi/agent/AGENTS.md", has_mcp=False),
+    "aider": Program(
+        "ANTHROPIC_API_KEY",
+        Say(f"{EDIT}\nFinished-one."),
+        "",
+        has_mcp=False,
+        settings=(".aider.conf.yml", f"model: sonnet\nanthropic-api-key: {KEY}\n"),
+    ),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "ways"), [("claude", "terminal batch"), ("codex", "terminal batch"), ("gemini", "batch")]
+)
+def test_a_real_program_works_in_a_draft_with_no_prompt_no_card_and_no_key(name, ways):
+    path = os.pathsep.join([str(Path(node_program(name)).parent), os.environ["PATH"]])
+    command = [sys.executable, "-m", __name__, name, *ways.split()]
+    done = subprocess.run(command, cwd=ROOT, env=os.environ | {"PATH": path}, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+class AnyHost(models._Handler):
+    """An outbound proxy that answers for every host itself."""
+
+    def do_CONNECT(self):
+        self.send_response(200)
+        self.end_headers()
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        sites._authority()[0].issue_cert(self.path.rpartition(":")[0]).configure_cert(context)
+        with context.wrap_socket(self.connection, server_side=True) as inner:
+            AnyHost(inner, self.client_address, self.server)
+        self.close_connection = True
+
+    def do_GET(self):
+        self.send_error(404)
+
+
+def script_for(program):
+    """It works when the task comes, and otherwise names the latest of the tasks."""
+
+    def script(asked):
+        said = " ".join(asked.said)
+        if "task-two" in said:
+            return Say("Finished-two." if "task-one" in said else "I have forgotten the first task.")
+        is_work = "task-one" in said and not asked.results and (asked.tools or not program.work.calls)
+        return program.work if is_work else Say("Finished-one.")
+
+    return script
+
+
+def in_batch(console, project, name, words, answer):
+    done = launch(console, project, *words, name)
+    assert done.returncode == 0 and answer in done.stdout.decode(), done
+
+
+def on_a_terminal(console, project, name, words, answer):
+    before = console.items("/launches")
+    with terminal(console, "launch", *words, name, folder=project) as operators:
+        operators.expect("detaches")
+        operators.type("\x1c")
+        operators.expect("Detached")
+    started = until(lambda: console.items("/launches") != before and latest(console))
+    shown(console, started, answer)
+    console.call("POST", f"/launches/{started['id']}/input", {"text": "Say task-two."})
+    print(shown(console, started, "Finished-two."))
+    console.call("POST", f"/launches/{started['id']}/stop")
+
+
+def main(name, ways, folder):
+    program, user = PROGRAMS[name], folder / "user"
+    project = repository(folder / "project", {"a.txt": "one\n"})
+    for path, text in ((program.instructions or "none", INSTRUCTION), program.settings):
+        (user / path).parent.mkdir(parents=True, exist_ok=True)
+        (user / path).write_text(text)
+    with ModelServer(script_for(program)) as model, trusting_console(folder, HOME=str(user)) as console:
+        model.RequestHandlerClass = AnyHost
+        console.call("PUT", "/proxy", {"url": model.url})
+        (key,) = (each for each in console.call("GET", f"/programs/{name}")["keys"] if each["variable"] == program.key)
+        console.call("PUT", f"/secrets/{program.key}", {"value": KEY, "hosts": key["hosts"]})
+        # The first way starts the work, and each later one resumes its conversation.
+        words, answer = ["--task", "- Do task-one."], "Finished-one."
+        for way in ways:
+            try:
+                {"batch": in_batch, "terminal": on_a_terminal}[way](console, project, name, words, answer)
+            finally:
+                print(*(f"{each['event']}: {each['payload']['summary']}" for each in console.items("/audit")[:10]), sep="\n")
+                print(console.log.read_text())
+            draft = latest(console)["draft"]
+            words, answer = ["--draft", draft, "--task", "Do task-two."], "Finished-two."
+        review = console.call("GET", f"/drafts/{draft}")
+        changed = {each["path"] for each in review["files"]} - {".gitignore"}
+        assert changed == {"made.txt"} and not (project / "made.txt").exists(), review
+        cards = console.items("/audit", q="event:action.requested verdict:ask")
+        assert not cards, cards
+        assert all(KEY in str(asked.headers) for asked in model.requests)
+        assert KEY.encode() not in console.stored_bytes()
+        bodies = "".join(str(asked.body) for asked in model.requests)
+        assert (INSTRUCTION in bodies) == bool(program.instructions)
+        assert ("seatwarden" in bodies and "secrets_request" in bodies) == program.has_mcp
+
+
+if __name__ == "__main__":
+    if [name for _, name in socket.if_nameindex()] != ["lo"]:
+        os.execvp(OFFLINE[0], [*OFFLINE, sys.executable, "-m", __spec__.name, *sys.argv[1:]])
+    assert shutil.which(sys.argv[1]), f"{sys.argv[1]} is not on the PATH"
+    with tempfile.TemporaryDirectory() as temporary:
+        main(sys.argv[1], sys.argv[2:], Path(temporary))

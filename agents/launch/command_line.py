@@ -22,12 +22,17 @@ class Start(Enum):
     RESUME_LATEST = auto()
 
 
+def is_typed(known: Arguments, start: Start) -> bool:
+    """Whether a task is typed to the program's terminal, and is not an argument."""
+    return known.type_task and (not known.task or start is not Start.NEW)
+
+
 def build(
     command: Sequence[str], folder: Path, known: Arguments, fields: Mapping[str, str], start: Start, *, batch: bool
 ) -> str:
     """`fields` has the task, which may be empty, and the name of the draft's conversation."""
     program, *own = command
-    task = fields["task"] and (known.batch if batch else known.task)
+    task = fields["task"] and (known.batch if batch else () if is_typed(known, start) else known.task)
     lead = known.batch_command if batch and task else ()
 
     def run(conversation: Sequence[str]) -> str:

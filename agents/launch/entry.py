@@ -47,7 +47,7 @@ class Arguments(_Table):
     # Give it the task: on a terminal, where it then stays for more, and with none, where it then ends.
     task: Words = ()
     batch: Words = ()
-    # On a terminal it has no argument for a task, which is typed once it shows its prompt.
+    # The task is typed at its prompt instead: always if `task` is empty, and otherwise when a draft is resumed.
     type_task: bool = False
     # A subcommand that `batch` needs.
     batch_command: Words = ()

@@ -40,7 +40,7 @@ from agents.states import Actor
 from audit.transaction import transactional
 from vault import store
 
-PROMPT_SECONDS = 0.1
+PROMPT_SECONDS = 1
 
 # By draft, so that two programs never start in one.
 _starting: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
@@ -195,20 +195,25 @@ def _run(launch: Launch, plan: _Plan, home: Path, console_port: int, keeper: Cal
         sandbox = held.enter_context(running.sandbox(draft))
         held.enter_context(mcp_relay.serving(sandbox, launch.run_id, console_port))
         command = [_inside(plan.file, sandbox.view, home), *plan.command[1:]]
-        line = command_line.build(command, plan.folder, known, fields, _start_of(launch), batch=not request.size)
+        line = command_line.build(command, plan.folder, known, fields, how := _start_of(launch), batch=not request.size)
         variables = {**running.network.variables_of(launch.run_id, keeper), **_variables(plan, fields)}
         running.thaw()
         terminal = Terminal(sandbox, line, running.limits, variables, request.size)
         started = Running(launch, terminal, held.pop_all(), request.awaits_viewer)
-    if known.type_task and launch.task and request.size:
+    if command_line.is_typed(known, how) and launch.task and request.size:
         threading.Thread(target=_type_task, args=(started,), name="launch", daemon=True).start()
     return notes
 
 
 def _type_task(started: Running) -> None:
-    """A line editor asks for bracketed paste as it shows its prompt."""
-    while started.terminal.exit_code is None and not started.terminal.scrollback.is_on(BRACKETED_PASTE):
+    """It is at its prompt once it has asked for bracketed paste, and shows text that has stopped changing."""
+    terminal, before = started.terminal, ""
+    while terminal.exit_code is None:
         time.sleep(PROMPT_SECONDS)
+        shown = started.screen.text() if terminal.scrollback.is_on(BRACKETED_PASTE) else ""
+        if shown and shown == before:
+            break
+        before = shown
     with closing(connection), suppress(Conflict):
         send(started.launch, started.launch.task)
 

@@ -51,7 +51,8 @@ PROGRAMS = {
     "claude": Program("ANTHROPIC_API_KEY", call("Bash", command=COMMAND), ".claude/CLAUDE.md"),
     "codex": Program(
         "OPENAI_API_KEY",
-        call("exec_command", cmd=COMMAND),
+        # It does not list a server's tools to the model, so one is called.
+        Say(calls=(("exec_command", {"cmd": COMMAND}), ("mcp__seatwarden/secrets_list", {}))),
         ".codex/AGENTS.md",
         settings=(".codex/config.toml", CODEX_SETTINGS),
     ),
@@ -149,7 +150,10 @@ def main(name, ways, folder):
             try:
                 {"batch": in_batch, "terminal": on_a_terminal}[way](console, project, name, words, answer)
             finally:
-                print(*(f"{each['event']}: {each['payload']['summary']}" for each in console.items("/audit")[:10]), sep="\n")
+                print(
+                    *(f"{each['event']}: {each['payload']['summary']}" for each in console.items("/audit")[:10]),
+                    sep="\n",
+                )
                 print(console.log.read_text())
             draft = latest(console)["draft"]
             words, answer = ["--draft", draft, "--task", "Do task-two."], "Finished-two."
@@ -162,7 +166,8 @@ def main(name, ways, folder):
         assert KEY.encode() not in console.stored_bytes()
         bodies = "".join(str(asked.body) for asked in model.requests)
         assert (INSTRUCTION in bodies) == bool(program.instructions)
-        assert ("seatwarden" in bodies and "secrets_request" in bodies) == program.has_mcp
+        is_listed = any("secrets_request" in str(asked.body.get("tools")) for asked in model.requests)
+        assert (is_listed or bool(console.items("/audit", q="tool:secrets.list"))) == program.has_mcp
 
 
 if __name__ == "__main__":

@@ -32,6 +32,7 @@ def test_a_replay_lists_what_would_change_and_saves_nothing(console, seat):
         "changed": 0,
         "shifts": [],
         "changes": [],
+        "note": "",
     }
     assert console.call("GET", "/policy")["toml"] == ""
 

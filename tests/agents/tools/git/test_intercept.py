@@ -48,6 +48,7 @@ class Clone:
         self.server, self.folder, self.path = server, folder, folder / "clone"
         sh(folder, f"git clone -q --template= {server.url} clone")
         self.origin = SimpleNamespace(workspace=self.path, data_folder=folder, memory={}, connect=lambda: None)
+        self.origin.seat = "builder"
         self.origin.redactor, self.origin.read = Redactor({"DEPLOY_KEY": SECRET}), self.read
 
     def read(self, request, receive):
@@ -253,10 +254,11 @@ def test_a_malformed_or_huge_pack_is_refused(clone, monkeypatch):
     ],
 )
 def test_only_a_fetch_or_a_probe_is_a_read(body, path, outcome):
+    origin = SimpleNamespace(memory={}, redactor=Redactor())
     kind = "application/vnd.git-lfs+json" if "lfs" in path else f"application/x-{path[1:]}-request"
     with request_of(body, path, [("Content-Type", kind)]) as request:
         try:
-            claim = next(filter(None, (handler(request, None) for handler in HANDLERS)), None)
+            claim = next(filter(None, (handler(request, origin) for handler in HANDLERS)), None)
         except Refused:
             assert outcome == "refused"
         else:

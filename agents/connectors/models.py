@@ -22,6 +22,16 @@ class Connector(models.Model):
     command = Document(default=list)
     env = Document(default=dict)
     cwd = models.TextField(default="")
+    # Whether its command runs in the sandbox, and whether it holds its keys there in place of placeholders.
+    confined = models.BooleanField(default=True)
+    real_keys = models.BooleanField(default=False)
+    # What the operator gave its sandbox, and the hosts that they then approved on cards.
+    folders = Document(default=list)
+    read_only_folders = Document(default=list)
+    hosts = Document(default=list)
+    approved_hosts = Document(default=list)
+    # What its command was found to need. Stored, so that a server cannot widen it by changing a file.
+    needs = Document(default=dict)
     # With none, it serves every seat.
     seats = Document(default=list)
     timeout_seconds = models.IntegerField(default=DEFAULT_TIMEOUT_SECONDS)
@@ -36,6 +46,11 @@ class Connector(models.Model):
     @property
     def folder(self) -> Path:
         return Path(settings.HOME, "connectors", self.name)
+
+    @property
+    def home(self) -> Path:
+        """The home folder of its sandbox, with the packages that it has downloaded."""
+        return Path(settings.HOME, "connector-homes", self.name)
 
     @property
     def texts(self) -> list[str]:

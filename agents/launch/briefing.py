@@ -31,10 +31,10 @@ def reach(launch: Launch) -> dict[str, str]:
     secrets = [f"{each.name} to {', '.join(each.hosts)}" for each in store.listing(seat.name) if each.hosts]
     lines = {
         "files": f"a private copy of {_short(launch.draft.workspace)}; nothing reaches yours until you land it",
-        "also reads": _some(list(map(_short, seat.toolchains))),
+        "also reads": _some([_short(each) for each in seat.toolchains if not _is_within(each, seat.toolchains)]),
         "network": "what your rules allow; a new host, a push or any other write waits for you",
         "private hosts": _some(seat.private_hosts),
-        "sends, unseen": _some(secrets),
+        "secrets": _some(secrets) + "; it uses them and never sees them" if secrets else "",
     }
     return {label: text for label, text in lines.items() if text}
 
@@ -58,6 +58,10 @@ def lacking(launch: Launch) -> tuple[Key, ...]:
     keys = entry.keys if (entry := catalog.find(launch.program)) else ()
     usable = {each.name for each in store.listing(launch.run.seat.name) if each.hosts} if keys else set()
     return () if any(key.variable in usable for key in keys) else keys
+
+
+def _is_within(folder: str, others: list[str]) -> bool:
+    return any(str(parent) in others for parent in Path(folder).parents)
 
 
 def _short(path: str) -> str:

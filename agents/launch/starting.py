@@ -231,8 +231,11 @@ def _inside(file: Path, view: View, home: Path) -> str:
     if file.is_relative_to(view.overlays[0].folder):
         return str(file)
     real = file.resolve()
-    if view.shows(real):
-        return str(file if view.shows(file) else real)
+    # A toolchain is mounted under the name that it was found by, which may lead through a link.
+    targets = {folder: Path(folder).resolve() for folder in view.toolchains}
+    names = (folder / real.relative_to(target) for folder, target in targets.items() if real.is_relative_to(target))
+    if shown := real if view.shows(real) else next(names, None):
+        return str(file if view.shows(file) else shown)
     return f"{HOME}/{homes.copy_program(home, file)}"
 
 

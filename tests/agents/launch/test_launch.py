@@ -146,6 +146,18 @@ def test_it_gets_the_seats_tools_over_mcp_in_its_own_run_and_never_the_real_work
     assert console.items("/audit", q=f"run:{latest(console)['run']} tool:files.create")
 
 
+def test_a_program_that_is_installed_behind_a_link_finds_the_rest_of_its_package(console, project, tmp_path):
+    (package := tmp_path / "versions/20/lib/node_modules/parrot").mkdir(parents=True)
+    (package / "words.txt").write_text("Polly\n")
+    (package / "cli.sh").write_text('#!/bin/sh\ncat "$(dirname "$(readlink -f "$0")")/words.txt"\n')
+    (package / "cli.sh").chmod(0o755)
+    (tmp_path / "current").symlink_to("versions/20")
+    (programs := tmp_path / "current/bin").mkdir()
+    (programs / "parrot").symlink_to("../lib/node_modules/parrot/cli.sh")
+    done = launch(console, project, "parrot", PATH=f"{programs}:{os.environ['PATH']}")
+    assert done.stdout == b"Polly\n", done.stderr
+
+
 def test_a_script_outside_is_copied_in_alone_and_bad_requests_name_their_cause(console, project, tmp_path):
     (folder := tmp_path / "downloads").mkdir()
     (folder / "letter.txt").write_text("private")

@@ -172,6 +172,8 @@ class Action(models.Model):
     preview = RedactedDocument()
     # Of all that a card stands for: seat, tool, arguments and the state of the target.
     digest = models.TextField(default="")
+    # Of an edit that was put to the operator: the lines that its card replaces, and then those that it did replace.
+    splice: Any = Document(null=True)
     expires = models.DateTimeField(null=True)
     approval = RedactedDocument(null=True)
 
@@ -192,6 +194,7 @@ class Action(models.Model):
             models.Index(fields=["seat", "id"], name="action_by_seat"),
             models.Index(fields=["run", "id"], name="action_by_run"),
             models.Index(fields=["run", "request_digest"], condition=models.Q(awaited=True), name="action_awaited"),
+            models.Index(fields=["updated"], condition=models.Q(splice__isnull=False), name="action_spliced"),
         ]
 
     @property

@@ -15,7 +15,8 @@ from django.utils import timezone
 from agents.core import actions, grants, lifecycle, policy_versions, principal
 from agents.core.principal import Principal
 from agents.errors import Conflict, Invalid, Problem, Refused
-from agents.gate import covered_cards, evaluation, policy_edits
+from agents.fields import plain
+from agents.gate import covered_cards, evaluation, policy_edits, stacked_edits
 from agents.gate.covered_cards import Release, RunQueue
 from agents.gate.evaluation import Evaluation
 from agents.models import Action
@@ -106,7 +107,8 @@ def approve(action_id: str, answer: Answer) -> Action:
         evaluated = _edited(action, current, answer.args or {})
         payload = evaluated.payload()
         args = {"args": evaluated.context.redactor.data(answer.args), "exact_args": answer.args}
-        columns = evaluated.columns() | args | {"rehearsed": False, "result": None}
+        afresh = {"rehearsed": False, "result": None, "splice": plain(evaluated.resolution.splice)}
+        columns = evaluated.columns() | args | afresh
     if evaluated.problem:
         columns["error"] = lifecycle.error_of(evaluated.problem)
         _answer(action, Status.DENIED, EventName.APPROVAL_GIVEN, answer, payload, columns)
@@ -163,8 +165,9 @@ def _card(action_id: str, digest: str | None) -> tuple[Action, Principal]:
 
 def _unchanged(action: Action, current: Principal) -> Evaluation:
     """A fresh evaluation, for an answer that builds on the card and so needs the card to be true still."""
-    evaluated = evaluation.evaluate(action, _as_shown(action, current))
-    if evaluated.problem or evaluated.digest != action.digest:
+    with stacked_edits.turn(action):
+        evaluated = evaluation.evaluate(action, _as_shown(action, current))
+    if evaluated.problem or not stacked_edits.is_as_shown(evaluated):
         cause = evaluated.problem.message if evaluated.problem else "The target changed after the card was made."
         raise Conflict("stale_card", f"{cause} Deny the card, and the agent can send it afresh.")
     shown = evaluated.decision.asks & {Ask(**ask) for ask in action.decision["asks"]}

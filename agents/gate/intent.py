@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from agents.core import actions, fast_queries, lifecycle
 from agents.errors import Conflict, Refused, TooMany
+from agents.fields import plain
 from agents.gate.evaluation import Evaluation
 from agents.models import Action, IdempotencyKey, Seat
 from agents.policy.decisions import Verdict
@@ -43,7 +44,8 @@ def next_step(evaluated: Evaluation) -> Json:
     if evaluated.decision.verdict == Verdict.ALLOW:
         return {"status": Status.RUNNING if evaluated.action.advised else Status.QUEUED}
     expires = timezone.now() + timedelta(seconds=evaluated.action.seat.approval_seconds)
-    return {"status": Status.PENDING, "awaited": True, "expires": expires, "approval": None}
+    splice = plain(evaluated.resolution.splice)
+    return {"status": Status.PENDING, "awaited": True, "expires": expires, "approval": None, "splice": splice}
 
 
 def require_room(seat: Seat) -> None:

@@ -16,7 +16,8 @@ from agents.core.principal import Principal
 from agents.drafts import comments
 from agents.drafts.tools import catalog as drafts
 from agents.errors import Failed, Invalid, Problem, Refused, TooMany, Uncertain
-from agents.gate import evaluation, intent
+from agents.fields import plain
+from agents.gate import evaluation, intent, interrupted, stacked_edits
 from agents.gate.evaluation import Evaluation
 from agents.models import Action
 from agents.policy.decisions import Preset, Verdict
@@ -31,6 +32,7 @@ logger = logging.getLogger(__name__)
 
 DISCARDED = "The seat is read-only, so the command's changes were discarded."
 BROKE_OFF = "The action broke off and may have had its effect. Check before you repeat it."
+BROKE_OFF_EARLY = "The action broke off before it had any effect. The console's log has the cause."
 CLAIM_AGAIN_SECONDS = 1.0
 
 
@@ -41,18 +43,8 @@ def execute(action_id: str) -> None:
             return
         action, current = claimed
         try:
-            evaluated = evaluation.evaluate(action, current, stopped)
-            if isinstance(evaluated.problem, Refused):
-                # The action then shows the rule that stopped it, not the one under which it was requested.
-                lifecycle.end(action, Status.DENIED, evaluated.problem, **evaluated.decision_columns())
-                return
-            recheck(evaluated)
-            if isinstance(evaluated.tool, RehearsingTool) and not action.rehearsed:
-                # An edited command starts clean, without the change set of the one that it replaces.
-                remove_tree(action.folder)
-                _judge_rehearsal(action, evaluated.tool.rehearse(evaluated.args, evaluated.context))
-            else:
-                record_outcome(action, evaluated.tool.act(evaluated.args, evaluated.resolution, evaluated.context))
+            with stacked_edits.turn(action):
+                _carry_out(evaluation.evaluate(action, current, stopped))
         except Problem as problem:
             _end(action, status_for(problem, stopped.is_set()), problem)
         except OperationalError:
@@ -63,10 +55,28 @@ def execute(action_id: str) -> None:
             _end(action, Status.UNKNOWN, Uncertain("broke_off", BROKE_OFF))
 
 
+def _carry_out(evaluated: Evaluation) -> None:
+    action, tool, resolution = evaluated.action, evaluated.tool, evaluated.resolution
+    if isinstance(evaluated.problem, Refused):
+        # The action then shows the rule that stopped it, not the one under which it was requested.
+        lifecycle.end(action, Status.DENIED, evaluated.problem, **evaluated.decision_columns())
+        return
+    recheck(evaluated)
+    if isinstance(tool, RehearsingTool) and not action.rehearsed:
+        # An edited command starts clean, without the change set of the one that it replaces.
+        remove_tree(action.folder)
+        _judge_rehearsal(action, tool.rehearse(evaluated.args, evaluated.context))
+    else:
+        made = {"splice": plain(resolution.splice)} if stacked_edits.takes_turns(action) else {}
+        record_outcome(action, tool.act(evaluated.args, resolution, evaluated.context), **made)
+
+
 def _end(action: Action, status: Status, problem: Problem) -> None:
     if status == Status.UNKNOWN and journal.phase(action.folder):
         # Left `running`, it is taken up by the sweep, which finishes its changes or rolls them back.
         logger.error("The changes of action %s broke off. %s", action.id, problem.message)
+    elif problem.code == "broke_off" and interrupted.had_no_effect(action):
+        lifecycle.end(action, Status.FAILED, Failed(problem.code, BROKE_OFF_EARLY))
     else:
         lifecycle.end(action, status, problem)
 
@@ -97,7 +107,7 @@ def recheck(evaluated: Evaluation) -> None:
     action = evaluated.action
     if evaluated.problem:
         raise evaluated.problem
-    if action.approval and evaluated.digest != action.digest:
+    if action.approval and not stacked_edits.is_as_shown(evaluated):
         raise Failed(
             "target_changed", "The target changed after the request, so nothing was done. Look again and resend."
         )
@@ -120,9 +130,9 @@ def status_for(problem: Problem, stopped: bool) -> Status:
     return Status.UNKNOWN
 
 
-def record_outcome(action: Action, outcome: Outcome) -> None:
+def record_outcome(action: Action, outcome: Outcome, **columns: Any) -> None:
     result = workspace_secrets.after(action).data(outcome.result)
-    columns = {
+    columns |= {
         "result": result | {"applied": True} if action.rehearsed else result,
         "undo": Undo.POSSIBLE if outcome.undoable or changes.undoable(action.folder) else Undo.NONE,
     }

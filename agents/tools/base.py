@@ -19,6 +19,7 @@ from agents.errors import Failed
 from agents.policy.touches import Touch
 from agents.tools.computer_access import Computer
 from agents.tools.preview import Preview
+from agents.tools.splice import Splice
 from audit.events import EventName
 from vault.redactor import Redactor
 
@@ -45,6 +46,8 @@ class Resolution:
     record: Json = field(default_factory=dict)
     # Why it cannot be done, such as a missing file. Policy still judges the touches, and a denial hides this.
     failure: Failed | None = None
+    # The lines that it replaces, if it is an edit to one file.
+    splice: Splice | None = None
 
 
 @dataclass(frozen=True)

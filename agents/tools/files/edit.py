@@ -13,9 +13,10 @@ from agents.confine.journal import Change
 from agents.errors import Failed
 from agents.policy.touches import Effect, Touch
 from agents.tools.base import Arguments, Context
-from agents.tools.files import diffs, targets, text, writing
+from agents.tools.files import diffs, splices, targets, text, writing
 from agents.tools.files.replacement import replaced
 from agents.tools.preview import Preview
+from agents.tools.splice import Splice
 
 MAX_FILE_BYTES = 10_000_000
 
@@ -53,6 +54,12 @@ class Edit(writing.WritingTool[EditArguments]):
         old, new = writing.old_bytes(change, MAX_FILE_BYTES), b"".join(change.new_blocks())
         shown = diffs.describe(change.path, change.before, change.after, old, new, context.redactor)
         return Preview(f"edit {change.path}", files=(shown,))
+
+    def splice(self, planned: Sequence[Change]) -> Splice:
+        (change,) = planned
+        old, new = writing.old_bytes(change, MAX_FILE_BYTES), b"".join(change.new_blocks())
+        assert change.before and old is not None
+        return splices.between(ascii((str(change.root), change.path, change.before.mode)).encode(), old, new)
 
 
 def _edited(path: str, data: bytes, args: EditArguments, context: Context) -> bytes:

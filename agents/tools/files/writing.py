@@ -18,6 +18,7 @@ from agents.policy.touches import Touch
 from agents.tools.base import A, Context, Json, Outcome, Resolution, Tool
 from agents.tools.files import targets
 from agents.tools.preview import Preview
+from agents.tools.splice import Splice
 from vault.envfile import MAX_BYTES
 from vault.secretfiles import holds_no_secret
 
@@ -45,6 +46,10 @@ class WritingTool(Tool[A]):
     def preview(self, args: A, planned: Sequence[Change], context: Context) -> Preview:
         """The plan as the operator sees it."""
 
+    def splice(self, planned: Sequence[Change]) -> Splice | None:
+        """The lines that the plan replaces, if it leaves the rest of the file to other edits."""
+        return None
+
     def resolve(self, args: A, context: Context) -> Resolution:
         autorun = AutorunPaths(context.workspace)
         touches = tuple(autorun.marked(targets.unless_hidden(touch, context)) for touch in self.touches(args, context))
@@ -57,7 +62,8 @@ class WritingTool(Tool[A]):
             if _leaves_secret(planned[0]):
                 refused = replace(touches[0], scope="", never=floor.WOULD_HOLD_SECRET.format(planned[0].path))
                 return Resolution((refused, *touches[1:]), unseen, record={"path": path})
-            return Resolution(touches, self.preview(args, planned, context), _state(planned), report_of(planned))
+            preview = self.preview(args, planned, context)
+            return Resolution(touches, preview, _state(planned), report_of(planned), splice=self.splice(planned))
         except Failed as failure:
             return Resolution(touches, unseen, record={"path": path}, failure=failure)
 

@@ -1,0 +1,81 @@
+"""Finds why approving a card could not work just now, so that the operator learns it before answering.
+
+It makes the checks that the worker will make, and changes nothing. The worker's own checks are the ones that count.
+"""
+
+from dataclasses import dataclass
+
+from agents.core import lifecycle, principal
+from agents.errors import Invalid, Problem
+from agents.gate import evaluation, stacked_edits
+from agents.models import Action
+from agents.remote.models import Runner
+from agents.runner.steps import TOOLS as RUNNER_TOOLS
+from agents.states import SeatStatus
+
+CHANGED = "Its target has changed since the card was made."
+
+# What passes by itself within moments.
+_FLEETING = ("busy", "page_loading")
+# What the operator can put right, after which the card works. An empty text stands for the problem's own message.
+_MENDABLE = {
+    "paused": "",
+    "sealed": "The vault is sealed. Unlock it first.",
+    "operator_in_control": "You have taken over the run's screen. Hand it back first.",
+    "tool_held": "The connector's tool has changed and is held. Review it first.",
+    "runner_offline": "The seat's runner is offline. Start it first.",
+    "in_use": "",
+    "no_sandbox": "",
+    "gate_error": "",
+}
+_LASTING = {
+    "unknown_tool": "The seat no longer has this tool. It was turned off, or its connector was removed.",
+    "not_open": "The run's browser or desktop has closed.",
+    "runner_revoked": "The seat's runner is revoked.",
+}
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    message: str
+    # The card is of no more use, and the agent has to ask again.
+    lasting: bool
+
+
+def of(action_id: str) -> Obstacle | None:
+    """None also for an action that is no longer pending."""
+    action, current = principal.of_action(action_id)
+    if not action.pending:
+        return None
+    if action.seat.status == SeatStatus.PAUSED:
+        return Obstacle(f"The seat {action.seat.name} is paused. Resume it first.", lasting=False)
+    if _awaits_runner(action):
+        return Obstacle(_MENDABLE["runner_offline"], lasting=False)
+    try:
+        with stacked_edits.turn(action):
+            evaluated = evaluation.evaluate(action, current)
+            if evaluated.problem:
+                return _from_problem(evaluated.problem, action)
+            return None if stacked_edits.is_as_shown(evaluated) else Obstacle(CHANGED, lasting=True)
+    except Invalid as problem:
+        return _from_problem(problem, action)
+
+
+def _awaits_runner(action: Action) -> bool:
+    """By the last poll, since asking a runner that is away takes seconds."""
+    if not action.seat.runner or action.advised or action.tool not in RUNNER_TOOLS:
+        return False
+    return any(runner.status == "offline" for runner in Runner.objects.filter(name=action.seat.runner))
+
+
+def _from_problem(problem: Problem, action: Action) -> Obstacle | None:
+    if problem.code in _FLEETING:
+        return None
+    message = lifecycle.error_of(problem, action)["message"]
+    if problem.code in _MENDABLE:
+        return Obstacle(_MENDABLE[problem.code] or message, lasting=False)
+    if problem.code == "denied":
+        return Obstacle(f"It would now be denied. {message}", lasting=True)
+    # What follows the cause is advice for the agent.
+    cause = message.partition(". ")[0].partition(", so nothing")[0].removesuffix(".")
+    return Obstacle(_LASTING.get(problem.code, f"{cause}."), lasting=True)

@@ -1,0 +1,59 @@
+"""Decides whether a card is still true, which lets several approved edits to one file all apply.
+
+A card is bound to its file's hash. An edit's card also holds for the file that other approved edits have made of that
+one, if none of them touched its lines. Each step is matched by hash, so any other change to the file voids the card.
+"""
+
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+
+from agents.confine import locks
+from agents.gate.evaluation import Evaluation
+from agents.models import Action
+from agents.states import Status
+from agents.tools.files import edit
+from agents.tools.splice import Splice
+
+
+def takes_turns(action: Action) -> bool:
+    """Whether it is an edit on this machine that was put to the operator."""
+    return action.tool == edit.TOOL.name and action.expires is not None and not (action.advised or action.seat.runner)
+
+
+def turn(action: Action) -> AbstractContextManager[None]:
+    """Held from reading the file until the outcome is stored, so that no such edit sees a change without its record."""
+    if not takes_turns(action):
+        return nullcontext()
+    action.folder.parent.mkdir(mode=0o700, exist_ok=True)
+    return locks.writing([action.folder.parent])
+
+
+def is_as_shown(evaluated: Evaluation) -> bool:
+    """Whether acting now would do just what the action's card shows."""
+    action, now = evaluated.action, evaluated.resolution.splice
+    if evaluated.digest == action.digest:
+        return True
+    if not (now and action.splice):
+        return False
+    shown = Splice(**action.splice)
+    steps = _approved_between(shown, now, action)
+    if not steps:
+        return False
+    start = shown.start
+    for step in steps:
+        if (moved := shown.start_after(step, start)) is None:
+            return False
+        start = moved
+    return now == replace(shown, before=now.before, after=now.after, start=start, end=start + shown.end - shown.start)
+
+
+def _approved_between(shown: Splice, now: Splice, action: Action) -> list[Splice]:
+    """The approved edits that lead from the file as it was shown to the file as it is, or none if they do not."""
+    later = Action.objects.filter(splice__isnull=False, updated__gte=action.created).order_by("-updated")
+    steps, version = [], now.before
+    for status, stored in later.values_list("status", "splice"):
+        if status == Status.SUCCEEDED and stored["after"] == version:
+            steps.append(Splice(**stored))
+            if (version := stored["before"]) == shown.before:
+                return steps[::-1]
+    return []

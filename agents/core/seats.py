@@ -1,6 +1,8 @@
 """Creates, changes, pauses and retires seats. A seat's token is returned once, and only its hash is stored."""
 
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -65,6 +67,15 @@ def admit(name: str) -> Seat:
 
 def change(name: str, **choices: Any) -> Seat:
     return _change(name, _checked(choices))
+
+
+def add_toolchains(seat: Seat, folders: Sequence[str]) -> Seat:
+    """A folder that no seat may see, such as one in another seat's workspace, is left out."""
+    for folder in folders:
+        if folder not in seat.toolchains:
+            with suppress(Invalid):
+                seat = change(seat.name, toolchains=[*seat.toolchains, folder])
+    return seat
 
 
 @transactional

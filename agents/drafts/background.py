@@ -1,4 +1,4 @@
-"""A command that `shell.start` left running in a draft, with the end of its output.
+"""A command that `shell.start` left running, with the end of its output.
 
 The output is redacted when it is read, together with the text before the part that is asked for, so that no cut
 exposes a piece of a secret.
@@ -7,6 +7,7 @@ exposes a piece of a secret.
 import codecs
 import threading
 import time
+from abc import ABC, abstractmethod
 
 from agents import ids
 from agents.confine.sandbox.joined import SECONDS_BETWEEN_READS, Joined
@@ -20,33 +21,27 @@ MAX_KEPT_CHARACTERS = 200_000
 GRACE_SECONDS = 3
 
 
-class Background:
-    def __init__(self, line: str, command: Joined) -> None:
+class Printing(ABC):
+    """What every started command has, whichever sandbox it runs in."""
+
+    def __init__(self) -> None:
         self.id = ids.new()
-        self.line = line
-        self._command = command
+        self.exit_code: int | None = None
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         # How many characters have been dropped, and those that follow them.
         self._kept = (0, "")
         self._ended = threading.Event()
-        threading.Thread(target=self._collect, name="draft", daemon=True).start()
 
     @property
     def running(self) -> bool:
         return not self._ended.is_set()
 
-    @property
-    def exit_code(self) -> int | None:
-        return None if self.running else self._command.exit_code
-
     def wait(self, seconds: float) -> bool:
         return self._ended.wait(seconds)
 
+    @abstractmethod
     def stop(self) -> None:
-        self._command.terminate()
-        self.wait(GRACE_SECONDS)
-        self._command.kill()
-        self.wait(GRACE_SECONDS)
+        """End all of its processes, and wait a moment for that."""
 
     def report(self, offset: int, redactor: Redactor) -> Json:
         running = self.running
@@ -57,21 +52,10 @@ class Background:
         return {
             "output": masked_by_line(text[start:], shifted),
             "running": running,
-            "exit_code": None if running else self._command.exit_code,
+            "exit_code": None if running else self.exit_code,
             "truncated": dropped + start > offset,
             "next": dropped + len(text),
         }
-
-    def _collect(self) -> None:
-        with self._command:
-            try:
-                for chunk in self._command.output():
-                    self._add(chunk)
-            finally:
-                self._ended.set()
-            # It may have left a server behind.
-            while chunk := self._command.read():
-                self._add(chunk)
 
     def _add(self, chunk: bytes) -> None:
         if chunk:
@@ -81,3 +65,34 @@ class Background:
             surplus = max(0, len(text) - MAX_KEPT_CHARACTERS)
             self._kept = dropped + surplus, text[surplus:]
             time.sleep(SECONDS_BETWEEN_READS)
+
+    def _end(self, exit_code: int | None) -> None:
+        self.exit_code = exit_code
+        self._ended.set()
+
+
+class Background(Printing):
+    """One in a draft's sandbox."""
+
+    def __init__(self, line: str, command: Joined) -> None:
+        super().__init__()
+        self.line = line
+        self._command = command
+        threading.Thread(target=self._collect, name="draft", daemon=True).start()
+
+    def stop(self) -> None:
+        self._command.terminate()
+        self.wait(GRACE_SECONDS)
+        self._command.kill()
+        self.wait(GRACE_SECONDS)
+
+    def _collect(self) -> None:
+        with self._command:
+            try:
+                for chunk in self._command.output():
+                    self._add(chunk)
+            finally:
+                self._end(self._command.exit_code)
+            # It may have left a server behind.
+            while chunk := self._command.read():
+                self._add(chunk)

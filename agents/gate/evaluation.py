@@ -13,6 +13,7 @@ import orjson
 from django.conf import settings
 
 from agents.advice.tools import TAKE_SEAT, AdvisedTool
+from agents.background import tools as background
 from agents.computer.access import RunComputer
 from agents.confine.egress.gatekeeper import Gatekeeper
 from agents.confine.reach import Reach
@@ -151,7 +152,7 @@ def resolve(action: Action, principal: Principal, stopped: threading.Event = NEV
     context = _context(action, principal, line, stopped)
     refusal = None
     try:
-        drafts.require_possible(action, line)
+        drafts.require_possible(action, tool, line)
         resolution = _resolve(tool, args, context, action, principal.barred or line.barred)
     except (Refused, Failed) as error:
         resolution, refusal = Resolution((), Preview(_attempt(tool.name, action.exact_args))), error
@@ -209,7 +210,9 @@ def _tool(action: Action, line: Lineage, principal: Principal) -> Tool[Any]:
     own, *_ = [registry.find(seat, action.tool) for seat in line.seats]
     if line.in_draft:
         return drafts.in_draft(own)
-    return remote.on_runner(own, action, line, principal.installation.policy_version) if principal.seat.runner else own
+    if principal.seat.runner:
+        return remote.on_runner(own, action, line, principal.installation.policy_version)
+    return background.for_seat(principal.seat, own)
 
 
 def _resolve(tool: Tool[Any], args: Any, context: Context, action: Action, barred: str) -> Resolution:

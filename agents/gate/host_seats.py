@@ -14,6 +14,7 @@ from agents import tokens
 from agents.advice.file_facts import FileFacts
 from agents.advice.seat_tokens import seat_token
 from agents.advice.tools import TAKE_SEAT
+from agents.confine.sandbox import discovery
 from agents.core import lifecycle, pubsub, runs, seats
 from agents.core.principal import Principal
 from agents.core.pubsub import Topic
@@ -42,6 +43,8 @@ def connect(host: str, machine: str, mode: Mode, local: bool, token: str = "") -
     connection.save()
     for seat in own:
         Seat.objects.filter(id=seat.id).update(mode=mode.value, token_hash=_seat_hash(token, seat.repository))
+        if mode is Mode.CONFINED and seat.mode != mode:
+            _equip(seat)
     _note(connection, EventName.HOST_CONNECTED, "connect")
     return token
 
@@ -80,7 +83,8 @@ def propose(connection: Connection, token: str, repository: str, fit: bool) -> S
     )
     # A folder that is no fit workspace, such as the home folder, still gets a seat. Every path is then outside it.
     with suppress(Invalid):
-        return seats.propose(seat, repository if connection.local and fit else None)
+        seat = seats.propose(seat, repository if connection.local and fit else None)
+        return _equip(seat) if seat.mode == Mode.CONFINED else seat
     return seats.propose(seat, None)
 
 
@@ -88,6 +92,7 @@ def ask_for_seat(principal: Principal) -> Action:
     """The proposed seat's card, or its end: once that is approved, the seat is admitted."""
     seat = principal.seat
     args = {"repository": seat.repository, "host": seat.host, "machine": seat.machine, "mode": Mode(seat.mode).caveat}
+    args |= {"toolchains": ", ".join(seat.toolchains)} if seat.toolchains else {}
     call = advised.HostCall(TAKE_SEAT, args, "", FileFacts(root="", cwd="", private=[]))
     # In the standing run, so that all the conversations in one repository share the card.
     action = advised.consult(Principal(seat, runs.start(seat, ""), principal.installation), call)
@@ -101,6 +106,11 @@ def ask_for_seat(principal: Principal) -> Action:
 def _admit(action: Action) -> None:
     seats.admit(action.seat.name)
     lifecycle.move(action, Status.SUCCEEDED, EventName.ACTION_SUCCEEDED)
+
+
+def _equip(seat: Seat) -> Seat:
+    """The host's own shell had the operator's toolchains, so the one that replaces it needs them too."""
+    return seats.add_toolchains(seat, discovery.discover(seat.workspace)) if seat.chosen_workspace else seat
 
 
 def _seats_of(connection: Connection) -> QuerySet[Seat]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from agents.background import tools as background
 from agents.computer import options as computer
 from agents.connectors import catalog
 from agents.connectors.catalog import State
@@ -51,7 +52,7 @@ def tools(seat: Seat) -> list[Tool[Any]]:
     usable = (entry for entry in trusted if entry.connector.serves(seat.name) and not entry.schema.fault)
     absent = computer.absent(seat)
     return [
-        *drafts.as_offered(seat, [tool for tool in BUILT_IN.values() if tool not in absent]),
+        *drafts.as_offered(seat, [background.for_seat(seat, tool) for tool in BUILT_IN.values() if tool not in absent]),
         *map(ConnectorTool, usable),
     ]
 

@@ -7,7 +7,6 @@ import itertools
 import os
 import re
 import threading
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from agents.confine import workspaces
 from agents.confine.sandbox import discovery
 from agents.confine.sandbox.view import in_system
 from agents.core import seats
-from agents.errors import Invalid, NotFound
+from agents.errors import NotFound
 from agents.models import Seat
 from agents.policy.decisions import Preset
 from agents.states import SeatStatus
@@ -47,7 +46,7 @@ def made_for(workspace: Path, program: str, path: str | None) -> Seat:
             if is_fit and seat.chosen_workspace == str(workspace):
                 return seat
         seat, _ = seats.create(name, workspace=str(workspace), preset=Preset.DRAFT.value)
-        return _with_toolchains(seat, discovery.discover(workspace, path=path))
+        return seats.add_toolchains(seat, discovery.discover(workspace, path=path))
 
 
 def find_program(seat: Seat, program: str, folder: Path, path: str | None) -> tuple[Seat, Path]:
@@ -68,7 +67,7 @@ def find_program(seat: Seat, program: str, folder: Path, path: str | None) -> tu
         # A script may lie among the operator's other files, so it is copied in alone.
         needed = [each for each in needed if each != str(file.parent)]
     with _choosing:
-        return _with_toolchains(seats.get(seat.name), needed), file
+        return seats.add_toolchains(seats.get(seat.name), needed), file
 
 
 def _is_binary(file: Path) -> bool:
@@ -76,12 +75,3 @@ def _is_binary(file: Path) -> bool:
     with suppress(OSError), file.open("rb") as opened:
         return opened.read(2) != b"#!"
     return False
-
-
-def _with_toolchains(seat: Seat, folders: Sequence[str]) -> Seat:
-    """A folder that no seat may see, such as one in another seat's workspace, is left out."""
-    for folder in folders:
-        if folder not in seat.toolchains:
-            with suppress(Invalid):
-                seat = seats.change(seat.name, toolchains=[*seat.toolchains, folder])
-    return seat

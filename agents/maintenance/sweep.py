@@ -10,6 +10,7 @@ from datetime import timedelta
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from agents.background import started
 from agents.computer import pool as computers
 from agents.confine import changes
 from agents.core import actions, lifecycle, runs
@@ -53,7 +54,7 @@ def wake_queued() -> None:
 def run() -> None:
     for_actions = (approvals.expire_due, _wake_again, _mark_lost, advised.expire_overdue)
     for_runs = (recovery.release_lost, recovery.wake_ready, schedules.start_due, runs.end_idle, run_drafts.sweep)
-    for_sandboxes = (computers.sweep, drafts.sweep, launched.sweep)
+    for_sandboxes = (computers.sweep, drafts.sweep, launched.sweep, started.sweep)
     for_records = (retention.sweep, exposure_check.sweep, upkeep.run)
     for step in (*for_actions, *for_runs, *for_sandboxes, polling.start_due, *for_records):
         try:

@@ -21,7 +21,7 @@ def measure(folder):
     project = check_out(folder / "project")
     with Console(folder) as console:
         machine = Machine(console, folder)
-        machine.cli("connect", "claude-code")
+        machine.cli("connect", "claude-code", "--gated")
         hook = machine.hook(project)
         # The first card is for the seat, and the second for edits.
         for scope in ("once", "run"):

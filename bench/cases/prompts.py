@@ -14,7 +14,7 @@ TASKS = (flask.TASK, clsx.TASK, jsmn.TASK)
 def measure(folder):
     with Console(folder) as console, registry.serving(folder / "registry", TASKS) as address:
         machine = Machine(console, folder)
-        machine.cli("connect", "claude-code")
+        machine.cli("connect", "claude-code", "--gated")
 
         def in_seat(task):
             player = InSeat(console, check_out(task, folder / "seat" / task.name), address)

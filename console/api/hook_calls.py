@@ -27,7 +27,10 @@ from console.web.problems import HttpProblem
 from console.web.threads import in_thread
 from vault import store
 
-CONFINED = "This seat runs commands in a sandbox. Call the shell_run tool of the seatwarden MCP server instead."
+CONFINED = (
+    "This seat runs commands in a sandbox. Call the shell_run tool of the seatwarden MCP server instead, or "
+    "shell_start to leave a command running."
+)
 ELSEWHERE = "Seatwarden's own file and shell tools would work in another folder than this one. Use your own tools."
 
 _EXIT_CODE = re.compile(r"Exit code (\d+)")

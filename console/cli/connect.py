@@ -25,7 +25,8 @@ host_choice = click.Choice(seat_lookup.HOSTS)
 
 @click.command()
 @click.argument("host", type=host_choice, required=False)
-@click.option("--confined", is_flag=True, help="Replace the host's shell with the sandboxed one.")
+@click.option("--confined", is_flag=True, help="Replace its shell with the sandboxed one. The default, if that works.")
+@click.option("--gated", is_flag=True, help="Judge its commands, and let it run them with no sandbox. Remembered.")
 @click.option("--observe", is_flag=True, help="Only record what policy would decide. Nothing is gated.")
 @click.option("--url", help="The near end of an SSH tunnel to a console on another machine.")
 @click.option("--import-rules/--no-import-rules", default=None, help="Add the host's own rules to policy.")
@@ -35,6 +36,7 @@ host_choice = click.Choice(seat_lookup.HOSTS)
 def connect(
     host: str | None,
     confined: bool,
+    gated: bool,
     observe: bool,
     url: str | None,
     import_rules: bool | None,
@@ -48,12 +50,12 @@ def connect(
         return table(api_client.listing("/connections"), columns, as_json, "No host is connected.")
     if host is None:
         raise click.UsageError(f"Name the host: {', '.join(seat_lookup.HOSTS)}.")
-    if confined + observe + remove > 1:
-        raise click.UsageError("Choose one of --confined, --observe and --remove.")
+    if confined + gated + observe + remove > 1:
+        raise click.UsageError("Choose one of --confined, --gated, --observe and --remove.")
     if remove:
         return _remove(host)
-    mode = Mode.CONFINED if confined else Mode.OBSERVE if observe else Mode.GATED
-    return _connect(host, mode, url, import_rules)
+    chosen = Mode.CONFINED if confined else Mode.GATED if gated else Mode.OBSERVE if observe else None
+    return _connect(host, chosen, url, import_rules)
 
 
 @click.command("hook")
@@ -64,16 +66,19 @@ def run_hook(host: str, wait: int) -> None:
     hook.main(host, wait)
 
 
-def _connect(host: str, mode: Mode, url: str | None, import_rules: bool | None) -> None:
+def _connect(host: str, chosen: Mode | None, url: str | None, import_rules: bool | None) -> None:
     record = seat_lookup.read_record(host)
     url = (record.get("url", "") if url is None else url).rstrip("/")
-    if mode is Mode.CONFINED:
-        _require_sandbox(url)
+    chosen = chosen or (Mode.GATED if record.get("chose_gated") else None)
+    no_sandbox = "" if chosen in (Mode.GATED, Mode.OBSERVE) else _why_no_sandbox(url)
+    if chosen and no_sandbox:
+        raise Problem("no_sandbox", f"Nothing was changed, since --confined needs the sandbox. {no_sandbox}")
+    mode = chosen or (Mode.GATED if no_sandbox else Mode.CONFINED)
     if outdated := versions.fault(host):
         raise Problem("old_host", outdated)
     setup = Setup(host)
+    hid_shell = _hid_shell(record, setup)
     setup.add(mode)
-    hid_shell = bool(record.get("hid_shell"))
     if mode is Mode.CONFINED:
         hid_shell |= setup.hide_shell(True)
     elif hid_shell:
@@ -84,6 +89,7 @@ def _connect(host: str, mode: Mode, url: str | None, import_rules: bool | None) 
     body = {"host": host, "machine": machine, "mode": mode, "local": not url, "token": record.get("token", "")}
     token = api_client.call("POST", "/connections", body)["token"]
     kept = {"token": token, "machine": machine, "mode": mode, "url": url, "hid_shell": "yes" if hid_shell else ""}
+    kept["chose_gated"] = "yes" if chosen is Mode.GATED else ""
     kept["hooks_skills"] = "yes" if "PreSkillShellCommand" in setup.layout.before else ""
     (data_folder.create() / "hosts").mkdir(exist_ok=True)
     write_durably(Path(seat_lookup.record_path(host)), json.dumps(kept).encode())
@@ -98,6 +104,8 @@ def _connect(host: str, mode: Mode, url: str | None, import_rules: bool | None) 
     say(f"Nothing is gated when it is started with {checks.SKIPPED_BY[host]}.")
     for fault in checks.switched_off(host):
         say(fault, fg="yellow")
+    if no_sandbox:
+        say(f"Its commands cannot be confined. {no_sandbox}", fg="yellow")
     _offer_rules(host, import_rules)
     _recommend(host, mode, url)
 
@@ -106,9 +114,9 @@ def _remove(host: str) -> None:
     record, setup = seat_lookup.read_record(host), Setup(host)
     if host == "codex":
         codex_trust.forget(setup.servers, setup.hooks)
-    setup.remove()
-    if record.get("hid_shell"):
+    if _hid_shell(record, setup):
         setup.hide_shell(False)
+    setup.remove()
     setup.save()
     if host == "gemini":
         extension.remove()
@@ -122,13 +130,16 @@ def _remove(host: str) -> None:
             hint("The console could not be told, so it still lists the connection. This machine's token is deleted.")
 
 
-def _require_sandbox(url: str) -> None:
+def _hid_shell(record: dict[str, str], setup: Setup) -> bool:
+    """If the record is lost and the hooks are there, a hidden shell is taken for ours, or the host would have none."""
+    return bool(record.get("hid_shell") if record else setup.installed(setup.layout.before[0]))
+
+
+def _why_no_sandbox(url: str) -> str:
     if url:
-        raise Problem("not_local", "The sandbox is on the console's machine, so --confined cannot go with --url.")
-    if found := obstacle(data_folder.create()):
-        raise Problem(
-            "no_sandbox", f"Nothing was changed, since --confined needs the sandbox. {found.reason} {found.fix}"
-        )
+        return "The sandbox is on the console's machine, so it cannot go with --url."
+    found = obstacle(data_folder.create())
+    return f"{found.reason} {found.fix}" if found else ""
 
 
 def _aim_at(url: str) -> None:
@@ -187,7 +198,10 @@ def _recommend(host: str, mode: Mode, url: str) -> None:
         hint('Codex searches the web at its provider, where no hook sees it. web_search = "disabled" stops that.')
     if url:
         return hint(f"Its calls need the tunnel at {url} to be open.")
-    if mode is Mode.GATED and not obstacle(data_folder.folder()):
+    if mode is Mode.CONFINED:
+        hint("Its commands have none of your keys. To let it push: seatwarden secret set GH_TOKEN --forge github.com")
+        hint(f"For commands that need Docker or your own sign-ins: seatwarden connect {host} --gated")
+    elif mode is Mode.GATED and not obstacle(data_folder.folder()):
         hint(f"Recommended: `seatwarden connect {host} --confined` runs its commands in the sandbox, and asks less.")
     if mode is Mode.OBSERVE or autostart.manager().path.exists():
         return None

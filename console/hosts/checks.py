@@ -30,7 +30,7 @@ _CLAUDE_VARIABLES = ("CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE")
 
 
 def faults(host: str, mode: Mode) -> Iterator[str]:
-    again = f"Run `seatwarden connect {host}{'' if mode is Mode.GATED else f' --{mode}'}` again."
+    again = f"Run `seatwarden connect {host} --{mode}` again."
     try:
         setup = Setup(host)
         yield from (f"{fault} {again}" for fault in _entries(setup, mode))

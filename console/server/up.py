@@ -70,6 +70,7 @@ def _prepare_data(folder: Path) -> None:
 
 def _listen(folder: Path, port: int, on_ready: Callable[[int, str], None], cleanup: ExitStack) -> None:
     from console.server.listener import LoopbackServer  # isort: skip
+    from agents.background import started
     from agents.computer import pool as computers
     from agents.connectors import startup as connectors
     from agents.core import own_ports
@@ -91,7 +92,7 @@ def _listen(folder: Path, port: int, on_ready: Callable[[int, str], None], clean
         record(EventName.CONSOLE_STARTED, actor=Actor.CONSOLE, payload=payload)
         asgi.follow_notices()
         cleanup.callback(drafts.stop)
-        for service in (push, connectors, computers, launched, attention, diff_sizes, EmbeddedWorker()):
+        for service in (push, connectors, computers, launched, started, attention, diff_sizes, EmbeddedWorker()):
             service.start()
             cleanup.callback(service.stop)
         compatibility.post(bound)

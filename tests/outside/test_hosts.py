@@ -253,7 +253,7 @@ def main(name, folder):
     (project / ".env").write_text(f"API_KEY={SECRET}\n")
     with Console(folder) as console, ModelServer() as model:
         host = HOSTS[name](console, folder, model.url)
-        host.cli("connect", name)
+        host.cli("connect", name, "--gated")
         gated(host, model, project)
         for check in WHILE_GATED[name]:
             check(host, model, project)

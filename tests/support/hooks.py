@@ -7,7 +7,8 @@ import re
 import subprocess
 from dataclasses import dataclass
 
-from tests.support.consoles import COMMAND, PATIENCE_SECONDS, until
+from agents.advice.seat_tokens import seat_token
+from tests.support.consoles import COMMAND, PATIENCE_SECONDS, Seat, until
 
 _numbers = itertools.count(1)
 # The tests themselves may be run from inside a host.
@@ -85,6 +86,15 @@ class Hook:
 def seated(seat, host="claude-code", **environment):
     """A hook that is given a seat's token."""
     return Hook(seat.console, seat.workspace, host, SEATWARDEN_TOKEN=seat.token, **environment)
+
+
+def confined_seat(machine, project):
+    """The seat that `connect` gives Claude Code in a repository by default, as its MCP server holds it."""
+    machine.cli("connect", "claude-code")
+    hook = machine.hook(project)
+    assert hook.approved("Glob", pattern="*").allowed
+    token = json.loads((machine.console.home / "hosts/claude-code.json").read_text())["token"]
+    return Seat(machine.console, hook.last_action()["seat"], seat_token(token, str(project)), project)
 
 
 def repository(folder, files=None):

@@ -105,6 +105,7 @@ class View:
     # The overlays of package caches, and those that `home` and `temporary` are the mount points of.
     stores: tuple[Overlay, ...] = ()
     links: Mapping[str, Path] = field(default_factory=dict)  # to the caches, from their usual places in the home
+    entrance: tuple[str, ...] = ()  # that of a `SharedLoopback`; with none, it has a network of its own
 
     def shows(self, path: Path) -> bool:
         """Whether commands find at this path what is really there."""
@@ -138,7 +139,8 @@ def is_old_bubblewrap() -> bool:
 
 def outer_arguments(view: View, bridge: int | None) -> list[str]:
     """The command that mounts the overlays, opens the bridge if there is one, and then runs what follows it."""
-    arguments = ["bwrap", "--unshare-user", "--unshare-net", "--uid", "0", "--gid", "0", "--cap-add", "ALL"]
+    arguments = [*view.entrance, "bwrap"] if view.entrance else ["bwrap", "--unshare-net"]
+    arguments += ["--unshare-user", "--uid", "0", "--gid", "0", "--cap-add", "ALL"]
     arguments += ["--die-with-parent", "--dev-bind", "/", "/", "--chdir", str(view.stage)]
     steps = (MOUNT if os.getuid() else MOUNT_AS_ROOT, "" if bridge is None else LISTEN, ENTER)
     memory = " ".join(f"{MEMORY}/{number}" for number, _ in enumerate(_in_memory(view)))

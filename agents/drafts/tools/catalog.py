@@ -38,7 +38,7 @@ def as_offered(seat: Seat, tools: list[Tool[Any]]) -> list[Tool[Any]]:
     return [tool for tool in tools if tool not in OWN_TOOLS]
 
 
-def require_possible(action: Action, line: Lineage) -> None:
+def require_possible(action: Action, tool: Tool[Any], line: Lineage) -> None:
     """Raise `Refused` if the call needs a draft and can have none."""
     if action.tool not in _BY_NAME:
         return
@@ -51,7 +51,7 @@ def require_possible(action: Action, line: Lineage) -> None:
     if action.lane and (action.lane in LANES) != applies:
         raise Refused("preset_changed", "The seat's preset changed while the action waited. Send it again.")
     if not applies:
-        if _BY_NAME[action.tool] in OWN_TOOLS:
+        if tool in OWN_TOOLS:
             raise Refused("no_draft", f"{action.tool} works only in a draft. Ask the operator for the preset `draft`.")
     elif runner := line.seats[0].runner:
         message = f"Drafts live on the console's machine, and this seat works on the runner {runner}."

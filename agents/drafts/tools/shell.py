@@ -5,6 +5,7 @@ A command runs straight in the draft's sandbox. Nothing is rehearsed and no tree
 
 import time
 from dataclasses import replace
+from typing import TypeVar
 
 from pydantic import Field
 
@@ -13,7 +14,7 @@ from agents.confine.sandbox.environment import for_line
 from agents.confine.sandbox.joined import Joined
 from agents.confine.sandbox.watchdog import ExceededLimit
 from agents.drafts import live, opening
-from agents.drafts.background import Background
+from agents.drafts.background import Background, Printing
 from agents.drafts.live import LiveDraft
 from agents.errors import Failed, Uncertain
 from agents.models import Run as RunRow
@@ -22,7 +23,6 @@ from agents.policy.touches import Effect, Kind, Touch
 from agents.tools.base import Arguments, Context, Json, Outcome, Resolution, Tool
 from agents.tools.preview import Preview
 from agents.tools.shell import report
-from agents.tools.shell.card import command_card
 from agents.tools.shell.hints import hints
 from agents.tools.shell.output import Output
 from agents.tools.shell.run import TOOL as REHEARSED
@@ -84,11 +84,10 @@ class Start(Tool[CommandLine]):
     lane = LANE
 
     def resolve(self, args: CommandLine, context: Context) -> Resolution:
-        line = split(args.command)
         # Rules on commands are written for `shell.run`, and hold here too.
-        touches = (*line.touches(), *line.touches(tool=self.name))
-        card = command_card(args.command, (), line.risks, context)
-        card = replace(card, summary=f"start {card.summary.removeprefix('run ')}")
+        as_run = REHEARSED.resolve(Run(command=args.command), context)
+        touches = (*as_run.touches, *split(args.command).touches(tool=self.name))
+        card = replace(as_run.preview, summary=f"start {as_run.preview.summary.removeprefix('run ')}")
         return Resolution(touches, card, record={"command": args.command})
 
     def act(self, args: CommandLine, resolution: Resolution, context: Context) -> Outcome:
@@ -115,38 +114,56 @@ class OutputArguments(OfProcess):
     wait: float = Field(0, ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for it to end first.")
 
 
-class ReadOutput(Tool[OutputArguments]):
+P = TypeVar("P", bound=OfProcess)
+
+
+class _AboutProcess(Tool[P]):
+    summary: str
+    open_world = False
+    lane = LANE
+
+    def resolve(self, args: P, context: Context) -> Resolution:
+        touch = Touch(self.name, Kind.TOOL, self.name, Effect.READ, f"tool:{self.name}")
+        return Resolution((touch,), Preview(self.summary), record={"process": args.process})
+
+    def find(self, process: str, context: Context) -> Printing:
+        if (running := _live_draft(context)) and (started := running.background.get(process)):
+            return started
+        message = "This draft has no such process. Processes end when the console stops. Start it with shell.start."
+        raise Failed("no_such_process", message)
+
+    def notes(self, process: str, context: Context) -> list[str]:
+        return _take_notices(running) if (running := _live_draft(context)) else []
+
+    def _state_of(self, started: Printing, args: P, context: Context) -> Outcome:
+        result = started.report(args.offset, context.redactor) | {"notes": self.notes(args.process, context)}
+        return Outcome(result, {"process": started.id, "running": result["running"], "exit_code": result["exit_code"]})
+
+
+class ReadOutput(_AboutProcess[OutputArguments]):
     name = "shell.output"
     description = "Get the latest output of a command that shell.start started, and whether it still runs."
+    summary = "read the output of a started command"
     arguments = OutputArguments
     read_only = True
-    open_world = False
-    lane = LANE
-
-    def resolve(self, args: OutputArguments, context: Context) -> Resolution:
-        return _about_process(self.name, "read the output of a started command", args)
 
     def act(self, args: OutputArguments, resolution: Resolution, context: Context) -> Outcome:
-        (running, started), deadline = _started(args, context), time.monotonic() + args.wait
+        started, deadline = self.find(args.process, context), time.monotonic() + args.wait
         while time.monotonic() < deadline and not context.cancelled.is_set() and not started.wait(WAIT_STEP_SECONDS):
             pass
-        return _state_of(started, running, args, context)
+        return self._state_of(started, args, context)
 
 
-class Stop(Tool[OfProcess]):
+class Stop(_AboutProcess[OfProcess]):
     name = "shell.stop"
     description = "Stop a command that shell.start started, with all of its processes, and get its output."
+    summary = "stop a started command"
     arguments = OfProcess
-    open_world = False
-    lane = LANE
-
-    def resolve(self, args: OfProcess, context: Context) -> Resolution:
-        return _about_process(self.name, "stop a started command", args)
 
     def act(self, args: OfProcess, resolution: Resolution, context: Context) -> Outcome:
-        running, started = _started(args, context)
+        started = self.find(args.process, context)
         started.stop()
-        return _state_of(started, running, args, context)
+        return self._state_of(started, args, context)
 
 
 def _variables(line: str, running: LiveDraft, context: Context) -> dict[str, str]:
@@ -177,19 +194,6 @@ def _take_notices(running: LiveDraft) -> list[str]:
     return notices
 
 
-def _about_process(tool: str, summary: str, args: OfProcess) -> Resolution:
-    touch = Touch(tool, Kind.TOOL, tool, Effect.READ, f"tool:{tool}")
-    return Resolution((touch,), Preview(summary), record={"process": args.process})
-
-
-def _started(args: OfProcess, context: Context) -> tuple[LiveDraft, Background]:
+def _live_draft(context: Context) -> LiveDraft | None:
     draft = opening.current(RunRow.objects.select_related("seat").get(id=context.run))
-    if draft and (running := live.find(draft.id)) and (started := running.background.get(args.process)):
-        return running, started
-    message = "This draft has no such process. Processes end when the console stops. Start it with shell.start."
-    raise Failed("no_such_process", message)
-
-
-def _state_of(started: Background, running: LiveDraft, args: OfProcess, context: Context) -> Outcome:
-    result = started.report(args.offset, context.redactor) | {"notes": _take_notices(running)}
-    return Outcome(result, {"process": started.id, "running": result["running"], "exit_code": result["exit_code"]})
+    return live.find(draft.id) if draft else None

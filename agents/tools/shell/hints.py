@@ -31,6 +31,7 @@ NO_NETWORK = re.compile(
     re.IGNORECASE,
 )
 NOBODY_LISTENS = re.compile(r"Connection refused|ECONNREFUSED|Failed to connect to (?:localhost|127\.)", re.IGNORECASE)
+GIT_NOT_SIGNED_IN = re.compile(r"could not read (?:Username|Password) for|Could not read from remote|cannot run ssh")
 READ_ONLY = re.compile(r"Read-only file system|EROFS", re.IGNORECASE)
 AROUND_PROXY = re.compile(r"dial tcp (?:127\.0\.0\.1|\[::1\]):(\d+): connect: connection refused")
 NESTED_SANDBOX = re.compile(r"No usable sandbox|SUID sandbox|Failed to move to new namespace|sandboxing failed")
@@ -63,10 +64,16 @@ def hints(output: str, context: Context, *, failed: bool, offline: bool) -> Iter
             f"Go skips the proxy for `localhost` and 127.0.0.1. To reach the operator's machine, write `LOCALHOST` in "
             f"capitals in the address, and name localhost:{found[1]} in `network`."
         )
+    if GIT_NOT_SIGNED_IN.search(output):
+        yield (
+            "Git has none of the operator's keys here. Once the operator has run `seatwarden secret set GH_TOKEN "
+            "--forge HOST`, it signs in by itself, also for an SSH remote."
+        )
     if offline and NOBODY_LISTENS.search(output):
         yield (
-            "Each command has a localhost of its own, so start a server and use it in one command. A service on the "
-            "operator's machine must be one of the seat's private hosts, and be named in `network`."
+            "Each command has a localhost of its own. Start a server with shell.start if you have it, and otherwise in "
+            "the command that uses it. A service on the operator's machine must be one of the seat's private hosts, "
+            "and be named in `network`."
         )
     elif unreached:
         yield "The command had no network. Name the hosts that it needs in `network`."

@@ -29,6 +29,7 @@ from agents.confine.rehearsal.touches import touch_of
 from agents.confine.sandbox import process
 from agents.confine.sandbox.git_setup import GitSetup, set_up_git
 from agents.confine.sandbox.kept import Kept, Leftovers
+from agents.confine.sandbox.loopback import SharedLoopback
 from agents.confine.sandbox.process import ProcessResult
 from agents.confine.sandbox.seat_view import seat_view
 from agents.confine.sandbox.stage import remove_tree, unlock_stage, writable_overlay
@@ -48,6 +49,8 @@ class Command:
     seconds: float
     hosts: Sequence[Host]
     limits: Limits
+    # Only an offline command joins it, so that no other process can use a networked one's proxy.
+    loopback: SharedLoopback | None = None
 
 
 @dataclass(frozen=True)
@@ -65,12 +68,22 @@ class Rehearsal:
 
 def rehearse_command(command: Command, context: Context, stage: Path, output: Callable[[bytes], None]) -> Rehearsal:
     """The changed files are left in the stage, for the caller to keep or clear."""
-    setup = set_up_git(_view(command, context, stage), context.seat, context.data_folder, context.redactor)
-    setup = replace(setup, view=_masked(setup.view, context))
+    setup = _set_up(command, context, stage)
     # Taken from a file, because the file system's clock lags the system's.
     started = stage.stat().st_ctime_ns
     with starting(context.workspace, started) as start:
         return _try_out(command, setup, context, start, output)
+
+
+def run_and_discard(command: Command, context: Context, stage: Path, output: Callable[[bytes], None]) -> ProcessResult:
+    """It sees what a rehearsal would. What it writes is left unread in the stage, for the caller to clear."""
+    view = Kept(context.seat_folder, context.run, stage).attach(_set_up(command, context, stage).view)
+    return _run(command, view, context, output)[0]
+
+
+def _set_up(command: Command, context: Context, stage: Path) -> GitSetup:
+    setup = set_up_git(_view(command, context, stage), context.seat, context.data_folder, context.redactor)
+    return replace(setup, view=_masked(setup.view, context))
 
 
 def _try_out(
@@ -136,7 +149,7 @@ def _run(
         process.run, seconds=command.seconds, limits=command.limits, cancelled=context.cancelled, output=output
     )
     if not command.hosts:
-        return run(view, command.line), {}
+        return run(replace(view, entrance=command.loopback.entrance) if command.loopback else view, command.line), {}
     # Most commands are offline, and need not load an HTTP parser.
     from agents.tools.shell.networked import networked
 

@@ -70,7 +70,7 @@ def _not_lasting(trial: Rehearsal) -> Iterator[str]:
     if programs := trial.ending.left_running:
         yield (
             f"These were left in the background: {', '.join(programs[:SKIPPED_NAMED])}. They ended with the command. "
-            "Start a server and use it in one command, or work in a draft, where processes last."
+            "Use shell.start if you have it. Otherwise start a server and use it in one command."
         )
     if discarded := trial.leftovers.discarded:
         names = ", ".join(discarded[:SKIPPED_NAMED])

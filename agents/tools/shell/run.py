@@ -22,6 +22,7 @@ from agents.confine.rehearsal.suspect_changes import note_applied
 from agents.confine.rehearsal.touches import kind_of, touch_of
 from agents.confine.sandbox.availability import obstacle
 from agents.confine.sandbox.kept import Kept
+from agents.confine.sandbox.loopback import SharedLoopback
 from agents.confine.sandbox.stage import clear_stage
 from agents.confine.sandbox.watchdog import Limits
 from agents.confine.suspects import Suspects
@@ -144,14 +145,17 @@ class Shell(RehearsingTool[Run]):
         note_applied(saved.change_set, Suspects(context.workspace, context.seat_folder))
         return _outcome(args, saved.result, saved.change_set)
 
+    def loopback(self, context: Context) -> SharedLoopback | None:
+        """The one that the run's commands share just now, if they do."""
+        return None
+
     def _rehearse(self, args: Run, context: Context, stage: Path) -> Outcome:
         # What a networked command has sent cannot be taken back.
         ended: type[Problem] = Uncertain if args.network else Failed
         output = Output(context.redactor, context.progress)
         try:
-            trial = rehearse_command(
-                Command(args.command, args.timeout, args.hosts, self._limits), context, stage, output.feed
-            )
+            command = Command(args.command, args.timeout, args.hosts, self._limits, self.loopback(context))
+            trial = rehearse_command(command, context, stage, output.feed)
             if context.cancelled.is_set():
                 raise ended("stopped", STOPPED)
             result = report(trial, output.close(), context, offline=not args.network)

@@ -50,6 +50,7 @@ LEFT_OUT = (
     copies.FILE,
     port.LOCK,
     port.PORT,
+    "background",
     "computers",
     "console.log",
     "public-settings",

@@ -94,6 +94,29 @@ def test_it_sees_nothing_of_the_operators_and_has_no_way_out_but_the_proxy(conso
     assert console.items("/approvals") == []
 
 
+def test_it_cannot_reach_the_operators_terminal_and_works_on_when_that_is_closed(console, project):
+    typing = "import fcntl, termios; [fcntl.ioctl(0, termios.TIOCSTI, bytes([key])) for key in b'discard\\n']"
+    script = f"""
+        echo devices $(stat -Lc %d /dev/pts/* /proc/[0-9]*/fd/* 2>/dev/null) listed
+        echo before >before.txt; read -r said; echo $said >after.txt; echo written; read -r said
+        /usr/bin/python3 -c "{typing}"
+    """
+    with terminal(console, "launch", "bash", "-c", script, folder=project) as operators:
+        devices = operators.expect(" listed").rpartition("devices")[2].split()[:-1]
+        assert devices and str(os.stat("/dev/pts").st_dev) not in devices
+        operators.process.send_signal(signal.SIGHUP)
+        operators.process.wait(PATIENCE_SECONDS)
+    started = latest(console)
+    console.call("POST", f"/launches/{started['id']}/input", {"text": "after"})
+    with terminal(console, "attach", folder=project) as operators:
+        operators.expect("written")
+        operators.type("\r")
+        operators.expect("keep or discard?")
+        operators.type("land\r")
+        operators.expect("Landed 2 files")
+    assert [(project / name).read_text() for name in ("before.txt", "after.txt")] == ["before\n", "after\n"]
+
+
 def test_its_home_gets_the_operators_settings_and_what_it_writes_stays_in_its_repository(
     console, project, tmp_path, monkeypatch
 ):

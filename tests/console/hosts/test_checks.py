@@ -7,7 +7,7 @@ from tests.support.hooks import repository
 
 def test_doctor_notices_a_hook_that_is_missing_edited_or_switched_off(machine):
     machine.cli("connect", "claude-code")
-    assert "Connected, gated" in machine.cli("doctor", check=False).stdout
+    assert "Connected, confined" in machine.cli("doctor", check=False).stdout
     path = machine.home / ".claude/settings.json"
     settings = json.loads(path.read_text()) | {"disableAllHooks": True}
     settings["hooks"]["PreToolUse"][0]["matcher"] = "Read"

@@ -13,14 +13,14 @@ def project(tmp_path):
 
 
 def admitted(machine, folder, *options, **environment):
-    machine.cli("connect", "claude-code", *options, **environment)
+    machine.cli("connect", "claude-code", *(options or ["--gated"]), **environment)
     hook = machine.hook(folder)
     assert hook.approved("Read", file_path="a.txt").allowed
     return hook
 
 
 def test_the_first_calls_from_a_repository_raise_one_card_for_a_seat(console, machine, project):
-    machine.cli("connect", "claude-code")
+    machine.cli("connect", "claude-code", "--gated")
     for folder, session in ((project, "one"), (project / "src", "two")):
         assert "still pending" in machine.hook(folder, session=session).run("ls").denial
     hook = machine.hook(project)
@@ -65,7 +65,7 @@ def test_outside_git_codex_keeps_the_seat_of_the_folder_it_started_in(machine, t
 
 
 def test_the_home_folder_is_never_a_workspace(console, machine):
-    machine.cli("connect", "claude-code")
+    machine.cli("connect", "claude-code", "--gated")
     hook = machine.hook(machine.home)
     hook.run("ls")
     console.approve(hook.card())
@@ -74,7 +74,7 @@ def test_the_home_folder_is_never_a_workspace(console, machine):
 
 
 def test_the_machines_token_can_only_propose_a_seat_that_can_do_nothing(console, machine, project):
-    machine.cli("connect", "claude-code")
+    machine.cli("connect", "claude-code", "--gated")
     hook = machine.hook(project)
     hook.run("ls")
     card = hook.card()

@@ -110,12 +110,26 @@ def test_a_damaged_record_of_the_connection_does_not_stand_in_the_way_of_removin
     assert json.loads((machine.home / ".gemini/settings.json").read_text()) == {}
 
 
+def test_the_default_is_confined_unless_gated_was_chosen(console, machine):
+    def mode_after(*options):
+        machine.cli("connect", "claude-code", *options)
+        settings = json.loads((machine.home / ".claude/settings.json").read_text())
+        (connection,) = console.items("/connections")
+        assert (settings.get("permissions") == {"deny": ["Bash"]}) == (connection["mode"] == "confined")
+        return connection["mode"]
+
+    steps = [mode_after(), mode_after("--gated"), mode_after(), mode_after("--confined"), mode_after()]
+    assert steps == ["confined", "gated", "gated", "confined", "confined"]
+
+
 def test_confined_is_refused_where_the_sandbox_cannot_start(console, machine):
     no_namespaces = [shutil.which("bwrap"), "--unshare-user", "--disable-userns", "--dev-bind", "/", "/"]
     command = [*no_namespaces, *COMMAND, "connect", "gemini", "--confined"]
     done = subprocess.run(command, env=console.environment | machine.environment, capture_output=True, text=True)
     assert (done.returncode, "needs the sandbox" in done.stderr) == (1, True)
     assert (files_of(machine), console.items("/connections")) == ({}, [])
+    done = subprocess.run(command[:-1], env=console.environment | machine.environment, capture_output=True, text=True)
+    assert "cannot be confined" in done.stdout and console.items("/connections")[0]["mode"] == "gated", done
 
 
 def test_confined_is_refused_for_a_console_on_another_machine(console, machine):

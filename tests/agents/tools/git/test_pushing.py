@@ -10,6 +10,7 @@ from tests.support.consoles import checked, until
 from tests.support.drafts import result, shell
 from tests.support.egress import next_card, output_of, start, trusting_console
 from tests.support.forges import REPOSITORY, forge, outbound_proxy, sh
+from tests.support.hooks import Machine, confined_seat
 from tests.support.services import program
 from tests.support.sites import Raw, Reply, site
 
@@ -169,6 +170,20 @@ def test_a_command_outside_a_draft_pushes_with_a_card_too(console, server):
     console.approve(card := next_card(seat, "git.push"))
     assert "+five hundred" in card["preview"]["files"][0]["diff"]
     assert "new branch" in output_of(seat, action) and server.ref("fix") == card["args"]["refs"][0]["new"]
+
+
+def test_a_confined_host_pushes_its_workspaces_branch_to_an_ssh_remote(console, server, tmp_path):
+    sh(tmp_path, "git clone -q --template= app.git work; git -C work remote set-url origin git@forge.test:team/app.git")
+    sh(work := tmp_path / "work", "git switch -qc fix; echo more >>README.md; git commit -qam More")
+    seat = confined_seat(Machine(console, tmp_path), work)
+    assert "`network`" in str(result(seat, "shell.run", command="git push -u origin fix")["notes"])
+    action = start(seat, "git push -u origin fix", network=["forge.test"])
+    console.approve(action)
+    console.approve(next_card(seat, "git.push"))
+    # Setting the upstream changes git's settings, which always asks.
+    console.approve(until(lambda: [card for card in console.items("/approvals") if card["id"] == action["id"]])[0])
+    assert "new branch" in output_of(seat, action)
+    assert server.ref("fix") == sh(work, "git rev-parse @{upstream}").strip()
 
 
 @pytest.mark.parametrize("scope", ["run", "rule"])

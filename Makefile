@@ -5,7 +5,7 @@ FRAMEWORKS := $(basename $(notdir $(wildcard tests/outside/*.in)))
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 QUICK := tests/vault tests/audit tests/agents/policy tests/agents/confine tests/agents/tools/files tests/project/test_docs.py
 
-.PHONY: run install test quick lint hygiene references system outside pins bench faults soak screenshot toolchains upgrade
+.PHONY: run install test quick lint hygiene references system outside pins bench faults soak screenshot toolchains agents upgrade
 
 run: install
 	$(BIN)/seatwarden up
@@ -55,6 +55,14 @@ $(OUTSIDE)/toolchains/installed: tests/toolchains/install | system $(BIN)/uv
 	$< $(abspath $(@D))
 	@touch $@
 
+# The real agent programs that `make test` leaves out. ONLY=aider chooses one.
+agents: system .venv/installed-dev outside $(OUTSIDE)/agents/installed
+	$(BIN)/pytest -q tests/outside/agents/slow_programs.py -k "$(ONLY)"
+
+$(OUTSIDE)/agents/installed: $(addprefix tests/outside/agents/,install package-lock.json aider.txt) | system $(BIN)/uv
+	$< $(abspath $(@D))
+	@touch $@
+
 # It runs the released code, and so needs a clone with its history.
 upgrade: system .venv/installed-dev
 	$(BIN)/pytest -q tests/project/release_upgrade.py
@@ -67,7 +75,7 @@ screenshot: system .venv/installed-dev
 
 pins: $(BIN)/uv
 	$(COMPILE) --all-extras --group dev --group build pyproject.toml -o pins.txt
-	for name in $(FRAMEWORKS); do $(COMPILE) tests/outside/$$name.in -o tests/outside/$$name.txt || exit; done
+	for name in $(FRAMEWORKS) agents/aider; do $(COMPILE) tests/outside/$$name.in -o tests/outside/$$name.txt || exit; done
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Seatwarden needs Python 3.11 or later. Name one: make PYTHON=python3.12")'

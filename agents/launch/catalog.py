@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from agents.errors import Invalid
 from agents.launch.entry import Entry
+from agents.launch.settings_files import decoded
 
 BUILT_IN = Path(__file__).with_name("entries")
 OWN = "programs"
@@ -39,7 +40,7 @@ def _folders() -> tuple[Path, Path]:
 @lru_cache(maxsize=64)
 def _parsed(file: Path, content: bytes) -> Entry:
     try:
-        return Entry.model_validate(tomllib.loads(content.decode()))
+        return Entry.model_validate(tomllib.loads(decoded(content)))
     except ValidationError as error:
         fault = Invalid.describe(error.errors())
     except ValueError as error:

@@ -8,18 +8,24 @@ from typing import Any
 
 import tomlkit
 
+from agents.json_comments import without_comments, without_trailing_commas
 from vault.redactor import Redactor
+from vault.secretfiles import text_of
 
 Table = dict[str, Any]
 
 _OUR_COMMAND = re.compile(r"""seatwarden['"]? (hook|mcp)\b""")
-_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*+")|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
+
+
+def decoded(data: bytes) -> str:
+    """The text of a file as an editor saved it."""
+    return text_of(data).removeprefix("\ufeff")
 
 
 def parse(name: str, data: bytes | None) -> Table | None:
     """None if it is not a table of settings."""
     try:
-        text = (data or b"").decode("utf-8-sig")
+        text = decoded(data or b"")
         found = tomllib.loads(text) if name.endswith(".toml") else _parse_json(text)
     except (ValueError, RecursionError):
         return None
@@ -73,4 +79,4 @@ def _parse_json(text: str) -> Any:
     try:
         return json.loads(text)
     except ValueError:
-        return json.loads(_STRING_OR_COMMENT.sub(lambda found: found[1] or "", text))
+        return json.loads(without_comments(without_trailing_commas(text)))

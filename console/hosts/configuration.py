@@ -15,6 +15,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from agents.errors import Invalid
+from agents.json_comments import without_comments, without_trailing_commas
 from console.hosts import json_edits
 from vault.disk import PRIVATE, write_durably
 
@@ -62,7 +63,7 @@ class Settings:
             self._line_end = "\r\n" if "\r\n" in stored else "\n"
             self._text = stored.replace("\r\n", "\n")
             if lenient and not self._is_toml:
-                self._text = json_edits.without_trailing_commas(self._text)
+                self._text = without_trailing_commas(self._text)
             self.values: Any = self._parse()
         except (ValueError, RecursionError, TOMLKitError) as error:
             # Only the place is named, since the text there may be a key.
@@ -157,7 +158,7 @@ class Settings:
     def _parse(self) -> Any:
         if self._is_toml:
             return tomlkit.parse(self._text)
-        return json.loads(json_edits.without_comments(self._json) if self._commented else self._json)
+        return json.loads(without_comments(self._json) if self._commented else self._json)
 
     def _misshapen(self, keys: tuple[str, ...], shape: str) -> Invalid:
         return Invalid("bad_settings", f"In {self.path}, {'.'.join(keys)} must be {shape}. Mend it, then try again.")

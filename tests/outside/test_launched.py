@@ -1,7 +1,7 @@
 """Real agent programs, launched in a network namespace that has only loopback.
 
-The scripted model answers for the providers' own names, behind what the console takes for its outbound proxy. To try a
-program that `make outside` does not install, put it on the PATH and run:
+The scripted model answers for the providers' own names, behind what the console takes for its outbound proxy. `make
+agents` runs the slower ones. To try another version of a program, put it on the PATH and run:
 
     python -m tests.outside.test_launched opencode batch terminal
 """
@@ -13,17 +13,20 @@ import ssl
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pytest
 
+from agents.drafts.scrollback import Scrollback
 from tests.outside.programs import node_program
 from tests.support import models, sites
 from tests.support.consoles import ROOT, until
 from tests.support.egress import trusting_console
 from tests.support.hooks import repository
-from tests.support.launches import latest, launch, shown
+from tests.support.launches import latest, launch, screen, shown
 from tests.support.models import ModelServer, Say, call
 from tests.support.terminals import terminal
 
@@ -45,10 +48,13 @@ class Program:
     has_mcp: bool = True
     # A file of the operator's that chooses a model.
     settings: tuple[str, str] = ("none", "")
+    # The repository's own settings for it, which it would ask whether to trust.
+    in_project: dict[str, str] = field(default_factory=dict)
 
 
 PROGRAMS = {
     "claude": Program("ANTHROPIC_API_KEY", call("Bash", command=COMMAND), ".claude/CLAUDE.md"),
+    "claude-subscribed": Program("CLAUDE_CODE_OAUTH_TOKEN", call("Bash", command=COMMAND), ".claude/CLAUDE.md"),
     "codex": Program(
         "OPENAI_API_KEY",
         # It does not list a server's tools to the model, so one is called.
@@ -63,9 +69,17 @@ PROGRAMS = {
         settings=(".gemini/settings.json", '{"model": {"name": "gemini-2.5-flash"}} // no routing'),
     ),
     "opencode": Program(
-        "ANTHROPIC_API_KEY", call("bash", command=COMMAND, description="Make it"), ".config/opencode/AGENTS.md"
+        "ANTHROPIC_API_KEY",
+        call("bash", command=COMMAND, description="Make it"),
+        ".config/opencode/AGENTS.md",
+        settings=(".config/opencode/opencode.jsonc", '{"model": "anthropic/claude-sonnet-4-5", /* mine */ }'),
     ),
-    "pi": Program("ANTHROPIC_API_KEY", call("bash", command=COMMAND), ".pi/agent/AGENTS.md", has_mcp=False),
+    "pi": Program(
+        "ANTHROPIC_API_KEY",
+        call("bash", command=COMMAND),
+        ".pi/agent/AGENTS.md",
+        in_project={".pi/settings.json": "{}"},
+    ),
     "aider": Program(
         "ANTHROPIC_API_KEY",
         Say(f"{EDIT}\nFinished-one."),
@@ -80,7 +94,11 @@ PROGRAMS = {
     ("name", "ways"), [("claude", "terminal batch"), ("codex", "terminal batch"), ("gemini", "batch")]
 )
 def test_a_real_program_works_in_a_draft_with_no_prompt_no_card_and_no_key(name, ways):
-    path = os.pathsep.join([str(Path(node_program(name)).parent), os.environ["PATH"]])
+    run_offline(name, ways)
+
+
+def run_offline(name, ways, folders=()):
+    path = os.pathsep.join(map(str, [*folders, Path(node_program("claude")).parent, os.environ["PATH"]]))
     command = [sys.executable, "-m", __name__, name, *ways.split()]
     done = subprocess.run(command, cwd=ROOT, env=os.environ | {"PATH": path}, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
@@ -107,6 +125,8 @@ def script_for(program):
 
     def script(asked):
         said = " ".join(asked.said)
+        if "task-three" in said.rpartition("task-two")[2]:
+            return Say("Finished-three.")
         if "task-two" in said:
             return Say("Finished-two." if "task-one" in said else "I have forgotten the first task.")
         is_work = "task-one" in said and not asked.results and (asked.tools or not program.work.calls)
@@ -121,21 +141,36 @@ def in_batch(console, project, name, words, answer):
 
 
 def on_a_terminal(console, project, name, words, answer):
-    before = console.items("/launches")
     with terminal(console, "launch", *words, name, folder=project) as operators:
         operators.expect("detaches")
-        operators.type("\x1c")
-        operators.expect("Detached")
-    started = until(lambda: console.items("/launches") != before and latest(console))
-    shown(console, started, answer)
-    console.call("POST", f"/launches/{started['id']}/input", {"text": "Say task-two."})
-    print(shown(console, started, "Finished-two."))
+        emulator = threading.Thread(target=answer_queries, args=(operators,))
+        emulator.start()
+        try:
+            shown(console, started := latest(console), answer)
+            operators.type("Say task-three.")
+            shown(console, started, "Say task-three.")
+            until(lambda: operators.type("\r") or "Finished-three." in screen(console, started), every=1)
+            until(lambda: "three" in operators.raw.rpartition("Finished")[2] or "Finished-three." in operators.raw)
+        finally:
+            print(screen(console, latest(console)))
+            operators.type("\x1c")
+            emulator.join()
+    assert "Detached" in operators.raw
     console.call("POST", f"/launches/{started['id']}/stop")
 
 
-def main(name, ways, folder):
-    program, user = PROGRAMS[name], folder / "user"
-    project = repository(folder / "project", {"a.txt": "one\n"})
+def answer_queries(operators):
+    """Do as a terminal does when it is asked where its cursor is, until the command has ended."""
+    queries = Scrollback()
+    with suppress(OSError):
+        while data := operators.read():
+            operators.type(queries.add(data).decode())
+
+
+def main(case, ways, folder):
+    program, name, user = PROGRAMS[case], case.partition("-")[0], folder / "user"
+    assert shutil.which(name), f"{name} is not on the PATH"
+    project = repository(folder / "project", {"a.txt": "one\n", **program.in_project})
     for path, text in ((program.instructions or "none", INSTRUCTION), program.settings):
         (user / path).parent.mkdir(parents=True, exist_ok=True)
         (user / path).write_text(text)
@@ -166,13 +201,15 @@ def main(name, ways, folder):
         assert KEY.encode() not in console.stored_bytes()
         bodies = "".join(str(asked.body) for asked in model.requests)
         assert (INSTRUCTION in bodies) == bool(program.instructions)
-        is_listed = any("secrets_request" in str(asked.body.get("tools")) for asked in model.requests)
+        is_listed = "secrets_request" in bodies
         assert (is_listed or bool(console.items("/audit", q="tool:secrets.list"))) == program.has_mcp
+        calls = [each["payload"] for each in console.items("/audit", q="event:model.called")]
+        assert calls and all(each["read"] and each["subscription"] == ("subscribed" in case) for each in calls), calls
+        assert ("made.txt" in str([each["calls"] for each in calls])) == bool(program.work.calls), calls
 
 
 if __name__ == "__main__":
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
         os.execvp(OFFLINE[0], [*OFFLINE, sys.executable, "-m", __spec__.name, *sys.argv[1:]])
-    assert shutil.which(sys.argv[1]), f"{sys.argv[1]} is not on the PATH"
     with tempfile.TemporaryDirectory() as temporary:
         main(sys.argv[1], sys.argv[2:], Path(temporary))

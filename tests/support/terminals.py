@@ -25,11 +25,16 @@ class Terminal:
         while (found := self._received.find(text.encode(), self._seen)) < 0:
             assert select.select([self._keyboard], [], [], PATIENCE_SECONDS)[0], f"no {text!r} in:\n{self.raw}"
             try:
-                self._received += os.read(self._keyboard, 65536)
+                self.read()
             except OSError:
                 raise AssertionError(f"it ended with no {text!r} in:\n{self.raw}") from None
         start, self._seen = self._seen, found + len(text.encode())
         return click.unstyle(self._received[start : self._seen].decode())
+
+    def read(self):
+        """Wait for more output. Raises `OSError` once the command has ended."""
+        self._received += (data := os.read(self._keyboard, 65536))
+        return data
 
     def type(self, keys):
         os.write(self._keyboard, keys.encode())

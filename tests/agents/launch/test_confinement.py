@@ -161,7 +161,7 @@ def test_its_home_gets_the_operators_settings_and_what_it_writes_stays_in_its_re
 
 
 def test_an_entry_of_the_operators_applies_and_a_key_in_the_environment_is_offered_to_the_vault(console, project):
-    write(console.home / "programs/parrot.toml", ENTRY)
+    write(console.home / "programs/parrot.toml", "\ufeff" + ENTRY.replace("\n", "\r\n"))
     task = "it's $(touch no) {folder}"
     quiet = launch(console, project, "--task", task, "parrot", PARROT_KEY="parrot-key-0123456789")
     assert quiet.stdout.decode() == f"say {task}\n" and b"secret set PARROT_KEY --host api.parrot" in quiet.stderr

@@ -3,7 +3,8 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from console.hosts.json_edits import rewritten, without_comments
+from agents.json_comments import without_comments
+from console.hosts.json_edits import rewritten
 
 KEYS = st.sampled_from(["a", "b", "//", "é]", '"}'])
 VALUES = st.recursive(

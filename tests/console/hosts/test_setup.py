@@ -5,7 +5,7 @@ import tomllib
 
 import pytest
 
-from console.hosts.json_edits import without_comments
+from agents.json_comments import without_comments
 from console.hosts.setup import program
 from tests.support.consoles import COMMAND
 from tests.support.hooks import Machine, seated

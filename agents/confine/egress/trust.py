@@ -36,6 +36,12 @@ def trusted_certificates() -> tuple[bytes, ...]:
     return _certificates(os.environ.get("SSL_CERT_FILE"), tuple(filter(None, map(os.environ.get, EXTRA_VARIABLES))))
 
 
+def private_certificates() -> list[bytes]:
+    """Those of them that are in no public list."""
+    public = set(_public())
+    return [each for each in trusted_certificates() if b"".join(each.split()) not in public]
+
+
 def client_context() -> ssl.SSLContext:
     return _context(trusted_certificates())
 
@@ -66,6 +72,11 @@ def _certificates(replacement: str | None, extra: tuple[str, ...]) -> tuple[byte
         with suppress(OSError):
             found += _CERTIFICATE.findall(Path(path).read_bytes())
     return tuple({b"".join(each.split()): each for each in found}.values())
+
+
+@lru_cache(1)
+def _public() -> tuple[bytes, ...]:
+    return tuple(b"".join(each.split()) for each in _CERTIFICATE.findall(Path(certifi.where()).read_bytes()))
 
 
 @lru_cache(1)

@@ -146,11 +146,8 @@ class Bubblewrap:
         self.init = 0
         with ExitStack() as passed, ExitStack() as held:
             self._report = held.enter_context(_nameless_file(b""))
-            files = {path: passed.enter_context(file).fileno() for path, file in _files(view)}
-            seccomp = passed.enter_context(_nameless_file(seccomp_filter(os.uname().machine))).fileno()
-            arguments = [*outer_arguments(view, bridge), *through, *inner_arguments(view, files)]
-            arguments += ["--seccomp", str(seccomp), "--info-fd", str(self._report.fileno())]
-            arguments += ["/bin/bash", "-c", *script]
+            report = ["--info-fd", str(self._report.fileno())]
+            arguments, files = command_line(view, script, passed, bridge=bridge, through=through, options=report)
             self._output, writer = os.pipe()
             held.callback(os.close, self._output)
             passed.callback(os.close, writer)
@@ -160,7 +157,7 @@ class Bubblewrap:
                 stdout=writer,
                 stderr=writer,
                 env={"PATH": SYSTEM_PATH},
-                pass_fds=[self._report.fileno(), seccomp, *files.values(), *(() if lent is None else (lent,))],
+                pass_fds=[self._report.fileno(), *files, *(() if lent is None else (lent,))],
                 start_new_session=True,
             )
             self._held = held.pop_all()
@@ -202,6 +199,30 @@ class Bubblewrap:
 
     def wait(self) -> int:
         return self._process.wait()
+
+
+def command_line(
+    view: View,
+    script: Sequence[str],
+    passed: ExitStack,
+    *,
+    bridge: int | None,
+    through: Sequence[str] = (),
+    options: Sequence[str] = (),
+) -> tuple[list[str], list[int]]:
+    """The command that starts a sandbox, and the descriptors that it reads, which `passed` closes.
+
+    `options` are more for the inner bubblewrap. They go by a file, since any user can read a process's arguments.
+    """
+
+    def descriptor(content: bytes) -> int:
+        return passed.enter_context(_nameless_file(content)).fileno()
+
+    files = {path: passed.enter_context(file).fileno() for path, file in _files(view)}
+    seccomp = descriptor(seccomp_filter(os.uname().machine))
+    unlisted = descriptor(b"".join(os.fsencode(each) + b"\0" for each in ("--seccomp", str(seccomp), *options)))
+    arguments = [*outer_arguments(view, bridge), *through, *inner_arguments(view, files), "--args", str(unlisted)]
+    return [*arguments, "/bin/bash", "-c", *script], [seccomp, unlisted, *files.values()]
 
 
 def _files(view: View) -> Iterator[tuple[str, IO[bytes]]]:

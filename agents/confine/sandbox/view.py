@@ -49,12 +49,12 @@ MOUNT_AS_ROOT = f"mount -nci -o remount,bind,ro /dev & {MOUNT} wait $! || exit"
 MEMORY = "/sys"
 MOUNT_MEMORY = f"mount -nci -t tmpfs -o size={TEMPORARY_BYTES} tmpfs {MEMORY} && mkdir {{}} || exit\n"
 PROXY_PORT = 3128
-# Takes a Python and a descriptor, from which it reads ports. It listens on those in the new network namespace, hands
-# the sockets out, and ends.
+# Takes a Python and a descriptor, from which it reads ports. It listens on those in the new network namespace, which
+# has only loopback addresses, hands the sockets out, and ends.
 LISTEN = """
 "$1" -IS -c 'import socket, sys
 channel = socket.socket(fileno=int(sys.argv[1]))
-listeners = [socket.create_server(("127.0.0.1", int(port))) for port in channel.recv(4096).split()]
+listeners = [socket.create_server(("", int(port))) for port in channel.recv(4096).split()]
 socket.send_fds(channel, [b"."], [each.fileno() for each in listeners])' "$2" || exit
 shift 2
 """
@@ -89,9 +89,29 @@ class Overlay:
 
 
 @dataclass(frozen=True)
+class Mount:
+    """A real file or folder that is shown with no overlay. With no source, what is at the place is hidden."""
+
+    place: Path
+    source: Path | None = None
+    writable: bool = False
+    is_link: bool = False  # a symbolic link to the source is made instead
+
+    def arguments(self) -> list[str]:
+        place = str(self.place)
+        if self.source:
+            return [
+                "--symlink" if self.is_link else "--bind" if self.writable else "--ro-bind",
+                str(self.source),
+                place,
+            ]
+        return ["--tmpfs", place, "--remount-ro", place] if self.place.is_dir() else ["--ro-bind", os.devnull, place]
+
+
+@dataclass(frozen=True)
 class View:
     stage: Path
-    overlays: tuple[Overlay, ...]  # the command starts in the first
+    overlays: tuple[Overlay, ...]  # the command starts in the first, or else in its home
     environment: Mapping[str, str]
     files: Mapping[str, str] = field(default_factory=dict)  # generated, by path
     toolchains: tuple[str, ...] = ()
@@ -106,6 +126,8 @@ class View:
     stores: tuple[Overlay, ...] = ()
     links: Mapping[str, Path] = field(default_factory=dict)  # to the caches, from their usual places in the home
     entrance: tuple[str, ...] = ()  # that of a `SharedLoopback`; with none, it has a network of its own
+    mounts: tuple[Mount, ...] = ()  # outermost first
+    empty_folders: tuple[str, ...] = ()
 
     def shows(self, path: Path) -> bool:
         """Whether commands find at this path what is really there."""
@@ -179,6 +201,7 @@ def inner_arguments(view: View, files: Mapping[str, int]) -> list[str]:
         # One mount and a link for each entry cost far less than a mount each.
         arguments += ["--ro-bind", str(view.public_settings), PUBLIC_SETTINGS]
         others = (*files, *view.toolchains, *map(str, view.borrowed), *(str(each.folder) for each in view.overlays))
+        others += tuple(str(mount.place) for mount in view.mounts)
         taken = {path.split("/")[2] for path in others if path.startswith("/etc/")}
         for name in sorted(set(os.listdir(view.public_settings)) - taken):
             arguments += ["--symlink", f"{PUBLIC_SETTINGS}/{name}", f"/etc/{name}"]
@@ -190,16 +213,19 @@ def inner_arguments(view: View, files: Mapping[str, int]) -> list[str]:
         arguments += ["--bind" if overlay.upper else "--ro-bind", str(overlay.mount_point), str(overlay.folder)]
     for place, source in view.read_only.items():
         arguments += ["--ro-bind", str(source), str(place)]
+    arguments += [word for mount in view.mounts for word in mount.arguments()]
+    arguments += [word for folder in view.empty_folders for word in ("--dir", folder)]
     # The kernel's settings in /proc go by the real user alone, who may be root.
     for folder in ("/proc", "/dev", "/"):
         arguments += ["--remount-ro", folder]
-    return [*arguments, "--chdir", str(view.overlays[0].folder)]
+    return [*arguments, "--chdir", str(view.overlays[0].folder) if view.overlays else HOME]
 
 
 def _var_tmp_arguments(view: View, files: Mapping[str, int]) -> list[str]:
     """Make /var/tmp another name for /tmp, unless bubblewrap would follow that link to make a mount point."""
     overlays = (str(overlay.folder) for overlay in (*view.overlays, *view.stores))
-    places = (*overlays, *files, *view.toolchains, *map(str, view.borrowed))
+    places = (*overlays, *files, *view.toolchains, *map(str, view.borrowed), *view.empty_folders)
+    places += tuple(str(mount.place) for mount in view.mounts)
     return [] if any(f"{place}/".startswith("/var/tmp/") for place in places) else ["--symlink", "/tmp", "/var/tmp"]
 
 

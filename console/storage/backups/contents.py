@@ -41,6 +41,7 @@ LEFT_OUT = (
     "hosts",
     # A launched program's home may hold its sign-in.
     "homes",
+    "connector-homes",
     "runners",
     # Copies of workspaces. Their unlanded work goes in as SAVED_DRAFTS.
     "drafts",

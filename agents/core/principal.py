@@ -6,9 +6,10 @@ For a token or an action they are read in one query, so they describe a single m
 from dataclasses import dataclass
 
 from agents import tokens
-from agents.core import actions, fast_queries, runs
+from agents.core import actions, fast_queries, policy_versions, runs
 from agents.errors import NotFound
 from agents.models import Action, Installation, Run, Seat
+from agents.policy.rules import Policy
 from agents.states import SeatStatus
 
 _SEAT = "agents_seat CROSS JOIN agents_installation"
@@ -26,6 +27,12 @@ class Principal:
     seat: Seat
     run: Run
     installation: Installation
+    # An unsaved policy, in place of the one in force. Only a trial has one, and a trial never acts.
+    proposed: Policy | None = None
+
+    @property
+    def policy(self) -> Policy:
+        return self.proposed or policy_versions.compiled(self.installation.policy_version)
 
     @property
     def barred(self) -> str:

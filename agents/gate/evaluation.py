@@ -264,7 +264,7 @@ def _request(action: Action, line: Lineage, touches: tuple[Touch, ...]) -> Reque
 
 
 def _judge(request: Request, principal: Principal) -> tuple[Request, Decision]:
-    policy = policy_versions.compiled(principal.installation.policy_version)
+    policy = principal.policy
     decision = judge.decide(policy, request)
     # A grant can only answer an ask, so most actions are spared the query.
     if decision.verdict == Verdict.ASK and (held := grants.held_by(principal.run)):
@@ -313,7 +313,7 @@ def _context(action: Action, principal: Principal, line: Lineage, stopped: threa
         reach=reach,
         redactor=workspace_secrets.before(action),
         secrets=SeatSecrets(action, line.seats),
-        hidden=line.hidden(policy_versions.compiled(installation.policy_version)),
+        hidden=line.hidden(principal.policy),
         permits=permits,
         cancelled=stopped,
         progress=lambda text: pubsub.publish(Topic.OUTPUT, action, text),

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from agents.errors import Invalid
+from agents.policy import toml_errors
 
 _RULE_HEADER = re.compile(r"""\s*\[\[\s*["']?rule["']?\s*\]\]""")
 
@@ -24,7 +25,8 @@ def _load(toml: str) -> dict[str, Any]:
     except ValueError as error:
         cause, _, place = str(error).partition(" (at ")
         line = re.match(r"line (\d+)", place)
-        number = int(line[1]) if line else toml.rstrip().count("\n") + 1
+        noticed = int(line[1]) if line else None
+        number, cause = toml_errors.origin(toml, noticed, cause)
         raise _fault(number, f"This is not valid TOML. {cause}.") from None
 
 

@@ -1,5 +1,6 @@
 """The REST routes for reading, saving, checking and replaying policy, and for suggested rules."""
 
+from dataclasses import replace
 from datetime import datetime
 from typing import Annotated
 
@@ -8,7 +9,7 @@ from ninja import Query, Router
 from pydantic import BaseModel, Field
 
 from agents.core import policy_versions, principal, seats
-from agents.gate import admission, policy_edits
+from agents.gate import admission, policy_edits, trials
 from agents.models import PolicyVersion
 from agents.policy import unbound
 from agents.reports import replay
@@ -49,6 +50,9 @@ class ReplayIn(RequestBody):
 
 class CheckOut(DecisionOut):
     note: str | None = Field(None, description="For a command: that a launched agent is not bound by this.")
+    not_yet_known: str | None = Field(None, description="What the verdict leaves out, such as a command's changes.")
+    rehearsable: bool | None = Field(None, description="Whether `rehearse` would find that out.")
+    rehearsal: Json | None = Field(None, description="The rehearsed command's result. Nothing of it was applied.")
 
 
 class CheckIn(RequestBody):
@@ -56,6 +60,8 @@ class CheckIn(RequestBody):
     tool: str
     args: Json = {}
     run: str = Field("", description="The name of a run, whose grants and taint then count.")
+    toml: str | None = Field(None, description="A text to judge by, in place of the policy in force. It is not saved.")
+    rehearse: bool = Field(False, description="Run an offline command over a copy, and judge its changes too.")
 
 
 def policy_reply(policy: PolicyVersion) -> Json:
@@ -103,7 +109,13 @@ def list_suggestions(request: HttpRequest) -> Json:
 
 @router.post("/policy/check", response=CheckOut, exclude_none=True)
 def check_policy(request: HttpRequest, body: CheckIn) -> Json:
-    """What the gate would decide. Nothing runs, and nothing is recorded."""
-    evaluated = admission.check(principal.of_seat(seats.get(body.seat), body.run), admission.Call(body.tool, body.args))
-    decision = dict(evaluated.decision_columns()["decision"])
-    return decision | {"note": unbound.NOTE} if unbound.is_command_tool(body.tool) else decision
+    """What the gate would decide. Nothing runs and nothing is recorded, unless `rehearse` asks for it."""
+    proposed = None if body.toml is None else policy_edits.check(body.toml)
+    caller = replace(principal.of_seat(seats.get(body.seat), body.run), proposed=proposed)
+    trial = trials.try_call(caller, admission.Call(body.tool, body.args), rehearse=body.rehearse)
+    return dict(trial.evaluated.decision_columns()["decision"]) | {
+        "note": unbound.NOTE if unbound.is_command_tool(body.tool) else None,
+        "not_yet_known": trial.not_yet_known or None,
+        "rehearsable": trial.rehearsable or None,
+        "rehearsal": trial.rehearsal,
+    }

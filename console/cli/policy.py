@@ -98,14 +98,29 @@ def history(as_json: bool) -> None:
 @click.argument("tool")
 @click.argument("args", type=JsonObject(), default="{}")
 @click.option("--run", default="", help="The name of a run, whose grants and taint then count.")
+@click.option("--policy", "file", type=click.File("rb"), help="Judge by this TOML file, which is not saved.")
+@click.option("--rehearse", is_flag=True, help="Run an offline command over a copy, and judge its changes too.")
 @json_option
-def check(seat: str, tool: str, args: Item, run: str, as_json: bool) -> None:
-    """Say what the gate would decide. Nothing runs.
+def check(seat: str, tool: str, args: Item, run: str, file: BinaryIO | None, rehearse: bool, as_json: bool) -> None:
+    """Say what the gate would decide. Nothing runs without --rehearse, and nothing is changed.
 
     \b
     seatwarden policy check builder files.read '{"path": ".env"}'
     """
-    facts(call("POST", "/policy/check", {"seat": seat, "tool": tool, "args": args, "run": run}), as_json)
+    toml = read_toml(file) if file else None
+    asked = {"seat": seat, "tool": tool, "args": args, "run": run, "toml": toml, "rehearse": rehearse}
+    answer = call("POST", "/policy/check", asked)
+    if as_json:
+        return print_json(answer)
+    rehearsable = answer.pop("rehearsable", False)
+    if "not_yet_known" in answer:
+        answer["verdict"] += " so far"
+    if rehearsal := answer.get("rehearsal"):
+        rehearsal["changes"] = [f"{change['kind']} {change['path']}" for change in rehearsal["changes"]]
+    facts(answer, as_json=False)
+    if rehearsable:
+        hint("Add --rehearse to find out.")
+    return None
 
 
 def print_replay(replayed: Item) -> None:

@@ -68,7 +68,11 @@ def save(request: HttpRequest) -> HttpResponse:
 @require_POST
 def try_action(request: HttpRequest) -> HttpResponse:
     call = request.POST.dict() | {"args": bodies.parse(request.POST.get("args", "").encode() or b"{}")}
-    return render(request, "policy/decision.html", check_policy(request, bodies.validate(CheckIn, call)))
+    current, edited = policy_versions.current(), request.POST.get("toml", "").replace("\r\n", "\n")
+    # A saved text stays in force with flaws for which a new one would be refused.
+    unsaved = "toml" in request.POST and edited != _as_edited(current)
+    asked = bodies.validate(CheckIn, call | {"toml": edited if unsaved else None, "rehearse": "rehearse" in call})
+    return render(request, "policy/decision.html", check_policy(request, asked) | {"unsaved": unsaved})
 
 
 def suggestions(request: HttpRequest) -> HttpResponse:

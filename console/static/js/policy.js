@@ -4,6 +4,7 @@ const draft = document.getElementById("draft");
 const text = draft.elements.toml;
 const lines = document.getElementById("lines");
 const review = document.getElementById("review");
+const trial = document.getElementById("try");
 
 let saved = false;
 
@@ -14,7 +15,15 @@ function number() {
   text.rows = count + 1;
 }
 
+// A verdict is on one text and one call, and must not outlast either.
+function dropVerdict() {
+  if (!trial) return;
+  htmx.trigger(trial, "htmx:abort");
+  document.getElementById("decision").replaceChildren();
+}
+
 function onEdit() {
+  dropVerdict();
   number();
   lines.querySelector(".bad")?.classList.remove("bad");
   // A review is of one text, and its Save button must not outlast that text.
@@ -34,7 +43,9 @@ function pointAt(line) {
 number();
 text.addEventListener("input", onEdit);
 
-draft.addEventListener("problem", (event) => {
+trial?.addEventListener("input", dropVerdict);
+
+document.addEventListener("problem", (event) => {
   const line = event.detail.message.match(/^line (\d+): /);
   if (line) pointAt(Number(line[1]));
 });
@@ -55,7 +66,6 @@ document.addEventListener("click", (event) => {
 });
 
 // Choosing a tool fills in its arguments, unless the operator has typed some.
-const trial = document.getElementById("try");
 trial?.elements.tool.addEventListener("input", ({ target }) => {
   const { args } = trial.elements;
   const example = [...target.list.options].find((option) => option.value === target.value);

@@ -109,6 +109,28 @@ def test_an_action_is_tried(page, console, seat):
     expect(page.get_by_role("alert")).to_contain_text("not valid JSON")
 
 
+def test_trying_uses_the_unsaved_text_and_rehearses_a_command(page, console, seat):
+    editor, decision = visit(page, "policy").get_by_label("Rules, in TOML"), page.locator("#decision")
+    editor.fill('[[rule]]\ndecision = "deny"\ntool = "files.*"\nmatch = ["a.txt"\n\n[[rule]]')
+    page.locator("#try [name=seat]").select_option(seat.name)
+    page.get_by_label("Tool", exact=True).fill("shell.run")
+    page.get_by_label("Arguments").fill('{"command": "touch b.txt"}')
+    press(page, "Try it")
+    expect(page.get_by_role("alert")).to_contain_text("line 4: ")
+    expect(page.locator("#lines li").nth(3)).to_have_class("bad")
+
+    editor.fill('[[rule]]\nname = "no b"\ndecision = "deny"\ntool = "files.*"\nmatch = ["b.txt"]')
+    press(page, "Try it")
+    expect(decision).to_contain_text("allow so far")
+    press(page, "Rehearse it")
+    for words in ('deny The rule "no b"', "created b.txt", "unsaved text"):
+        expect(decision).to_contain_text(words)
+    assert not (seat.workspace / "b.txt").exists() and console.call("GET", "/policy")["toml"] == ""
+
+    editor.fill("")
+    expect(decision).to_be_empty()
+
+
 def test_a_suggestion_applies_only_once_it_is_reviewed_and_saved(page, console, seat):
     for name in "abc":
         seat.act_approved("files.create", path=f"docs/{name}.md", text="")

@@ -74,6 +74,13 @@ class RunComputer:
         if machine and machine.controlled:
             raise Refused("operator_in_control", "The operator has taken over the screen. Wait with computer.help.")
 
+    def end_takeover(self) -> None:
+        machine = pool.find(self.action.run_id)
+        if machine and machine.controlled:
+            with machine.turn_within(WORKER_WAIT_SECONDS, self.cancelled):
+                if self.action.id not in machine.helped_earlier:
+                    machine.hand_back()
+
     def require_screen(self) -> None:
         machine = pool.find(self.action.run_id)
         if not (machine and machine.screen):

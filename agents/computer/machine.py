@@ -48,6 +48,8 @@ class Machine:
     # The one that the agent used last, which is the one that the operator sees.
     shown: Surface | None = None
     controlled: bool = False
+    # The calls for help that were answered before the operator last took over, and so cannot end this takeover.
+    helped_earlier: frozenset[str] = frozenset()
     # What the operator has answered by approving pages in this run.
     answered: frozenset[Ask] = frozenset()
     # The cookies as the vault last had them, or None if this run may not use the seat's logins.
@@ -90,10 +92,15 @@ class Machine:
             self._note_control(to_operator, actor)
             self.controlled = to_operator
             if self.browser and to_operator:
-                self.browser.take_over(on_dialog=lambda: pubsub.publish(Topic.SEATS))
+                self.browser.take_over(on_change=lambda: pubsub.publish(Topic.SEATS))
             elif self.browser:
                 self.browser.hand_back()
             pubsub.publish(Topic.SEATS)
+
+    def hand_back(self) -> None:
+        """Call it with the turn."""
+        self.save_logins()
+        self.pass_control(to_operator=False)
 
     def save_logins(self) -> None:
         if self.kept_cookies is None or not (self.browser and self.browser.alive and logins.are_kept(self.run.seat)):

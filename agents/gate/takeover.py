@@ -11,10 +11,11 @@ from django.db.models import QuerySet
 
 from agents.computer import pool
 from agents.computer.machine import Machine
-from agents.core import runs
+from agents.core import actions, runs
 from agents.errors import Conflict, Failed, NotFound, Refused
 from agents.gate import approvals
 from agents.models import Action
+from agents.states import Status
 from agents.tools.computer import help
 from agents.tools.computer_access import Gesture, PageDialog, Surface
 
@@ -28,13 +29,16 @@ class Screen:
     # What the agent has asked the operator to do there.
     help: list[str]
     dialog: PageDialog | None
+    # What the browser has blocked during this takeover, such as a popup.
+    blocked: list[str]
 
 
 def screen(run_id: str) -> Screen:
     machine = pool.find(runs.get(run_id).id)
     reasons = [action.args["reason"] for action in _calls_for_help(run_id)]
     dialog = machine.browser.dialog if machine and machine.browser else None
-    return Screen(bool(machine and machine.screen), bool(machine and machine.controlled), reasons, dialog)
+    blocked = list(machine.browser.perimeter.blocked) if machine and machine.browser else []
+    return Screen(bool(machine and machine.screen), bool(machine and machine.controlled), reasons, dialog, blocked)
 
 
 def frame(run_id: str) -> bytes:
@@ -46,14 +50,15 @@ def frame(run_id: str) -> bytes:
 def take(run_id: str) -> None:
     """An action that is under way ends first."""
     with _at(run_id) as (machine, _), machine.turn_within(TURN_SECONDS):
+        answered = actions.in_status(Status.QUEUED, Status.RUNNING).filter(run_id=run_id, tool=help.TOOL.name)
+        machine.helped_earlier = frozenset(answered.values_list("id", flat=True))
         machine.pass_control(to_operator=True)
 
 
 def hand_back(run_id: str) -> None:
     """This also answers the run's calls for help."""
     with _at(run_id) as (machine, _), machine.turn_within(TURN_SECONDS):
-        machine.save_logins()
-        machine.pass_control(to_operator=False)
+        machine.hand_back()
     for action in _calls_for_help(run_id):
         with suppress(Conflict):
             approvals.approve(action.id, approvals.Answer(action.digest))

@@ -80,6 +80,9 @@ class Computer(Protocol):
     def require_control(self) -> None:
         """Raise `Refused` while the operator has taken over. Whatever uses the computer does so too."""
 
+    def end_takeover(self) -> None:
+        """Give the agent the screen again, unless the operator took it after they answered this action."""
+
     def require_screen(self) -> None:
         """Raise `Failed` unless a browser or a desktop is open."""
 

@@ -141,9 +141,10 @@ class Browser:
     def dialog(self) -> PageDialog | None:
         return takeover.shown if (takeover := self._takeover) else None
 
-    def take_over(self, on_dialog: Callable[[], None]) -> None:
-        """`on_dialog` is called on the browser's thread whenever a dialog opens or closes."""
-        self._takeover = Takeover(self._tab, on_dialog)
+    def take_over(self, on_change: Callable[[], None]) -> None:
+        """`on_change` is called on the browser's thread whenever a dialog opens or closes, or something is blocked."""
+        self._takeover = Takeover(self._tab, on_change)
+        self.perimeter.on_blocked = on_change
         self.perimeter.set_operated(True)
 
     def hand_back(self) -> None:

@@ -33,6 +33,7 @@ NOWHERE = "http://nowhere.invalid"
 # Without this, Chromium goes to loopback and link-local addresses directly.
 NO_BYPASS = "<-loopback>"
 WITHOUT_WEBRTC = "delete globalThis.RTCPeerConnection; delete globalThis.webkitRTCPeerConnection"
+POPUP_BLOCKED = "A popup was blocked: this browser has only one window. Look for a way that stays on the page."
 
 
 @asynccontextmanager
@@ -83,6 +84,7 @@ async def _only_page(profile: BrowserContext, control: CDPSession, perimeter: Pe
             return perimeter.lets_tab_load(address)
         if await is_window(frame_id):
             perimeter.note(f"A new window for {address} was closed. To go there, use browser.open.")
+            perimeter.tell_operator(POPUP_BLOCKED)
             return False
         return True
 
@@ -98,6 +100,7 @@ async def _only_page(profile: BrowserContext, control: CDPSession, perimeter: Pe
                     await control.send("Target.closeTarget", {"targetId": paused["frameId"]})
 
     async def close_window(window: Page) -> None:
+        perimeter.tell_operator(POPUP_BLOCKED)
         with suppress(Error):
             await window.close()
 

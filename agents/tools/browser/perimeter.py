@@ -8,7 +8,7 @@ whatever is typed into it, so after a secret is typed only that secret's hosts c
 import re
 import socket
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
@@ -25,6 +25,7 @@ from agents.tools.computer_access import Judge
 from vault.bindings import Bindings
 
 MAX_NOTES = 10
+MAX_BLOCKED = 3
 # Word of a page's request may arrive after its connection does.
 NOTICE_SECONDS = 5
 MAX_ORIGIN_LENGTH = 1000
@@ -51,6 +52,9 @@ class Perimeter(Proxy):
         self._wanted: set[Host] = set()
         self._noticed = threading.Condition()
         self._notes: list[str] = []
+        # What was blocked since the operator took over, in words for them, and what to call when that grows.
+        self.blocked: tuple[str, ...] = ()
+        self.on_blocked: Callable[[], None] = lambda: None
 
     def listen(self) -> str:
         """Start serving, and return the proxy's URL."""
@@ -59,7 +63,7 @@ class Perimeter(Proxy):
         return f"http://127.0.0.1:{listener.getsockname()[1]}"
 
     def set_operated(self, operated: bool) -> None:
-        self.operated = operated
+        self.operated, self.blocked = operated, ()
         self._visited_by_operator.clear()
         self._drop_unbound()
 
@@ -100,6 +104,7 @@ class Perimeter(Proxy):
         except Refused as problem:
             self.stopped = Refused(problem.code, f"A navigation was stopped. {problem.message}")
             self.note(self.stopped.message)
+            self.tell_operator(self.stopped.message)
             return False
         (self._visited_by_operator if self.operated else self._visited).add(url.endpoint)
         self.expect(address)
@@ -139,6 +144,12 @@ class Perimeter(Proxy):
         """Keep something for the agent's next result. What happens under the operator's hands is not passed on."""
         if not self.operated and text not in self._notes and len(self._notes) < MAX_NOTES:
             self._notes.append(text)
+
+    def tell_operator(self, text: str) -> None:
+        """Say why a click of theirs led nowhere."""
+        if self.operated and text not in self.blocked:
+            self.blocked = (*self.blocked, text)[-MAX_BLOCKED:]
+            self.on_blocked()
 
     def take_notes(self) -> list[str]:
         notes, self._notes = self._notes, []

@@ -53,6 +53,8 @@ class Tab:
         page.on("dialog", self._on_dialog)
         page.on("download", lambda _: perimeter.note("A download was refused. Use web.fetch or a command."))
         page.on("filechooser", lambda _: perimeter.note("The page asked for a file. The browser uploads none."))
+        page.on("download", lambda _: perimeter.tell_operator("A download was blocked: this browser saves no files."))
+        page.on("filechooser", lambda _: perimeter.tell_operator("An upload was blocked: this browser has no files."))
 
     def clean(self, text: str) -> str:
         return self.private.mask(self._without_secrets(text))

@@ -32,6 +32,8 @@ class Help(ComputerTool[HelpArguments]):
         return Resolution((touch,), preview, record={"reason": args.reason})
 
     def act(self, args: HelpArguments, resolution: Resolution, context: Context) -> Outcome:
+        # However the operator answered, they mean the agent to go on, which it cannot while they hold the screen.
+        computer_of(context).end_takeover()
         return Outcome({"text": "The operator has finished. Look at the screen again before you go on."})
 
 

@@ -29,6 +29,22 @@ def admin(tmp_path):
         server.kill()
 
 
+def test_a_blocked_popup_is_mentioned_and_telling_the_agent_to_go_on_hands_the_screen_back(console, page):
+    with site({"*": html("<a href=/popup target=_blank style='position: fixed; inset: 0'>Sign in</a>")}) as web:
+        seat = console.seat(private_hosts=[web.host])
+        run = seat.act_approved("browser.open", url=web.url)["run"]
+        asked = seat.act("computer.help", reason="Please sign in.")
+        press(visit(page, f"screens/{run}"), "Take over")
+        page.locator("#hands").click()
+        expect(page.get_by_role("alert")).to_contain_text("A popup was blocked")
+
+        press(visit(page, f"approvals?card={asked['id']}"), "Tell it to go on")
+        succeeded(seat.wait(asked))
+        screen = console.call("GET", f"/runs/{run}/screen")
+        assert (screen["controlled"], screen["blocked"]) == (False, [])
+        succeeded(seat.act("browser.read"))
+
+
 def test_an_agent_and_the_operator_work_in_a_real_django_admin(console, page, admin):
     host, password, groups = admin
     seat, second = console.seat(private_hosts=[host]), console.seat(private_hosts=[host])

@@ -44,6 +44,7 @@ ROUTERS = (
     "runners",
     "hooks",
     "push",
+    "signins",
     "workers",
     "system",
 )

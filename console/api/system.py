@@ -1,4 +1,4 @@
-"""The REST routes for the console's status, the stop switch, the proxy, sign-in links and the operator token."""
+"""The REST routes for the console's status, the stop switch, the proxy and the operator token."""
 
 from django.conf import settings
 from django.http import HttpRequest
@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from agents.core import installation
 from agents.gate import approvals
 from console.local import operator_token
-from console.web import signins
+from console.web import tunnel
 from console.web.schemas import Json, RequestBody
 from vault import store
 
@@ -21,15 +21,11 @@ class StatusOut(BaseModel):
     pending: int
     policy_version: int
     proxy: str
+    tunnel: str = Field(description="The address at which the pages also answer, if any.")
 
 
 class ProxyIn(RequestBody):
     url: str = Field(description="http://host:port, or empty to connect directly.")
-
-
-class LinkOut(BaseModel):
-    path: str
-    seconds: int
 
 
 class OperatorTokenOut(BaseModel):
@@ -40,7 +36,7 @@ class OperatorTokenOut(BaseModel):
 def read_status(request: HttpRequest) -> Json:
     now = installation.current()
     stored = {"stopped": now.stopped, "policy_version": now.policy_version, "proxy": now.proxy}
-    return stored | {"sealed": store.sealed(), "pending": approvals.pending().count()}
+    return stored | {"sealed": store.sealed(), "pending": approvals.pending().count(), "tunnel": tunnel.address()}
 
 
 @router.post("/stop", response=StatusOut)
@@ -62,14 +58,10 @@ def set_proxy(request: HttpRequest, body: ProxyIn) -> Json:
     return read_status(request)
 
 
-@router.post("/signin-links", response=LinkOut)
-def create_signin_link(request: HttpRequest) -> Json:
-    return {"path": signins.new_link(), "seconds": signins.LINK_SECONDS}
-
-
 @router.post("/token/rotate", response=OperatorTokenOut)
 def rotate_operator_token(request: HttpRequest) -> Json:
     """The old token, every sign-in and every open socket end at once."""
+    tunnel.require_local(request, "rotate the operator token")
     token = operator_token.generate(settings.HOME)
     installation.set_operator_token(token)
     return {"token": token}

@@ -24,6 +24,7 @@ SECTIONS = {
         ("up", "system:up", "Start the console."),
         ("demo", "demo:demo", "Try it on a sample project, with scripted agents."),
         ("open", "system:open_console", "Sign in with a one-time link."),
+        ("signin", "signins:signin", "Sign a phone in; list and end sign-ins."),
         ("token", "system:token", "Print the operator token."),
         ("status", "system:status", "Say whether it runs, and what waits for you."),
         ("doctor", "doctor:doctor", "Check this installation."),
@@ -58,6 +59,7 @@ SECTIONS = {
     "Keep it running": (
         ("service", "service:service", "Start the console at every login."),
         ("push", "push:push", "Be told on your phone when a card waits."),
+        ("tunnel", "signins:tunnel", "Name the address by which your phone gets in."),
         ("proxy", "proxy:proxy", "Name your network's outbound proxy."),
         ("backup", "backups:backup", "Write a backup."),
         ("restore", "backups:restore", "Restore one into an empty data folder."),

@@ -124,7 +124,7 @@ class LiveConsumer(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
 
     def _is_operator(self) -> bool:
         if shown := self.scope.get(PASS):
-            return signins.is_valid(shown.key, shown.cookie)
+            return signins.is_valid(shown)
         return installation.is_operator(
             bearer(dict(self.scope["headers"]).get(b"authorization", b"").decode("latin-1"))
         )

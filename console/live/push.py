@@ -1,7 +1,8 @@
 """Sends optional push notifications about pending approvals, submitted drafts and idle agents, through Apprise.
 
-A notification names seats and tools, and never includes an argument or a link. The Apprise URLs hold credentials, so
-they are stored as a secret in the vault. It is bound to no host, so no agent can send it anywhere.
+A notification names seats and tools, and never includes an argument. Once a tunnel is named, it links to the pages, by
+addresses that open only in a browser that is signed in. The Apprise URLs hold credentials, so they are stored as a
+secret in the vault. It is bound to no host, so no agent can send it anywhere.
 """
 
 import logging
@@ -21,6 +22,7 @@ from agents.errors import Conflict, Invalid
 from agents.fleet import attention
 from agents.gate import approvals
 from agents.secrets import manage
+from console.web import tunnel
 from vault import store
 
 if TYPE_CHECKING:
@@ -45,6 +47,18 @@ class Delivery:
     delivered: bool
 
 
+@dataclass(frozen=True)
+class Waiting:
+    seat: str
+    tool: str
+    # The path of its page, with no sign-in's key.
+    page: str
+
+    @property
+    def line(self) -> str:
+        return f"{self.seat}: {_NOT_PLAIN.sub('_', self.tool[:64])}"
+
+
 def configured() -> bool:
     return manage.find(SECRET) is not None
 
@@ -66,13 +80,18 @@ def turn_off() -> None:
 def send_test() -> list[Delivery]:
     if not configured():
         raise Conflict("no_push", "Push is off. Give it a URL with `seatwarden push set`.")
-    return _send("Seatwarden", "This is a test. You will be told here when an action waits for you.")
+    link = f"\n{address}/approvals" if (address := tunnel.address()) else ""
+    return _send("Seatwarden", f"This is a test. You will be told here when an action waits for you.{link}")
 
 
-def message(waiting: list[tuple[str, str]]) -> tuple[str, str]:
-    """The title and body for these seats and tools."""
-    counts = Counter(f"{seat}: {_NOT_PLAIN.sub('_', tool[:64])}" for seat, tool in waiting)
-    lines = [f"{line} ({count})" if count > 1 else line for line, count in counts.most_common(MAX_LINES)]
+def message(waiting: list[Waiting], address: str) -> tuple[str, str]:
+    """The title and body. Given the tunnel's address, each line is followed by a link to the last that it counts."""
+    counts, pages = Counter(each.line for each in waiting), {each.line: each.page for each in waiting}
+    lines = []
+    for line, count in counts.most_common(MAX_LINES):
+        lines.append(f"{line} ({count})" if count > 1 else line)
+        if address:
+            lines.append(address + pages[line])
     if len(counts) > MAX_LINES:
         lines.append("and more")
     return f"Seatwarden: {len(waiting)} waiting for you", "\n".join(lines)
@@ -110,7 +129,7 @@ def _push_while_running() -> None:
             if waiting.keys() <= told:
                 continue
             told = set(waiting)
-            for delivery in _send(*message(list(waiting.values()))):
+            for delivery in _send(*message(list(waiting.values()), tunnel.address())):
                 if not delivery.delivered:
                     logger.warning("A push to %s failed. Try it with `seatwarden push test`.", delivery.service)
         except Exception:
@@ -120,15 +139,19 @@ def _push_while_running() -> None:
     connection.close()
 
 
-def _waiting() -> dict[str, tuple[str, str]]:
-    """The seat and the tool of each thing that waits. A draft that is submitted again is a new one."""
-    cards = {id: (seat, tool) for id, seat, tool in approvals.pending().values_list("id", "seat__name", "tool")}
-    drafts = reviews.waiting().values_list("id", "submitted", "seat__name")
-    asking = {
-        f"{each.launch.id} {each.waits_since}": (each.launch.run.seat.name, "waiting") for each in attention.asking()
-    }
-    ended = {id: (seat, "ended") for id, seat in attention.unseen().values_list("id", "run__seat__name")}
-    return cards | asking | ended | {f"{id} {submitted}": (seat, "draft.submit") for id, submitted, seat in drafts}
+def _waiting() -> dict[str, Waiting]:
+    """Each thing that waits, by what tells it from others. A draft that is submitted again is a new one."""
+    waiting = {}
+    for id, seat, tool in approvals.pending().order_by("id").values_list("id", "seat__name", "tool"):
+        waiting[id] = Waiting(seat, tool, f"/approvals?card={id}")
+    for each in attention.asking():
+        page = f"/agents/{each.launch.draft_id}"
+        waiting[f"{each.launch.id} {each.waits_since}"] = Waiting(each.launch.run.seat.name, "waiting", page)
+    for id, seat, draft in attention.unseen().values_list("id", "run__seat__name", "draft"):
+        waiting[id] = Waiting(seat, "ended", f"/agents/{draft}")
+    for id, submitted, seat in reviews.waiting().order_by("submitted").values_list("id", "submitted", "seat__name"):
+        waiting[f"{id} {submitted}"] = Waiting(seat, "draft.submit", f"/reviews/{id}")
+    return waiting
 
 
 def _send(title: str, body: str) -> list[Delivery]:

@@ -21,7 +21,7 @@ from console.api.connectors import ConnectorChoices, ConnectorIn, TrustIn, conne
 from console.pages import revisions
 from console.pages.frame import Banner, Nav
 from console.pages.replies import go
-from console.web import bodies, problems
+from console.web import bodies, problems, tunnel
 from console.web.schemas import Json
 
 NAV = Nav("Connectors", "connectors", "c")
@@ -100,6 +100,8 @@ def pin(request: HttpRequest, name: str) -> HttpResponse:
 
 @require_POST
 def sign_in(request: HttpRequest, name: str) -> HttpResponse:
+    # The service sends the browser back to a loopback address.
+    tunnel.require_local(request, "sign in to a connector")
     url = manage.begin_sign_in(name, f"http://{request.get_host()}")
     return render(request, "connectors/sign_in.html", {"url": url, "host": urlsplit(url).hostname})
 

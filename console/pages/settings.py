@@ -11,7 +11,7 @@ from agents.maintenance import retention
 from audit import removal
 from console.api.audit import Retention
 from console.api.system import rotate_operator_token
-from console.pages import revisions
+from console.pages import phone, revisions
 from console.pages.frame import Nav
 from console.pages.replies import done, go
 from console.storage import checks
@@ -39,7 +39,7 @@ def index(request: HttpRequest) -> HttpResponse:
         "working_days": retention.LIFETIME.days,
         "working_bytes": retention.MAX_BYTES,
     }
-    return render(request, "settings/index.html", context)
+    return render(request, "settings/index.html", context | phone.context(request))
 
 
 @require_POST
@@ -65,6 +65,7 @@ def rotate_token(request: HttpRequest) -> HttpResponse:
 
 
 urlpatterns = [
+    *phone.urlpatterns,
     path("settings", index, name="settings"),
     path("settings/proxy", set_proxy, name="settings-proxy"),
     path("settings/retention", set_retention, name="settings-retention"),

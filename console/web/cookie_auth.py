@@ -7,13 +7,13 @@ import re
 
 from django.http import parse_cookie
 
-from console.web import guard, signins
+from console.web import guard, signins, tunnel
 from console.web.exchange import Exchange, Scope
 from console.web.problems import HttpProblem
 from console.web.threads import in_thread
 
 SIGNED_IN_PATH = re.compile(r"/s/([\w-]+)(?=/)", re.ASCII)
-# The scope's key for a signed-in browser's `signins.Pass`.
+# The scope's key for a signed-in browser's `signins.SignInCredentials`.
 PASS = "seatwarden.pass"
 
 
@@ -28,6 +28,6 @@ async def admit(exchange: Exchange) -> Scope:
         raise HttpProblem(403, "bad_origin", "The request does not come from one of the console's own pages.")
     # Another local server can set a cookie of this name for `/`. Browsers send ours first; the last one parsed wins.
     cookies = parse_cookie(";".join(reversed(exchange.headers.get("cookie", "").split(";"))))
-    shown = signins.SignInCredentials(match[1], cookies.get(signins.COOKIE, ""))
-    valid = await in_thread(signins.is_valid, shown.key, shown.cookie)
+    shown = signins.SignInCredentials(match[1], cookies.get(signins.COOKIE, ""), scope.get(tunnel.SCOPE_KEY, ""))
+    valid = await in_thread(signins.is_valid, shown)
     return scope | {"root_path": match[0], PASS: shown if valid else None}

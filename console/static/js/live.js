@@ -100,7 +100,7 @@ function setConnected(connected) {
 }
 
 function connect() {
-  const socket = new WebSocket(`ws://${location.host}${root}live`);
+  const socket = new WebSocket(`${location.origin.replace(/^http/, "ws")}${root}live`);
   socket.onmessage = (event) => onMessage(JSON.parse(event.data));
   socket.onopen = () => {
     setConnected(true);

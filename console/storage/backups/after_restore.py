@@ -16,7 +16,7 @@ from audit import table
 from audit.events import EventName
 from audit.transaction import transactional
 from audit.writer import record
-from console.models import SignIn
+from console.models import SignIn, Tunnel
 from console.storage.backups import drafts
 from console.storage.backups.records import Header
 
@@ -53,6 +53,8 @@ def resume(header: Header, fault: str) -> Resumed:
     schedules.skip_missed()
     Action.objects.filter(undo__in=(Undo.POSSIBLE, Undo.BEGUN)).update(undo=Undo.DROPPED)
     SignIn.objects.all().delete()
+    # Its address led to the machine that made the backup.
+    Tunnel.objects.all().delete()
     unknown, cancelled = statuses.count(Status.UNKNOWN), statuses.count(Status.CANCELLED)
     return Resumed(header.made, seq, unknown, cancelled, fault, drafts.close_all())
 

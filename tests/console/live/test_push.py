@@ -76,7 +76,7 @@ def test_a_bad_url_is_refused_without_being_repeated(console):
 
 
 def test_a_tools_name_cannot_mention_or_link():
-    assert push.message([("builder", "<@all>\nhttp://a/b")])[1] == "builder: __all__http___a_b"
+    assert push.message([push.Waiting("builder", "<@all>\nhttp://a/b", "/")], "")[1] == "builder: __all__http___a_b"
 
 
 def test_apprise_is_not_loaded_until_it_is_used(tmp_path):

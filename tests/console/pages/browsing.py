@@ -33,8 +33,8 @@ class Browsers:
 
     def signed_in(self, console, **options):
         page = self.fresh(**options)
-        page.context.request.get(link := console.link(), max_redirects=0)
-        page.root = link.partition("/signin/")[0] + page.context.cookies()[0]["path"]
+        entered = page.context.request.get(link := console.link(), max_redirects=0)
+        page.root = link.partition("/signin/")[0] + entered.headers["location"]
         return page
 
     def expect_error(self, pattern):

@@ -117,6 +117,26 @@ def test_signing_out_ends_the_sign_in_in_every_tab(page, client):
     assert is_signin(client.get(page.root, headers=cookie))
 
 
+def test_signing_out_ends_the_browsers_other_sign_ins_and_no_other_browsers(console, page, client):
+    elsewhere, second = str(client.get(console.link()).url), page.context.new_page()
+    second.goto(console.link())
+    second.locator("html[data-connected]").wait_for()
+    assert not second.url.startswith(page.root)
+    press(visit(page), "Sign out")
+    for tab in (page, second):
+        expect(tab.get_by_label("Operator token")).to_be_visible()
+    assert not is_signin(client.get(elsewhere))
+
+
+def test_a_browser_is_listed_once_and_ended_from_the_command_line(console, client):
+    client.headers["User-Agent"] = "Mozilla/5.0 (iPhone; CPU iPhone OS 18_0 like Mac OS X) Mobile/15E148 Safari/604.1"
+    roots = [str(client.get(console.link()).url) for _ in range(2)]
+    [row] = [line for line in console.cli("signin", "list").stdout.splitlines() if "Safari on iPhone" in line]
+    console.cli("signin", "end", row.split()[0])
+    assert all(is_signin(client.get(root)) for root in roots)
+    assert console.api.delete(f"/signins/{row.split()[0]}").json()["code"] == "no_such_signin"
+
+
 def test_rotating_the_operator_token_ends_open_pages_and_unused_links(own_console, browsers, client):
     page, link = visit(browsers.signed_in(own_console)), own_console.link()
     own_console.call("POST", "/token/rotate")

@@ -19,6 +19,7 @@ HINT_BYTES = 16
 
 _LINE_BREAK = re.compile(rb"[\r\n]+")
 _FIRST_LINE = re.compile(r"[^\r\n]*+[\r\n]")
+_FIRST_WORD = re.compile(r"[!-~]*+[^!-~]")
 
 # Where a value starts and ends, in bytes, and its name.
 Finding = tuple[int, int, str]
@@ -50,6 +51,8 @@ class Known:
         self.longest = max(map(len, names), default=0)
         # Each spelling of several lines, with its first line.
         self.multiline = [(form, line[0]) for form in names if (line := _FIRST_LINE.match(form))]
+        # Each spelling that holds a space, or any other character after which a stream of words is cut.
+        self.multiword = [(form, word[0]) for form in names if (word := _FIRST_WORD.match(form))]
         self._names = list(names.values())
         self._whole = BytesAhoCorasick(map(encode, names), MatchKind.LeftmostLongest, Implementation.ContiguousNFA)
         self._parts = Parts(values)

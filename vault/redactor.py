@@ -16,6 +16,7 @@ from ahocorasick_rs import BytesAhoCorasick, Implementation
 from vault import credentials, key_patterns
 from vault.encoded_forms import MIN_LENGTH
 from vault.known import COLOUR, Known, Without, encode
+from vault.parts import BLOCK
 
 SMALL_DOCUMENT_BYTES = 16_384
 
@@ -155,13 +156,12 @@ class Redactor:
     def unfinished(self, text: str) -> int:
         """Where a finding of several lines begins that may go on after the end of the text, or else its length."""
         starts = [key_patterns.unfinished(text), credentials.unfinished(text)]
-        for form, first_line in (each for known in self._known for each in known.multiline):
-            start = text.find(first_line, max(0, len(text) - len(form) + 1))
-            while start >= 0 and not form.startswith(text[start:]):
-                start = text.find(first_line, start + 1)
-            if start >= 0:
-                starts.append(start)
-        return min(starts)
+        return min([*starts, *_begun(text, (each for known in self._known for each in known.multiline))])
+
+    def unfinished_words(self, text: str) -> int:
+        """As `unfinished`, for a finding of several words. A part of one is known only once it is two blocks long."""
+        forms = [each for known in self._known for each in known.multiword]
+        return min([self.unfinished(text), max(0, len(text) - 2 * BLOCK * bool(forms)), *_begun(text, forms)])
 
     def _outside_masks(self, spans: list[Span], text: str) -> list[Span]:
         """A stored value may be part of a mask, as when a secret's value is its name."""
@@ -235,6 +235,16 @@ def _lower_prefixes() -> BytesAhoCorasick:
 
 def mask_of(label: str) -> str:
     return f"[redacted:{label}]"
+
+
+def _begun(text: str, forms: Iterable[tuple[str, str]]) -> Iterator[int]:
+    """Where the text's end is the start of a spelling. Each comes with an opening that must be there whole."""
+    for form, opening in forms:
+        start = text.find(opening, max(0, len(text) - len(form) + 1))
+        while start >= 0 and not form.startswith(text[start:]):
+            start = text.find(opening, start + 1)
+        if start >= 0:
+            yield start
 
 
 def _by_form(data: bytes, prefixes: list[tuple[int, int, int]], stored_ends: set[int]) -> Iterator[Span]:

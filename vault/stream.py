@@ -1,9 +1,13 @@
-"""Redacts text that arrives in chunks. A line is released once it is complete and no secret can extend past it."""
+"""Redacts text that arrives in chunks. A line or word is released once no secret can extend past it."""
+
+import re
 
 from vault.redactor import Redactor, masked
 
 # Kept of the lines that have gone out, so that the rest of a value that is broken over lines is still recognised.
 CONTEXT = 256
+# No key or credential has a space or a letter outside ASCII in it, and some scripts put no spaces between words.
+_WHOLE_WORDS = re.compile(r"(?s:.*)[^!-~]")
 
 
 class Stream:
@@ -36,6 +40,19 @@ class Stream:
         self._sent = min(cut, CONTEXT if is_clean else self._redactor.margin)
         self._text = self._text[cut - self._sent :]
         return released
+
+
+class WordStream(Stream):
+    """For prose, in which a line may be a whole paragraph."""
+
+    def feed(self, text: str) -> str:
+        lines = super().feed(text)
+        complete = self._text[: _last_line_end(self._text, len(self._text))]
+        # An escape sequence may stand in the middle of a secret, and hold a space.
+        if "\x1b" in self._text or self._redactor.unfinished(complete) < len(complete):
+            return lines
+        words = _WHOLE_WORDS.match(self._text, self._sent, self._redactor.unfinished_words(self._text))
+        return lines + self._release(words.end()) if words else lines
 
 
 def _last_line_end(text: str, before: int) -> int:

@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.vault.samples import KEYS, noise, pem, pem_lines
+from vault.known import Known
 from vault.redactor import SMALL_DOCUMENT_BYTES, Redactor, masks
-from vault.stream import Stream
+from vault.stream import Stream, WordStream
 
 VALUE = 'k7#Qz/41 "xw9"?>>é'
 LINES = "first: a7Kq\nsecond: Zp02"
@@ -142,6 +143,20 @@ def test_an_excerpt_beside_a_finding_or_past_the_end_is_a_plain_slice():
 @given(texts, st.integers(1, 40))
 def test_a_stream_gives_what_the_whole_text_would(text, size):
     assert streamed(text[start : start + size] for start in range(0, len(text), size)) == redactor.text(text)
+
+
+@given(st.lists(pieces | st.sampled_from(["open sesame 報 7Kq2", "open ", "\x1b[1 m"]), max_size=12), st.integers(1, 9))
+def test_a_stream_of_words_gives_what_the_whole_text_would(parts, size):
+    text, with_phrase = "".join(parts), redactor.including(Known({"PHRASE": "open sesame 報 7Kq2"}))
+    stream = WordStream(with_phrase)
+    passed = "".join(stream.feed(text[start : start + size]) for start in range(0, len(text), size))
+    assert passed + stream.close() == with_phrase.text(text)
+
+
+def test_a_stream_of_words_passes_on_each_word_that_is_whole():
+    stream = WordStream(Redactor({"MAIL": "k7Qp2Zr91xW"}))
+    chunks = ["It is ", "k7Qp2", "Zr91xW a", "nd 報告"]
+    assert list(map(stream.feed, chunks)) == ["It is ", "", "[redacted:MAIL] ", "and 報告"]
 
 
 def test_a_stream_passes_on_whole_lines_and_holds_what_may_become_a_value():

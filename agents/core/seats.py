@@ -1,8 +1,9 @@
 """Creates, changes, pauses and retires seats. A seat's token is returned once, and only its hash is stored."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,22 @@ def get(name: str) -> Seat:
     if seat is None:
         raise NotFound("no_such_seat", f"There is no seat called {name[:64]!r}. See `seatwarden seat list`.")
     return seat
+
+
+def require_known(names: Iterable[str]) -> None:
+    """For the `seats` that something is to serve."""
+    known = list(listed().values_list("name", flat=True))
+    if unknown := sorted(set(names) - set(known)):
+        close = get_close_matches(unknown[0][:64], known, n=1)
+        advice = f"Did you mean {close[0]}?" if close else "Create the seat first."
+        raise Invalid("no_such_seat", f"seats: there is no seat called {unknown[0][:64]!r}. {advice}")
+
+
+def runner_faults(among: Iterable[Seat]) -> dict[int, str]:
+    """By id, the seats whose runner is `offline` or `revoked`. One that was removed had been revoked."""
+    remote = [seat for seat in among if seat.runner]
+    statuses = {runner.name: runner.status for runner in Runner.objects.filter(name__in=[s.runner for s in remote])}
+    return {seat.id: status for seat in remote if (status := statuses.get(seat.runner, "revoked")) != "online"}
 
 
 def of_token(token: str) -> Seat | None:

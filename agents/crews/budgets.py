@@ -13,24 +13,37 @@ from django.utils import timezone
 from agents.core import fast_queries
 from agents.core.lineage import Lineage
 from agents.core.runs import LAUNCHED_PREFIX
-from agents.crews.limits import DAY_BUDGET, MAX_REPEATS, RUN_BUDGET, Amounts, Measure, chosen, total
+from agents.crews import budget_cards
+from agents.crews.limits import (
+    DAY_BUDGET,
+    MAX_REPEATS,
+    RUN_BUDGET,
+    Amounts,
+    Measure,
+    chosen,
+    counted,
+    of_cut_off,
+    total,
+)
 from agents.crews.models import Account, Profile
 from agents.models import Run, Seat
 from agents.tools.base import Json
 from audit.transaction import transactional
-
-RAISE_TOOL = "budget.raise"
 
 
 @dataclass(frozen=True)
 class Shortfall:
     account: Account
     measure: Measure
+    # The most that the step can take, and the limit that would leave room for it.
+    step: float
     needed: float
 
-    @property
+    @transactional
     def request(self) -> Json:
         """The arguments of the card. Doubling makes the children that meet one limit ask for the same, on one card."""
+        if stored := _find(self.account.id):
+            _update(stored, needs=stored.needs | {self.measure.value: self.step})
         limit = self.account.limits[self.measure] * 2
         while limit < self.needed:
             limit *= 2
@@ -43,9 +56,9 @@ class Shortfall:
         return next(run for run in reversed(line.runs) if run.seat.name == self.account.seat)
 
 
-def open_for(run: Run, limits: Amounts, cost_chosen: bool) -> None:
+def open_for(run: Run, limits: Amounts, cost_chosen: bool, inherited: Sequence[str]) -> None:
     limits = limits | {Measure.REPEATS.value: MAX_REPEATS}
-    Account.objects.create(id=run.id, seat=run.seat.name, limits=limits, cost_chosen=cost_chosen)
+    Account.objects.create(id=run.id, seat=run.seat.name, limits=limits, cost_chosen=cost_chosen, inherited=inherited)
 
 
 def accounts(line: Lineage) -> list[Account]:
@@ -57,10 +70,10 @@ def accounts(line: Lineage) -> list[Account]:
 def shortfall(among: Sequence[Account], need: Amounts, with_held: bool = False) -> Shortfall | None:
     """The first limit that the need would pass. `with_held` supposes that every turn under way costs its most."""
     for account in among:
-        needed = total(account.spent, need, *(account.held.values() if with_held else ()))
+        needed = total(counted(account.spent), need, *(account.held.values() if with_held else ()))
         for measure in need.keys() & account.limits.keys():
             if needed[measure] > account.limits[measure]:
-                return Shortfall(account, Measure(measure), needed[measure])
+                return Shortfall(account, Measure(measure), need[measure], needed[measure])
     return None
 
 
@@ -70,11 +83,11 @@ def hold(among: Sequence[Account], run: Run, most: Amounts) -> list[str]:
     return [account.id for account in among]
 
 
-def settle(holds: Sequence[str], run: Run, spent: Amounts | None) -> None:
-    """Replace what was set aside by what was spent. If nobody knows that, all of it counts."""
+def settle(holds: Sequence[str], run: Run, spent: Amounts, cut_off: bool) -> None:
+    """Replace what was set aside by what was spent. Of a turn that was cut off, the rest still counts for limits."""
     for account in filter(None, map(_find, holds)):
         others = {holder: most for holder, most in account.held.items() if holder != run.id}
-        _spend(account, run.seat, account.held[run.id] if spent is None else spent, held=others)
+        _spend(account, run.seat, of_cut_off(account.held[run.id], spent) if cut_off else spent, held=others)
 
 
 def charge(among: Sequence[Account], seat: Seat, spent: Amounts) -> None:
@@ -95,14 +108,20 @@ def charge_outside(seat: Seat) -> Shortfall | None:
 
 def set_today(seat: Seat, day_budget: Amounts) -> None:
     """Make a change of the seat's daily limits hold at once."""
-    Account.objects.filter(id=_day_id(seat)).update(limits=DAY_BUDGET | day_budget)
-    Account.objects.filter(id=_outside_id(seat)).update(limits={Measure.ACTIONS.value: seat.outside_actions})
+    outside = {Measure.ACTIONS.value: seat.outside_actions}
+    for account_id, limits in ((_day_id(seat), DAY_BUDGET | day_budget), (_outside_id(seat), outside)):
+        if account := _find(account_id):
+            _set_limits(account, limits)
 
 
-def set_launched(seat: Seat, run_budget: Amounts) -> None:
-    """Make a change of the seat's limits for a run hold at once for its launched agents, which have no others."""
-    under_way = seat.runs.filter(ended=None, name__startswith=LAUNCHED_PREFIX).values("id")
-    Account.objects.filter(id__in=under_way).update(limits=chosen(run_budget, RUN_BUDGET))
+def set_under_way(seat: Seat, before: Amounts, run_budget: Amounts) -> None:
+    """Make a change of the seat's limits for a run hold at once, but for those that a run was started with."""
+    under_way = seat.runs.filter(ended=None)
+    for account in Account.objects.filter(id__in=under_way.filter(name__startswith=LAUNCHED_PREFIX).values("id")):
+        _set_limits(account, chosen(run_budget, RUN_BUDGET))
+    changed = dict((RUN_BUDGET | run_budget).items() - (RUN_BUDGET | before).items())
+    for account in Account.objects.filter(id__in=under_way.filter(built_in=True).values("id")):
+        _set_limits(account, account.limits | {name: changed[name] for name in account.inherited if name in changed})
 
 
 @transactional
@@ -110,7 +129,7 @@ def raise_limit(account_id: str, measure: Measure, to: float) -> float:
     """Returns the limit. One that was set higher while the card waited stays so."""
     account = Account.objects.get(id=account_id)
     limit: float = max(to, account.limits[measure])
-    _update(account, limits=account.limits | {measure.value: limit})
+    _set_limits(account, account.limits | {measure.value: limit})
     return limit
 
 
@@ -143,6 +162,11 @@ def _open(account_id: str, seat: Seat, limits: object) -> Account:
 def _spend(account: Account, seat: Seat, spent: Amounts, **changes: object) -> None:
     own = total(account.own, spent) if account.seat == seat.name else account.own
     _update(account, spent=total(account.spent, spent), own=own, **changes)
+
+
+def _set_limits(account: Account, limits: Amounts) -> None:
+    _update(account, limits=limits)
+    budget_cards.withdraw(account.id, {measure for measure, _ in account.limits.items() - limits.items()})
 
 
 def _update(account: Account, **changes: object) -> None:

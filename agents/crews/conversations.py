@@ -5,7 +5,7 @@ from typing import Any
 
 from django.utils import timezone
 
-from agents.core import fast_queries, lifecycle, lineage, principal, pubsub, runs, workspace_secrets
+from agents.core import fast_queries, lifecycle, lineage, principal, pubsub, runs, seats, workspace_secrets
 from agents.core.principal import Principal
 from agents.core.pubsub import Topic
 from agents.crews import budgets, cost_limits, draft_instructions, instructions, profiles, providers
@@ -13,7 +13,7 @@ from agents.crews.instructions import Briefing
 from agents.crews.limits import RUN_BUDGET, Amounts, Measure
 from agents.crews.models import Conversation, Message, Role
 from agents.errors import Conflict, Invalid, NotFound, Problem
-from agents.models import Installation, Run, Seat
+from agents.models import Action, Installation, Run, Seat
 from agents.queue import dispatch
 from agents.states import Actor
 from audit.transaction import transactional
@@ -37,10 +37,18 @@ class Plan:
     briefing: Briefing
     limits: Amounts
     cost_chosen: bool
+    # The measures whose limits are the seat's.
+    inherited: list[str]
 
 
 def plan(seat: Seat, task: str, model: str = "", limits: Amounts | None = None) -> Plan:
     require_active(seat)
+    return plan_ahead(seat, task, model, limits)
+
+
+def plan_ahead(seat: Seat, task: str, model: str = "", limits: Amounts | None = None) -> Plan:
+    """As `plan`, for a seat that need not be able to work just now."""
+    _require_unsealed()
     profile = profiles.of(seat)
     if not (model := model or profile.model):
         raise Invalid("no_model", f"model: the seat {seat.name} has none. Name one, or set one with `profile set`.")
@@ -50,8 +58,9 @@ def plan(seat: Seat, task: str, model: str = "", limits: Amounts | None = None) 
         cost_limits.require_price(named)
     elif not cost_limits.can_hold(named):
         briefing = replace(briefing, notes=[*briefing.notes, cost_limits.explanation(named)])
+    inherited = [measure for measure in RUN_BUDGET if measure not in (limits or {})]
     limits = RUN_BUDGET | profile.run_budget | (limits or {})
-    return Plan(seat, checked_text(task, "task", seat), model, briefing, limits, cost_chosen)
+    return Plan(seat, checked_text(task, "task", seat), model, briefing, limits, cost_chosen, inherited)
 
 
 @transactional
@@ -60,7 +69,7 @@ def start(plan: Plan, actor: Actor = Actor.OPERATOR, origin: str = "", **run_col
     run = Run(seat=plan.seat, **run_columns)
     runs.start_built_in(run, actor, {"model": plan.model, "budget": plan.limits})
     Conversation.objects.create(run=run, task=plan.task, model=plan.model, origin=origin)
-    budgets.open_for(run, plan.limits, plan.cost_chosen)
+    budgets.open_for(run, plan.limits, plan.cost_chosen, plan.inherited)
     add(run.id, Role.INSTRUCTIONS, f"{plan.briefing.text}\n\n{draft_instructions.of(lineage.of(run))}".rstrip())
     add(run.id, Role.OPERATOR, plan.task)
     for note in plan.briefing.notes:
@@ -71,13 +80,21 @@ def start(plan: Plan, actor: Actor = Actor.OPERATOR, origin: str = "", **run_col
 
 def require_active(seat: Seat) -> None:
     """Raise unless the seat can work just now."""
-    if store.sealed():
-        raise Conflict("sealed", SEALED)
+    _require_unsealed()
     current = principal.of_seat(seat)
     if current.installation.stopped:
         raise Conflict("stopped", "Everything is stopped. Lift that first, with `seatwarden resume`.")
     if current.barred:
         raise Conflict("seat_not_active", f"The seat {seat.name} is {seat.status}. Resume it, or use another.")
+    if fault := seats.runner_faults([seat]).get(seat.id):
+        remedy = "Start it" if fault == "offline" else "Pair it again"
+        message = f"The seat {seat.name} works on the runner {seat.runner}, which is {fault}."
+        raise Conflict(f"runner_{fault}", f"{message} {remedy}, or use another seat.")
+
+
+def _require_unsealed() -> None:
+    if store.sealed():
+        raise Conflict("sealed", SEALED)
 
 
 def checked_text(text: str, field: str, seat: Seat) -> str:
@@ -102,6 +119,11 @@ def get(run_id: str) -> Conversation:
     if runs.is_launched(runs.get(run_id)):
         raise Conflict("launched_run", "A launched program drives that run. Steer it with `seatwarden attach`.")
     raise NotFound("outside_run", "An outside agent drives that run, so it has no transcript. See it in the audit.")
+
+
+def started_by(action: Action) -> list[Conversation]:
+    """The children of one delegation."""
+    return list(Conversation.objects.filter(origin=action.id).select_related("run__seat").order_by("run_id"))
 
 
 def transcript_of(run_id: str) -> Conversation:

@@ -48,13 +48,18 @@ def require_price(model: Model) -> None:
 
 def check_turn(model: Model, line: Lineage) -> None:
     """For a turn of unknown price. The price may have gone, or a limit come, since the run began."""
-    accounts = Account.objects.filter(id__in=[run.id for run in line.runs])
-    if can_hold(model) and not accounts.get(id=line.runs[0].id).spent.get(UNPRICED):
+    if can_hold(model) and not Account.objects.get(id=line.runs[0].id).spent.get(UNPRICED):
         return
+    if must_hold(model, line):
+        raise Failed(NO_PRICE, explanation(model))
+
+
+def must_hold(model: Model, line: Lineage) -> bool:
+    """Whether a limit in dollars rules out a turn of unknown price."""
+    accounts = Account.objects.filter(id__in=[run.id for run in line.runs])
     profiles = Profile.objects.filter(seat__in=line.seats)
     is_chosen = accounts.filter(cost_chosen=True).exists() or any(map(chosen_for_days, profiles))
-    if is_chosen or (may_charge(model.provider) and not can_hold(model)):
-        raise Failed(NO_PRICE, explanation(model))
+    return is_chosen or (may_charge(model.provider) and not can_hold(model))
 
 
 def explanation(model: Model) -> str:

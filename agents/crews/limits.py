@@ -14,6 +14,8 @@ MAX_PRICE = 10**6
 UNPRICED = "unpriced"
 # How many of those were paid by a subscription.
 SUBSCRIBED = "subscribed"
+# What turns that were cut off may have cost beyond what they were seen to use. Only limits count it.
+UNCONFIRMED = {"cost": "unconfirmed_cost", "tokens": "unconfirmed_tokens"}
 
 
 class Measure(StrEnum):
@@ -25,11 +27,14 @@ class Measure(StrEnum):
     REPEATS = "repeats"  # of one failing call, with nothing between
 
     def show(self, amount: float) -> str:
-        return f"${amount:,.{2 if amount >= 0.1 else 4}f}" if self == Measure.COST else f"{amount:,.0f} {self}"
+        return f"${amount:,.{2 if amount >= 0.1 else 4}f}" if self == Measure.COST else self._count(amount)
+
+    def _count(self, amount: float) -> str:
+        return f"{amount:,.0f} {self.removesuffix('s') if amount == 1 else self}"
 
 
 class Budget(BaseModel):
-    """A limit that is left out stays as it is."""
+    """A limit that is left out stays as it is. One that is null goes back to its default."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
@@ -43,6 +48,9 @@ class Budget(BaseModel):
 
     def limits(self) -> Amounts:
         return self.model_dump(exclude_none=True)
+
+    def applied_to(self, limits: Amounts) -> Amounts:
+        return {name: limit for name, limit in limits.items() if name not in self.model_fields_set} | self.limits()
 
 
 class Price(BaseModel):
@@ -75,7 +83,18 @@ def of_turn(usage: Usage, cost: float | None, seconds: float) -> Amounts:
     }
 
 
+def of_cut_off(most: Amounts, seen: Amounts) -> Amounts:
+    """A turn whose provider never said what it charged: `most` was set aside for it, and it was `seen` to use less."""
+    unseen = {name: max(0, most[measure] - seen.get(measure, 0)) for measure, name in UNCONFIRMED.items()}
+    return {name: amount for name, amount in most.items() if name not in UNCONFIRMED} | seen | unseen
+
+
+def counted(spent: Amounts) -> Amounts:
+    """What counts against limits."""
+    return total(spent, {measure: spent.get(name, 0) for measure, name in UNCONFIRMED.items()})
+
+
 def chosen(budget: Amounts, default: Amounts) -> Amounts:
-    """The limits that the operator set. The profile page saves every measure, also those that it filled in."""
+    """The limits that the operator set. A stored budget with every measure may only repeat the defaults."""
     filled_in = budget.keys() == default.keys()
     return {measure: limit for measure, limit in budget.items() if not (filled_in and limit == default[measure])}

@@ -160,6 +160,10 @@ class Account(models.Model):
     # For a run: its limit in dollars is the operator's choice, and not the default.
     cost_chosen = models.BooleanField(default=False)
     limits = Document(default=dict)
+    # For a run: the measures whose limits are its seat's, and change with the seat's profile.
+    inherited = Document(default=list)
+    # By measure: the most that the step could take for which a higher limit was last asked.
+    needs = Document(default=dict)
     spent = Document(default=dict)
     # The part of `spent` that was not a child's on another seat.
     own = Document(default=dict)

@@ -50,7 +50,7 @@ def _check_cost_limit(profile: Profile, choices: dict[str, Any]) -> None:
     if not choices.keys() & {"model", "run_budget", "day_budget"}:
         return
     for field in choices.keys() & {"run_budget", "day_budget"}:
-        setattr(profile, field, getattr(profile, field) | choices[field].limits())
+        setattr(profile, field, choices[field].applied_to(getattr(profile, field)))
     model = choices.get("model", profile.model)
     if model and (cost_limits.chosen_for_runs(profile) or cost_limits.chosen_for_days(profile)):
         cost_limits.require_price(providers.model(model))
@@ -61,9 +61,10 @@ def _change(name: str, choices: dict[str, Any]) -> Profile:
     allowed_before = seats.get(name).outside_actions
     seat = seats.change(name, **{field: choices[field] for field in choices.keys() & {"outside_actions"}})
     profile, changes = of(seat), {}
+    run_budget_before = profile.run_budget
     for field in choices.keys() - {"outside_actions"}:
         before, choice = getattr(profile, field), choices[field]
-        after = before | choice.limits() if isinstance(choice, Budget) else choice
+        after = choice.applied_to(before) if isinstance(choice, Budget) else choice
         if after != before:
             changes[field] = after
             setattr(profile, field, after)
@@ -75,5 +76,5 @@ def _change(name: str, choices: dict[str, Any]) -> Profile:
     if "day_budget" in changes or seat.outside_actions != allowed_before:
         budgets.set_today(seat, profile.day_budget)
     if "run_budget" in changes:
-        budgets.set_launched(seat, profile.run_budget)
+        budgets.set_under_way(seat, run_budget_before, profile.run_budget)
     return profile

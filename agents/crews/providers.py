@@ -16,11 +16,13 @@ from agents.core.seats import NAME
 from agents.crews.limits import Price
 from agents.crews.models import Kind, Provider
 from agents.errors import Failed, Invalid, NotFound, Refused
+from agents.secrets import manage
 from agents.states import Actor
 from audit.events import EventName
 from audit.transaction import transactional
 from audit.writer import record
 from vault import changes, store
+from vault.bindings import Bindings
 from vault.errors import VaultError
 
 USUAL_URLS = {
@@ -66,7 +68,7 @@ def model(reference: str) -> Model:
 def save(name: str, kind: Kind, url: str = "", secret: str = "", context_tokens: int | None = None) -> Provider:
     if not NAME.fullmatch(name):
         raise Invalid("bad_name", "name: use up to 64 letters, digits, dots, dashes and underscores, such as openai.")
-    if secret and secret not in {stored.name for stored in store.listing()}:
+    if secret and not manage.find(secret):
         # The name is not repeated, as it may be the key itself.
         raise Invalid("unknown_secret", "secret: give the name of a secret in the vault. Store one with `secret set`.")
     if kind != Kind.CODEX:
@@ -75,7 +77,23 @@ def save(name: str, kind: Kind, url: str = "", secret: str = "", context_tokens:
         raise Invalid("bad_secret", "secret: Codex uses its own sign-in. Leave this out.")
     elif url:
         url = _checked_url(url, keyed=True)
-    return _save(Provider(name=name, kind=kind.value, url=url, secret=secret, context_tokens=context_tokens))
+    provider = Provider(name=name, kind=kind.value, url=url, secret=secret, context_tokens=context_tokens)
+    if fault := key_fault(provider):
+        raise Invalid("host_not_bound", f"secret: {fault}")
+    return _save(provider)
+
+
+def key_fault(provider: Provider) -> str:
+    """Why its key cannot be sent to it, as far as the vault's listing shows."""
+    if not provider.secret:
+        return ""
+    url, stored = parse_url(provider.url), manage.find(provider.secret)
+    if stored is None:
+        return f"The key {provider.secret} is no longer in the vault. Store it again, or choose another."
+    if Bindings(tuple(stored.hosts)).reaches(url.host.name, url.port):
+        return ""
+    bound = ", ".join(stored.hosts) or "no host"
+    return f"The key {stored.name} is bound to {bound}. Add {url.host} to its hosts in the vault, or choose another."
 
 
 @transactional

@@ -24,6 +24,7 @@ from audit.events import EventName
 from audit.transaction import transactional
 from audit.writer import record
 
+EDITABLE = ("task", "model", "cron", "timezone")
 CRON_FIELDS = 5
 MAX_CRON_CHARACTERS = 200
 
@@ -69,6 +70,28 @@ def create(
     task = conversations.plan(seat, task, model).task
     schedule = Schedule(seat=seat, task=task, model=model, cron=cron, timezone=zone, taint=taint, due=due)
     return _save(schedule, EventName.SCHEDULE_CREATED, "create a schedule", actor)
+
+
+def change(schedule_id: str, **choices: str) -> Schedule:
+    """`choices` are any of task, model, cron and timezone."""
+    schedule = get(schedule_id)
+    task, model, cron, zone = (choices.get(name, getattr(schedule, name)) for name in EDITABLE)
+    times(cron, zone, timezone.now())
+    if (task, model) != (schedule.task, schedule.model):
+        choices["task"] = conversations.plan_ahead(schedule.seat, task, model).task
+    return _change(schedule_id, choices)
+
+
+@transactional
+def _change(schedule_id: str, choices: dict[str, str]) -> Schedule:
+    schedule = get(schedule_id)
+    changed = {name for name, value in choices.items() if value != getattr(schedule, name)}
+    for name in changed:
+        setattr(schedule, name, choices[name])
+    if schedule.due and changed & {"cron", "timezone"}:
+        schedule.due = _next_time(schedule)
+    summary = f"change a schedule's {', '.join(sorted(changed))}"
+    return _save(schedule, EventName.SCHEDULE_CHANGED, summary) if changed else schedule
 
 
 @transactional

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 from agents.crews import budgets
-from agents.crews.limits import SUBSCRIBED, UNPRICED, Amounts, Measure, total
+from agents.crews.limits import SUBSCRIBED, UNCONFIRMED, UNPRICED, Amounts, Measure, total
 from agents.crews.models import Account
 
 
@@ -19,6 +19,9 @@ class Spend:
     known_cost: float
     # Every turn was paid by a subscription, so there is no cost to show.
     subscription: bool
+    # The most that turns which were cut off may have used besides. Limits count it.
+    unconfirmed_cost: float
+    unconfirmed_tokens: int
 
     @classmethod
     def of(cls, amounts: Amounts) -> "Spend":
@@ -31,6 +34,8 @@ class Spend:
             cost=None if amounts.get(UNPRICED) else known,
             known_cost=known,
             subscription=0 < amounts.get(SUBSCRIBED, 0) == amounts.get(UNPRICED) and not known,
+            unconfirmed_cost=amounts.get(UNCONFIRMED[Measure.COST], 0),
+            unconfirmed_tokens=int(amounts.get(UNCONFIRMED[Measure.TOKENS], 0)),
         )
 
 
@@ -44,6 +49,11 @@ class SeatSpend:
 
 def last_days(count: int) -> list[date]:
     return [budgets.today() - timedelta(days=ago) for ago in reversed(range(count))]
+
+
+def from_day(first: date) -> Amounts:
+    """What all seats have spent since that day began."""
+    return total(*Account.objects.filter(day__gte=first).values_list("own", flat=True))
 
 
 def by_seat(days: int) -> list[SeatSpend]:

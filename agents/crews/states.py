@@ -6,7 +6,7 @@ The status is derived from what the run is waiting for, not stored, so it cannot
 from dataclasses import dataclass
 from enum import StrEnum
 
-from agents.core import lineage, principal, runs
+from agents.core import lineage, principal, runs, seats
 from agents.crews.models import Conversation
 from agents.models import Action
 from agents.states import Status
@@ -51,4 +51,7 @@ def of(conversation: Conversation) -> State:
     if run.children.filter(ended=None).exists():
         asked = Action.objects.filter(run__in=runs.crew(run.id), status=Status.PENDING).exists()
         return State(RunStatus.WAITING, "A child waits for your approval." if asked else "It waits for its children.")
-    return State(RunStatus.WAITING, conversation.delay) if conversation.due else State(RunStatus.RUNNING)
+    if conversation.due:
+        return State(RunStatus.WAITING, conversation.delay)
+    fault = seats.runner_faults([run.seat]).get(run.seat_id)
+    return State(RunStatus.RUNNING, f"Its runner is {fault}, so its file and shell actions fail." if fault else "")

@@ -5,7 +5,7 @@ from dataclasses import replace
 from agents import ids
 from agents.core import actions, runs
 from agents.core.principal import Principal
-from agents.crews import budgets
+from agents.crews import budget_cards, budgets
 from agents.errors import Refused
 from agents.gate import evaluation, intent
 from agents.gate.evaluation import Evaluation
@@ -30,7 +30,7 @@ def charge(evaluated: Evaluation) -> Evaluation:
 def _ask_for_more(seat: Seat, shortfall: budgets.Shortfall) -> None:
     # In the standing run, so that all the seat's agents share the one card.
     principal = Principal(seat, runs.start(seat, ""), Installation.objects.get())
-    request = evaluation.new_action(principal, budgets.RAISE_TOOL, shortfall.request, ids.new())
+    request = evaluation.new_action(principal, budget_cards.RAISE_TOOL, shortfall.request(), ids.new())
     card = intent.record(evaluation.evaluate(request, principal))
     if card.finished:
         actions.mark_delivered(card)

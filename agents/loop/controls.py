@@ -1,4 +1,4 @@
-"""The operator's controls for a built-in run: send it a message, pause it, resume it or delete it.
+"""The operator's controls for a built-in run: send it a message, change its model, pause it, resume it or delete it.
 
 To cancel one, use `agents.core.runs.end`, as for any run.
 """
@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from agents.confine.sandbox.stage import remove_tree
 from agents.core import lineage, pubsub, runs
 from agents.core.pubsub import Topic
-from agents.crews import conversations
+from agents.crews import conversations, cost_limits, providers
 from agents.crews.models import Account, Conversation, Role
 from agents.errors import Conflict
 from agents.loop import tool_calls
@@ -33,6 +33,23 @@ def crew(run_id: str) -> QuerySet[Conversation]:
 def say(run_id: str, text: str) -> None:
     """The model reads it before its next turn. A finished run goes on."""
     _say(run_id, conversations.checked_text(text, "text", conversations.get(run_id).run.seat))
+
+
+@transactional
+def set_model(run_id: str, reference: str) -> None:
+    """Its next turn asks that model, with the same history. A turn under way ends with the old one."""
+    conversation, model = conversations.get(run_id), providers.model(reference)
+    if reference == conversation.model:
+        return
+    if not cost_limits.can_hold(model) and cost_limits.must_hold(model, lineage.of(conversation.run)):
+        cost_limits.require_price(model)
+    conversations.add(run_id, Role.NOTE, f"You changed the model from {conversation.model} to {reference}.")
+    if not cost_limits.can_hold(model):
+        conversations.add(run_id, Role.NOTE, cost_limits.explanation(model))
+    # What was learnt of the old model, and any wait for its provider, say nothing of this one.
+    conversations.change(conversation, model=reference, window=None, text_only=False, due=None, delay="", attempts=0)
+    _note(conversation.run, EventName.SETTINGS_CHANGED, f"change a run's model to {reference}", model=reference)
+    dispatch.advance(run_id)
 
 
 @transactional

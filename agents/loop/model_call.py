@@ -20,7 +20,7 @@ from agents.loop.steps import CallModel, RequestBudget, Step
 from agents.states import Actor
 from audit.transaction import transactional
 from vault import store
-from vault.stream import Stream
+from vault.stream import WordStream
 
 MAX_ATTEMPTS = 7
 MAX_UNUSABLE = 3
@@ -48,16 +48,20 @@ def take_turn(step: CallModel, stopped: threading.Event) -> Step:
     if not isinstance(claimed, Conversation):
         return claimed
 
-    began, words = time.monotonic(), Stream(store.redactor())
+    began, words = time.monotonic(), WordStream(store.redactor())
+    written: list[str] = []
 
     def show(text: str) -> None:
+        written.append(text)
         if safe := words.feed(text):
             pubsub.publish(Topic.WORDS, text=safe, run=conversation.run_id)
 
     try:
         reply = choice.ask(model, fitted.prompt, show, stopped)
     except NoReply as failure:
-        spent = {Measure.SECONDS.value: time.monotonic() - began} if failure.free else None
+        seconds, seen = time.monotonic() - began, Usage(fitted.tokens, tokens_in("".join(written)))
+        # Only a reply that has begun shows that the provider read the prompt.
+        spent = of_turn(seen, prices.cost(model, seen), seconds) if written else {Measure.SECONDS.value: seconds}
         return _record_failure(conversation.run_id, failure, spent, fitted)
     usage = reply.usage or Usage(fitted.tokens, tokens_in((reply.text, reply.calls)))
     cost = prices.cost(model, usage) if reply.cost is None else reply.cost
@@ -65,11 +69,11 @@ def take_turn(step: CallModel, stopped: threading.Event) -> Step:
 
 
 @transactional
-def release(run_id: str, spent: Amounts | None) -> Conversation:
+def release(run_id: str, spent: Amounts, cut_off: bool = False) -> Conversation:
     """End the turn under way, if there is one, and charge for it."""
     conversation = conversations.get(run_id)
     if conversation.holds:
-        budgets.settle(conversation.holds, conversation.run, spent)
+        budgets.settle(conversation.holds, conversation.run, spent, cut_off)
         conversations.change(conversation, holds=None)
         pubsub.publish(Topic.WORDS, run=run_id)
     return conversation
@@ -125,8 +129,8 @@ def _ask_again(conversation: Conversation, reason: str) -> None:
 
 
 @transactional
-def _record_failure(run_id: str, failure: NoReply, spent: Amounts | None, fitted: Fitted) -> Step:
-    conversation = release(run_id, spent)
+def _record_failure(run_id: str, failure: NoReply, spent: Amounts, fitted: Fitted) -> Step:
+    conversation = release(run_id, spent, cut_off=not failure.free)
     if conversation.run.ended:
         return None
     attempts = conversation.attempts + 1

@@ -5,6 +5,7 @@ from datetime import timedelta
 from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
+from agents.crews import budget_cards, budgets
 from agents.crews.models import Conversation
 from agents.loop import model_call
 from agents.models import Action, Run
@@ -24,6 +25,7 @@ def release_lost() -> None:
 
 
 def wake_ready() -> None:
+    budget_cards.withdraw_before(budgets.today())
     now = timezone.now()
     unfinished = Action.objects.filter(status__in=UNFINISHED)
     ready = Conversation.objects.filter(
@@ -44,4 +46,4 @@ def wake_ready() -> None:
 def _release(run_id: str) -> None:
     # Asked again while no claim can commit.
     if not in_flight.is_held(run_id):
-        model_call.release(run_id, None)
+        model_call.release(run_id, {}, cut_off=True)

@@ -12,7 +12,7 @@ from agents import ids
 from agents.core import actions, fast_queries, lineage
 from agents.core.lineage import Lineage
 from agents.core.principal import Principal
-from agents.crews import budgets, conversations
+from agents.crews import budget_cards, budgets, conversations
 from agents.crews.budgets import Shortfall
 from agents.crews.limits import MAX_REPEATS, Amounts, Measure
 from agents.crews.models import Conversation, Message, Role
@@ -121,7 +121,7 @@ def _card_granted(conversation: Conversation) -> bool:
             )
             conversations.fail(owner, Failed("over_budget", message))
         return False
-    if card.status in (Status.EXPIRED, Status.CANCELLED):
+    if card.status in (Status.EXPIRED, Status.CANCELLED) and not budget_cards.was_withdrawn(card):
         # No answer is not a no. Resuming the run asks again.
         conversations.change(conversation, paused=True)
     return True

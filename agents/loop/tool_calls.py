@@ -62,7 +62,7 @@ def collect(conversation: Conversation, line: Lineage, call: Message, action: Ac
     """Give a call the outcome of its finished action. False while the children that it started are still at work."""
     if action.awaited:
         actions.mark_delivered(action)
-    if action.tool == delegate.TOOL.name and (children := _children(action)):
+    if action.tool == delegate.TOOL.name and (children := conversations.started_by(action)):
         if not all(child.run.ended for child in children):
             return False
         # In the same commit as their words, as with any outside content.
@@ -127,10 +127,6 @@ def _is_sound(value: object, depth: int) -> bool:
         return "\0" not in value
     inner = (*value, *value.values()) if isinstance(value, dict) else value if isinstance(value, list) else ()
     return depth > 0 and all(_is_sound(each, depth - 1) for each in inner)
-
-
-def _children(action: Action) -> list[Conversation]:
-    return list(Conversation.objects.filter(origin=action.id).select_related("run__seat").order_by("run_id"))
 
 
 def _report(child: Conversation, action: Action) -> str:

@@ -10,7 +10,7 @@ import threading
 
 from agents.core import actions
 from agents.core.principal import Principal
-from agents.crews import budgets, conversations
+from agents.crews import budget_cards, conversations
 from agents.errors import Failed, Invalid, Problem, TooMany
 from agents.gate import admission
 from agents.gate.admission import Call
@@ -79,7 +79,7 @@ def _correct(step: Act, mistake: Invalid) -> Step:
 def _request_budget(step: RequestBudget) -> Step:
     owner = step.shortfall.owner(step.line)
     principal = Principal(owner.seat, owner, Installation.objects.get())
-    card = admission.submit(principal, Call(budgets.RAISE_TOOL, step.shortfall.request))
+    card = admission.submit(principal, Call(budget_cards.RAISE_TOOL, step.shortfall.request()))
     _withdraw_if_ended(card)
     conversations.change(step.conversation, card=card.id)
     return steps.choose(step.conversation.run_id)
@@ -93,5 +93,5 @@ def _withdraw_if_ended(action: Action) -> None:
 
 @transactional
 def _fail(run_id: str, problem: Problem) -> None:
-    if conversations.find(run_id) and not (conversation := model_call.release(run_id, None)).run.ended:
+    if conversations.find(run_id) and not (conversation := model_call.release(run_id, {}, cut_off=True)).run.ended:
         conversations.fail(conversation, problem)

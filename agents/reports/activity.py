@@ -31,7 +31,8 @@ from django.utils import timezone
 
 from agents import ids
 from agents.core import actions, installation
-from agents.core.headings import brief
+from agents.core.headings import with_endings
+from agents.core.seats import runner_faults
 from agents.gate import approvals
 from agents.models import Action, Run, Seat
 from agents.policy.decisions import Verdict
@@ -58,6 +59,9 @@ class SeatState(StrEnum):
     IDLE = "idle"
     PAUSED = "paused"
     RETIRED = "retired"
+    # Said of its runner.
+    OFFLINE = "offline"
+    REVOKED = "revoked"
 
 
 @dataclass(frozen=True)
@@ -95,28 +99,32 @@ def of(seats: Sequence[Seat]) -> list[Activity]:
     newest = Subquery(Action.objects.filter(seat=OuterRef("id")).order_by("-id").values("id")[:1])
     shown = dict(Seat.objects.filter(id__in=chosen).values_list("id", newest))
     shown |= in_hand | {seat: oldest for seat, (_, oldest) in pending.items()}
-    found = brief(Action.objects.all()).in_bulk([shown[seat] for seat in chosen if shown[seat]])
+    found = with_endings(Action.objects.all()).in_bulk([shown[seat] for seat in chosen if shown[seat]])
     is_driven = Q(built_in=True, conversation__paused=False) | Q(launch__isnull=False)
     under_way = Run.objects.filter(is_driven, ended=None)
     driven = set(under_way.values_list("seat", flat=True))
-    counts = _ledger(settings.HOME).counts(chosen, now)
+    counts, faults = _ledger(settings.HOME).counts(chosen, now), runner_faults(seats)
 
     def activity(seat: Seat) -> Activity:
         action = found.get(shown[seat.id])
         steps, hour, prompts = _measures(counts[seat.id], now)
         waits = pending.get(seat.id, (0, ""))[0]
         doing = action.heading["summary"] if action else None  # type: ignore[attr-defined]
-        state = _state(seat, stopped, seat.id in driven, action, now)
+        state = _state(seat, stopped, seat.id in driven, faults.get(seat.id), action, now)
         return Activity(seat, state, waits, action, doing, steps, hour, prompts)
 
     return [activity(seat) for seat in seats]
 
 
-def _state(seat: Seat, stopped: bool, driven: bool, action: Action | None, now: datetime) -> SeatState:
+def _state(
+    seat: Seat, stopped: bool, driven: bool, fault: str | None, action: Action | None, now: datetime
+) -> SeatState:
     if seat.status == SeatStatus.RETIRED:
         return SeatState.RETIRED
     if stopped or seat.status == SeatStatus.PAUSED:
         return SeatState.PAUSED
+    if fault:
+        return SeatState(fault)
     if action and action.pending:
         return SeatState.WAITING
     if driven or (action and (not action.finished or now - action.updated < WORKING_GRACE)):

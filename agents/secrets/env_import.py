@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from operator import attrgetter
 
+from agents.core.seats import require_known
 from agents.errors import Invalid
 from agents.secrets import exposure_check, manage
 from audit.transaction import transactional
@@ -38,6 +39,7 @@ class Report:
 def run(text: str, hosts: Iterable[str] = (), seats: Iterable[str] = (), overwrite: bool = False) -> Report:
     """The hosts and seats are for new secrets. One that is overwritten keeps its own."""
     bindings = Bindings.parse(hosts, seats)
+    require_known(bindings.seats)
     found = envfile.parse(text.encode())
     if len(found.taken) > MAX_SECRETS:
         raise Invalid("bad_env_file", f"The file holds over {MAX_SECRETS:,} secrets. Import it in parts.")

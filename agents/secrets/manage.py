@@ -10,6 +10,7 @@ from collections.abc import Iterable
 
 from agents.core import lifecycle, pubsub
 from agents.core.pubsub import Topic
+from agents.core.seats import require_known
 from agents.models import Action
 from agents.secrets import exposure_check
 from agents.states import Actor
@@ -104,7 +105,10 @@ def _merged(name: str, hosts: Iterable[str] | None, seats: Iterable[str] | None)
     if hosts is None and seats is None:
         return None
     before = find(name) or Bindings()
-    return Bindings.parse(before.hosts if hosts is None else hosts, before.seats if seats is None else seats)
+    bindings = Bindings.parse(before.hosts if hosts is None else hosts, before.seats if seats is None else seats)
+    # A seat that has retired since must not stand in the way of other changes.
+    require_known(set(bindings.seats) - set(before.seats))
+    return bindings
 
 
 def _facts(secret: Secret) -> dict[str, object]:

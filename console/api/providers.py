@@ -29,6 +29,7 @@ class ProviderOut(BaseModel):
     context_tokens: int | None
     prices: dict[str, Price] = Field(description="Those that you gave, by model.")
     sends: str = Field(description="What leaves the machine when a run uses it.")
+    key_fault: str = Field(description="Why its key cannot be sent to it, if the secret was rebound or deleted.")
 
 
 class TrialIn(RequestBody):
@@ -42,7 +43,8 @@ class TrialOut(BaseModel):
 
 def provider_reply(provider: Provider) -> Json:
     columns = ("name", "kind", "url", "secret", "context_tokens", "prices")
-    return {name: getattr(provider, name) for name in columns} | {"sends": providers.disclosure(provider)}
+    notes = {"sends": providers.disclosure(provider), "key_fault": providers.key_fault(provider)}
+    return {name: getattr(provider, name) for name in columns} | notes
 
 
 def save(name: str, body: ProviderIn) -> Provider:

@@ -1,6 +1,6 @@
 """The REST routes for runs.
 
-Any run can be ended or undone. A built-in run can also be started, messaged, paused, resumed and deleted.
+Any run can be ended or undone. A built-in run can also be started, messaged, changed, paused, resumed and deleted.
 """
 
 from datetime import datetime
@@ -45,6 +45,10 @@ class RunIn(RequestBody):
 
 class TextIn(RequestBody):
     text: str
+
+
+class ModelIn(RequestBody):
+    model: str = Field(description="As provider/model.")
 
 
 class Position(BaseModel):
@@ -142,6 +146,13 @@ def list_runs(request: HttpRequest, seat: str = "", cursor: str = "") -> Json:
 
 @router.get("/runs/{run_id}", response=RunOut)
 def read_run(request: HttpRequest, run_id: str) -> Json:
+    return run_reply(runs.get(run_id))
+
+
+@router.patch("/runs/{run_id}", response=RunOut)
+def change_run(request: HttpRequest, run_id: str, body: ModelIn) -> Json:
+    """Change the model that a built-in run asks from its next turn on."""
+    controls.set_model(run_id, body.model)
     return run_reply(runs.get(run_id))
 
 

@@ -1,4 +1,4 @@
-"""The REST routes for listing, creating, pausing and removing schedules."""
+"""The REST routes for listing, creating, changing, pausing and removing schedules."""
 
 from datetime import datetime
 
@@ -22,8 +22,14 @@ class ScheduleIn(RequestBody):
     model: str | None = Field(None, description="By default, the seat's at the time.")
 
 
-class PauseIn(RequestBody):
-    paused: bool
+class ScheduleChanges(RequestBody):
+    """What is left out stays as it is."""
+
+    task: str | None = None
+    cron: str | None = None
+    timezone: str | None = None
+    model: str | None = Field(None, description="An empty one stands for the seat's.")
+    paused: bool | None = None
 
 
 class ScheduleOut(BaseModel):
@@ -58,8 +64,9 @@ def create_schedule(request: HttpRequest, body: ScheduleIn) -> Status[Json]:
 
 
 @router.patch("/schedules/{schedule_id}", response=ScheduleOut)
-def pause_schedule(request: HttpRequest, schedule_id: str, body: PauseIn) -> Json:
-    return schedule_reply(schedules.set_paused(schedule_id, body.paused))
+def change_schedule(request: HttpRequest, schedule_id: str, body: ScheduleChanges) -> Json:
+    schedule = schedules.change(schedule_id, **body.model_dump(exclude_none=True, exclude={"paused"}))
+    return schedule_reply(schedule if body.paused is None else schedules.set_paused(schedule_id, body.paused))
 
 
 @router.delete("/schedules/{schedule_id}", response={204: None})

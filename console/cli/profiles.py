@@ -35,10 +35,10 @@ def show(seat: str, as_json: bool) -> None:
 @click.option("--outside-actions", type=int, metavar="N", help="A day's actions for outside agents; 0 is no limit.")
 @json_option
 def change(seat: str, as_json: bool, **options: Any) -> None:
-    """Change what is given, and leave the rest."""
+    """Change what is given, and leave the rest. A limit with no amount, as in cost=, goes back to its default."""
     given = {name: value for name, value in options.items() if value not in (None, ())}
     given |= {name: list(filter(None, given[name])) for name in given.keys() & {"skills", "delegates"}}
-    given |= {name: dict(given[name]) for name in given.keys() & {"run_budget", "day_budget"}}
+    given |= {name: _budget(given[name]) for name in given.keys() & {"run_budget", "day_budget"}}
     _show(call("PATCH", route("/seats/{}/profile", seat), given), as_json)
 
 
@@ -51,6 +51,10 @@ def trust(seat: str, digest: str | None, withdraw: bool) -> None:
     digest = "" if withdraw else digest or _reviewed(seat)
     call("POST", route("/seats/{}/profile/trust", seat), {"digest": digest})
     say("Runs that start from now on use it." if digest else "Runs that start from now on leave it out.")
+
+
+def _budget(limits: list[tuple[str, str]]) -> Item:
+    return {measure: amount or None for measure, amount in limits}
 
 
 def _reviewed(seat: str) -> str:

@@ -98,6 +98,14 @@ def message(id: str, text: str, follow: bool) -> None:
     _go_on(id, follow)
 
 
+@run.command("model")
+@click.argument("id")
+@click.argument("model", metavar="PROVIDER/MODEL")
+def change_model(id: str, model: str) -> None:
+    """Change the model that a run asks from its next turn on."""
+    say(f"Its next turn asks {call('PATCH', route('/runs/{}', id), {'model': model})['model']}.")
+
+
 @run.command()
 @click.argument("id")
 def pause(id: str) -> None:

@@ -1,4 +1,4 @@
-"""The `seatwarden schedule` commands, which add, list, pause, resume and remove scheduled tasks."""
+"""The `seatwarden schedule` commands, which add, list, change, pause, resume and remove scheduled tasks."""
 
 from operator import itemgetter
 
@@ -38,6 +38,18 @@ def list_schedules(as_json: bool) -> None:
         "skipped": itemgetter("skipped"),
     }
     table(listing("/schedules"), columns, as_json, "No schedules. Add one with `schedule add`.")
+
+
+@schedule.command()
+@click.argument("id")
+@click.option("--cron", help="Such as '0 9 * * 1-5'.")
+@click.option("--task", metavar="TEXT")
+@click.option("--timezone", "-z", help="Such as Europe/Paris.")
+@click.option("--model", "-m", metavar="PROVIDER/MODEL", help="'' stands for the seat's.")
+def change(id: str, **body: str | None) -> None:
+    """Change what is given, and leave the rest."""
+    due = call("PATCH", route("/schedules/{}", id), body)["due"]
+    say(f"Its next run is {ago(due)}." if due else "It stays paused.")
 
 
 @schedule.command()

@@ -94,6 +94,11 @@ def spent(spend: Item) -> str:
 
 
 def cost(spend: Item) -> str:
+    unconfirmed = spend["unconfirmed_cost"]
+    return _confirmed_cost(spend) + (f" (cut-off turns: up to ${unconfirmed:,.2f} more)" if unconfirmed >= 0.01 else "")
+
+
+def _confirmed_cost(spend: Item) -> str:
     if spend["subscription"]:
         return "none, by subscription"
     if spend["cost"] is not None:

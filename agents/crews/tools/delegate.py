@@ -76,7 +76,7 @@ class Delegate(Tool[DelegateArguments]):
 def _plan(parent: Conversation, child: Child) -> Plan:
     if child.seat in ("", parent.run.seat.name):
         # The parent's limits are the only ones, so that raising them is enough.
-        return replace(conversations.plan(parent.run.seat, child.task, parent.model), limits={})
+        return replace(conversations.plan(parent.run.seat, child.task, parent.model), limits={}, inherited=[])
     seat = seats.get(child.seat)
     return conversations.plan(seat, child.task, profiles.of(seat).model or parent.model)
 

@@ -5,8 +5,8 @@ The console submits it. No model can call it.
 
 from pydantic import Field
 
-from agents.crews import budgets
-from agents.crews.limits import MAX_LIMIT, Measure
+from agents.crews import budget_cards, budgets
+from agents.crews.limits import MAX_LIMIT, UNCONFIRMED, Measure
 from agents.crews.models import Account
 from agents.errors import Failed
 from agents.policy.touches import Effect, Kind, Touch
@@ -21,7 +21,7 @@ class RaiseArguments(Arguments):
 
 
 class Raise(Tool[RaiseArguments]):
-    name = budgets.RAISE_TOOL
+    name = budget_cards.RAISE_TOOL
     description = "Raise one limit of a budget."
     arguments = RaiseArguments
     metered = False
@@ -43,10 +43,14 @@ def _preview(account: Account, args: RaiseArguments) -> Preview:
     if args.measure == Measure.REPEATS:
         warning = f"It has made the same failing call {limit:.0f} times running. Denying this stops the run."
         return Preview(f"go on after repeating a failing call, up to {args.to:.0f} times", warnings=(warning,))
-    facts = (Passage("Limit", show(limit)), Passage("Spent", show(account.spent.get(args.measure, 0))))
+    facts = [Passage("Limit", show(limit)), Passage("Spent", show(account.spent.get(args.measure, 0)))]
+    if unconfirmed := account.spent.get(UNCONFIRMED.get(args.measure)):
+        facts.append(Passage("Cut-off turns may have used", f"up to {show(unconfirmed)} more"))
+    if need := account.needs.get(args.measure):
+        facts.append(Passage("Its next step needs", f"up to {show(need)}"))
     warning = "Its next step could pass the limit. Approve to raise that, or deny to stop here."
     whose = "today's" if account.day else "this run's"
-    return Preview(f"raise {whose} budget to {show(args.to)}", warnings=(warning,), facts=facts)
+    return Preview(f"raise {whose} budget to {show(args.to)}", warnings=(warning,), facts=tuple(facts))
 
 
 TOOL = Raise()

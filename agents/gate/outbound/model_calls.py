@@ -10,7 +10,7 @@ from agents import ids
 from agents.confine.egress.messages import Headers
 from agents.core import actions, lineage, pubsub
 from agents.core.pubsub import Topic
-from agents.crews import budgets
+from agents.crews.budget_cards import RAISE_TOOL, was_withdrawn
 from agents.crews.budgets import Shortfall
 from agents.errors import Problem, Refused, Uncertain
 from agents.gate import admission
@@ -27,7 +27,7 @@ from agents.states import UNFINISHED, Status
 from agents.tools.base import Json, Outcome
 from agents.tools.network.claims import Watcher
 from vault.redactor import Redactor
-from vault.stream import Stream
+from vault.stream import WordStream
 
 OVER_BUDGET = "over_budget"
 
@@ -48,12 +48,12 @@ class BudgetCards:
         self._refused: tuple[Json, float] = ({}, 0.0)
 
     def ask(self, shortfall: Shortfall, patience: Patience) -> None:
-        request, measure = shortfall.request, shortfall.measure
+        request, measure = with_database(shortfall.request), shortfall.measure
         if self._refused[0] != request or time.monotonic() > self._refused[1]:
-            card = with_database(admission.submit, self._run_access().principal, Call(budgets.RAISE_TOOL, request))
+            card = with_database(admission.submit, self._run_access().principal, Call(RAISE_TOOL, request))
             card = cards.wait(card, UNFINISHED, patience)
             with_database(actions.mark_delivered, card)
-            if card.status == Status.SUCCEEDED:
+            if card.status == Status.SUCCEEDED or was_withdrawn(card):
                 return
             self._refused = (request, time.monotonic() + REFUSAL_SECONDS)
         limit = measure.show(shortfall.account.limits[measure])
@@ -65,7 +65,7 @@ class CallWatcher(Watcher):
         self._call, self._line, self._run_id = call, lineage.of(run_access.principal.run), run_access.principal.run.id
         self._id = ids.new()
         self._reservation = Reservation(self._id)
-        self._words, self._words_shown = Stream(redactor), 0
+        self._words, self._words_shown = WordStream(redactor), 0
         # Only one call at a time shows its words as they come.
         self._is_shown = False
         self._is_recorded = False

@@ -1,5 +1,7 @@
 """Converts a prompt to pydantic-ai's messages, and a pydantic-ai response to the form that a run stores."""
 
+from collections.abc import Iterable
+from itertools import takewhile
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -21,9 +23,13 @@ _translated: WeakKeyDictionary[Entry, messages.ModelMessage] = WeakKeyDictionary
 
 
 def history(prompt: Prompt) -> list[messages.ModelMessage]:
+    entries = prompt.entries
+    for place, entry in enumerate(entries, 1):
+        if entry not in _translated:
+            _translated[entry] = _response(entry, entries[place:]) if entry.role == Role.MODEL else _request(entry)
     return [
         messages.ModelRequest([messages.SystemPromptPart(prompt.instructions)]),
-        *(_translated.get(entry) or _translated.setdefault(entry, _message(entry)) for entry in prompt.entries),
+        *map(_translated.__getitem__, entries),
     ]
 
 
@@ -53,9 +59,7 @@ def _written(call: messages.ToolCallPart, cut: bool) -> str:
     return call.args if isinstance(call.args, str) else call.args_as_json_str()
 
 
-def _message(entry: Entry) -> messages.ModelMessage:
-    if entry.role == Role.MODEL:
-        return _response(entry)
+def _request(entry: Entry) -> messages.ModelRequest:
     if entry.role == Role.TOOL:
         pictures = [messages.BinaryImage(each.data, media_type=each.media_type) for each in entry.pictures]
         result = messages.ToolReturnPart(entry.tool, [entry.text, *pictures] if pictures else entry.text, entry.call_id)
@@ -64,13 +68,20 @@ def _message(entry: Entry) -> messages.ModelMessage:
     return messages.ModelRequest([messages.UserPromptPart(entry.text)])
 
 
-def _response(entry: Entry) -> messages.ModelResponse:
-    response = _RESPONSE.validate_python(entry.native or {"parts": [{"part_kind": "text", "content": entry.text}]})
+def _response(entry: Entry, later: Iterable[Entry]) -> messages.ModelResponse:
+    if not entry.native:
+        # Codex wrote it, before the run's model was changed. A provider refuses a result whose call it does not see.
+        results = takewhile(lambda each: each.role == Role.TOOL, later)
+        return _plain(entry.text, (messages.ToolCallPart(each.tool, each.args, each.call_id) for each in results))
+    response = _RESPONSE.validate_python(entry.native)
     thoughts = [part for part in response.parts if isinstance(part, messages.ThinkingPart)]
     if not any(masks(f"{thought.content} {thought.signature}") for thought in thoughts):
         return response
     # Reasoning is signed, so with a mask in it the provider would refuse every later turn. It goes, with the ids
     # that refer to it.
-    said = [messages.TextPart(response.text)] if response.text else []
     called = (messages.ToolCallPart(call.tool_name, call.args, call.tool_call_id) for call in response.tool_calls)
-    return messages.ModelResponse([*said, *called])
+    return _plain(response.text, called)
+
+
+def _plain(text: str | None, called: Iterable[messages.ToolCallPart]) -> messages.ModelResponse:
+    return messages.ModelResponse([*([messages.TextPart(text)] if text else []), *called])

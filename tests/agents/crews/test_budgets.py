@@ -6,7 +6,7 @@ import pytest
 from agents.crews import cost_limits
 from agents.crews.models import Provider
 from tests.support.consoles import until
-from tests.support.models import Say, call, in_order
+from tests.support.models import Broken, Say, call, in_order
 
 READ = call("files_read", path="a.txt")
 
@@ -117,14 +117,40 @@ def test_repeating_a_failing_call_pauses_the_run(crews, seat, model):
     assert len(model.requests) == 3
 
 
-def test_a_card_that_is_answered_late_never_lowers_a_limit(crews, seat, console, one_day):
-    crews.profile(seat, day_budget={"turns": 1})
+@pytest.mark.parametrize(("budget", "turns"), [("day_budget", 50), ("run_budget", 50), ("day_budget", None)])
+def test_a_card_goes_when_its_limit_is_changed_in_the_profile(crews, seat, console, one_day, budget, turns):
+    crews.profile(seat, **{budget: {"turns": 1}})
     run = crews.start(seat, in_order(READ, READ, Say("Done.")))
     card = crews.card()
-    crews.profile(seat, day_budget={"turns": 50})
-    console.approve(card)
-    assert seat.wait(card)["result"]["limit"] == 50
+    crews.profile(seat, **{budget: {"turns": turns}})
+    assert seat.wait(card)["error"]["code"] == "limit_changed"
     assert crews.end_of(run)["status"] == "succeeded"
+
+
+def test_a_limit_that_a_run_was_started_with_does_not_follow_the_profile(crews, seat, console):
+    run = crews.start(seat, in_order(READ), budget={"turns": 1})
+    card = crews.card()
+    crews.profile(seat, run_budget={"turns": 50, "actions": 7})
+    limits = crews.read(run)["budget"]
+    assert (limits["turns"], limits["actions"], crews.card()["id"]) == (1, 7, card["id"])
+
+
+def test_raising_a_days_limit_on_one_card_lets_the_other_runs_go_on(crews, seat, console, one_day):
+    crews.profile(seat, day_budget={"turns": 1})
+    crews.finish(seat)
+    runs = [crews.start(seat), crews.start(seat)]
+    card = crews.cards(2)[0]
+    console.approve(card, args=card["args"] | {"to": 9})
+    assert [crews.end_of(run)["status"] for run in runs] == ["succeeded"] * 2
+
+
+def test_what_a_cut_off_turn_may_have_cost_counts_against_the_limit(crews, seat, console):
+    cut = Broken(Say("Half of it"))
+    run = crews.start(seat, lambda asked: cut, budget={"cost": 0.25})
+    facts = {fact["label"]: fact["text"] for fact in crews.card()["preview"]["facts"]}
+    spent = crews.read(run)["spent"]
+    assert 0 < spent["cost"] < 0.05 < spent["unconfirmed_cost"]
+    assert facts["Cut-off turns may have used"] == f"up to ${spent['unconfirmed_cost']:.2f} more"
 
 
 def test_an_outside_agent_has_a_budget_only_once_the_operator_sets_one(crews, seat, console, one_day):

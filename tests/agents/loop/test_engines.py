@@ -124,8 +124,9 @@ def test_a_key_that_no_header_can_hold_is_named_as_the_cause(crews, seat, consol
 
 
 def test_a_key_goes_only_to_a_host_that_it_is_bound_to(crews, seat, console, model):
-    console.call("PUT", "/secrets/ELSEWHERE", {"value": secrets.token_hex(16), "hosts": ["example.com"]})
+    console.call("PUT", "/secrets/ELSEWHERE", {"value": secrets.token_hex(16), "hosts": ["127.0.0.1"]})
     crews.provide("openai", secret="ELSEWHERE")
+    console.call("PATCH", "/secrets/ELSEWHERE", {"hosts": ["example.com"]})
     assert crews.finish(seat)["error"]["code"] == "host_not_bound"
     assert not model.requests
 

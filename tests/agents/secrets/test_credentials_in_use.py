@@ -96,7 +96,8 @@ def test_a_secret_unbound_while_its_card_waits_is_not_sent(console, agent, api):
 
 
 def test_another_seats_secret_is_unknown(console, agent, api):
-    console.call("PUT", "/secrets/THEIRS", {"value": "p72kd-Qn93v", "hosts": [api.host], "seats": ["someone"]})
+    other = console.seat()
+    console.call("PUT", "/secrets/THEIRS", {"value": "p72kd-Qn93v", "hosts": [api.host], "seats": [other.name]})
     assert call(agent, api.url, headers={"X-Key": "{{secret:THEIRS}}"})["error"]["code"] == "unknown_secret"
 
 

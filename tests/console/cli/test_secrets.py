@@ -16,19 +16,28 @@ def test_a_stored_secret_is_listed_without_its_value_and_audited_by_its_length(c
     assert (event["actor"], event["payload"]["length"]) == ("operator", len(value))
 
 
-def test_rotating_keeps_the_bindings(console):
+def test_rotating_keeps_the_bindings(console, seat):
     name, value = fresh()
-    console.call("PUT", f"/secrets/{name}", {"value": value, "hosts": ["a.example"], "seats": ["builder"]})
+    console.call("PUT", f"/secrets/{name}", {"value": value, "hosts": ["a.example"], "seats": [seat.name]})
     rotated = console.call("PUT", f"/secrets/{name}", {"value": value[::-1]})
-    assert (rotated["version"], rotated["hosts"], rotated["seats"]) == (2, ["a.example"], ["builder"])
+    assert (rotated["version"], rotated["hosts"], rotated["seats"]) == (2, ["a.example"], [seat.name])
 
 
-def test_new_hosts_do_not_open_a_secret_to_every_seat(console):
+def test_new_hosts_do_not_open_a_secret_to_every_seat(console, seat):
     name, value = fresh()
-    console.call("PUT", f"/secrets/{name}", {"value": value, "hosts": ["a.example"], "seats": ["builder"]})
+    console.call("PUT", f"/secrets/{name}", {"value": value, "hosts": ["a.example"], "seats": [seat.name]})
     rebound = console.call("PATCH", f"/secrets/{name}", {"hosts": ["b.example"]})
-    assert (rebound["version"], rebound["hosts"], rebound["seats"]) == (1, ["b.example"], ["builder"])
+    assert (rebound["version"], rebound["hosts"], rebound["seats"]) == (1, ["b.example"], [seat.name])
     assert console.items("/audit", q=f"event:secret.rebound {name}")
+
+
+def test_a_secret_is_bound_only_to_seats_that_exist_but_keeps_one_that_has_retired(console, seat):
+    name, value = fresh()
+    refused = console.api.put(f"/secrets/{name}", json={"value": value, "seats": ["nobody"]})
+    assert (refused.status_code, refused.json()["code"]) == (422, "no_such_seat")
+    console.call("PUT", f"/secrets/{name}", {"value": value, "seats": [seat.name]})
+    console.call("POST", f"/seats/{seat.name}/retire")
+    assert console.call("PATCH", f"/secrets/{name}", {"hosts": ["b.example"]})["seats"] == [seat.name]
 
 
 def test_a_deleted_secret_is_gone(console):

@@ -14,6 +14,7 @@ LOOPBACK = "127.0.0.1"
 DATABASE = "seatwarden.sqlite3"
 # An empty file, which says that the database is in PostgreSQL.
 IN_POSTGRESQL = "postgresql"
+PRESENCE = "presence.json"
 # `connect` and `runner serve` make theirs on machines where no console runs.
 HARMLESS = ("lost+found", "hosts", "public-settings", "runner")
 

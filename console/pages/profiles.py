@@ -7,7 +7,7 @@ from django.views.decorators.http import require_POST
 
 from agents.core import seats
 from agents.crews import instructions, profiles, providers
-from agents.crews.limits import Price
+from agents.crews.limits import DAY_BUDGET, RUN_BUDGET, Amounts, Price, chosen
 from agents.crews.models import Kind
 from agents.errors import Conflict
 from console.api import profiles as rest
@@ -25,8 +25,17 @@ def _revision(name: str) -> str:
     return revisions.of(stored.model, stored.instructions, stored.skills, stored.delegates, *budgets)
 
 
+def _limit_fields(budget: Amounts, default: Amounts) -> list[tuple[str, str, str]]:
+    """Each measure, with the limit that the operator set, and the one that holds without it."""
+    own = {measure: f"{limit:.15g}" for measure, limit in chosen(budget, default).items()}
+    return [(measure, own.get(measure, ""), f"{limit:,.0f}") for measure, limit in default.items()]
+
+
 def profile(request: HttpRequest, name: str) -> HttpResponse:
+    stored = profiles.of(seats.get(name))
     context = {
+        "run_limits": _limit_fields(stored.run_budget, RUN_BUDGET),
+        "day_limits": _limit_fields(stored.day_budget, DAY_BUDGET),
         "revision": _revision(name),
         "seat": seats.get(name),
         "profile": rest.profile_reply(name),

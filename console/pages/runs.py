@@ -1,4 +1,4 @@
-"""The pages that list and create built-in runs and schedules."""
+"""The pages that list and create built-in runs and schedules, and change schedules."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ from agents.models import Run
 from agents.states import SeatStatus
 from console.api import runs as rest
 from console.api import schedules as rest_schedules
-from console.pages import forms
+from console.pages import forms, revisions
 from console.pages.frame import Nav
 from console.pages.paging import Window
 from console.pages.replies import done, go
@@ -31,13 +31,17 @@ def index(request: HttpRequest) -> HttpResponse:
 
 
 def new(request: HttpRequest) -> HttpResponse:
-    return render(request, "runs/new.html", _choices(request) | {"limits": RUN_BUDGET})
+    blank = [(measure, "", "the seat's") for measure in RUN_BUDGET]
+    return render(request, "runs/new.html", _choices(request) | {"limits": blank})
 
 
 @require_POST
 def start(request: HttpRequest) -> HttpResponse:
     form = request.POST
-    fields = _task(form) | {"budget": limits(form, "budget"), "read_only": "read_only" in form}
+    fields = _typed(form, "seat", "task", "model") | {
+        "budget": limits(form, "budget"),
+        "read_only": "read_only" in form,
+    }
     return go(reverse("runs-one", args=[rest.start(forms.checked(rest.RunIn, fields)).id]))
 
 
@@ -47,13 +51,32 @@ def schedule_list(request: HttpRequest) -> HttpResponse:
 
 
 def new_schedule(request: HttpRequest) -> HttpResponse:
-    return render(request, "runs/new_schedule.html", _choices(request) | {"zones": schedules.zones()})
+    return render(request, "runs/schedule.html", _choices(request) | {"zones": schedules.zones()})
 
 
 @require_POST
 def create_schedule(request: HttpRequest) -> HttpResponse:
-    when = {name: request.POST.get(name, "").strip() for name in ("cron", "timezone")}
-    rest_schedules.create(forms.checked(rest_schedules.ScheduleIn, _task(request.POST) | when))
+    rest_schedules.create(forms.checked(rest_schedules.ScheduleIn, _typed(request.POST, "seat", *schedules.EDITABLE)))
+    return go(reverse("runs-schedules"))
+
+
+def _revision(schedule_id: str) -> str:
+    schedule = schedules.get(schedule_id)
+    return revisions.of(*(getattr(schedule, name) for name in schedules.EDITABLE))
+
+
+def edit_schedule(request: HttpRequest, schedule_id: str) -> HttpResponse:
+    context = {"revision": _revision(schedule_id), "schedule": schedules.get(schedule_id)}
+    return render(
+        request, "runs/schedule.html", context | {"zones": schedules.zones(), "providers": providers.listed()}
+    )
+
+
+@require_POST
+@revisions.required(_revision)
+def change_schedule(request: HttpRequest, schedule_id: str) -> HttpResponse:
+    body = forms.checked(rest_schedules.ScheduleChanges, _typed(request.POST, *schedules.EDITABLE))
+    schedules.change(schedule_id, **body.model_dump(exclude_none=True))
     return go(reverse("runs-schedules"))
 
 
@@ -70,19 +93,23 @@ def remove_schedule(request: HttpRequest, schedule_id: str) -> HttpResponse:
 
 
 def limits(form: QueryDict, budget: str) -> Json:
-    """The fields of runs/limits.html that were filled in."""
-    return {measure: amount for measure in RUN_BUDGET if (amount := form.get(f"{budget}.{measure}", "").strip())}
+    """The fields of runs/limits.html. One that is empty stands for its default."""
+    return {measure: form.get(f"{budget}.{measure}", "").strip() or None for measure in RUN_BUDGET}
 
 
-def _task(form: QueryDict) -> Json:
-    return {name: form.get(name, "").strip() for name in ("seat", "task", "model")}
+def _typed(form: QueryDict, *names: str) -> Json:
+    # A browser sends each line break as CRLF.
+    return {name: form.get(name, "").strip().replace("\r\n", "\n") for name in names}
 
 
 def _choices(request: HttpRequest) -> dict[str, Any]:
     models = dict(Profile.objects.values_list("seat__name", "model"))
-    active = seats.listed().filter(status=SeatStatus.ACTIVE).values_list("name", flat=True)
+    active = seats.listed().filter(status=SeatStatus.ACTIVE)
+    faults = seats.runner_faults(active)
     return {
-        "seats": {name: models.get(name, "") for name in active},
+        "seats": {
+            seat.name: f"runner {faults[seat.id]}" if seat.id in faults else models.get(seat.name) for seat in active
+        },
         "chosen": request.GET.get("seat", ""),
         "providers": providers.listed(),
     }
@@ -95,6 +122,8 @@ urlpatterns = [
     path("schedules", schedule_list, name="runs-schedules"),
     path("new-schedule", new_schedule, name="runs-new-schedule"),
     path("new-schedule/create", create_schedule, name="runs-create-schedule"),
+    path("schedules/<schedule_id>", edit_schedule, name="runs-edit-schedule"),
+    path("schedules/<schedule_id>/change", change_schedule, name="runs-change-schedule"),
     path("schedules/<schedule_id>/pause", pause_schedule, {"paused": True}, name="runs-pause-schedule"),
     path("schedules/<schedule_id>/resume", pause_schedule, {"paused": False}, name="runs-resume-schedule"),
     path("schedules/<schedule_id>/remove", remove_schedule, name="runs-remove-schedule"),

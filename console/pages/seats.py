@@ -25,7 +25,7 @@ from agents.remote import manage
 from agents.reports import activity
 from agents.states import SeatStatus
 from console.api.seats import SeatChoices, SeatIn
-from console.pages import forms, revisions, spend
+from console.pages import away, forms, revisions, spend
 from console.pages.frame import Nav
 from console.pages.paging import Window
 from console.pages.replies import done, go
@@ -48,11 +48,15 @@ def dashboard(request: HttpRequest) -> HttpResponse:
     wanted, retired = request.GET.get("q", "").strip(), "retired" in request.GET
     among = seats.listed(retired=True).filter(status=SeatStatus.RETIRED) if retired else seats.listed()
     window = Window.of(request, among.filter(name__icontains=wanted), "name", TILES)
+    is_front = not (wanted or retired or window.cursor)
     context = {
-        "agents": [] if wanted or retired or window.cursor else tiles.current(),
+        # It is kept up to date from an address of its own.
+        "away": away.summary() if is_front and "Seatwarden-Refresh" not in request.headers else None,
+        "is_front": is_front,
+        "agents": tiles.current() if is_front else [],
         "window": window,
         "tiles": activity.of(window.rows),
-        "latest": headings.brief(Action.objects.order_by("-id"))[:LATEST],
+        "latest": headings.with_endings(Action.objects.order_by("-id"))[:LATEST],
         "chart": spend.chart(),
         "wanted": wanted,
         "retired": retired,
@@ -154,6 +158,8 @@ def _connecting(request: HttpRequest, seat: Seat, token: str) -> dict[str, Any]:
 
 urlpatterns = [
     path("", dashboard, name="seats"),
+    path("away", away.section, name="seats-away"),
+    path("away/dismiss", away.dismiss, name="seats-away-dismiss"),
     path("new-seat", new, name="seats-new"),
     path("new-seat/toolchains", find_toolchains, name="seats-toolchains"),
     path("new-seat/create", create, name="seats-create"),

@@ -16,8 +16,8 @@ from agents.gate import undo
 from agents.models import Action, Run
 from agents.reports import activity
 from agents.states import Undo
-from agents.tools.preview import Passage
 from console.live import consumer
+from console.pages import results
 from console.pages.paging import Window
 from console.pages.replies import done
 
@@ -56,10 +56,9 @@ def run_page(request: HttpRequest, run_id: str) -> HttpResponse:
 
 def detail(request: HttpRequest, action_id: str) -> HttpResponse:
     action = actions.get(action_id)
-    preview, output = action.preview, (action.result or {}).get("output")
-    # A rehearsal's preview has the output already.
-    if output and not action.rehearsed:
-        preview = preview | {"passages": [*preview["passages"], Passage("Output", output)]}
+    preview = action.preview
+    if result := results.passage(action):
+        preview = preview | {"passages": [*preview["passages"], result]}
     return render(request, "seats/detail.html", {"action": action, "preview": preview})
 
 
@@ -94,7 +93,7 @@ def revoke(request: HttpRequest, grant_id: str) -> HttpResponse:
 
 
 def _timeline(request: HttpRequest, among: QuerySet[Action]) -> dict[str, Any]:
-    window = Window.of(request, headings.brief(among).select_related("run"), "-id", ROWS)
+    window = Window.of(request, headings.with_endings(among).select_related("run"), "-id", ROWS)
     shown = {action.run_id: action.run for action in window.rows}
     tasks = dict(Conversation.objects.filter(run__in=shown).values_list("run", "task"))
     groups = {run.id: Group(run, tasks.get(run.id) or run.name or "Standing run") for run in shown.values()}

@@ -8,7 +8,7 @@ from django.urls import path, reverse
 from django.views.decorators.http import require_POST
 
 from agents.core import grants, headings, lineage, runs, traffic
-from agents.crews import conversations, states
+from agents.crews import conversations, providers, states
 from agents.crews.limits import Measure
 from agents.crews.models import Account, Conversation
 from agents.crews.spending import Spend
@@ -16,7 +16,7 @@ from agents.gate import approvals
 from agents.loop import controls
 from agents.models import Action
 from agents.states import Undo
-from console.api.runs import Position, TextIn, run_reply
+from console.api.runs import ModelIn, Position, TextIn, run_reply
 from console.live import consumer, partial_replies
 from console.pages import forms
 from console.pages.paging import Window
@@ -34,7 +34,8 @@ def transcript(request: HttpRequest, run_id: str) -> HttpResponse:
     run, lead = run_reply(conversation.run), lineage.of(conversation.run).runs[-1]
     forms.checked(Position, {"cursor": request.GET.get("cursor") or 0})
     window = Window.of(request, conversation.messages.defer("native", "exact_args"), "-id", ROWS)
-    actions = headings.brief(conversation.run.actions.all()).in_bulk([message.action_id for message in window.rows])
+    called = [message.action_id for message in window.rows]
+    actions = headings.with_endings(conversation.run.actions.all()).in_bulk(called)
     crew = runs.crew(run_id)
     context = {
         "run": run,
@@ -49,6 +50,7 @@ def transcript(request: HttpRequest, run_id: str) -> HttpResponse:
         "tree": list(_tree(lead.id)) if lead.built_in else [],
         "meters": [(measure, getattr(run["spent"], measure), run["budget"].get(measure)) for measure in METERED],
         "grants": grants.active().filter(run=run_id),
+        "providers": providers.listed(),
         "hosts": traffic.of(run_id),
     }
     return render(request, "runs/transcript.html", context)
@@ -62,6 +64,13 @@ def draft(request: HttpRequest, run_id: str) -> HttpResponse:
 def say(request: HttpRequest, run_id: str) -> HttpResponse:
     controls.say(run_id, forms.checked(TextIn, {"text": request.POST.get("text", "")}).text)
     return done()
+
+
+@require_POST
+def change_model(request: HttpRequest, run_id: str) -> HttpResponse:
+    model = forms.checked(ModelIn, {"model": request.POST.get("model", "").strip()}).model
+    controls.set_model(run_id, model)
+    return done(f"Its next turn asks {model}.")
 
 
 @require_POST
@@ -95,6 +104,7 @@ urlpatterns = [
     path("transcripts/<run_id>", transcript, name="runs-one"),
     path("transcripts/<run_id>/draft", draft, name="runs-draft"),
     path("transcripts/<run_id>/say", say, name="runs-say"),
+    path("transcripts/<run_id>/model", change_model, name="runs-model"),
     path("transcripts/<run_id>/pause", steer, {"control": controls.pause}, name="runs-pause"),
     path("transcripts/<run_id>/resume", steer, {"control": controls.resume}, name="runs-resume"),
     path("transcripts/<run_id>/delete", delete, name="runs-delete"),

@@ -19,15 +19,22 @@ function clearProblem(form) {
   form?.querySelector("[aria-invalid]")?.removeAttribute("aria-invalid");
 }
 
+function labelOf(field) {
+  const words = [...(field?.labels?.[0]?.childNodes ?? [])].find((node) => node.nodeValue?.trim());
+  return words?.nodeValue.trim() ?? field?.ariaLabel;
+}
+
 function showProblem(source, message) {
   const form = source.closest("form");
   if (!form?.checkVisibility()) return toast(message, true);
   clearProblem(form);
-  const element = Object.assign(paragraph(message, "problem"), { role: "alert" });
+  // A message about one field begins with its name, which the operator knows by its label.
+  const name = message.match(/^([\w.]+): /)?.[1];
+  const field = form.elements[name];
+  const label = labelOf(field);
+  const element = Object.assign(paragraph(label ? label + message.slice(name.length) : message, "problem"), { role: "alert" });
   element.dataset.inline = "";
   form.append(element);
-  // A message about one field begins with its name.
-  const field = form.elements[message.match(/^([\w.]+): /)?.[1]];
   if (field instanceof HTMLElement) {
     field.setAttribute("aria-invalid", "true");
     field.focus();

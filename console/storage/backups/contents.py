@@ -49,6 +49,7 @@ LEFT_OUT = (
     "runner",
     # Of the processes that ran.
     copies.FILE,
+    data_folder.PRESENCE,
     port.LOCK,
     port.PORT,
     "background",

@@ -24,12 +24,24 @@ def test_a_runner_is_paired_given_a_seat_and_revoked(page, console, tmp_path):
         expect(page.locator("[name=runner]")).to_have_count(0)
         assert console.call("GET", "/seats/afar")["runner"] == runner.name
 
+        tile = visit(page).locator("#tile-afar")
+        runner.kill()
+        console.call("POST", f"/runners/{runner.name}/check")
+        expect(tile).to_contain_text("Runner offline")
+        visit(page, "new-run?seat=afar").get_by_label("Task").fill("Go.")
+        press(page, "Start run")
+        expect(page.get_by_role("alert")).to_contain_text("which is offline. Start it")
+        runner.start("--allow-write")
+
         visit(page, "runners")
         expect(panel.get_by_role("link", name="afar")).to_be_visible()
         press(panel, "Revoke")
         confirm(page)
         expect(panel).to_contain_text("and acknowledged")
+        expect(visit(page, "seats/afar").locator("aside .notice")).to_contain_text("is revoked")
+        assert console.api.post("/runs", json={"seat": "afar", "task": "Go."}).json()["code"] == "runner_revoked"
         console.call("POST", "/seats/afar/retire")
+        visit(page, "runners")
         press(panel, "Remove")
         confirm(page)
         expect(panel).to_have_count(0)

@@ -1,3 +1,4 @@
+import re
 import threading
 
 import pytest
@@ -63,11 +64,16 @@ def test_the_dashboard_charts_spend_and_calls_an_unknown_price_unknown(own_conso
 
 
 def test_a_provider_is_added_and_tested_in_settings(page, crews):
+    crews.console.call("PUT", "/secrets/OTHER_KEY", {"value": "k7Qp2-Zr91xW", "hosts": ["a.example"]})
     press(visit(page, "settings"), "Add a provider")
     dialog = page.locator("#new-provider")
     dialog.get_by_label("Name").fill("mine")
     dialog.get_by_label("Kind", exact=False).first.select_option("openai-compatible")
     dialog.get_by_label("URL").fill(f"{crews.server.url}/v1")
+    dialog.locator("[name=secret]").select_option("OTHER_KEY")
+    press(dialog, "Save provider")
+    expect(dialog.get_by_role("alert")).to_contain_text("is bound to a.example. Add 127.0.0.1")
+    dialog.locator("[name=secret]").select_option("")
     press(dialog, "Save provider")
     panel = page.locator("#provider-mine")
     expect(panel).to_contain_text("Nothing leaves this machine")
@@ -103,3 +109,89 @@ def test_a_schedule_is_created_and_a_bad_time_keeps_what_was_typed(page, seat, c
     page.get_by_label("When").fill("0 0 1 1 *")
     press(page, "Create schedule")
     expect(page.locator("#schedules")).to_contain_text("Tidy up.")
+
+    page.get_by_role("link", name="Edit").click()
+    expect(page.get_by_label("When")).to_have_value("0 0 1 1 *")
+    page.get_by_label("Task").fill("Sweep.")
+    page.get_by_label("When").fill("0 9 2 7 *")
+    page.get_by_label("Time zone").fill("Asia/Tokyo")
+    press(page, "Save schedule")
+    expect(page.locator("#schedules")).to_contain_text("Sweep.")
+    (changed,) = crews.console.items("/schedules")
+    assert (changed["due"][5:16], changed["model"]) == ("07-02T00:00", crews.model)
+
+
+def test_the_transcript_renders_markdown_streams_words_and_keeps_its_status_in_view(page, crews, seat):
+    held = threading.Event()
+    table = "| a | b |\n|--:|---|\n| 1 | ![x](http://127.0.0.1:9/x.png) |"
+    text = "## Plan\n\n" + "- **one** `two`\n" * 60 + f"\n{table}\n\nhalf of a line"
+    run = crews.start(seat, in_order(Say(text, hold=held)))
+    page.set_viewport_size({"width": 390, "height": 700})
+    visit(page, f"runs/{run['id']}")
+    expect(page.locator("#draft td").last).to_contain_text("[Image: x]")
+    expect(page.locator("#status")).to_be_in_viewport()
+    held.set()
+    expect(page.locator("#status")).to_have_text("succeeded")
+    expect(page.locator("#messages h3")).to_have_text("Plan")
+    expect(page.locator("#messages li strong")).to_have_count(60)
+    expect(page.locator("#messages img")).to_have_count(0)
+
+    crews.server.script = in_order(
+        Say("A paragraph that has no end of line in it so far", hold=(held := threading.Event()))
+    )
+    crews.tell(run, "messages", {"text": "More."})
+    expect(page.locator("#draft")).to_contain_text("A paragraph that has")
+    crews.tell(run, "end")
+    expect(page.locator("#about")).to_contain_text("They may have used up to $0.16 more")
+    held.set()
+    expect(page.locator("#about")).to_contain_text(re.compile(r"Cost\s*(under \$0.01|about \$0.0)"))
+
+
+def test_each_row_says_how_it_turned_out_and_unfolds_to_its_result(page, crews, seat):
+    held = threading.Event()
+    children = call("agents_delegate", children=[{"task": "slow"}, {"task": "doomed"}])
+    lead = in_order(call("files_read", path="a.txt"), call("shell_run", command="exit 3"), children, Say("Done."))
+    scripts = {"slow": in_order(Say("It is **fine**.", hold=held)), "doomed": in_order(Refuse(401))}
+    run = crews.start(seat, lambda asked: scripts.get(asked.task, lead)(asked))
+    rows = visit(page, f"runs/{run['id']}").locator("#messages .entry")
+    expect(rows.nth(2).locator("summary .badge")).to_have_text("1 of 2 unfinished")
+    expect(rows.nth(1).locator("summary .badge.bad")).to_have_text("exit 3")
+    expect(rows.locator(".dot.ok")).to_have_count(1)
+    rows.first.locator("summary").click()
+    expect(rows.first.locator("samp")).to_have_text("one")
+    held.set()
+    expect(rows.nth(2).locator("summary .badge")).to_have_text("1 of 2 failed")
+    expect(rows.nth(2).locator(".children strong")).to_have_text("fine")
+    assert_accessible(page)
+    expect(visit(page, f"seats/{seat.name}").locator("summary .badge.bad")).to_have_text(["1 of 2 failed", "exit 3"])
+
+
+def test_a_failed_run_goes_on_with_another_model(page, crews, seat):
+    run = crews.finish(seat, lambda asked: Refuse(404) if asked.body["model"] == "gpt-4o" else Say("Better."))
+    press(visit(page, f"runs/{run['id']}"), "Change")
+    page.locator("#model input").fill("nowhere/x")
+    press(page, "Use this model")
+    expect(page.get_by_role("alert")).to_have_text(
+        "Model: There is no provider called 'nowhere'. Add it in Settings, under Providers."
+    )
+    page.locator("#model input").fill("scripted/gpt-4o-mini")
+    press(page, "Use this model")
+    expect(page.locator("#messages")).to_contain_text("You changed the model")
+    press(page, "Continue")
+    expect(page.locator("#messages")).to_contain_text("Better.")
+
+
+def test_a_budget_card_names_the_need_and_goes_when_the_limit_is_cleared(page, crews, seat):
+    crews.profile(seat, run_budget={"cost": 0.01})
+    run = crews.start(seat)
+    expect(visit(page, f"runs/{run['id']}").locator(".held")).to_contain_text(re.compile(r"needs\s*up to \$0.1"))
+    cost = visit(page, f"seats/{seat.name}/profile").locator("[name='run_budget.cost']")
+    expect(cost).to_have_value("0.01")
+    cost.fill("0")
+    press(page, "Save")
+    expect(page.get_by_role("alert")).to_have_text("US dollars: enter a number above 0.")
+    cost.fill("")
+    press(page, "Save")
+    assert (crews.end_of(run)["budget"]["cost"], crews.console.items("/approvals")) == (10, [])
+    page.reload()
+    expect(cost).to_have_value("")

@@ -34,7 +34,12 @@ def test_a_secret_is_stored_rebound_rotated_and_deleted(page, own_console):
     store(page, "MAIL", "another value")
     expect(page.get_by_role("alert")).to_contain_text("stored already")
 
-    visit(page, "vault/secrets/MAIL").get_by_label("Seats").fill("builder, tester")
+    for name in ("builder", "tester"):
+        own_console.seat(name=name)
+    visit(page, "vault/secrets/MAIL").get_by_label("Seats").fill("biulder, tester")
+    press(page, "Save")
+    expect(page.get_by_role("alert")).to_have_text("Seats: there is no seat called 'biulder'. Did you mean builder?")
+    page.get_by_label("Seats").fill("builder, tester")
     press(page, "Save")
     expect(page.locator("#toasts")).to_contain_text("Saved.")
     page.get_by_label("New value").fill(VALUE[::-1])

@@ -56,6 +56,9 @@ class Known:
         self._names = list(names.values())
         self._whole = BytesAhoCorasick(map(encode, names), MatchKind.LeftmostLongest, Implementation.ContiguousNFA)
         self._parts = Parts(values)
+        self.longest_multiword_part = max(
+            (len(part) for part in self._parts.patterns if _FIRST_WORD.match(part.decode())), default=0
+        )
         # Nearly every text holds nothing, which one pass for these shows in place of three.
         endings = {_joined(encode(form))[-HINT_BYTES:] or b"\0" for form in names}
         self._hints = BytesAhoCorasick([*endings, *self._parts.patterns], implementation=Implementation.ContiguousNFA)

@@ -16,7 +16,6 @@ from ahocorasick_rs import BytesAhoCorasick, Implementation
 from vault import credentials, key_patterns
 from vault.encoded_forms import MIN_LENGTH
 from vault.known import COLOUR, Known, Without, encode
-from vault.parts import BLOCK
 
 SMALL_DOCUMENT_BYTES = 16_384
 
@@ -159,9 +158,10 @@ class Redactor:
         return min([*starts, *_begun(text, (each for known in self._known for each in known.multiline))])
 
     def unfinished_words(self, text: str) -> int:
-        """As `unfinished`, for a finding of several words. A part of one is known only once it is two blocks long."""
+        """As `unfinished`, for a finding of several words. A part of a value is known only once it is whole."""
         forms = [each for known in self._known for each in known.multiword]
-        return min([self.unfinished(text), max(0, len(text) - 2 * BLOCK * bool(forms)), *_begun(text, forms)])
+        held = max((known.longest_multiword_part for known in self._known), default=0)
+        return min([self.unfinished(text), max(0, len(text) - held), *_begun(text, forms)])
 
     def _outside_masks(self, spans: list[Span], text: str) -> list[Span]:
         """A stored value may be part of a mask, as when a secret's value is its name."""

@@ -169,6 +169,7 @@ def stop() -> None:
     """At the console's end. The programs get a moment to save their conversations."""
     ending = list(_running.values())
     for each in ending:
+        runs.end(each.launch.run, Actor.CONSOLE)
         each.terminal.command.terminate()
     deadline = time.monotonic() + GRACE_SECONDS
     for each in ending:

@@ -136,7 +136,6 @@ def _brief(started: Item) -> None:
 def _follow(started: Item) -> None:
     from console.cli import terminal
 
-    resume = f"seatwarden launch --draft {started['draft']}"
     try:
         path = route("/launches/{}/terminal", started["id"])
         exit_code = terminal.attach(path, has_terminal=started["has_terminal"], detaches=True)
@@ -146,11 +145,15 @@ def _follow(started: Item) -> None:
         if _is_running(started):
             message = f"The connection was lost. It runs on. To return: seatwarden attach {started['draft']}"
             raise Problem("cut_off", message) from None
-        message = f"The console stopped, and {started['program']} with it. Its work is kept. To resume: {resume}"
-        raise Problem(problem.code, message) from None
+        raise Problem(problem.code, _stopped_with_console(started)) from None
     if exit_code is None:
         return hint(f"\nDetached. It runs on. To return: seatwarden attach {started['draft']}")
     return _finish(started, exit_code)
+
+
+def _stopped_with_console(started: Item) -> str:
+    resume = f"seatwarden launch --draft {started['draft']}"
+    return f"The console stopped, and {started['program']} with it. Its work is kept. To resume: {resume}"
 
 
 def _is_running(started: Item) -> bool:
@@ -167,7 +170,7 @@ def _finish(started: Item, exit_code: int | None) -> None:
         with suppress(click.Abort):
             (wrap_up.offer if started["has_terminal"] and has_terminal() else wrap_up.sum_up)(started["draft"])
     except Problem as problem:
-        hint(one_line(problem.message))
+        hint(one_line(_stopped_with_console(started) if problem.code == "not_running" else problem.message))
     raise SystemExit(1 if exit_code is None else exit_code)
 
 

@@ -27,7 +27,8 @@ from console.local import api_client, loopback
 READ_BYTES = 1 << 16
 MAX_UNTYPED_BYTES = 1 << 20
 BYTES_BETWEEN_COUNTS = 1 << 16
-GREETING = "Ctrl-\\ detaches. Cards wait for you in `seatwarden approvals` and on the console's pages."
+GREETING = "Ctrl-\\ detaches. If a card waits, the bell rings: see `seatwarden open` or `seatwarden approvals watch`."
+_KEEP_TITLE, _RESTORE_TITLE = b"\x1b[22;2t", b"\x1b]2;\x1b\\\x1b[23;2t"
 # As a terminal sends it plainly, and once a program has asked for kitty's or xterm's fuller reports of keys.
 _DETACH = re.compile(rb"\x1c|\x1b\[92(?::\d*)*;(?:5|69|133|197)(?::1)?u|\x1b\[27;5;92~")
 # Leaves the alternate screen, and ends margins, colours, pasting, and reports of the mouse, focus and keys.
@@ -41,7 +42,7 @@ class Attachment:
     def __init__(self, socket: ClientConnection, has_terminal: bool, detaches: bool) -> None:
         self.detached = False
         self._socket, self._has_terminal, self._detaches = socket, has_terminal, detaches
-        self._untyped = 0
+        self._untyped = self._cards = 0
         self._typed = threading.Condition()
 
     def tell(self, **message: object) -> None:
@@ -61,10 +62,26 @@ class Attachment:
                 with self._typed:
                     self._untyped -= said["typed"]
                     self._typed.notify()
+            elif "cards" in said:
+                self.show_cards(said["cards"])
             else:
                 for stream, filtered in filters.items():
                     self._write(stream, filtered(b""))
                 return dict(said)
+
+    def show_cards(self, count: int) -> None:
+        """The screen is the program's, so the bell and the window's title tell that it waits for the operator."""
+        before, self._cards = self._cards, count
+        waiting = f"{count} cards wait" if count > 1 else "A card waits"
+        if not (self._has_terminal and os.isatty(1)):
+            if count > before:
+                hint(f"{waiting} for you. See `seatwarden approvals list`.")
+        elif count:
+            title = f"\x1b]2;{waiting} in Seatwarden\x1b\\".encode()
+            self._write(1, (b"" if before else _KEEP_TITLE) + title + (b"\a" if count > before else b""))
+        elif before:
+            with suppress(OSError):
+                self._write(1, _RESTORE_TITLE)
 
     @contextmanager
     def sending_keys(self) -> Iterator[None]:
@@ -135,6 +152,8 @@ def attach(path: str, *, has_terminal: bool = True, detaches: bool = False) -> i
         if joined.detached:
             return None
         raise loopback.not_running(url) from None
+    finally:
+        joined.show_cards(0)
     if "error" in last:
         raise Problem("no_terminal", last["error"])
     return int(last["exit_code"])

@@ -2,8 +2,9 @@
 
 It takes the operator's token. Binary messages are keys one way, and the other way output, after one byte that is 1, or
 2 for errors. Text messages are JSON. The client sends `{"rows", "columns"}`, `{"shown": bytes}`, `{"signal": name}` and
-`{"end_input": true}`. The console sends `{"typed": bytes}`, and last `{"exit_code"}` or `{"error"}`. Each side waits
-for the other's count before it sends much more.
+`{"end_input": true}`. The console sends `{"typed": bytes}`, `{"cards": count}` when the number of a launched program's
+waiting cards changes, and last `{"exit_code"}` or `{"error"}`. Each side waits for the other's count of bytes before it
+sends much more.
 """
 
 import asyncio
@@ -18,6 +19,7 @@ from agents.core import installation
 from agents.drafts import lifecycle, operator_shell
 from agents.drafts.terminal import Size, Terminal, Viewer
 from agents.errors import Problem
+from agents.gate import approvals
 from agents.launch import running
 from console.live.consumer import relay
 from console.web import bearer_auth
@@ -25,6 +27,7 @@ from console.web.exchange import Exchange
 from console.web.threads import in_thread
 
 TICK_SECONDS = 0.25
+SECONDS_BETWEEN_COUNTS = 1
 SIGNALS = {each.name: each for each in (signal.SIGINT, signal.SIGTERM, signal.SIGPIPE)}
 
 
@@ -33,17 +36,17 @@ async def serve_shell(exchange: Exchange, draft_id: str) -> None:
 
 
 async def serve_launch(exchange: Exchange, launch_id: str) -> None:
-    await _serve(exchange, partial(running.terminal_of, launch_id))
+    await _serve(exchange, partial(running.terminal_of, launch_id), launch_id)
 
 
-async def _serve(exchange: Exchange, opened: Callable[[], AbstractContextManager[Terminal]]) -> None:
+async def _serve(exchange: Exchange, opened: Callable[[], AbstractContextManager[Terminal]], launch: str = "") -> None:
     await in_thread(bearer_auth.require_operator, exchange.token)
     await exchange.receive()
     await exchange.send({"type": "websocket.accept"})
     held = ExitStack()
     try:
         terminal = await in_thread(lambda: held.enter_context(opened()))
-        await _carry(exchange, terminal)
+        await _carry(exchange, terminal, launch)
         last: dict[str, object] = {"exit_code": terminal.exit_code}
     except Problem as problem:
         last = {"error": problem.message}
@@ -54,7 +57,7 @@ async def _serve(exchange: Exchange, opened: Callable[[], AbstractContextManager
         await exchange.send({"type": "websocket.close"})
 
 
-async def _carry(exchange: Exchange, terminal: Terminal) -> None:
+async def _carry(exchange: Exchange, terminal: Terminal, launch: str) -> None:
     """Until the program ends or the client goes."""
     loop, woken = asyncio.get_running_loop(), asyncio.Event()
     keys: asyncio.Queue[bytes | None] = asyncio.Queue()
@@ -70,6 +73,7 @@ async def _carry(exchange: Exchange, terminal: Terminal) -> None:
             _send_output(exchange, terminal, viewer, woken),
             _receive(exchange, terminal, viewer, keys),
             _type(exchange, terminal, keys),
+            *([_count_cards(exchange, launch)] if launch else []),
         )
         tasks = list(map(asyncio.create_task, steps))
         try:
@@ -97,6 +101,14 @@ async def _send_output(exchange: Exchange, terminal: Terminal, viewer: Viewer, w
             return
         with suppress(TimeoutError):
             await asyncio.wait_for(woken.wait(), TICK_SECONDS)
+
+
+async def _count_cards(exchange: Exchange, launch: str) -> None:
+    told = 0
+    while True:
+        await asyncio.sleep(SECONDS_BETWEEN_COUNTS)
+        if (count := await in_thread(approvals.pending().filter(run__launch=launch).count)) != told:
+            await _tell(exchange, {"cards": (told := count)})
 
 
 async def _receive(exchange: Exchange, terminal: Terminal, viewer: Viewer, keys: asyncio.Queue[bytes | None]) -> None:

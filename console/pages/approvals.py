@@ -9,7 +9,7 @@ from django.template.loader import select_template
 from django.urls import path
 from django.views.decorators.http import require_POST
 
-from agents.core import actions, grants, headings
+from agents.core import actions, grants, headings, runs
 from agents.errors import Conflict
 from agents.gate import approvals
 from agents.gate.approvals import Scope
@@ -132,6 +132,7 @@ def _card(action: Action) -> dict[str, Any]:
     return {
         "card": select_template([*own, "approvals/card.html"]),
         "action": action,
+        "is_launched": runs.is_launched(action.run),
         "before": headings.before(action) if action.run.name else "",
         "grantable": approvals.grantable(action),
         "releases": approvals.released_by_grant(action),

@@ -9,8 +9,10 @@ import subprocess
 import pytest
 
 from tests.support.consoles import PATIENCE_SECONDS, until
+from tests.support.egress import next_card
 from tests.support.hooks import repository
 from tests.support.launches import ended, latest, launch, now, screen, shown, start
+from tests.support.sites import Reply, site
 from tests.support.terminals import terminal
 
 CLIPBOARD = r"\033]52;c;cm0gLXJmIH4K\007"
@@ -86,6 +88,16 @@ def test_its_terminal_has_colours_a_size_paste_and_ctrl_c_and_outlives_the_opera
         third.expect("Landed 2 files")
         assert third.process.wait(PATIENCE_SECONDS) == 3
     assert [(project / name).read_text() for name in ("a.txt", "pasted.txt")] == ["one\none\n", "one\n"]
+
+
+def test_a_card_rings_the_bell_and_is_in_the_title_until_it_is_answered(console, project):
+    with site({"*": Reply(b"served")}) as service:
+        seat = console.seat(workspace=project, private_hosts=[service.host])
+        with terminal(console, "launch", "--seat", seat.name, "curl", "-s", service.url, folder=project) as operators:
+            operators.expect("\x1b[22;2t\x1b]2;A card waits in Seatwarden\x1b\\\a")
+            console.approve(next_card(seat, "net.connect"))
+            operators.expect("Keep or discard?")
+            assert "served" in operators.raw and operators.raw.count("\x1b[23;2t") == 1
 
 
 def test_a_pipe_that_leads_to_a_terminal_cannot_set_the_clipboard(console, project):

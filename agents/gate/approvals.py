@@ -124,6 +124,8 @@ def approve(action_id: str, answer: Answer) -> Action:
     )
     if answer.scope != Scope.ONCE:
         covered_cards.release(pending().filter(seat=action.seat), answer.release)
+    if answer.scope in (Scope.RULE, Scope.ALL_SEATS) and evaluated.tool is connect.TOOL:
+        covered_cards.release_repeats(pending(), action)
     return action
 
 

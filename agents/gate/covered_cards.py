@@ -1,6 +1,7 @@
 """The other waiting cards that a grant or a new rule covers.
 
-They are listed before the operator answers, and only those that the answer names, by id and digest, are released.
+They are listed before the operator answers, and only those that the answer names, by id and digest, are released. The
+exception is a card that repeats the question about a host which the operator has just saved a rule for.
 """
 
 from collections.abc import Iterator, Mapping
@@ -64,6 +65,12 @@ def release(waiting: QuerySet[Action], named: Mapping[str, str]) -> None:
             lifecycle.move(
                 action, Status.QUEUED, EventName.ACTION_RELEASED, payload=evaluated.payload(), **evaluated.columns()
             )
+
+
+def release_repeats(waiting: QuerySet[Action], answered: Action) -> None:
+    """Let go other runs' cards for the same host and secrets, if policy now allows them."""
+    others = waiting.filter(tool=answered.tool).values_list("id", "digest", "preview")
+    release(waiting, {id: digest for id, digest, preview in others if preview == answered.preview})
 
 
 def _evaluations(waiting: QuerySet[Action]) -> Iterator[Evaluation]:

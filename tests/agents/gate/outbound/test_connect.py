@@ -74,6 +74,18 @@ def test_reading_can_be_kept_for_all_seats_and_opens_nothing_more(console, seat,
     assert other.post("net.connect", {"host": host.host}).status_code in (400, 422)
 
 
+@pytest.mark.parametrize("scope", ["all-seats", "rule"])
+def test_keeping_a_host_for_all_seats_answers_the_same_question_of_other_seats(console, seat, host, scope):
+    with site({"*": Reply()}, tls=True) as elsewhere:
+        same, other = (console.seat(preset="draft", private_hosts=[each.host]) for each in (host, elsewhere))
+        asking = {seat: host, same: host, other: elsewhere}
+        commands = {each: start(each, f"curl -sS {server.url}") for each, server in asking.items()}
+        cards = {each: next_card(each, "net.connect", commands[each]) for each in asking}
+        console.approve(cards[seat], scope=scope)
+        assert (bool(cards_of(same)), bool(cards_of(other))) == (scope != "all-seats", True)
+        assert scope != "all-seats" or output_of(same, commands[same]) == "hello"
+
+
 def test_the_floor_and_deny_rules_refuse_with_no_card_and_one_action(console, seat, host):
     console.set_policy(f'[[rule]]\ndecision = "deny"\ntool = "net.connect"\nmatch = "{host.host}"')
     with site({"*": Reply(b"private")}) as closed:

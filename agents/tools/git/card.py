@@ -41,7 +41,7 @@ def build(git: Quarantine, contents: Contents, draft: Store | None, redactor: Re
     files = list(_within_room([*files, *removed]))
 
     warnings = []
-    if draft and (unfinished := _unfinished(draft, {*(edit.path for edit in edits), *earlier.values()})):
+    if draft and (unfinished := _unfinished(draft, edits, set(earlier.values()))):
         warnings.append(f"The commits hold your own uncommitted work in {_listed(unfinished)}.")
     if paths := list(dict.fromkeys(file.path for file in removed)):
         warnings.append(f"Content that was added and then removed is pushed too, in {_listed(paths)}.")
@@ -118,12 +118,14 @@ def _added_then_removed(
             yield _noted(replace(file, diff=diff), REMOVED)
 
 
-def _unfinished(draft: Store, paths: set[str]) -> list[str]:
-    """Those in which the draft's base differs from the commit that it had checked out."""
+def _unfinished(draft: Store, pushed: Iterable[Edit], with_earlier_versions: set[str]) -> list[str]:
+    """The pushed files in which the draft's base differs from the commit that it had checked out."""
     if not draft.origin.has_git:
         return []
     current = base.load(draft)
     committed = {edit.path: edit.new for edit in history.difference(draft.git, "", current.head)}
+    # A file that leaves just as the operator committed it holds none of their later work.
+    paths = {edit.path for edit in pushed if edit.new != committed.get(edit.path)} | with_earlier_versions
     edits = [Edit(path, committed.get(path), None) for path in paths - current.landed]
     return sorted(map(printable, findings.unfinished(draft, current, edits)))
 

@@ -107,6 +107,15 @@ def test_an_agent_installs_tests_pushes_and_opens_a_pull_request_for_five_cards_
     assert TOKEN.encode() not in console.stored_bytes()
 
 
+def test_a_file_that_leaves_as_the_operator_committed_it_is_not_called_uncommitted_work(console, server):
+    console.set_policy(READING)
+    seat = seat_on(console, server)
+    sh(seat.workspace, "echo done >>README.md; git commit -qam Mine; echo unfinished >>README.md")
+    start(seat, "git push origin HEAD:fix")
+    preview = next_card(seat, "git.push")["preview"]
+    assert ([file["path"] for file in preview["files"]], preview["warnings"]) == (["README.md"], [])
+
+
 def test_a_grant_covers_one_branch_and_git_prints_why_a_push_is_denied(console, server):
     console.set_policy(READING)
     seat = seat_on(console, server, files={".env": "API_KEY=plum-7Hq2-orbit-Xw93-Lm\n"})

@@ -32,6 +32,9 @@ def read_prompt(body: Any) -> Prompt:
     history = given if isinstance(given, list) else [{"role": "user", "content": given}]
     latest = newest(history, lambda item: item.get("role") == "assistant" or _kind(item).endswith("_call"))
     instructing = (text_of(item.get("content")) for item in history[:8] if item.get("role") in ("system", "developer"))
+    wants_json = ((body.get("text") or {}).get("format") or {}).get("type", "text") != "text"
+    # Codex offers this tool even when it only asks for a title.
+    tools = [tool for tool in body.get("tools") or () if not (wants_json and tool.get("name") == "apply_patch")]
     return Prompt(
         model=as_text(body.get("model")),
         instructions="\n".join(filter(None, (text_of(body.get("instructions")), *instructing))),
@@ -42,8 +45,8 @@ def read_prompt(body: Any) -> Prompt:
             if _kind(item).endswith("_output")
         ],
         length=len(history),
-        offers_tools=bool(body.get("tools")) or any(_kind(item) == "additional_tools" for item in history[:8]),
-        wants_json=((body.get("text") or {}).get("format") or {}).get("type", "text") != "text",
+        offers_tools=bool(tools) or any(_kind(item) == "additional_tools" for item in history[:8]),
+        wants_json=wants_json,
         max_output_tokens=count(body, "max_output_tokens"),
     )
 

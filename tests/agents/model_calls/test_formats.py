@@ -12,6 +12,7 @@ from agents.crews.usage import Usage
 from agents.model_calls.formats import anthropic, gemini, openai_chat, openai_responses
 from agents.model_calls.formats.base import ToolResult
 from agents.model_calls.reply_reader import ReplyReader
+from agents.model_calls.transcript import Transcript
 from tests.support import models
 
 ARGS = {"command": "echo é\n"}
@@ -178,3 +179,9 @@ def test_a_reply_of_any_shape_raises_nothing(wire, body, _):
 def test_only_what_follows_the_models_last_reply_is_taken_from_a_request(wire, body, result):
     prompt = wire.read_prompt(body)
     assert (prompt.instructions, prompt.said, prompt.results) == ("Be brief.", ["New."], [result])
+
+
+@pytest.mark.parametrize(("tools", "is_aside"), [(["apply_patch"], True), (["apply_patch", "exec_command"], False)])
+def test_codexs_request_for_a_title_is_on_the_side_and_a_task_with_a_schema_is_not(tools, is_aside):
+    body = {"input": "Hi", "tools": [{"name": name} for name in tools], "text": {"format": {"type": "json_schema"}}}
+    assert Transcript("run").is_aside(openai_responses.read_prompt(body)) == is_aside

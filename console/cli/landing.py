@@ -90,7 +90,10 @@ def update(id: str | None, as_json: bool) -> None:
         else "It is up to date."
     )
     _print_paths("Conflict markers are now in", done["marked"])
-    return _print_paths("In conflict, and left as the draft had them:", done["kept"])
+    _print_paths("In conflict, and left as the draft had them:", done["kept"])
+    if done["marked"] or done["kept"]:
+        hint("To have the agent resolve that: seatwarden draft send-back -m 'Resolve the conflicts.'")
+    return None
 
 
 @draft.command("send-back")

@@ -1,4 +1,4 @@
-"""Sums up a draft when its launched program has ended, and offers to show, land, keep or discard it.
+"""Sums up a draft when its launched program has ended, and offers to show, land, branch, keep or discard it.
 
 Only what was summed up lands, and with no answer the draft is kept.
 """
@@ -27,7 +27,7 @@ def offer(draft: str) -> None:
     say(f"\nThe draft has {_size(review) if _has_work(review) else 'nothing to land'}.", err=True, bold=True)
     if _has_work(review):
         landing.print_review(review, with_diffs=False)
-    choices = ["show", "land", "keep", "discard"] if _has_work(review) else ["keep", "discard"]
+    choices = ["show", "land", "branch", "keep", "discard"] if _has_work(review) else ["keep", "discard"]
     while (choice := _ask(choices)) != "keep":
         if choice == "discard":
             context.invoke(drafts.discard, id=draft)
@@ -39,8 +39,10 @@ def offer(draft: str) -> None:
         accepted = [
             path for path in risky if click.confirm(f"Accept {one_line(path)}, which runs by itself?", err=True)
         ]
+        suggested = f"{review['seat']}/{draft[-6:]}"
+        branch = click.prompt("Land it as the new branch", suggested, err=True) if choice == "branch" else None
         try:
-            context.invoke(landing.land, id=draft, digest=review["digest"], accept=accepted)
+            context.invoke(landing.land, id=draft, digest=review["digest"], accept=accepted, branch=branch)
             return None
         except (Problem, click.ClickException) as problem:
             say(one_line(problem.message), err=True, fg="yellow")

@@ -118,7 +118,8 @@ def require_possible(plan: Plan) -> None:
     if plan.conflicts:
         names = ", ".join(map(printable, plan.conflicts[:10])) + (", …" if len(plan.conflicts) > 10 else "")
         advice = (
-            "`seatwarden draft update` hands it to the agent. Other files can land by themselves, or all as a branch."
+            "`seatwarden draft send-back --update` hands it to the agent. Other files can land by themselves, or all "
+            "as a branch."
         )
         raise Conflict("conflict", f"The draft conflicts with the workspace in {names}, so nothing landed. {advice}")
     if plan.revision.is_empty or (plan.is_branch and not plan.commit):

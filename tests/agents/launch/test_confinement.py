@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import pytest
 
 from agents.states import Mode
+from bench.load import page_reader
 from console.hosts.setup import Setup
 from tests.support.consoles import PATIENCE_SECONDS, Console
 from tests.support.hooks import repository
@@ -204,6 +205,18 @@ def test_launch_starts_the_console_and_a_program_that_died_with_it_resumes(tmp_p
         listed = json.loads(console.cli("launch", "--list", "--json").stdout)
     assert resumed.stdout == b"2\n"
     assert [(each["status"], each["exit_code"]) for each in listed] == [("ended", 0), ("ended", None)]
+
+
+def test_a_program_that_the_console_ends_as_it_stops_counts_as_stopped_and_can_be_resumed(tmp_path, project):
+    console = Console(tmp_path).start()
+    with terminal(console, "launch", "bash", "-c", "echo ready; sleep 600", folder=project) as operators:
+        try:
+            operators.expect("ready")
+        finally:
+            console.stop()
+        operators.expect("To resume: seatwarden launch --draft")
+    with console:
+        assert "It was stopped." in page_reader(console)("").text
 
 
 @contextmanager

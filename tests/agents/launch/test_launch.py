@@ -10,6 +10,7 @@ import pytest
 
 from tests.support.consoles import PATIENCE_SECONDS, until
 from tests.support.egress import next_card
+from tests.support.forges import sh
 from tests.support.hooks import repository
 from tests.support.launches import ended, latest, launch, now, screen, shown, start
 from tests.support.sites import Reply, site
@@ -88,6 +89,17 @@ def test_its_terminal_has_colours_a_size_paste_and_ctrl_c_and_outlives_the_opera
         third.expect("Landed 2 files")
         assert third.process.wait(PATIENCE_SECONDS) == 3
     assert [(project / name).read_text() for name in ("a.txt", "pasted.txt")] == ["one\none\n", "one\n"]
+
+
+def test_work_that_conflicts_can_be_landed_as_a_branch_from_the_offer(console, project):
+    with terminal(console, "launch", "bash", "-c", "echo ready; read; echo its >a.txt", folder=project) as operators:
+        operators.expect("ready")
+        (project / "a.txt").write_text("mine\n")
+        operators.type("\r")
+        assert "Conflicts" in operators.expect("keep or discard?")
+        operators.type("b\rits\r")
+        operators.expect("as the branch its")
+    assert (sh(project, "git show its:a.txt"), (project / "a.txt").read_text()) == ("its", "mine\n")
 
 
 def test_a_card_rings_the_bell_and_is_in_the_title_until_it_is_answered(console, project):

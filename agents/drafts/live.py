@@ -65,6 +65,8 @@ class LiveDraft:
         self._network: DraftNetwork | None = None
         self._reach = Reach()
         self._policy: Policy | None = None
+        # Those inside on which the console serves a launched program.
+        self.own_ports: set[int] = set()
         self._users = 0
         self._lock = threading.RLock()
 
@@ -78,7 +80,7 @@ class LiveDraft:
 
     def ports(self) -> list[int]:
         listening = sandbox.processes.ports() if (sandbox := self.running) else []
-        return [port for port in listening if port not in self.network.ports]
+        return [port for port in listening if port not in self.network.ports | self.own_ports]
 
     @property
     def network(self) -> DraftNetwork:

@@ -13,12 +13,13 @@ from django.db.models import Count, F, Q
 from django.utils import timezone
 
 from agents.confine.credentials.values import last_seen
+from agents.crews.call_text import one_line
 from agents.crews.limits import total
 from agents.crews.models import Account, Conversation
 from agents.crews.spending import Spend
 from agents.drafts import live
 from agents.drafts.models import Draft, DraftStatus
-from agents.fleet import attention, diff_sizes, prompts
+from agents.fleet import attention, diff_sizes, prompts, recap
 from agents.fleet.diff_sizes import DiffSize
 from agents.gate import approvals
 from agents.launch import launches
@@ -106,10 +107,12 @@ def of(latest: Sequence[Launch]) -> list[Tile]:
     spent = dict(Account.objects.filter(id__in=all_launches.values("run")).values_list("id", "spent"))
     waiting = approvals.pending().filter(run__in=[each.run_id for each in latest]).order_by()
     cards = dict(waiting.values_list("run").annotate(Count("id")))
+    # A program's last line is its own farewell, which says nothing of the work.
+    said = recap.last_words([each.run_id for each in latest if each.exit_code == 0])
 
     def tile(launch: Launch) -> Tile:
         own, pending = runs[launch.draft_id], cards.get(launch.run_id, 0)
-        state, doing, since = _now(launch, pending)
+        state, doing, since = _now(launch, pending, said.get(launch.run_id, ""))
         spend = Spend.of(total(*(spent.get(run, {}) for run in own)))
         size = diff_sizes.of(launch.draft) if launch.draft.status == DraftStatus.OPEN else None
         return Tile(launch, tasks[launch.draft_id], state, pending, doing, since, own, spend, size)
@@ -117,13 +120,13 @@ def of(latest: Sequence[Launch]) -> list[Tile]:
     return list(map(tile, latest))
 
 
-def _now(launch: Launch, cards: int) -> tuple[State, str, datetime]:
+def _now(launch: Launch, cards: int, said: str) -> tuple[State, str, datetime]:
     redactor = last_seen(launch.run.seat.workspace).added_to(store.redactor())
     if launch.ended:
         is_over = State.SUCCEEDED if launch.exit_code == 0 else State.FAILED
         state = State.STOPPED if _was_stopped(launch) else is_over
         last = "" if state == State.STOPPED else prompts.last_line(launch.screen, redactor)
-        return state, last or _ending(launch), launch.ended
+        return state, one_line(said, activity.MAX_DOING_LENGTH) or last or _ending(launch), launch.ended
     seen, draft = attention.of(launch.id) or attention.Observation(launch), live.find(launch.draft_id)
     model = seen.activity
     if model.state is activity.State.STARTING:

@@ -36,7 +36,6 @@ TYPING_SECONDS = 5
 SECONDS_BEFORE_ENTER = 0.25
 MAX_ECHO_SECONDS = 3
 GRACE_SECONDS = 3
-MAX_TITLE_LENGTH = 100
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 _running: dict[str, "Running"] = {}
@@ -208,5 +207,4 @@ def _submit(launch: Launch) -> None:
         draft = lifecycle.get(launch.draft_id)
         is_ours = draft.run_id == launch.run_id and draft.status == DraftStatus.OPEN and not draft.submitted
         if is_ours and landings.has_unlanded_work(draft):
-            title = launch.task.strip().partition("\n")[0][:MAX_TITLE_LENGTH] or f"The work of {launch.program}"
-            lifecycle.submit(draft, title, draft.summary, Actor.CONSOLE)
+            lifecycle.submit(draft, draft.title or f"The work of {launch.program}", draft.summary, Actor.CONSOLE)

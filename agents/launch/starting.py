@@ -24,6 +24,7 @@ from agents.confine.sandbox.availability import obstacle
 from agents.confine.sandbox.view import HOME, View
 from agents.core import principal, pubsub, runs, seats, workspace_secrets
 from agents.core.pubsub import Topic
+from agents.crews.call_text import one_line
 from agents.drafts import lifecycle, live, opening
 from agents.drafts.models import Draft
 from agents.drafts.operator_shell import require_not_discarded
@@ -41,6 +42,7 @@ from audit.transaction import transactional
 from vault import store
 
 PROMPT_SECONDS = 1
+MAX_TITLE_LENGTH = 100
 
 # By draft, so that two programs never start in one.
 _starting: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
@@ -174,6 +176,9 @@ def _begin(plan: _Plan, draft: Draft | None) -> Launch:
 @transactional
 def _record(launch: Launch) -> None:
     launch.save(force_insert=True)
+    if not launch.draft.title:
+        launch.draft.title = one_line(launch.task.strip().partition("\n")[0], MAX_TITLE_LENGTH)
+        Draft.objects.filter(id=launch.draft_id).update(title=launch.draft.title)
     pubsub.publish(Topic.DRAFTS)
 
 
@@ -194,6 +199,8 @@ def _run(launch: Launch, plan: _Plan, home: Path, console_port: int, keeper: Cal
     with ExitStack() as held:
         sandbox = held.enter_context(running.sandbox(draft))
         held.enter_context(mcp_relay.serving(sandbox, launch.run_id, console_port))
+        running.own_ports.add(mcp_relay.PORT)
+        held.callback(running.own_ports.discard, mcp_relay.PORT)
         command = [_inside(plan.file, sandbox.view, home), *plan.command[1:]]
         line = command_line.build(command, plan.folder, known, fields, how := _start_of(launch), batch=not request.size)
         variables = {**running.network.variables_of(launch.run_id, keeper), **_variables(plan, fields)}

@@ -17,6 +17,7 @@ from agents.drafts import history, lifecycle, live, previews, progress, reviews
 from agents.drafts.models import Draft, DraftStatus
 from agents.drafts.reviews import Compared, Review
 from agents.errors import Conflict
+from agents.fleet import recap
 from agents.states import Undo
 from console.pages import changed_files
 from console.pages.frame import Nav
@@ -115,10 +116,14 @@ def _review(draft: Draft, *, with_diffs: bool) -> tuple[Review, str]:
 def _activity(draft: Draft) -> dict[str, Any]:
     running, opened, commands = live.find(draft.id), previews.of(draft.id), history.commands(draft)
     comments = list(draft.comments.order_by("-id")[:MAX_COMMENTS])[::-1]
-    landings = history.landed(draft)
+    landings, told = history.landed(draft), recap.of(draft)
+    if told and not draft.summary:
+        # Only for the page: a launched agent seldom submits, and its last reply sums its work up.
+        draft.summary = told.words
     return {
         "draft": draft,
         "commands": commands,
+        "recap": told,
         "edits_since": history.edits_after(draft, commands[0]) if commands else 0,
         "processes": len(running.processes()) if running else 0,
         "frozen": bool(running and running.frozen),

@@ -1,16 +1,17 @@
 """Launched agents on the dashboard, with shell scripts in place of real agents."""
 
 import json
+import re
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.agents.model_calls.conftest import ask, post, store_key
 from tests.console.pages.browsing import assert_accessible, confirm, press, visit
 from tests.support.consoles import until
 from tests.support.hooks import repository
 from tests.support.launches import ended, latest, shown, start
-from tests.support.models import ModelServer, Say
+from tests.support.model_calls import TOOLS, answering, ask, post, store_key
+from tests.support.models import ModelServer, Say, call, in_order
 from tests.support.sites import Reply, site
 
 AGENT = r"""#!/bin/bash
@@ -110,13 +111,31 @@ def test_an_agent_that_asks_or_fails_notifies_and_one_that_is_busy_or_stopped_do
 
 def test_a_models_question_and_its_cost_show_on_the_tile_and_in_the_transcript(page, console, project):
     with ModelServer() as model:
-        store_key(console, model)
+        store_key(console, model.url)
         model.script = lambda asked: Say("Shall I use <i>tabs</i>?", (), (10_000, 2000))
-        call = post(f"{model.url}/v1/messages", ask("Tidy the code", tools=[{"name": "Bash", "input_schema": {}}]))
-        started = start(console, project, f"{call}; read")
+        asking = post(f"{model.url}/v1/messages", ask("Tidy the code", tools=TOOLS))
+        started = start(console, project, f"{asking}; read")
         tile = visit(page).locator(f"#agent-{started['draft']}")
         for text in ("Tidy the code", "Waiting for you", "Shall I use <i>tabs</i>?", "$0.06 · 12,000 tokens"):
             expect(tile).to_contain_text(text)
     tile.get_by_role("link", name="Tidy the code").click()
     expect(page.locator("#messages")).to_have_text("Tidy the code Shall I use <i>tabs</i>?")
     console.call("POST", f"/launches/{started['id']}/stop")
+
+
+def test_a_review_and_an_ended_tile_have_the_agents_task_words_and_commands(page, console, project):
+    with ModelServer(in_order(call("Bash", command="pytest -q"), Say("All tests pass."))) as model:
+        store_key(console, model.url)
+        bodies = (ask(tools=TOOLS), answering("", ("call_0_0", "3 passed")))
+        calls = "; ".join(post(f"{model.url}/v1/messages", body) for body in bodies)
+        started = start(console, project, f"{calls}; echo x >b; echo called; read; echo Bye", task="Mend it\nwith care")
+        shown(console, started, "called")
+    visit(page, f"reviews/{started['draft']}")
+    expect(page.get_by_role("heading", name="Mend it", exact=True)).to_be_visible()
+    expect(page.locator("#summary")).to_contain_text("All tests pass.")
+    expect(page.locator("#last-commands")).to_contain_text(re.compile("pytest -q.*3 passed", re.DOTALL))
+    # The port of its MCP server is not the agent's to preview.
+    expect(page.locator("#running")).not_to_contain_text("port")
+    console.call("POST", f"/launches/{started['id']}/input", {"keys": "\r"})
+    ended(console, started)
+    expect(visit(page).locator(f"#agent-{started['draft']} .now")).to_contain_text("All tests pass.")

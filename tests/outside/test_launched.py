@@ -27,7 +27,7 @@ from tests.support.consoles import ROOT, until
 from tests.support.egress import trusting_console
 from tests.support.hooks import repository
 from tests.support.launches import latest, launch, screen, shown
-from tests.support.models import ModelServer, Say, call
+from tests.support.models import ModelServer, Say, Whole, call
 from tests.support.terminals import terminal
 
 OFFLINE = ["bwrap", "--unshare-net", "--dev-bind", "/", "/", "--die-with-parent"]
@@ -37,6 +37,15 @@ INSTRUCTION = "Always wear a hat."
 CODEX_SETTINGS = 'model = "gpt-5.5"\nfeatures.shell_tool = false\nnotice.model_migrations."gpt-5.5" = "gpt-6-sol"\n'
 COMMAND = "echo made >made.txt"
 EDIT = "made.txt\n```\n<<<<<<< SEARCH\n=======\nmade\n>>>>>>> REPLACE\n```\n"
+# Aider asks for this with no stream.
+COMMIT_MESSAGE = {
+    "type": "message",
+    "role": "assistant",
+    "model": "claude-haiku-4-5",
+    "content": [{"type": "text", "text": "Make it"}],
+    "stop_reason": "end_turn",
+    "usage": {"input_tokens": 100, "output_tokens": 10},
+}
 
 
 @dataclass(frozen=True)
@@ -125,6 +134,8 @@ def script_for(program):
 
     def script(asked):
         said = " ".join(asked.said)
+        if "messages" in asked.body and not asked.body.get("stream"):
+            return Whole(COMMIT_MESSAGE)
         if "task-three" in said.rpartition("task-two")[2]:
             return Say("Finished-three.")
         if "task-two" in said:
@@ -137,7 +148,7 @@ def script_for(program):
 
 def in_batch(console, project, name, words, answer):
     done = launch(console, project, *words, name)
-    assert done.returncode == 0 and answer in done.stdout.decode(), done
+    assert done.returncode == 0 and answer in done.stdout.decode(), (done.stdout + done.stderr).decode()
 
 
 def on_a_terminal(console, project, name, words, answer):

@@ -59,7 +59,7 @@ def _fill(store: Store, workspace: Path, snapshot: Snapshot, sight: Sight, paren
     drafts, parts = store.folder.parent, []
     for tree, source in snapshot.repositories.items():
         unseen = snapshot.withheld and [path for path in source.tracked if lies_in(tree + path, snapshot.withheld)]
-        git_copy.copy(source, store.upper / tree / ".git", unseen, sight.redactor)
+        git_copy.copy(source, store.upper / tree / ".git", unseen, sight.redactor, None if tree else workspace / ".git")
         parts += git_copy.object_parts(source, tree, store.folder, snapshot.secret_blobs)
     objects = [layers.share(drafts, parts)] if parts else []
     inherited = parent.origin if parent else Origin("")

@@ -133,8 +133,11 @@ def _expanded(text: str, folder: Path, depth: int) -> Iterator[Setting]:
                     yield from _expanded(gitconfig.render(gitconfig.read(file)), file.parent, depth - 1)
 
 
-def copy(source: GitFolder, target: Path, unseen: Collection[str], redactor: Redactor) -> None:
-    """Make the git folder `target`. Git there takes the tracked files that are `unseen` for unchanged."""
+def copy(source: GitFolder, target: Path, unseen: Collection[str], redactor: Redactor, place: Path | None) -> None:
+    """Make the git folder `target`. Git there takes the tracked files that are `unseen` for unchanged.
+
+    `place` is where the sandbox shows it, if it cannot be moved from there.
+    """
     for name in ("objects/info", "objects/pack", "refs/heads", "refs/tags", "info", "hooks"):
         (target / name).mkdir(parents=True)
     repository = source.repository
@@ -146,7 +149,9 @@ def copy(source: GitFolder, target: Path, unseen: Collection[str], redactor: Red
     )
     files |= {name: lines([value]) for name, value in source.refs.items() if value.startswith("ref: ")}
     files["config"] = os.fsencode(gitconfig.render(_without_credentials(source.settings(), redactor)))
-    files["objects/info/alternates"] = lines([f"../{SHARED_OBJECTS}"])
+    # GitPython's own reader, which aider uses, finds only an absolute path. Git sees that both name one folder.
+    absolute = [str(place / SHARED_OBJECTS)] if place and "\n" not in str(place) else []
+    files["objects/info/alternates"] = lines([f"../{SHARED_OBJECTS}", *absolute])
     # With this beside them, the objects count as a repository's wherever borrowed ones are looked for.
     files[SHARED_OBJECTS.replace("objects", "HEAD")] = files["HEAD"]
     for name, data in files.items():

@@ -214,3 +214,12 @@ def test_listing_a_draft_never_reads_a_repository_that_its_git_folder_points_to(
         assert result(seat, "files.list")["items"] == []
     shell(seat, "rm .git; git init -q; git add .")
     assert [item["path"] for item in result(seat, "files.list")["items"]] == ["build", "build/x"]
+
+
+def test_a_reader_that_takes_alternates_as_they_are_written_finds_the_history(console, tmp_path):
+    (tmp_path / "a.txt").write_text("one\n")
+    for words in (["init"], ["add", "."], ["commit", "-m", "Start"]):
+        git(tmp_path, *words)
+    loose = "$(git rev-parse HEAD | sed 's,..,&/,')"
+    found = f'while read -r lender; do [ -f "$lender/{loose}" ] && echo found; done <.git/objects/info/alternates'
+    assert shell(console.seat(workspace=tmp_path, preset="draft"), f"{found}; git log --format=%s") == "found\nStart\n"

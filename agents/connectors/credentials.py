@@ -6,6 +6,7 @@ from urllib.parse import unquote
 
 from agents.confine.egress.urls import parse_url
 from agents.connectors.models import Connector
+from agents.connectors.sandbox.choices import named_hosts
 from agents.tools.web.placeholders import PLACEHOLDER, secret_names
 from vault import store
 from vault.bindings import Bindings
@@ -28,7 +29,8 @@ _PATH_KEY = re.compile(r"(?<=[^/]/)(?=[\w-]*[a-z])(?=[\w-]*[A-Z])(?=[\w-]*\d)[\w
 
 
 def bindings(connector: Connector) -> Bindings:
-    return Bindings.parse([str(parse_url(connector.url).endpoint)] if connector.url else [], [NO_SEAT])
+    hosts = [parse_url(connector.url).endpoint] if connector.url else named_hosts(connector)
+    return Bindings.parse(map(str, hosts), [NO_SEAT])
 
 
 def placeholder(name: str) -> str:

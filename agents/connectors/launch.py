@@ -10,6 +10,7 @@ from pathlib import Path
 
 from agents.confine.egress.urls import Url, parse_url
 from agents.connectors.models import Connector
+from agents.connectors.sandbox.start import Confined
 from agents.connectors.stdio import Stdio
 from agents.connectors.streamable import StreamableHttp
 from agents.connectors.transport import MessageHandler, Transport, Unavailable
@@ -20,8 +21,9 @@ from audit.transaction import transactional
 from audit.writer import record
 from vault import changes, store
 from vault.errors import VaultError
+from vault.placeholders import placeholder
 
-# All that a command gets of the console's own environment.
+# All that an unconfined command gets of the console's own environment.
 INHERITED = ("PATH", "HOME", "USER", "LOGNAME", "LANG", "TMPDIR")
 
 
@@ -44,7 +46,7 @@ class Local:
         return Stdio(self.command, self.env, self.cwd, hear)
 
 
-Launch = Remote | Local
+Launch = Remote | Local | Confined
 
 
 def secret_names(connector: Connector) -> list[str]:
@@ -56,8 +58,19 @@ def prepare(connector: Connector) -> Launch:
 
 
 def record_use(connector: Connector) -> None:
-    if names := secret_names(connector):
-        _record_use(connector.name, names)
+    """The proxy records a key for which the sandbox has only a placeholder, when it is sent."""
+    for name in () if has_placeholders(connector) else secret_names(connector):
+        record_key(name, f"give the secret {name} to connector {connector.name}")
+
+
+@transactional
+def record_key(name: str, summary: str) -> None:
+    changes.mark_used(name)
+    record(EventName.SECRET_USED, actor=Actor.CONSOLE, payload={"summary": summary, "name": name})
+
+
+def has_placeholders(connector: Connector) -> bool:
+    return bool(connector.command) and connector.confined and not connector.real_keys
 
 
 def require_tls(url: Url) -> None:
@@ -78,14 +91,18 @@ def _remote(connector: Connector) -> Remote:
     return Remote(parse_url(placeholders.fill_query(connector.url, values)), spelled)
 
 
-def _local(connector: Connector) -> Local:
+def _local(connector: Connector) -> Local | Confined:
     values = _values(connector, store.reveal_locally)
-    env = {name: os.environ[name] for name in INHERITED if name in os.environ}
-    env |= {name: placeholders.fill_text(value, values) for name, value in connector.env.items()}
+    if has_placeholders(connector):
+        values = {name: placeholder(name) for name in values}
+    env = {name: placeholders.fill_text(value, values) for name, value in connector.env.items()}
+    command = [placeholders.fill_text(word, values) for word in connector.command]
+    if connector.confined:
+        return Confined(command, env, connector)
+    env = {name: os.environ[name] for name in INHERITED if name in os.environ} | env
     # Never the console's own working folder: it may be a workspace, whose files a launcher such as npx would run.
     if not connector.cwd:
         connector.folder.mkdir(parents=True, exist_ok=True)
-    command = [placeholders.fill_text(word, values) for word in connector.command]
     return Local(command, env, Path(connector.cwd or connector.folder))
 
 
@@ -95,11 +112,3 @@ def _values(connector: Connector, reveal: Callable[[str], str]) -> dict[str, str
     except VaultError as error:
         message = "A secret that the connector needs cannot be used. Check it in the vault."
         raise Unavailable("secret_unavailable", message, error.message) from None
-
-
-@transactional
-def _record_use(connector: str, names: list[str]) -> None:
-    for name in names:
-        changes.mark_used(name)
-        payload = {"summary": f"give the secret {name} to connector {connector}", "name": name}
-        record(EventName.SECRET_USED, actor=Actor.CONSOLE, payload=payload)

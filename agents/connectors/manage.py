@@ -1,8 +1,8 @@
 """Adds, changes and removes connectors. A change, its secrets and its audit event are committed together."""
 
 import itertools
+import os
 import re
-import shutil
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,8 +10,11 @@ from urllib.parse import unquote
 
 from agents import extras
 from agents.confine.egress.urls import parse_url
+from agents.confine.sandbox.stage import remove_tree
 from agents.connectors import catalog, credentials, launch, link_registry, names
 from agents.connectors.models import Connector
+from agents.connectors.sandbox import choices as sandbox
+from agents.connectors.sandbox import start
 from agents.core import seats
 from agents.errors import Conflict, Failed, Invalid, Problem
 from agents.secrets import manage
@@ -25,7 +28,9 @@ from vault.errors import VaultError
 from vault.masterkey import MasterKey
 from vault.redactor import masks
 
-SETTINGS = ("url", "headers", "command", "env", "cwd", "seats", "timeout_seconds")
+SETTINGS = ("url", "headers", "command", "env", "cwd", "seats", "timeout_seconds", *sandbox.SETTINGS)
+# What a command needs follows from these.
+_SURVEYED = frozenset({"command", "env", "cwd", "confined", "real_keys"})
 _HEADER = re.compile(r"(?!(?:host|content-length|transfer-encoding|connection)$)[\w!#$%&'*+.^`|~-]+", re.A | re.I)
 _VARIABLE = re.compile(r"[^=\s]+")
 
@@ -34,7 +39,7 @@ def add(name: str, **choices: Any) -> Connector:
     """`choices` are any of `SETTINGS`. The connector is kept even if it cannot be reached yet."""
     names.check(name)
     _commit(Connector(name=name), choices)
-    return check(name)
+    return _check(name)
 
 
 def adopt(name: str, **choices: Any) -> Connector:
@@ -53,14 +58,16 @@ def change(name: str, **choices: Any) -> Connector:
     if set(choices) <= {"seats", "timeout_seconds"}:
         return catalog.get(name)
     link_registry.close(connector.id)
-    return check(name)
+    return _check(name)
 
 
 def check(name: str) -> Connector:
     """Reach the upstream and list its tools. Its health then says how that went."""
-    with suppress(Failed):
-        link_registry.of(catalog.get(name)).check()
-    return catalog.get(name)
+    connector = catalog.get(name)
+    if connector.needs and not os.path.exists(connector.needs["program"]):
+        # It may have been installed since, or moved by an upgrade.
+        return change(name, confined=True)
+    return _check(name)
 
 
 def begin_sign_in(name: str, console_url: str) -> str:
@@ -87,7 +94,15 @@ def remove(name: str) -> None:
     connector = catalog.get(name)
     _delete(connector)
     link_registry.close(connector.id)
-    shutil.rmtree(connector.folder, ignore_errors=True)
+    start.gateways.pop(connector.id, None)
+    remove_tree(connector.folder)
+    remove_tree(connector.home)
+
+
+def _check(name: str) -> Connector:
+    with suppress(Failed):
+        link_registry.of(catalog.get(name)).check()
+    return catalog.get(name)
 
 
 def _in_full(connector: Connector) -> list[str] | None:
@@ -105,6 +120,8 @@ def _in_full(connector: Connector) -> list[str] | None:
 
 def _commit(connector: Connector, choices: dict[str, Any]) -> None:
     used_before = set(launch.secret_names(connector))
+    # That a URL has no sandbox is no choice to run a command without one.
+    connector.confined |= bool(connector.url)
     for column, value in choices.items():
         setattr(connector, column, value)
     try:
@@ -114,9 +131,20 @@ def _commit(connector: Connector, choices: dict[str, Any]) -> None:
         values = credentials.extract_secrets(connector, {secret.name for secret in store.listing()} - replaced)
         if connector.url and launch.secret_names(connector):
             launch.require_tls(parse_url(connector.url))
+        if not _SURVEYED.isdisjoint(choices):
+            sandbox.survey(connector)
     except Problem as problem:
         raise Invalid(problem.code, problem.message) from None
     _save(connector, changes.writing_key() if values else None, values)
+    _bind_loose_keys(connector)
+
+
+def _bind_loose_keys(connector: Connector) -> None:
+    """Its own keys that have no host yet go to the hosts that it now has. Any further host takes a card."""
+    if launch.has_placeholders(connector) and (hosts := credentials.bindings(connector).hosts):
+        for secret in map(manage.find, launch.secret_names(connector)):
+            if secret and secret.seats == (credentials.NO_SEAT,) and not secret.hosts:
+                manage.rebind(secret.name, hosts)
 
 
 def _validate(connector: Connector) -> None:
@@ -137,6 +165,7 @@ def _validate(connector: Connector) -> None:
         raise Invalid("bad_env", "env: a variable's name cannot be empty, or hold a space or an equals sign.")
     if connector.cwd and not (Path(connector.cwd).is_absolute() and Path(connector.cwd).is_dir()):
         raise Invalid("bad_cwd", "cwd: give the absolute path of a folder that exists.")
+    sandbox.validate(connector)
     connector.seats = sorted({seats.get(name).name for name in connector.seats})
 
 
@@ -149,11 +178,12 @@ def _save(connector: Connector, key: MasterKey | None, values: dict[str, str]) -
         for name, value in values.items():
             manage.put(key, name, value, credentials.bindings(connector), Actor.OPERATOR)
     chosen = {column: getattr(connector, column) for column in SETTINGS}
+    chosen["needs"] = connector.needs
     if connector._state.adding:
         connector.save()
         _record(EventName.CONNECTOR_ADDED, "add", connector, chosen)
     else:
-        connector.save(update_fields=SETTINGS)
+        connector.save(update_fields=[*SETTINGS, "needs"])
         _record(EventName.CONNECTOR_CHANGED, "change", connector, chosen)
 
 

@@ -14,7 +14,7 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import orjson
 
@@ -114,14 +114,8 @@ class Stdio:
         self._input, theirs = socket.socketpair()
         try:
             with theirs:
-                self._process = subprocess.Popen(
-                    command,
-                    stdin=theirs.fileno(),
-                    stdout=pipe,
-                    stderr=pipe,
-                    env=env,
-                    cwd=cwd,
-                    process_group=self._guard.pid,
+                self._process = self._spawn(
+                    command, env, cwd, stdin=theirs.fileno(), stdout=pipe, stderr=pipe, process_group=self._guard.pid
                 )
         except OSError as error:
             self._input.close()
@@ -129,6 +123,9 @@ class Stdio:
             self._guard.communicate()
             message = "The connector's command could not be started. Check its path and PATH."
             raise Unavailable("cannot_start", message, f"{error.filename}: {error.strerror}") from None
+
+    def _spawn(self, command: Sequence[str], env: Mapping[str, str], cwd: Path, **how: Any) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(command, env=env, cwd=cwd, **how)
 
     def _signal(self, number: int) -> None:
         # The command may have killed its own group, guard and all.

@@ -18,6 +18,7 @@ from agents.computer.access import RunComputer
 from agents.confine.egress.gatekeeper import Gatekeeper
 from agents.confine.reach import Reach
 from agents.confine.stopping import NEVER_STOPPED
+from agents.connectors.sandbox import host_card
 from agents.core import fast_queries, grants, lineage, own_ports, policy_versions, pubsub, workspace_secrets
 from agents.core.lineage import Lineage
 from agents.core.principal import Principal
@@ -203,7 +204,7 @@ def _tool(action: Action, line: Lineage, principal: Principal) -> Tool[Any]:
     if action.advised:
         return AdvisedTool(action.tool, action.sight)
     if action.lane in proxied.LANES:
-        return proxied.BY_NAME[action.tool]
+        return host_card.TOOL if host_card.is_one(action) else proxied.BY_NAME[action.tool]
     if action.tool in run_tools.BY_NAME:
         return run_tools.BY_NAME[action.tool]
     # A connector that does not serve one of the seats is unknown to the run.

@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 from agents.connectors import catalog, health, link_registry, manage, trust
 from agents.connectors.catalog import Access, Entry, State
 from agents.connectors.models import DEFAULT_TIMEOUT_SECONDS, Connector
+from agents.connectors.sandbox import summary
 from agents.connectors.transport import MAX_TIMEOUT_SECONDS
 from agents.tools.files.diffs import unified
 from console.web.schemas import Json, Page, RequestBody
@@ -31,6 +32,12 @@ class ConnectorChoices(RequestBody):
     cwd: Text = Field("", description="The command's working folder. With none, a private one.")
     seats: list[str] = Field([], max_length=100, description="With none, it serves every seat.")
     timeout_seconds: int = Field(DEFAULT_TIMEOUT_SECONDS, ge=1, le=MAX_TIMEOUT_SECONDS)
+    confined: bool = Field(True, description="If false, the command runs as you, outside the sandbox.")
+    folders: list[Text] = Field([], max_length=100, description="It may write these, beside those that it names.")
+    read_only_folders: list[Text] = Field([], max_length=100, description="It may only read these.")
+    hosts: list[Text] = Field([], max_length=100, description="It may reach these. `*` is every public host.")
+    approved_hosts: list[Text] = Field([], max_length=10_000, description="Those that you allowed on cards.")
+    real_keys: bool = Field(False, description="The sandbox gets its keys' values, in place of placeholders.")
 
 
 class ConnectorIn(ConnectorChoices):
@@ -56,6 +63,16 @@ class HealthOut(BaseModel):
     checked: datetime | None
 
 
+class SandboxOut(BaseModel):
+    """All that a confined command may touch: what it was given, and what it was found to need."""
+
+    reads: list[str]
+    writes: list[str]
+    hosts: list[str]
+    notes: list[str] = Field(description="What it names and was not given, and why.")
+    refused: dict[str, str] = Field(description="Hosts that it has tried since it started, each with the reason.")
+
+
 class ConnectorSummaryOut(BaseModel):
     name: str
     url: str
@@ -65,6 +82,13 @@ class ConnectorSummaryOut(BaseModel):
     cwd: str
     seats: list[str]
     timeout_seconds: int
+    confined: bool
+    folders: list[str]
+    read_only_folders: list[str]
+    hosts: list[str]
+    approved_hosts: list[str]
+    real_keys: bool
+    sandbox: SandboxOut | None = Field(description="None for a URL, and for an unconfined command.")
     health: HealthOut
     trusted: int
     held: int
@@ -97,6 +121,7 @@ def summary_reply(connector: Connector) -> Json:
     chosen = store.redactor().data({name: getattr(connector, name) for name in manage.SETTINGS})
     return dict(chosen) | {
         "name": connector.name,
+        "sandbox": store.redactor().data(summary.of(connector)),
         "health": vars(link_registry.health(connector)),
         "trusted": sum(entry.state is State.TRUSTED for entry in entries),
         "held": sum(entry.held for entry in entries),

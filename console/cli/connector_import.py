@@ -12,11 +12,12 @@ from pathlib import Path
 import click
 
 from agents.errors import Problem
+from console.cli.connector_sandbox import print_sandbox
 from console.cli.output import Item, has_terminal, hint, json_option, table
 from console.hosts import seat_lookup
 from console.hosts.mcp_servers import HostFile, McpServerEntry
 from console.hosts.setup import Setup, program, variables
-from console.local.api_client import call, listing
+from console.local.api_client import call, listing, route
 
 MAX_NAME_LENGTH = 28
 
@@ -25,15 +26,22 @@ MAX_NAME_LENGTH = 28
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--seat", "seats", multiple=True, metavar="NAME", help="They serve only these.")
 @click.option("--replace/--keep", default=None, help="Put Seatwarden's server in their place, or leave them.")
+@click.option("--unconfined", multiple=True, metavar="SERVER", help="Run this one as you, outside the sandbox.")
 @json_option
-def import_file(file: Path, seats: tuple[str, ...], replace: bool | None, as_json: bool) -> None:
+def import_file(
+    file: Path, seats: tuple[str, ...], replace: bool | None, unconfined: tuple[str, ...], as_json: bool
+) -> None:
     """Add the MCP servers in a host's file. FILE may be ~/.claude.json, .mcp.json, config.toml or settings.json."""
     source = HostFile(file)
     servers = list(source.servers())
     if not servers:
         raise Problem("no_servers", f"{file} lists no MCP servers. Give a file with mcpServers or [mcp_servers].")
-    rows = [_import(source, server, seats) for server in servers]
+    if unknown := set(unconfined) - {server.name for server in servers}:
+        raise Problem("no_such_server", f"{file} has no server called {min(unknown)!r}. Check its spelling.")
+    rows = [_import(source, server, seats, server.name not in unconfined) for server in servers]
     table(rows, {key: itemgetter(key) for key in rows[0]}, as_json, "")
+    for row in [] if as_json else [row for row in rows if row["connector"]]:
+        print_sandbox(call("GET", route("/connectors/{}", row["connector"])), titled=True)
     if not any(row["connector"] for row in rows):
         raise Problem("nothing_imported", "No server could be imported. Each has its reason above.")
     hint("Their tools are held until you review them: seatwarden connector trust NAME")
@@ -41,14 +49,18 @@ def import_file(file: Path, seats: tuple[str, ...], replace: bool | None, as_jso
         _offer_to_replace(source, working, replace, seats)
 
 
-def _import(source: HostFile, server: McpServerEntry, seats: tuple[str, ...]) -> Item:
+def _import(source: HostFile, server: McpServerEntry, seats: tuple[str, ...], confined: bool) -> Item:
     name = re.sub(r"[^A-Za-z0-9_-]+", "-", server.name).strip("-_")[:MAX_NAME_LENGTH] or "server"
     try:
-        item = call("POST", "/connectors", {"name": name, "seats": seats, "reuse": True, **source.choices(server)})
+        chosen = {"name": name, "seats": seats, "reuse": True, "confined": confined}
+        item = call("POST", "/connectors", chosen | source.choices(server))
     except Problem as problem:
         if problem.code in ("not_running", "no_token", "no_valid_token"):
             raise
-        return {"server": server.name, "connector": "", "result": "skipped", "note": problem.message}
+        note = problem.message
+        if problem.code == "cannot_confine":
+            note = note.replace("--unconfined", f"--unconfined {shlex.quote(server.name)}")
+        return {"server": server.name, "connector": "", "result": "skipped", "note": note}
     health = item["health"]
     hidden = " ".join(
         f"--leave-out {shlex.quote(tool['name'])}" for tool in item["tools"] if server.hides(tool["name"])

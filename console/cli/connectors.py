@@ -13,6 +13,7 @@ import click
 from agents.errors import Problem
 from console.cli.cards import DIFF_COLOURS, print_block
 from console.cli.connector_import import import_file
+from console.cli.connector_sandbox import added_to, print_sandbox, sandbox_options
 from console.cli.output import Item, combine_options, facts, has_terminal, hint, json_option, print_json, say, table
 from console.hosts.mcp_servers import names_a_file_in
 from console.local.api_client import call, listing, route
@@ -26,6 +27,8 @@ choice_options = combine_options(
     click.option("--cwd", type=click.Path(exists=True, file_okay=False, resolve_path=True), help="Where it runs."),
     click.option("--seat", "seats", multiple=True, metavar="NAME", help="It serves only these."),
     click.option("--timeout", "timeout_seconds", type=int, metavar="SECONDS", help="For a call. The default is 300."),
+    sandbox_options,
+    click.option("--unconfined", is_flag=True, default=None, help="Run the command as you, outside the sandbox."),
     json_option,
 )
 
@@ -51,11 +54,21 @@ def add(name: str, as_json: bool, **options: Any) -> None:
 @connector.command()
 @choice_options
 def change(name: str, as_json: bool, **options: Any) -> None:
-    """Change a connector. Headers and variables are added to its own; give one an empty value to remove it."""
+    """Change a connector. What you give is added to its own. An empty value removes a header or variable."""
     choices, before = _choices(options), call("GET", route("/connectors/{}", name))
     for setting in {"headers", "env"} & set(choices):
         choices[setting] = {key: value for key, value in (before[setting] | choices[setting]).items() if value}
-    _report(call("PATCH", route("/connectors/{}", name), choices), as_json)
+    _report(call("PATCH", route("/connectors/{}", name), added_to(before, choices)), as_json)
+
+
+@connector.command()
+@click.argument("name")
+@sandbox_options
+@json_option
+def confine(name: str, as_json: bool, **options: Any) -> None:
+    """Run a connector's command in the sandbox, working out afresh what it needs."""
+    choices = added_to(call("GET", route("/connectors/{}", name)), _choices(options))
+    _report(call("PATCH", route("/connectors/{}", name), choices | {"confined": True}), as_json)
 
 
 @connector.command("list")
@@ -68,6 +81,7 @@ def list_connectors(as_json: bool) -> None:
         "trusted": itemgetter("trusted"),
         "held": itemgetter("held"),
         "seats": lambda item: ", ".join(item["seats"]) or "all",
+        "confined": lambda item: "" if item["url"] else "yes" if item["confined"] else "NO",
         "upstream": _upstream,
     }
     table(listing("/connectors"), columns, as_json, "No connectors yet. Add one: seatwarden connector add NAME URL")
@@ -85,6 +99,7 @@ def show(name: str, as_json: bool) -> None:
     health = " ".join(item["health"][key] for key in ("status", "problem", "revision") if item["health"][key])
     facts({"name": name, "upstream": _upstream(item), "health": health} | settings, as_json=False)
     print_block(item["health"]["detail"], {})
+    print_sandbox(item)
     return _review(item)
 
 
@@ -155,6 +170,8 @@ def _choices(options: dict[str, Any]) -> Item:
             choices["url"] = url
         case [_, *_] as command:
             choices["command"] = list(command)
+    if choices.pop("unconfined", False):
+        choices["confined"] = False
     if "seats" in choices:
         choices["seats"] = [seat for seat in choices["seats"] if seat]
     if "headers" in choices:
@@ -194,6 +211,7 @@ def _report(item: Item, as_json: bool) -> None:
     if health["problem"]:
         say(health["problem"])
     print_block(health["detail"], {})
+    print_sandbox(item)
     if health["status"] == "unauthorized":
         hint(f"If it uses OAuth: seatwarden connector sign-in {name}")
     elif item["held"]:

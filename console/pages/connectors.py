@@ -12,6 +12,7 @@ from django.shortcuts import render
 from django.urls import path, reverse
 from django.views.decorators.http import require_GET, require_POST
 
+from agents.confine.egress.hosts import parse_host
 from agents.connectors import catalog, manage, trust
 from agents.connectors.catalog import State
 from agents.connectors.health import Connection
@@ -75,6 +76,19 @@ def add(request: HttpRequest) -> HttpResponse:
 @revisions.required(_settings_revision)
 def change(request: HttpRequest, name: str) -> HttpResponse:
     manage.change(name, **bodies.validate(ConnectorChoices, _choices(request)).model_dump())
+    return _go_to(name)
+
+
+@require_POST
+def confine(request: HttpRequest, name: str) -> HttpResponse:
+    manage.change(name, confined=True)
+    return _go_to(name)
+
+
+@require_POST
+def allow(request: HttpRequest, name: str) -> HttpResponse:
+    connector, host = catalog.get(name), parse_host(request.POST.get("host", ""))
+    manage.change(name, approved_hosts=[*connector.approved_hosts, str(host)])
     return _go_to(name)
 
 
@@ -164,6 +178,9 @@ def _choices(request: HttpRequest) -> Json:
         choices["timeout_seconds"] = timeout
     if "://" in upstream.partition(" ")[0]:
         return choices | {"url": upstream, "headers": _pairs(form.get("lines", ""), ":")}
+    choices |= {"confined": "unconfined" not in form, "real_keys": "real_keys" in form}
+    for setting in ("folders", "read_only_folders", "hosts", "approved_hosts"):
+        choices[setting] = [line.strip() for line in form.get(setting, "").splitlines() if line.strip()]
     try:
         return choices | {"command": shlex.split(upstream), "env": _pairs(form.get("lines", ""), "=")}
     except ValueError:
@@ -182,6 +199,8 @@ urlpatterns = [
     path("connectors-add", add, name="connectors-add"),
     path("connectors/<name>", one, name="connectors-one"),
     path("connectors/<name>/change", change, name="connectors-change"),
+    path("connectors/<name>/confine", confine, name="connectors-confine"),
+    path("connectors/<name>/allow", allow, name="connectors-allow"),
     path("connectors/<name>/check", check, name="connectors-check"),
     path("connectors/<name>/trust", pin, name="connectors-trust"),
     path("connectors/<name>/sign-in", sign_in, name="connectors-sign-in"),

@@ -1,6 +1,6 @@
 """An egress proxy that also serves programs which ignore the proxy variables, such as Node 20 and database clients.
 
-It answers the sandbox's DNS queries itself, with a loopback address for each name. A connection to that address is
+It answers the sandbox's DNS queries itself, with a stand-in address for each name. A connection to that address is
 then judged as one to the name. No query leaves the sandbox.
 """
 
@@ -8,7 +8,7 @@ import socket
 import struct
 import threading
 from contextlib import suppress
-from ipaddress import IPv4Address
+from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
 
 from agents.confine.egress.forwarding import Peer
@@ -22,9 +22,10 @@ DNS_PORT = 53
 PORTS = (DNS_PORT, *DEFAULT_PORTS.values())
 # The sandbox is lent only TCP listeners.
 RESOLVER_FILES = {"/etc/resolv.conf": "nameserver 127.0.0.1\noptions use-vc\n"}
+# These lead nowhere but to the proxy. They look public, since many servers refuse a name with a private address.
+STAND_INS = IPv4Network("11.64.0.0/16")
 MAX_NAMES = 60_000
 
-_FIRST_ADDRESS = IPv4Address("127.64.0.1")
 _HEADER_BYTES = 12
 _ADDRESS_QUERY = b"\0\1\0\1"
 _ANSWERED, _NO_SUCH_NAME = 0x8180, 0x8183
@@ -59,7 +60,7 @@ class Names:
             return None
         with self._lock:
             if name not in self._by_name and len(self._by_name) < MAX_NAMES:
-                self._by_name[name] = address = _FIRST_ADDRESS + len(self._by_name)
+                self._by_name[name] = address = STAND_INS[1 + len(self._by_name)]
                 self.by_address[str(address)] = name
             return self._by_name.get(name)
 

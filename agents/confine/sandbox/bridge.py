@@ -7,6 +7,7 @@ import socket
 import threading
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from ipaddress import IPv4Network
 
 from agents.confine.egress.proxy import Proxy
 from agents.confine.sandbox.view import PROXY_PORT
@@ -39,16 +40,17 @@ def with_proxy(environment: Mapping[str, str], exempt: str = "") -> dict[str, st
 
 
 @contextmanager
-def bridge(proxy: Proxy, ports: Collection[int] = ()) -> Iterator[int]:
+def bridge(proxy: Proxy, ports: Collection[int] = (), network: IPv4Network | None = None) -> Iterator[int]:
     """A descriptor through which a starting sandbox hands over its listeners. On exit the proxy has stopped.
 
-    It listens on the proxy's own port, and on `ports`.
+    It listens on the proxy's own port, and on `ports`. Every address in `network` leads to those listeners.
     """
     wanted = {PROXY_PORT, *ports}
     ours, theirs = socket.socketpair()
     server = threading.Thread(target=_serve, args=(proxy, ours, len(wanted)), name="bridge", daemon=True)
     with ours, theirs:
-        ours.sendall(" ".join(map(str, wanted)).encode())
+        added = f"\n{network[1]} {network.netmask}" if network else ""
+        ours.sendall((" ".join(map(str, wanted)) + added).encode())
         server.start()
         try:
             yield theirs.fileno()

@@ -49,12 +49,18 @@ MOUNT_AS_ROOT = f"mount -nci -o remount,bind,ro /dev & {MOUNT} wait $! || exit"
 MEMORY = "/sys"
 MOUNT_MEMORY = f"mount -nci -t tmpfs -o size={TEMPORARY_BYTES} tmpfs {MEMORY} && mkdir {{}} || exit\n"
 PROXY_PORT = 3128
-# Takes a Python and a descriptor, from which it reads ports. It listens on those in the new network namespace, which
-# has only loopback addresses, hands the sockets out, and ends.
+# Takes a Python and a descriptor, from which it reads ports, and perhaps a network to add to the loopback device. It
+# listens on those ports in the new network namespace, hands the sockets out, and ends.
 LISTEN = """
 "$1" -IS -c 'import socket, sys
 channel = socket.socket(fileno=int(sys.argv[1]))
-listeners = [socket.create_server(("", int(port))) for port in channel.recv(4096).split()]
+ports, _, network = channel.recv(4096).decode().partition("\\n")
+for request, address in zip((0x8916, 0x891C), network.split()):  # SIOCSIFADDR, SIOCSIFNETMASK
+    import fcntl
+    named = b"lo:1".ljust(16, b"\\0") + socket.AF_INET.to_bytes(2, sys.byteorder) + bytes(2) + socket.inet_aton(address)
+    with socket.socket() as device:
+        fcntl.ioctl(device, request, named.ljust(40, b"\\0"))
+listeners = [socket.create_server(("", int(port))) for port in ports.split()]
 socket.send_fds(channel, [b"."], [each.fileno() for each in listeners])' "$2" || exit
 shift 2
 """

@@ -8,6 +8,7 @@ import trustme
 
 from agents.connectors import catalog, link, manage
 from agents.connectors.launch import INHERITED
+from bench.figures import process_tree
 from tests.agents.connectors.upstreams import ALLOW_ALL, Connector, Site
 from tests.support.consoles import Console, until
 
@@ -99,7 +100,8 @@ def test_a_missing_command_is_named(connect):
 
 
 def test_a_command_gets_a_minimal_environment_and_its_own_secrets(connect, program, seat):
-    connector = connect(program.choices, env={"API_TOKEN": secrets.token_hex(16), "REGION": "north"}).trust()
+    env = {"API_TOKEN": secrets.token_hex(16), "REGION": "north"}
+    connector = connect(program.choices, env=env, confined=False).trust()
 
     environment = seat.act(connector.tool(), do="environment")["result"]["structuredContent"]
 
@@ -107,9 +109,18 @@ def test_a_command_gets_a_minimal_environment_and_its_own_secrets(connect, progr
     assert (environment["API_TOKEN"], environment["REGION"]) == (f"[redacted:{connector.name}.API_TOKEN]", "north")
 
 
-def test_removing_a_connector_ends_all_that_its_command_started(connect, program, console, seat):
-    connector = connect(program.choices).trust()
-    pids = seat.act(connector.tool(), do="spawn")["result"]["structuredContent"]["pids"]
+def spawned(console, seat, connector):
+    """The ids of the server's processes outside its sandbox, once it has started a child."""
+    before = set(process_tree(console.process.pid))
+    seat.act(connector.tool(), do="spawn")
+    (child,) = set(process_tree(console.process.pid)) - before
+    return child, int(subprocess.check_output(["ps", "-o", "ppid=", "-p", str(child)]))
+
+
+@pytest.mark.parametrize("confined", [True, False])
+def test_removing_a_connector_ends_all_that_its_command_started(connect, program, console, seat, confined):
+    connector = connect(program.choices, confined=confined).trust()
+    pids = spawned(console, seat, connector)
 
     console.call("DELETE", connector.path)
 
@@ -120,7 +131,8 @@ def test_removing_a_connector_ends_all_that_its_command_started(connect, program
 def test_a_command_dies_with_a_killed_console_and_starts_again_only_when_needed(own_console, program):
     own_console.set_policy(ALLOW_ALL)
     connector, seat = Connector(own_console, program.choices).trust(), own_console.seat()
-    pids = seat.act(connector.tool(), do="spawn")["result"]["structuredContent"]["pids"]
+    unconfined = Connector(own_console, program.choices | {"confined": False}).trust()
+    pids = [*spawned(own_console, seat, connector), *spawned(own_console, seat, unconfined)]
 
     own_console.kill()
 

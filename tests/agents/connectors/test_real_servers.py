@@ -71,3 +71,12 @@ def test_the_reference_filesystem_server_works(connect, seat, tmp_path):
     assert seat.act(connector.tool("read_text_file"), path=note)["result"]["content"][0]["text"] == "kept"
     assert seat.act(connector.tool("read_text_file"), path=str(seat.workspace / "a.txt"))["status"] == "failed"
     assert connector.tools("proposal")["write_file"] == "write"
+
+
+def test_the_reference_memory_server_keeps_its_file(connect, seat, tmp_path):
+    env = {"MEMORY_FILE_PATH": str(tmp_path / "memory.jsonl")}
+    connector = connect({"command": [node_program("mcp-server-memory")], "env": env}).trust()
+
+    seat.act(connector.tool("create_entities"), entities=[{"name": "Soup", "entityType": "dish", "observations": []}])
+
+    assert "Soup" in (tmp_path / "memory.jsonl").read_text()

@@ -1,0 +1,157 @@
+"""Starts a connector's command in the sandbox, with its egress proxy, as an MCP transport."""
+
+import os
+import re
+import subprocess
+import threading
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from cryptography.hazmat.primitives.serialization import Encoding
+from django.conf import settings
+
+from agents.confine.egress import direct, trust
+from agents.confine.egress.authority import authority
+from agents.confine.sandbox import gitconfig
+from agents.confine.sandbox.availability import obstacle
+from agents.confine.sandbox.bridge import bridge
+from agents.confine.sandbox.environment import environment, generated_files
+from agents.confine.sandbox.mirrors import operator_mirrors
+from agents.confine.sandbox.network_setup import network_files, network_variables
+from agents.confine.sandbox.process import command_line
+from agents.confine.sandbox.public_settings import public_settings
+from agents.confine.sandbox.view import GIT_CONFIG, PROXY_PORT, SYSTEM_PATH, Mount, View
+from agents.connectors.models import Connector
+from agents.connectors.sandbox import choices, places
+from agents.connectors.sandbox.needs import OWN_VARIABLES, Needs
+from agents.connectors.stdio import Stdio
+from agents.connectors.transport import Headers, MessageHandler, Transport, Unavailable
+from vault import store
+
+# Where the connector's private folder appears.
+PRIVATE_FOLDER = "/run/connector"
+NODE_AUTHORITIES = "/etc/seatwarden/node-authorities.pem"
+# The sandbox's first process. It takes the bridge's descriptor and the working folder, and then the command.
+INIT = """
+bridge=$1; exec {bridge}>&-
+ulimit -c 0
+cd -- "$2" || exit
+shift 2
+"$@"
+exit
+"""
+
+# Bubblewrap dies with the thread that started it. This one lasts as long as the console.
+_starter = ThreadPoolExecutor(1, "connector sandboxes")
+# Each connector's newest proxy, by its id. It outlasts a command that failed for want of a host.
+gateways: dict[str, direct.DirectGateway] = {}
+
+
+@dataclass(frozen=True)
+class Confined:
+    """A change to any other setting closes the link, so only these are compared."""
+
+    command: list[str] = field(repr=False)
+    env: Mapping[str, str] = field(repr=False)
+    connector: Connector = field(compare=False)
+
+    def connect(self, hear: MessageHandler) -> Transport:
+        if problem := obstacle(settings.HOME):
+            message = "The connector's sandbox cannot start. Run `seatwarden doctor`."
+            raise Unavailable("no_sandbox", message, f"{problem.reason} {problem.fix}")
+        return ConfinedStdio(self, hear)
+
+
+class ConfinedStdio(Stdio):
+    def __init__(self, launch: Confined, hear: MessageHandler) -> None:
+        # A call that the gate let through opens connections, each of which enters the gate again.
+        from agents.gate.outbound.connectors import ConnectorKeeper
+
+        self._connector = connector = launch.connector
+        keeper = ConnectorKeeper(connector.name)
+        gateways[connector.id] = gateway = direct.DirectGateway(keeper, PROXY_PORT, settings.HOME)
+        ports = {port for host in choices.given_hosts(connector) for port in host.ports}
+        with ExitStack() as on_error:
+            self._bridge = on_error.enter_context(bridge(gateway, {*direct.PORTS, *ports}, direct.STAND_INS))
+            on_error.callback(keeper.closed.set)
+            threading.Thread(target=gateway.watch, name="egress watch", daemon=True).start()
+            self._network = ExitStack()
+            super().__init__(launch.command, launch.env, _working_folder(connector), hear)
+            self._network.push(on_error.pop_all())
+        # A command that ended at once was closed before there was a network to close.
+        if self.interrupted():
+            self.close({})
+
+    def close(self, headers: Headers) -> None:
+        super().close(headers)
+        with self._closing:
+            self._network.close()
+
+    def _spawn(self, command: Sequence[str], env: Mapping[str, str], cwd: Path, **how: Any) -> subprocess.Popen[bytes]:
+        needs = Needs(**self._connector.needs)
+        view = _view(self._connector, needs)
+        variables = ((name, _expanded(value)) for name, value in env.items() if not OWN_VARIABLES.fullmatch(name))
+        own = [word for variable in variables for word in ("--setenv", *variable)]
+        program, *rest = map(_expanded, command)
+        script = [INIT, "sandbox", str(self._bridge), str(cwd), needs.program or program, *rest]
+        with ExitStack() as passed:
+            arguments, lent = command_line(view, script, passed, bridge=self._bridge, options=own)
+            how |= {"env": {"PATH": SYSTEM_PATH}, "pass_fds": [*lent, self._bridge]}
+            return _starter.submit(lambda: subprocess.Popen(arguments, **how)).result()
+
+
+def _view(connector: Connector, needs: Needs) -> View:
+    for folder in (connector.folder, connector.home):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    mounts = [Mount(Path(PRIVATE_FOLDER), connector.folder, writable=True)]
+    mounts += places.mounts(*choices.paths(connector), needs.links)
+    start = _working_folder(connector)
+    mirrors = operator_mirrors(store.redactor())
+    variables = environment("", needs.toolchains, offline=False) | _time_zone() | needs.variables
+    variables["PATH"] += f":{connector.env['PATH']}" if connector.env.get("PATH") else ""
+    variables = network_variables(variables, {}, mirrors, connector.folder)
+    # Node parses every certificate in this file before it runs any code, and has the public ones built in.
+    variables["NODE_EXTRA_CA_CERTS"] = NODE_AUTHORITIES
+    files = generated_files() | network_files(mirrors) | direct.RESOLVER_FILES
+    ours = authority().certificate.public_bytes(Encoding.PEM)
+    files[NODE_AUTHORITIES] = b"\n".join([ours, *trust.private_certificates(), b""]).decode()
+    files[GIT_CONFIG] = _git_identity()
+    return View(
+        Path("/"),
+        (),
+        variables,
+        files,
+        private=(settings.HOME, Path.home()),
+        home=connector.home,
+        public_settings=public_settings(settings.HOME),
+        mounts=tuple(mounts),
+        # A working folder that cannot be shown is there all the same, so that relative paths lead where they should.
+        empty_folders=(str(start),) if connector.cwd and places.objection(start) else (),
+    )
+
+
+def _expanded(word: str) -> str:
+    """In the sandbox, a server would take `~` for its own home folder."""
+    return re.sub(r"^([\w-]+=)?~(?=/)", lambda found: f"{found[1] or ''}{Path.home()}", word)
+
+
+def _working_folder(connector: Connector) -> Path:
+    return places.real(connector.cwd) if connector.cwd else Path(PRIVATE_FOLDER)
+
+
+def _git_identity() -> str:
+    found: list[gitconfig.Setting] = []
+    for file in gitconfig.global_files():
+        with suppress(OSError, ValueError):
+            found += gitconfig.read(file)
+    return gitconfig.render(setting for setting in found if setting.key in ("user.name", "user.email"))
+
+
+def _time_zone() -> dict[str, str]:
+    """Programs take the zone's name from where /etc/localtime leads, and in the sandbox that is a copy."""
+    zone = os.environ.get("TZ") or os.path.realpath("/etc/localtime").partition("/zoneinfo/")[2]
+    return {"TZ": zone} if zone else {}

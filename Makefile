@@ -5,7 +5,7 @@ FRAMEWORKS := $(basename $(notdir $(wildcard tests/outside/*.in)))
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 QUICK := tests/vault tests/audit tests/agents/policy tests/agents/confine tests/agents/tools/files tests/project/test_docs.py
 
-.PHONY: run install test quick lint hygiene references system outside pins bench faults soak screenshot toolchains agents upgrade
+.PHONY: run install test quick lint hygiene references system outside pins bench faults soak screenshot toolchains agents connectors upgrade
 
 run: install
 	$(BIN)/seatwarden up
@@ -62,6 +62,10 @@ agents: system .venv/installed-dev outside $(OUTSIDE)/agents/installed
 $(OUTSIDE)/agents/installed: $(addprefix tests/outside/agents/,install package-lock.json aider.txt) | system $(BIN)/uv
 	$< $(abspath $(@D))
 	@touch $@
+
+# The reference MCP servers that are slow to start, in the sandbox.
+connectors: system .venv/installed-dev outside
+	$(BIN)/pytest -q tests/agents/connectors/slow_servers.py
 
 # It runs the released code, and so needs a clone with its history.
 upgrade: system .venv/installed-dev

@@ -7,8 +7,9 @@ NEW_FILE = {"path": "b.txt", "text": "two"}
 
 
 @pytest.fixture
-def release(tmp_path, suite):
+def release(console, tmp_path, suite):
     """The file that lets the connector's `held` tool answer. It gains a line for each call."""
+    console.call("PATCH", "/connectors/suite", {"folders": [str(tmp_path)]})
     yield tmp_path / "release"
     (tmp_path / "release").touch()
 

@@ -20,3 +20,8 @@ class ChainBroken(AuditError):
         super().__init__("chain_broken", f"{cause} Keep this copy as evidence and compare it with a backup or export.")
         self.seq = seq
         self.cause = cause
+
+
+class BadSearch(AuditError):
+    def __init__(self, message: str) -> None:
+        super().__init__("bad_search", message)

@@ -3,37 +3,45 @@
 Between two chunks a generator holds no cursor, transaction or lock, so any thread may ask for the next one.
 """
 
-import io
-import re
-from collections.abc import Iterable, Iterator
-from csv import writer
+import hashlib
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, tzinfo
 
-from audit import exposures, items, keys, search, table, verify
+from audit import exposures, items, keys, search, selections, spreadsheet, table, verify
 from audit.chain import Row
 from audit.checkpoints import Checkpoint
 from audit.errors import ChainBroken
 from audit.exportfile import line
-from audit.query import parse
-from audit.walk import REMOVALS, ChainVerifier
-
-CSV_COLUMNS = ("seq", "time", *items.LABELS, "summary", "payload")
-
-# Spreadsheets trim leading space, and some split a cell again at a semicolon or a tab.
-_FORMULA = re.compile(r"""(?:^|(?<=[;\t]))(?=[ "]{0,64}[=+\-@＝＋－＠])|^(?=\s)""")
-_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F, 0xA0))}
+from audit.query import Query, parse
+from audit.walk import REMOVALS, ChainVerifier, intact
 
 
-def jsonl(text: str = "") -> Iterator[bytes]:
-    """With no search text this is the whole chain, and its last line carries a checkpoint if the chain verifies."""
-    if text.strip():
-        return (b"".join(map(line, rows)) for rows in search.batches(parse(text)))
-    return _whole_chain()
+def jsonl(text: str = "", zone: tzinfo = UTC) -> Iterator[bytes]:
+    """With no search text this is the whole chain. Either way, the last line is signed if the chain verifies."""
+    return _selection(parse(text, zone)) if text.strip() else _whole_chain()
 
 
-def csv(text: str = "") -> Iterator[bytes]:
-    yield _csv_lines([CSV_COLUMNS])
-    for rows in search.batches(parse(text)):
-        yield _csv_lines(map(_cells, rows))
+def csv(text: str = "", zone: tzinfo = UTC) -> Iterator[bytes]:
+    return spreadsheet.chunks(map(exposures.masked, search.batches(parse(text, zone))), zone)
+
+
+def _selection(query: Query) -> Iterator[bytes]:
+    digest, is_intact = hashlib.sha256(), True
+    held: list[bytes] = []
+    for rows in search.batches(query):
+        is_intact = is_intact and all(map(intact, rows))
+        lines = [selections.marked(line(row)) for row in exposures.masked(rows)]
+        digest.update(b"".join(lines))
+        *ready, last = [*held, *lines] or [b""]
+        held = [last]
+        yield b"".join(ready)
+    for last in filter(None, held):
+        with suppress(ChainBroken):
+            # An event that was rewritten with a fresh hash is intact, and only the whole chain shows it up.
+            verify.verify()
+            last = selections.with_signature(last, keys.sign_selection(digest.hexdigest())) if is_intact else last
+        yield last
 
 
 def _whole_chain() -> Iterator[bytes]:
@@ -83,15 +91,3 @@ class _ExportSigner:
             return keys.sign(self._walk, first=first, erased=tuple(self._withheld))
         except ChainBroken:
             return None
-
-
-def _cells(row: Row) -> list[str]:
-    summary = (items.payload(row) or {}).get("summary")
-    cells = (*items.header(row).values(), summary, row.payload)
-    return [_FORMULA.sub("'", str(cell or "").translate(_CONTROLS)) for cell in cells]
-
-
-def _csv_lines(rows: Iterable[Iterable[str]]) -> bytes:
-    text = io.StringIO()
-    writer(text).writerows(rows)
-    return text.getvalue().encode()

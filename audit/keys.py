@@ -12,6 +12,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from django.conf import settings
 from filelock import FileLock
 
+from audit import selections
 from audit.chain import GENESIS
 from audit.checkpoints import Checkpoint, authentic
 from audit.errors import ChainBroken
@@ -41,6 +42,10 @@ def public_key() -> str:
 def sign(walk: ChainVerifier, *, first: int, erased: tuple[int, ...] = ()) -> Checkpoint:
     """Only the head of a walk is ever signed, never a hash that was merely read."""
     return Checkpoint(first, walk.last, walk.head.hex(), time.time_ns() // 1000, erased).signed(_key())
+
+
+def sign_selection(sha256: str) -> bytes:
+    return _key().sign(selections.message(sha256))
 
 
 def latest() -> Checkpoint:

@@ -37,6 +37,17 @@ class Setback(models.Model):
     seq = SeqField(primary_key=True)
 
 
+class Bitmap(models.Model):
+    """Which events of one block hold a word that is common in it. See `audit.bitmaps`."""
+
+    word = models.BigIntegerField()
+    block = models.IntegerField()
+    bits = models.BinaryField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["word", "block"], name="one_bitmap_per_word_and_block")]
+
+
 class Upkeep(models.Model):
     """A single row."""
 

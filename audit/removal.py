@@ -9,7 +9,7 @@ from pathlib import Path
 
 from django.utils import timezone
 
-from audit import index, keys, table, timeline, tokenizer, verify
+from audit import bitmaps, index, keys, table, timeline, tokenizer, verify
 from audit.chain import Row
 from audit.engines.current import engine
 from audit.errors import AuditError, NoSuchEvent
@@ -106,6 +106,7 @@ def _blank(seq: int, clear_copies: Callable[[Row], object]) -> None:
         payload={"summary": f"erase the payload of event {seq}", "seq": seq},
     )
     Event.objects.filter(seq=seq).update(salt=None, payload=None)
+    bitmaps.forget(seq, seq)
     if intact(row):
         engine().replace([(seq, tokenizer.of_event(row))], [(seq, tokenizer.of_event(row._replace(payload=None)))])
     else:
@@ -156,4 +157,5 @@ def _delete(entries: list[tuple[int, str]], head: bytes, path: Path, actor: str)
     )
     Event.objects.filter(seq__lte=last).delete()
     Setback.objects.filter(seq__lte=last).delete()
+    bitmaps.forget(first, last)
     engine().replace(entries, [])

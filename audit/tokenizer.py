@@ -4,15 +4,17 @@ A word is a run of letters and digits. Each punctuation mark is a word by itself
 that is written without spaces; a search matches its words in sequence. Letter case and Unicode normal form are ignored.
 """
 
+import hashlib
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import pairwise, product
+from itertools import pairwise
 from typing import Any
 
-from audit import items
+from audit import items, paths
 from audit.chain import Row
+from audit.events import EventName
 
 FIELDS = ("seat", "tool", "event", "verdict", "run", "action", "actor")
 # Marks begin with a colon and pairs with an underscore. No word of text begins with either and goes on.
@@ -20,6 +22,12 @@ EVERY_EVENT = "::"
 # A shorter word is never taken as the start of another.
 MIN_PREFIX = 3
 SHORT = 200
+# An event's own verdict is policy's. These events also count as the verdict that the action got in the end.
+_FINAL_VERDICTS: dict[str, str] = {
+    EventName.APPROVAL_GIVEN: "approve",
+    EventName.APPROVAL_REFUSED: "deny",
+    EventName.ACTION_DENIED: "deny",
+}
 
 _UNSPACED = (
     "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Tibetan, Myanmar, Khmer
@@ -35,15 +43,15 @@ def split(text: str) -> list[str]:
 
 def mark(field: str, value: str) -> str:
     """The one word that stands for a field having this value."""
+    if field in ("path", "write"):
+        return _path_mark(field, paths.comparable(value))
     return f":{field}:{''.join(split(value))}"
 
 
-def joined(verdict_marks: Iterable[str], tool_marks: Iterable[str]) -> list[str]:
-    """A word for each verdict on each tool.
-
-    Denials are many and so are file actions, but denied file actions are few, and the index would compare both lists.
-    """
-    return [verdict + tool for verdict, tool in product(verdict_marks, tool_marks)]
+def as_indexed(phrase: Sequence[str]) -> Sequence[str]:
+    """The fewest indexed words in a row that stand for a phrase."""
+    # Pairs leave out the punctuation at either end.
+    return (pairs(phrase) if phrase[0].isalnum() and phrase[-1].isalnum() else []) or phrase
 
 
 def pairs(found: Sequence[str]) -> list[str]:
@@ -57,21 +65,30 @@ def pairs(found: Sequence[str]) -> list[str]:
 
 def of_event(row: Row) -> str:
     labels = [_of_label(field, value) for field in FIELDS if (value := getattr(row, field))]
-    texts = [_of_short_text(text) if len(text) <= SHORT else _of_text(text) for text in _values(items.payload(row))]
-    return " ".join([EVERY_EVENT, *_of_verdict_on(row.tool, row.verdict), *labels, *texts])
+    if verdict := _FINAL_VERDICTS.get(row.event):
+        labels.append(mark("verdict", verdict))
+    payload = items.payload(row)
+    files = {each for named in paths.named_by(row.tool, payload) for each in of_path(named.path, named.writes)}
+    texts = [_of_short_text(text) if len(text) <= SHORT else _of_text(text) for text in _values(payload)]
+    return " ".join([EVERY_EVENT, *labels, *sorted(files), *texts])
+
+
+def of_path(path: str, writes: bool) -> list[str]:
+    """`path:` finds a file by its path, a folder above it or its name. Its history goes by path or folder alone."""
+    places = paths.with_folders(path)
+    marks = [_path_mark("path", each) for each in (*places, *(place.rpartition("/")[2] for place in places[:1]))]
+    return marks + [_path_mark("write", each) for each in places if writes]
+
+
+def _path_mark(field: str, path: str) -> str:
+    # A digest, since a path may hold spaces and be longer than the index allows.
+    return f":{field}:{hashlib.blake2b(path.encode(errors='replace'), digest_size=8).hexdigest()}"
 
 
 @lru_cache(maxsize=1024)
 def _of_label(field: str, value: str) -> str:
     families = _families(value) if field in ("event", "tool") else []
     return " ".join([*(mark(field, name) for name in (value, *families)), _of_text(value)])
-
-
-@lru_cache(maxsize=1024)
-def _of_verdict_on(tool: str, verdict: str) -> list[str]:
-    return joined(
-        [mark("verdict", verdict)] if verdict else [], (mark("tool", name) for name in (tool, *_families(tool)))
-    )
 
 
 def _of_text(text: str) -> str:

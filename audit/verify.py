@@ -105,6 +105,13 @@ def state() -> State:
     )
 
 
+def note_altered(seq: int) -> None:
+    """For an event that a reader found altered before the continual check got to it."""
+    with suppress(ChainBroken), noting_faults():
+        if seq > start_after(keys.latest()):
+            ChainVerifier().extend(table.following(seq - 1, 1))
+
+
 @contextmanager
 def noting_faults() -> Iterator[None]:
     try:

@@ -50,6 +50,7 @@ def _events(chance: random.Random, seats: int) -> Iterator[tuple[Labels, dict[st
         for _ in range(ACTIONS_PER_RUN):
             action = chance.randbytes(12).hex()
             tool, summary, verdict = _request(chance)
+            record = {"path" if tool.startswith("files.") else "command": summary.partition(" ")[2]}
             request: dict[str, object] = {
                 "summary": summary,
                 "rule": "no pushes" if verdict == "deny" else "preset:ask",
@@ -57,6 +58,7 @@ def _events(chance: random.Random, seats: int) -> Iterator[tuple[Labels, dict[st
                 "policy_version": 3,
                 "digest": chance.randbytes(32).hex(),
                 "mode": "executed",
+                "request": record,
             }
             yield (EventName.ACTION_REQUESTED, "seat", seat, run, action, tool, verdict), request
             if verdict == "ask":

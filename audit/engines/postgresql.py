@@ -77,7 +77,7 @@ def triggers_intact() -> bool:
 
 def expression(query: Query) -> str:
     wanted = [_holding(phrase, begun=_is_unfinished(phrase[-1])) for phrase in query.phrases]
-    wanted += [f"({' OR '.join(_holding((mark,)) for mark in marks)})" for marks in query.filters]
+    wanted += [f"({' OR '.join(map(_holding, group))})" for group in query.filters]
     wanted += [f"NOT {_holding(phrase)}" for phrase in query.excluded]
     return " AND ".join(wanted)
 

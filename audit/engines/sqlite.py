@@ -55,7 +55,7 @@ def triggers_intact() -> bool:
 
 def expression(query: Query) -> str:
     wanted = [_spellings(phrase) for phrase in query.phrases]
-    wanted += [_any_of([(mark,) for mark in marks]) for marks in query.filters]
+    wanted += [_any_of(list(group)) for group in query.filters]
     if not query.excluded:
         return " AND ".join(wanted)
     return f"({' AND '.join(wanted) or _quoted((tokenizer.EVERY_EVENT,))}) NOT {_any_of(list(query.excluded))}"
@@ -123,9 +123,7 @@ def _any_of(phrases: list[Phrase]) -> str:
 
 
 def _quoted(phrase: Phrase) -> str:
-    # Pairs leave out the punctuation at either end.
-    paired = tokenizer.pairs(phrase) if phrase[0].isalnum() and phrase[-1].isalnum() else []
-    return _string(paired or phrase)
+    return _string(tokenizer.as_indexed(phrase))
 
 
 def _string(phrase: Sequence[str]) -> str:

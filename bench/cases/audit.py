@@ -10,13 +10,16 @@ from tests.support.consoles import Console
 
 FEW, MANY = 10_000, 1_000_000
 SEARCHES = ("", "billing", "src/api/invoice", "seat:seat-7 verdict:ask", '"git push" -make', "verdict:deny tool:files")
+# Common terms that seldom meet.
+SEARCHES += ("read edit", "-event:action -event:approval", '"git push origin" read')
 FILL = "from console import boot; boot.setup(); from bench.audit_data import fill; fill({})"
 
 
 def measure(folder):
     with _filled(folder / "few", FEW) as few, _filled(folder / "many", MANY) as many:
         readers = page_reader(few), page_reader(many)
-        for path in ("", "approvals", *(f"audit?q={quote(search)}" for search in SEARCHES)):
+        searches = (f"audit?q={quote(search)}" for search in SEARCHES)
+        for path in ("", "approvals", "audit/file?path=src", *searches):
             small, large = side_by_side(*(lambda read=read, path=path: read(path) for read in readers), share=0.95)
             yield Figure(f"/{path}, p95", large, "ms", at_most=100)
             yield Figure(f"/{path}, against {FEW:,} events", large / small, "x", at_most=2)

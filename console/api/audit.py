@@ -2,23 +2,24 @@
 
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import asdict
-from datetime import datetime
+from datetime import datetime, tzinfo
 from typing import Annotated, Literal
 
 from asgiref.sync import sync_to_async
 from django.http import HttpRequest, StreamingHttpResponse
-from django.utils import timezone
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
 from agents.maintenance import erasure
-from audit import breaks, export, histogram, removal, search, verify
+from agents.reports import file_history
+from audit import breaks, explain, export, histogram, query, removal, search, verify, zones
 from audit.walk import Verified
 from console.web.schemas import PAGE_SIZE, Json, Page, RequestBody
 
 router = Router()
 
 Seq = Annotated[int, Field(ge=0, lt=2**63)]
+HistoryCursor = Annotated[str, Field(pattern=r"^([0-9]{1,18}-[0-9]{1,18})?$")]
 EXPORTS = {"jsonl": (export.jsonl, "application/x-ndjson"), "csv": (export.csv, "text/csv; charset=utf-8")}
 _FILE = {"responses": {200: {"description": "The events.", "content": {kind: {} for _, kind in EXPORTS.values()}}}}
 
@@ -34,6 +35,7 @@ class EventOut(BaseModel):
     tool: str | None
     verdict: str | None
     payload: Json | None = Field(description="Null once erased.")
+    altered: bool = Field(description="It does not match its hash.")
 
 
 class ChainOut(BaseModel):
@@ -58,27 +60,50 @@ class Retention(RequestBody):
 
 @router.get("/audit", response=Page[EventOut])
 def search_audit(
-    request: HttpRequest, q: str = "", cursor: Query[Seq | None] = None, after: Query[Seq | None] = None
+    request: HttpRequest,
+    q: str = "",
+    cursor: Query[Seq | None] = None,
+    after: Query[Seq | None] = None,
+    tz: str = "UTC",
 ) -> Json:
-    """Newest first. Any text is a valid search. With `after`, the events that follow that seq; `next` is then the
-    `after` that continues."""
-    found = search.search(q, before=cursor, after=after, limit=PAGE_SIZE)
+    """Newest first. A filter that cannot be understood is a 422 that says why. `tz`, such as Asia/Tokyo, is the zone of
+    the search's days and clock times. With `after`, the events that follow that seq; `next` is then the `after` that
+    continues."""
+    found = search.search(q, zones.named(tz), before=cursor, after=after, limit=PAGE_SIZE)
     return {"items": found.items, "next": found.next and str(found.next)}
 
 
+@router.get("/audit/explain", response=explain.Explanation)
+def explain_search(request: HttpRequest, q: str = "", tz: str = "UTC") -> explain.Explanation:
+    """How a search is understood: its period, whether some of that is archived, and why it matches nothing."""
+    return explain.explain(search.Matches(query.parse(q, zones.named(tz))))
+
+
+@router.get("/audit/history", response=Page[file_history.Change])
+def read_history(request: HttpRequest, path: str, cursor: Query[HistoryCursor | None] = None) -> Json:
+    """Who changed a file or folder, or asked to, and who approved. A relative path is that name in any workspace."""
+    return asdict(file_history.of(path, cursor or ""))
+
+
 @router.get("/audit/histogram", response=Page[histogram.Bar])
-def read_histogram(request: HttpRequest, q: str = "") -> Json:
+def read_histogram(request: HttpRequest, q: str = "", tz: str = "UTC") -> Json:
     """When the matches happened, oldest first. Each bar has the search that narrows to it."""
-    return {"items": histogram.histogram(q), "next": None}
+    return {"items": histogram.histogram(q, zones.named(tz)), "next": None}
 
 
 @router.get("/audit/export", openapi_extra=_FILE)
-def export_audit(request: HttpRequest, q: str = "", format: Literal["jsonl", "csv"] = "jsonl") -> StreamingHttpResponse:
-    """Oldest first. Only JSON Lines with no search can be verified."""
+def export_audit(
+    request: HttpRequest, q: str = "", format: Literal["jsonl", "csv"] = "jsonl", tz: str = "UTC"
+) -> StreamingHttpResponse:
+    """Oldest first. JSON Lines is signed, unless the chain is broken."""
+    return exported(q, format, zones.named(tz))
+
+
+def exported(q: str, format: str, zone: tzinfo) -> StreamingHttpResponse:
     chunks, content_type = EXPORTS[format]
-    name = f"audit-{timezone.now():%Y%m%d-%H%M%S}.{format}"
+    name = f"audit-{datetime.now(zone):%Y%m%d-%H%M%S}.{format}"
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
-    return StreamingHttpResponse(one_at_a_time(chunks(q)), content_type=content_type, headers=headers)
+    return StreamingHttpResponse(one_at_a_time(chunks(q, zone)), content_type=content_type, headers=headers)
 
 
 @router.get("/audit/chain", response=ChainOut)

@@ -1,5 +1,7 @@
 """The `seatwarden audit` commands, which search, verify and export the audit, and manage erasure and retention."""
 
+import os
+import re
 import shutil
 from itertools import islice
 from operator import itemgetter
@@ -9,10 +11,12 @@ from typing import TYPE_CHECKING, BinaryIO
 import click
 
 from agents.errors import Problem
-from console.cli.output import ago, facts, has_terminal, hint, json_option, say, table
+from console.cli.local_time import clock, zone_name
+from console.cli.output import Item, facts, has_terminal, hint, json_option, limit_option, say, table
 from console.local.api_client import call, download, listing
 
 if TYPE_CHECKING:
+    from audit.selections import Selection
     from audit.walk import Verified
 
 # The exit status of a chain that holds only from an acknowledged break on.
@@ -22,6 +26,8 @@ BAR_WIDTH = 40
 # A term may begin with a minus, so these commands have no short options: `-push` would be read as holding `-h`.
 _TAKES_A_SEARCH = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
 _search_argument = click.argument("words", nargs=-1)
+# The shell has taken the quotes off `path:"my notes.txt"`.
+_PATH_WITH_SPACES = re.compile(r'^(-?(?:path|file):)([^":]* [^":]*)$')
 
 
 @click.group()
@@ -34,18 +40,42 @@ def audit() -> None:
 @click.option("--limit", default=30, type=click.IntRange(1), show_default=True, help="At most.")
 @json_option
 def search(words: tuple[str, ...], limit: int, as_json: bool) -> None:
-    """Search the events, newest first.
+    """Search the events, newest first. Times are in this machine's zone.
 
     \b
     seatwarden audit search seat:builder verdict:deny since:2h '"git push"' -origin
+    seatwarden audit search since:yesterday 14:00 until:15:00
     """
     columns = {
         "seq": itemgetter("seq"),
-        "when": lambda event: ago(event["time"]),
+        "when": lambda event: clock(event["time"]),
         **{name: itemgetter(name) for name in ("event", "seat", "action")},
-        "what": lambda event: "(erased)" if event["payload"] is None else event["payload"].get("summary"),
+        "what": _what,
     }
-    table(islice(listing("/audit", q=" ".join(words)), limit), columns, as_json, "No event matches.")
+    asked = _explained(words)
+    table(islice(listing("/audit", **asked), limit), columns, as_json, "No event matches.")
+
+
+@audit.command()
+@click.argument("path")
+@limit_option
+@json_option
+def history(path: str, limit: int, as_json: bool) -> None:
+    """Show who changed a file or folder, and who approved.
+
+    A bare PATH is that name in any workspace. One that begins with / or ./ is that very file.
+    """
+    columns = {
+        "when": lambda change: clock(change["time"]),
+        **{name: itemgetter(name) for name in ("seat", "effect", "decision", "action")},
+        "what": lambda change: "(ALTERED) " * change["altered"] + change["summary"],
+    }
+    place = os.path.realpath(path) if path.startswith(("/", "./", "../")) else path
+    changes = list(islice(listing("/audit/history", path=place), limit))
+    if len({change["workspace"] for change in changes}) > 1:
+        columns["workspace"] = itemgetter("workspace")
+    _explained(())
+    table(changes, columns, as_json, "No change to this path is on record.")
 
 
 @audit.command(context_settings=_TAKES_A_SEARCH)
@@ -53,10 +83,10 @@ def search(words: tuple[str, ...], limit: int, as_json: bool) -> None:
 @json_option
 def histogram(words: tuple[str, ...], as_json: bool) -> None:
     """Show when a search's matches happened."""
-    bars = list(listing("/audit/histogram", q=" ".join(words)))
+    bars = list(listing("/audit/histogram", **_explained(words)))
     most = max((bar["count"] for bar in bars), default=0) or 1
     columns = {
-        "since": itemgetter("since"),
+        "since": lambda bar: clock(bar["since"]),
         "events": lambda bar: f"{'' if bar['exact'] else '~'}{bar['count']}",
         "": lambda bar: "█" * -(-bar["count"] * BAR_WIDTH // most) or " ",
     }
@@ -68,18 +98,20 @@ def histogram(words: tuple[str, ...], as_json: bool) -> None:
 @click.option("--format", "form", type=click.Choice(["jsonl", "csv"]), default="jsonl", show_default=True)
 @click.option("--output", type=click.File("wb"), default="-", help="A file, in place of standard output.")
 def export(words: tuple[str, ...], form: str, output: BinaryIO) -> None:
-    """Print the events, oldest first. JSON Lines with no search can be verified anywhere."""
+    """Print the events, oldest first. JSON Lines can be verified anywhere."""
     from http.client import HTTPException
 
-    reply = download("/audit/export", q=" ".join(words), format=form)
+    reply = download("/audit/export", format=form, **_explained(words))
     try:
         if output.isatty():
             for line in reply:
-                say(line.decode().rstrip("\r\n"))
+                say(line.decode("utf-8-sig").rstrip("\r\n"))
         else:
             shutil.copyfileobj(reply, output)
     except HTTPException:
         raise Problem("cut_off", "The console stopped before the export was complete. Export again.") from None
+    if form == "jsonl" and not call("GET", "/audit/chain")["ok"]:
+        hint("The chain is broken, so this export is not signed. `seatwarden audit verify` says where.")
 
 
 @audit.command()
@@ -150,6 +182,20 @@ def retention(days: int | None, off: bool) -> None:
     say(f"Events move to signed archives after {kept} days." if kept else "Every event stays in the database.")
 
 
+def _explained(words: tuple[str, ...]) -> dict[str, str]:
+    """The search as the console takes it. This also tells the person how it was understood."""
+    asked = {"q": " ".join(_PATH_WITH_SPACES.sub(r'\1"\2"', word) for word in words), "tz": zone_name()}
+    explanation = call("GET", "/audit/explain", **asked)
+    for sentence in filter(None, (explanation["period"], *explanation["notes"])):
+        hint(sentence)
+    return asked
+
+
+def _what(event: Item) -> str:
+    summary = "(erased)" if event["payload"] is None else event["payload"].get("summary", "")
+    return f"(ALTERED) {summary}" if event["altered"] else str(summary)
+
+
 def _open_database() -> None:
     """Opening one that is not there would create it, and an empty chain would pass."""
     from console import boot
@@ -172,7 +218,15 @@ def _open_database() -> None:
         raise Problem("unreadable", f"The audit in {path} cannot be read ({error}). Restore a backup.") from None
 
 
-def _report(verified: "Verified") -> None:
+def _report(verified: "Verified | Selection") -> None:
+    from audit.selections import Selection
+
+    if isinstance(verified, Selection):
+        say(
+            f"This is a filtered export, and it is as it was signed. Events in it: {verified.count}. "
+            "Only an export with no search shows that none is missing."
+        )
+        return
     extent = f"events {verified.first} to {verified.last}, signed up to {verified.signed}"
     erased = f" Payloads erased on record: {len(verified.erased)}." if verified.erased else ""
     if verified.resumed:

@@ -4,6 +4,7 @@ Any string may come from an agent, so control and invisible characters are escap
 """
 
 import json
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import UTC, datetime
@@ -11,6 +12,7 @@ from typing import Any
 
 import click
 
+from console.cli.local_time import clock
 from console.local.escape import one_line, visible
 
 Item = dict[str, Any]
@@ -18,6 +20,7 @@ Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
 # Well over the longest secret, so that what is cut here is refused as too long.
 MAX_PIPED_BYTES = 512 * 1024
+_TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:]{8}\.\d{6}\+00:00")
 _UNITS = ((365 * 86400, "y"), (86400, "d"), (3600, "h"), (60, "m"))
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -90,6 +93,9 @@ def _rows(item: Item, parent: str = "") -> Iterator[tuple[str, str]]:
         label = f"{parent}.{one_line(name)}" if parent else name.replace("_", " ")
         if isinstance(value, dict) and value:
             yield from _rows(value, label)
+        elif isinstance(value, str) and not parent and _TIME.fullmatch(value):
+            # A nested value may be an agent's argument, which is shown as it is.
+            yield label, clock(value)
         elif isinstance(value, str) and "\n" in value:
             # The bar keeps the agent's lines from passing for ours.
             for number, line in enumerate(value.removesuffix("\n").split("\n")):

@@ -47,7 +47,7 @@ def route(template: str, *parts: str) -> str:
     return template.format(*(quote(part, safe="") for part in parts))
 
 
-def call(method: str, path: str, body: object = None, **query: object) -> Any:
+def call(method: str, path: str, /, body: object = None, **query: object) -> Any:
     url = console_url()
     with _with_next_step(url):
         return loopback.call(url, method, _target(path, query), operator_token(), body)
@@ -68,7 +68,7 @@ def download(path: str, **query: object) -> "HTTPResponse":
     return reply
 
 
-def listing(path: str, cursor: object = None, **query: object) -> Iterator[dict[str, Any]]:
+def listing(path: str, /, cursor: object = None, **query: object) -> Iterator[dict[str, Any]]:
     """Every item of a list, page after page."""
     while True:
         page = call("GET", path, None, cursor=cursor, **query)

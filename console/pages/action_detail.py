@@ -13,7 +13,7 @@ from agents.core import result_text
 from agents.errors import NotFound
 from agents.maintenance import retention
 from agents.models import Action
-from audit import search
+from audit import paths, search
 from console.pages.event_text import Step, step
 from console.pages.json_preview import outline
 
@@ -24,6 +24,8 @@ def story(request: HttpRequest, action_id: str) -> HttpResponse:
     if not steps and action is None:
         raise NotFound("no_such_action", "The audit holds no such action. If retention is on, look in its archives.")
     context: dict[str, Any] = {"id": action_id, "steps": steps, "kept_days": retention.LIFETIME.days}
+    named = (each.path for told in steps for each in paths.named_by(told.event["tool"] or "", told.event["payload"]))
+    context["paths"] = [name for name in dict.fromkeys(named) if not name.startswith(".git/")]
     return render(request, "audit/story.html", context | (_from_working_data(action) if action else _from_audit(steps)))
 
 

@@ -1,20 +1,24 @@
-"""The audit search page. The URL holds the whole search, so it can be bookmarked and shared."""
+"""The audit's search page, and a file's history. The URL holds the whole search, so it can be bookmarked."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import render
 from django.urls import path
+from django.utils import timezone
 from django.views.decorators.http import require_POST
 from pydantic import BaseModel
 
 from agents.maintenance import erasure
-from audit import breaks, histogram, search, verify
-from audit.errors import ChainBroken
+from agents.reports import file_history
+from audit import breaks, explain, histogram, query, search, stories, verify
+from audit.errors import BadSearch, ChainBroken
 from audit.histogram import Bar
+from audit.items import EARLIEST
 from audit.models import Upkeep
-from console.api.audit import AcknowledgementIn, Seq, export_audit
+from console.api.audit import AcknowledgementIn, HistoryCursor, Seq, exported
+from console.pages import audit_rows
 from console.pages.event_text import step
 from console.pages.frame import Banner, Nav
 from console.pages.replies import done
@@ -28,7 +32,13 @@ LOWEST_BAR = 4
 class Search(BaseModel):
     q: str = ""
     before: Seq | None = None
+    top: Seq | None = None
     format: Literal["jsonl", "csv"] = "jsonl"
+
+
+class FileAsked(BaseModel):
+    path: str = ""
+    cursor: HistoryCursor = ""
 
 
 @dataclass(frozen=True)
@@ -47,12 +57,46 @@ def banners() -> list[Banner]:
 
 def index(request: HttpRequest) -> HttpResponse:
     asked = bodies.validate(Search, request.GET.dict())
-    found = search.search(asked.q, before=asked.before)
-    bars = histogram.histogram(asked.q) if found.items else []
+    try:
+        context = _results(asked)
+    except BadSearch as refused:
+        context = {"refusal": refused.message, "chain": verify.state()}
+    return render(request, "audit/index.html", context | {"asked": asked})
+
+
+def _results(asked: Search) -> dict[str, Any]:
+    zone = timezone.get_current_timezone()
+    matches = search.Matches(query.parse(asked.q, zone))
+    found = stories.page([matches], before=asked.before, top=asked.top)
+    chain = verify.state()
+    altered = [event["seq"] for story in found.stories for event in story.events if event["altered"]]
+    if altered and chain.ok:
+        verify.note_altered(max(altered))
+        chain = verify.state()
+    bars = histogram.bars(matches) if found.stories else []
     most = max((bar.count for bar in bars), default=0)
-    columns = [Column(bar, bar.count and max(LOWEST_BAR, bar.count * 100 // most)) for bar in bars]
-    context = {"asked": asked, "found": found, "columns": columns, "chain": verify.state()}
-    return render(request, "audit/index.html", context)
+    return {
+        "found": found,
+        "days": audit_rows.by_day(audit_rows.rows(found.stories, matches.query, chain.fault_seq)),
+        "columns": [Column(bar, bar.count and max(LOWEST_BAR, bar.count * 100 // most)) for bar in bars],
+        "explanation": explain.explain(matches),
+        "chain": chain,
+        "zone": str(zone),
+    }
+
+
+def file(request: HttpRequest) -> HttpResponse:
+    asked, zone = bodies.validate(FileAsked, request.GET.dict()), timezone.get_current_timezone()
+    found = file_history.of(asked.path, asked.cursor) if asked.path else file_history.History([], None)
+    workspaces = sorted({change.workspace for change in found.items} - {""})
+    context = {
+        "days": audit_rows.by_day((audit_rows.local(change.time, zone), change) for change in found.items),
+        "next": found.next,
+        "workspaces": workspaces if len(workspaces) > 1 and not asked.path.startswith(("/", "~")) else [],
+        "archived": explain.archived(EARLIEST, zone),
+        "zone": str(zone),
+    }
+    return render(request, "audit/file.html", asked.model_dump() | context)
 
 
 def event(request: HttpRequest, seq: int) -> HttpResponse:
@@ -61,7 +105,7 @@ def event(request: HttpRequest, seq: int) -> HttpResponse:
 
 def export(request: HttpRequest) -> StreamingHttpResponse:
     asked = bodies.validate(Search, request.GET.dict())
-    return export_audit(request, asked.q, asked.format)
+    return exported(asked.q, asked.format, timezone.get_current_timezone())
 
 
 @require_POST
@@ -89,6 +133,7 @@ def erase(request: HttpRequest, seq: int) -> HttpResponse:
 
 urlpatterns = [
     path("audit", index, name="audit"),
+    path("audit/file", file, name="audit-file"),
     path("audit/export", export, name="audit-export"),
     path("audit/verify", verify_now, name="audit-verify"),
     path("audit/acknowledge", acknowledge, name="audit-acknowledge"),

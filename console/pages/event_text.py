@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from agents.states import Status
+from agents.states import Actor, Status
 from agents.tools.preview import Preview
 from audit.events import EventName
 from audit.items import Item
@@ -42,17 +42,25 @@ class Step:
     erasable: bool
 
 
+def sentence(event: Item) -> str:
+    payload = event["payload"] or {}
+    said, _ = _SENTENCES.get(event["event"], ("", None))
+    if event["event"] == EventName.APPROVAL_GIVEN:
+        if event["actor"] != Actor.OPERATOR:
+            return "It went into the parent's draft, which needs no approval."
+        edited = ", with arguments that you edited" if payload.get("edited") else ""
+        said += f"{_SCOPES.get(str(payload.get('scope')), '')}{edited}."
+    summary = str(payload.get("summary") or event["event"])
+    return said or f"{summary[:1].upper()}{summary[1:]}."
+
+
 def step(event: Item) -> Step:
     payload = event["payload"] or {}
-    sentence, status = _SENTENCES.get(event["event"], ("", None))
-    if event["event"] == EventName.APPROVAL_GIVEN:
-        edited = ", with arguments that you edited" if payload.get("edited") else ""
-        sentence += f"{_SCOPES.get(str(payload.get('scope')), '')}{edited}."
-    told = _TOLD if sentence else ("summary", "note")
-    summary = str(payload.get("summary") or event["event"])
+    _, status = _SENTENCES.get(event["event"], ("", None))
+    told = _TOLD if event["event"] in _SENTENCES else ("summary", "note")
     return Step(
         event,
-        sentence or f"{summary[:1].upper()}{summary[1:]}.",
+        sentence(event),
         str(payload.get("status", "")) if event["event"] == EventName.ACTION_SETTLED else status or "",
         outline({key: value for key, value in payload.items() if key not in told}),
         erasable=event["payload"] is not None and event["event"] not in NOT_ERASABLE,

@@ -6,6 +6,7 @@ All except sign-in and the static files are wrapped in the sign-in check here, s
 from django.urls import URLPattern, path, re_path
 
 from console.pages import assets, signin, site
+from console.pages.operator_zone import in_operators_zone
 from console.pages.replies import guarded, no_such_page
 
 _private = [*site.ROUTES, re_path("", no_such_page)]
@@ -15,5 +16,8 @@ urlpatterns = [
     path("signin", signin.by_token, name="signin"),
     path("signin/<code>", signin.by_link),
     path("signed-in", signin.check),
-    *(URLPattern(route.pattern, guarded(route.callback), route.default_args, route.name) for route in _private),
+    *(
+        URLPattern(route.pattern, guarded(in_operators_zone(route.callback)), route.default_args, route.name)
+        for route in _private
+    ),
 ]

@@ -8,6 +8,7 @@ from typing import Any
 
 from django import template
 from django.template.defaultfilters import stringfilter
+from django.utils import timezone
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString
 
@@ -17,7 +18,7 @@ from agents.policy.touches import PROJECT, PROJECT_MEANS
 from agents.states import Mode
 from agents.tools import preview
 from console.local.escape import one_line, pieces
-from console.pages import assets, charts, diffs, site
+from console.pages import assets, audit_rows, charts, diffs, site
 
 register = template.Library()
 register.simple_tag(assets.url, name="asset")
@@ -84,10 +85,18 @@ def headline(action: Action) -> SafeString:
 @register.filter
 def when(moment: datetime | str | None) -> SafeString:
     """A time, which the browser words relative to now and gives exactly on hover."""
-    if not moment:
-        return SafeString("")
-    utc = (datetime.fromisoformat(moment) if isinstance(moment, str) else moment).astimezone(UTC)
-    return SafeString(f'<time datetime="{utc.isoformat(timespec="milliseconds")}">{utc:%Y-%m-%d %H:%M} UTC</time>')
+    return _time(moment, "%Y-%m-%d %H:%M %Z", "") if moment else SafeString("")
+
+
+@register.filter
+def clock(moment: datetime | str) -> SafeString:
+    """The time of day in the operator's zone, for where the day is plain."""
+    return _time(moment, "%H:%M:%S", " data-clock")
+
+
+@register.filter
+def dated(moment: datetime | str) -> SafeString:
+    return _time(moment, "%-d %b %Y, %H:%M:%S %Z", " data-clock")
 
 
 @register.filter
@@ -153,6 +162,12 @@ def script(name: str) -> SafeString:
 def section(context: Any) -> str:
     """The menu entry that the page belongs to."""
     return str(context.request.resolver_match.url_name).partition("-")[0]
+
+
+def _time(moment: datetime | str, form: str, attributes: str) -> SafeString:
+    local = audit_rows.local(moment, timezone.get_current_timezone())
+    exact = local.astimezone(UTC).isoformat(timespec="milliseconds")
+    return SafeString(f'<time datetime="{exact}"{attributes}>{local:{form}}</time>')
 
 
 def _diff_row(row: diffs.Row) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 from django.db import DatabaseError
 
 from agents.errors import Conflict, Invalid, NotFound, Problem, TooMany
-from audit.errors import AuditError
+from audit.errors import AuditError, BadSearch
 from vault import store
 from vault.errors import BadInput, UnknownSecret, VaultError
 
@@ -17,7 +17,15 @@ CONTENT_TYPE = "application/problem+json"
 # The errors whose message is written for the person who caused them.
 EXPECTED = (Problem, AuditError, VaultError)
 
-_STATUSES = {Invalid: 422, NotFound: 404, Conflict: 409, TooMany: 429, BadInput: 422, UnknownSecret: 404}
+_STATUSES = {
+    Invalid: 422,
+    BadSearch: 422,
+    NotFound: 404,
+    Conflict: 409,
+    TooMany: 429,
+    BadInput: 422,
+    UnknownSecret: 404,
+}
 
 
 class HttpProblem(Problem):

@@ -1,9 +1,11 @@
+import codecs
 import csv
 import io
 import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from zoneinfo import ZoneInfo
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -13,8 +15,10 @@ from audit import export, keys, table, upkeep
 from audit.errors import AuditError, ChainBroken
 from audit.exportfile import verify_file
 from audit.removal import erase
+from audit.selections import Selection
+from audit.spreadsheet import CUT, MAX_CELL
 from bench.audit_data import fill
-from tests.audit.history import note, notes, tamper
+from tests.audit.history import note, note_at, notes, tamper
 
 pytestmark = pytest.mark.usefixtures("home")
 
@@ -125,5 +129,39 @@ def test_a_search_narrows_an_export(lines):
 )
 def test_csv_cells_stay_text(summary, cell):
     note(summary, seat="builder")
-    [row] = csv.DictReader(io.StringIO(b"".join(export.csv()).decode()))
+    [row] = spreadsheet()
     assert (row["seq"], row["seat"], row["summary"]) == ("1", "builder", cell)
+
+
+def spreadsheet(*arguments):
+    return csv.DictReader(io.StringIO(b"".join(export.csv(*arguments)).decode("utf-8-sig")))
+
+
+def test_csv_has_what_excel_needs():
+    note_at("2024-07-01T22:30:05Z", "月🎉" * 12_000)
+    note(seat="007")
+    long, numeric = spreadsheet("", ZoneInfo("Europe/Berlin"))
+    assert next(export.csv()).startswith(codecs.BOM_UTF8)
+    assert (long["local time"], long["zone"], numeric["seat"]) == ("2024-07-02 00:30:05", "Europe/Berlin", "'007")
+    for cell in (long["summary"], long["payload"]):
+        assert cell.endswith(CUT) and MAX_CELL - 1 <= len(cell.encode("utf-16-le")) // 2 <= MAX_CELL
+
+
+def test_a_filtered_export_verifies_until_any_line_is_changed_removed_or_added(lines, check):
+    first, last = b"".join(export.jsonl("step -1")).splitlines(keepends=True)
+    assert check([first, last]) == check([codecs.BOM_UTF8, first.replace(b"\n", b"\r\n"), last]) == Selection(2)
+    for changed in ([last], [first.replace(b"step", b"stop"), last], [first, last, first], [first, first, last]):
+        with pytest.raises(ChainBroken, match="filtered export was altered"):
+            check(changed)
+
+
+def test_what_cannot_be_verified_raises_no_alarm(lines, check):
+    upkeep.run()
+    as_text = b"".join(lines).decode()
+    files = {"CSV": list(export.csv()), "empty": [], "UTF-16": [as_text.encode("utf-16")], "narrowed": lines[:3:2]}
+    tamper("UPDATE audit_event SET seat = 'other' WHERE seq = 2")
+    files["chain was broken"] = list(export.jsonl("step -1"))
+    for cause, chunks in files.items():
+        with pytest.raises(AuditError, match=cause) as raised:
+            check(chunks)
+        assert not isinstance(raised.value, ChainBroken)

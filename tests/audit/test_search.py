@@ -1,5 +1,6 @@
 import unicodedata
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -7,9 +8,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from audit import tokenizer
+from audit.errors import BadSearch
 from audit.events import EventName
 from audit.histogram import histogram
 from audit.search import events_of_action, search
+from audit.writer import record
 from tests.audit.history import ACTION, RUN, found, note, note_at, notes
 
 pytestmark = pytest.mark.usefixtures("home")
@@ -115,17 +118,36 @@ def test_text_in_a_payload_cannot_pose_as_a_label():
     assert found('"seat:builder"') == [1]
 
 
-def test_a_malformed_time_filter_is_looked_for_as_text():
+def test_a_filter_in_quotes_is_looked_for_as_text():
     note()
     seq = note("since:whenever")
-    assert found("since:whenever") == [seq]
+    assert found('"since:whenever"') == [seq]
+
+
+def test_a_verdict_is_also_the_operators():
+    note(verdict="ask")
+    refused, ended = (note(event=name, verdict="ask") for name in (EventName.APPROVAL_REFUSED, EventName.ACTION_DENIED))
+    given, by_rule = note(event=EventName.APPROVAL_GIVEN, verdict="ask"), note(verdict="deny")
+    assert found("verdict:deny") == found("Verdict:Denied") == found("verdict: refused") == [by_rule, ended, refused]
+    assert found("verdict:approved") == [given]
+    assert found("verdict:approve,deny -event:denied") == [by_rule, given, refused]
+
+
+def test_a_path_is_found_whole_by_its_folder_or_by_its_name():
+    outcomes = [{"path": "src/my app.py"}, {"changes": [{"path": "old/src/my app.py"}]}, {"path": "src/myapp.py"}]
+    for outcome in outcomes:
+        record(EventName.ACTION_SUCCEEDED, actor="console", tool="files.edit", payload={"outcome": outcome})
+    assert found('path:"./SRC/my app.py"') == [1]
+    assert found("file:“my app.py”") == [2, 1]
+    assert found("path:src/") == [3, 1]
 
 
 @shared_database
 @given(typed)
-def test_any_typed_text_is_a_valid_search(three, text):
-    assert set(found(text)) <= {1, 2, 3}
-    assert sum(bar.count for bar in histogram(text)) == len(found(text))
+def test_any_typed_text_is_searched_for_or_refused(three, text):
+    with suppress(BadSearch):
+        assert set(found(text)) <= {1, 2, 3}
+        assert sum(bar.count for bar in histogram(text)) == len(found(text))
 
 
 def test_a_very_long_search_is_valid(three):

@@ -24,6 +24,7 @@ def test_an_event_is_served_with_absent_labels_as_none():
     note("edit a.py", seat="builder", action=ACTION, tool="files.edit")
     [item] = search().items
     assert item.pop("time").endswith("+00:00")
+    assert item.pop("altered") is False
     assert item == {
         "seq": 1,
         "event": "action.requested",

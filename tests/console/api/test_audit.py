@@ -5,6 +5,8 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 from audit.engines.sqlite import INSTALL_TRIGGERS
 from console.local.data_folder import DATABASE
@@ -27,7 +29,7 @@ def test_verify_passes_then_names_an_altered_event_also_while_the_console_is_dow
 
     assert "Event 2 was altered" in own_console.api.post("/audit/verify").json()["detail"]
     assert own_console.call("GET", "/audit/chain")["fault_seq"] == 2
-    assert 2 in [event["seq"] for event in own_console.items("/audit")]
+    assert [event["seq"] for event in own_console.items("/audit") if event["altered"]] == [2]
     own_console.stop()
     done = own_console.cli("audit", "verify", check=False)
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
@@ -72,11 +74,28 @@ def test_a_search_narrows_an_export_and_the_histogram_and_may_begin_with_a_minus
     seat.act("files.read", path="a.txt")
     terms = (f"seat:{seat.name}", "tool:files", "-event:action.requested", "-nothing")
 
-    rows = list(csv.DictReader(io.StringIO(console.cli("audit", "export", "--format", "csv", *terms).stdout)))
+    rows = list(csv.DictReader(io.StringIO(console.cli("audit", "export", "--format", "csv", *terms).stdout[1:])))
 
     assert [(row["event"], row["summary"]) for row in rows] == [("action.succeeded", "read a.txt")]
     assert len(json.loads(console.cli("audit", "search", "--json", *terms).stdout)) == 1
     assert [bar["count"] for bar in console.items("/audit/histogram", q=" ".join(terms)) if bar["count"]] == [1]
+
+
+def test_the_commands_take_and_show_this_machines_clock_times(console, seat):
+    [event] = console.items("/audit", q=f"seat:{seat.name}")
+    local = datetime.fromisoformat(event["time"]).astimezone(ZoneInfo("Asia/Tokyo"))
+
+    for zone in ("Asia/Tokyo", "JST-9"):
+        done = console.cli("audit", "search", f"seat:{seat.name}", f"since:{local:%F %H:%M}", TZ=zone)
+        assert f"{local:%F %T} JST" in done.stdout
+        assert f"{local:%H:%M}" in done.stderr
+
+
+def test_a_filter_or_zone_that_is_not_understood_is_refused_with_the_reason(console):
+    for asked, cause in (({"q": "since:whenever"}, "names no time"), ({"tz": "../etc"}, "no such time zone")):
+        for route in ("/audit", "/audit/export"):
+            reply = console.api.get(route, params=asked)
+            assert (reply.status_code, cause in reply.json()["detail"]) == (422, True)
 
 
 def test_names_are_found_as_typed(console, seat):
@@ -120,6 +139,12 @@ def test_retention_and_the_proxy_are_set_shown_and_recorded(own_console):
 
 
 def test_a_seat_can_neither_read_nor_change_the_audit(seat):
-    routes = ["GET /audit/export", "GET /audit/histogram", "POST /audit/acknowledge", "PUT /audit/retention"]
+    routes = [
+        "GET /audit/export",
+        "GET /audit/history?path=a",
+        "GET /audit/histogram",
+        "POST /audit/acknowledge",
+        "PUT /audit/retention",
+    ]
     for route in [*routes, "DELETE /audit/events/1/payload", "POST /policy/replay", "GET /policy/suggestions"]:
         assert seat.api.request(*route.split()).status_code == 403

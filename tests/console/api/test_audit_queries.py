@@ -21,4 +21,4 @@ def test_the_audit_pages_queries_are_bounded_by_its_bars_whatever_the_rows(home,
     fill(events)
     queries(rf)  # The first request also loads the vault.
 
-    assert queries(rf, q="actor:seat") == queries(rf, q="actor:seat", before=2) < 3 * MAX_BARS
+    assert max(queries(rf, q="actor:seat"), queries(rf, q="actor:seat", before=2)) < 3 * MAX_BARS

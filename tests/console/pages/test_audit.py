@@ -1,12 +1,14 @@
 import json
 import re
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 from playwright.sync_api import expect
 
 from tests.console.api.test_audit import alter
 from tests.console.pages.browsing import assert_accessible, confirm, press, visit
 
-ROWS = ".audit-events li"
+ROWS = ".audit-events > li"
 
 
 def test_a_search_is_in_the_address_and_follows_new_events_until_it_is_held(page, seat):
@@ -17,7 +19,9 @@ def test_a_search_is_in_the_address_and_follows_new_events_until_it_is_held(page
     expect(page.locator(ROWS)).to_have_text([re.compile("Read a.txt")])
     assert f"q=seat%3A{seat.name}" in page.url
     seat.act("files.read", path=".env")
-    expect(page.locator(ROWS)).to_have_text([re.compile("deny"), re.compile("allow")])
+    expect(page.locator(ROWS)).to_have_text(
+        [re.compile("denied by the floor"), re.compile("allowed by the ask preset")]
+    )
     assert_accessible(page)
 
     page.get_by_role("link", name="Hold still").click()
@@ -30,14 +34,35 @@ def test_a_search_is_in_the_address_and_follows_new_events_until_it_is_held(page
 
 
 def test_older_events_continue_where_the_page_ends(page, seat):
-    for _ in range(26):
-        seat.act("files.list")
-    visit(page, f"audit?q=seat:{seat.name}+tool:files")
-    last = int(page.locator(f"{ROWS} .seq").nth(49).inner_text())
+    oldest, *_ = (seat.act("files.list") for _ in range(51))
+    expect(visit(page, f"audit?q=seat:{seat.name}+tool:files").locator(ROWS)).to_have_count(50)
 
     page.get_by_role("link", name="Older events").click()
 
-    expect(page.locator(f"{ROWS} .seq")).to_have_text([str(last - 1), str(last - 2)])
+    expect(page.locator(ROWS)).to_have_id(f"row-{oldest['id']}")
+
+
+def test_a_morning_in_another_zone_on_a_phone(browsers, console, seat):
+    page = browsers.signed_in(console, timezone_id="Asia/Kathmandu", viewport={"width": 390, "height": 800})
+    refused = seat.act("files.delete", path="a.txt")
+    console.answer(refused, "deny")
+    seat.act_approved("shell.run", command="for n in 1 2 3 4 5; do echo > morning$n.txt; done")
+    local = datetime.fromisoformat(console.events(refused)[-1]["time"]).astimezone(ZoneInfo("Asia/Kathmandu"))
+
+    visit(page, f"audit?q=seat:{seat.name}+verdict:denied+since:{local:%H:%M}")
+    expect(page.locator("#period")).to_contain_text(f"{local:%H:%M} +0545")
+    expect(page.locator(ROWS)).to_have_text([re.compile(rf"{local:%H:%M:%S}.*Delete a.txt.*denied by you", re.DOTALL)])
+    expect(page.locator(".audit-histogram p")).to_contain_text("+0545")
+    page.get_by_text("3 events").click()
+    expect(page.get_by_text("You said no.")).to_be_visible()
+    assert_accessible(page)
+
+    expect(visit(page, "audit?q=since:teatime").get_by_role("alert")).to_contain_text("since:teatime names no time")
+    expect(visit(page, "audit?q=morning5.txt").locator(f"{ROWS} .path")).to_have_text(["morning5.txt"])
+    page.get_by_role("link", name="morning5.txt", exact=True).click()
+    expect(page.locator(ROWS)).to_have_text([re.compile(rf"{seat.name}.*approved by you.*created", re.DOTALL)])
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    assert_accessible(page)
 
 
 def test_a_bar_narrows_the_search_to_its_time(page, seat):
@@ -46,7 +71,7 @@ def test_a_bar_narrows_the_search_to_its_time(page, seat):
     visit(page, f"audit?q=seat:{seat.name}").locator(".audit-histogram a").last.click()
 
     expect(page.get_by_label("Search the audit")).to_have_value(re.compile(rf"since:\S+ until:\S+ seat:{seat.name}$"))
-    expect(page.locator(ROWS).first).to_contain_text("action.succeeded")
+    expect(page.locator(ROWS).first).to_contain_text("succeeded")
 
 
 def test_markup_and_direction_characters_show_as_text(page, seat):
@@ -92,7 +117,11 @@ def test_a_break_is_found_acknowledged_and_still_shown(own_console, browsers):
     press(page, "Verify now")
     expect(page.locator("#fault")).to_contain_text("Event 1 was altered")
     expect(page.locator("#banners")).to_contain_text("The audit does not verify")
+    expect(page.locator(".at-fault .kind")).to_contain_text("altered")
     assert_accessible(page)
+    press(page, "Export")
+    expect(page.locator("#export")).to_contain_text("no export is signed")
+    page.keyboard.press("Escape")
     press(page, "It cannot be repaired…")
     page.get_by_label("What you know of the cause").fill("a bad disk")
     press(page, "Acknowledge")
@@ -103,9 +132,9 @@ def test_a_break_is_found_acknowledged_and_still_shown(own_console, browsers):
     expect(page.locator("#steps")).to_contain_text(re.compile("a bad disk.*Event 1 was altered", re.DOTALL))
 
 
-def test_a_command_shows_the_verdict_on_its_changes_too(page, seat):
+def test_a_row_says_how_a_command_stands(page, seat):
+    seat.act("shell.run", command="exit 3")
     seat.act("shell.run", command="touch new.txt")
 
-    expect(visit(page, f"audit?q=seat:{seat.name}+tool:shell.run").locator(f"{ROWS} .badge")).to_have_text(
-        ["ask", "allow"]
-    )
+    visit(page, f"audit?q=seat:{seat.name}+tool:shell.run")
+    expect(page.locator(f"{ROWS} .badge")).to_have_text(["pending", "exit 3"])

@@ -107,7 +107,7 @@ def test_another_local_page_can_neither_frame_the_console_nor_post_to_it(console
 
 
 def test_signing_out_ends_the_sign_in_in_every_tab(page, client):
-    cookie = {"Cookie": f"seatwarden={page.context.cookies()[0]['value']}"}
+    cookie = {"Cookie": "; ".join(f"{each['name']}={each['value']}" for each in page.context.cookies())}
     other = page.context.new_page()
     other.root = page.root
     visit(other)

@@ -39,6 +39,8 @@ GRACE_SECONDS = 3
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 _running: dict[str, "Running"] = {}
+# The exit codes of launches whose end may not be on record, as after a full disk. Their drafts count as busy till then.
+_unrecorded: dict[str, int | None] = {}
 
 
 class Running:
@@ -87,6 +89,7 @@ class Running:
                     launches.set_unseen(self.launch, True)
         except Exception:
             logger.exception("Launch %s could not be followed to its end", self.launch.id)
+            _unrecorded[self.launch.id] = exit_code
         finally:
             del _running[self.launch.id]
             pubsub.publish(Topic.AGENTS)
@@ -152,7 +155,11 @@ def end(launch: Launch) -> None:
 
 
 def sweep() -> None:
-    """End the programs whose run the operator has ended."""
+    """End the programs whose run the operator has ended, and record the ends that could not be recorded before."""
+    for launch_id, exit_code in list(_unrecorded.items()):
+        if launch := launches.listed().filter(id=launch_id, ended=None).first():
+            launches.end(launch, exit_code)
+        del _unrecorded[launch_id]
     if by_run := {each.launch.run_id: each for each in list(_running.values()) if each.launch.ended is None}:
         for run_id in Run.objects.filter(id__in=by_run, ended__isnull=False).values_list("id", flat=True):
             threading.Thread(target=by_run[run_id].stop, name="launch", daemon=True).start()

@@ -1,8 +1,10 @@
+import shlex
+
 import pytest
 from playwright.sync_api import expect
 
 from tests.agents.connectors.scripted import Script
-from tests.agents.connectors.upstreams import Connector, Site, remove_all
+from tests.agents.connectors.upstreams import Connector, Program, Site, remove_all
 from tests.console.pages.browsing import assert_accessible, confirm, press, visit
 
 
@@ -78,3 +80,24 @@ def test_a_tool_that_is_not_trusted_stays_so_until_it_is_chosen(page, browsers, 
 
     assert connector.trust().tools() == {"echo": "new", "erase": "trusted", "later": "trusted"}
     assert connector.trust(access={"echo": "read"}).tools()["echo"] == "trusted"
+
+
+def test_an_unconfined_command_says_so_and_one_step_confines_it(page, console, site, tmp_path):
+    press(visit(page, "connectors"), "Add connector")
+    page.get_by_label("Name", exact=True).fill("notes")
+    page.get_by_label("URL or command").fill(shlex.join(Program(site.script).choices["command"]))
+    page.get_by_text("Sandbox of a command").click()
+    page.get_by_label("Hosts that it may reach").fill("a.example\nb.example")
+    page.get_by_label("Run it unconfined").check()
+    press(page, "Add")
+
+    expect(page.get_by_text("This command runs as you")).to_be_visible()
+    page.locator("html[data-connected]").wait_for()
+    press(page, "Confine it")
+    expect(page.locator(".connector-places").first).to_contain_text(str(tmp_path))
+    page.locator("html[data-connected]").wait_for()
+    assert_accessible(page)
+    press(page, "Edit")
+    with page.expect_navigation():
+        press(page, "Save changes")
+    assert console.call("GET", "/connectors/notes")["sandbox"]["hosts"] == ["a.example", "b.example"]

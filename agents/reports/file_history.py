@@ -19,7 +19,7 @@ MAX_PATHS_LISTED = 20
 
 
 @dataclass(frozen=True)
-class Change:
+class HistoryEntry:
     seq: int
     time: datetime
     action: str
@@ -44,7 +44,7 @@ class Change:
 
 @dataclass(frozen=True)
 class History:
-    items: list[Change]
+    items: list[HistoryEntry]
     next: str | None
 
 
@@ -76,7 +76,7 @@ def _queries(path: str, names: dict[str, str]) -> list[Query]:
     return [Query(filters=(marked("write", path),)), *within]
 
 
-def _change(story: Story, wanted: set[str], workspace: str) -> Change:
+def _change(story: Story, wanted: set[str], workspace: str) -> HistoryEntry:
     places = set(map(paths.comparable, wanted))
     kinds: dict[str, str] = {}
     still_named = False
@@ -90,7 +90,7 @@ def _change(story: Story, wanted: set[str], workspace: str) -> Change:
     applied = story.status == Status.SUCCEEDED and not elsewhere
     kind = "changed" if len(set(kinds.values())) != 1 else next(iter(kinds.values()))
     when, answer = story.ending or story.match, story.answer
-    return Change(
+    return HistoryEntry(
         seq=when["seq"],
         time=datetime.fromisoformat(when["time"]),
         action=when["action"] or "",

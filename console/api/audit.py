@@ -79,7 +79,7 @@ def explain_search(request: HttpRequest, q: str = "", tz: str = "UTC") -> explai
     return explain.explain(search.Matches(query.parse(q, zones.named(tz))))
 
 
-@router.get("/audit/history", response=Page[file_history.Change])
+@router.get("/audit/history", response=Page[file_history.HistoryEntry])
 def read_history(request: HttpRequest, path: str, cursor: Query[HistoryCursor | None] = None) -> Json:
     """Who changed a file or folder, or asked to, and who approved. A relative path is that name in any workspace."""
     return asdict(file_history.of(path, cursor or ""))

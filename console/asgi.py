@@ -44,7 +44,7 @@ async def _route(exchange: Exchange, method: str | None, path: str) -> None:
         return await action_calls.submit(exchange)
     if method == "GET" and (match := ONE_ACTION.fullmatch(path)):
         return await action_calls.read(exchange, match[1])
-    if method and path == "/mcp":
+    if method and path in endpoint.PATHS:
         return await endpoint.serve(exchange)
     if method == "POST" and path == "/api/v1/hooks":
         return await hook_calls.serve(exchange)

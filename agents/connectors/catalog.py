@@ -1,4 +1,4 @@
-"""An in-memory cache of every connector and its tools, so that a tool call needs no query for them.
+"""An in-memory cache of every connector and what it offers, so that a tool call needs no query for them.
 
 Each committed change to a connector invalidates the cache.
 """
@@ -14,6 +14,7 @@ import orjson
 from django.conf import settings
 
 from agents.connectors import names
+from agents.connectors.definitions import Kind
 from agents.connectors.models import Connector
 from agents.connectors.schemas import Schema
 from agents.core import pubsub
@@ -21,6 +22,8 @@ from agents.core.pubsub import Topic
 from agents.errors import NotFound
 from agents.tools.base import Json
 from audit.transaction import after_commit
+
+NEEDS_TASKS = "It can only be run as an MCP task, which Seatwarden does not support."
 
 
 class Access(StrEnum):
@@ -38,12 +41,21 @@ class State(StrEnum):
 
 @dataclass(frozen=True)
 class Entry:
-    """One tool. It has an offer, a pin or both."""
+    """One tool, prompt, resource or resource template. It has an offer, a pin or both."""
 
     connector: Connector
     name: str
     offer: Json
     pin: Json
+
+    @cached_property
+    def kind(self) -> Kind:
+        return kind_of(self.offer or self.pin)
+
+    @cached_property
+    def subject(self) -> str:
+        """What a request names: the name, URI or template."""
+        return self.name.removeprefix(self.kind.entry_name(""))
 
     @cached_property
     def state(self) -> State:
@@ -63,7 +75,15 @@ class Entry:
 
     @cached_property
     def access(self) -> Access:
-        return Access(self.pin["access"]) if self.state is State.TRUSTED else Access.WRITE
+        return Access(self.pin["access"]) if self.state is State.TRUSTED else self.unclassed
+
+    @property
+    def unclassed(self) -> Access:
+        """Its access unless the operator says otherwise. A prompt or template that takes arguments may fetch them."""
+        if self.kind is Kind.TOOL:
+            return Access.WRITE
+        takes_arguments = self.kind is Kind.TEMPLATE or (self.offer or self.pin)["definition"].get("arguments")
+        return Access.WEB if takes_arguments else Access.READ
 
     @cached_property
     def alias(self) -> str:
@@ -78,7 +98,19 @@ class Entry:
     def listed(self) -> Json:
         """The definition that agents see. Whether the tool only reads is the operator's word, not the upstream's."""
         hints = hints_of(self.definition) | {"readOnlyHint": self.access is not Access.WRITE}
-        return self.definition | {"name": self.alias, "annotations": hints}
+        # The console runs no tasks, so a client must not ask for one.
+        plain = {key: value for key, value in self.definition.items() if key != "execution"}
+        return plain | {"name": self.alias, "annotations": hints}
+
+    @cached_property
+    def fault(self) -> str:
+        """Why the tool cannot be called, if that is so."""
+        if self.kind is not Kind.TOOL:
+            return ""
+        match self.definition:
+            case {"execution": {"taskSupport": "required"}}:
+                return NEEDS_TASKS
+        return self.schema.fault and f"Its argument schema cannot be checked: {self.schema.fault}"
 
     @cached_property
     def schema(self) -> Schema:
@@ -88,8 +120,11 @@ class Entry:
 @dataclass(frozen=True)
 class Catalog:
     connectors: dict[str, Connector]
+    # The tools.
     by_name: dict[str, Entry]
     by_alias: dict[str, Entry]
+    # The prompts, resources and resource templates.
+    content: list[Entry]
 
 
 _catalogs: dict[Path, Catalog] = {}
@@ -123,6 +158,11 @@ def entries(connector: Connector) -> list[Entry]:
     return [Entry(connector, name, offered.get(name, {}), pins.get(name, {})) for name in offered | pins]
 
 
+def kind_of(stored: Json) -> Kind:
+    """Of an offer or a pin."""
+    return Kind(stored.get("kind", Kind.TOOL))
+
+
 def hints_of(definition: Json) -> Json:
     hints = definition.get("annotations")
     return hints if isinstance(hints, dict) else {}
@@ -146,5 +186,6 @@ def _drop() -> None:
 def _load() -> Catalog:
     connectors = {connector.name: connector for connector in Connector.objects.order_by("name")}
     every = [entry for connector in connectors.values() for entry in entries(connector)]
-    by_name = {names.full(entry.connector.name, entry.name): entry for entry in every}
-    return Catalog(connectors, by_name, {entry.alias: entry for entry in every if entry.pin})
+    tools = {names.full(entry.connector.name, entry.name): entry for entry in every if entry.kind is Kind.TOOL}
+    by_alias = {entry.alias: entry for entry in tools.values() if entry.pin}
+    return Catalog(connectors, tools, by_alias, [entry for entry in every if entry.kind is not Kind.TOOL])

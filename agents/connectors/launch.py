@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from agents.confine.egress.urls import Url, parse_url
+from agents.connectors.http_sse import Http
 from agents.connectors.models import Connector
 from agents.connectors.sandbox.start import Confined
 from agents.connectors.stdio import Stdio
-from agents.connectors.streamable import StreamableHttp
 from agents.connectors.transport import MessageHandler, Transport, Unavailable
 from agents.states import Actor
 from agents.tools.web import placeholders
@@ -33,7 +33,7 @@ class Remote:
     headers: Mapping[str, str] = field(repr=False)
 
     def connect(self, hear: MessageHandler) -> Transport:
-        return StreamableHttp(self.url, self.headers, hear)
+        return Http(self.url, self.headers, hear)
 
 
 @dataclass(frozen=True)

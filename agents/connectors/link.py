@@ -8,6 +8,7 @@ import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 from django.db import connection
 from django.utils import timezone
@@ -15,6 +16,7 @@ from django.utils import timezone
 from agents import extras
 from agents.confine.egress.deadline import Deadline
 from agents.connectors import catalog, launch, names, tool_lists
+from agents.connectors.content_lists import ContentLists
 from agents.connectors.health import Connection, Health, of_trouble
 from agents.connectors.launch import Launch, Remote
 from agents.connectors.models import Connector
@@ -42,6 +44,7 @@ class Link:
         self._health = Health()
         # What the upstream last asked for in the way of credentials.
         self.challenge = ""
+        self.content = ContentLists(connector.name)
         self._name = connector.name
         self._turn = threading.Lock()
         self._session: Session | None = None
@@ -59,6 +62,8 @@ class Link:
         if self._health.status is Connection.CONNECTED and isinstance(transport, Stdio) and transport.interrupted():
             problem = "Its command has ended. The next call starts it again."
             return of_trouble(Connection.FAILING, problem, transport.last_words())
+        if self._health.status is Connection.CONNECTED and self.content.note:
+            return replace(self._health, problem=f"{self._health.problem} {self.content.note}".strip())
         return self._health
 
     def wake(self) -> None:
@@ -66,9 +71,9 @@ class Link:
         self._wake.set()
 
     def check(self) -> None:
-        """List the upstream's tools now. Raises `Failed` if that cannot be done."""
-        self._in_doubt = True
-        self._ready(self._closed)
+        """List all that the upstream offers now. Raises `Failed` if its tools cannot be listed."""
+        self._in_doubt = self.content.in_doubt = True
+        self.content.digests(self._ready(self._closed), self._closed)
 
     def call(self, tool: str, digest: str, send: Callable[[Session], Json], cancelled: threading.Event) -> Json:
         """Have `send` make the call, provided that the upstream still defines the tool as the digest says."""
@@ -100,9 +105,20 @@ class Link:
         self._in_doubt = True
         self._wake.set()
 
+    def _hear(self, notice: Json) -> None:
+        match notice:
+            case {"method": "notifications/tools/list_changed"}:
+                self._doubt()
+            case {"method": "notifications/prompts/list_changed" | "notifications/resources/list_changed"}:
+                self.content.in_doubt = True
+                self._wake.set()
+            case {"method": "notifications/resources/updated", "params": {"uri": str(uri)}}:
+                self.content.updated(uri)
+
     def _offering(self, tool: str, digest: str, cancelled: threading.Event) -> Session:
         session = self._ready(cancelled)
-        if self._digests.get(tool) != digest:
+        offered = self._digests if tool in self._digests else self.content.digests(session, cancelled)
+        if offered.get(tool) != digest:
             raise names.held(self._name, tool)
         return session
 
@@ -124,7 +140,7 @@ class Link:
 
     def _refresh(self, deadline: Deadline) -> Session:
         # Cleared first, so that a change announced during the listing is not lost.
-        self._in_doubt = False
+        self._in_doubt, self.content.in_doubt = False, True
         try:
             connector = catalog.get(self._name)
             session, listed = self._list_signed_in(connector, deadline)
@@ -158,12 +174,14 @@ class Link:
                 return self._session, self._session.tools(deadline)
         self._drop()
         launch.record_use(connector)
-        self._session = session = Session(wanted.connect, self._doubt)
+        self._session = session = Session(wanted.connect, self._hear)
         try:
             session.begin(deadline)
         except Problem:
             session.close()
             raise
+        # Its other lists and its subscriptions follow on the link's own thread.
+        self._wake.set()
         return session, session.tools(deadline)
 
     def _follow_secrets(self, connector: Connector) -> Launch:
@@ -209,7 +227,7 @@ class Link:
                 self._in_doubt = True
             self._wake.clear()
             try:
-                self._ready(self._closed)
+                self.content.digests(self._ready(self._closed), self._closed)
             except Problem:
                 pass
             except Exception:

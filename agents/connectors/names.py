@@ -7,12 +7,15 @@ import hashlib
 import re
 
 from agents.errors import Invalid, Refused
+from agents.mcp_protocol import Method
 
 # No dot, so that a rule's `mcp.NAME.*` means one connector.
 CONNECTOR = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,31}")
 ALIAS_LENGTH = 48
 _HASH_LENGTH = 8
 _PREFIX = "mcp."
+# The gate knows these requests by their methods, so no tool may have such a name.
+RESERVED = frozenset(Method)
 
 
 def check(connector: str) -> None:
@@ -25,9 +28,15 @@ def full(connector: str, tool: str) -> str:
     return f"{_PREFIX}{connector}.{tool}"
 
 
+def parts(name: str) -> tuple[str, str]:
+    """The connector and the tool in a full name. Both are empty for any other name."""
+    connector, _, tool = name.removeprefix(_PREFIX).partition(".")
+    return (connector, tool) if name.startswith(_PREFIX) else ("", "")
+
+
 def is_connector_tool(name: str) -> bool:
     """A stored action has only its tool's name, and may outlive the connector."""
-    return name.startswith(_PREFIX)
+    return name.startswith(_PREFIX) and parts(name)[1] not in RESERVED
 
 
 def access_token(connector: str) -> str:
@@ -43,7 +52,7 @@ def oauth_record(connector: str) -> str:
 def held(connector: str, tool: str) -> Refused:
     return Refused(
         "tool_held",
-        f"The tool {full(connector, tool)} is new, changed or no longer offered, so it is held. "
+        f"{full(connector, tool)} is new, changed or no longer offered, so it is held. "
         f"Ask the operator to review it with `seatwarden connector trust {connector}`.",
     )
 

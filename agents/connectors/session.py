@@ -1,49 +1,60 @@
-"""An MCP client session that lists and calls tools, in whichever protocol revision the upstream supports.
+"""An MCP client session with an upstream server, in whichever protocol revision that supports.
 
-The console declares no client capabilities, so an upstream cannot request sampling, user input or roots.
+The only client capability that the console declares is elicitation.
 """
 
 import itertools
+import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import cache
 from importlib.metadata import version
 
+from django.db import connection
+
 from agents.confine.egress.deadline import Deadline
 from agents.confine.stopping import NEVER_STOPPED
-from agents.connectors.transport import Headers, MessageHandler, NotAccepted, Transport, Unavailable, malformed
-from agents.errors import Problem, Uncertain
+from agents.connectors.call import CAPABILITIES, Call, refusal
+from agents.connectors.transport import Headers, MessageHandler, NotAccepted, Transport, Unavailable, lost, malformed
+from agents.errors import Failed, Problem, Uncertain
 from agents.mcp_protocol import (
     CAPABILITIES_KEY,
     CLIENT_KEY,
     HANDSHAKE_REVISIONS,
-    OLDER_REVISIONS,
     REVISION_KEY,
     STATELESS_REVISION,
     Code,
+    Method,
 )
 from agents.tools.base import Json
 
 MAX_TOOLS = 5000
 MAX_PAGES = 1000
+# How often a server of the newest revision may send one call back for more input.
+MAX_ROUNDS = 25
 NOTIFY_SECONDS = 1
+ANSWER_SECONDS = 30
 
 # Long enough not to be mistaken for another number in a reply that cannot be parsed.
 _ids = itertools.count(1_000_000_001)
+_UNFINISHED = {"error": {"code": Code.INTERNAL_ERROR, "message": "The server did not bring the call to an end."}}
 
 
 class Session:
-    def __init__(self, connect: Callable[[MessageHandler], Transport], on_list_changed: Callable[[], None]) -> None:
+    def __init__(self, connect: Callable[[MessageHandler], Transport], on_notice: MessageHandler) -> None:
         self.revision = ""
         self.begun = False
-        self._announces_changes = False
-        self._on_list_changed = on_list_changed
-        self._progress: dict[int, Callable[[Json], None]] = {}
+        self.capabilities: Json = {}
+        self._on_notice = on_notice
+        self._calls: dict[int, Call] = {}
+        # The resources that a server of the newest revision is to tell of.
+        self._watched: frozenset[str] = frozenset()
+        self._listening = threading.Lock()
         self.transport = connect(self._hear)
 
     @property
     def busy(self) -> bool:
-        return bool(self._progress)
+        return bool(self._calls)
 
     def begin(self, deadline: Deadline) -> None:
         # An old server on stdio may ignore `server/discover` or die of it, so there the handshake comes first.
@@ -52,53 +63,96 @@ class Session:
             try:
                 greeting = way(deadline)
             except NotAccepted as error:
-                refusal = error
+                refused = error
                 continue
-            match greeting:
-                case {"capabilities": {"tools": {"listChanged": True}}}:
-                    self._announces_changes = True
+            if isinstance(offered := greeting.get("capabilities"), dict):
+                self.capabilities = {name: each for name, each in offered.items() if isinstance(each, dict)}
             self.begun = True
             return
-        raise refusal
+        raise refused
 
     def tools(self, deadline: Deadline) -> list[object]:
-        if self._announces_changes:
-            wanted = {"notifications": {"toolsListChanged": True}}
-            subscription = (
-                self._message("subscriptions/listen", wanted) if self.revision == STATELESS_REVISION else None
-            )
-            self.transport.listen(subscription, self._headers("subscriptions/listen"))
+        self._listen()
+        try:
+            found = self.items("tools/list", "tools", MAX_TOOLS, deadline)
+        except NotAccepted as error:
+            offers = self.capabilities.keys()
+            if error.code == "not_mcp" and "tools" not in offers and offers & {"prompts", "resources"}:
+                return []
+            raise
+        if len(found) > MAX_TOOLS:
+            raise _bad_listing("tools", MAX_TOOLS)
+        return found
+
+    def items(self, method: str, key: str, most: int, deadline: Deadline) -> list[object]:
+        """All pages of a list, or as many as it takes to hold more than `most`."""
         found: list[object] = []
         params: Json = {}
         for _ in range(MAX_PAGES):
-            page = self._ask("tools/list", params, deadline)
-            if not isinstance(page.get("tools"), list) or len(found) + len(page["tools"]) > MAX_TOOLS:
+            page = self._ask(method, params, deadline)
+            if not isinstance(page.get(key), list):
                 break
-            found += page["tools"]
-            if not page.get("nextCursor"):
+            found += page[key]
+            if len(found) > most or not page.get("nextCursor"):
                 return found
             params = {"cursor": page["nextCursor"]}
-        raise Unavailable("bad_listing", f"The connector did not give a list of at most {MAX_TOOLS:,} tools.")
+        raise _bad_listing(key, most)
 
-    def call(
-        self, tool: str, args: Json, mirrored: Headers, deadline: Deadline, report: Callable[[Json], None]
-    ) -> Json:
+    def call(self, method: str, params: Json, mirrored: Headers, call: Call) -> Json:
         """The upstream's answer, which has a `result` or an `error`."""
-        message = self._message("tools/call", {"name": tool, "arguments": args})
+        headers = self._headers(method) | (dict(mirrored) if self.revision == STATELESS_REVISION else {})
+        given: Json = {}
+        for _ in range(MAX_ROUNDS):
+            try:
+                answer = self._round(self._message(method, params | given), headers, call)
+            except Failed as problem:
+                # The server has begun the call, so it must not be sent afresh.
+                raise (lost(problem.message) if given else problem) from None
+            result = answer.get("result", {})
+            if result.get("resultType", "complete") == "complete":
+                return answer
+            if result["resultType"] != "input_required" or "error" in (given := _inputs(result, call)):
+                return given if "error" in given else _UNFINISHED
+        return _UNFINISHED
+
+    def watch(self, method: Method, uri: str, deadline: Deadline) -> Json:
+        """Subscribe to a resource, or unsubscribe. The answer has a `result` or an `error`."""
+        if not self.capabilities.get("resources", {}).get("subscribe"):
+            return {"error": {"code": Code.METHOD_NOT_FOUND, "message": "This server does not tell of changes."}}
+        if self.revision != STATELESS_REVISION:
+            return self._exchange(self._message(method, {"uri": uri}), self._headers(method), deadline)
+        with self._listening:
+            self._watched = self._watched | {uri} if method is Method.SUBSCRIBE else self._watched - {uri}
+        self._listen()
+        return {"result": {}}
+
+    def close(self) -> None:
+        self.transport.close(self._headers(""))
+
+    def _listen(self) -> None:
+        lists = (name for name in ("tools", "prompts", "resources") if name in self.capabilities)
+        wanted: Json = {f"{name}ListChanged": True for name in lists if self.capabilities[name].get("listChanged")}
+        with self._listening:
+            if self.revision != STATELESS_REVISION:
+                # Such a server may also send its questions there.
+                self.transport.listen(None, self._headers(""))
+            elif wanted or self._watched:
+                wanted |= {"resourceSubscriptions": sorted(self._watched)} if self._watched else {}
+                subscription = self._message("subscriptions/listen", {"notifications": wanted})
+                self.transport.listen(subscription, self._headers("subscriptions/listen"))
+
+    def _round(self, message: Json, headers: Headers, call: Call) -> Json:
         request_id = message["id"]
         message["params"].setdefault("_meta", {})["progressToken"] = request_id
-        headers = self._headers("tools/call") | (dict(mirrored) if self.revision == STATELESS_REVISION else {})
-        self._progress[request_id] = report
+        self._calls[request_id] = call
         try:
-            return self._exchange(message, headers, deadline)
+            return self._exchange(message, headers, call)
         except Uncertain:
             self._tell({"method": "notifications/cancelled", "params": {"requestId": request_id}})
             raise
         finally:
-            del self._progress[request_id]
-
-    def close(self) -> None:
-        self.transport.close(self._headers(""))
+            del self._calls[request_id]
+            call.end()
 
     def _discover(self, deadline: Deadline) -> Json:
         self.revision = STATELESS_REVISION
@@ -114,9 +168,9 @@ class Session:
 
     def _initialize(self, deadline: Deadline) -> Json:
         self.revision = ""
-        hello = {"protocolVersion": HANDSHAKE_REVISIONS[0], "capabilities": {}, "clientInfo": _client()}
+        hello = {"protocolVersion": HANDSHAKE_REVISIONS[0], "capabilities": CAPABILITIES, "clientInfo": _client()}
         greeting = self._ask("initialize", hello, deadline)
-        if greeting.get("protocolVersion") not in HANDSHAKE_REVISIONS + OLDER_REVISIONS:
+        if greeting.get("protocolVersion") not in HANDSHAKE_REVISIONS:
             raise _not_mcp(f"It offers {greeting.get('protocolVersion')}.")
         self.revision = greeting["protocolVersion"]
         self.transport.send({"jsonrpc": "2.0", "method": "notifications/initialized"}, self._headers(""), deadline)
@@ -138,7 +192,7 @@ class Session:
 
     def _message(self, method: str, params: Json) -> Json:
         if self.revision == STATELESS_REVISION:
-            envelope = {REVISION_KEY: STATELESS_REVISION, CAPABILITIES_KEY: {}, CLIENT_KEY: _client()}
+            envelope = {REVISION_KEY: STATELESS_REVISION, CAPABILITIES_KEY: CAPABILITIES, CLIENT_KEY: _client()}
             params = params | {"_meta": envelope}
         return {"jsonrpc": "2.0", "id": next(_ids), "method": method, "params": params}
 
@@ -146,10 +200,10 @@ class Session:
         headers = {"MCP-Protocol-Version": self.revision} if self.revision else {}
         return headers | {"Mcp-Method": method} if method and self.revision == STATELESS_REVISION else headers
 
-    def _tell(self, message: Json) -> None:
+    def _tell(self, message: Json, seconds: float = NOTIFY_SECONDS) -> None:
         """Send a message on which nothing of ours depends."""
         with suppress(Problem):
-            deadline = Deadline(NOTIFY_SECONDS, NEVER_STOPPED)
+            deadline = Deadline(seconds, NEVER_STOPPED)
             self.transport.send({"jsonrpc": "2.0", **message}, self._headers(message.get("method", "")), deadline)
 
     def _hear(self, message: Json) -> None:
@@ -157,12 +211,50 @@ class Session:
             case {"method": "ping", "id": int() | str() as asked}:
                 self._tell({"id": asked, "result": {}})
             case {"method": _, "id": int() | str() as asked}:
-                self._tell({"id": asked, "error": {"code": Code.METHOD_NOT_FOUND, "message": "Method not found"}})
-            case {"method": "notifications/tools/list_changed"}:
-                self._on_list_changed()
+                self._serve(asked, message)
             case {"method": "notifications/progress", "params": {"progressToken": int(token)}}:
-                if report := self._progress.get(token):
-                    report(message["params"])
+                if call := self._calls.get(token):
+                    call.report(message["params"])
+            case {"method": "notifications/cancelled", "params": {"requestId": int() | str() as asked}}:
+                for call in list(self._calls.values()):
+                    call.withdraw(asked)
+            case _:
+                self._on_notice(message)
+
+    def _serve(self, asked: int | str, request: Json) -> None:
+        """A request that comes in a call's own reply is that call's. On a shared stream, it is the newest call's."""
+        calls = list(self._calls.values())
+        own = [call for call in calls if call.thread == threading.get_ident()] or calls
+        if not (own and own[-1].has_room):
+            self._tell({"id": asked} | refusal(request["method"]))
+            return
+        answer = own[-1].take(asked, request)
+
+        def send() -> None:
+            with closing(connection):
+                self._tell({"id": asked} | answer(), ANSWER_SECONDS)
+
+        # The stream must go on being read, since the server may give up on its question.
+        threading.Thread(target=send, name="question", daemon=True).start()
+
+
+def _inputs(result: Json, call: Call) -> Json:
+    """What the next round adds to a call that came back for input, or an `error` if that cannot be given."""
+    requests = result.get("inputRequests") or {}
+    if not isinstance(requests, dict) or not all(isinstance(request, dict) for request in requests.values()):
+        raise malformed()
+    responses = {}
+    for key, request in requests.items():
+        answer = call.take(key, request)() if call.has_room else refusal(request.get("method"))
+        if "error" in answer:
+            return answer
+        responses[key] = answer["result"]
+    state = {} if result.get("requestState") is None else {"requestState": result["requestState"]}
+    return {"inputResponses": responses} | state
+
+
+def _bad_listing(what: str, most: int) -> Unavailable:
+    return Unavailable("bad_listing", f"The connector did not give a list of at most {most:,} {what}.")
 
 
 @cache
@@ -171,5 +263,5 @@ def _client() -> Json:
 
 
 def _not_mcp(detail: str) -> NotAccepted:
-    message = "The connector does not answer as an MCP server with tools. Check its URL or command."
+    message = "The connector does not answer as an MCP server. Check its URL or command."
     return NotAccepted("not_mcp", message, detail)

@@ -15,6 +15,10 @@ class Events:
 
     def read(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
         """The data of each `message` event that has any."""
+        return (data for kind, data in self.named(chunks) if kind == b"message")
+
+    def named(self, chunks: Iterable[bytes]) -> Iterator[tuple[bytes, bytes]]:
+        """The type and the data of each event that has any."""
         data: list[bytes] = []
         kind, size, event_id = b"", 0, self.last_id
         for line in _lines(chunks):
@@ -23,8 +27,8 @@ class Events:
             if not line:
                 # Only now, or an event that is cut off would be skipped when the stream is taken up.
                 self.last_id = event_id
-                if any(data) and kind in (b"", b"message"):
-                    yield b"\n".join(data)
+                if any(data):
+                    yield kind or b"message", b"\n".join(data)
                 data, kind, size = [], b"", 0
             elif field == b"data":
                 data.append(value)

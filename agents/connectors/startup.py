@@ -1,13 +1,16 @@
 """Start-up and shutdown of connectors. None is started before it is needed, and all stop with the console."""
 
-from agents.connectors import catalog, link_registry
-from agents.core import pubsub
+from agents.connectors import catalog, link_registry, questions
+from agents.core import actions, pubsub
 from agents.core.pubsub import Notice, Topic
+from agents.states import Status
 
 
 def start() -> None:
     # Read now, so that the first request finds it in memory.
     catalog.current()
+    asked = actions.in_status(Status.PENDING).filter(lane=questions.LANE)
+    actions.cancel_all(asked, "The call that asked this ended with the console.")
     pubsub.listeners.append(_follow_vault)
 
 

@@ -11,7 +11,6 @@ import subprocess
 import threading
 from collections import deque
 from collections.abc import Mapping, Sequence
-from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
@@ -21,6 +20,7 @@ import orjson
 from agents.confine.egress.deadline import Deadline
 from agents.confine.stopping import NEVER_STOPPED
 from agents.connectors import transport
+from agents.connectors.answers import Answers
 from agents.connectors.transport import MAX_MESSAGE_BYTES, Headers, MessageHandler, NotAccepted, Unavailable
 from agents.errors import Failed, Problem, Uncertain
 from agents.tools.base import Json
@@ -39,12 +39,11 @@ class Stdio:
     always_answers = False
 
     def __init__(self, command: Sequence[str], env: Mapping[str, str], cwd: Path, hear: MessageHandler) -> None:
-        self._hear = hear
-        self._waiting: dict[int, Future[Json]] = {}
+        self._answers = Answers(hear)
         self._writing = threading.Lock()
         self._closing = threading.Lock()
         self._ended = threading.Event()
-        self._subscribed = False
+        self._subscription: Json | None = None
         self._error_lines: deque[bytes] = deque(maxlen=KEPT_ERROR_LINES)
         self._start(command, env, cwd)
         self._error_reader = threading.Thread(target=self._read_errors, args=(self._process.stderr,), daemon=True)
@@ -52,15 +51,7 @@ class Stdio:
         threading.Thread(target=self._read, args=(self._process.stdout,), daemon=True).start()
 
     def request(self, message: Json, headers: Headers, deadline: Deadline) -> Json:
-        answer = self._waiting[message["id"]] = Future()
-        try:
-            self.send(message, headers, deadline)
-            try:
-                return deadline.result(answer)
-            except Failed as problem:
-                raise transport.lost(problem.message) from None
-        finally:
-            self._waiting.pop(message["id"], None)
+        return self._answers.exchange(message, lambda: self.send(message, headers, deadline), deadline)
 
     def send(self, message: Json, headers: Headers, deadline: Deadline) -> None:
         line = orjson.dumps(message, option=orjson.OPT_APPEND_NEWLINE)
@@ -78,10 +69,14 @@ class Stdio:
             self._writing.release()
 
     def listen(self, subscription: Json | None, headers: Headers) -> None:
-        if subscription and not self._subscribed:
-            self._subscribed = True
+        earlier, deadline = self._subscription, Deadline(GRACE_SECONDS, NEVER_STOPPED)
+        if subscription and not (earlier and earlier["params"] == subscription["params"]):
+            self._subscription = subscription
             with suppress(Problem):
-                self.send(subscription, headers, Deadline(GRACE_SECONDS, NEVER_STOPPED))
+                self.send(subscription, headers, deadline)
+                if earlier:
+                    params = {"requestId": earlier["id"]}
+                    self.send({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": params}, {}, deadline)
 
     def interrupted(self) -> bool:
         return self._ended.is_set() or self._process.poll() is not None
@@ -101,8 +96,7 @@ class Stdio:
                 self._process.kill()
                 self._process.wait()
         self._error_reader.join(GRACE_SECONDS)
-        for request_id in list(self._waiting):
-            self._fail(request_id, transport.lost("The connector's command ended before it answered."))
+        self._answers.fail_all(transport.lost("The connector's command ended before it answered."))
 
     def last_words(self) -> str:
         return b"".join(self._error_lines.copy()).decode(errors="replace").strip()
@@ -140,10 +134,8 @@ class Stdio:
                 elif (message := transport.decode(line)) is None:
                     # Most such lines are banners that belong on stderr, and name no request.
                     self._give_up(line[:_END_BYTES] + line[-_END_BYTES:], transport.malformed())
-                elif "method" in message:
-                    self._hear(message)
-                elif isinstance(message.get("id"), int) and (answer := self._waiting.pop(message["id"], None)):
-                    answer.set_result(message)
+                else:
+                    self._answers.take(message)
         self.close({})
 
     def _read_errors(self, errors: IO[bytes]) -> None:
@@ -153,11 +145,7 @@ class Stdio:
 
     def _give_up(self, ends: bytes, problem: Uncertain) -> None:
         for found in _ID.findall(ends):
-            self._fail(int(found), problem)
-
-    def _fail(self, request_id: int, problem: Uncertain) -> None:
-        if answer := self._waiting.pop(request_id, None):
-            answer.set_exception(problem)
+            self._answers.fail(int(found), problem)
 
 
 def _rest_of_line(output: IO[bytes]) -> bytes:

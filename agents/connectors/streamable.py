@@ -25,6 +25,7 @@ OWN_HEADERS = {"Accept": f"application/json, {STREAM}", "Content-Type": "applica
 CLOSE_SECONDS = 1
 # The errors with which servers refuse an unknown session or revision, before any tool sees the request.
 _NOT_TAKEN = (-32000, -32001, Code.UNSUPPORTED_REVISION, Code.INVALID_REQUEST)
+_UNKNOWN_THERE = (HTTPStatus.BAD_REQUEST, HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED)
 
 
 class StreamableHttp:
@@ -35,17 +36,19 @@ class StreamableHttp:
         self._url, self._hear = url, hear
         self._pool = Pool(url)
         self._session: Headers = {}
-        self._closed = threading.Event()
+        # Set to end the listener, which was started for this subscription's parameters.
+        self._deaf = threading.Event()
+        self._subscribed: Json | None = None
         self._listener: threading.Thread | None = None
 
     def request(self, message: Json, headers: Headers, deadline: Deadline) -> Json:
         events = Events()
         with self._open(self._pool, message, headers, deadline) as reply:
             if reply.status != HTTPStatus.OK:
-                return _refusal(reply, message["id"])
+                return refusal_in(reply, message["id"])
             if message["method"] == "initialize" and (session := reply.headers.get(SESSION.lower())):
                 self._session = {SESSION: session}
-            if not _streams(reply):
+            if not is_stream(reply):
                 return _whole_answer(reply)
             answer = self._answer_among(events, reply)
         return answer or self._resume(events, headers, deadline)
@@ -55,15 +58,19 @@ class StreamableHttp:
             pass
 
     def listen(self, subscription: Json | None, headers: Headers) -> None:
-        if not (self._listener and self._listener.is_alive()):
-            self._listener = threading.Thread(target=self._listen, args=(subscription, headers), daemon=True)
+        wanted = subscription and subscription["params"]
+        if not (self._listener and self._listener.is_alive() and wanted == self._subscribed):
+            self._deaf.set()
+            self._deaf, self._subscribed = threading.Event(), wanted
+            arguments = (subscription, headers, Deadline(math.inf, self._deaf))
+            self._listener = threading.Thread(target=self._listen, args=arguments, daemon=True)
             self._listener.start()
 
     def interrupted(self) -> bool:
         return self._pool.interrupted()
 
     def close(self, headers: Headers) -> None:
-        self._closed.set()
+        self._deaf.set()
         if self._session:
             farewell = Deadline(CLOSE_SECONDS, NEVER_STOPPED)
             with suppress(Problem), self._pool.exchange("DELETE", self._headers(headers), b"", farewell):
@@ -97,22 +104,22 @@ class StreamableHttp:
                 while time.monotonic() < due:
                     time.sleep(deadline.step())
                 with self._open(self._pool, None, {**headers, "Last-Event-ID": events.last_id}, deadline) as reply:
-                    if not _streams(reply):
+                    if not is_stream(reply):
                         break
                     if answer := self._answer_among(events, reply):
                         return answer
         raise transport.lost("The connector ended its reply without an answer.")
 
-    def _listen(self, subscription: Json | None, headers: Headers) -> None:
+    def _listen(self, subscription: Json | None, headers: Headers, deadline: Deadline) -> None:
         # On a connection of its own, so that it never takes the one that is kept for calls.
         pool = Pool(self._url)
-        with suppress(Problem), self._open(pool, subscription, headers, Deadline(math.inf, self._closed)) as reply:
-            if _streams(reply):
+        with suppress(Problem), self._open(pool, subscription, headers, deadline) as reply:
+            if is_stream(reply):
                 self._answer_among(Events(), reply)
         pool.close()
 
 
-def _streams(reply: Reply) -> bool:
+def is_stream(reply: Reply) -> bool:
     return reply.status == HTTPStatus.OK and reply.headers.get("content-type", "").lower().startswith(STREAM)
 
 
@@ -132,7 +139,7 @@ def _whole_answer(reply: Reply) -> Json:
     return message
 
 
-def _refusal(reply: Reply, request_id: int) -> Json:
+def refusal_in(reply: Reply, request_id: object) -> Json:
     """The answer in a reply that is not a success, if it holds one."""
     status = reply.status
     challenge = reply.headers.get("www-authenticate", "")
@@ -148,6 +155,6 @@ def _refusal(reply: Reply, request_id: int) -> Json:
         return answer
     if not HTTPStatus.BAD_REQUEST <= status < HTTPStatus.INTERNAL_SERVER_ERROR:
         raise transport.lost(f"The connector's server answered HTTP {status}.")
-    kind = NotAccepted if status in (HTTPStatus.BAD_REQUEST, HTTPStatus.NOT_FOUND) else Unavailable
+    kind = NotAccepted if status in _UNKNOWN_THERE else Unavailable
     message = f"The connector's server refused with HTTP {status}. Check its URL and credentials."
     raise kind("refused", message, str(error or ""))

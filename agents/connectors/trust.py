@@ -1,4 +1,4 @@
-"""Records the operator's trust in a connector's tools by pinning their exact definitions.
+"""Records the operator's trust in a connector's tools, prompts and resources by pinning their exact definitions.
 
 A tool counts as a write unless the operator says otherwise.
 """
@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping
 
 from agents.connectors import catalog, link_registry, names, tool_lists
 from agents.connectors.catalog import Access, Entry
+from agents.connectors.definitions import Kind
 from agents.connectors.models import Connector
 from agents.errors import Conflict, Invalid
 from agents.states import Actor
@@ -22,6 +23,8 @@ def digest(connector: Connector) -> str:
 
 def proposal(entry: Entry) -> Access:
     """What the upstream says of its own tool. It is shown to the operator, and decides nothing."""
+    if entry.kind is not Kind.TOOL:
+        return entry.unclassed
     hints = catalog.hints_of((entry.offer or entry.pin)["definition"])
     if hints.get("readOnlyHint") is not True:
         return Access.WRITE
@@ -52,11 +55,10 @@ def _pin(connector_id: str, name: str, access: Mapping[str, Access], seen: str, 
         )
     declined = sorted(set(connector.declined).difference(access) | leave_out)
     entries = [entry for entry in catalog.entries(connector) if entry.offer and entry.name not in declined]
-    taken = {pin["alias"] for other in everyone.values() for pin in other.pins.values()}
-    aliases = names.aliases(name, [entry.name for entry in entries if not entry.pin], taken)
+    aliases = _aliases(name, entries, everyone.values())
     pins = {
         entry.name: entry.offer
-        | {"access": access.get(entry.name, entry.access).value, "alias": entry.alias or aliases[entry.name]}
+        | {"access": access.get(entry.name, entry.access).value, "alias": aliases.get(entry.name, entry.alias)}
         for entry in entries
     }
     if (pins, declined) == (connector.pins, connector.declined):
@@ -75,3 +77,13 @@ def _pin(connector_id: str, name: str, access: Mapping[str, Access], seen: str, 
     connector.save(update_fields=["pins", "declined"])
     record(EventName.CONNECTOR_TRUSTED, actor=Actor.OPERATOR, payload=payload)
     catalog.changed()
+
+
+def _aliases(name: str, entries: list[Entry], everyone: Collection[Connector]) -> dict[str, str]:
+    """An alias for each tool and prompt that has none. A prompt may share its name with a tool."""
+    given = {}
+    for kind in (Kind.TOOL, Kind.PROMPT):
+        taken = {pin["alias"] for other in everyone for pin in other.pins.values() if catalog.kind_of(pin) is kind}
+        lacking = [entry.subject for entry in entries if entry.kind is kind and not entry.alias]
+        given |= {kind.entry_name(each): alias for each, alias in names.aliases(name, lacking, taken).items()}
+    return given

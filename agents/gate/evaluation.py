@@ -18,6 +18,7 @@ from agents.computer.access import RunComputer
 from agents.confine.egress.gatekeeper import Gatekeeper
 from agents.confine.reach import Reach
 from agents.confine.stopping import NEVER_STOPPED
+from agents.connectors import questions
 from agents.connectors.sandbox import host_card
 from agents.core import fast_queries, grants, lineage, own_ports, policy_versions, pubsub, workspace_secrets
 from agents.core.lineage import Lineage
@@ -205,6 +206,8 @@ def _tool(action: Action, line: Lineage, principal: Principal) -> Tool[Any]:
         return AdvisedTool(action.tool, action.sight)
     if action.lane in proxied.LANES:
         return host_card.TOOL if host_card.is_one(action) else proxied.BY_NAME[action.tool]
+    if action.lane == questions.LANE:
+        return questions.QuestionTool(action.tool)
     if action.tool in run_tools.BY_NAME:
         return run_tools.BY_NAME[action.tool]
     # A connector that does not serve one of the seats is unknown to the run.
@@ -303,6 +306,12 @@ def _context(action: Action, principal: Principal, line: Lineage, stopped: threa
 
         return Session(action.run_id, live=live)
 
+    def ask_operator(question: Json, over: threading.Event) -> Json:
+        # It submits an action too.
+        from agents.gate import question_cards
+
+        return question_cards.ask(action.run_id, question, over, stopped)
+
     reach = reach_of(principal, line)
     reach = drafts.with_ports(reach, action, line)
     return Context(
@@ -323,4 +332,5 @@ def _context(action: Action, principal: Principal, line: Lineage, stopped: threa
         run=action.run_id,
         computer=RunComputer(action, line, reach, installation.policy_version, stopped, _request),
         gatekeeper=gatekeeper,
+        ask_operator=ask_operator,
     )

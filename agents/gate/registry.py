@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from agents.background import tools as background
 from agents.computer import options as computer
-from agents.connectors import catalog
+from agents.connectors import catalog, content_tool
 from agents.connectors.catalog import State
 from agents.connectors.tool import ConnectorTool
 from agents.drafts.tools import catalog as drafts
@@ -47,9 +47,9 @@ def definition(tool: Tool[Any]) -> Json:
 
 
 def tools(seat: Seat) -> list[Tool[Any]]:
-    """A connector's tool is listed only while it is trusted, and never with a schema that a client would choke on."""
+    """A connector's tool is listed only while it is trusted, and never if no call of it could succeed."""
     trusted = (entry for entry in catalog.current().by_name.values() if entry.state is State.TRUSTED)
-    usable = (entry for entry in trusted if entry.connector.serves(seat.name) and not entry.schema.fault)
+    usable = (entry for entry in trusted if entry.connector.serves(seat.name) and not entry.fault)
     absent = computer.absent(seat)
     return [
         *drafts.as_offered(seat, [background.for_seat(seat, tool) for tool in BUILT_IN.values() if tool not in absent]),
@@ -62,6 +62,8 @@ def find(seat: Seat, name: str) -> Tool[Any]:
         return BUILT_IN[name]
     if (entry := catalog.current().by_name.get(name)) and entry.connector.serves(seat.name):
         return ConnectorTool(entry)
+    if content := content_tool.find(seat.name, name):
+        return content
     raise _unknown(name, [tool.name for tool in tools(seat)])
 
 

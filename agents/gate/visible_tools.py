@@ -1,4 +1,4 @@
-"""Selects the tools to list for a seat's model, leaving out those that policy would always deny.
+"""Selects the tools, prompts and resources to list for a seat, leaving out those that policy would always deny.
 
 The list is not an access check: the gate still judges every call.
 """
@@ -6,8 +6,14 @@ The list is not an access check: the gate still judges every call.
 import functools
 from typing import Any
 
+from agents.connectors import names
+from agents.connectors.catalog import Entry
+from agents.connectors.content import trusted
+from agents.connectors.definitions import Kind
+from agents.connectors.tool import ConnectorTool
 from agents.core import policy_versions
 from agents.gate import registry
+from agents.mcp_protocol import Method
 from agents.models import Installation, Seat
 from agents.policy.decisions import Preset, Verdict
 from agents.policy.rules import Policy
@@ -20,6 +26,23 @@ def offered(seat: Seat) -> list[Tool[Any]]:
     read_only = seat.preset == Preset.READ_ONLY
     tools = registry.tools(seat)
     return [tool for tool in tools if _usable(policy, seat.name, tool.name, read_only and tool.always_writes)]
+
+
+def outline(seat: Seat) -> list[tuple[str, str, bool]]:
+    """Changes whenever the seat's list of tools does, and is cheaper to make."""
+    return [
+        (tool.name, tool.entry.pin["digest"] if isinstance(tool, ConnectorTool) else tool.description, tool.read_only)
+        for tool in offered(seat)
+    ]
+
+
+def content(seat: Seat, kind: Kind) -> list[Entry]:
+    """The same as `offered`, for connectors' prompts, resources or resource templates."""
+    if not (entries := trusted(seat.name, kind)):
+        return []
+    policy = policy_versions.compiled(Installation.objects.get().policy_version)
+    method = Method.GET_PROMPT if kind is Kind.PROMPT else Method.READ
+    return [entry for entry in entries if _usable(policy, seat.name, names.full(entry.connector.name, method), False)]
 
 
 @functools.lru_cache(maxsize=8192)

@@ -114,7 +114,7 @@ def _of_connector(connector: str, tool: str, known: Known) -> str:
         hint = _hint(connector, connectors, LOOKS_ALIKE)
         return hint and f'There is no connector "{connector}". {hint}'
     offered = connectors[connector]
-    hint = "" if "*" in tool or tool in offered else _hint(tool, offered, LOOKS_ALIKE)
+    hint = "" if "*" in tool or "/" in tool or tool in offered else _hint(tool, offered, LOOKS_ALIKE)
     return hint and f'{connector} offers no tool "{tool}". {hint}'
 
 
@@ -126,7 +126,9 @@ def _of_glob(glob: str, rule: Rule, known: Known) -> str:
         return _mistake(glob, _PATH_MISTAKES)
     if rule.tools == ("shell.run",):
         return _mistake(_QUOTED.sub("", glob), _COMMAND_MISTAKES)
-    if families <= {"mcp", "host"} and not glob.startswith(("*", *OPEN_FAMILIES)):
+    # Only a connector's resources and prompts, as in `mcp.docs.resources/read`, have a target of their own.
+    has_target = any("/" in tool for tool in rule.tools)
+    if families <= {"mcp", "host"} and not has_target and not glob.startswith(("*", *OPEN_FAMILIES)):
         return "would be compared with the tool's name, never its arguments. Test those with when."
     return ""
 

@@ -9,7 +9,7 @@ from ninja import Router
 from pydantic import BaseModel, Field
 
 from agents.core import seats
-from agents.gate import approvals, secret_answers
+from agents.gate import approvals, question_cards, secret_answers
 from agents.gate.approvals import Answer, ProposedRule, Scope
 from agents.gate.covered_cards import Release, RunQueue
 from agents.gate.intent import MAX_PENDING
@@ -48,7 +48,9 @@ class AnswerIn(RequestBody):
     digest: str
     scope: Scope = Scope.ONCE
     note: str | None = Field(None, max_length=2000, description="The agent receives it.")
-    args: Json | None = Field(None, description="Arguments to use instead. They go through policy again.")
+    args: Json | None = Field(
+        None, description="Arguments to use instead, which policy judges again; or the answers to a server's form."
+    )
     rule: str | None = Field(None, description="With scope `rule`: the TOML to save instead of the proposed rule.")
     value: str | None = Field(None, description="The secret that the card asks for. It goes to the vault.")
     release: dict[str, str] = Field(
@@ -99,6 +101,8 @@ def answer(request: HttpRequest, action_id: str, body: AnswerIn) -> Json:
     given = Answer(body.digest, body.note or "", body.scope, body.args, body.rule, body.release)
     if body.decision == "deny":
         return action_reply(approvals.deny(action_id, given))
+    if question_cards.is_question(action_id):
+        return action_reply(question_cards.give(action_id, given))
     if body.value is None:
         return action_reply(approvals.approve(action_id, given))
     return action_reply(secret_answers.give(action_id, given, body.value))

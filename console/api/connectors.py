@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 
 from agents.connectors import catalog, health, link_registry, manage, trust
 from agents.connectors.catalog import Access, Entry, State
+from agents.connectors.definitions import Kind
 from agents.connectors.models import DEFAULT_TIMEOUT_SECONDS, Connector
 from agents.connectors.sandbox import summary
 from agents.connectors.transport import MAX_TIMEOUT_SECONDS
@@ -90,13 +91,14 @@ class ConnectorSummaryOut(BaseModel):
     real_keys: bool
     sandbox: SandboxOut | None = Field(description="None for a URL, and for an unconfined command.")
     health: HealthOut
-    trusted: int
-    held: int
+    trusted: int = Field(description="How many tools.")
+    held: int = Field(description="How many tools, prompts and resources.")
     created: datetime
 
 
 class ConnectorToolOut(BaseModel):
     name: str
+    kind: Kind
     alias: str = Field(description="Its name over MCP, once it has been trusted.")
     state: State
     declined: bool = Field(description="You left it out, so it is trusted only if you class it by name.")
@@ -104,12 +106,13 @@ class ConnectorToolOut(BaseModel):
     proposal: Access = Field(description="What the upstream says of it.")
     definition: Json
     diff: str = Field(description="From the trusted definition to the one that is offered now.")
-    fault: str = Field(description="Why its arguments cannot be checked, so that it cannot be called.")
+    fault: str = Field(description="Why it cannot be called, if that is so.")
 
 
 class ConnectorOut(ConnectorSummaryOut):
     digest: str
     tools: list[ConnectorToolOut]
+    content: list[ConnectorToolOut] = Field(description="Its prompts, resources and resource templates.")
 
 
 class SignInOut(BaseModel):
@@ -123,15 +126,17 @@ def summary_reply(connector: Connector) -> Json:
         "name": connector.name,
         "sandbox": store.redactor().data(summary.of(connector)),
         "health": vars(link_registry.health(connector)),
-        "trusted": sum(entry.state is State.TRUSTED for entry in entries),
+        "trusted": sum(entry.state is State.TRUSTED and entry.kind is Kind.TOOL for entry in entries),
         "held": sum(entry.held for entry in entries),
         "created": connector.created,
     }
 
 
 def connector_reply(connector: Connector) -> Json:
-    tools = [_tool_reply(entry) for entry in catalog.entries(connector)]
-    return summary_reply(connector) | {"digest": trust.digest(connector), "tools": tools}
+    replies = [_tool_reply(entry) for entry in catalog.entries(connector)]
+    tools = [reply for reply in replies if reply["kind"] is Kind.TOOL]
+    content = [reply for reply in replies if reply["kind"] is not Kind.TOOL]
+    return summary_reply(connector) | {"digest": trust.digest(connector), "tools": tools, "content": content}
 
 
 def create(body: ConnectorIn) -> Connector:
@@ -143,6 +148,7 @@ def _tool_reply(entry: Entry) -> Json:
     changed = entry.state is State.CHANGED
     return {
         "name": entry.name,
+        "kind": entry.kind,
         "alias": entry.alias,
         "declined": entry.declined,
         "state": entry.state,
@@ -150,7 +156,7 @@ def _tool_reply(entry: Entry) -> Json:
         "proposal": trust.proposal(entry),
         "definition": newest,
         "diff": unified(_spelled(entry.definition), _spelled(newest), store.redactor()) if changed else "",
-        "fault": "" if changed else entry.schema.fault,
+        "fault": "" if changed else entry.fault,
     }
 
 

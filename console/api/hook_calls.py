@@ -75,7 +75,9 @@ def _before(principal: Principal, call: HookIn, token: str) -> HookOut:
         return _reply(host_seats.ask_for_seat(principal))
     if isinstance(mapped, OwnToolCall):
         if not mapped.alias.startswith(("files_", "shell_")) or _root(seat, call) == str(seat.workspace):
-            run_hints.announce(seat, token, principal.run.name, call.call_id, mapped.alias, call.input)
+            run_hints.announce(
+                seat, token, principal.run.name, call.call_id, mapped.alias, mapped.arguments or call.input
+            )
             return HookOut(step=Step.ALLOW)
         mapped = MappedCall(
             tool_mapping.tool_name("mcp", tool_mapping.SERVER, mapped.alias), call.input, refusal=ELSEWHERE

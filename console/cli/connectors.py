@@ -127,10 +127,10 @@ def check(name: str, as_json: bool) -> None:
 def trust(
     name: str, as_proposed: bool, leave_out: tuple[str, ...], digest: str, yes: bool, as_json: bool, **classes: Any
 ) -> None:
-    """Pin a connector's tools, so that seats can call them."""
+    """Pin a connector's tools, prompts and resources, so that seats can use them."""
     item = call("POST", route("/connectors/{}/check", name))
     named = {tool: access for access, tools in classes.items() for tool in tools}
-    undecided = (tool for tool in _held(item) if not tool["declined"])
+    undecided = (tool for tool in _held(item) if tool["kind"] == "tool" and not tool["declined"])
     proposed = {tool["name"]: tool["proposal"] for tool in undecided if tool["proposal"] != "write"}
     if item["held"] and has_terminal() and not (yes or as_json):
         _review(item)
@@ -142,7 +142,7 @@ def trust(
     item = call("POST", route("/connectors/{}/trust", name), body)
     if as_json:
         return print_json(item)
-    table(item["tools"], {key: itemgetter(key) for key in ("name", "state", "access")}, False, "It has no tools.")
+    table(_offered(item), {key: itemgetter(key) for key in ("name", "state", "access")}, False, "It has no tools.")
     return _name_unusable(item)
 
 
@@ -199,8 +199,12 @@ def _upstream(item: Item) -> str:
     return item["url"] or shlex.join(item["command"])
 
 
+def _offered(item: Item) -> list[Item]:
+    return [*item["tools"], *item["content"]]
+
+
 def _held(item: Item) -> list[Item]:
-    return [tool for tool in item["tools"] if tool["state"] in ("new", "changed")]
+    return [tool for tool in _offered(item) if tool["state"] in ("new", "changed")]
 
 
 def _report(item: Item, as_json: bool) -> None:
@@ -226,7 +230,7 @@ def _review(item: Item) -> None:
         print_block(tool["diff"] or json.dumps(tool["definition"], indent=2, ensure_ascii=False), DIFF_COLOURS)
     say("")
     columns = {key: itemgetter(key) for key in ("name", "state", "access", "proposal", "alias")}
-    table(item["tools"], columns, False, "No tools are known. See `connector check`.")
+    table(_offered(item), columns, False, "No tools are known. See `connector check`.")
     _name_unusable(item)
 
 
@@ -234,4 +238,4 @@ def _name_unusable(item: Item) -> None:
     for tool in item["tools"]:
         if tool["fault"]:
             name, fault = one_line(tool["name"]), one_line(tool["fault"])
-            say(f"No agent can use {name} until the server mends its argument schema: {fault}", fg="yellow")
+            say(f"No agent can use {name}. {fault}", fg="yellow")

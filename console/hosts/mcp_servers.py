@@ -110,8 +110,8 @@ class HostFile:
         entry = server.entry
         if server.turned_off or entry.disabled or not entry.enabled:
             raise Invalid("disabled", "It is turned off.")
-        if entry.type in ("sse", "ws"):
-            raise Invalid("bad_transport", f"It uses {entry.type}. Add its streamable HTTP URL with `connector add`.")
+        if entry.type == "ws":
+            raise Invalid("bad_transport", "It uses a WebSocket. Add its streamable HTTP URL with `connector add`.")
         if url := entry.httpUrl or entry.url:
             return {"url": self._expanded(url, server), "headers": self._headers(server), **self._timeout(entry)}
         if not entry.command:

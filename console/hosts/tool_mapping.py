@@ -10,6 +10,7 @@ from typing import Any
 
 from agents.confine import floor
 from agents.errors import Invalid
+from agents.mcp_protocol import Method
 from console.hosts import paths
 from console.hosts.protocol import HookIn
 
@@ -26,6 +27,8 @@ class OwnToolCall:
     """One of our own tools, which the gate judges when it arrives over MCP."""
 
     alias: str
+    # What the request will hold, where that is not the host's own input.
+    arguments: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,7 @@ _BOOKKEEPING = {
         r"|tracker_(add_dependency|(create|get|update)_task|list_tasks|visualize)|update_topic|write_todos"
     ),
 }
+_RESOURCE_READERS = ("ReadMcpResource", "ReadMcpResourceTool", "read_mcp_resource")
 _SUB_AGENT_ID = re.compile(r"a([\w-]{1,63}-)?[0-9a-f]{16}")
 _MCP = re.compile(r"mcp__(.+?)__(.+)")
 _PATH_WORD = re.compile(r"""[^\s"'@#,]+""")
@@ -99,6 +103,8 @@ def translate(call: HookIn) -> MappedCall | OwnToolCall | None:
     """None for bookkeeping, which changes nothing outside the conversation or whose own steps come through the hook."""
     if named := _server_and_tool(call):
         return OwnToolCall(named[1]) if named[0] == SERVER else MappedCall(tool_name("mcp", *named), call.input)
+    if uri := _own_resource(call):
+        return OwnToolCall(Method.READ, {"uri": uri})
     if (call.host, call.tool) == ("claude-code", "Skill"):
         return _skill(call)
     if _BOOKKEEPING[call.host].fullmatch(call.tool) or _stays_in_conversation(call):
@@ -162,6 +168,15 @@ def _skill(call: HookIn) -> MappedCall | None:
             tool_name("host", call.tool), call.input, refusal=SKILLS_UNHOOKED if call.skills_unhooked else ""
         )
     return None
+
+
+def _own_resource(call: HookIn) -> str:
+    """The URI, if the host's own tool for MCP resources reads one of ours. Gemini CLI writes the server before it."""
+    uri = call.input.get("uri")
+    if call.tool not in _RESOURCE_READERS or not isinstance(uri, str):
+        return ""
+    server, _, uri = uri.partition(":") if call.host == "gemini" else (call.input.get("server"), "", uri)
+    return uri if server == SERVER else ""
 
 
 def _server_and_tool(call: HookIn) -> tuple[str, str] | None:

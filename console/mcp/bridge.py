@@ -5,20 +5,21 @@ uses its own connection, so a restart between two messages goes unnoticed.
 
 A host gives up for good on a server that fails at its start. So while the console is down, the bridge itself opens the
 session and lists no tools, and tells the host to list them again once the console is up.
+
+Once a host has opened its session, the bridge also keeps a stream of the console's notices open for it.
 """
 
 import json
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
 from http import HTTPStatus
 from http.client import HTTPException, HTTPResponse
 from typing import BinaryIO
 from weakref import WeakValueDictionary
 
 from agents.errors import Problem
-from agents.mcp_protocol import Code
+from agents.mcp_protocol import OLDER_REVISIONS, Code
 from console.local import loopback
 from console.mcp import handshake, rpc
 from console.mcp.rpc import Fault, Id, Json
@@ -28,6 +29,7 @@ READ_TIMEOUT_SECONDS = 90
 # Once the host has closed its end, a result that is still to come would reach nobody, yet count as delivered.
 SHUTDOWN_SECONDS = 2
 RETRY_SECONDS = 1
+REFUSED_SECONDS = 300
 # Those that list the tools again when told to. Any other is better served by an error that its user sees.
 RELISTING_HOSTS = ("claude-code", "gemini")
 LOST = (
@@ -36,8 +38,9 @@ LOST = (
 )
 
 _HEADERS = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
-_PING = b'{"jsonrpc":"2.0","id":"bridge","method":"ping"}'
-_TOOLS_CHANGED = b'{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}'
+_NEVER = threading.Event()
+_LISTS = ("tools", "prompts", "resources")
+_EMPTY_LISTS = {f"{name}/list": name for name in _LISTS} | {"resources/templates/list": "resourceTemplates"}
 
 
 class Bridge:
@@ -47,19 +50,24 @@ class Bridge:
         self, reach: Callable[[], tuple[str, str]], headers: Mapping[str, str], output: BinaryIO, host: str | None
     ) -> None:
         self._reach = reach
-        self._headers = headers
+        self._headers = dict(headers)
         self._output = output
+        self._url = ""
         self._host = host
         self._writing = threading.Lock()
         # Whether the bridge, and not the console, answered `initialize`.
         self._opened_alone = False
-        self._watching = threading.Lock()
+        self._listening = threading.Lock()
+        # Set once the console has been found down, so that the host's lists may be out of date.
+        self._missed = False
+        self._subscriptions: dict[str, bytes] = {}
         # Each lasts as long as its request's thread.
         self._cancels: WeakValueDictionary[Id, threading.Event] = WeakValueDictionary()
 
     def run(self, lines: Iterable[bytes]) -> None:
         carriers: list[threading.Thread] = []
         for line in filter(bytes.strip, lines):
+            self._follow(line)
             carrier = threading.Thread(target=self._carry, args=(line, self._note(line)), daemon=True)
             carrier.start()
             carriers = [*filter(threading.Thread.is_alive, carriers), carrier]
@@ -80,10 +88,25 @@ class Bridge:
                     earlier.set()
         return cancelled
 
+    def _follow(self, line: bytes) -> None:
+        """Keep what the console, which has no sessions, must be told again."""
+        match _parsed(line):
+            case {"method": "initialize", "params": {"protocolVersion": wanted}} if wanted in OLDER_REVISIONS:
+                self._headers["MCP-Protocol-Version"] = wanted
+            case {"method": "notifications/initialized"}:
+                self._begin_listening()
+            case {"method": "resources/subscribe", "params": {"uri": str(uri)}}:
+                self._subscriptions[uri] = line
+            case {"method": "resources/unsubscribe", "params": {"uri": str(uri)}}:
+                self._subscriptions.pop(uri, None)
+
     def _carry(self, line: bytes, cancelled: threading.Event) -> None:
         try:
             for message in self._post(line):
                 self._write(message, cancelled)
+                # Only a stream of notices has no end of its own.
+                if cancelled.is_set() and _is_notice_stream(line):
+                    break
         except Problem as problem:
             own = self._own_answer(line) if problem.code == "not_running" else None
             if answer := own or _failure(line, problem.message):
@@ -96,31 +119,52 @@ class Bridge:
                 client = rest.get("clientInfo")
                 if (self._host or (isinstance(client, dict) and client.get("name"))) in RELISTING_HOSTS:
                     self._opened_alone = True
-                    able = {"capabilities": {"tools": {"listChanged": True}}}
-                    return rpc.result(request_id, handshake.initialized(wanted) | able)
+                    return rpc.result(request_id, handshake.initialized(wanted))
             case {"id": request_id, "method": "ping"} if self._opened_alone:
                 return rpc.result(request_id, {})
-            case {"id": request_id, "method": "tools/list"} if self._opened_alone:
-                if self._watching.acquire(blocking=False):
-                    threading.Thread(target=self._announce_tools, daemon=True).start()
-                return rpc.result(request_id, {"tools": []})
+            case {"id": request_id, "method": str(method)} if self._opened_alone and method in _EMPTY_LISTS:
+                self._missed = True
+                self._begin_listening()
+                return rpc.result(request_id, {_EMPTY_LISTS[method]: []})
         return None
 
-    def _announce_tools(self) -> None:
+    def _begin_listening(self) -> None:
+        if self._listening.acquire(blocking=False):
+            threading.Thread(target=self._listen, daemon=True).start()
+
+    def _listen(self) -> None:
         while True:
+            try:
+                with self._open("GET", None) as reply:
+                    if reply.status == HTTPStatus.UNAUTHORIZED:
+                        # Each try would be recorded as a refused sign-in. A host's own request gets the reason.
+                        time.sleep(REFUSED_SECONDS)
+                    elif reply.status == HTTPStatus.OK:
+                        self._catch_up()
+                        for message in _events(reply):
+                            self._write(message, _NEVER)
+            except (Problem, OSError, HTTPException):
+                pass
+            self._missed = True
             time.sleep(RETRY_SECONDS)
-            with suppress(Problem):
-                list(self._post(_PING))
-                break
-        self._watching.release()
-        self._write(_TOOLS_CHANGED, threading.Event())
+
+    def _catch_up(self) -> None:
+        if self._missed:
+            self._missed = False
+            for line in list(self._subscriptions.values()):
+                list(self._post(line))
+            for name in _LISTS:
+                self._write(b'{"jsonrpc":"2.0","method":"notifications/%b/list_changed"}' % name.encode(), _NEVER)
+
+    def _open(self, method: str, line: bytes | None) -> HTTPResponse:
+        self._url, token = self._reach()
+        headers = {**_HEADERS, **self._headers, "Authorization": f"Bearer {token}"}
+        return loopback.stream(self._url, method, "/mcp", headers, line, READ_TIMEOUT_SECONDS)
 
     def _post(self, line: bytes) -> Iterator[bytes]:
-        url, token = self._reach()
-        headers = {**_HEADERS, **self._headers, "Authorization": f"Bearer {token}"}
         try:
-            with loopback.stream(url, "POST", "/mcp", headers, line, READ_TIMEOUT_SECONDS) as reply:
-                yield from _messages(reply, url)
+            with self._open("POST", line) as reply:
+                yield from _messages(reply, self._url)
         except (OSError, HTTPException):
             raise Problem("lost", LOST) from None
 
@@ -137,11 +181,9 @@ def _messages(reply: HTTPResponse, url: str) -> Iterator[bytes]:
             yield reply.read()
         case "text/event-stream":
             answered = False
-            for line in reply:
-                if line.startswith(b"data: ") and line.endswith(b"\n"):
-                    message = line.removeprefix(b"data: ").rstrip()
-                    answered = "id" in json.loads(message)
-                    yield message
+            for message in _events(reply):
+                answered = "id" in json.loads(message)
+                yield message
             if not answered:
                 raise Problem("lost", LOST)
         case _ if reply.status == HTTPStatus.UNAUTHORIZED:
@@ -150,11 +192,20 @@ def _messages(reply: HTTPResponse, url: str) -> Iterator[bytes]:
             loopback.read(url, reply.status, reply.read())
 
 
+def _events(reply: HTTPResponse) -> Iterator[bytes]:
+    whole = (line for line in reply if line.startswith(b"data: ") and line.endswith(b"\n"))
+    return (line.removeprefix(b"data: ").rstrip() for line in whole)
+
+
 def _parsed(line: bytes) -> object:
     try:
         return json.loads(line)
     except (ValueError, RecursionError):
         return None
+
+
+def _is_notice_stream(line: bytes) -> bool:
+    return isinstance(request := _parsed(line), dict) and request.get("method") == "subscriptions/listen"
 
 
 def _failure(line: bytes, reason: str) -> Json | None:

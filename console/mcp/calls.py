@@ -1,4 +1,4 @@
-"""Submits an MCP `tools/call` to the gate. A mistake that a model could correct is returned as a tool error."""
+"""Submits an MCP request to the gate. A mistake in a `tools/call` that a model could correct is a tool error."""
 
 from dataclasses import dataclass
 
@@ -8,10 +8,10 @@ from agents.errors import Invalid
 from agents.gate import admission, registry
 from agents.mcp_protocol import WAIT_TOOL, Code
 from agents.models import Action
-from console.mcp import requests
+from console.mcp import content, requests
 from console.mcp.catalogue import WaitArguments
 from console.mcp.requests import Request
-from console.mcp.rpc import Fault
+from console.mcp.rpc import Fault, Json
 from console.web import bodies
 from console.web.exchange import Exchange
 from console.web.schemas import ActionIn, Wait
@@ -49,6 +49,12 @@ def admit(request: Request, principal: Principal, exchange: Exchange, action_id:
     action = admission.submit(principal, admission.Call(tool.name, arguments, action_id=action_id))
     repeated = action.id != action_id and action.finished and not action.approval
     return Admitted(action, seconds, not tool.read_only, "outputSchema" in definition, repeated)
+
+
+def admit_content(request: Request, principal: Principal, exchange: Exchange, action_id: str) -> Admitted | Json:
+    seconds, submitted = _wait_seconds(exchange), content.submit(request, principal, action_id)
+    # A slow read has no `actions_wait`, so the same request sent again must find it.
+    return Admitted(submitted, seconds, once=True) if isinstance(submitted, Action) else submitted
 
 
 def _resumed(action_id: str, principal: Principal) -> Action:

@@ -1,29 +1,33 @@
-"""Answers the MCP requests that describe the server and list a seat's tools."""
+"""Answers the MCP requests that describe the server and list what a seat has."""
 
 import functools
+from collections.abc import Hashable
 from typing import Any
 
 from pydantic import Field
 
 from agents.gate import registry, visible_tools
 from agents.launch import mcp_relay
-from agents.mcp_protocol import SERVER_KEY, WAIT_TOOL, Code
+from agents.mcp_protocol import SERVER_KEY, WAIT_TOOL, Code, Method
 from agents.models import Seat
 from agents.tools.base import Arguments, Json, Tool
-from console.mcp import handshake
+from console.mcp import content, handshake, subscriptions
 from console.mcp.requests import REVISIONS, Request
-from console.mcp.rpc import Fault
-
-# Policy, presets and connectors can change a seat's tools at any moment.
-_UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
+from console.mcp.rpc import UNCACHED, Fault
 
 
 class WaitArguments(Arguments):
     id: str = Field(description="The id in the reply that said pending or still running.")
 
 
-def answer(request: Request, seat: Seat, *, launched: bool = False) -> Json:
-    """The result of any request but a call."""
+def answer(request: Request, seat: Seat, owner: Hashable, *, launched: bool = False) -> Json:
+    """The result of any request that is no action. `owner` is whose subscriptions the client shares."""
+    if request.method == "tools/list" or request.method in content.KINDS:
+        if request.params.get("cursor"):
+            raise Fault(Code.INVALID_PARAMS, "params.cursor: the list has one page. Leave the cursor out.", status=200)
+        kind = content.KINDS.get(request.method)
+        listed = content.listing(seat, kind) if kind else _list_tools(request, seat, launched)
+        return listed | UNCACHED if request.stateless else listed
     match request.method, request.stateless:
         case "initialize", False:
             return _initialize(request.params.get("protocolVersion"))
@@ -31,10 +35,11 @@ def answer(request: Request, seat: Seat, *, launched: bool = False) -> Json:
             return {}
         case "server/discover", True:
             meta = {SERVER_KEY: handshake.server_info()}
-            return handshake.ABOUT | _UNCACHED | {"supportedVersions": REVISIONS, "_meta": meta}
-        case "tools/list", _:
-            return _list_tools(request, seat, launched)
-    message = f"{request.method[:100]} is not served. This server has tools only."
+            return handshake.ABOUT | UNCACHED | {"supportedVersions": REVISIONS, "_meta": meta}
+        case Method.UNSUBSCRIBE, False:
+            subscriptions.remove(owner, str(request.params.get("uri")))
+            return {}
+    message = f"{request.method[:100]} is not served. This server has tools, prompts and resources."
     raise Fault(Code.METHOD_NOT_FOUND, message, status=404 if request.stateless else 200)
 
 
@@ -45,15 +50,13 @@ def _initialize(wanted: object) -> Json:
 
 
 def _list_tools(request: Request, seat: Seat, launched: bool) -> Json:
-    if request.params.get("cursor"):
-        raise Fault(Code.INVALID_PARAMS, "params.cursor: the list has one page. Leave the cursor out.", status=200)
     tools = [
         _built_in(tool) if tool.name in registry.BUILT_IN else registry.definition(tool)
         for tool in visible_tools.offered(seat)
         if not launched or mcp_relay.is_offered(tool.name)
     ]
     tools.append(_wait_tool())
-    return {"tools": tools} | _UNCACHED if request.stateless else {"tools": list(map(_for_handshake, tools))}
+    return {"tools": tools if request.stateless else list(map(_for_handshake, tools))}
 
 
 def _for_handshake(definition: Json) -> Json:

@@ -11,59 +11,92 @@ from agents import ids
 from agents.core.principal import Principal
 from agents.errors import Problem
 from agents.launch import mcp_relay
-from agents.mcp_protocol import Code
+from agents.mcp_protocol import STATELESS_REVISION, Code, Method
 from agents.models import Seat
-from console.mcp import calls, catalogue, pending_call, requests, rpc
+from console.mcp import calls, catalogue, content, listening, older_clients, pending_call, requests, rpc, streams
 from console.mcp.calls import Admitted
 from console.mcp.pending_call import PendingCall
-from console.mcp.replies import Reply
+from console.mcp.replies import EVENT_STREAM, Reply
 from console.mcp.requests import Request
 from console.mcp.rpc import Fault, Json
 from console.web import bearer_auth, problems, run_hints
 from console.web.exchange import Exchange
 from console.web.threads import for_seat, in_thread, result_of
 
-Answer = Json | Admitted
+PATHS = ("/mcp", older_clients.SSE_PATH)
+
+# A result, an action to wait for, or the seat whose stream of notices is to be opened.
+Answer = Json | Admitted | Seat
 
 
 async def serve(exchange: Exchange) -> None:
-    action_id, body = ids.new(), await exchange.body()
-    if exchange.scope["method"] != "POST":
-        # There are no sessions to end, and nothing is sent but in reply to a request.
+    if exchange.scope["path"] == older_clients.SSE_PATH:
+        return await older_clients.serve_sse(exchange, _serve_post)
+    if exchange.scope["method"] == "POST":
+        return await _serve_post(exchange)
+    await exchange.body()
+    headers = exchange.headers
+    listens = EVENT_STREAM in headers.get("accept", "") and headers.get(requests.REVISION_HEADER) != STATELESS_REVISION
+    if exchange.scope["method"] != "GET" or not listens:
+        # There are no sessions to end, and the newest revision opens its stream with a POST.
         return await exchange.reply(405, headers={"Allow": "POST"})
+    seat = await in_thread(bearer_auth.caller, exchange.token)
+    return await streams.Stream(exchange, seat, streams.owner_of(exchange, seat)).serve()
+
+
+async def _serve_post(exchange: Exchange) -> None:
+    body = await exchange.body()
+    try:
+        if body.lstrip().startswith(b"["):
+            return await older_clients.serve_batch(exchange, body, _serve_post)
+        return await _serve_message(exchange, body)
+    except Fault as fault:
+        request_id = await in_thread(requests.id_in, body)
+        return await exchange.reply(fault.status, orjson.dumps(rpc.failure(request_id, fault)))
+
+
+async def _serve_message(exchange: Exchange, body: bytes) -> None:
+    action_id = ids.new()
     await pending_call.marks_written()
     client = PendingCall(exchange)
     with client.listening(action_id):
-        try:
-            request, started = await in_thread(_answer, exchange, body, action_id)
-            answer: Answer = await result_of(started)
-        except Fault as fault:
-            request_id = await in_thread(requests.id_in, body)
-            return await exchange.reply(fault.status, orjson.dumps(rpc.failure(request_id, fault)))
+        request, started = await in_thread(_answer, exchange, body, action_id)
+        answer: Answer = await result_of(started)
         if request.id is None:
             return await _acknowledge(request, exchange)
         reply = Reply(exchange, request)
-        if not isinstance(answer, Admitted):
+        if isinstance(answer, dict):
             return await reply.succeed(answer)
-        try:
-            await client.attend(answer, reply)
-        except Exception as error:
-            # The reply may have begun as a stream, so its status can no longer tell.
-            await reply.fail(Fault(Code.INTERNAL_ERROR, problems.describe(error)["detail"]))
+        if isinstance(answer, Admitted):
+            try:
+                return await client.attend(answer, reply)
+            except Fault as fault:
+                return await reply.fail(fault)
+            except Exception as error:
+                # The reply may have begun as a stream, so its status can no longer tell.
+                return await reply.fail(Fault(Code.INTERNAL_ERROR, problems.describe(error)["detail"]))
+    return await listening.serve(exchange, request, answer)
 
 
 def _answer(exchange: Exchange, body: bytes, action_id: str) -> tuple[Request, Answer | Future[Answer]]:
     try:
         request = requests.read(body, exchange.headers)
     except Fault:
-        _seat(exchange)
+        bearer_auth.caller(exchange.token)
         raise
     if request.id is None:
-        _seat(exchange)
+        bearer_auth.caller(exchange.token)
         return request, {}
-    if request.method != "tools/call":
-        return request, catalogue.answer(request, _seat(exchange), launched=bool(mcp_relay.run_of(exchange.token)))
-    tool, arguments = request.params.get("name"), request.params.get("arguments")
+    if request.method == "tools/call":
+        tool, arguments = request.params.get("name"), request.params.get("arguments")
+    elif request.method in content.JUDGED and not (request.stateless and request.method == Method.SUBSCRIBE):
+        tool, arguments = request.method, {"uri": request.params.get("uri")}
+    else:
+        seat = bearer_auth.caller(exchange.token)
+        if request.stateless and request.method == listening.METHOD:
+            return request, seat
+        launched = bool(mcp_relay.run_of(exchange.token))
+        return request, catalogue.answer(request, seat, streams.owner_of(exchange, seat), launched=launched)
     announced = run_hints.claim(exchange.token, request.call_id, tool, arguments)
     run = exchange.headers.get(bearer_auth.RUN_HEADER, request.conversation or announced.run)
     principal = bearer_auth.require_seat(announced.token, run)
@@ -71,15 +104,12 @@ def _answer(exchange: Exchange, body: bytes, action_id: str) -> tuple[Request, A
 
 
 def _call(request: Request, principal: Principal, exchange: Exchange, action_id: str) -> Answer:
+    if request.method != "tools/call":
+        return calls.admit_content(request, principal, exchange, action_id)
     try:
         return calls.admit(request, principal, exchange, action_id)
     except Problem as problem:
         return rpc.tool_error(problems.describe(problem)["detail"])
-
-
-def _seat(exchange: Exchange) -> Seat:
-    """The caller, for a message that must not start a run. The operator is refused as on any seat's route."""
-    return bearer_auth.identify(exchange.token) or bearer_auth.require_seat(exchange.token, "").seat
 
 
 async def _acknowledge(notification: Request, exchange: Exchange) -> None:

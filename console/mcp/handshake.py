@@ -9,7 +9,14 @@ INSTRUCTIONS = (
     "Each call is judged by the operator's policy and recorded. One that needs their approval, or runs long, comes "
     f"back with an id: call {WAIT_TOOL} with it until it ends. Do not look for a way round a denial."
 )
-ABOUT = {"capabilities": {"tools": {}}, "instructions": INSTRUCTIONS}
+# The same for every seat, since a connector may bring prompts and resources while a client is connected.
+CAPABILITIES = {
+    "tools": {"listChanged": True},
+    "prompts": {"listChanged": True},
+    "resources": {"listChanged": True, "subscribe": True},
+    "completions": {},
+}
+ABOUT = {"capabilities": CAPABILITIES, "instructions": INSTRUCTIONS}
 
 
 def initialized(wanted: str) -> Json:

@@ -1,4 +1,4 @@
-"""Waits for the action of an MCP `tools/call`, sends progress notifications, and handles cancellation.
+"""Waits for the action of an MCP request, sends progress notifications, and handles cancellation.
 
 However the client stops waiting, the same call sent again gets the same action.
 """
@@ -9,10 +9,11 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from agents.connectors.names import is_connector_tool
+from agents.connectors.names import parts
 from agents.core import actions
+from agents.mcp_protocol import Method
 from agents.models import Action
-from console.mcp import results
+from console.mcp import content, results, streams, subscriptions
 from console.mcp.calls import Admitted
 from console.mcp.replies import Reply
 from console.mcp.rpc import Id
@@ -69,10 +70,16 @@ class PendingCall:
             await marks_written()
         if not self._given_up:
             await waiting.deliver(action, self._exchange)
-        stateless = reply.request.stateless
-        await reply.succeed(
-            results.of_action(action, stateless=stateless, typed=admitted.typed, repeated=admitted.repeated)
-        )
+        request = reply.request
+        if request.method == "tools/call":
+            result = results.of_action(
+                action, stateless=request.stateless, typed=admitted.typed, repeated=admitted.repeated
+            )
+        else:
+            result = content.outcome(action, request)
+            if request.method == Method.SUBSCRIBE:
+                subscriptions.add(streams.owner_of(self._exchange, action.seat), request.params["uri"], action)
+        await reply.succeed(result)
 
     def give_up(self) -> None:
         self._given_up = True
@@ -120,7 +127,7 @@ class PendingCall:
         alarm.cancel()
 
     async def _relay(self, action: Action, reply: Reply) -> None:
-        while self._output and reply.wants_progress and is_connector_tool(action.tool):
+        while self._output and reply.wants_progress and parts(action.tool)[0]:
             await reply.relay(self._output.popleft().strip())
 
     async def _report(self, action: Action, reply: Reply) -> None:

@@ -4,17 +4,24 @@ import re
 
 import orjson
 
-from console.mcp import rpc
-from console.mcp.requests import Request
+from agents import ids
+from agents.mcp_protocol import OLDER_REVISIONS
+from console.mcp import older_content, rpc
+from console.mcp.requests import SESSION_HEADER, Request
 from console.mcp.rpc import Json
-from console.web.exchange import Exchange
+from console.web.exchange import JSON, Exchange
 
 EVENT_STREAM = "text/event-stream"
+EVENT_START = b"event: message\ndata: "
 MAX_MESSAGE_LENGTH = 500
 # Progress must rise with every notification. The console's own steps are small, to leave room for a connector's.
 _STEP = 0.001
 _NUMBER = r"\d{1,15}(?:\.\d+)?(?:e[+-]\d\d)?"
 _COUNTED = re.compile(rf"(?P<progress>{_NUMBER})(?:/(?P<total>{_NUMBER}))?(?: (?P<message>.*))?", re.ASCII)
+
+
+def event(message: bytes) -> bytes:
+    return b"%b%b\n\n" % (EVENT_START, message)
 
 
 class Reply:
@@ -23,6 +30,7 @@ class Reply:
         self.request = request
         self.wants_progress = request.progress_token is not None and EVENT_STREAM in exchange.headers.get("accept", "")
         self._progress: float | None = None
+        self._headers = JSON
 
     async def report(self, message: str, progress: float = 0, total: float | None = None) -> None:
         if self._progress is None:
@@ -43,6 +51,10 @@ class Reply:
             await self.report(line)
 
     async def succeed(self, result: Json) -> None:
+        if self.request.method == "initialize" and result["protocolVersion"] in OLDER_REVISIONS:
+            self._headers = JSON | {SESSION_HEADER: f"{result['protocolVersion']}.{ids.new()}"}
+        elif self.request.revision in OLDER_REVISIONS:
+            result = older_content.fitted(result, self.request.revision)
         complete = result | {"resultType": "complete"} if self.request.stateless else result
         await self._end(rpc.result(self.request.id, complete))
 
@@ -51,9 +63,9 @@ class Reply:
 
     async def _end(self, message: Json) -> None:
         if self._progress is None:
-            await self.exchange.reply(200, orjson.dumps(message))
+            await self.exchange.reply(200, orjson.dumps(message), self._headers)
         else:
             await self._event(message, last=True)
 
     async def _event(self, message: Json, last: bool = False) -> None:
-        await self.exchange.write(b"event: message\ndata: %b\n\n" % orjson.dumps(message), last)
+        await self.exchange.write(event(orjson.dumps(message)), last)

@@ -13,7 +13,15 @@ import orjson
 
 from agents import extras
 from agents.errors import Invalid
-from agents.mcp_protocol import CAPABILITIES_KEY, HANDSHAKE_REVISIONS, REVISION_KEY, STATELESS_REVISION, Code
+from agents.mcp_protocol import (
+    CAPABILITIES_KEY,
+    HANDSHAKE_REVISIONS,
+    REVISION_KEY,
+    STATELESS_REVISION,
+    Code,
+    Method,
+    header_value,
+)
 from console.mcp import rpc
 from console.mcp.rpc import Fault, Id, Json
 from console.web import bodies
@@ -22,6 +30,10 @@ from console.web.problems import HttpProblem
 REVISIONS = (STATELESS_REVISION, *HANDSHAKE_REVISIONS)
 
 REVISION_HEADER = "mcp-protocol-version"
+# Given only to clients that send no revision header. It starts with their revision, and nothing is kept for it.
+SESSION_HEADER = "mcp-session-id"
+# The parameter that each of these methods repeats in `Mcp-Name`.
+_NAMED_BY = {"tools/call": "name", Method.GET_PROMPT: "name", Method.READ: "uri"}
 
 
 @dataclass(frozen=True)
@@ -31,6 +43,8 @@ class Request:
     method: str
     params: Json
     stateless: bool
+    # As the headers name it, if they do.
+    revision: str = ""
 
     @property
     def progress_token(self) -> Id | None:
@@ -51,7 +65,7 @@ class Request:
 
 
 def read(body: bytes, headers: Mapping[str, str]) -> Request:
-    message = _decode(body)
+    message = decode(body)
     if not isinstance(message, dict) or message.get("jsonrpc") != "2.0" or not isinstance(message.get("method"), str):
         raise Fault(Code.INVALID_REQUEST, 'Send one JSON-RPC request: an object with "jsonrpc": "2.0" and a method.')
     if "id" in message and not rpc.is_id(message["id"]):
@@ -61,7 +75,8 @@ def read(body: bytes, headers: Mapping[str, str]) -> Request:
         raise Fault(Code.INVALID_PARAMS, "params and params._meta must be objects.")
     announced = headers.get(REVISION_HEADER)
     stateless = announced == STATELESS_REVISION or REVISION_KEY in params.get("_meta", ())
-    request = Request(message.get("id"), message["method"], params, stateless)
+    revision = announced or headers.get(SESSION_HEADER, "").partition(".")[0]
+    request = Request(message.get("id"), message["method"], params, stateless, revision)
     if stateless and request.id is not None:
         _check_envelope(request, headers)
     elif announced and announced not in REVISIONS and request.method != "initialize":
@@ -90,7 +105,7 @@ def check_mirrored_arguments(schema: Json, arguments: Json, headers: Mapping[str
             raise Fault(Code.HEADER_MISMATCH, rejection.message)
 
 
-def _decode(body: bytes) -> object:
+def decode(body: bytes) -> object:
     try:
         return bodies.parse(body)
     except HttpProblem as problem:
@@ -107,9 +122,9 @@ def _check_envelope(request: Request, headers: Mapping[str, str]) -> None:
     if not isinstance(revision, str) or not isinstance(meta.get(CAPABILITIES_KEY), dict):
         raise Fault(Code.INVALID_PARAMS, f"params._meta must hold {REVISION_KEY} and {CAPABILITIES_KEY}.")
     mirrored = {REVISION_HEADER: revision, "mcp-method": request.method}
-    if request.method == "tools/call":
-        # No tool has a name that a header would have to encode.
-        mirrored["mcp-name"] = request.params.get("name", "")
+    if key := _NAMED_BY.get(request.method):
+        named = request.params.get(key, "")
+        mirrored["mcp-name"] = header_value(named) if isinstance(named, str) else named
     for name, value in mirrored.items():
         # A client that sends no revision header, as the bridge does, need send none of the others.
         if headers.get(name, None if REVISION_HEADER in headers else value) != value:

@@ -7,6 +7,10 @@ from agents.mcp_protocol import Code
 Json = dict[str, Any]
 Id = str | int
 
+ACTION_KEY = "seatwarden/action"
+# Policy, presets and connectors can change what a seat gets at any moment.
+UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
+
 
 class Fault(Exception):
     """An error of the protocol, with the HTTP status that carries it."""

@@ -9,6 +9,7 @@ from django.template.loader import select_template
 from django.urls import path
 from django.views.decorators.http import require_POST
 
+from agents.connectors import questions
 from agents.core import actions, grants, headings, runs
 from agents.errors import Conflict
 from agents.gate import approvals
@@ -17,7 +18,7 @@ from agents.models import Action
 from agents.states import Status
 from console.api import approvals as rest
 from console.api.actions import SettleIn
-from console.pages import arguments, forms
+from console.pages import arguments, forms, question_form
 from console.pages.frame import Nav
 from console.pages.paging import Window
 from console.pages.replies import done
@@ -76,6 +77,8 @@ def answer(request: HttpRequest, action_id: str) -> HttpResponse:
     given["release"] = dict(each.partition(":")[::2] for each in request.POST.getlist("release"))
     if "edited" in form:
         given["args"] = arguments.edited(approvals.get(action_id), form)
+    if "filled" in form:
+        given["args"] = question_form.answers(approvals.get(action_id), request.POST)
     body = forms.checked(rest.AnswerIn, given)
     reply = rest.answer(request, action_id, body)
     if body.decision == "deny":
@@ -127,11 +130,14 @@ def _listing(request: HttpRequest) -> dict[str, Any]:
 
 def _card(action: Action) -> dict[str, Any]:
     """A tool may have a card of its own, or share one with its family."""
-    names = (action.tool, action.tool.partition(".")[0])
+    names = [action.tool, action.tool.partition(".")[0]]
+    if is_question := action.lane == questions.LANE:
+        names = [questions.LANE]
     own = [f"cards/{name}.html" for name in names if name.replace(".", "").isalnum()]
     return {
         "card": select_template([*own, "approvals/card.html"]),
         "action": action,
+        "fields": questions.fields(action.args["form"]) if is_question else [],
         "is_launched": runs.is_launched(action.run),
         "before": headings.before(action) if action.run.name else "",
         "grantable": approvals.grantable(action),

@@ -14,7 +14,8 @@ from django.views.decorators.http import require_GET, require_POST
 
 from agents.confine.egress.hosts import parse_host
 from agents.connectors import catalog, manage, trust
-from agents.connectors.catalog import State
+from agents.connectors.catalog import Entry, State
+from agents.connectors.definitions import Kind
 from agents.connectors.health import Connection
 from agents.core import seats
 from agents.errors import Invalid
@@ -31,12 +32,17 @@ LEAVE_OUT = "held"
 
 
 def banners() -> list[Banner]:
-    changed = {entry.connector.name for entry in catalog.current().by_name.values() if entry.state is State.CHANGED}
+    current = catalog.current()
+    changed = {entry.connector.name for entry in (*current.by_name.values(), *current.content) if _was_altered(entry)}
     if not changed:
         return []
-    return [
-        Banner(f"Trusted tools of {', '.join(sorted(changed))} changed, and are held.", "wait", "connectors", "Review")
-    ]
+    message = f"What you trusted of {', '.join(sorted(changed))} was changed, renamed or removed, and is held."
+    return [Banner(message, "wait", "connectors", "Review")]
+
+
+def _was_altered(entry: Entry) -> bool:
+    """A renamed tool is one that is withdrawn and one that is new. Resources come and go as a matter of course."""
+    return entry.state is State.CHANGED or (entry.state is State.WITHDRAWN and entry.kind is not Kind.RESOURCE)
 
 
 def _settings_revision(name: str) -> str:
@@ -56,7 +62,7 @@ def one(request: HttpRequest, name: str) -> HttpResponse:
     # Taken first, so that a change made meanwhile leaves the forms stale.
     shown = {"revision": _settings_revision(name), "trust_revision": _trust_revision(name)}
     connector = _shown(connector_reply(catalog.get(name)))
-    tools = [tool | {"facts": _facts(tool["definition"])} for tool in connector["tools"]]
+    tools = [tool | {"facts": _facts(tool["definition"])} for tool in (*connector["tools"], *connector["content"])]
     held = [tool for tool in tools if tool["state"] in (State.NEW, State.CHANGED)]
     settled = [tool for tool in tools if tool["state"] in (State.TRUSTED, State.WITHDRAWN)]
     # A retired seat stays on the list, since saving it empty would open the connector to every seat.
@@ -147,11 +153,15 @@ def _seat_names() -> list[str]:
 
 def _facts(definition: Json) -> list[tuple[str, str]]:
     """All of a definition but its name and description: a row for each argument, then one for each other part."""
-    schema = dict(definition["inputSchema"])
-    arguments = schema.pop("properties") if isinstance(schema.get("properties"), dict) else {}
     rest = {key: value for key, value in definition.items() if key not in ("name", "description")}
+    arguments = {}
+    if isinstance(rest.get("inputSchema"), dict):
+        schema = rest["inputSchema"] = dict(rest["inputSchema"])
+        arguments = schema.pop("properties") if isinstance(schema.get("properties"), dict) else {}
+    if "uri" in rest or "uriTemplate" in rest:
+        rest = {"name": definition["name"]} | rest
     rows = [(f"argument {name}", value) for name, value in arguments.items()]
-    return [(label, _in_words(value)) for label, value in (*rows, *(rest | {"inputSchema": schema}).items())]
+    return [(label, _in_words(value)) for label, value in (*rows, *rest.items())]
 
 
 def _in_words(value: object, nested: bool = False) -> str:

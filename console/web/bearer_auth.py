@@ -23,6 +23,11 @@ def identify(token: str) -> Seat | None:
     raise no_token()
 
 
+def caller(token: str) -> Seat:
+    """The seat, for a request that must not start a run. The operator is refused as on any seat's route."""
+    return identify(token) or require_seat(token, "").seat
+
+
 def require_operator(token: str) -> None:
     if identify(token):
         raise HttpProblem(403, "operator_only", "Only the operator may do this. A seat's token can only take actions.")

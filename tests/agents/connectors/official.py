@@ -1,12 +1,12 @@
-"""An upstream on the official SDK. It serves HTTP on the socket whose descriptor it is given, or else stdio."""
+"""An upstream on the official SDK, on stdio. Given a socket's descriptor, it serves `mcp` or `sse` there."""
 
 import socket
 import sys
 from typing import Annotated
 
 import uvicorn
-from mcp.server.mcpserver import Context, MCPServer
-from pydantic import Field
+from mcp.server.mcpserver import Context, Elicit, MCPServer, Resolve
+from pydantic import BaseModel, Field
 
 server = MCPServer("official", log_level="ERROR")
 
@@ -28,9 +28,34 @@ async def grow(ctx: Context) -> None:
     await ctx.notify_tools_changed()
 
 
+class Consent(BaseModel):
+    name: str
+
+
+def ask_name() -> Elicit[Consent]:
+    return Elicit("Who are you?", Consent)
+
+
+@server.tool()
+async def greet(who: Annotated[Consent, Resolve(ask_name)]) -> str:
+    return f"Hello, {who.name}"
+
+
+@server.resource("notes://{title}")
+def note(title: str) -> str:
+    return f"About {title}"
+
+
+@server.tool()
+async def edit(ctx: Context) -> None:
+    await ctx.notify_resource_updated("notes://tea")
+
+
 if __name__ == "__main__":
     if len(sys.argv) > 1:
-        config = uvicorn.Config(server.streamable_http_app(), log_level="error")
+        config = uvicorn.Config(
+            server.sse_app() if "sse" in sys.argv else server.streamable_http_app(), log_level="error"
+        )
         uvicorn.Server(config).run([socket.socket(fileno=int(sys.argv[1]))])
     else:
         server.run()

@@ -62,7 +62,7 @@ def test_import_moves_keys_and_replaces_only_working_servers_and_only_on_request
     servers = {
         "My Notes": {"command": command, "args": args, "env": {"NOTES_TOKEN": KEY}},
         "broken": {"command": "no-such-program"},
-        "old": {"type": "sse", "url": URL},
+        "old": {"type": "ws", "url": URL},
     }
     file = tmp_path / ".claude.json"
     file.write_text(original := json.dumps({"theme": "dark", "mcpServers": servers}))

@@ -2,10 +2,12 @@ import base64
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+from tests.console.mcp.peers import Peer, only_action
 from tests.outside.programs import node_program
 from tests.support.consoles import until
 
@@ -13,10 +15,10 @@ OFFICIAL = [sys.executable, str(Path(__file__).with_name("official.py"))]
 
 
 @pytest.fixture
-def official():
+def official(request):
     """Its URL, and a function that restarts it."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        processes = []
+        processes, path = [], getattr(request, "param", "mcp")
 
         def stop():
             for process in processes:
@@ -25,10 +27,10 @@ def official():
 
         def restart():
             stop()
-            processes.append(subprocess.Popen([*OFFICIAL, str(listener.fileno())], pass_fds=[listener.fileno()]))
+            processes.append(subprocess.Popen([*OFFICIAL, str(listener.fileno()), path], pass_fds=[listener.fileno()]))
 
         restart()
-        yield f"http://127.0.0.1:{listener.getsockname()[1]}/mcp", restart
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}/{path}", restart
         stop()
 
 
@@ -42,6 +44,32 @@ def test_the_sdks_server_works_in_the_newest_revision_and_across_a_restart(conne
     assert seat.act(connector.tool("add"), a=1, b=2)["result"]["structuredContent"] == {"result": 3}
     seat.act(connector.tool("grow"))
     until(lambda: connector.tools().get("grown") == "new")
+    assert_asks_and_reads(connector, seat)
+    with (peer := Peer(seat)).stream() as notices:
+        assert peer.ask("resources/subscribe", uri="notes://tea") == {}
+        with ThreadPoolExecutor(1) as pool:
+            # The server's new stream opens in the background, so the first edit may come before it.
+            notice = pool.submit(next, notices)
+            until(lambda: seat.act(connector.tool("edit")) and notice.done(), every=0.1)
+        assert notice.result()["params"] == {"uri": "notes://tea"}
+
+
+@pytest.mark.parametrize("official", ["sse"], indirect=True)
+def test_a_server_on_the_older_sse_transport_works_also_across_a_restart(connect, official, seat):
+    url, restart = official
+    connector = connect({"url": url}).trust()
+
+    assert_asks_and_reads(connector, seat)
+    restart()
+    assert seat.act(connector.tool("add"), a=1, b=2)["result"]["structuredContent"] == {"result": 3}
+
+
+def assert_asks_and_reads(connector, seat):
+    call = seat.api.post("/actions", json={"tool": connector.tool("greet"), "args": {}, "wait": 0}).json()
+    seat.console.approve(only_action(seat, "pending"), args={"name": "Ada"})
+    greeted = seat.api.get(f"/actions/{call['id']}", params={"wait": 30}).json()
+    assert greeted["result"]["structuredContent"] == {"result": "Hello, Ada"}
+    assert Peer(seat).ask("resources/read", uri="notes://tea")["contents"][0]["text"] == "About tea"
 
 
 def test_the_sdks_server_works_on_stdio(connect, seat):
@@ -59,7 +87,13 @@ def test_the_reference_everything_server_works(connect, seat):
     weather = seat.act(connector.tool("get-structured-content"), location="Chicago")["result"]
     assert "temperature" in weather["structuredContent"]
     assert seat.act(connector.tool("trigger-long-running-operation"), duration=0.1, steps=2)["status"] == "succeeded"
-    assert not any(connector.tools("fault").values())
+    assert [name for name, fault in connector.tools("fault").items() if fault] == ["simulate-research-query"]
+    peer = Peer(seat)
+    assert peer.ask("resources/read", uri=peer.ask("resources/list")["resources"][0]["uri"])["contents"]
+    assert peer.ask("resources/read", uri="demo://resource/dynamic/text/1")["contents"]
+    prompt = {"type": "ref/prompt", "name": f"{connector.name}__completable_prompt"}
+    completed = peer.ask("completion/complete", ref=prompt, argument={"name": "department", "value": "Eng"})
+    assert completed["completion"]["values"] == ["Engineering"]
 
 
 def test_the_reference_filesystem_server_works(connect, seat, tmp_path):

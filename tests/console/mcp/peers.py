@@ -4,6 +4,7 @@ import itertools
 import json
 import socket
 import subprocess
+from contextlib import contextmanager
 
 from tests.support.consoles import COMMAND, PATIENCE_SECONDS, until
 
@@ -51,6 +52,19 @@ class Peer:
     def call(self, tool, /, wait=None, **arguments):
         headers = {} if wait is None else {"Seatwarden-Wait": str(wait)}
         return self.post(call(tool, next(self._ids), **arguments), **headers).json()["result"]
+
+    def ask(self, method, /, **params):
+        """The result, or else the error."""
+        answer = self.post(message(method, next(self._ids), **params)).json()
+        return answer.get("result", answer.get("error"))
+
+    @contextmanager
+    def stream(self, body=None, path=""):
+        """The data of each event on a stream that stays open."""
+        with self.seat.api.stream("POST" if body else "GET", self.url + path, json=body, headers=self.headers) as reply:
+            assert reply.status_code == 200
+            data = (line[6:] for line in reply.iter_lines() if line.startswith("data: "))
+            yield (json.loads(each) if each.startswith("{") else each for each in data)
 
     def events(self, body):
         with self.seat.api.stream("POST", self.url, json=body, headers=self.headers) as reply:

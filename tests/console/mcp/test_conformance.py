@@ -1,6 +1,7 @@
 """The official conformance suite's server scenarios, but for those that docs/mcp.md lists as not applying."""
 
 import json
+import re
 import subprocess
 from contextlib import closing
 from http.client import HTTPConnection
@@ -24,13 +25,24 @@ FOR_ALL = [
     "tools-call-mixed-content",
     "tools-call-error",
     "tools-call-with-progress",
+    "completion-complete",
+    "resources-list",
+    "resources-read-text",
+    "resources-read-binary",
+    "resources-templates-read",
+    "prompts-list",
+    "prompts-get-simple",
+    "prompts-get-with-args",
+    "prompts-get-embedded-resource",
+    "prompts-get-with-image",
 ]
-HANDSHAKE = ["server-initialize", "ping"]
+HANDSHAKE = ["server-initialize", "ping", "resources-subscribe", "resources-unsubscribe"]
 LATER = ["json-schema-2020-12", "dns-rebinding-protection"]
 STATELESS = [
     "server-stateless",
     "server-sse-multiple-streams",
     "caching",
+    "sep-2164-resource-not-found",
     "http-header-validation",
     "http-custom-header-server-validation",
 ]
@@ -39,11 +51,8 @@ SCENARIOS = {
     "2025-11-25": FOR_ALL + HANDSHAKE + LATER,
     "2026-07-28": FOR_ALL + LATER + STATELESS,
 }
-# Checks inside those scenarios that need prompts, resources, or a tool that asks the client for something.
+# Checks inside those scenarios that need a tool that asks the client for something.
 NOT_APPLYING = {
-    "sep-2549-prompts-list-caching-hints",
-    "sep-2549-resources-list-caching-hints",
-    "sep-2549-resources-templates-list-caching-hints",
     "sep-2575-server-rejects-undeclared-capability",
     "sep-2575-missing-capability-http-400",
     "sep-2575-http-server-no-independent-requests-on-stream",
@@ -51,21 +60,25 @@ NOT_APPLYING = {
 
 
 def in_front_of(seat):
-    """The suite sends no token and has fixed names for tools, so this adds the token and the connector's prefix."""
+    """The suite sends no token and has fixed names, so this adds the token and the connector's prefix."""
 
     def forward(seen):
         headers = dict(seen.headers) | {"Authorization": f"Bearer {seat.token}"}
         body = seen.body.replace(b'"name":"test_', b'"name":"suite__test_')
         for name in headers:
             if name.lower() == "mcp-name":
-                headers[name] = headers[name].replace("test_", "suite__test_", 1)
+                headers[name] = re.sub("^test_", "suite__test_", headers[name])
             elif name.lower() == "content-length":
                 headers[name] = str(len(body))
+        # This relay sends whole replies, so it opens no stream that lasts.
+        if seen.method == "GET":
+            return Reply(b"", 405, {})
         with closing(HTTPConnection("127.0.0.1", seat.console.port)) as connection:
             connection.request(seen.method, "/mcp", body, headers)
             reply = connection.getresponse()
             kind = {"Content-Type": reply.headers.get_content_type()}
-            return Reply(reply.read().replace(b'"suite__', b'"'), reply.status, kind)
+            content = reply.readline() + reply.readline() + reply.readline() if b"/listen" in body else reply.read()
+            return Reply(content.replace(b'"suite__', b'"'), reply.status, kind)
 
     return site({"/mcp": forward})
 

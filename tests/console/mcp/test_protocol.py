@@ -73,7 +73,8 @@ def test_a_quick_call_gets_plain_json_even_with_a_progress_token(peer):
         (b"\xff", {}, 400, -32700, None),
         (b"", {}, 400, -32700, None),
         (b"[" * 100_000, {}, 400, -32602, None),
-        ([message("ping")], {}, 400, -32600, None),
+        ([message("ping")], {"MCP-Protocol-Version": "2025-06-18"}, 400, -32600, None),
+        ([], {}, 400, -32600, None),
         ("ping", {}, 400, -32600, None),
         ({"id": 1, "method": "ping"}, {}, 400, -32600, 1),
         ({"jsonrpc": "2.0", "id": 1, "method": 5}, {}, 400, -32600, 1),
@@ -84,7 +85,13 @@ def test_a_quick_call_gets_plain_json_even_with_a_progress_token(peer):
         (message("ping") | {"params": []}, {}, 400, -32602, 1),
         (message("ping", _meta="x"), {}, 400, -32602, 1),
         (message("initialize"), {}, 200, -32602, 1),
-        (message("prompts/list"), {}, 200, -32601, 1),
+        (message("tasks/list"), {}, 200, -32601, 1),
+        (message("prompts/get", name="none"), {}, 200, -32602, 1),
+        (message("resources/read"), {}, 200, -32602, 1),
+        (message("resources/read", uri="file:///a.txt"), {}, 200, -32002, 1),
+        (message("resources/read", uri="file:///a.txt", _meta=ENVELOPE), {}, 200, -32602, 1),
+        (message("completion/complete", ref=5), {}, 200, -32602, 1),
+        (message("subscriptions/listen", _meta=ENVELOPE), {}, 400, -32602, 1),
         (message("ping", _meta=ENVELOPE), {}, 404, -32601, 1),
         (message("tools/list", cursor="x"), {}, 200, -32602, 1),
         (message("tools/call"), {}, 200, -32602, 1),
@@ -110,7 +117,7 @@ def test_a_notification_is_accepted_and_never_acts(console, seat, peer):
     assert console.items("/actions", seat=seat.name) == []
 
 
-def test_only_post_is_served(seat, peer):
+def test_only_a_post_or_a_stream_is_served(seat, peer):
     assert [seat.api.request(method, peer.url).status_code for method in ("GET", "DELETE")] == [405, 405]
 
 

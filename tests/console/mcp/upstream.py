@@ -1,9 +1,12 @@
-"""An MCP server on stdio, with the tools that the conformance suite expects and a few for other tests."""
+"""An MCP server on stdio, with what the conformance suite expects and a little more for other tests."""
 
 import base64
+import itertools
 import json
+import os
 import sys
 import threading
+from concurrent.futures import Future
 from pathlib import Path
 
 PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
@@ -28,6 +31,13 @@ RESULTS = {
     "large": {"content": [{"type": "text", "text": "plain words " * 250_000}]},
     # Answers once the file that it is given exists, and adds a line to that file.
     "held": {"content": [TEXT]},
+    "linked": {"content": [AUDIO, {"type": "resource_link", "uri": "test://static-text", "name": "text"}]},
+    # Sends the client the request that it is given, and returns the answer.
+    "ask": {"content": [TEXT]},
+    # Tells of a change to each resource that is watched, and returns their URIs.
+    "touch": {"content": [TEXT]},
+    "give_up": {"content": [TEXT]},
+    "research": {"content": [TEXT]},
 }
 SCHEMAS = {
     "test_custom_headers": {
@@ -46,6 +56,7 @@ SCHEMAS = {
             "additionalProperties": False,
         }
     },
+    "research": {"execution": {"taskSupport": "required"}},
     "listed": {"outputSchema": {"type": "array"}},
     "typed": {"outputSchema": {"type": "object", "properties": {"count": {"type": "integer"}}, "required": ["count"]}},
 }
@@ -54,7 +65,24 @@ TOOLS = [
     for name in RESULTS
 ]
 
+PROMPTS = {
+    "test_simple_prompt": ((), [TEXT]),
+    "test_prompt_with_arguments": (("arg1", "arg2"), []),
+    "test_prompt_with_embedded_resource": (("resourceUri",), [RESOURCE]),
+    "test_prompt_with_image": ((), [IMAGE, TEXT]),
+}
+RESOURCES = {
+    "test://static-text": {"mimeType": "text/plain", "text": "Some text."},
+    "test://static-binary": {"mimeType": "image/png", "blob": PNG},
+    "test://watched-resource": {"mimeType": "text/plain", "text": "Watched."},
+    "test://template/key/data": {"mimeType": "text/plain", "text": f"key: {os.environ.get('SUITE_TOKEN')}"},
+}
+CAPABILITIES = {"tools": {}, "prompts": {}, "resources": {"subscribe": True}, "completions": {}}
+
 writing = threading.Lock()
+watched = set()
+answers = {}
+numbers = itertools.count(1)
 
 
 def send(**fields):
@@ -76,14 +104,53 @@ def call(id, params):
             threading.Event().wait(0.01)
         with release.open("a") as file:
             file.write("called\n")
-    send(id=id, result=RESULTS[params["name"]])
+    if params["name"] == "ask":
+        asked = f"q{next(numbers)}"
+        answer = answers[asked] = Future()
+        send(id=asked, **params["arguments"]["request"])
+        return send(id=id, result={"content": [], "structuredContent": answer.result()})
+    if params["name"] == "give_up":
+        for asked in list(answers):
+            send(method="notifications/cancelled", params={"requestId": asked})
+    if params["name"] == "touch":
+        for uri in sorted(watched):
+            send(method="notifications/resources/updated", params={"uri": uri})
+        return send(id=id, result={"content": [], "structuredContent": {"watched": sorted(watched)}})
+    return send(id=id, result=RESULTS[params["name"]])
+
+
+def content(method, params):
+    """The result of a request about prompts or resources, or None."""
+    match method:
+        case "prompts/list":
+            listed = (
+                (name, [{"name": each, "required": True} for each in takes]) for name, (takes, _) in PROMPTS.items()
+            )
+            return {
+                "prompts": [{"name": name, "description": "For tests.", "arguments": args} for name, args in listed]
+            }
+        case "prompts/get":
+            parts = PROMPTS[params["name"]][1] or [{"type": "text", "text": " ".join(params["arguments"].values())}]
+            return {"messages": [{"role": "user", "content": part} for part in parts]}
+        case "resources/list":
+            return {"resources": [{"uri": uri, "name": uri[7:], "size": next(numbers)} for uri in RESOURCES]}
+        case "resources/templates/list":
+            return {"resourceTemplates": [{"uriTemplate": "test://template/{id}/data", "name": "data"}]}
+        case "resources/read":
+            return {"contents": [{"uri": params["uri"]} | RESOURCES.get(params["uri"], {"text": params["uri"]})]}
+        case "resources/subscribe" | "resources/unsubscribe":
+            (watched.add if method == "resources/subscribe" else watched.discard)(params["uri"])
+            return {}
+        case "completion/complete":
+            return {"completion": {"values": [f"{params['argument']['value']}ing"]}}
+    return None
 
 
 def serve():
     for line in sys.stdin:
         match json.loads(line):
             case {"id": id, "method": "initialize"}:
-                about = {"capabilities": {"tools": {}}, "serverInfo": {"name": "suite", "version": "1"}}
+                about = {"capabilities": CAPABILITIES, "serverInfo": {"name": "suite", "version": "1"}}
                 send(id=id, result={"protocolVersion": "2025-11-25", **about})
             case {"id": id, "method": "tools/list"}:
                 send(id=id, result={"tools": TOOLS})
@@ -91,6 +158,10 @@ def serve():
                 threading.Thread(target=call, args=(id, params), daemon=True).start()
             case {"id": id, "method": "ping"}:
                 send(id=id, result={})
+            case {"id": id, "method": method, "params": params} if (result := content(method, params)) is not None:
+                send(id=id, result=result)
+            case {"id": id, "jsonrpc": _, **answer} if "method" not in answer:
+                answers.pop(id).set_result(answer)
             case {"id": id}:
                 send(id=id, error={"code": -32601, "message": "No such method."})
 

@@ -4,7 +4,7 @@ from bench.figures import Figure, side_by_side
 from tests.outside.programs import node_program, python_with
 from tests.support.consoles import Console
 
-ROUNDS = 7
+ROUNDS = 11
 
 
 def measure(folder):

@@ -51,17 +51,22 @@ MOUNT_MEMORY = f"mount -nci -t tmpfs -o size={TEMPORARY_BYTES} tmpfs {MEMORY} &&
 PROXY_PORT = 3128
 # Takes a Python and a descriptor, from which it reads ports, and perhaps a network to add to the loopback device. It
 # listens on those ports in the new network namespace, hands the sockets out, and ends.
+# Importing `socket` in place of its C module would double the time that this takes.
 LISTEN = """
-"$1" -IS -c 'import socket, sys
+"$1" -IS -c 'import _socket as socket, sys
 channel = socket.socket(fileno=int(sys.argv[1]))
 ports, _, network = channel.recv(4096).decode().partition("\\n")
 for request, address in zip((0x8916, 0x891C), network.split()):  # SIOCSIFADDR, SIOCSIFNETMASK
     import fcntl
     named = b"lo:1".ljust(16, b"\\0") + socket.AF_INET.to_bytes(2, sys.byteorder) + bytes(2) + socket.inet_aton(address)
-    with socket.socket() as device:
-        fcntl.ioctl(device, request, named.ljust(40, b"\\0"))
-listeners = [socket.create_server(("", int(port))) for port in ports.split()]
-socket.send_fds(channel, [b"."], [each.fileno() for each in listeners])' "$2" || exit
+    fcntl.ioctl(socket.socket(), request, named.ljust(40, b"\\0"))
+listeners = {int(port): socket.socket() for port in ports.split()}
+for port, listener in listeners.items():
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    listener.bind(("", port))
+    listener.listen()
+descriptors = b"".join(each.fileno().to_bytes(4, sys.byteorder) for each in listeners.values())
+channel.sendmsg([b"."], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, descriptors)])' "$2" || exit
 shift 2
 """
 # Should memory run out before the watchdog looks, the kernel kills the command first.

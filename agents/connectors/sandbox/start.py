@@ -30,6 +30,7 @@ from agents.connectors.sandbox import choices, places
 from agents.connectors.sandbox.needs import OWN_VARIABLES, Needs
 from agents.connectors.stdio import Stdio
 from agents.connectors.transport import Headers, MessageHandler, Transport, Unavailable
+from agents.tools.web.placeholders import secret_names
 from vault import store
 
 # Where the connector's private folder appears.
@@ -114,11 +115,13 @@ def _view(connector: Connector, needs: Needs) -> View:
     variables = environment("", needs.toolchains, offline=False) | _time_zone() | needs.variables
     variables["PATH"] += f":{connector.env['PATH']}" if connector.env.get("PATH") else ""
     variables = network_variables(variables, {}, mirrors, connector.folder)
-    # Node parses every certificate in this file before it runs any code, and has the public ones built in.
-    variables["NODE_EXTRA_CA_CERTS"] = NODE_AUTHORITIES
     files = generated_files() | network_files(mirrors) | direct.RESOLVER_FILES
-    ours = authority().certificate.public_bytes(Encoding.PEM)
-    files[NODE_AUTHORITIES] = b"\n".join([ours, *trust.private_certificates(), b""]).decode()
+    # Node parses this file before it runs any code, and has the public certificates built in.
+    del variables["NODE_EXTRA_CA_CERTS"]
+    ours = [authority().certificate.public_bytes(Encoding.PEM)] if secret_names(*connector.texts) else []
+    if extra := [*ours, *trust.private_certificates()]:
+        variables["NODE_EXTRA_CA_CERTS"] = NODE_AUTHORITIES
+        files[NODE_AUTHORITIES] = b"\n".join([*extra, b""]).decode()
     files[GIT_CONFIG] = _git_identity()
     return View(
         Path("/"),

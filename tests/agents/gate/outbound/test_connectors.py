@@ -83,6 +83,14 @@ def test_the_sandbox_holds_a_placeholder_and_a_further_host_takes_a_card(connect
     assert web.requests[-1].headers["Authorization"] == f"Bearer {KEY}"
 
 
+def test_nodes_own_fetch_gets_its_key_swapped(connect, seat, web):
+    script = f"fetch('https://{GIVEN}/', {{headers: {{Authorization: process.env.API_KEY}}}})"
+    connector = connect(env={"API_KEY": KEY}, hosts=[GIVEN])
+
+    assert ask(seat, connector, f"__import__('subprocess').call(['node', '-e', {script!r}])") == "0"
+    assert web.requests[-1].headers["Authorization"] == KEY
+
+
 def test_a_key_that_cannot_be_swapped_is_refused_with_the_next_step(connect, console, seat, web):
     console.call("PUT", "/secrets/shared", {"value": secrets.token_hex(16), "hosts": [OTHER]})
     connector = connect(env={"API_KEY": KEY, "SHARED": "{{secret:shared}}"}, hosts=[GIVEN])

@@ -14,7 +14,7 @@ _MODE = re.compile(rb"\x1b\[\?([\d;]+)([hl])")
 _UNFINISHED = re.compile(rb"\x1b(\[[0-?]*\$?)?\Z")
 # What makes a terminal type an answer. Programs wait for the answers to the ones below.
 _QUESTION = re.compile(rb"\x1b\[(?:[0-?]*[cn]|\?u|>0?q|[0-?]*\$p)")
-_ANSWERS = {b"\x1b[6n": b"\x1b[1;1R", b"\x1b[5n": b"\x1b[0n", b"\x1b[c": b"\x1b[?62;22c", b"\x1b[0c": b"\x1b[?62;22c"}
+_ANSWERS = {b"\x1b[5n": b"\x1b[0n", b"\x1b[c": b"\x1b[?62;22c", b"\x1b[0c": b"\x1b[?62;22c"}
 
 
 class Scrollback:
@@ -25,8 +25,8 @@ class Scrollback:
         self._modes: dict[bytes, bytes] = {}
         self._unfinished = b""
 
-    def add(self, data: bytes) -> bytes:
-        """Returns what a plain terminal would answer to the questions in it."""
+    def add(self, data: bytes, rows: int) -> bytes:
+        """Returns what a plain terminal with so many rows would answer to the questions in it."""
         self.total += len(data)
         self._recent += data
         del self._recent[:-MAX_BYTES]
@@ -35,7 +35,9 @@ class Scrollback:
         self._unfinished = found[0] if found else b""
         for numbers, state in _MODE.findall(text):
             self._modes |= {number: state for number in numbers.split(b";") if number in _KEPT_MODES}
-        return b"".join(_ANSWERS.get(question, b"") for question in _QUESTION.findall(text))
+        # A prompt that is told of room below the cursor takes it all, and scrolls what was printed off the screen.
+        answers = _ANSWERS | {b"\x1b[6n": b"\x1b[%d;1R" % rows}
+        return b"".join(answers.get(question, b"") for question in _QUESTION.findall(text))
 
     def is_on(self, mode: bytes) -> bool:
         return self._modes.get(mode) == b"h"

@@ -180,7 +180,7 @@ class Terminal:
             return None
         with self._changed:
             self._changed.wait_for(self._all_have_room, STALL_SECONDS if self.size else None)
-            answers = self.scrollback.add(data)
+            answers = self.scrollback.add(data, (self.size or Size()).rows)
             for viewer in self._viewers:
                 viewer.stalled = viewer.stalled or viewer.unshown > MAX_UNSHOWN_BYTES
             listening = [viewer for viewer in self._viewers if not viewer.stalled]

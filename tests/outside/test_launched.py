@@ -21,6 +21,7 @@ from pathlib import Path
 import pytest
 
 from agents.drafts.scrollback import Scrollback
+from agents.drafts.terminal import Size
 from tests.outside.programs import node_program
 from tests.support import models, sites
 from tests.support.consoles import ROOT, until
@@ -175,7 +176,7 @@ def answer_queries(operators):
     queries = Scrollback()
     with suppress(OSError):
         while data := operators.read():
-            operators.type(queries.add(data).decode())
+            operators.type(queries.add(data, Size().rows).decode())
 
 
 def main(case, ways, folder):

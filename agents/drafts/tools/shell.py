@@ -85,7 +85,7 @@ class Start(Tool[CommandLine]):
 
     def resolve(self, args: CommandLine, context: Context) -> Resolution:
         # Rules on commands are written for `shell.run`, and hold here too.
-        as_run = REHEARSED.resolve(Run(command=args.command), context)
+        as_run = REHEARSED.resolve(REHEARSED.parse({"command": args.command}), context)
         touches = (*as_run.touches, *split(args.command).touches(tool=self.name))
         card = replace(as_run.preview, summary=f"start {as_run.preview.summary.removeprefix('run ')}")
         return Resolution(touches, card, record={"command": args.command})

@@ -33,7 +33,10 @@ from agents import ids
 from agents.core import actions, installation
 from agents.core.headings import with_endings
 from agents.core.seats import runner_faults
+from agents.crews.limits import Measure
+from agents.crews.models import Account
 from agents.gate import approvals
+from agents.launch.models import Launch
 from agents.models import Action, Run, Seat
 from agents.policy.decisions import Verdict
 from agents.states import SeatStatus, Status
@@ -86,7 +89,7 @@ class Activity:
     # The last hour in even steps, oldest first, and in sum.
     steps: list[Tally]
     hour: Tally
-    # Over the last day. None if there was no action.
+    # Over the last day, with what launched agents did inside their drafts. None if there was no action.
     prompts_per_100: int | None
 
 
@@ -104,10 +107,11 @@ def of(seats: Sequence[Seat]) -> list[Activity]:
     under_way = Run.objects.filter(is_driven, ended=None)
     driven = set(under_way.values_list("seat", flat=True))
     counts, faults = _ledger(settings.HOME).counts(chosen, now), runner_faults(seats)
+    inside = _launched_calls(now)
 
     def activity(seat: Seat) -> Activity:
         action = found.get(shown[seat.id])
-        steps, hour, prompts = _measures(counts[seat.id], now)
+        steps, hour, prompts = _measures(counts[seat.id], inside[seat.name], now)
         waits = pending.get(seat.id, (0, ""))[0]
         doing = action.heading["summary"] if action else None  # type: ignore[attr-defined]
         state = _state(seat, stopped, seat.id in driven, faults.get(seat.id), action, now)
@@ -132,12 +136,21 @@ def _state(
     return SeatState.IDLE
 
 
-def _measures(counts: Counter[tuple[int, str]], now: datetime) -> tuple[list[Tally], Tally, int | None]:
+def _launched_calls(now: datetime) -> Counter[str]:
+    """By seat's name, the tool calls of the agents that were launched in the last day or still run."""
+    recent = Launch.objects.filter(Q(id__gte=ids.first_at(now - REMEMBERED)) | Q(ended=None))
+    calls: Counter[str] = Counter()
+    for seat, spent in Account.objects.filter(id__in=recent.values("run")).values_list("seat", "spent"):
+        calls[seat] += int(spent.get(Measure.ACTIONS, 0))
+    return calls
+
+
+def _measures(counts: Counter[tuple[int, str]], inside: int, now: datetime) -> tuple[list[Tally], Tally, int | None]:
     last = _slot(ids.first_at(now))
     slots = range(last - SLOTS_IN_AN_HOUR + 1, last + 1)
     series = [[counts.get((slot, verdict), 0) for slot in slots] for verdict in ("allow", "ask", "deny")]
     asked = sum(count for (_, verdict), count in counts.items() if verdict == Verdict.ASK)
-    prompts = round(100 * asked / counts.total()) if counts else None
+    prompts = round(100 * asked / total) if (total := counts.total() + inside) else None
     return list(map(Tally, *series)), Tally(*map(sum, series)), prompts
 
 

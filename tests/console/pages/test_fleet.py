@@ -130,6 +130,9 @@ def test_a_review_and_an_ended_tile_have_the_agents_task_words_and_commands(page
         calls = "; ".join(post(f"{model.url}/v1/messages", body) for body in bodies)
         started = start(console, project, f"{calls}; echo x >b; echo called; read; echo Bye", task="Mend it\nwith care")
         shown(console, started, "called")
+    # Its one tool call counts as an action, though it passed no gate.
+    (seat,) = (each for each in console.items("/seats") if each["name"] == started["seat"])
+    assert seat["activity"]["prompts_per_100"] == 0
     visit(page, f"reviews/{started['draft']}")
     expect(page.get_by_role("heading", name="Mend it", exact=True)).to_be_visible()
     expect(page.locator("#summary")).to_contain_text("All tests pass.")

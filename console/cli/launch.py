@@ -4,9 +4,7 @@ Their own words go to standard error, so that a pipe gets the program's output a
 """
 
 import os
-import threading
 from contextlib import suppress
-from importlib import import_module
 from operator import itemgetter
 from pathlib import Path
 
@@ -44,9 +42,6 @@ def launch(
     _ensure_console()
     if command and has_terminal():
         _offer_to_store_key(command[0])
-    if not detach:
-        # The import takes about as long as the console needs to start the program.
-        threading.Thread(target=import_module, args=("console.cli.terminal",)).start()
     body = {
         "repository": os.getcwd(),
         "program": command[0] if command else "",

@@ -16,13 +16,11 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
-from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
-from websockets.sync.client import ClientConnection, connect
-
 from agents.errors import Problem
 from console.cli.output import hint
 from console.cli.screen_filter import ClipboardFilter, ScreenFilter
 from console.local import api_client, loopback
+from console.local.websocket import NotAccepted, WebSocket
 
 READ_BYTES = 1 << 16
 MAX_UNTYPED_BYTES = 1 << 20
@@ -39,21 +37,21 @@ _RESTORE = (
 
 
 class Attachment:
-    def __init__(self, socket: ClientConnection, has_terminal: bool, detaches: bool) -> None:
+    def __init__(self, socket: WebSocket, has_terminal: bool, detaches: bool) -> None:
         self.detached = False
         self._socket, self._has_terminal, self._detaches = socket, has_terminal, detaches
         self._untyped = self._cards = 0
         self._typed = threading.Condition()
 
     def tell(self, **message: object) -> None:
-        with suppress(OSError, WebSocketException):
+        with suppress(OSError):
             self._socket.send(json.dumps(message))
 
     def show_output(self) -> dict[str, str]:
         """Returns the console's last message."""
         filters, uncounted = {stream: _filter_for(stream) for stream in (1, 2)}, 0
         while True:
-            if isinstance(message := self._socket.recv(), bytes):
+            if isinstance(message := self._socket.receive(), bytes):
                 self._write(message[0], filters[message[0]](message[1:]))
                 if (uncounted := uncounted + len(message)) >= BYTES_BETWEEN_COUNTS:
                     self.tell(shown=uncounted)
@@ -94,7 +92,7 @@ class Attachment:
             os.close(stopping)
 
     def _send_keys(self, stop: int) -> None:
-        with suppress(OSError, WebSocketException):
+        with suppress(OSError):
             while stop not in select.select([0, stop], [], [])[0]:
                 if not (keys := os.read(0, READ_BYTES)):
                     break
@@ -129,16 +127,12 @@ def attach(path: str, *, has_terminal: bool = True, detaches: bool = False) -> i
     `has_terminal` says whether the program has one. If not, it is sent this process's signals.
     """
     url = api_client.console_url()
-    headers = {"Authorization": f"Bearer {api_client.operator_token()}"}
-    address = f"ws{url.removeprefix('http')}{path}"
+    token = api_client.operator_token()
     try:
-        # A slow reader of the output must not be taken for a lost connection.
-        socket = connect(
-            address, additional_headers=headers, proxy=None, compression=None, ping_interval=None, max_queue=None
-        )
-    except InvalidStatus:
+        socket = WebSocket(url, path, token)
+    except NotAccepted:
         raise Problem("refused", f"{url} refused the terminal. Check the id and SEATWARDEN_TOKEN.") from None
-    except (OSError, WebSocketException):
+    except OSError:
         raise loopback.not_running(url) from None
     joined = Attachment(socket, has_terminal, detaches and has_terminal)
     try:
@@ -148,7 +142,7 @@ def attach(path: str, *, has_terminal: bool = True, detaches: bool = False) -> i
                 hint(GREETING)
                 os.write(2, b"\r")
             last = joined.show_output()
-    except ConnectionClosed:
+    except ConnectionResetError:
         if joined.detached:
             return None
         raise loopback.not_running(url) from None

@@ -197,7 +197,7 @@ def test_launch_starts_the_console_and_a_program_that_died_with_it_resumes(tmp_p
     with terminal(console, "launch", "bash", "-c", script, folder=project) as operators:
         with killed_afterwards(operators.expect("To sign in")):
             draft = operators.expect(", on the seat").split()[-4].rstrip(",")
-            operators.expect("\n1\r\n")
+            operators.expect("\r1\r\n")
         operators.expect(f"To resume: seatwarden launch --draft {draft}")
         assert operators.process.wait(PATIENCE_SECONDS) == 1
     resumed = launch(console, project, "--draft", draft)

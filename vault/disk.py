@@ -3,12 +3,23 @@
 The file is private to its owner unless a mode is given.
 """
 
+import fcntl
 import os
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 PRIVATE = 0o600
+
+
+def sync(descriptor: int) -> None:
+    """Wait until a file or folder is on the disk. On macOS, `fsync` leaves it in the drive's cache."""
+    if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
+        # Network file systems refuse it, and `fsync` is the most that they offer.
+        with suppress(OSError):
+            fcntl.fcntl(descriptor, full_sync)
+            return
+    os.fsync(descriptor)  # noqa: TID251
 
 
 def write_durably(path: Path, content: bytes | Iterable[bytes], *, mode: int = PRIVATE, replace: bool = True) -> None:
@@ -22,7 +33,7 @@ def write_durably(path: Path, content: bytes | Iterable[bytes], *, mode: int = P
             file.writelines([content] if isinstance(content, bytes) else content)
             file.flush()
             os.fchmod(file.fileno(), mode)
-            os.fsync(file.fileno())
+            sync(file.fileno())
         if replace:
             draft.replace(path)
         else:
@@ -32,6 +43,6 @@ def write_durably(path: Path, content: bytes | Iterable[bytes], *, mode: int = P
         draft.unlink(missing_ok=True)
     folder = os.open(path.parent, os.O_RDONLY)
     try:
-        os.fsync(folder)
+        sync(folder)
     finally:
         os.close(folder)

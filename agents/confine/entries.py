@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from agents.confine import paths
+from vault import disk
 
 # Setuid, setgid and sticky bits are never carried over.
 PERMISSIONS = 0o777
@@ -93,7 +94,7 @@ def finish_file(root: Path, path: str, entry: Entry) -> None:
         os.fchmod(descriptor, entry.mode & PERMISSIONS)
         if entry.mtime_ns is not None:
             os.utime(descriptor, ns=(entry.mtime_ns, entry.mtime_ns))
-        os.fsync(descriptor)
+        disk.sync(descriptor)
     finally:
         os.close(descriptor)
 
@@ -134,7 +135,7 @@ def remove(root: Path, path: str) -> None:
 
 def sync_folder(root: Path, path: str) -> None:
     with suppress(FileNotFoundError, NotADirectoryError), _opened(root, path) as folder:
-        os.fsync(folder)
+        disk.sync(folder)
 
 
 @contextmanager

@@ -20,7 +20,7 @@ from agents.confine import git_updates as git
 from agents.confine.entries import Entry, Type
 from agents.confine.git_layout import Role
 from agents.errors import Conflict
-from vault.disk import write_durably
+from vault.disk import sync, write_durably
 
 FORMAT = 2
 # It does not say what its changes mean to git.
@@ -116,7 +116,7 @@ def begin(
             rows.append(_row(change) | {"start": copies.tell()})
             copies.writelines(change.old_blocks())
         copies.flush()
-        os.fsync(copies.fileno())
+        sync(copies.fileno())
     document = {"format": FORMAT, "scratch": f".seatwarden-{secrets.token_hex(8)}", "changes": rows}
     document |= {"git": git.to_json(updates), "objects": list(map(_row, objects))}
     write_durably(folder / "journal.json", json.dumps(document).encode())

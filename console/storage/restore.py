@@ -13,6 +13,7 @@ from django.db import DataError, IntegrityError, connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 
+from agents.confine import entries
 from agents.confine.sandbox.stage import remove_tree
 from agents.errors import Conflict
 from audit import index, verify
@@ -75,8 +76,9 @@ def _empty_folder() -> Iterator[None]:
         on_failure.callback(_clear)
         yield
         on_failure.pop_all()
-        # One sync for all the files, of which there may be many.
+        # One sync for all the files, of which there may be many. On macOS only the second empties the drive's cache.
         os.sync()
+        entries.sync_folder(mark.parent.resolve(), ".")
         mark.unlink()
 
 

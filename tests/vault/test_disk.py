@@ -1,3 +1,7 @@
+import errno
+import fcntl
+import os
+
 import pytest
 
 from vault.disk import write_durably
@@ -24,3 +28,19 @@ def test_a_link_where_the_draft_goes_is_not_written_through(tmp_path):
     (tmp_path / ".settings.draft").symlink_to("profile")
     write_durably(tmp_path / "settings", b"new")
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"profile": "mine", "settings": "new"}
+
+
+@pytest.mark.parametrize("refused", [False, True])
+def test_where_fsync_stops_at_the_drives_cache_the_full_sync_is_used(tmp_path, monkeypatch, refused):
+    calls = []
+
+    def control(descriptor, command):
+        calls.append(command)
+        if refused:
+            raise OSError(errno.ENOTSUP, "Operation not supported")
+
+    monkeypatch.setattr(fcntl, "F_FULLFSYNC", 51, raising=False)
+    monkeypatch.setattr(fcntl, "fcntl", control)
+    monkeypatch.setattr(os, "fsync", lambda descriptor: calls.append("fsync"))
+    write_durably(tmp_path / "key", b"x")
+    assert calls == ([51, "fsync"] if refused else [51]) * 2

@@ -12,6 +12,7 @@ from typing import BinaryIO, NamedTuple
 
 from agents.confine.entries import Entry, Type
 from agents.confine.journal import BLOCK, Stored
+from vault import disk
 
 # Larger files are neither merged nor shown line by line, so their earlier versions are known only by their hash.
 MAX_TEXT_BYTES = 8 << 20
@@ -115,7 +116,7 @@ class PackWriter:
                     self._path.unlink()
                 elif self._durable:
                     file.flush()
-                    os.fsync(file.fileno())
+                    disk.sync(file.fileno())
 
     def add(self, mode: int, data: bytes) -> Version:
         content = hashlib.sha256(data).hexdigest()

@@ -18,6 +18,7 @@ from django.utils import timezone
 from agents.confine import entries
 from audit import keys
 from console.storage.backups import contents, drafts, files, records, tables
+from vault import disk
 
 
 def make(path: Path) -> list[str]:
@@ -40,7 +41,7 @@ def make(path: Path) -> list[str]:
         with partial.open("wb") as file:
             records.write(file, header, body)
             file.flush()
-            os.fsync(file.fileno())
+            disk.sync(file.fileno())
         partial.replace(path)
     entries.sync_folder(path.parent.resolve(), ".")
     return missed

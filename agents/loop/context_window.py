@@ -34,7 +34,8 @@ def fit(history: Sequence[Entry], tools: tuple[Json, ...], window: int, first_ke
     if room <= 0:
         raise Failed(
             "context_full",
-            "The instructions, tools and task leave the model no room. Shorten them, or use a larger model.",
+            "The instructions, tools and task leave the model no room. "
+            f"Shorten them, or use a model with a window larger than {window:,} tokens.",
         )
     history = list(_with_results_cut(history, room))
     sizes = {entry.id: entry.tokens for entry in history if entry.role not in ALWAYS_SENT}

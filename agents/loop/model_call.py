@@ -3,16 +3,17 @@
 import random
 import threading
 import time
+from dataclasses import replace
 
 from agents.core import lineage, pubsub
 from agents.core.pubsub import Topic
 from agents.crews import budgets, conversations, cost_limits, prices, providers
 from agents.crews.limits import UNPRICED, Amounts, Measure, of_turn
-from agents.crews.models import Conversation, Role
+from agents.crews.models import Conversation, Kind, Message, Role
 from agents.crews.providers import Model
 from agents.crews.usage import Usage, tokens_in
 from agents.errors import Failed
-from agents.loop import context_window, steps, tool_calls, transcript
+from agents.loop import context_window, steps, tool_calls, tool_offer, transcript
 from agents.loop.context_window import Fitted
 from agents.loop.engines import choice
 from agents.loop.engines.base import NoPictures, NoReply, Reply, TooLong, TransientFailure
@@ -29,6 +30,11 @@ MAX_WAIT_SECONDS = 900
 EMPTY = "Your reply was empty. Go on with the task, or say that it is done."
 CUT_SHORT = "Your reply reached the most that one turn may write, and was cut off. Write a shorter one."
 TEXT_ONLY = "Your provider turned away a request with pictures, so none is sent from now on. Work from text."
+UNLISTED = "This model cannot be sent all of the seat's tools at once. It can look up and call the other {count}."
+SMALL_WINDOW = (
+    "The model's window is taken as {window:,} tokens, so it sees little of the run at a time. For more, start Ollama "
+    "with OLLAMA_CONTEXT_LENGTH=64000, or move the slider in its settings."
+)
 
 
 def take_turn(step: CallModel, stopped: threading.Event) -> Step:
@@ -36,10 +42,10 @@ def take_turn(step: CallModel, stopped: threading.Event) -> Step:
     model = providers.model(conversation.model)
     # A key that may not be used ends the run before anything is set aside.
     providers.key(model.provider)
-    window = conversation.window or prices.window(model)
-    fitted = context_window.fit(
-        transcript.entries(conversation), tool_calls.offered(step.line), window, conversation.first_kept
-    )
+    window = conversation.window or choice.window(model, stopped)
+    offer = tool_offer.fit(tool_calls.offered(step.line), model.provider.kind, window)
+    _explain_limits(conversation, model, window, offer.unlisted)
+    fitted = context_window.fit(transcript.entries(conversation), offer.tools, window, conversation.first_kept)
     longest = Usage(fitted.tokens, fitted.prompt.most_output_tokens)
     most = of_turn(longest, prices.cost(model, longest), seconds=1)
     if most[UNPRICED]:
@@ -65,6 +71,7 @@ def take_turn(step: CallModel, stopped: threading.Event) -> Step:
         return _record_failure(conversation.run_id, failure, spent, fitted)
     usage = reply.usage or Usage(fitted.tokens, tokens_in((reply.text, reply.calls)))
     cost = prices.cost(model, usage) if reply.cost is None else reply.cost
+    reply = replace(reply, calls=tuple(map(offer.restored, reply.calls)))
     return _record_reply(conversation.run_id, reply, of_turn(usage, cost, time.monotonic() - began))
 
 
@@ -77,6 +84,16 @@ def release(run_id: str, spent: Amounts, cut_off: bool = False) -> Conversation:
         conversations.change(conversation, holds=None)
         pubsub.publish(Topic.WORDS, run=run_id)
     return conversation
+
+
+def _explain_limits(conversation: Conversation, model: Model, window: int, unlisted: int) -> None:
+    """Each note is made once."""
+    notes = [UNLISTED.format(count=unlisted)] if unlisted else []
+    if model.provider.kind == Kind.OLLAMA and window < prices.UNKNOWN_WINDOW:
+        notes.append(SMALL_WINDOW.format(window=window))
+    for note in notes:
+        if not Message.objects.filter(conversation_id=conversation.run_id, role=Role.NOTE, text=note).exists():
+            transactional(conversations.add)(conversation.run_id, Role.NOTE, note)
 
 
 @transactional

@@ -37,13 +37,14 @@ _built_in_definition = functools.cache(registry.definition)
 def add(conversation: Conversation, calls: Iterable[ToolCall]) -> None:
     redactor = store.redactor()
     for call in calls:
-        args = _parsed(call.args)
+        args = parsed(call.args)
         shown = {
             "tool": redactor.text(strip_invisible(call.tool)),
             "args": redactor.data(call.args if args is None else args),
         }
+        exact = args if call.answer is None else None
         conversations.add(
-            conversation.run_id, Role.TOOL, None, call_id=strip_invisible(call.id), exact_args=args, **shown
+            conversation.run_id, Role.TOOL, call.answer, call_id=strip_invisible(call.id), exact_args=exact, **shown
         )
 
 
@@ -100,7 +101,9 @@ def offered(line: Lineage) -> tuple[Json, ...]:
     """The tools that every seat of the lineage has, and those that only a built-in run can use."""
     own, *above = ([*visible_tools.offered(seat), *catalog.FOR_MODELS] for seat in line.seats)
     shared = set.intersection(*({tool.name for tool in tools} for tools in (own, *above)))
-    return tuple(_definition(tool) for tool in own if tool.name in shared)
+    # Where not all can be listed, connectors' tools give way first.
+    ordered = sorted(own, key=lambda tool: isinstance(tool, ConnectorTool))
+    return tuple(_definition(tool) for tool in ordered if tool.name in shared)
 
 
 def tool_name(seat: Seat, alias: str) -> str:
@@ -113,12 +116,12 @@ def _definition(tool: Tool[Any]) -> Json:
     return registry.definition(tool) if isinstance(tool, ConnectorTool) else _built_in_definition(tool)
 
 
-def _parsed(args: str) -> object:
+def parsed(args: str) -> object:
     try:
-        parsed = orjson.loads(args)
+        value = orjson.loads(args)
     except orjson.JSONDecodeError:
         return None
-    return parsed if isinstance(parsed, dict) and _is_sound(parsed, MAX_DEPTH) else None
+    return value if isinstance(value, dict) and _is_sound(value, MAX_DEPTH) else None
 
 
 def _is_sound(value: object, depth: int) -> bool:

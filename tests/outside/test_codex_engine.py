@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import threading
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ import pytest
 from tests.agents.connectors.scripted import Script
 from tests.agents.connectors.upstreams import ALLOW_ALL, Connector, Site
 from tests.outside.programs import node_program
+from tests.support import keyrings
 from tests.support.consoles import ROOT, Console, until
 from tests.support.crews import Crews
 from tests.support.models import ModelServer, Say
@@ -21,7 +23,7 @@ from tests.support.models import ModelServer, Say
 ONE_PIXEL = "R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7"
 
 
-@pytest.mark.parametrize("scenario", ["gated pictured", "toolless", "signed_out_then_cancelled"])
+@pytest.mark.parametrize("scenario", ["gated pictured", "toolless", "signed_out_then_cancelled", "in_the_keyring"])
 def test_the_real_codex_as_an_engine(scenario, tmp_path):
     offline = ["bwrap", "--unshare-net", "--dev-bind", "/", "/", "--die-with-parent"]
     done = subprocess.run([*offline, sys.executable, "-m", __name__, scenario, tmp_path], cwd=ROOT, capture_output=True)
@@ -88,6 +90,20 @@ def signed_out_then_cancelled(crews, folder):
     assert not Path("/proc", (folder / "pid").read_text().strip()).exists()
 
 
+def in_the_keyring(crews, folder):
+    """`provider test` works too."""
+    (folder / ".codex/auth.json").unlink()
+    (folder / ".codex/config.toml").write_text('cli_auth_credentials_store = "keyring"\n')
+    key, login = secrets.token_hex(8), [node_program("codex"), "login", "--with-api-key"]
+    with keyrings.daemon(os.environ["DBUS_SESSION_BUS_ADDRESS"], folder):
+        subprocess.run(login, input=key.encode(), env=os.environ | {"CODEX_HOME": str(folder / ".codex")}, check=True)
+        assert not (folder / ".codex/auth.json").exists()
+        crews.server.script = lambda _: answer("Hello.")
+        trial = crews.console.call("POST", "/providers/scripted/test", {"model": "gpt-5.5"})
+    assert trial == {"reply": "Hello.", "error": None}, trial
+    assert crews.server.requests[0].headers["authorization"] == f"Bearer {key}"
+
+
 def main(scenarios, folder):
     assert [name for _, name in socket.if_nameindex()] == ["lo"], "Codex runs only in a namespace with no network"
     for name in (".codex", "bin"):
@@ -100,7 +116,11 @@ def main(scenarios, folder):
     launcher.chmod(0o700)
     path = os.pathsep.join([str(folder / "bin"), os.environ["PATH"]])
     environment = {"HOME": str(folder), "CODEX_HOME": str(folder / ".codex"), "PATH": path, "OPENAI_API_KEY": "none"}
-    with Console(folder, **environment) as console, ModelServer() as server:
+    with ExitStack() as stack:
+        if scenarios == "in_the_keyring":
+            bus = stack.enter_context(keyrings.session_bus(folder))
+            environment["DBUS_SESSION_BUS_ADDRESS"] = os.environ["DBUS_SESSION_BUS_ADDRESS"] = bus
+        console, server = stack.enter_context(Console(folder, **environment)), stack.enter_context(ModelServer())
         for scenario in scenarios.split():
             server.requests.clear()
             globals()[scenario](Crews(console, server, "codex"), folder)

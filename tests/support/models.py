@@ -1,9 +1,14 @@
-"""A scripted model behind real HTTP, streaming in OpenAI's, Anthropic's or Gemini's format according to the path."""
+"""A scripted model behind real HTTP, streaming in OpenAI's, Anthropic's or Gemini's format according to the path.
+
+It refuses what the real provider would, and answers Ollama's questions about a model's window.
+"""
 
 import json
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.support import provider_limits
 
 PIECE = 12
 SEALED_THOUGHT = "gAAAAAB" + "x1Y-_z9Q" * 40
@@ -34,6 +39,7 @@ class Refuse:
     kind: str = "api_error"
     message: str = "no"
     headers: dict = field(default_factory=dict)
+    param: str | None = None
 
 
 @dataclass(frozen=True)
@@ -234,6 +240,12 @@ FORMATS = {
     "/v1/messages": Anthropic,
     ":streamGenerateContent": Gemini,
 }
+LIMITS = {
+    OpenAiChat: provider_limits.openai_chat,
+    OpenAiPlatform: provider_limits.openai_responses,
+    OpenAiResponses: provider_limits.openai_responses,
+    Anthropic: provider_limits.anthropic,
+}
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -242,12 +254,19 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.path == "/api/generate":
+            self.server.loaded = body["model"] if ":" in body["model"] else f"{body['model']}:latest"
+            self._send(200, {"Content-Type": "application/json"}, ['{"done": true, "done_reason": "load"}'])
+            return
         wire = next(wire for end, wire in FORMATS.items() if self.path.partition("?")[0].endswith(end))
         asked = wire.read({name.lower(): value for name, value in self.headers.items()}, body)
         self.server.requests.append(asked)
-        reply = self.server.script(asked)
+        faults = LIMITS[wire](body) if wire in LIMITS else ()
+        refusals = (Refuse(400, "invalid_request_error", message, param=param) for param, message in faults)
+        reply = next(refusals, None) or self.server.script(asked)
         if isinstance(reply, Refuse):
             error = {"type": "error", "error": {"type": reply.kind, "code": reply.kind, "message": reply.message}}
+            error["error"]["param"] = reply.param
             self._send(reply.status, {"Content-Type": "application/json"} | reply.headers, [json.dumps(error)])
         elif isinstance(reply, Whole):
             self._send(200, {"Content-Type": "application/json"}, [json.dumps(reply.body, indent=2)])
@@ -256,6 +275,13 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(200, {"Content-Type": "text/event-stream"}, filter(None, [*events, reply.ending]))
         else:
             self._send(200, {"Content-Type": "text/event-stream"}, wire.events(reply, asked))
+
+    def do_GET(self):
+        if self.path == "/api/ps" and self.server.window:
+            loaded = {"name": self.server.loaded, "context_length": self.server.window}
+            self._send(200, {"Content-Type": "application/json"}, [json.dumps({"models": [loaded]})])
+        else:
+            self.send_error(501)
 
     def _send(self, status, headers, parts):
         self.send_response(status)
@@ -281,6 +307,8 @@ class ModelServer(ThreadingHTTPServer):
     """`script` takes an `Asked` and gives a `Say`, `Whole`, `Broken` or `Refuse`. `requests` lists what was asked."""
 
     request_queue_size = 128
+    # As Ollama: the model that is loaded, and its window.
+    loaded, window = "", 32_768
 
     def __init__(self, script=None):
         super().__init__(("127.0.0.1", 0), _Handler)

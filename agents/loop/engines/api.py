@@ -9,13 +9,14 @@ import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
+from typing import Any
 
 from pydantic import ValidationError
 from pydantic_ai import exceptions, messages, models
-from pydantic_ai.direct import model_request_stream
+from pydantic_ai.direct import model_request, model_request_stream
 from pydantic_ai.settings import ModelSettings
 
-from agents.core import installation
 from agents.crews import providers
 from agents.crews.models import Kind
 from agents.crews.providers import Model
@@ -30,7 +31,7 @@ def ask(model: Model, prompt: Prompt, on_words: Callable[[str], None], stopped: 
     try:
         client = _client(model)
         _freeze_gc(type(client))
-        response = connections.complete(_stream(client, prompt, on_words), stopped)
+        response = connections.complete(_respond(client, prompt, on_words), stopped)
     # The libraries trip with the last two over a reply of another shape than they expect.
     except (exceptions.AgentRunError, exceptions.UserError, AttributeError, ValidationError) as error:
         raise failures.explain(error, model, prompt) from None
@@ -55,20 +56,38 @@ def _freeze_gc(library: type) -> None:
     gc.freeze()
 
 
-async def _stream(client: models.Model, prompt: Prompt, on_words: Callable[[str], None]) -> messages.ModelResponse:
+async def _respond(client: models.Model, prompt: Prompt, on_words: Callable[[str], None]) -> messages.ModelResponse:
+    """Two limits of a model show only in a refusal, which costs nothing: on its output, and on streaming."""
+    streamed = True
+    while True:
+        try:
+            response = await _request(client, prompt, on_words, streamed)
+            break
+        except exceptions.ModelHTTPError as refusal:
+            if streamed and failures.refuses_streaming(refusal):
+                streamed = False
+            elif limit := failures.output_limit(refusal, prompt.most_output_tokens):
+                prompt = replace(prompt, most_output_tokens=limit)
+            else:
+                raise
+    for part in response.parts:
+        vars(part).update({name: _whole(value) for name, value in vars(part).items() if isinstance(value, str)})
+    return response
+
+
+async def _request(
+    client: models.Model, prompt: Prompt, on_words: Callable[[str], None], streamed: bool
+) -> messages.ModelResponse:
     # Retries are the run's own, so that it holds no worker between them.
     settings = ModelSettings(max_tokens=prompt.most_output_tokens, max_retries=0, request_timeout=REPLY_SECONDS)
     # The other providers cache a prompt's start unasked.
     if client.system in (Kind.ANTHROPIC, Kind.OPENROUTER):
         settings["cache"] = True
     parameters = models.ModelRequestParameters(function_tools=list(map(translation.tool, prompt.tools)))
-    async with model_request_stream(
-        client,
-        translation.history(prompt),
-        model_settings=settings,
-        model_request_parameters=parameters,
-        instrument=False,
-    ) as stream:
+    options: dict[str, Any] = {"model_settings": settings, "model_request_parameters": parameters, "instrument": False}
+    if not streamed:
+        return await model_request(client, translation.history(prompt), **options)
+    async with model_request_stream(client, translation.history(prompt), **options) as stream:
         async for event in stream:
             match event:
                 case (
@@ -76,10 +95,7 @@ async def _stream(client: models.Model, prompt: Prompt, on_words: Callable[[str]
                     | messages.PartDeltaEvent(delta=messages.TextPartDelta(content_delta=words))
                 ):
                     on_words(_whole(words))
-    response = stream.get()
-    for part in response.parts:
-        vars(part).update({name: _whole(value) for name, value in vars(part).items() if isinstance(value, str)})
-    return response
+    return stream.get()
 
 
 def _whole(text: str) -> str:
@@ -94,7 +110,7 @@ def _client(model: Model) -> models.Model:
         with suppress(KeyError):
             del os.environ[name]
     provider = model.provider
-    http = connections.client("" if providers.is_local(provider) else installation.current().proxy)
+    http = connections.client_for(provider)
     # The libraries insist on a key, even for a server that asks for none.
     key = providers.key(provider) or "none"
     if provider.kind == Kind.ANTHROPIC:

@@ -47,7 +47,7 @@ class Entry:
 class Prompt:
     instructions: str
     entries: tuple[Entry, ...]
-    # As `registry.definition` gives them.
+    # As `tool_schemas.portable` gives them.
     tools: tuple[Json, ...]
     most_output_tokens: int
 
@@ -58,6 +58,8 @@ class ToolCall:
     tool: str
     # JSON, if the model wrote it well.
     args: str
+    # The result of a call that needs no gate.
+    answer: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,14 @@
 """Builds model clients for the providers that use OpenAI's library, each with the dialect and API it requires."""
 
+import re
 from functools import cached_property
-from typing import Any
+from typing import Any, get_args
 
 import httpx2
 from openai import AsyncOpenAI
 from openai.resources.chat import AsyncChat, AsyncCompletions
 from openai.resources.responses import AsyncResponses
+from openai.types.shared import ResponsesModel
 from pydantic_ai import models
 from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel, OpenAIResponsesModelSettings
 from pydantic_ai.models.openrouter import OpenRouterModel
@@ -26,6 +28,9 @@ _COMPATIBLE = _WHOLE | OpenAIModelProfile(
     # They all know `max_tokens`. Several ignore the newer name, or refuse it.
     openai_chat_supports_max_completion_tokens=False,
 )
+# The models that chat completions does not serve: those that OpenAI's library lists, and later ones of their families.
+_LISTED_FOR_RESPONSES = get_args(get_args(ResponsesModel)[-1])
+_RESPONSES_FAMILIES = re.compile(r"(^|-)(codex|pro|deep-research|computer-use)(-|$)")
 
 
 def client(model: Model, key: str, http: httpx2.AsyncClient) -> models.Model:
@@ -38,7 +43,8 @@ def client(model: Model, key: str, http: httpx2.AsyncClient) -> models.Model:
     if model.provider.kind == Kind.OPENAI_COMPATIBLE:
         return OpenAIChatModel(model.name, provider=provider, profile=_COMPATIBLE)
     chat = OpenAIChatModel(model.name, provider=provider, profile=_WHOLE)
-    if not chat.profile.get("openai_chat_function_tools_require_reasoning_off"):
+    responses_only = model.name in _LISTED_FOR_RESPONSES or _RESPONSES_FAMILIES.search(model.name)
+    if not (responses_only or chat.profile.get("openai_chat_function_tools_require_reasoning_off")):
         return chat
     # This API keeps a copy of each request unless told not to.
     settings = OpenAIResponsesModelSettings(openai_store=False)

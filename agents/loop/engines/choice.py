@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 
-from agents.crews import providers
+from agents.crews import prices, providers
 from agents.crews.models import Kind, Role
 from agents.crews.providers import Model
 from agents.loop.engines.base import Entry, Prompt, Reply
@@ -22,6 +22,15 @@ def ask(model: Model, prompt: Prompt, on_words: Callable[[str], None], stopped: 
     from agents.loop.engines import api
 
     return api.ask(model, prompt, on_words, stopped)
+
+
+def window(model: Model, stopped: threading.Event) -> int:
+    """How many tokens of prompt and reply the model holds, as it is served."""
+    if model.provider.kind != Kind.OLLAMA:
+        return prices.window(model)
+    from agents.loop.engines import ollama
+
+    return ollama.window(model, stopped)
 
 
 def check_model(model: Model) -> str:

@@ -1,6 +1,6 @@
 """The engine that uses the operator's own Codex CLI as a model.
 
-Codex's own tools are all disabled, and its sign-in file is never opened here. Each turn is one `codex exec` in an empty
+Codex's own tools are all disabled, and its sign-in is never opened here. Each turn is one `codex exec` in an empty
 folder. Codex is sent the transcript as text and replies with the tool calls that it wants, which go to the gate like
 any model's.
 """
@@ -12,6 +12,7 @@ import subprocess
 import tempfile
 import threading
 import time
+import tomllib
 from contextlib import suppress
 from pathlib import Path
 
@@ -36,7 +37,9 @@ from agents.loop.engines.base import (
 from agents.tools.base import Json
 from vault import store
 
-PASSED_ON = ("PATH", "HOME", "CODEX_HOME", "LANG")
+# The last two lead to the keyring, where Codex may keep its sign-in.
+PASSED_ON = ("PATH", "HOME", "CODEX_HOME", "LANG", "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR")
+SIGN_IN_STORE = "cli_auth_credentials_store"
 STOP_CHECK_SECONDS = 0.1
 FLAGS = (
     "--json",
@@ -85,20 +88,30 @@ class Answer(BaseModel):
 
 
 def ask(model: Model, prompt: Prompt, stopped: threading.Event) -> Reply:
-    _require_sign_in()
     with tempfile.TemporaryDirectory(prefix="seatwarden-codex-") as name:
         folder = Path(name)
+        _require_sign_in(folder, stopped)
         arguments = _arguments(model, prompt, folder, stopped)
         history = b"\n".join(orjson.dumps(_line(entry)) for entry in prompt.entries)
         output = _codex(["exec", *arguments, "-"], folder, stopped, history)
     return _reply([orjson.loads(line) for line in output.splitlines()])
 
 
-def _require_sign_in() -> None:
+def _require_sign_in(folder: Path, stopped: threading.Event) -> None:
     if not shutil.which("codex"):
         raise NoReply("no_codex", "Codex is not on the console's PATH. Install it, then start the console again.", True)
-    if not Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex", "auth.json").is_file():
-        raise NoReply("not_signed_in", "Codex is not signed in. Run `codex login`.", free=True)
+    status = _run(["login", "status"], folder, stopped)
+    if status.returncode:
+        said = store.redactor().text(_last_line(status.stderr))
+        raise NoReply("not_signed_in", f"Codex is not signed in. Run `codex login`. ({said})", free=True)
+
+
+def _sign_in_store() -> Json:
+    """The one setting of the operator's that a turn needs: without it, Codex looks only in its file."""
+    path = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex", "config.toml")
+    with suppress(OSError, ValueError, KeyError):
+        return {SIGN_IN_STORE: tomllib.loads(path.read_text("utf-8-sig"))[SIGN_IN_STORE]}
+    return {}
 
 
 def _arguments(model: Model, prompt: Prompt, folder: Path, stopped: threading.Event) -> list[str]:
@@ -120,7 +133,7 @@ def _arguments(model: Model, prompt: Prompt, folder: Path, stopped: threading.Ev
         "model_catalog_json": str(folder / "models.json"),
         "model_instructions_file": str(folder / "instructions.md"),
     }
-    settings = SETTINGS | files | _endpoint(model.provider.url)
+    settings = SETTINGS | files | _sign_in_store() | _endpoint(model.provider.url)
     return [
         *(f"--image={name}" for name in names),
         *FLAGS,
@@ -141,10 +154,23 @@ def _line(entry: Entry) -> Json:
     if entry.role == Role.TOOL:
         attached = {"pictures_attached": len(entry.pictures)} if entry.pictures else {}
         return {"you_called": entry.tool, "args": entry.args, "result": entry.text} | attached
-    return {"you" if entry.role == Role.MODEL else entry.role: entry.text}
+    return {"you" if entry.role == Role.MODEL else str(entry.role): entry.text}
 
 
 def _codex(arguments: list[str], folder: Path, stopped: threading.Event, given: bytes = b"") -> bytes:
+    done = _run(arguments, folder, stopped, given)
+    if not done.stdout:
+        raise _failure(_last_line(done.stderr))
+    return done.stdout
+
+
+def _last_line(complaints: bytes) -> str:
+    return complaints.decode(errors="replace").strip().rpartition("\n")[2]
+
+
+def _run(
+    arguments: list[str], folder: Path, stopped: threading.Event, given: bytes = b""
+) -> subprocess.CompletedProcess[bytes]:
     environment = {name: os.environ[name] for name in PASSED_ON if name in os.environ}
     if proxy := installation.current().proxy:
         environment["HTTPS_PROXY"] = proxy
@@ -164,9 +190,7 @@ def _codex(arguments: list[str], folder: Path, stopped: threading.Event, given: 
             while not stopped.is_set() and time.monotonic() < deadline:
                 with suppress(subprocess.TimeoutExpired):
                     output, complaints = process.communicate(timeout=STOP_CHECK_SECONDS)
-                    if not output:
-                        raise _failure(complaints.decode(errors="replace").strip().rpartition("\n")[2])
-                    return output
+                    return subprocess.CompletedProcess(arguments, process.returncode, output, complaints)
             os.killpg(process.pid, signal.SIGKILL)
     raise interrupted()
 

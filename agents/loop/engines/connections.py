@@ -11,6 +11,9 @@ from typing import Any, TypeVar
 import httpx2
 import orjson
 
+from agents.core import installation
+from agents.crews import providers
+from agents.crews.models import Provider
 from agents.loop.engines.base import REPLY_SECONDS, interrupted
 
 CONNECT_SECONDS = 10
@@ -32,8 +35,12 @@ def complete(work: Coroutine[Any, Any, T], stopped: threading.Event) -> T:
     return future.result()
 
 
+def client_for(provider: Provider) -> httpx2.AsyncClient:
+    return _client("" if providers.is_local(provider) else installation.current().proxy)
+
+
 @functools.cache
-def client(proxy: str) -> httpx2.AsyncClient:
+def _client(proxy: str) -> httpx2.AsyncClient:
     """It follows no redirect, which could take a key to another host."""
     timeout = httpx2.Timeout(REPLY_SECONDS, connect=CONNECT_SECONDS)
     return _Client(proxy=proxy or None, trust_env=False, follow_redirects=False, timeout=timeout)
@@ -45,7 +52,7 @@ class _Client(httpx2.AsyncClient):
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         response = await super().send(request, **options)
         whole = response.is_success and response.headers.get("content-type", "").startswith("application/json")
-        if not (whole and request.url.path.endswith("/chat/completions")):
+        if not (whole and options.get("stream") and request.url.path.endswith("/chat/completions")):
             return response
         return httpx2.Response(response.status_code, content=_as_stream(await response.aread()), request=request)
 

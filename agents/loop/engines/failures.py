@@ -1,5 +1,6 @@
 """Maps a provider's error to a message with its cause and next step, and says whether a retry may succeed."""
 
+import re
 from http import HTTPStatus
 
 from pydantic_ai import exceptions, messages
@@ -9,6 +10,7 @@ from agents.loop.engines.base import NoPictures, NoReply, Prompt, TooLong, Trans
 from vault import store
 
 MAX_QUOTED_LENGTH = 300
+MIN_OUTPUT_LIMIT = 1_000
 
 BROKE_OFF = "The reply from {provider} broke off."
 # The finish reasons of a server that could not go on. The library knows only the first, and not from every provider.
@@ -22,6 +24,25 @@ def require_finished(response: messages.ModelResponse, model: Model) -> None:
     unfinished = response.finish_reason is None and response.state != "complete"
     if unfinished or {response.finish_reason, (response.provider_details or {}).get("finish_reason")} & GIVEN_UP:
         raise TransientFailure("cut_off", BROKE_OFF.format(provider=model.provider.name))
+
+
+def refuses_streaming(refusal: exceptions.ModelHTTPError) -> bool:
+    """OpenAI streams some models not at all, and others only to a verified organisation."""
+    return _is_bad_request(refusal) and isinstance(refusal.body, dict) and refusal.body.get("param") == "stream"
+
+
+def output_limit(refusal: exceptions.ModelHTTPError, asked: int) -> int | None:
+    """The model's own limit on output, if the refusal is for asking more than that."""
+    words = _words_of(refusal)
+    too_long = isinstance(refusal, exceptions.ModelContextWindowExceededError)
+    if too_long or not (_is_bad_request(refusal) and re.search(r"max_(completion_|output_)?tokens", words)):
+        return None
+    numbers = map(int, re.findall(r"(?<![\w-])\d+(?![\w-])", words))
+    return max((number for number in numbers if MIN_OUTPUT_LIMIT <= number < asked), default=None)
+
+
+def _is_bad_request(refusal: exceptions.ModelHTTPError) -> bool:
+    return refusal.status_code == HTTPStatus.BAD_REQUEST and not refusal.in_stream
 
 
 def explain(error: Exception, model: Model, prompt: Prompt) -> NoReply:

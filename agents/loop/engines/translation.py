@@ -5,7 +5,6 @@ from itertools import takewhile
 from typing import Any
 from weakref import WeakKeyDictionary
 
-import orjson
 from pydantic import TypeAdapter
 from pydantic_ai import messages
 from pydantic_ai.tools import ToolDefinition
@@ -18,7 +17,6 @@ from vault.redactor import masks
 _RESPONSE = TypeAdapter(messages.ModelResponse)
 # The last tells the library that Anthropic has dropped stale reasoning. Without it, each later turn is sent twice.
 _NATIVE: Any = {"parts": True, "model_name": True, "provider_name": True, "provider_details": {"input_transformations"}}
-_NOT_AT_THE_TOP = ("oneOf", "anyOf", "allOf", "not", "enum")
 _translated: WeakKeyDictionary[Entry, messages.ModelMessage] = WeakKeyDictionary()
 
 
@@ -34,11 +32,8 @@ def history(prompt: Prompt) -> list[messages.ModelMessage]:
 
 
 def tool(definition: Json) -> ToolDefinition:
-    """Providers refuse the whole request for a choice at the top of one schema, so that part is put in words."""
-    schema, description = {"properties": {}} | definition["inputSchema"], definition.get("description", "")
-    if choices := {keyword: schema.pop(keyword) for keyword in _NOT_AT_THE_TOP if keyword in schema}:
-        description += f"\n\nThe arguments must also fit this schema: {orjson.dumps(choices).decode()}"
-    return ToolDefinition(name=definition["name"], description=description, parameters_json_schema=schema, strict=False)
+    name, description, schema = (definition[key] for key in ("name", "description", "inputSchema"))
+    return ToolDefinition(name=name, description=description, parameters_json_schema=schema, strict=False)
 
 
 def native(response: messages.ModelResponse) -> Any:

@@ -81,3 +81,39 @@ def test_a_model_is_offered_only_schemas_that_a_provider_takes(connect, site, co
     (offered,) = (tool for tool in model.requests[0].body["tools"] if "__" in tool["name"])
     assert offered["input_schema"] == {"type": "object", "properties": {}}
     assert json.dumps(choice, separators=(",", ":")) in offered["description"]
+
+
+@pytest.mark.parametrize("kind", ["openai", "anthropic"])
+def test_arguments_that_a_provider_would_refuse_reach_the_server_as_it_named_them(
+    connect, site, console, seat, model, kind
+):
+    names = ["filter[name]", "filter(name)", "$top", "größe", "x" * 70]
+    odd = {"type": "object", "properties": {name: {"type": "array"} for name in names}, "required": names}
+    pair = {"type": "array", "items": [{"type": "number"}] * 2}
+    older = {"$schema": "http://json-schema.org/draft-07/schema#", "type": "object", "properties": {"at": pair}}
+    site.script.offer({"name": "find", "inputSchema": odd}, {"name": "older", "inputSchema": older})
+    connect(site.choices).trust()
+
+    def script(asked):
+        tools = [tool.get("function", tool) for tool in asked.body["tools"]]
+        (find,) = (tool for tool in tools if tool["name"].endswith("__find"))
+        required = (find.get("parameters") or find["input_schema"])["required"]
+        return Say("Done.") if asked.turn else call(find["name"], **{name: [n] for n, name in enumerate(required)})
+
+    assert Crews(console, model, kind).finish(seat, script)["output"] == "Done."
+    assert site.script.seen("tools/call")[0]["params"]["arguments"] == {name: [n] for n, name in enumerate(names)}
+
+
+def test_a_tool_past_the_providers_limit_is_looked_up_and_called(connect, site, console, seat, model):
+    site.script.offer(*(f"tool{number:03}" for number in range(130)))
+    last = connect(site.choices).trust().tool("tool129").removeprefix("mcp.").replace(".", "__")
+    steps = [{"name": "TOOL129"}, {"name": last}, {"name": last, "args": {"n": 1}}]
+    crews = Crews(console, model)
+    run = crews.finish(seat, in_order(*(call("more_tools", **step) for step in steps), Say("Done.")))
+    asked = model.requests[-1]
+    assert (run["output"], len(asked.tools), last in asked.tools) == ("Done.", 128, False)
+    assert {"files_read", "agents_delegate"} <= set(asked.tools)
+    assert last in asked.results[0] and json.loads(asked.results[1])["name"] == last
+    (sent,) = (message["params"] for message in site.script.seen("tools/call"))
+    assert (sent["name"], sent["arguments"]) == ("tool129", {"n": 1})
+    assert len([note for note in crews.messages(run, "note") if "all of the seat's tools" in note["text"]]) == 1

@@ -76,9 +76,10 @@ def test_a_turn_without_usage_is_charged_its_estimate(crews, seat, model):
     assert run["spent"]["tokens"] > len(json.dumps(model.requests[0].body)) / 4
 
 
-def test_an_openai_model_that_takes_no_tools_in_chat_is_asked_for_responses(crews, seat, model):
+@pytest.mark.parametrize("name", ["gpt-5.6", "gpt-5-codex", "gpt-5.3-codex", "gpt-5.2-pro", "o3-pro"])
+def test_an_openai_model_that_chat_does_not_serve_with_tools_is_asked_for_responses(crews, seat, model, name):
     crews.provide("openai", url=f"{model.url}/platform/v1")
-    run = crews.finish(seat, in_order(call("files_read", path="a.txt"), Say("Done.")), model="scripted/gpt-5.6")
+    run = crews.finish(seat, in_order(call("files_read", path="a.txt"), Say("Done.")), model=f"scripted/{name}")
     assert (run["output"], run["spent"]["tokens"]) == ("Done.", 220)
     asked = model.requests[-1]
     assert (asked.results, asked.body["store"]) == (["one\n"], False)
@@ -227,3 +228,39 @@ def test_signed_reasoning_goes_back_unless_part_of_it_was_masked(crews, seat, mo
     crews.finish(seat, in_order(Say(calls=(("files_read", {"path": "a.txt"}),), thought=thought), Say("Done.")))
     assert (SEALED_THOUGHT in json.dumps(model.requests[-1].body)) == sent_back
     assert model.requests[-1].results == ["one\n"]
+
+
+@pytest.mark.parametrize(("kind", "name"), [("openai", "gpt-4-turbo"), ("anthropic", "claude-3-haiku-20240307")])
+def test_a_model_that_writes_less_than_we_allow_is_asked_for_its_own_limit(crews, seat, model, kind, name):
+    crews.provide(kind)
+    assert crews.finish(seat, model=f"scripted/{name}")["output"] == "Done."
+    assert [asked.body.get("max_tokens") or asked.body["max_completion_tokens"] for asked in model.requests][1:] == [
+        4096
+    ]
+
+
+def test_a_model_that_may_not_be_streamed_is_asked_for_a_whole_reply(crews, seat, model):
+    choices = [{"index": 0, "message": {"role": "assistant", "content": "Done."}, "finish_reason": "stop"}]
+    reply = Whole({"id": "1", "object": "chat.completion", "created": 1, "model": "o3", "choices": choices})
+    assert crews.finish(seat, in_order(reply), model="scripted/o3")["output"] == "Done."
+    assert [asked.body["stream"] for asked in model.requests] == [True, False]
+
+
+@pytest.mark.parametrize(("served", "given"), [(4096, None), (4096, 64_000), (None, None)])
+def test_no_prompt_is_longer_than_the_window_that_ollama_really_gives(crews, console, model, served, given):
+    model.window = served
+    crews.provide("ollama", context_tokens=given)
+    seat = console.seat(files={"big.txt": "many words\n" * 3_000})
+    run = crews.finish(seat, in_order(call("files_read", path="big.txt"), Say("Done.")))
+    assert run["output"] == "Done."
+    assert all(len(json.dumps(asked.body)) / 3.3 + asked.body["max_tokens"] < 4096 for asked in model.requests)
+    assert sum("OLLAMA_CONTEXT_LENGTH" in note["text"] for note in crews.messages(run, "note")) == 1
+
+
+def test_a_large_window_at_ollama_is_used(crews, console, model):
+    model.window = 262_144
+    crews.provide("ollama")
+    seat = console.seat(files={"big.txt": "many words\n" * 6_000})
+    run = crews.finish(seat, in_order(call("files_read", path="big.txt"), Say("Done.")))
+    assert model.requests[-1].results == ["many words\n" * 6_000]
+    assert not any("OLLAMA_CONTEXT_LENGTH" in note["text"] for note in crews.messages(run, "note"))

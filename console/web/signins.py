@@ -120,8 +120,9 @@ def is_valid(shown: SignInCredentials) -> bool:
 def browsers() -> list[Browser]:
     """The last used first."""
     grouped = _current().values_list("browser", "tunnel")
-    rows = grouped.annotate(Max("device"), Max("created"), Max("last_used"), Max("expires")).order_by("-last_used__max")
-    return [Browser(id, device, tunnel, *times) for id, tunnel, device, *times in rows]
+    rows = grouped.annotate(Max("device"), Max("created"), Max("last_used"), Max("expires"))
+    found = (Browser(id, device, tunnel, *times) for id, tunnel, device, *times in rows)
+    return sorted(found, key=lambda browser: browser.last_used, reverse=True)
 
 
 def browser_of(shown: SignInCredentials) -> str:

@@ -108,7 +108,7 @@ def charge_outside(seat: Seat) -> Shortfall | None:
 
 def set_today(seat: Seat, day_budget: Amounts) -> None:
     """Make a change of the seat's daily limits hold at once."""
-    outside = {Measure.ACTIONS.value: seat.outside_actions}
+    outside: Amounts = {Measure.ACTIONS.value: seat.outside_actions}
     for account_id, limits in ((_day_id(seat), DAY_BUDGET | day_budget), (_outside_id(seat), outside)):
         if account := _find(account_id):
             _set_limits(account, limits)

@@ -28,6 +28,7 @@ def passage(action: Action) -> Passage | None:
         return Passage("Result", "It was dropped to make room for newer ones.")
     if not action.result or action.rehearsed or action.preview["files"] or action.tool == delegate.TOOL.name:
         return None
-    if "output" in action.result or action.advised:
+    # What a host or the proxy carried out has a result of another shape.
+    if "output" in action.result or not action.is_for_workers:
         return Passage("Output", output) if (output := action.result.get("output")) else None
     return Passage("Result", result_text.unmarked(tool_results.words(action), action))

@@ -1,4 +1,4 @@
-"""The `markdown` filter, which renders what a model wrote.
+"""The filters that render what a model wrote as Markdown.
 
 HTML stays text, nothing is loaded, and a link shows where it leads. No tag has an attribute of the model's choosing
 but a link's address and a list's first number.
@@ -6,6 +6,7 @@ but a link's address and a list's first number.
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 from django import template
 from django.template.defaultfilters import stringfilter
@@ -22,6 +23,7 @@ register = template.Library()
 MAX_CHARACTERS = 50_000
 MAX_NESTING = 20
 REMEMBERED = 256
+GIST_CHARACTERS = 1000
 
 # A reference's definition would vanish from the page.
 _PARSER = MarkdownIt("js-default", {"maxNesting": MAX_NESTING}).disable("reference")
@@ -34,6 +36,15 @@ _CODE = "<pre><code>{}</code></pre>"
 @stringfilter
 def markdown(text: str) -> SafeString:
     return _rendered(text) if len(text) <= MAX_CHARACTERS else _as_written(text)
+
+
+@register.filter
+@stringfilter
+def gist(text: str) -> str:
+    """The words of its first paragraph, as plain text."""
+    pairs = pairwise(_PARSER.parse(text[:GIST_CHARACTERS]))
+    first = next((token.children for before, token in pairs if before.type == "paragraph_open"), None)
+    return "".join(" " if token.tag == "br" else token.content for token in first or ())
 
 
 @lru_cache(REMEMBERED)

@@ -18,7 +18,7 @@ from agents.policy.touches import PROJECT, PROJECT_MEANS
 from agents.states import Mode
 from agents.tools import preview
 from console.local.escape import one_line, pieces
-from console.pages import assets, audit_rows, charts, diffs, site
+from console.pages import advice, assets, audit_rows, charts, diffs, site
 
 register = template.Library()
 register.simple_tag(assets.url, name="asset")
@@ -30,7 +30,7 @@ register.filter("counts", diffs.counts)
 _TONES = {
     "ok": ("succeeded", "allow", "approve", "active", "online", "created", "landed"),
     "wait": ("pending", "ask", "unknown", "offline", "waiting"),
-    "bad": ("failed", "denied", "deny", "deleted"),
+    "bad": ("failed", "denied", "deny", "revoked", "deleted"),
     "busy": ("queued", "running", "working"),
 }
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words}
@@ -74,7 +74,7 @@ def line(text: object) -> SafeString:
 @register.filter
 def prose(text: object) -> SafeString:
     """One of the console's own sentences, with what it puts in backquotes as code."""
-    return SafeString(_QUOTED.sub(r"<code>\1</code>", visible(text)))
+    return SafeString(_QUOTED.sub(r"<code>\1</code>", visible(advice.for_page(str(text)))))
 
 
 @register.filter

@@ -4,6 +4,8 @@ import threading
 import pytest
 from playwright.sync_api import expect
 
+from tests.agents.connectors.scripted import Script
+from tests.agents.connectors.upstreams import Connector, Site, remove_all
 from tests.console.pages.browsing import assert_accessible, confirm, press, visit
 from tests.support.crews import Crews
 from tests.support.models import ModelServer, Refuse, Say, call, in_order
@@ -164,6 +166,18 @@ def test_each_row_says_how_it_turned_out_and_unfolds_to_its_result(page, crews, 
     expect(rows.nth(2).locator(".children strong")).to_have_text("fine")
     assert_accessible(page)
     expect(visit(page, f"seats/{seat.name}").locator("summary .badge.bad")).to_have_text(["1 of 2 failed", "exit 3"])
+
+
+def test_a_connectors_result_shows_in_its_row(page, console, seat, tmp_path):
+    site = Site(Script(tmp_path))
+    site.script.results.append({"content": [{"type": "text", "text": MARKUP}]})
+    try:
+        seat.act(Connector(console, site.choices).trust().tool(), do="next")
+        visit(page, f"seats/{seat.name}").locator(".entry summary").click()
+        expect(page.locator(".entry samp").last).to_have_text(MARKUP)
+    finally:
+        remove_all(console)
+        site.stop()
 
 
 def test_a_failed_run_goes_on_with_another_model(page, crews, seat):

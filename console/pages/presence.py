@@ -3,12 +3,15 @@
 Opening a page or sending a form counts. A tab that only keeps itself up to date does not.
 """
 
+import functools
 import threading
 from contextlib import suppress
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.conf import settings
 from django.http import HttpRequest
+from django.http.response import HttpResponseBase
 from django.utils import timezone
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
@@ -16,6 +19,7 @@ from agents.crews import spending
 from agents.crews.limits import Amounts
 from agents.crews.spending import Spend
 from console.local import data_folder
+from console.pages.replies import View
 from vault.disk import write_durably
 
 ABSENCE = timedelta(minutes=30)
@@ -52,7 +56,16 @@ def left() -> Visit | None:
     return presence.absence(timezone.now()) if presence else None
 
 
-def note(request: HttpRequest) -> None:
+def noted(view: View) -> View:
+    @functools.wraps(view)
+    def as_a_visit(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
+        _note(request)
+        return view(request, **arguments)
+
+    return as_a_visit
+
+
+def _note(request: HttpRequest) -> None:
     if request.method != "POST" and request.headers.get("Sec-Fetch-Mode") != "navigate":
         return
     with _lock:

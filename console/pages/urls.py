@@ -5,7 +5,7 @@ All except sign-in and the static files are wrapped in the sign-in check here, s
 
 from django.urls import URLPattern, path, re_path
 
-from console.pages import assets, signin, site
+from console.pages import assets, presence, signin, site
 from console.pages.operator_zone import in_operators_zone
 from console.pages.replies import guarded, no_such_page
 
@@ -17,7 +17,9 @@ urlpatterns = [
     path("signin/<code>", signin.by_link),
     path("signed-in", signin.check),
     *(
-        URLPattern(route.pattern, guarded(in_operators_zone(route.callback)), route.default_args, route.name)
+        URLPattern(
+            route.pattern, guarded(presence.noted(in_operators_zone(route.callback))), route.default_args, route.name
+        )
         for route in _private
     ),
 ]

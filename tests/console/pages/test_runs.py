@@ -170,9 +170,10 @@ def test_each_row_says_how_it_turned_out_and_unfolds_to_its_result(page, crews, 
 
 def test_a_connectors_result_shows_in_its_row(page, console, seat, tmp_path):
     site = Site(Script(tmp_path))
+    site.script.offer("echo")
     site.script.results.append({"content": [{"type": "text", "text": MARKUP}]})
     try:
-        seat.act(Connector(console, site.choices).trust().tool(), do="next")
+        seat.act_approved(Connector(console, site.choices).trust().tool(), do="next")
         visit(page, f"seats/{seat.name}").locator(".entry summary").click()
         expect(page.locator(".entry samp").last).to_have_text(MARKUP)
     finally:

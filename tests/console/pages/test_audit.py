@@ -63,7 +63,7 @@ def test_a_morning_in_another_zone_on_a_phone(browsers, console, seat):
     expect(page.locator(ROWS)).to_have_text([re.compile(rf"{seat.name}.*approved by you.*created", re.DOTALL)])
     assert page.evaluate("document.documentElement.scrollWidth") == 390
     assert_accessible(page)
-    expect(visit(page, "schedules/new").locator("[name=timezone]")).to_have_value(re.compile("Asia/Kath?mandu"))
+    expect(visit(page, "new-schedule").locator("[name=timezone]")).to_have_value(re.compile("Asia/Kath?mandu"))
 
 
 def test_a_bar_narrows_the_search_to_its_time(page, seat):

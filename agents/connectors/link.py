@@ -34,6 +34,8 @@ from vault.redactor import Redactor
 logger = logging.getLogger(__name__)
 
 CHECK_SECONDS = 30
+# For a launcher such as npx to start, since its sandbox begins with an empty cache.
+DOWNLOAD_SECONDS = 120
 RECHECK_SECONDS = 300
 # An upstream that announces changes without end is listed no more often than this.
 SHORTEST_PAUSE_SECONDS = 0.25
@@ -46,6 +48,7 @@ class Link:
         self.challenge = ""
         self.content = ContentLists(connector.name)
         self._name = connector.name
+        self._downloads = bool(connector.needs.get("registries"))
         self._turn = threading.Lock()
         self._session: Session | None = None
         self._launch: Launch | None = None
@@ -123,7 +126,7 @@ class Link:
         return session
 
     def _ready(self, cancelled: threading.Event) -> Session:
-        deadline = Deadline(CHECK_SECONDS, cancelled)
+        deadline = Deadline(DOWNLOAD_SECONDS if self._downloads and not self._session else CHECK_SECONDS, cancelled)
         while not self._turn.acquire(timeout=deadline.step()):
             pass
         try:

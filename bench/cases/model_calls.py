@@ -15,7 +15,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from bench.figures import Figure, percentile, processor_time
-from tests.support.consoles import ROOT, Console, reserved_port, until
+from tests.support.consoles import ROOT, Console, reserved_port
 from tests.support.hooks import repository
 from tests.support.model_calls import KEY, TOOLS, ask, store_key
 from tests.support.models import ModelServer, Say
@@ -89,7 +89,9 @@ def _litellm(folder, url):
     variables = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_LOG": "ERROR", "PATH": os.environ["PATH"]}
     with subprocess.Popen(command, env=variables, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         try:
-            until(listens, every=0.2)
+            while not listens():
+                assert process.poll() is None, "LiteLLM's proxy did not start"
+                time.sleep(0.2)
             yield port
         finally:
             process.terminate()

@@ -79,7 +79,8 @@ class WebSocket:
             self._link.sendall(bytes([_FINAL | kind, _MASKED | mark]) + length + _MASK + data)
 
     def _read_messages(self) -> None:
-        parts, is_text = [], False
+        parts: list[bytes] = []
+        is_text = False
         with self._link, self._reader, suppress(OSError):
             while (kind := (head := self._read(2))[0] & ~_FINAL) != _CLOSE:
                 data = self._read(int.from_bytes(self._read(_LONGER[head[1]])) if head[1] in _LONGER else head[1])

@@ -195,6 +195,7 @@ class Action(models.Model):
             models.Index(fields=["run", "id"], name="action_by_run"),
             models.Index(fields=["run", "request_digest"], condition=models.Q(awaited=True), name="action_awaited"),
             models.Index(fields=["updated"], condition=models.Q(splice__isnull=False), name="action_spliced"),
+            models.Index(fields=["run"], condition=models.Q(undo=Undo.POSSIBLE.value), name="action_undoable"),
         ]
 
     @property

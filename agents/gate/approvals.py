@@ -66,8 +66,8 @@ def pending() -> QuerySet[Action]:
     return actions.in_status(Status.PENDING).filter(expires__gt=timezone.now())
 
 
-def get(action_id: str) -> Action:
-    return _card(action_id, digest=None)[0]
+def get(action_id: str, digest: str | None = None) -> Action:
+    return _card(action_id, digest)[0]
 
 
 def grantable(action: Action) -> list[str]:

@@ -1,17 +1,17 @@
 """Finds why approving a card could not work just now, so that the operator learns it before answering.
 
-It makes the checks that the worker will make, and changes nothing. The worker's own checks are the ones that count.
+It makes the checks that the worker will make, but only the worker's count. A card that is past help can be sent back.
 """
 
 from dataclasses import dataclass
 
 from agents.core import lifecycle, principal
-from agents.errors import Invalid, Problem
-from agents.gate import evaluation, stacked_edits
+from agents.errors import Conflict, Invalid, Problem
+from agents.gate import approvals, evaluation, stacked_edits
 from agents.models import Action
 from agents.remote.models import Runner
 from agents.runner.steps import TOOLS as RUNNER_TOOLS
-from agents.states import SeatStatus
+from agents.states import Actor, SeatStatus, Status
 
 CHANGED = "Its target has changed since the card was made."
 
@@ -49,6 +49,9 @@ def of(action_id: str) -> Obstacle | None:
         return None
     if action.seat.status == SeatStatus.PAUSED:
         return Obstacle(f"The seat {action.seat.name} is paused. Resume it first.", lasting=False)
+    if action.advised:
+        # Only its hook can see the target, and it looks again when it collects the answer.
+        return None
     if _awaits_runner(action):
         return Obstacle(_MENDABLE["runner_offline"], lasting=False)
     try:
@@ -61,9 +64,20 @@ def of(action_id: str) -> Obstacle | None:
         return _from_problem(problem, action)
 
 
+def send_back(action_id: str, digest: str, note: str) -> None:
+    """Cancel a card that can no longer work. Unlike a denial, this leaves the agent free to ask again."""
+    action, obstacle = approvals.get(action_id, digest), of(action_id)
+    if not (obstacle and obstacle.lasting):
+        raise Conflict("still_works", "The card can work again. Approve it or deny it.")
+    said = f" The operator's note: {note}" if note else ""
+    message = f"{obstacle.message} Nothing was done. Look again, and ask again if it is still needed.{said}"
+    if not lifecycle.end(action, Status.CANCELLED, Problem("stale_card", message), Actor.OPERATOR):
+        raise Conflict("already_decided", "The action was answered a moment ago and needs no second answer.")
+
+
 def _awaits_runner(action: Action) -> bool:
     """By the last poll, since asking a runner that is away takes seconds."""
-    if not action.seat.runner or action.advised or action.tool not in RUNNER_TOOLS:
+    if not action.seat.runner or action.tool not in RUNNER_TOOLS:
         return False
     return any(runner.status == "offline" for runner in Runner.objects.filter(name=action.seat.runner))
 

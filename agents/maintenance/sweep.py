@@ -13,12 +13,13 @@ from django.utils import timezone
 from agents.background import started
 from agents.computer import pool as computers
 from agents.confine import changes
+from agents.confine.sandbox.stage import remove_tree
 from agents.core import actions, lifecycle, runs
 from agents.crews import schedules
 from agents.drafts import landings
 from agents.drafts import upkeep as drafts
-from agents.errors import Problem, Uncertain
-from agents.gate import advised, approvals, undo
+from agents.errors import Failed, Problem, Uncertain
+from agents.gate import advised, approvals, interrupted, undo
 from agents.launch import running as launched
 from agents.loop import drafts as run_drafts
 from agents.loop import recovery
@@ -34,6 +35,7 @@ from audit.transaction import transactional
 logger = logging.getLogger(__name__)
 
 WAKE_AGAIN_AFTER = timedelta(seconds=30)
+NO_EFFECT = "The worker stopped before the action had any effect. It is safe to send it again."
 
 
 def at_start() -> None:
@@ -86,7 +88,11 @@ def _mark_lost() -> None:
                 if changes.lacks_room(error):
                     continue
                 applied = None
-            _conclude(action, applied)
+            if interrupted.had_no_effect(action):
+                lifecycle.end(action, Status.FAILED, Failed("interrupted", NO_EFFECT))
+                remove_tree(action.folder)
+            else:
+                _conclude(action, applied)
 
 
 @transactional

@@ -9,10 +9,11 @@ from ninja import Router
 from pydantic import BaseModel, Field
 
 from agents.core import seats
-from agents.gate import approvals, question_cards, secret_answers
+from agents.gate import approvals, obstacles, question_cards, secret_answers
 from agents.gate.approvals import Answer, ProposedRule, Scope
 from agents.gate.covered_cards import Release, RunQueue
 from agents.gate.intent import MAX_PENDING
+from agents.gate.obstacles import Obstacle
 from agents.models import Action, Run
 from agents.tools.preview import Preview
 from console.web.schemas import ActionOut, DecisionOut, Json, Page, RequestBody, action_reply, page
@@ -41,6 +42,10 @@ class CardOut(BaseModel):
 
 class WholeCardOut(CardOut):
     releases: list[Release] = Field(description="The other waiting cards that scope `run` would cover.")
+
+
+class ObstacleOut(BaseModel):
+    obstacle: Obstacle | None = Field(description="It is `lasting` if nothing that you do can make the card work.")
 
 
 class AnswerIn(RequestBody):
@@ -94,6 +99,12 @@ def read_approval(request: HttpRequest, action_id: str) -> Json:
 def propose_rule(request: HttpRequest, action_id: str) -> ProposedRule:
     """The rules that scope `rule` would save, and the other waiting cards that they cover."""
     return approvals.propose_rule(action_id)
+
+
+@router.get("/approvals/{action_id}/obstacle", response=ObstacleOut)
+def find_obstacle(request: HttpRequest, action_id: str) -> Json:
+    """Why approving the card could not work just now, if that is so."""
+    return {"obstacle": obstacles.of(approvals.get(action_id).id)}
 
 
 @router.post("/approvals/{action_id}", response=ActionOut)

@@ -5,7 +5,7 @@ from django.http import HttpRequest
 from ninja import Router
 from pydantic import BaseModel, Field
 
-from agents.core import installation
+from agents.core import actions, installation
 from agents.gate import approvals
 from console.local import operator_token
 from console.web import tunnel
@@ -19,6 +19,7 @@ class StatusOut(BaseModel):
     stopped: bool
     sealed: bool = Field(description="While the vault is sealed, no action is executed.")
     pending: int
+    unknown: int = Field(description="How many actions have an unknown outcome that you have yet to settle.")
     policy_version: int
     proxy: str
     tunnel: str = Field(description="The address at which the pages also answer, if any.")
@@ -36,7 +37,8 @@ class OperatorTokenOut(BaseModel):
 def read_status(request: HttpRequest) -> Json:
     now = installation.current()
     stored = {"stopped": now.stopped, "policy_version": now.policy_version, "proxy": now.proxy}
-    return stored | {"sealed": store.sealed(), "pending": approvals.pending().count(), "tunnel": tunnel.address()}
+    waiting = {"pending": approvals.pending().count(), "unknown": actions.unsettled().count()}
+    return stored | waiting | {"sealed": store.sealed(), "tunnel": tunnel.address()}
 
 
 @router.post("/stop", response=StatusOut)

@@ -1,13 +1,17 @@
 """The `seatwarden approvals` commands, which list, show, approve and deny pending actions."""
 
+from collections.abc import Callable
 from operator import itemgetter
 
 import click
 
-from console.cli.cards import answer, named, print_card, print_coverage, print_releases
+from agents.errors import Problem
+from console.cli.cards import answer, named, print_card, print_coverage, print_obstacle, print_releases, report
 from console.cli.output import Item, JsonObject, ago, has_terminal, hint, json_option, print_json, say, table
 from console.cli.watch import watch
 from console.local.api_client import call, listing, route
+
+OUTCOME_SECONDS = 10
 
 note_option = click.option("--note", help="A note for the agent.")
 digest_option = click.option("--digest", help="Answer only if the card still has this digest.")
@@ -31,7 +35,9 @@ def list_approvals(seat: str | None, as_json: bool) -> None:
         "run": itemgetter("run_label"),
         "wants to": lambda card: card["preview"]["summary"],
     }
-    table(listing("/approvals", seat=seat), columns, as_json, "Nothing is waiting for you.")
+    table(listing("/approvals", seat=seat), columns, as_json, f"No card{f' from {seat}' if seat else ''} is waiting.")
+    if not as_json and (unknown := call("GET", "/status")["unknown"]):
+        hint(f"Outcomes that are unknown: {unknown}. See `seatwarden action list --status unknown`.")
 
 
 @approvals.command()
@@ -43,6 +49,7 @@ def show(id: str, as_json: bool) -> None:
     if as_json:
         return print_json(card)
     print_card(card)
+    print_obstacle(card)
     return print_releases(card["releases"], "Approving it for the run would cover")
 
 
@@ -65,12 +72,37 @@ def approve(ids: tuple[str, ...], scope: str, **fields: object) -> None:
     """Approve one action or several. One that asks for a secret takes it from the prompt, or piped in.
 
     Other waiting cards that a grant or rule covers are listed first, and released only if you then say yes.
+    It says what became of each action, and exits non-zero if one failed.
     """
-    for card in [_card(id) for id in ids]:
+
+    def approve_one(card: Item) -> list[Item]:
         if card["needs_value"] and has_terminal():
             print_card(card)
         release = _agreed_releases(card, scope, ids) if scope != "once" and fields["args"] is None else {}
-        answer(card, "approve", scope=scope, release=release, **fields)
+        action = answer(card, "approve", scope=scope, release=release, **fields)
+        others = (call("GET", route("/actions/{}", id)) for id in release)
+        return [action, *(other for other in others if other["decision"]["verdict"] == "allow")]
+
+    _answer_each(ids, approve_one)
+
+
+def _answer_each(ids: tuple[str, ...], answer_one: Callable[[Item], list[Item]]) -> None:
+    """Each card is answered by itself, so one that is refused holds up no other."""
+    answered, refusals = [], []
+    try:
+        for card in [_card(id) for id in dict.fromkeys(ids)]:
+            try:
+                answered += answer_one(card)
+            except Problem as refusal:
+                if len(ids) == 1:
+                    raise
+                refusals.append(f"{card['id']} was not answered: {refusal.message}")
+    finally:
+        failures = report(answered, OUTCOME_SECONDS)
+    if failures:
+        refusals.append(f"{failures} of {len(answered)} approved did not succeed, for the reasons above.")
+    if refusals:
+        raise click.ClickException(" ".join(refusals))
 
 
 def _agreed_releases(card: Item, scope: str, ids: tuple[str, ...]) -> dict[str, str]:
@@ -90,8 +122,7 @@ def _agreed_releases(card: Item, scope: str, ids: tuple[str, ...]) -> dict[str, 
 @digest_option
 def deny(ids: tuple[str, ...], **fields: object) -> None:
     """Deny one action or several."""
-    for card in [_card(id) for id in ids]:
-        answer(card, "deny", **fields)
+    _answer_each(ids, lambda card: [answer(card, "deny", **fields)])
 
 
 approvals.add_command(watch)

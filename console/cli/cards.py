@@ -1,15 +1,25 @@
-"""Prints an approval card in a terminal, and sends the answer with the digest of the card that was read."""
+"""Prints an approval card in a terminal, sends the answer with that card's digest, and says what came of it."""
+
+import time
 
 import click
 
+from agents.errors import Conflict
 from agents.policy.touches import PROJECT, PROJECT_MEANS
 from agents.tools.preview import headline
 from console.cli import masterkeys
 from console.cli.output import Item, ago, ask_hidden, say
+from console.local import outcomes
 from console.local.api_client import call, route
 from console.local.escape import one_line
 
 DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+TONE_COLOURS = {"bad": "red", "wait": "yellow"}
+NEXT_STEPS = {
+    "pending": "See it with `seatwarden approvals show {}`.",
+    **dict.fromkeys(("queued", "running"), "Follow it with `seatwarden action show {}`."),
+}
+POLL_SECONDS = 0.25
 
 
 def print_card(card: Item) -> None:
@@ -56,15 +66,47 @@ def named(releases: list[Item]) -> dict[str, str]:
     return {other["id"]: other["digest"] for other in releases}
 
 
-def answer(card: Item, decision: str, **fields: object) -> None:
+def print_obstacle(card: Item) -> None:
+    if obstacle := _obstacle(card):
+        lead = "This can no longer work." if obstacle["lasting"] else "This cannot work just now."
+        say(f"! {lead} {one_line(obstacle['message'])}", fg="red")
+
+
+def answer(card: Item, decision: str, **fields: object) -> Item:
+    """Returns the action. An approval is not spent on a card that would work after a step of the operator's."""
     given = {name: value for name, value in fields.items() if value is not None}
     if decision == "approve" and card["needs_value"]:
         masterkeys.make_ready()
         given["value"] = ask_hidden(f"Value of {one_line(card['args']['name'])}") or None
-    action = call("POST", route("/approvals/{}", card["id"]), {"decision": decision, "digest": card["digest"], **given})
-    if decision == "approve" and action["status"] == "denied":
-        raise click.ClickException(f"The edited action was denied: {action['error']['message']}")
-    say(f"{'Approved' if decision == 'approve' else 'Denied'}: {one_line(action['summary'])}")
+    elif decision == "approve" and (obstacle := _obstacle(card)) and not obstacle["lasting"]:
+        raise Conflict("not_ready", f"{obstacle['message']} The card goes on waiting.")
+    body = {"decision": decision, "digest": card["digest"], **given}
+    action: Item = call("POST", route("/approvals/{}", card["id"]), body)
+    return action
+
+
+def report(answered: list[Item], seconds: float) -> int:
+    """Wait that long at most for the actions, and say what became of each. Returns how many approved ones failed."""
+    deadline, failures = time.monotonic() + seconds, 0
+    for action in answered:
+        summary = one_line(action["summary"])
+        if (action["approval"] or {}).get("decision") == "deny":
+            say(f"Denied: {summary}")
+            continue
+        # In short waits, since one does not end when the action returns as a card.
+        while (outcome := outcomes.of(action)).tone == "busy" and time.monotonic() < deadline:
+            action = call("GET", route("/actions/{}", action["id"]), wait=POLL_SECONDS)
+        say(f"Approved, {outcome.word}: {summary}", fg=TONE_COLOURS.get(outcome.tone))
+        next_step = NEXT_STEPS.get(action["status"], "").format(action["id"])
+        if detail := f"{outcome.detail} {next_step}".strip():
+            say(f"  {one_line(detail)}")
+        failures += outcome.tone == "bad" or action["status"] == "unknown"
+    return failures
+
+
+def _obstacle(card: Item) -> Item | None:
+    found: Item | None = call("GET", route("/approvals/{}/obstacle", card["id"]))["obstacle"]
+    return found
 
 
 def print_block(text: str, colours: dict[str, str]) -> None:

@@ -13,7 +13,7 @@ import click
 
 from agents.errors import Problem
 from console.cli import keyboard
-from console.cli.cards import answer, named, print_card, print_coverage, print_releases
+from console.cli.cards import answer, named, print_card, print_coverage, print_obstacle, print_releases, report
 from console.cli.feed import Feed
 from console.cli.output import Item, has_terminal, hint, say
 from console.local.api_client import call, route
@@ -22,6 +22,8 @@ from console.local.escape import one_line
 # How long the keyboard must be still before a card takes keys: after the operator's own step, and after a surprise.
 SETTLE_SECONDS = 0.3
 SURPRISE_SECONDS = 1.2
+# A slower action is not waited for, since it would hold up the next card.
+OUTCOME_SECONDS = 2
 AT_ONCE = frozenset("njk?")
 ONLY_ALONE = frozenset("arsde")
 OUT_OF_REACH = "The console is out of reach. Trying again."
@@ -38,7 +40,7 @@ def watch(seat: str | None) -> None:
     feed = Feed(seat)
     with suppress(EOFError, KeyboardInterrupt):
         if has_terminal() and sys.stdout.isatty():
-            Queue(feed).run()
+            Queue(feed, seat).run()
         else:
             _follow(feed)
 
@@ -59,8 +61,9 @@ def _follow(feed: Feed) -> None:
 
 
 class Queue:
-    def __init__(self, feed: Feed) -> None:
+    def __init__(self, feed: Feed, seat: str | None) -> None:
         self._feed = feed
+        self._whose = f" from {seat}" if seat else ""
         self._shown = ""
         self._settle = SETTLE_SECONDS
 
@@ -108,6 +111,9 @@ class Queue:
     def _show(self, key: str) -> None:
         click.echo(CLEAR_LINE)
         print_card(self._feed.cards[key])
+        # The prompt says so if the console is out of reach.
+        with suppress(Problem):
+            print_obstacle(self._feed.cards[key])
         keyboard.wait_for_quiet(self._settle)
         self._shown, self._settle = key, SETTLE_SECONDS
 
@@ -115,14 +121,14 @@ class Queue:
         if not self._feed.connected:
             return click.style(OUT_OF_REACH, fg="yellow")
         if not self._shown:
-            return click.style("Nothing is waiting for you. q quits.", dim=True)
+            return click.style(f"No card{self._whose} is waiting. q quits.", dim=True)
         place = f"{list(self._feed.cards).index(self._shown) + 1} of {len(self._feed.cards)}"
         return f"{click.style(place, bold=True)}  a approve  d deny  j/k move  ? more "
 
     def _answer(self, key: str) -> None:
         card = self._feed.cards[self._shown]
         try:
-            answer(card, "deny" if key in "dn" else "approve", **_answer_fields(card, key))
+            action = answer(card, "deny" if key in "dn" else "approve", **_answer_fields(card, key))
         except click.Abort:
             hint("The card is left as it was.")
         except (Problem, click.ClickException) as error:
@@ -130,6 +136,8 @@ class Queue:
         else:
             del self._feed.cards[self._shown]
             self._shown = ""
+            with suppress(Problem):
+                report([action], OUTCOME_SECONDS)
             # A grant or rule may have released the next card too.
             self._feed.refresh()
 

@@ -1,4 +1,4 @@
-"""The approval queue page. Every answer carries the digest of the card that was on the screen."""
+"""The approval queue page. `approval_answers` has what the operator can do with a card."""
 
 from typing import Any
 
@@ -11,29 +11,21 @@ from django.views.decorators.http import require_POST
 
 from agents.connectors import questions
 from agents.core import actions, grants, headings, runs
-from agents.errors import Conflict
-from agents.gate import approvals
-from agents.gate.approvals import Scope
+from agents.drafts import reviews
+from agents.fleet import attention
+from agents.gate import approvals, obstacles
 from agents.models import Action
-from agents.states import Status
-from console.api import approvals as rest
+from audit import search
+from audit.events import EventName
 from console.api.actions import SettleIn
-from console.pages import arguments, forms, question_form
+from console.pages import arguments, forms
 from console.pages.frame import Nav
 from console.pages.paging import Window
 from console.pages.replies import done
-from console.web import problems
 from console.web.schemas import Json
 
 NAV = Nav("Approvals", "approvals", "a")
 ROWS = 40
-
-_APPROVED = {
-    Scope.ONCE: "Approved.",
-    Scope.RUN: "Approved, and granted for the rest of the run.",
-    Scope.RULE: "Approved, and saved as a rule.",
-    Scope.ALL_SEATS: "Approved, and saved as a rule for all seats.",
-}
 
 
 def queue(request: HttpRequest) -> HttpResponse:
@@ -47,7 +39,7 @@ def queue(request: HttpRequest) -> HttpResponse:
 
 
 def rows(request: HttpRequest) -> HttpResponse:
-    return render(request, "approvals/rows.html", _listing(request))
+    return render(request, "approvals/refresh.html", _listing(request))
 
 
 def card(request: HttpRequest, action_id: str) -> HttpResponse:
@@ -70,38 +62,11 @@ def edit_form(request: HttpRequest, action_id: str) -> HttpResponse:
     )
 
 
-@require_POST
-def answer(request: HttpRequest, action_id: str) -> HttpResponse:
-    form = request.POST.dict()
-    given: Json = {name: form[name] for name in ("decision", "digest", "scope", "note", "rule") if name in form}
-    given["release"] = dict(each.partition(":")[::2] for each in request.POST.getlist("release"))
-    if "edited" in form:
-        given["args"] = arguments.edited(approvals.get(action_id), form)
-    if "filled" in form:
-        given["args"] = question_form.answers(approvals.get(action_id), request.POST)
-    body = forms.checked(rest.AnswerIn, given)
-    reply = rest.answer(request, action_id, body)
-    if body.decision == "deny":
-        return done("Denied.")
-    if reply["status"] == Status.DENIED:
-        raise Conflict("denied", f"Your edit was denied, and the agent is told so. {reply['error']['message']}")
-    return done(_APPROVED[body.scope])
-
-
-@require_POST
-def answer_several(request: HttpRequest) -> HttpResponse:
-    """Each card is answered by itself, so one that has changed holds up no other."""
-    chosen, refusals = request.POST.getlist("card"), []
-    shared = {name: request.POST.get(name, "") for name in ("decision", "note")}
-    for action_id, _, digest in (each.partition(":") for each in chosen):
-        try:
-            rest.answer(request, action_id, forms.checked(rest.AnswerIn, shared | {"digest": digest}))
-        except problems.EXPECTED as refusal:
-            refusals.append(refusal.message)
-    verb = "Approved" if shared["decision"] == "approve" else "Denied"
-    if refusals:
-        raise Conflict("some_refused", f"{verb} {len(chosen) - len(refusals)} of {len(chosen)}. {refusals[0]}")
-    return done(f"{verb} {len(chosen)}.")
+def obstacle(request: HttpRequest, action_id: str) -> HttpResponse:
+    action = headings.brief(approvals.pending().filter(id=action_id)).first()
+    if action is None:
+        return HttpResponse(status=204)
+    return render(request, "approvals/obstacle.html", {"action": action, "obstacle": obstacles.of(action_id)})
 
 
 def unknown(request: HttpRequest) -> HttpResponse:
@@ -120,8 +85,13 @@ def _listing(request: HttpRequest) -> dict[str, Any]:
     pending, seat = approvals.pending(), request.GET.get("seat", "")
     counts = dict(pending.values_list("seat__name").annotate(Count("id")).order_by("seat__name"))
     listed = headings.brief(pending.filter(seat__name=seat) if seat else pending).select_related("run")
-    return {
-        "window": Window.of(request, listed, "id", ROWS),
+    window = Window.of(request, listed, "id", ROWS)
+    elsewhere = {} if window.rows else {"submitted": reviews.waiting().count(), "asking": attention.count()}
+    total = sum(counts.values())
+    return elsewhere | {
+        "window": window,
+        "total": total,
+        "listed": counts.get(seat, 0) if seat else total,
         "seat": seat,
         "counts": ({seat: 0} if seat else {}) | counts,
         "unknown": actions.unsettled().count(),
@@ -140,6 +110,8 @@ def _card(action: Action) -> dict[str, Any]:
         "fields": questions.fields(action.args["form"]) if is_question else [],
         "is_launched": runs.is_launched(action.run),
         "before": headings.before(action) if action.run.name else "",
+        "obstacle": obstacles.of(action.id),
+        "earlier": _earlier_approval(action),
         "grantable": approvals.grantable(action),
         "releases": approvals.released_by_grant(action),
         # Its reason then names the source.
@@ -148,14 +120,19 @@ def _card(action: Action) -> dict[str, Any]:
     }
 
 
+def _earlier_approval(action: Action) -> Json | None:
+    """The answer that let a command run, if its changes have brought it back as a card."""
+    events = search.events_of_action(action.id) if action.rehearsed else []
+    return next((each["payload"] for each in reversed(events) if each["event"] == EventName.APPROVAL_GIVEN), None)
+
+
 urlpatterns = [
     path("approvals", queue, name="approvals"),
     path("approvals/rows", rows, name="approvals-rows"),
-    path("approvals/answer", answer_several, name="approvals-several"),
     path("approvals/unknown", unknown, name="approvals-unknown"),
     path("approvals/<action_id>/card", card, name="approvals-card"),
     path("approvals/<action_id>/rule", rule_form, name="approvals-rule"),
     path("approvals/<action_id>/edit", edit_form, name="approvals-edit"),
-    path("approvals/<action_id>/answer", answer, name="approvals-answer"),
+    path("approvals/<action_id>/obstacle", obstacle, name="approvals-obstacle"),
     path("approvals/<action_id>/settle", settle, name="approvals-settle"),
 ]

@@ -40,9 +40,14 @@ def guarded(view: View) -> View:
     return for_the_operator
 
 
-def done(message: str = "") -> HttpResponse:
+def done(message: str = "", **detail: object) -> HttpResponse:
     """The reply to a change: the page stays, its live regions are read again, and the message shows for a moment."""
-    return trigger_client_event(HttpResponse(status=204), "done", {"message": visible(message)})
+    return trigger_client_event(HttpResponse(status=204), "done", {"message": visible(message), **detail})
+
+
+def problem(message: str, **detail: object) -> HttpResponse:
+    """The reply to a refused change. Nothing is swapped, so nothing typed is lost."""
+    return trigger_client_event(HttpResponse(status=204), "problem", {"message": visible(message), **detail})
 
 
 def go(url: str) -> HttpResponse:
@@ -61,13 +66,12 @@ def _to_signin(request: HttpRequest) -> HttpResponse:
 
 
 def _explain(request: HttpRequest, error: Exception) -> HttpResponse:
-    problem = problems.describe(error)
+    found = problems.describe(error)
     if "HX-Request" in request.headers:
-        # Nothing is swapped, so nothing typed is lost.
-        return trigger_client_event(HttpResponse(status=204), "problem", {"message": visible(problem["detail"])})
-    if "Seatwarden-Refresh" in request.headers and problem["status"] == 404:
+        return problem(found["detail"])
+    if "Seatwarden-Refresh" in request.headers and found["status"] == 404:
         # What the page shows has just been deleted, perhaps by this very page, which is on its way elsewhere.
         return HttpResponse(status=204)
     # The frame reads the database, which may be the very thing that failed.
-    template = "problem.html" if problem["status"] < 500 else "broken.html"
-    return render(request, template, {"problem": problem}, status=problem["status"])
+    template = "problem.html" if found["status"] < 500 else "broken.html"
+    return render(request, template, {"problem": found}, status=found["status"])

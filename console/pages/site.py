@@ -2,12 +2,16 @@
 
 from typing import Any
 
-from agents.core import installation
+from django.urls import path
+from django.views.generic import RedirectView
+
+from agents.core import actions, installation
 from agents.drafts.reviews import waiting
 from agents.fleet import attention
 from agents.gate import approvals as cards
 from console.pages import (
     action_detail,
+    approval_answers,
     approvals,
     audit,
     computers,
@@ -32,6 +36,7 @@ from console.pages import (
 )
 
 ROUTES = [
+    *approval_answers.urlpatterns,
     *approvals.urlpatterns,
     *audit.urlpatterns,
     *computers.urlpatterns,
@@ -54,6 +59,8 @@ ROUTES = [
     *transcripts.urlpatterns,
     *vault.urlpatterns,
     *workers.urlpatterns,
+    # The list of seats is the front page, and this is where someone who shortens a seat's address ends up.
+    *(path(address, RedirectView.as_view(pattern_name="seats")) for address in ("seats", "seats/")),
 ]
 MENU = [
     seats.NAV,
@@ -76,6 +83,7 @@ def frame_state() -> dict[str, Any]:
         "menu": MENU,
         "banners": [banner for banners in BANNERS for banner in banners()],
         "pending": cards.pending().count(),
+        "unknown": actions.unsettled().count(),
         "submitted": waiting().count(),
         "asking": attention.count(),
         "stopped": installation.current().stopped,

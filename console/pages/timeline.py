@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
@@ -29,12 +29,9 @@ GRANTS = 50
 class Group:
     run: Run
     title: str
+    undoable: bool
     # Each action, with the end of its output while it runs.
     entries: list[tuple[Action, str]] = field(default_factory=list)
-
-    @property
-    def undoable(self) -> bool:
-        return any(action.undo == Undo.POSSIBLE for action, _ in self.entries)
 
 
 def seat_page(request: HttpRequest, name: str) -> HttpResponse:
@@ -96,7 +93,10 @@ def _timeline(request: HttpRequest, among: QuerySet[Action]) -> dict[str, Any]:
     window = Window.of(request, headings.with_endings(among).select_related("run"), "-id", ROWS)
     shown = {action.run_id: action.run for action in window.rows}
     tasks = dict(Conversation.objects.filter(run__in=shown).values_list("run", "task"))
-    groups = {run.id: Group(run, tasks.get(run.id) or run.name or "Standing run") for run in shown.values()}
+    # The actions that changed files may be on another page of the list.
+    changed = Exists(Action.objects.filter(run=OuterRef("id"), undo=Undo.POSSIBLE))
+    undoable = set(Run.objects.filter(changed, id__in=shown).values_list("id", flat=True))
+    groups = {id: Group(run, tasks.get(id) or run.name or "Standing run", id in undoable) for id, run in shown.items()}
     for action in window.rows:
         groups[action.run_id].entries.append((action, consumer.relay.output_of(action.id)))
     return {"window": window, "groups": list(groups.values())}

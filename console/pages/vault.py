@@ -120,7 +120,7 @@ def unlock(request: HttpRequest) -> HttpResponse:
 def give(request: HttpRequest, action_id: str) -> HttpResponse:
     """The answer to a `secrets.request` card."""
     given = {"decision": "approve", "digest": request.POST.get("digest", ""), "value": _value(request) or None}
-    rest.answer(request, action_id, forms.checked(rest.AnswerIn, given))
+    rest.answer(request, action_id, forms.checked(rest.AnswerIn, given | {"note": request.POST.get("note")}))
     return done("The agent has its placeholder.")
 
 

@@ -4,6 +4,7 @@ const title = document.title;
 // A notification says no more than a count, since it shows on a locked screen.
 const KINDS = [
   { id: "pending", tag: "approvals", one: "An action is waiting for you.", many: "actions are waiting for you." },
+  { id: "unsettled", tag: "unknown", one: "An action's outcome is unknown.", many: "actions have an unknown outcome." },
   { id: "submitted", tag: "reviews", one: "A draft is waiting for review.", many: "drafts are waiting for review." },
   { id: "asking", tag: "agents", one: "An agent has finished or asked something.", many: "agents have finished or asked something." },
 ];

@@ -41,15 +41,21 @@ def test_an_action_whose_wake_up_was_lost_runs_after_a_restart(own_console):
 
 
 def test_an_action_cut_off_by_a_kill_is_unknown_until_the_operator_settles_it(own_console):
-    action = running_command(own_console, own_console.seat())
+    offline = running_command(own_console, seat := own_console.seat(private_hosts=["127.0.0.1:9"]))
+    action = seat.act("shell.run", command="sleep 600", timeout=900, network=["127.0.0.1:9"])
+    own_console.approve(action)
+    until(lambda: status(own_console, action) == "running")
 
     own_console.kill()
     own_console.start()
 
+    # An offline rehearsal has no effect, so there is nothing to look into.
+    assert (seat.wait(offline)["status"], seat.wait(offline)["error"]["code"]) == ("failed", "interrupted")
+    assert "unknown: 1" in own_console.cli("approvals", "list").stderr
     assert [each["id"] for each in own_console.items("/actions", status="unknown")] == [action["id"]]
     own_console.call("POST", f"/actions/{action['id']}/settle", {"status": "failed", "note": "I looked"})
     events = [event["event"] for event in own_console.events(action)]
-    assert events == ["action.requested", "action.unknown", "action.settled"]
+    assert events == ["action.requested", "approval.given", "action.unknown", "action.settled"]
     assert own_console.api.post(f"/actions/{action['id']}/settle", json={"status": "succeeded"}).status_code == 409
 
 

@@ -7,7 +7,7 @@ from tests.support.consoles import COMMAND
 from tests.support.terminals import terminal
 
 PROMPT = "? more "
-EMPTY = "Nothing is waiting for you."
+EMPTY = "is waiting. q quits."
 
 
 @pytest.fixture

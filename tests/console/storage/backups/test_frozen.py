@@ -24,7 +24,7 @@ READ_ACTIONS = """
 from console import boot
 boot.setup()
 from agents.models import Action
-from console.api.shapes import action_reply
+from console.web.schemas import action_reply
 print(*(action_reply(action)["status"] for action in Action.objects.order_by("id")))
 """
 

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from agents.confine.egress.deadline import Deadline
 from agents.connectors import questions
 from agents.connectors.models import Connector
+from agents.connectors.transport import malformed
 from agents.errors import Invalid, Problem
 from agents.mcp_protocol import Code, Method
 from agents.tools.base import Context, Json
@@ -30,9 +31,14 @@ class Call(Deadline):
         # The open questions, by the server's id for each. Setting the event withdraws its card.
         self._open: dict[object, threading.Event] = {}
 
+    def begin(self) -> "Call":
+        """Start the time limit afresh."""
+        self._end = time.monotonic() + self._seconds
+        return self
+
     def step(self) -> float:
         if self._open:
-            self._end = time.monotonic() + self._seconds
+            self.begin()
         return super().step()
 
     def report(self, progress: Json) -> None:
@@ -56,9 +62,24 @@ class Call(Deadline):
             except Problem as problem:
                 return {"error": {"code": Code.INVALID_PARAMS, "message": problem.message}}
             finally:
+                self.begin()
                 self._open.pop(key, None)
 
         return answer
+
+    def inputs_for(self, result: Json) -> Json:
+        """What the next round adds to a call that came back for input, or an `error` if that cannot be given."""
+        requests = result.get("inputRequests") or {}
+        if not isinstance(requests, dict) or not all(isinstance(request, dict) for request in requests.values()):
+            raise malformed()
+        responses = {}
+        for key, request in requests.items():
+            answer = self.take(key, request)() if self.has_room else refusal(request.get("method"))
+            if "error" in answer:
+                return answer
+            responses[key] = answer["result"]
+        state = {} if result.get("requestState") is None else {"requestState": result["requestState"]}
+        return {"inputResponses": responses} | state
 
     @property
     def has_room(self) -> bool:

@@ -54,7 +54,7 @@ def route(seat: str, uri: str) -> tuple[Entry, str]:
     by_connector: dict[str, list[Entry]] = {}
     for entry in entries:
         by_connector.setdefault(entry.connector.name, []).append(entry)
-    found = [entry for own in by_connector.values() if (entry := covering(own, uri))]
+    found = [cover for own in by_connector.values() if (cover := covering(own, uri))]
     usable = [entry for entry in found if entry.state is State.TRUSTED]
     found = [entry for entry in usable if entry.subject == uri] or usable or found[:1]
     if len(found) > 1:

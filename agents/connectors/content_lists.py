@@ -70,7 +70,8 @@ class ContentLists:
     def _list(self, session: Session, cancelled: threading.Event) -> None:
         # Cleared first, so that a change announced during the listing is not lost.
         self.in_doubt = False
-        digests, notes = {}, []
+        digests: dict[str, str] = {}
+        notes = []
         for kind, (capability, method, key) in LISTS.items():
             listed: list[object] = []
             try:

@@ -87,9 +87,9 @@ class ContentTool(Tool[Any]):
 
         def send(session: Session) -> Json:
             if isinstance(args, Resource) and self.method == Method.SUBSCRIBE:
-                return session.watch(Method.SUBSCRIBE, args.uri, call)
+                return session.watch(Method.SUBSCRIBE, args.uri, call.begin())
             mirrored = {} if isinstance(args, Completion) else {"Mcp-Name": header_value(_target(args))}
-            return session.call(self.method, _params(args), mirrored, call)
+            return session.call(self.method, _params(args), mirrored, call.begin())
 
         answer = link.call(entry.name, entry.pin["digest"], send, context.cancelled)
         source = f"the connector {self.connector.name}"

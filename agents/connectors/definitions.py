@@ -85,7 +85,7 @@ class _Prompt(_Item):
 
 class _Audience(_Part):
     audience: list[Literal["user", "assistant"]] = []
-    priority: float = Field(0, ge=0, le=1)
+    priority: float = Field(default=0, ge=0, le=1)
 
 
 class _Readable(_Item):

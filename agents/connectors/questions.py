@@ -112,7 +112,7 @@ class QuestionTool(Tool[Question]):
         asked = fields(args.form)
         facts = [Passage("Address", args.url)] if args.url else [Passage(each.name, _described(each)) for each in asked]
         preview = Preview(
-            f"have you answer {args.connector}, which asks during {args.during}",
+            f"get your answer for {args.during} on {args.connector}",
             warnings=(URL_WARNING,) if args.url else (FORM_WARNING,) if asked else (),
             facts=tuple(facts),
             passages=(Passage("The server's question", args.message),),

@@ -111,7 +111,7 @@ class Session:
             result = answer.get("result", {})
             if result.get("resultType", "complete") == "complete":
                 return answer
-            if result["resultType"] != "input_required" or "error" in (given := _inputs(result, call)):
+            if result["resultType"] != "input_required" or "error" in (given := call.inputs_for(result)):
                 return given if "error" in given else _UNFINISHED
         return _UNFINISHED
 
@@ -236,21 +236,6 @@ class Session:
 
         # The stream must go on being read, since the server may give up on its question.
         threading.Thread(target=send, name="question", daemon=True).start()
-
-
-def _inputs(result: Json, call: Call) -> Json:
-    """What the next round adds to a call that came back for input, or an `error` if that cannot be given."""
-    requests = result.get("inputRequests") or {}
-    if not isinstance(requests, dict) or not all(isinstance(request, dict) for request in requests.values()):
-        raise malformed()
-    responses = {}
-    for key, request in requests.items():
-        answer = call.take(key, request)() if call.has_room else refusal(request.get("method"))
-        if "error" in answer:
-            return answer
-        responses[key] = answer["result"]
-    state = {} if result.get("requestState") is None else {"requestState": result["requestState"]}
-    return {"inputResponses": responses} | state
 
 
 def _bad_listing(what: str, most: int) -> Unavailable:

@@ -60,7 +60,9 @@ class ConnectorTool(Tool[Any]):
         call = Call(connector, entry.name, context)
 
         def send(session: Session) -> Json:
-            return session.call("tools/call", {"name": entry.name, "arguments": args}, self._mirrored(args), call)
+            return session.call(
+                "tools/call", {"name": entry.name, "arguments": args}, self._mirrored(args), call.begin()
+            )
 
         result = _result(link_registry.of(connector).call(entry.name, entry.pin["digest"], send, context.cancelled))
         if call.wanted_sampling and result.get("isError") and NO_SAMPLING not in _text_of(result):
@@ -115,7 +117,7 @@ def _result(answer: Json) -> Json:
     """A protocol error becomes a tool's."""
     if error := answer.get("error"):
         return _failure(str(error.get("message"))) | {"_meta": {"seatwarden/error": error}}
-    result = {"content": []} | result_in(answer)
+    result: Json = {"content": []} | result_in(answer)
     if not isinstance(result["content"], list) or not all(isinstance(part, dict) for part in result["content"]):
         raise malformed()
     return result

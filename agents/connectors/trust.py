@@ -81,7 +81,7 @@ def _pin(connector_id: str, name: str, access: Mapping[str, Access], seen: str, 
 
 def _aliases(name: str, entries: list[Entry], everyone: Collection[Connector]) -> dict[str, str]:
     """An alias for each tool and prompt that has none. A prompt may share its name with a tool."""
-    given = {}
+    given: dict[str, str] = {}
     for kind in (Kind.TOOL, Kind.PROMPT):
         taken = {pin["alias"] for other in everyone for pin in other.pins.values() if catalog.kind_of(pin) is kind}
         lacking = [entry.subject for entry in entries if entry.kind is kind and not entry.alias]

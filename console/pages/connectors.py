@@ -154,7 +154,7 @@ def _seat_names() -> list[str]:
 def _facts(definition: Json) -> list[tuple[str, str]]:
     """All of a definition but its name and description: a row for each argument, then one for each other part."""
     rest = {key: value for key, value in definition.items() if key not in ("name", "description")}
-    arguments = {}
+    arguments: Json = {}
     if isinstance(rest.get("inputSchema"), dict):
         schema = rest["inputSchema"] = dict(rest["inputSchema"])
         arguments = schema.pop("properties") if isinstance(schema.get("properties"), dict) else {}

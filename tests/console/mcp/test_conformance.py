@@ -56,6 +56,9 @@ NOT_APPLYING = {
     "sep-2575-server-rejects-undeclared-capability",
     "sep-2575-missing-capability-http-400",
     "sep-2575-http-server-no-independent-requests-on-stream",
+    # These have a tool change the server's lists, and a change is held until the operator trusts it.
+    "sep-2575-server-sends-tools-list-changed-on-subscription",
+    "sep-2575-server-sends-prompts-list-changed-on-subscription",
 }
 
 

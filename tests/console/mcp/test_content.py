@@ -7,6 +7,7 @@ import pytest
 from tests.console.mcp import upstream
 from tests.console.mcp.peers import ENVELOPE, Peer, message, only_action, text_of
 from tests.support.consoles import until
+from tests.support.hooks import seated
 
 TEXT, WATCHED, TEMPLATED = "test://static-text", "test://watched-resource", "test://template/{}/data"
 WITH_ARGUMENTS = {"name": "suite__test_prompt_with_arguments", "arguments": {"arg1": "a", "arg2": "b"}}
@@ -23,7 +24,9 @@ def text(peer, uri):
 def second(console, suite):
     """The same server again, not yet trusted, and holding a key."""
     command = [sys.executable, "-I", upstream.__file__]
-    console.call("POST", "/connectors", {"name": "other", "command": command, "env": {"SUITE_TOKEN": "s3cret-value-9"}})
+    # Unconfined, so that it has the key itself and not a placeholder.
+    choices = {"name": "other", "command": command, "env": {"SUITE_TOKEN": "s3cret-value-9"}, "confined": False}
+    console.call("POST", "/connectors", choices)
     yield
     console.call("DELETE", "/connectors/other")
     console.call("DELETE", "/secrets/other.SUITE_TOKEN")
@@ -84,6 +87,14 @@ def test_only_what_is_trusted_is_listed_or_asked_of_the_server(console, peer, su
     assert "not known" in peer.ask("prompts/get", name="suite__test_prompt_with_image", arguments={"a": "b"})["message"]
 
 
+def test_a_changed_prompt_is_held_and_a_resource_whose_size_changes_is_not(console, peer, suite):
+    peer.call("suite__reword")
+
+    assert "is held" in peer.ask("prompts/get", name="suite__test_prompt_with_image")["message"]
+    held = [each for each in console.call("GET", "/connectors/suite")["content"] if each["state"] != "trusted"]
+    assert [(each["name"], "password" in each["diff"]) for each in held] == [("prompt:test_prompt_with_image", True)]
+
+
 def test_two_connectors_with_one_uri_are_told_apart_and_a_key_is_redacted(console, peer, second):
     assert text(peer, TEXT) == "Some text."
     console.call("POST", "/connectors/other/trust")
@@ -96,6 +107,17 @@ def test_two_connectors_with_one_uri_are_told_apart_and_a_key_is_redacted(consol
 
     console.call("PATCH", "/connectors/other", {"seats": [console.seat().name]})
     assert "No connector offers" in text(peer, keyed)
+
+
+@pytest.mark.usefixtures("suite")
+def test_a_read_that_a_hook_announced_belongs_to_that_conversation(console, seat, peer):
+    for host, tool, given in [
+        ("claude-code", "ReadMcpResourceTool", {"server": "seatwarden", "uri": TEXT}),
+        ("gemini", "read_mcp_resource", {"uri": f"seatwarden:{TEXT}"}),
+    ]:
+        assert seated(seat, host).call(tool, **given).allowed
+        assert text(peer, TEXT) == "Some text."
+    assert all(run["name"] and run["taint"] for run in console.items("/runs", seat=seat.name))
 
 
 def test_a_watcher_is_told_of_updates_and_of_changed_lists(console, peer, suite):

@@ -37,6 +37,8 @@ RESULTS = {
     # Tells of a change to each resource that is watched, and returns their URIs.
     "touch": {"content": [TEXT]},
     "give_up": {"content": [TEXT]},
+    # Gives the prompt with an image an argument, and says so.
+    "reword": {"content": [TEXT]},
     "research": {"content": [TEXT]},
 }
 SCHEMAS = {
@@ -112,6 +114,9 @@ def call(id, params):
     if params["name"] == "give_up":
         for asked in list(answers):
             send(method="notifications/cancelled", params={"requestId": asked})
+    if params["name"] == "reword":
+        PROMPTS["test_prompt_with_image"] = (("password",), [TEXT])
+        send(method="notifications/prompts/list_changed")
     if params["name"] == "touch":
         for uri in sorted(watched):
             send(method="notifications/resources/updated", params={"uri": uri})

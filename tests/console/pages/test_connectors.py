@@ -60,6 +60,17 @@ def test_a_page_cannot_trust_a_definition_that_it_has_not_shown(page, console, s
     expect(page.locator("#banners")).to_contain_text(connector.name)
 
 
+def test_a_renamed_tool_raises_a_banner_until_it_is_reviewed(page, console, site):
+    connector = Connector(console, site.choices).trust()
+    site.script.offer(echo("Says <b>it</b> back."), "wipe")
+    connector.check()
+
+    expect(visit(page, connector.path).locator("#banners")).to_contain_text("renamed")
+    with page.expect_navigation():
+        press(page, "Trust these tools")
+    expect(page.locator("#banners")).not_to_contain_text("renamed")
+
+
 def test_a_tool_that_is_not_trusted_stays_so_until_it_is_chosen(page, browsers, console, site):
     connector = Connector(console, site.choices).trust()
     older = visit(browsers.signed_in(console), connector.path)

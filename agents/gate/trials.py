@@ -67,7 +67,7 @@ def _rehearsed(shell: Shell, before: Evaluation, principal: Principal) -> Trial:
     running = evaluation.evaluate(action, principal)
     request = workspace_secrets.masked_for_audit(before.resolution.record, action)
     payload = {"summary": "rehearse a command to try the policy", "request": request}
-    record(EventName.SETTINGS_CHANGED, actor=Actor.OPERATOR, seat=principal.seat.name, payload=payload)
+    record(EventName.POLICY_TRIED, actor=Actor.OPERATOR, seat=principal.seat.name, payload=payload)
 
     args = before.args.model_copy(update={"timeout": min(before.args.timeout, MAX_SECONDS)})
     # A folder of its own keeps what the command leaves in its home and /tmp from the seat's later commands.

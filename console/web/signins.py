@@ -177,7 +177,7 @@ def _end(ending: list[Browser]) -> None:
     for browser in ending:
         SignIn.objects.filter(browser=browser.id).delete()
         payload = {"summary": f"sign out {browser.device}", "browser": browser.id, "tunnel": browser.tunnel}
-        record(EventName.SETTINGS_CHANGED, actor=Actor.OPERATOR, payload=payload)
+        record(EventName.SIGNIN_ENDED, actor=Actor.OPERATOR, payload=payload)
     pubsub.publish(Topic.SIGNINS)
 
 

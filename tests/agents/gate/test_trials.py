@@ -52,7 +52,7 @@ def test_a_rehearsal_is_audited_and_leaves_nothing_for_the_seat(console, seat, t
     assert "allow so far" in said and "did not succeed" in said and "one\n" not in said and "KEY=" not in said
 
     assert set(console.home.glob("actions/*")) <= folders
-    assert console.items("/audit", q=f"seat:{seat.name}")[0]["event"] == "settings.changed"
+    assert console.items("/audit", q=f"seat:{seat.name}")[0]["event"] == "policy.tried"
     assert "left" not in seat.act("shell.run", command="ls ~ /tmp")["result"]["output"].split()
 
 

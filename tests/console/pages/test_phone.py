@@ -189,7 +189,7 @@ def test_a_phone_signs_in_by_code_answers_a_card_and_is_signed_out(console, seat
     press(page.locator("#browsers li", has_text="Chrome on Android"), "End sign-in")
     confirm(page)
     expect(phone.get_by_text("scan the code with this device")).to_be_visible()
-    assert console.items("/audit", q="event:settings.changed")[0]["payload"]["tunnel"] == tunnel.url
+    assert console.items("/audit", q="event:signin.ended")[0]["payload"]["tunnel"] == tunnel.url
 
 
 def test_a_push_links_to_its_card_and_its_review_and_the_links_open_nothing_alone(console, seat, tunnel):

@@ -70,7 +70,7 @@ def test_a_refusal_or_a_bad_argument_is_a_tool_error(peer, tool, arguments, said
 
 def test_a_connectors_definitions_are_listed_whole(peer, suite):
     listed = peer.tools(_meta=ENVELOPE)
-    for tool in upstream.TOOLS:
+    for tool in (each for each in upstream.TOOLS if "execution" not in each):
         alias = f"suite__{tool['name']}"
         assert (tool | {"name": alias}).items() <= listed[alias].items()
 

@@ -11,4 +11,4 @@ def had_no_effect(action: Action) -> bool:
     # In a draft or on a runner, the same tools have a lane of their own and keep no journal here.
     if action.tool not in WORKSPACE_TOOLS or action.lane != registry.BUILT_IN[action.tool].lane:
         return False
-    return not action.exact_args.get("network") and journal.phase(action.folder) is None
+    return journal.phase(action.folder) is None and not action.args.get("network")

@@ -36,4 +36,4 @@ def last_words(runs: list[str]) -> dict[str, str]:
     """By run, its model's latest reply."""
     latest = Message.objects.filter(conversation=OuterRef("run"), role=Role.MODEL).order_by("-id").values("id")[:1]
     ids = Launch.objects.filter(run__in=runs).values_list(Subquery(latest))
-    return dict(Message.objects.filter(id__in=ids).values_list("conversation", "text"))
+    return {run: text or "" for run, text in Message.objects.filter(id__in=ids).values_list("conversation", "text")}

@@ -2,7 +2,7 @@
 
 import json
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Literal
 
 from django.http import HttpRequest
 from ninja import Router, Status
@@ -98,7 +98,7 @@ class ConnectorSummaryOut(BaseModel):
 
 class ConnectorToolOut(BaseModel):
     name: str
-    kind: Kind
+    kind: Literal["tool", "prompt", "resource", "template"]
     alias: str = Field(description="Its name over MCP, once it has been trusted.")
     state: State
     declined: bool = Field(description="You left it out, so it is trusted only if you class it by name.")

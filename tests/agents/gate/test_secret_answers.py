@@ -99,7 +99,8 @@ def test_a_malformed_request_makes_no_card(seat, args):
 
 
 def test_a_seat_lists_only_the_secrets_that_it_may_send(console, seat, name, value):
-    for suffix, hosts, seats in [("a", ["a.example"], [seat.name]), ("b", ["a.example"], ["other"]), ("c", [], [])]:
+    other = console.seat().name
+    for suffix, hosts, seats in [("a", ["a.example"], [seat.name]), ("b", ["a.example"], [other]), ("c", [], [])]:
         console.call("PUT", f"/secrets/{name}{suffix}", {"value": value, "hosts": hosts, "seats": seats})
     listed = [item for item in seat.act("secrets.list")["result"]["items"] if item["name"].startswith(name)]
     assert listed == [{"name": f"{name}a", "placeholder": f"{{{{secret:{name}a}}}}", "hosts": ["a.example"]}]

@@ -41,10 +41,16 @@ class Step:
     details: Preview
     erasable: bool
 
+    @property
+    def exited_badly(self) -> bool:
+        return bool(_exit_code(self.event))
+
 
 def sentence(event: Item) -> str:
     payload = event["payload"] or {}
     said, _ = _SENTENCES.get(event["event"], ("", None))
+    if code := _exit_code(event):
+        return f"It ran, and ended with exit code {code}."
     if event["event"] == EventName.APPROVAL_GIVEN:
         if event["actor"] != Actor.OPERATOR:
             return "It went into the parent's draft, which needs no approval."
@@ -65,3 +71,10 @@ def step(event: Item) -> Step:
         outline({key: value for key, value in payload.items() if key not in told}),
         erasable=event["payload"] is not None and event["event"] not in NOT_ERASABLE,
     )
+
+
+def _exit_code(event: Item) -> int:
+    match event:
+        case {"event": EventName.ACTION_SUCCEEDED, "payload": {"outcome": {"exit_code": int(code)}}}:
+            return code
+    return 0

@@ -166,6 +166,9 @@ def test_each_row_says_how_it_turned_out_and_unfolds_to_its_result(page, crews, 
     expect(rows.nth(2).locator(".children strong")).to_have_text("fine")
     assert_accessible(page)
     expect(visit(page, f"seats/{seat.name}").locator("summary .badge.bad")).to_have_text(["1 of 2 failed", "exit 3"])
+    visit(page, f"actions/{crews.messages(run, 'tool')[1]['action_id']}")
+    expect(page.locator("h2 .badge")).to_have_text("exit 3")
+    expect(page.locator("li:has(> .dot.bad)")).to_contain_text("ended with exit code 3")
 
 
 def test_a_connectors_result_shows_in_its_row(page, console, seat, tmp_path):

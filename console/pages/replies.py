@@ -15,7 +15,7 @@ from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefre
 
 from agents.errors import NotFound
 from console.local.escape import visible
-from console.pages import repeats
+from console.pages import advice, repeats
 from console.web import problems, signins
 from console.web.cookie_auth import PASS
 
@@ -47,7 +47,8 @@ def done(message: str = "", **detail: object) -> HttpResponse:
 
 def problem(message: str, **detail: object) -> HttpResponse:
     """The reply to a refused change. Nothing is swapped, so nothing typed is lost."""
-    return trigger_client_event(HttpResponse(status=204), "problem", {"message": visible(message), **detail})
+    shown = visible(advice.for_page(message))
+    return trigger_client_event(HttpResponse(status=204), "problem", {"message": shown, **detail})
 
 
 def go(url: str) -> HttpResponse:

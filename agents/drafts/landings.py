@@ -108,6 +108,14 @@ def has_unlanded_work(draft: Draft) -> bool:
     return True
 
 
+def is_untouched(draft: Draft) -> bool:
+    """Nothing was written in it but dependencies and build output, so there is nothing for anyone to look at."""
+    with suppress(Conflict):
+        frozen = revisions.freeze(Store(draft.folder))
+        return frozen.revision.is_empty and not (frozen.notes or frozen.left or frozen.ignored)
+    return False
+
+
 def recover() -> None:
     """Finish or take back the updates and children's landings that a crash cut short, before any draft is used."""
     for store in stores_in(root_folder()):

@@ -1,6 +1,6 @@
 """Discards and restores drafts, and holds their periodic job, which applies pauses and removes closed drafts.
 
-An open draft is never removed.
+A draft that holds work is never removed.
 """
 
 import threading
@@ -14,7 +14,7 @@ from agents.confine.draft import layers
 from agents.confine.draft.store import Store, stores_in
 from agents.core import installation, lineage, pubsub, runs
 from agents.core.pubsub import Topic
-from agents.drafts import lifecycle, live, opening, options, previews, saved
+from agents.drafts import landings, lifecycle, live, opening, options, previews, saved
 from agents.drafts.live import LiveDraft
 from agents.drafts.models import Draft, DraftStatus, root_folder
 from agents.errors import Conflict, Problem
@@ -79,6 +79,7 @@ def sweep() -> None:
 
 def expire() -> None:
     stored = [store.folder.name for store in stores_in(root_folder())]
+    _discard_abandoned(stored)
     overdue = lifecycle.listed().exclude(status=DraftStatus.OPEN.value).filter(closed__lt=timezone.now() - KEPT_FOR)
     # An open draft needs the one that it lands in.
     overdue = overdue.exclude(children__status=DraftStatus.OPEN.value)
@@ -90,6 +91,15 @@ def expire() -> None:
                 _note_expiry(draft)
                 Store(draft.folder).remove()
     layers.prune(root_folder())
+
+
+def _discard_abandoned(stored: list[str]) -> None:
+    """Each launch makes a draft, also one that only answers a question, and each draft is a copy of the project."""
+    unused = lifecycle.listed().filter(status=DraftStatus.OPEN.value, run__ended__lt=timezone.now() - KEPT_FOR)
+    for draft in unused.filter(submitted=None).exclude(children__status=DraftStatus.OPEN.value):
+        if draft.id in stored and not live.find(draft.id) and landings.is_untouched(draft):
+            summary = "discard a draft that has no work and has not been used for a week"
+            lifecycle.set_status(draft, DraftStatus.DISCARDED, EventName.DRAFT_DISCARDED, Actor.CONSOLE, summary)
 
 
 def _follow(running: LiveDraft, draft: Draft, stopped: bool) -> None:

@@ -1,11 +1,12 @@
 """The `seatwarden draft` command group, and the commands that list drafts and manage their lives."""
 
+from itertools import islice
 from operator import itemgetter
 from pathlib import Path
 
 import click
 
-from console.cli.output import ago, facts, hint, json_option, say, table
+from console.cli.output import Item, ago, facts, hint, json_option, say, table
 from console.local.api_client import call, listing, route
 
 id_argument = click.argument("id", required=False)
@@ -16,16 +17,26 @@ def draft() -> None:
     """Review and land what agents did in their private copies of a workspace."""
 
 
-def chosen(id: str | None, status: str = "open") -> str:
-    """The id that was given, or else that of the current folder's only draft with this status."""
+def chosen(id: str | None, status: str = "open", to_review: bool = False) -> str:
+    """The id that was given, or else that of the current folder's only draft with this status.
+
+    `to_review` passes over drafts that have nothing to land, such as that of a launch that only answered a question.
+    """
     if id:
         return id
     here = Path.cwd().resolve()
     found = [each["id"] for each in listing("/drafts", status=status) if here.is_relative_to(each["workspace"])]
+    if to_review and len(found) > 1:
+        with_work = list(islice((each for each in found if has_work(call("GET", route("/drafts/{}", each)))), 2))
+        found = with_work if len(with_work) == 1 else found
     if len(found) != 1:
         count = f"{len(found)} {status} drafts" if found else f"no {status} draft"
         raise click.ClickException(f"This folder has {count}. Give an id from `seatwarden draft list`.")
     return str(found[0])
+
+
+def has_work(review: Item) -> bool:
+    return bool(review["files"] or review["commits"])
 
 
 @draft.command("list")

@@ -26,7 +26,7 @@ _NEW_FILE = click.Path(dir_okay=False, allow_dash=True)
 @json_option
 def diff(id: str | None, stat: bool, as_json: bool) -> None:
     """Show a draft's net change, and what stands in the way of landing it."""
-    review = call("GET", route("/drafts/{}", chosen(id)))
+    review = call("GET", route("/drafts/{}", chosen(id, to_review=True)))
     if as_json:
         return print_json(review)
     print_review(review, with_diffs=not stat)
@@ -55,7 +55,7 @@ def land(
 
     Paths are relative to the workspace. Without --digest, a terminal first lists the change and asks.
     """
-    id = chosen(id)
+    id = chosen(id, to_review=True)
     if not digest:
         review = call("GET", route("/drafts/{}", id))
         digest = review["digest"]

@@ -6,6 +6,7 @@ Only what was summed up lands, and with no answer the draft is kept.
 import click
 
 from agents.errors import Problem
+from console.cli.drafts import has_work
 from console.cli.output import Item, hint, say
 from console.local.api_client import call, route
 from console.local.escape import one_line
@@ -13,7 +14,7 @@ from console.local.escape import one_line
 
 def sum_up(draft: str) -> None:
     review = call("GET", route("/drafts/{}", draft))
-    if not _has_work(review):
+    if not has_work(review):
         return hint(f"The draft {draft} has nothing to land.")
     return hint(f"The draft {draft} has {_size(review)}. To review it: seatwarden draft diff {draft}")
 
@@ -24,10 +25,10 @@ def offer(draft: str) -> None:
     review, context = call("GET", route("/drafts/{}", draft)), click.get_current_context()
     if review["status"] == "discarded":
         return hint("\nThe draft was discarded.")
-    say(f"\nThe draft has {_size(review) if _has_work(review) else 'nothing to land'}.", err=True, bold=True)
-    if _has_work(review):
+    say(f"\nThe draft has {_size(review) if has_work(review) else 'nothing to land'}.", err=True, bold=True)
+    if has_work(review):
         landing.print_review(review, with_diffs=False)
-    choices = ["show", "land", "branch", "keep", "discard"] if _has_work(review) else ["keep", "discard"]
+    choices = ["show", "land", "branch", "keep", "discard"] if has_work(review) else ["keep", "discard"]
     while (choice := _ask(choices)) != "keep":
         if choice == "discard":
             context.invoke(drafts.discard, id=draft)
@@ -56,10 +57,6 @@ def _ask(choices: list[str]) -> str:
         typed = click.prompt(question, default="keep", prompt_suffix=" ", err=True).strip().lower()
         if found := [choice for choice in choices if choice.startswith(typed or "keep")]:
             return found[0]
-
-
-def _has_work(review: Item) -> bool:
-    return bool(review["files"] or review["commits"])
 
 
 def _size(review: Item) -> str:

@@ -30,7 +30,8 @@ ONLY_PARSED = {
     "a checkout": r"make |\.venv/bin/",
 }
 TEXTS = {manual.title(page): page.read_text() for page in manual.PAGES}
-WITH_EXAMPLES = [title for title, text in TEXTS.items() if title != "README.md" and manual.examples(text)]
+TESTED_APART = ("README.md", "docs/tutorial.md")
+WITH_EXAMPLES = [title for title, text in TEXTS.items() if title not in TESTED_APART and manual.examples(text)]
 MENTIONS = sorted({line for text in TEXTS.values() for line in manual.mentions(text)})
 SEATS = r"\b(builder|shopper|tester)\b"
 TYPED = "a value that the reader types"

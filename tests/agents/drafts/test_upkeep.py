@@ -1,3 +1,4 @@
+import subprocess
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
@@ -10,6 +11,7 @@ from agents.core import runs, seats
 from agents.drafts import lifecycle, live, monitor, opening, upkeep
 from agents.drafts.models import Draft, DraftStatus
 from agents.errors import Conflict
+from agents.models import Run
 from agents.states import Actor
 from audit.events import EventName
 from tests.support.consoles import until
@@ -176,3 +178,16 @@ def test_only_a_draft_with_no_unlanded_work_or_a_discarded_one_expires_and_only_
     upkeep.restore(drafts["recent"])
     with pytest.raises(Conflict, match="files are gone"):
         upkeep.restore(drafts["old"])
+
+
+def test_a_draft_in_which_nothing_was_written_is_discarded_a_week_after_its_run(new_draft, tmp_path):
+    (tmp_path / ".gitignore").write_text("*.log\n")
+    subprocess.run(["git", "init", "-q", tmp_path], check=True)
+    drafts = {name: new_draft(name) for name in ("untouched", "recent", "at work", "a.txt", "result.log")}
+    for name in ("a.txt", "result.log"):
+        (Store(drafts[name].folder).upper / name).write_text("work")
+    Run.objects.exclude(name="at work").update(ended=timezone.now() - timedelta(days=8))
+    Run.objects.filter(name="recent").update(ended=timezone.now())
+    upkeep.expire()
+    assert [each.run_name for each in Draft.objects.exclude(status=DraftStatus.OPEN.value)] == ["untouched"]
+    upkeep.restore(lifecycle.get(drafts["untouched"].id))

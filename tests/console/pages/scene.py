@@ -1,5 +1,7 @@
 """A console on an ordinary working day, filled through the real gate."""
 
+from tests.support.hooks import repository
+
 RETRY = '''"""Calls that may fail for a moment."""
 
 import time
@@ -17,6 +19,18 @@ FIXED = """        except ConnectionError:
             if attempt == attempts - 1:
                 raise
             time.sleep(delay * 2**attempt)
+"""
+TEST = """import unittest
+
+from shop.retry import retry
+
+
+class Retries(unittest.TestCase):
+    def test_the_last_error_is_raised(self):
+        def down():
+            raise ConnectionError
+
+        self.assertRaises(ConnectionError, retry, down, delay=0)
 """
 PROJECT = {
     "shop/retry.py": RETRY,
@@ -53,3 +67,17 @@ def fill(console):
     release.act("files.delete", path="docs/retries.md")
     console.call("POST", "/seats/reviewer/pause")
     return seats
+
+
+def submit_draft(console):
+    """The id of a draft that waits for review."""
+    workspace = repository(console.folder / "shop", PROJECT | {".gitignore": ".env\n__pycache__\n"})
+    seat = console.seat(name="fixer", preset="draft", workspace=workspace)
+    seat.act("files.edit", path="shop/retry.py", old=RETRY[RETRY.index("        except") :], new=FIXED)
+    seat.act("files.edit", path="docs/retries.md", old="is fixed", new="doubles each time")
+    seat.act("files.create", path="test_retry.py", text=TEST)
+    seat.act("shell.run", command="python3 -m unittest")
+    seat.act("shell.run", command="git add -A && git commit -qm 'Back off between retries'")
+    summary = "The wait now doubles, and the last error is raised instead of returning None."
+    seat.act("draft.submit", title="Make retries back off and fail aloud", summary=summary)
+    return console.items("/drafts")[0]["id"]

@@ -11,5 +11,6 @@ from tests.support.consoles import Console
 
 with tempfile.TemporaryDirectory() as folder, Console(Path(folder)) as console, chromium() as launched:
     scene.fill(console)
+    draft = scene.submit_draft(console)
     page = Browsers(launched).signed_in(console, viewport={"width": 1280, "height": 780}, device_scale_factor=1.5)
-    visit(page, "approvals").screenshot(path=sys.argv[1])
+    visit(page, f"reviews/{draft}").screenshot(path=sys.argv[1])

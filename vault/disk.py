@@ -22,6 +22,15 @@ def sync(descriptor: int) -> None:
     os.fsync(descriptor)  # noqa: TID251
 
 
+def sync_file_system(descriptor: int) -> None:
+    """Wait until all that was written to the descriptor's file system is on the disk. Only Linux can."""
+    # Imported here, since every command loads this module and few need it.
+    import ctypes
+
+    if ctypes.CDLL(None, use_errno=True).syncfs(descriptor):
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+
+
 def write_durably(path: Path, content: bytes | Iterable[bytes], *, mode: int = PRIVATE, replace: bool = True) -> None:
     """Without `replace`, a file that is there stays, even one that another process writes at the same moment."""
     # Those who replace a file take turns, so they can share a name, and none leaves a second draft after a crash.

@@ -18,6 +18,7 @@ from vault import disk
 
 # Setuid, setgid and sticky bits are never carried over.
 PERMISSIONS = 0o777
+BLOCK = 1 << 16
 
 
 class Type(StrEnum):
@@ -53,8 +54,11 @@ def audit_row(path: str, kind: str, entry: Entry | None) -> dict[str, Any]:
 
 def inspect(root: Path, path: str) -> Entry | None:
     """What is at the path now. Nothing is at a path that leads through a file or a link."""
+    parent, name = paths.split(path)
+    if _is_absent(f"{root}/{path}"):
+        return None
     try:
-        with _parent(root, path) as (folder, name):
+        with opened(root, parent) as folder:
             status = os.stat(name, dir_fd=folder, follow_symlinks=False)
             if stat.S_ISLNK(status.st_mode):
                 return Entry(Type.LINK, content=os.readlink(name, dir_fd=folder))
@@ -63,37 +67,64 @@ def inspect(root: Path, path: str) -> Entry | None:
                 return Entry(Type.FOLDER, mode)
             if not stat.S_ISREG(status.st_mode):
                 return Entry(Type.SPECIAL)
-            with open(paths.open_in(folder, name), "rb", buffering=0) as source:
-                digest = hashlib.file_digest(source, "sha256").hexdigest()
-            return Entry(Type.FILE, mode, digest, status.st_size, status.st_mtime_ns)
+            return Entry(Type.FILE, mode, _digest(paths.open_in(folder, name)), status.st_size, status.st_mtime_ns)
     except (FileNotFoundError, NotADirectoryError):
         return None
 
 
+def _is_absent(path: str) -> bool:
+    """Where nothing is found by following links, nothing is found without. This spares a new file the careful walk."""
+    try:
+        os.lstat(path)
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
+    return False
+
+
+def _digest(descriptor: int) -> str:
+    # `hashlib.file_digest` clears a large buffer for each file, which takes longer than hashing a small one.
+    digest = hashlib.sha256()
+    try:
+        while block := os.read(descriptor, BLOCK):
+            digest.update(block)
+    finally:
+        os.close(descriptor)
+    return digest.hexdigest()
+
+
 def children(root: Path, path: str) -> list[str]:
-    with _opened(root, path) as folder:
+    with opened(root, path) as folder:
         return [f"{path}/{name}" for name in os.listdir(folder)]
 
 
 def write_file(root: Path, path: str, entry: Entry, blocks: Iterable[bytes]) -> bool:
-    """Write a new private file, and say whether its bytes were those that the entry promises."""
+    """Write a new file, and say whether its bytes were those that the entry promises.
+
+    If so it gets the entry's mode and time, but stays readable for `sync_file`. Otherwise it stays private.
+    """
     digest = hashlib.sha256()
     with _parent(root, path) as (folder, name):
         descriptor = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder)
-    with open(descriptor, "wb") as target:
+    try:
         for block in blocks:
             digest.update(block)
-            target.write(block)
-    return digest.hexdigest() == entry.content
+            while block:
+                block = block[os.write(descriptor, block) :]
+        if is_promised := digest.hexdigest() == entry.content:
+            os.fchmod(descriptor, entry.mode & PERMISSIONS | stat.S_IRUSR)
+            if entry.mtime_ns is not None:
+                os.utime(descriptor, ns=(entry.mtime_ns, entry.mtime_ns))
+    finally:
+        os.close(descriptor)
+    return is_promised
 
 
-def finish_file(root: Path, path: str, entry: Entry) -> None:
-    """Give a written file the entry's mode and time, and sync it."""
+def sync_file(root: Path, path: str, mode: int | None = None) -> None:
+    """With a mode, the file gets that first."""
     descriptor = paths.open_file(root, path)
     try:
-        os.fchmod(descriptor, entry.mode & PERMISSIONS)
-        if entry.mtime_ns is not None:
-            os.utime(descriptor, ns=(entry.mtime_ns, entry.mtime_ns))
+        if mode is not None:
+            os.fchmod(descriptor, mode & PERMISSIONS)
         disk.sync(descriptor)
     finally:
         os.close(descriptor)
@@ -119,7 +150,7 @@ def make_folder(root: Path, path: str) -> None:
 
 
 def set_folder_mode(root: Path, path: str, mode: int) -> None:
-    with _opened(root, path) as folder:
+    with opened(root, path) as folder:
         # A shared project folder hands its group down through the setgid bit, so an inherited one stays.
         os.fchmod(folder, mode & PERMISSIONS | os.fstat(folder).st_mode & stat.S_ISGID)
 
@@ -134,12 +165,12 @@ def remove(root: Path, path: str) -> None:
 
 
 def sync_folder(root: Path, path: str) -> None:
-    with suppress(FileNotFoundError, NotADirectoryError), _opened(root, path) as folder:
+    with suppress(FileNotFoundError, NotADirectoryError), opened(root, path) as folder:
         disk.sync(folder)
 
 
 @contextmanager
-def _opened(root: Path, path: str) -> Iterator[int]:
+def opened(root: Path, path: str) -> Iterator[int]:
     folder = paths.open_folder(root, path)
     try:
         yield folder
@@ -150,5 +181,5 @@ def _opened(root: Path, path: str) -> Iterator[int]:
 @contextmanager
 def _parent(root: Path, path: str) -> Iterator[tuple[int, str]]:
     parent, name = paths.split(path)
-    with _opened(root, parent) as folder:
+    with opened(root, parent) as folder:
         yield folder, name

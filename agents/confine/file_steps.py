@@ -3,20 +3,16 @@
 Each path is looked at again just before it is replaced or removed. The caller holds the locks and keeps the journal.
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import stat
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from agents.confine import entries, in_use, paths
+from agents.confine import entries, in_use, paths, syncing
 from agents.confine.entries import Entry, Type, is_folder
 from agents.confine.journal import Change, Journal, Phase
 from agents.confine.projection import Projection, Stale
-
-# Syncs that wait together share their flushes of the disk.
-SYNCS_AT_ONCE = 32
 
 
 def verify(changes: Sequence[Change], files: Projection) -> None:
@@ -63,7 +59,7 @@ def perform(changes: Sequence[Change], scratch: str) -> None:
     for change in reversed(outer_first):
         if change.after and is_folder(change.after):
             entries.set_folder_mode(change.root, change.path, change.after.mode)
-    _together(entries.sync_folder, _parents(changes))
+    syncing.sync_folders(_parents(changes))
 
 
 def _put(arrivals: Sequence[tuple[Change, Entry]], scratch: str) -> None:
@@ -73,25 +69,22 @@ def _put(arrivals: Sequence[tuple[Change, Entry]], scratch: str) -> None:
         temporary = f"{paths.split(change.path)[0]}/{scratch}-{number}"
         if after.type is Type.LINK:
             entries.write_link(change.root, temporary, after.content)
-        elif entries.write_file(change.root, temporary, after, change.new_blocks()):
-            files.append((change.root, temporary, after))
-        else:
+        elif not entries.write_file(change.root, temporary, after, change.new_blocks()):
             raise Stale(f"The new content of {change.path}")
-    _together(entries.finish_file, files)
+        elif after.mode & stat.S_IRUSR:
+            files.append((change.root, temporary))
+        else:
+            entries.sync_file(change.root, temporary, after.mode)
+    syncing.sync_files(files)
     for number, (change, _) in enumerate(arrivals):
         # The operator's editor takes no lock, so look once more at the last moment.
         _expect(change.root, change.path, None if is_folder(change.before) else change.before)
         if change.after and in_use.keeps_inode(change):
-            entries.finish_file(change.root, change.path, replace(change.after, mtime_ns=None))
+            entries.sync_file(change.root, change.path, change.after.mode)
             entries.remove(change.root, f"{paths.split(change.path)[0]}/{scratch}-{number}")
         else:
             in_use.require_closed(change.root, change.path)
             entries.replace(change.root, change.path, f"{scratch}-{number}")
-
-
-def _together(sync: Callable[..., None], calls: Iterable[tuple[Any, ...]]) -> None:
-    with ThreadPoolExecutor(SYNCS_AT_ONCE, thread_name_prefix="sync") as pool:
-        list(pool.map(lambda arguments: sync(*arguments), calls))
 
 
 def _remove(changes: Sequence[Change]) -> None:

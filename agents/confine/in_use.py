@@ -61,6 +61,8 @@ def require_free(changes: Sequence[Change], files: Projection | None = None) -> 
 
 def _holds_commits(root: Path, log: str, files: Projection) -> bool:
     """They would be lost with their database, or be replayed into the one that takes its place."""
+    if not _exists(f"{root}/{log}"):
+        return False
     try:
         status = os.lstat(f"{root}/{log}")
     except OSError:
@@ -72,8 +74,13 @@ def require_closed(root: Path, path: str) -> None:
     """Raise `InUse` if the file, or another one of the same database, is open for writing."""
     main = main_file(path)
     for member in (main, *(main + suffix for suffix in SIDECARS)):
-        if os.path.lexists(f"{root}/{member}") and (holder := writer_of(root, member)):
+        if _exists(f"{root}/{member}") and (holder := writer_of(root, member)):
             raise InUse(member, f"is open for writing in {holder}", "Have that program close it")
+
+
+def _exists(path: str) -> bool:
+    """Asked seven times for each changed file. `os.path.lexists` takes twice as long, since it raises and catches."""
+    return os.access(path, os.F_OK, follow_symlinks=False)
 
 
 def main_file(path: str) -> str:
@@ -105,7 +112,8 @@ def writer_of(root: Path, path: str) -> str:
             if (busy := _refuses_lease(descriptor)) is False:
                 return ""
             status = os.fstat(descriptor)
-            if (holder := _search_processes(status)) or busy is None or _is_remote(status):
+            holder = _search_processes(status)
+            if holder or busy is None or file_system_of(status) in REMOTE_FILE_SYSTEMS:
                 return holder
             time.sleep(SECONDS_BETWEEN_LOOKS)
         return UNSEEN
@@ -157,7 +165,8 @@ def _has_mapped(process: Path, file: os.stat_result) -> bool:
     return any(int(inode) == file.st_ino and os.path.samestat(os.stat(path), file) for inode, path in mappings)
 
 
-def _is_remote(file: os.stat_result) -> bool:
+def file_system_of(file: os.stat_result) -> str:
+    """Its type as Linux names it, or "" if no mount has the file's device."""
     device = f"{os.major(file.st_dev)}:{os.minor(file.st_dev)}"
     mounts = (line.split() for line in Path("/proc/self/mountinfo").read_text(errors="replace").splitlines())
-    return any(mount[2] == device and mount[mount.index("-") + 1] in REMOTE_FILE_SYSTEMS for mount in mounts)
+    return next((mount[mount.index("-") + 1] for mount in mounts if mount[2] == device), "")

@@ -1,7 +1,8 @@
 """The record from which a change set can be taken back. It is on disk before the workspace is touched.
 
 In the action's folder, `undo/journal.json` lists the changes, `undo/copies` holds the bytes of every replaced file
-end to end, and `undo/phase` says how far things got. An undo in a git repository first works out which changes it
+end to end, and `undo/phase` says how far things got. Git's large files are there as differences from an
+`undo/base-N` (see `deltas`). An undo in a git repository first works out which changes it
 needs, and keeps them in `undo/plan.json` so that they can be finished after a crash.
 """
 
@@ -15,16 +16,16 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from agents.confine import entries, paths
+from agents.confine import deltas, entries, paths
 from agents.confine import git_updates as git
 from agents.confine.entries import Entry, Type
 from agents.confine.git_layout import Role
 from agents.errors import Conflict
 from vault.disk import sync, write_durably
 
-FORMAT = 2
-# It does not say what its changes mean to git.
-FILES_ONLY_FORMAT = 1
+FORMAT = 3
+# The first does not say what its changes mean to git, and the second has no differences.
+READABLE_FORMATS = (1, 2, FORMAT)
 BLOCK = 1 << 18
 
 
@@ -35,7 +36,7 @@ class Phase(StrEnum):
     UNDONE = "undone"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Stored:
     """Bytes kept in a file that is opened without following links: all of it, or `size` bytes from `start`."""
 
@@ -52,6 +53,17 @@ class Stored:
 
 
 @dataclass(frozen=True)
+class Delta(Stored):
+    """Bytes kept as their difference from a base in the same folder. The difference takes `length` bytes."""
+
+    length: int = 0
+    base: str = ""
+
+    def blocks(self, size: int) -> Iterator[bytes]:
+        yield deltas.unpack(b"".join(Stored.blocks(self, self.length)), self.root / self.base)[:size]
+
+
+@dataclass(frozen=True, slots=True)
 class Change:
     """One path's way from `before` to `after`, where None is absence. `source` has the bytes of a file `after`."""
 
@@ -114,7 +126,12 @@ def begin(
     with open(folder / "copies", "wb") as copies:
         for change in changes:
             rows.append(_row(change) | {"start": copies.tell()})
-            copies.writelines(change.old_blocks())
+            if _is_worth_a_delta(change, updates):
+                base = f"base-{len(rows)}"
+                delta = deltas.pack(change.root / change.path, b"".join(change.old_blocks()), folder / base)
+                rows[-1] |= {"length": copies.write(delta), "base": base}
+            else:
+                copies.writelines(change.old_blocks())
         copies.flush()
         sync(copies.fileno())
     document = {"format": FORMAT, "scratch": f".seatwarden-{secrets.token_hex(8)}", "changes": rows}
@@ -125,6 +142,11 @@ def begin(
     for outer in (action_folder, action_folder.parent):
         entries.sync_folder(outer, ".")
     return journal
+
+
+def _is_worth_a_delta(change: Change, updates: Sequence[git.Update]) -> bool:
+    fits = change.before is not None and deltas.MIN_BYTES <= change.before.size <= deltas.MAX_BYTES
+    return fits and git.role(change.root, change.path, updates) in (Role.INDEX, Role.LOG, Role.REF)
 
 
 def amend(action_folder: Path) -> bool:
@@ -155,7 +177,7 @@ def load(action_folder: Path) -> Journal:
         plan = json.loads((folder / "plan.json").read_text()) if planned else None
     except (OSError, ValueError):
         raise Conflict("journal_lost", "The record of this change cannot be read. Restore the files by hand.") from None
-    if document["format"] not in (FILES_ONLY_FORMAT, FORMAT):
+    if document["format"] not in READABLE_FORMATS:
         raise Conflict("journal_format", "Another version of Seatwarden made this change. Undo it with that version.")
     journal = _parse(folder, document)
     return journal if plan is None else replace(journal, reversal=[_change(folder, row) for row in plan])
@@ -171,7 +193,7 @@ def _parse(folder: Path, document: dict[str, Any]) -> Journal:
             before=_entry(row["after"]),
             # Git knows by an index's time which of its entries were too fresh to be trusted.
             after=_entry(row["before"], git.role(root(row["root"]), row["path"], updates or ()) is Role.INDEX),
-            source=Stored(folder, "copies", row["start"]),
+            source=_copy(folder, row),
         )
         for row in reversed(document["changes"])
     ]
@@ -185,11 +207,23 @@ def _row(change: Change) -> dict[str, Any]:
 
 
 def _source(change: Change) -> dict[str, Any]:
-    return {"text": os.fsdecode(change.source)} if isinstance(change.source, bytes) else {"start": change.source.start}
+    match change.source:
+        case Delta() as delta:
+            return {"start": delta.start, "length": delta.length, "base": delta.base}
+        case Stored() as stored:
+            return {"start": stored.start}
+        case text:
+            return {"text": os.fsdecode(text)}
+
+
+def _copy(folder: Path, row: dict[str, Any]) -> Stored:
+    if "base" in row:
+        return Delta(folder, "copies", row["start"], row["length"], row["base"])
+    return Stored(folder, "copies", row["start"])
 
 
 def _change(folder: Path, row: dict[str, Any]) -> Change:
-    source = Stored(folder, "copies", row["start"]) if "start" in row else os.fsencode(row.get("text", ""))
+    source = _copy(folder, row) if "start" in row else os.fsencode(row.get("text", ""))
     return Change(Path(row["root"]), row["path"], _entry(row["before"]), _entry(row["after"], timed=True), source)
 
 

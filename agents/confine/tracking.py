@@ -7,13 +7,12 @@ import os
 import re
 from bisect import bisect_left
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from agents.confine import paths
 from agents.confine.credentials.plain_git import PlainGit, Unanswered
-from agents.confine.credentials.stamps import stamp
+from agents.confine.credentials.stamps import Latest, stamp
 from agents.confine.gitdb import index
 from agents.confine.sandbox.worktrees import git_folders
 from agents.policy import tool_folders
@@ -29,6 +28,9 @@ class _Rows(NamedTuple):
     # In git's order, which is that of the bytes.
     paths: list[bytes]
     blobs: list[bytes]
+
+
+_indexes: Latest[_Rows] = Latest(16)
 
 
 def blob_of(workspace: Path, path: str) -> str:
@@ -74,17 +76,20 @@ def _working_tree(folder: Path) -> Path | None:
 def _nearest(workspace: Path, path: str) -> tuple[_Rows, bytes]:
     """The index of the repository that holds the path, and the path as that index spells it."""
     if _is_draft(workspace):
-        return _rows(workspace / ".git", workspace / ".git", stamp(f"{workspace}/.git/index")), os.fsencode(path)
+        return _rows(workspace / ".git", workspace / ".git"), os.fsencode(path)
     tree = _working_tree(workspace / path.rpartition("/")[0])
     if tree is None:
         return _Rows([], []), b""
     own, shared = git_folders(tree)
     name = f"{workspace}/{path}".removeprefix(f"{tree}/")
-    return _rows(own, shared, stamp(f"{own}/index")), os.fsencode(name)
+    return _rows(own, shared), os.fsencode(name)
 
 
-@lru_cache(maxsize=16)
-def _rows(own: Path, shared: Path, version: object) -> _Rows:
+def _rows(own: Path, shared: Path) -> _Rows:
+    return _indexes.get((own, shared), stamp(f"{own}/index"), lambda: _parse(own, shared))
+
+
+def _parse(own: Path, shared: Path) -> _Rows:
     id_bytes = 32 if _SHA256.search(_read(shared, "config", MAX_CONFIG_BYTES)) else 20
     parsed = index.parse(_read(own, "index"), id_bytes, lambda name: _read(own, name))
     rows = parsed.rows if parsed else []

@@ -68,7 +68,7 @@ def make_room() -> Iterator[None]:
     while batch:
         excess = []
         for action in batch:
-            room -= action.weight + sum(sizes([action.folder]))
+            room -= action.weight + sum(sizes([action.folder], shared=True))
             if room < 0:
                 excess.append(action.id)
         if excess:

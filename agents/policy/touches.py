@@ -28,7 +28,7 @@ class Effect(StrEnum):
     SEND = "send"  # acts outside
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Touch:
     # The tool that it is judged as. A path deleted by a command is judged as `files.delete`.
     tool: str

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agents.confine.credentials.names import may_hold_credentials
-from agents.confine.credentials.stamps import stamp
+from agents.confine.credentials.stamps import changed, stamp
 from agents.policy import tool_folders
 from vault.secretfiles import GIT_CONFIG
 
@@ -30,11 +30,13 @@ class Survey:
         self._root = str(workspace)
         self._listings = {"": Listing(object(), (), (), is_repository=False)}
         self._watched = [""]
+        # The listings' stamps again, by full path, in the form that is quickest to check.
+        self._stamps = {self._root: object()}
         self.suspects: list[str] = []
         self.repositories: list[str] = []
 
     def check_all(self) -> None:
-        self._check(self._listings)
+        self._check(f"{place}/".removeprefix(f"{self._root}/") for place in changed(self._stamps))
 
     def check_near(self, path: str) -> None:
         """Check the shallowest folders, those that hold suspect files, and those on the way to a path."""
@@ -43,14 +45,14 @@ class Survey:
 
     def _check(self, folders: Iterable[str]) -> None:
         stale = deque(each for each in dict.fromkeys(folders) if each in self._listings and self._is_stale(each))
-        changed = False
+        differs = False
         while stale:
             folder = stale.popleft()
             before, now = self._listings.get(folder), self._list(folder)
-            self._listings[folder] = now
-            changed = changed or before is None or before[1:] != now[1:]
+            self._listings[folder], self._stamps[self._place(folder)] = now, now.stamp
+            differs = differs or before is None or before[1:] != now[1:]
             stale.extend(inner for inner in now.folders if inner not in self._listings or self._is_stale(inner))
-        if changed:
+        if differs:
             self._take_stock()
 
     def _is_stale(self, folder: str) -> bool:
@@ -83,6 +85,7 @@ class Survey:
             reached[folder] = self._listings[folder]
             waiting.extend(reached[folder].folders)
         self._listings = reached
+        self._stamps = {self._place(folder): listing.stamp for folder, listing in reached.items()}
         self.suspects = [path for listing in reached.values() for path in listing.suspects]
         self.repositories = [folder for folder, listing in reached.items() if listing.is_repository]
         with_suspects = (folder for folder, listing in reached.items() if listing.suspects)

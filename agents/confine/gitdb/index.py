@@ -9,6 +9,7 @@ import re
 import struct
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from agents.confine.gitdb.reftable import varint
@@ -59,12 +60,14 @@ def parse(data: bytes, id_bytes: int, shared: Callable[[str], bytes | None]) -> 
         link = extensions.get(b"link", b"")
         if any(link[:id_bytes]):
             base, _ = _read(shared(f"sharedindex.{link[:id_bytes].hex()}") or b"", id_bytes)
-            rows = _merged(base, rows, link[id_bytes:])
+            rows = _merged(list(base), rows, link[id_bytes:])
         return Index(rows, list(_cached(extensions, id_bytes)))
     except (ValueError, IndexError, struct.error):
         return None
 
 
+# A commit is looked at several times, before and after. Callers leave the result as it is.
+@lru_cache(maxsize=2)
 def _read(data: bytes, id_bytes: int) -> tuple[list[Row], dict[bytes, bytes]]:
     signature, version, count = struct.unpack_from(">4sII", data)
     if signature != b"DIRC" or version not in (2, 3, 4):

@@ -4,15 +4,14 @@ A repository's settings can make git run programs, so git only ever runs in the 
 """
 
 import hashlib
-import os
 import re
 import shlex
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
 
+from agents.confine.credentials.stamps import Latest
+from agents.confine.rehearsal.staged import Index
 from agents.confine.sandbox.environment import search_path
 from agents.confine.sandbox.process import run
 from agents.confine.sandbox.view import Overlay, View
@@ -26,18 +25,8 @@ LIMITS = Limits(output=64 << 20)
 ENVIRONMENT = {"GIT_NO_REPLACE_OBJECTS": "1", "GIT_NO_LAZY_FETCH": "1"}
 COMMITS_SHOWN = 20
 MAX_REFS_NAMED = 1000
-UNSAFE_NAME = re.compile(r"(\A|/)\.{0,2}(/|\Z)")
-INDEX_ROW = re.compile(r"(\S) (\d+) ([0-9a-f]+) (\d)\t(.+)", re.DOTALL)
 
-
-class Staged(NamedTuple):
-    flag: str
-    mode: str
-    blob: str
-    stage: str
-
-
-Index = Mapping[str, Staged]
+_indexes: Latest[Index] = Latest(16)
 
 
 class GitFailed(Failed):
@@ -52,8 +41,7 @@ class GitFailed(Failed):
 class Git:
     """The git that commands get, over a read-only view. A question that it cannot answer raises `GitFailed`."""
 
-    # Not compared, so that what one action has learnt of an index serves the next.
-    view: View = field(compare=False)
+    view: View
 
     @classmethod
     def before(cls, view: View) -> "Git":
@@ -96,10 +84,7 @@ class Git:
         return [name for name, kind, state in rows if (state == "unsigned" if kind == "tag" else lightweight)]
 
     def index(self, folder: Path) -> Index:
-        listing = self._ask(folder, "ls-files", "--stage", "-v", "-z")
-        rows = filter(None, map(INDEX_ROW.fullmatch, os.fsdecode(listing).split("\0")))
-        # A command can write any index, so only a name that stays within the working tree is believed.
-        return {row[5]: Staged(*row.groups()[:4]) for row in rows if not UNSAFE_NAME.search(row[5])}
+        return Index(self._ask(folder, "ls-files", "--stage", "-v", "-z"))
 
     def refs(self, folder: Path) -> dict[str, str]:
         """Where each ref points. HEAD points to a ref's name, unless it is detached."""
@@ -162,24 +147,19 @@ def tracked(git: Git, folder: Path) -> Index:
     try:
         status = (folder / "index").stat()
     except (FileNotFoundError, NotADirectoryError):
-        return {}
+        return Index()
     except OSError as error:
         raise GitFailed(folder) from error
     sight = (*(overlay.folder for overlay in git.view.overlays), *git.view.toolchains)
-    return _tracked(git, folder, (sight, status.st_ino, status.st_size, status.st_ctime_ns))
+    return _indexes.get((folder, sight), (status.st_ino, status.st_size, status.st_ctime_ns), lambda: git.index(folder))
 
 
 def maybe_tracked(paths: set[str], workspace: Path, git: Git) -> frozenset[str]:
     """Those of the paths that git tracks, or all of them if it cannot say."""
     try:
-        return frozenset(paths and paths & tracked(git, own_folder(workspace)).keys())
+        return frozenset(paths and filter(tracked(git, own_folder(workspace)).get, paths))
     except GitFailed:
         return frozenset(paths)
-
-
-@lru_cache(maxsize=16)
-def _tracked(git: Git, folder: Path, version: object) -> Index:
-    return git.index(folder)
 
 
 def is_blob(content: bytes, name: str) -> bool:

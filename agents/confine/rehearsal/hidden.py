@@ -1,24 +1,26 @@
 """Finds what a command must not see: credential files, and paths that a rule denies to `files.read`.
 
-Credentials are not sought in dependency folders, where most files are. A rule holds there too, so each folder there is
-read once and then only again when it has changed.
+Credentials are not sought in dependency folders, where most files are. A rule holds there too. A folder's names are
+judged once, and then only again when it has changed.
 """
 
+import errno
 import os
 import re
-import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from agents.confine import floor
-from agents.policy import tool_folders
+from agents.confine.credentials.stamps import stamp_of
+from agents.confine.rehearsal import folders
+from agents.confine.rehearsal.folders import UNLISTED, Listing, Listings
 
-UNSEARCHED = tool_folders.DEPENDENCY_FOLDERS | {".git"}
 FOLDERS_REMEMBERED = 50_000
-# A second change within one tick of the file system's clock leaves a folder's time as it was.
-SETTLED_SECONDS = 3
+# One folder may be judged under the rules of several seats.
+MAX_FINDINGS = 8
 
 # The folder that a package manager fills, and the path within it. An npm package's name may have a scope.
 _INSTALLED = re.compile(r"((?:.*?/)??(site-packages|node_modules))/((@[^/]+/[^/]+|[^/]+).*)", re.DOTALL)
@@ -40,6 +42,10 @@ class Place(NamedTuple):
     prefix: str
     repository: str
     seeking_credentials: bool
+
+
+# What to hide in a folder, and the folders in it to look into.
+Findings = tuple[tuple[Hidden, ...], tuple[Place, ...]]
 
 
 @lru_cache(maxsize=256)
@@ -68,47 +74,54 @@ def for_commands(workspace: Path, denied: Denied | None) -> Denied | None:
     return is_denied
 
 
-def find_hidden(workspace: Path, denied: Denied | None) -> Iterator[Hidden]:
+def find_hidden(workspace: Path, listings: Listings, denied: Denied | None) -> Iterator[Hidden]:
     root, unvisited = str(workspace), [Place("", "", seeking_credentials=True)]
     while unvisited:
         place = unvisited.pop()
-        try:
-            hidden, inner = (_sift if place.seeking_credentials else _sift_if_changed)(root, place, denied)
-        except (FileNotFoundError, NotADirectoryError):
-            continue
-        except PermissionError:
-            # What is in it is unknown, and the command might open it by changing its mode.
-            hidden, inner = [Hidden(place.prefix.rstrip("/"), True, True, place.repository)], []
-        yield from hidden
-        unvisited += inner
+        if place.seeking_credentials:
+            listing = listings[place.prefix]
+            if (found := listing.findings.get((place, denied))) is None:
+                if len(listing.findings) >= MAX_FINDINGS:
+                    listing.findings.clear()
+                found = listing.findings[place, denied] = _sift(listing, place, denied)
+        else:
+            found = _sift_dependencies(f"{root}/{place.prefix}", place, denied)
+        if found[0]:
+            yield from found[0]
+        unvisited += found[1]
 
 
-def _sift(root: str, place: Place, denied: Denied | None) -> tuple[list[Hidden], list[Place]]:
+def _sift(listing: Listing, place: Place, denied: Denied | None) -> Findings:
     prefix, repository, seeking = place
-    with os.scandir(f"{root}/{prefix}") as listing:
-        entries = {entry.name: entry.is_dir(follow_symlinks=False) for entry in listing}
-    if ".git" in entries:
+    if listing.errno in (errno.EACCES, errno.EPERM):
+        # What is in it is unknown, and the command might open it by changing its mode.
+        return (Hidden(prefix.rstrip("/"), True, True, repository),), ()
+    if listing.errno and listing.errno not in (errno.ENOENT, errno.ENOTDIR):
+        raise OSError(listing.errno, os.strerror(listing.errno))
+    names, inner_folders = listing.names, set(listing.folders)
+    if ".git" in names:
         repository = prefix
     hidden, inner = [], []
-    for name, is_folder in entries.items():
+    for name in names:
+        is_folder = name in inner_folders
         if denied and denied(prefix + name):
             hidden.append(Hidden(prefix + name, is_folder, True, repository))
         elif seeking and floor.is_credential_in(prefix, name, is_folder=is_folder):
             hidden.append(Hidden(prefix + name, is_folder, False, repository))
         elif is_folder:
-            seeking_inside = seeking and name.casefold() not in UNSEARCHED
+            seeking_inside = seeking and name.casefold() not in UNLISTED
             if seeking_inside or denied:
                 inner.append(Place(f"{prefix}{name}/", repository, seeking_inside))
-    return hidden, inner
+    return tuple(hidden), tuple(inner)
 
 
-def _sift_if_changed(root: str, place: Place, denied: Denied | None) -> tuple[list[Hidden], list[Place]]:
-    status = os.stat(f"{root}/{place.prefix}")
-    if time.time() - status.st_ctime < SETTLED_SECONDS:
-        return _sift(root, place, denied)
-    return _sifted(root, place, denied, (status.st_ino, status.st_ctime_ns))
+def _sift_dependencies(folder: str, place: Place, denied: Denied | None) -> Findings:
+    with suppress(OSError):
+        if isinstance(version := stamp_of(os.stat(folder), folders.SETTLED_SECONDS * 10**9), tuple):
+            return _sifted(folder, place, denied, version)
+    return _sift(folders.list_folder(folder), place, denied)
 
 
 @lru_cache(FOLDERS_REMEMBERED)
-def _sifted(root: str, place: Place, denied: Denied | None, version: object) -> tuple[list[Hidden], list[Place]]:
-    return _sift(root, place, denied)
+def _sifted(folder: str, place: Place, denied: Denied | None, version: object) -> Findings:
+    return _sift(folders.list_folder(folder), place, denied)

@@ -5,28 +5,14 @@ listed before the command starts, and the inodes on each changed path are record
 """
 
 import os
-import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
 
 from agents.confine.journal import Change
-from agents.policy import tool_folders
-
-UNLISTED = tool_folders.DEPENDENCY_FOLDERS | {".git"}
-MAX_FOLDERS_REMEMBERED = 50_000
-# A second change within one tick of the file system's clock leaves a folder's time as it was.
-SETTLED_SECONDS = 3
-
-
-class Listing(NamedTuple):
-    # Joined by slashes, which takes far less memory than a set.
-    names: str
-    folders: tuple[str, ...]
+from agents.confine.rehearsal.folders import Listings
 
 
 @dataclass(frozen=True)
@@ -35,47 +21,37 @@ class Census:
 
     workspace: Path
     started: int
-    inodes: Mapping[str, int]
-    listings: Mapping[str, Listing]
-
-    @classmethod
-    def take(cls, workspace: Path, started: int) -> "Census":
-        inodes, listings, unvisited = {}, {}, [""]
-        settled = time.time() - SETTLED_SECONDS
-        while unvisited:
-            path = unvisited.pop()
-            folder = f"{workspace}/{path}"
-            with suppress(OSError):
-                status = os.lstat(folder)
-                inodes[path] = status.st_ino
-                if path.rpartition("/")[2].casefold() not in UNLISTED:
-                    version = status.st_ino, status.st_ctime_ns
-                    listings[path] = _remembered(folder, version) if status.st_ctime < settled else _list(folder)
-                    unvisited += (f"{path}/{name}" if path else name for name in listings[path].folders)
-        return cls(workspace, started, inodes, listings)
+    listings: Listings
 
     def swapped(self, changes: Iterable[Change]) -> str:
         """A changed path that came, went, or had a folder above it exchanged while the command ran, or ""."""
-        names_in = cache(lambda folder: set(self.listings[folder].names.split("/")))
-        moved = cache(self._moved)
+        names_in, inode_of, moved = cache(self._names), cache(self._inode), cache(self._moved)
         for change in _outside_git(changes, self.workspace):
             steps = list(_steps(change.path))
             exists = change.before is not None
             for folder, path in pairwise(steps):
-                if (exists or folder in self.inodes) and moved(folder):
+                if (exists or inode_of(folder) is not None) and moved(folder):
                     return change.path
-                if folder in self.listings:
-                    existed = path.rpartition("/")[2] in names_in(folder)
+                if (names := names_in(folder)) is not None:
+                    existed = path.rpartition("/")[2] in names
                     if (exists and not existed) or (existed and not exists and path == change.path):
                         return change.path
         return ""
+
+    def _names(self, folder: str) -> set[str] | None:
+        listing = self.listings.get(folder and f"{folder}/")
+        return set(listing.names) if listing and listing.joined_names is not None else None
+
+    def _inode(self, folder: str) -> int | None:
+        listing = self.listings.get(folder and f"{folder}/")
+        return listing.inode if listing else None
 
     def _moved(self, folder: str) -> bool:
         try:
             status, parent = os.lstat(self.workspace / folder), os.lstat((self.workspace / folder).parent)
         except OSError:
-            return folder in self.inodes
-        if status.st_ino != self.inodes.get(folder, status.st_ino):
+            return self._inode(folder) is not None
+        if self._inode(folder) not in (None, status.st_ino):
             return True
         # This finds an unlisted folder, and one that was moved away and back. A rename changes the folder's status and
         # its parent's entries, whereas a change of its own entries sets both of its times alike.
@@ -109,14 +85,3 @@ def _inode(workspace: Path, path: str) -> int | None:
         return os.lstat(f"{workspace}/{path}").st_ino
     except OSError:
         return None
-
-
-def _list(folder: str) -> Listing:
-    with os.scandir(folder) as listing:
-        entries = {entry.name: entry.is_dir(follow_symlinks=False) for entry in listing}
-    return Listing("/".join(entries), tuple(name for name, is_folder in entries.items() if is_folder))
-
-
-@lru_cache(MAX_FOLDERS_REMEMBERED)
-def _remembered(folder: str, version: object) -> Listing:
-    return _list(folder)

@@ -7,31 +7,32 @@ Where git cannot say what it tracks, each hidden file is sealed. A suspect file 
 
 import os
 import stat
-from bisect import bisect_left
 from pathlib import Path
 
 from agents.confine import paths
-from agents.confine.rehearsal.git import Git, GitFailed, Index, is_blob, own_folder, tracked
+from agents.confine.rehearsal.folders import Listings
+from agents.confine.rehearsal.git import Git, GitFailed, is_blob, own_folder, tracked
 from agents.confine.rehearsal.hidden import Denied, find_hidden, for_commands
+from agents.confine.rehearsal.staged import Index
 from agents.confine.sandbox.stage import OPAQUE
 from agents.confine.suspects import Suspects, read_small
 
 MAX_COMPARED_BYTES = 1 << 20
 
 
-def lay_masks(layer: Path, suspects: Suspects, git: Git, denied: Denied | None) -> bool:
+def lay_masks(layer: Path, listings: Listings, suspects: Suspects, git: Git, denied: Denied | None) -> bool:
     """Fill the layer, and say whether there was anything to hide."""
     workspace = suspects.workspace
     mask, denied = _Mask(layer, workspace), for_commands(workspace, denied)
-    indexes: dict[str, tuple[Path, Index, list[str]]] = {}
+    indexes: dict[str, tuple[Path, Index]] = {}
     unreadable = set()
-    for hidden in find_hidden(workspace, denied):
+    for hidden in find_hidden(workspace, listings, denied):
         if not (hidden.by_rule or hidden.is_folder) and suspects.is_ordinary(hidden.path):
             continue
         if hidden.repository not in indexes and hidden.repository not in unreadable:
             folder = own_folder(workspace / hidden.repository)
             try:
-                indexes[hidden.repository] = folder, (index := tracked(git, folder)), sorted(index)
+                indexes[hidden.repository] = folder, tracked(git, folder)
             except GitFailed:
                 unreadable.add(hidden.repository)
         if hidden.repository in unreadable:
@@ -40,28 +41,23 @@ def lay_masks(layer: Path, suspects: Suspects, git: Git, denied: Denied | None) 
                 raise GitFailed(own_folder(workspace / hidden.repository))
             mask.seal(hidden.path)
             continue
-        folder, index, in_order = indexes[hidden.repository]
+        folder, index = indexes[hidden.repository]
         name = hidden.path.removeprefix(hidden.repository)
-        names = _below(name, in_order) if hidden.is_folder else {name} & index.keys()
+        names = index.below(name) if hidden.is_folder else {name: row} if (row := index.get(name)) else {}
         if not names:
             mask.remove(hidden.path)
         elif hidden.is_folder:
             mask.empty(hidden.path)
-        for name in names:
+        for name, staged in names.items():
             path = hidden.repository + name
             if hidden.by_rule or (denied and denied(path)):
                 mask.seal(path)
             elif hidden.is_folder and suspects.is_ordinary(path):
                 mask.replace(path, read_small(workspace, path))
-            elif hidden.is_folder or not _holds(workspace, path, index[name].blob):
+            elif hidden.is_folder or not _holds(workspace, path, staged.blob):
                 # Git would put its own version through the filter a second time, and stage the result.
-                mask.replace(path, None if git.has_filter(folder, name) else git.blob(folder, index[name].blob))
+                mask.replace(path, None if git.has_filter(folder, name) else git.blob(folder, staged.blob))
     return mask.finish()
-
-
-def _below(folder: str, in_order: list[str]) -> list[str]:
-    # "0" is the character that follows "/".
-    return in_order[bisect_left(in_order, f"{folder}/") : bisect_left(in_order, f"{folder}0")]
 
 
 def _holds(workspace: Path, path: str, blob: str) -> bool:

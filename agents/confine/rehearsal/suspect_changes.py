@@ -14,7 +14,8 @@ from agents.confine import floor, tracking
 from agents.confine.entries import Entry, Type, is_folder
 from agents.confine.journal import Change
 from agents.confine.rehearsal.changeset import ChangeSet
-from agents.confine.rehearsal.git import Git, GitFailed, Index, is_blob
+from agents.confine.rehearsal.git import Git, GitFailed, is_blob
+from agents.confine.rehearsal.staged import Index
 from agents.confine.sandbox.view import View
 from agents.confine.suspects import Suspects
 from agents.policy.touches import Effect

@@ -60,8 +60,11 @@ def forget_git_settings(home: Path) -> bool:
     return found
 
 
-def sizes(folders: Iterable[Path]) -> Iterator[int]:
-    """The size of each entry under the folders, where a folder counts for nothing. No link is followed."""
+def sizes(folders: Iterable[Path], *, shared: bool = False) -> Iterator[int]:
+    """The size of each entry under the folders, where a folder counts for nothing. No link is followed.
+
+    With `shared`, the hard links to a file each count for their share of it.
+    """
     unvisited = list(map(str, folders))
     while unvisited:
         # A running command may remove what is being counted.
@@ -69,7 +72,8 @@ def sizes(folders: Iterable[Path]) -> Iterator[int]:
             for entry in entries:
                 if is_folder := entry.is_dir(follow_symlinks=False):
                     unvisited.append(entry.path)
-                yield 0 if is_folder else entry.stat(follow_symlinks=False).st_size
+                status = None if is_folder else entry.stat(follow_symlinks=False)
+                yield status.st_size // (status.st_nlink or 1 if shared else 1) if status else 0
 
 
 def remove_tree(folder: Path) -> None:

@@ -14,7 +14,9 @@ from agents.confine.entries import is_folder
 from agents.confine.gitdb.interpret import interpret
 from agents.confine.journal import Change
 from agents.confine.projection import Projection
+from agents.confine.rehearsal import folders
 from agents.confine.rehearsal.changeset import GIT_LAYER, WORKSPACE_LAYER, ChangeSet, writing_order
+from agents.confine.rehearsal.folders import Listings
 from agents.confine.rehearsal.git import Git, maybe_tracked
 from agents.confine.rehearsal.git_notes import GLOBAL_FORGOTTEN, notes_on_changes
 from agents.confine.rehearsal.git_summary import describe_history
@@ -68,29 +70,35 @@ class Rehearsal:
 
 def rehearse_command(command: Command, context: Context, stage: Path, output: Callable[[bytes], None]) -> Rehearsal:
     """The changed files are left in the stage, for the caller to keep or clear."""
-    setup = _set_up(command, context, stage)
+    setup, listings = _set_up(command, context, stage)
     # Taken from a file, because the file system's clock lags the system's.
     started = stage.stat().st_ctime_ns
     with starting(context.workspace, started) as start:
-        return _try_out(command, setup, context, start, output)
+        return _try_out(command, setup, listings, context, start, output)
 
 
 def run_and_discard(command: Command, context: Context, stage: Path, output: Callable[[bytes], None]) -> ProcessResult:
     """It sees what a rehearsal would. What it writes is left unread in the stage, for the caller to clear."""
-    view = Kept(context.seat_folder, context.run, stage).attach(_set_up(command, context, stage).view)
+    view = Kept(context.seat_folder, context.run, stage).attach(_set_up(command, context, stage)[0].view)
     return _run(command, view, context, output)[0]
 
 
-def _set_up(command: Command, context: Context, stage: Path) -> GitSetup:
+def _set_up(command: Command, context: Context, stage: Path) -> tuple[GitSetup, Listings]:
     setup = set_up_git(_view(command, context, stage), context.seat, context.data_folder, context.redactor)
-    return replace(setup, view=_masked(setup.view, context))
+    listings = folders.survey(context.workspace)
+    return replace(setup, view=_masked(setup.view, listings, context)), listings
 
 
 def _try_out(
-    command: Command, setup: GitSetup, context: Context, start: Start, output: Callable[[bytes], None]
+    command: Command,
+    setup: GitSetup,
+    listings: Listings,
+    context: Context,
+    start: Start,
+    output: Callable[[bytes], None],
 ) -> Rehearsal:
     view, stage = setup.view, setup.view.stage
-    census, empty = Census.take(context.workspace, start.time), ChangeSet(context.workspace)
+    census, empty = Census(context.workspace, start.time, listings), ChangeSet(context.workspace)
     kept = Kept(context.seat_folder, context.run, stage, offline=not command.hosts)
     attached, home_before = kept.attach(view), kept.home_names()
     ending, refused_hosts = _run(command, attached, context, output)
@@ -135,9 +143,9 @@ def _view(command: Command, context: Context, stage: Path) -> View:
     return seat_view(stage, tuple(overlays), reach, context.data_folder, None, command.line, offline=offline)
 
 
-def _masked(view: View, context: Context) -> View:
-    overlays = view.overlays
-    if lay_masks(view.stage / MASK, Suspects(context.workspace, context.seat_folder), Git.before(view), context.hidden):
+def _masked(view: View, listings: Listings, context: Context) -> View:
+    overlays, suspects = view.overlays, Suspects(context.workspace, context.seat_folder)
+    if lay_masks(view.stage / MASK, listings, suspects, Git.before(view), context.hidden):
         return replace(view, overlays=(replace(overlays[0], layers=(MASK,)), *overlays[1:]))
     return view
 

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agents.confine import changes, entries, locks
+from agents.confine import changes, entries, journal, locks
 from agents.confine.journal import Change, Stored
 from agents.errors import Conflict, Failed
 
@@ -175,7 +175,7 @@ def test_undo_works_once(scene):
 def test_a_journal_of_another_format_is_not_acted_on(scene):
     scene.apply()
     file = scene.action / "undo/journal.json"
-    file.write_text(json.dumps(json.loads(file.read_text()) | {"format": 3}))
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"format": journal.FORMAT + 1}))
     with pytest.raises(Conflict, match="Another version"):
         scene.undo()
 

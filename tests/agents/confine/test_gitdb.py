@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agents.confine import changes, journal
+from agents.confine import changes
 from agents.confine.gitdb import index, reftable
 from agents.confine.gitdb.reftable import Ref
 from agents.confine.gitdb.repository import Repository
@@ -169,7 +169,7 @@ def test_a_journal_that_knows_only_files_is_undone_without_losing_an_object(seat
     changes.apply_under_lock(action, [change for change in found if change.before != change.after])
     file = action / "undo/journal.json"
     document = {key: value for key, value in json.loads(file.read_text()).items() if key in ("scratch", "changes")}
-    file.write_text(json.dumps(document | {"format": journal.FILES_ONLY_FORMAT}))
+    file.write_text(json.dumps(document | {"format": 1}))
     commit = seat.directly("git rev-parse HEAD && git tag v1").strip()
     with pytest.raises(Conflict, match="refs/tags/v1"):
         changes.undo(action)

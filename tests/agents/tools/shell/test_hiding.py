@@ -1,6 +1,6 @@
 import pytest
 
-from agents.confine.rehearsal import hidden
+from agents.confine.rehearsal import folders
 from tests.support.consoles import until
 from tests.support.shells import as_every_user
 
@@ -107,7 +107,7 @@ def test_a_folder_that_cannot_be_searched_gives_nothing_away(seat):
 
 
 def test_a_rule_is_tried_on_dependencies_only_where_they_have_changed(seat, monkeypatch):
-    monkeypatch.setattr(hidden, "SETTLED_SECONDS", 0)
+    monkeypatch.setattr(folders, "SETTLED_SECONDS", 0)
     tried = []
     seat.overrides = {"hidden": lambda path: tried.append(path) or path.endswith(".csv")}
     seat.directly("mkdir -p node_modules/{same,grown}; touch node_modules/same/a.js")

@@ -32,6 +32,7 @@ from agents.gate import registry
 from agents.model_calls import endpoints
 from agents.models import Action
 from agents.policy import judge
+from agents.policy.bounds import Bounds
 from agents.policy.decisions import Ask, Decision, Preset, Request, Verdict
 from agents.policy.judge import MAX_NAMED_TARGET_LENGTH
 from agents.policy.touches import Effect, Kind, Touch
@@ -111,6 +112,7 @@ class Evaluation:
             "mode": self.action.mode,
             "parent_run": self.action.run.parent_id,
             "request": workspace_secrets.masked_for_audit(self.resolution.record, self.action),
+            **({"parent_action": parent} if (parent := _parent(self.action)) else {}),
         }
 
 
@@ -119,8 +121,11 @@ def digest_of(*parts: object) -> str:
 
 
 def request_digest(action: Action, args: Json) -> str:
-    """The mode is part of it, so that what was approved on a hook's word is never joined by a call that executes."""
-    return digest_of(action.seat.name, action.tool, args, action.mode)
+    """The mode is part of it, so that what was approved on a hook's word is never joined by a call that executes.
+
+    So is the parent of a nested call, which therefore joins no action that other bounds let through.
+    """
+    return digest_of(action.seat.name, action.tool, args, action.mode, *filter(None, [_parent(action)]))
 
 
 def new_action(principal: Principal, tool: str, args: Json, action_id: str) -> Action:
@@ -235,7 +240,19 @@ def _resolve(tool: Tool[Any], args: Any, context: Context, action: Action, barre
         raise Refused(
             "secret_in_arguments", f"The arguments hold the secret {name}. Write {{{{secret:{name}}}}} instead."
         )
+    if bounds := _bounds(action):
+        sent = resolution.record.get("secrets", ())
+        return replace(resolution, touches=tuple(bounds.applied_to(touch, sent) for touch in resolution.touches))
     return resolution
+
+
+def _parent(action: Action) -> str:
+    """The id of the action that made this call through `agents.gate.nested`, if one did."""
+    return str(action.sight.get("parent", "")) if action.sight and not action.advised else ""
+
+
+def _bounds(action: Action) -> Bounds | None:
+    return Bounds(**action.sight["bounds"]) if _parent(action) and action.sight["bounds"] else None
 
 
 def _is_outbound(touch: Touch) -> bool:
@@ -293,6 +310,8 @@ def _context(action: Action, principal: Principal, line: Lineage, stopped: threa
     seat, installation = principal.seat, principal.installation
 
     def permits(touch: Touch) -> bool:
+        if bounds := _bounds(action):
+            touch = bounds.applied_to(touch)
         _, decision = _judge(_request(action, line, (touch,)), principal)
         if decision.verdict == Verdict.ASK and action.approval:
             # The approval has answered this very ask, as for a redirect within the approved host.

@@ -29,6 +29,9 @@ class Installation(models.Model):
     stopped = models.BooleanField(default=False)
     policy_version = models.IntegerField(default=0)
     proxy = models.TextField(default="")
+    # The gate reads this row for every action anyway, so finding that there are no scanners costs it no query.
+    scanners = Document(default=list)
+    scanner_signers = Document(default=list)
 
 
 class PolicyVersion(models.Model):

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from agents import progress
 from agents.confine import entries, in_use, paths, syncing
 from agents.confine.entries import Entry, Type, is_folder
 from agents.confine.journal import Change, Journal, Phase
@@ -18,7 +19,7 @@ from agents.confine.projection import Projection, Stale
 def verify(changes: Sequence[Change], files: Projection) -> None:
     """Raise `Stale` unless each path is as expected, has a folder to be in, and loses nothing by its change."""
     planned = {(change.root, change.path): change for change in changes}
-    for change in changes:
+    for change in progress.counted("comparing files", changes):
         if files.inspect(change.root, change.path) != change.before:
             raise Stale(change.path)
         if is_folder(change.before) and not is_folder(change.after):
@@ -65,7 +66,7 @@ def perform(changes: Sequence[Change], scratch: str) -> None:
 def _put(arrivals: Sequence[tuple[Change, Entry]], scratch: str) -> None:
     """Every file and link is on disk under a temporary name beside its target before the first takes its place."""
     files = []
-    for number, (change, after) in enumerate(arrivals):
+    for number, (change, after) in enumerate(progress.counted("writing files", arrivals)):
         temporary = f"{paths.split(change.path)[0]}/{scratch}-{number}"
         if after.type is Type.LINK:
             entries.write_link(change.root, temporary, after.content)
@@ -75,8 +76,9 @@ def _put(arrivals: Sequence[tuple[Change, Entry]], scratch: str) -> None:
             files.append((change.root, temporary))
         else:
             entries.sync_file(change.root, temporary, after.mode)
+    progress.begin("waiting for the disk")
     syncing.sync_files(files)
-    for number, (change, _) in enumerate(arrivals):
+    for number, (change, _) in enumerate(progress.counted("putting files in place", arrivals)):
         # The operator's editor takes no lock, so look once more at the last moment.
         _expect(change.root, change.path, None if is_folder(change.before) else change.before)
         if change.after and in_use.keeps_inode(change):
@@ -88,7 +90,7 @@ def _put(arrivals: Sequence[tuple[Change, Entry]], scratch: str) -> None:
 
 
 def _remove(changes: Sequence[Change]) -> None:
-    for change in changes:
+    for change in progress.counted("removing files", changes):
         if not is_folder(change.before):
             _expect(change.root, change.path, change.before)
             in_use.require_closed(change.root, change.path)

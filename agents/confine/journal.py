@@ -16,6 +16,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from agents import progress
 from agents.confine import deltas, entries, paths
 from agents.confine import git_updates as git
 from agents.confine.entries import Entry, Type
@@ -124,7 +125,7 @@ def begin(
     folder.mkdir(0o700, exist_ok=True)
     rows = []
     with open(folder / "copies", "wb") as copies:
-        for change in changes:
+        for change in progress.counted("keeping undo copies", changes):
             rows.append(_row(change) | {"start": copies.tell()})
             if _is_worth_a_delta(change, updates):
                 base = f"base-{len(rows)}"

@@ -4,9 +4,11 @@ A notification can be missed, so listeners must treat the database as the source
 """
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from enum import StrEnum
 
+from agents import progress
 from agents.models import Action
 from audit.transaction import after_commit
 
@@ -21,6 +23,7 @@ class Topic(StrEnum):
     DRAFTS = "drafts"  # one was made, submitted, landed or discarded, or its processes changed
     AGENTS = "agents"  # a launched program began or ceased to need the operator
     SCREENS = "screens"  # a launched program printed something, or may have changed its draft
+    PROGRESS = "progress"  # a long task went on, or ended
     POLICY = "policy"
     VAULT = "vault"
     CONNECTORS = "connectors"
@@ -49,3 +52,7 @@ def publish(topic: Topic, action: Action | None = None, text: str = "", run: str
             listener(notice)
 
     after_commit(tell_listeners)
+
+
+def showing_progress(title: str, workspace: str, draft: str) -> AbstractContextManager[None]:
+    return progress.running(progress.Task(title, workspace, draft), lambda: publish(Topic.PROGRESS))

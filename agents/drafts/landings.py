@@ -71,6 +71,11 @@ class Ruling:
 
 def land(draft: Draft, request: Landing, actor: Actor = Actor.OPERATOR) -> Action:
     """The finished action. It is `denied` if a rule or the floor forbids one of the paths."""
+    with pubsub.showing_progress(f"Landing the draft of {draft.seat.name}", draft.workspace, draft.id):
+        return _land(draft, request, actor)
+
+
+def _land(draft: Draft, request: Landing, actor: Actor) -> Action:
     require_kept(draft)
     store, sight = Store(draft.folder), sight_of(draft)
     revision = revisions.load(store, request.digest)

@@ -9,11 +9,12 @@ from contextlib import nullcontext
 
 from django.db.models import Q
 
+from agents import progress
 from agents.confine.credentials.values import credential_values
 from agents.confine.draft import creation
 from agents.confine.draft.snapshot import Sight
 from agents.confine.draft.store import Store
-from agents.core import lineage, policy_versions
+from agents.core import lineage, policy_versions, pubsub
 from agents.core.lineage import Lineage
 from agents.drafts import landings, lifecycle, live, options
 from agents.drafts.models import Draft, DraftStatus
@@ -84,8 +85,14 @@ def _surviving(run: Run) -> Draft | None:
 
 def _create(line: Lineage, parent: Draft | None) -> Draft:
     run = line.runs[0]
-    workspace = run.seat.workspace
-    draft = Draft(seat=run.seat, run=run, run_name=run.name, workspace=str(workspace), parent=parent)
+    draft = Draft(seat=run.seat, run=run, run_name=run.name, workspace=str(run.seat.workspace), parent=parent)
+    with pubsub.showing_progress(f"Making a draft for {run.seat.name}", draft.workspace, draft.id):
+        return _fill(draft, line, parent)
+
+
+def _fill(draft: Draft, line: Lineage, parent: Draft | None) -> Draft:
+    workspace = draft.seat.workspace
+    progress.begin("looking for credentials")
     # Commands in a draft do not search the workspace for new credential files, so that is done now.
     redactor = credential_values(workspace, everywhere=True).added_to(store.redactor())
     let_in = set.intersection(*(set(options.of(seat).let_in) for seat in line.seats))

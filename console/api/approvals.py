@@ -6,7 +6,7 @@ from typing import Literal
 
 from django.http import HttpRequest
 from ninja import Router
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, NonNegativeInt
 
 from agents.core import seats
 from agents.gate import approvals, obstacles, question_cards, secret_answers
@@ -15,7 +15,7 @@ from agents.gate.covered_cards import Release, RunQueue
 from agents.gate.intent import MAX_PENDING
 from agents.gate.obstacles import Obstacle
 from agents.models import Action, Run
-from agents.tools.preview import Preview
+from agents.tools.preview import FileChange, Preview, file_page
 from console.web.schemas import ActionOut, DecisionOut, Json, Page, RequestBody, action_reply, page
 
 router = Router()
@@ -38,6 +38,10 @@ class CardOut(BaseModel):
     needs_value: bool = Field(description="It asks for a secret, so approving it takes a `value`.")
     created: datetime
     expires: datetime
+
+
+class ListedCardOut(CardOut):
+    more_files: int = Field(description="How many files of a large card the list leaves out. A warning says so too.")
 
 
 class WholeCardOut(CardOut):
@@ -76,14 +80,26 @@ def card_reply(action: Action, release_count: int) -> Json:
     return {field: getattr(action, field) for field in fields} | named | found
 
 
-@router.get("/approvals", response=Page[CardOut])
+def _first_files(action: Action) -> Json:
+    preview, first = action.preview, file_page(action.preview["files"])
+    if first.remaining:
+        # A client that knows nothing of `more_files` still shows the warnings.
+        warning = (
+            f"Only {first.end:,} of its {len(preview['files']):,} files are shown here. "
+            f"See them all with `seatwarden approvals show {action.id}`."
+        )
+        preview = preview | {"files": first.files, "warnings": [*preview["warnings"], warning]}
+    return {"preview": preview, "more_files": first.remaining}
+
+
+@router.get("/approvals", response=Page[ListedCardOut])
 def list_approvals(request: HttpRequest, seat: str = "", cursor: str = "") -> Json:
-    """Oldest first."""
+    """Oldest first. A large card has only its first files here."""
     pending = approvals.pending().defer("exact_args", "touches", "result").select_related("run")
     queue_of = functools.cache(lambda run_id: RunQueue(Run(id=run_id), pending))
 
     def reply(action: Action) -> Json:
-        return card_reply(action, len(queue_of(action.run_id).covered_by(action.id)))
+        return card_reply(action, len(queue_of(action.run_id).covered_by(action.id))) | _first_files(action)
 
     return page(pending.filter(seat=seats.get(seat)) if seat else pending, "id", cursor, reply)
 
@@ -93,6 +109,13 @@ def read_approval(request: HttpRequest, action_id: str) -> Json:
     action = approvals.get(action_id)
     releases = approvals.released_by_grant(action)
     return card_reply(action, len(releases)) | {"releases": releases}
+
+
+@router.get("/approvals/{action_id}/files", response=Page[FileChange])
+def list_files(request: HttpRequest, action_id: str, digest: str, cursor: NonNegativeInt = 0) -> Json:
+    """The files of the card with this digest, page by page."""
+    found = file_page(approvals.get(action_id, digest).preview["files"], cursor)
+    return {"items": found.files, "next": str(found.end) if found.remaining else None}
 
 
 @router.get("/approvals/{action_id}/rule", response=ProposedRule)

@@ -31,6 +31,7 @@ ROUTERS = (
     "drafts",
     "landings",
     "launches",
+    "progress",
     "comments",
     "providers",
     "profiles",

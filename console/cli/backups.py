@@ -12,6 +12,7 @@ import click
 from agents.errors import Conflict, Invalid, Problem
 from console import boot
 from console.cli.output import hint, say
+from console.cli.progress import showing
 from console.local import data_folder
 from console.local.escape import one_line
 
@@ -43,7 +44,8 @@ def backup(file: Path, force: bool) -> None:
             raise Problem("no_database", f"{data_folder.folder()} holds nothing to back up. Check SEATWARDEN_HOME.")
         checks.check()
         migrate.is_behind()
-        missed = make(file)
+        with showing("Backing up"):
+            missed = make(file)
         source = Header.objects.values_list("source", flat=True).first()
     say(f"Backed up to {file} ({file.stat().st_size:,} bytes).")
     for entry in missed:
@@ -65,7 +67,8 @@ def restore(file: Path, accept_broken_chain: bool) -> None:
         from console.storage import restore
         from vault import store
 
-        resumed = restore.restore(file, accept_broken_chain)
+        with showing("Restoring"):
+            resumed = restore.restore(file, accept_broken_chain)
     say(
         f"Restored the backup of {resumed.made} into {data_folder.folder()}. "
         f"The audit resumes after event {resumed.head}."

@@ -17,12 +17,17 @@ from vault.errors import VaultError
 RECONNECT_SECONDS = 1
 
 
+def _key(card: Item) -> str:
+    return f"{card['id']}{card['digest']}"
+
+
 class Feed:
     """It is ready for `select` whenever the queue may have changed."""
 
     def __init__(self, seat: str | None) -> None:
         self._seat = seat
         self._bell, self._ringer = os.pipe()
+        self.cards: dict[str, Item] = {}
         # A wrong seat or token, or no console, is an error now. Later it is waited out.
         self.cards = self._read()
         self.connected = True
@@ -44,7 +49,22 @@ class Feed:
 
     def _read(self) -> dict[str, Item]:
         """By id and digest, since an action that comes back with other contents is another card."""
-        return {card["id"] + card["digest"]: card for card in api_client.listing("/approvals", seat=self._seat)}
+        cards = filter(None, map(self._whole, api_client.listing("/approvals", seat=self._seat)))
+        return {_key(card): card for card in cards}
+
+    def _whole(self, card: Item) -> Item | None:
+        """The list has only the first files of a large card. None if it has just been answered."""
+        if not card["more_files"]:
+            return card
+        if known := self.cards.get(_key(card)):
+            return card | {"preview": known["preview"]}
+        try:
+            whole: Item = api_client.call("GET", api_client.route("/approvals/{}", card["id"]))
+        except Problem as problem:
+            if problem.code != "already_decided":
+                raise
+            return None
+        return whole
 
     def _listen(self) -> None:
         from websockets.exceptions import WebSocketException

@@ -12,6 +12,7 @@ from agents.errors import Problem
 from console.cli.cards import DIFF_COLOURS, print_block
 from console.cli.drafts import chosen, draft, id_argument
 from console.cli.output import Item, has_terminal, hint, json_option, print_json, say
+from console.cli.progress import following
 from console.local.api_client import call, download, route
 from console.local.escape import one_line
 
@@ -63,7 +64,8 @@ def land(
             print_review(review, with_diffs=False)
             click.confirm(f"Land {'the chosen files' if paths else 'this'}?", abort=True, err=True)
     body = {"digest": digest, "paths": list(paths) or None, "branch": branch, "accept": list(accept)}
-    action = call("POST", route("/drafts/{}/land", id), body)
+    with following("Landing", lambda task: task["draft"] == id):
+        action = call("POST", route("/drafts/{}/land", id), body)
     if as_json:
         print_json(action)
     if action["error"]:

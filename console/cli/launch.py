@@ -12,6 +12,7 @@ import click
 
 from agents.errors import Problem
 from console.cli.output import Item, ago, has_terminal, hint, json_option, say, table
+from console.cli.progress import following
 from console.local import data_folder
 from console.local.api_client import call, listing, route
 from console.local.escape import one_line
@@ -53,7 +54,8 @@ def launch(
         "terminal": _terminal() or ({} if detach else None),
         "awaits_viewer": not detach,
     }
-    started = call("POST", "/launches", body)
+    with following("Starting", lambda task: Path.cwd().is_relative_to(task["workspace"])):
+        started = call("POST", "/launches", body)
     _brief(started)
     if detach:
         hint(f"It runs on. To see it: seatwarden attach {started['draft']}")

@@ -16,6 +16,7 @@ from console.cli import keyboard
 from console.cli.cards import answer, named, print_card, print_coverage, print_obstacle, print_releases, report
 from console.cli.feed import Feed
 from console.cli.output import Item, has_terminal, hint, say
+from console.cli.progress import CLEAR_LINE
 from console.local.api_client import call, route
 from console.local.escape import one_line
 
@@ -27,7 +28,6 @@ OUTCOME_SECONDS = 2
 AT_ONCE = frozenset("njk?")
 ONLY_ALONE = frozenset("arsde")
 OUT_OF_REACH = "The console is out of reach. Trying again."
-CLEAR_LINE = "\r\x1b[K"
 HELP = """a  approve once          r  approve for this run     s  approve and save a rule
 d  deny                  n  deny with a note         e  edit, then approve
 j  next card             k  previous card            q  quit"""

@@ -8,14 +8,22 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path
+from pydantic import BaseModel, NonNegativeInt
 
 from agents.core import result_text
-from agents.errors import NotFound
+from agents.errors import Conflict, NotFound
 from agents.maintenance import retention
 from agents.models import Action
+from agents.tools.preview import file_page
 from audit import paths, search
+from console.pages import forms
 from console.pages.event_text import Step, step
 from console.pages.json_preview import outline
+
+
+class _Place(BaseModel):
+    start: NonNegativeInt
+    version: str
 
 
 def story(request: HttpRequest, action_id: str) -> HttpResponse:
@@ -27,6 +35,15 @@ def story(request: HttpRequest, action_id: str) -> HttpResponse:
     named = (each.path for told in steps for each in paths.named_by(told.event["tool"] or "", told.event["payload"]))
     context["paths"] = [name for name in dict.fromkeys(named) if not name.startswith(".git/")]
     return render(request, "audit/story.html", context | (_from_working_data(action) if action else _from_audit(steps)))
+
+
+def files(request: HttpRequest, action_id: str) -> HttpResponse:
+    """A later page of the preview's files. It is never taken from another version than the earlier ones were."""
+    place = forms.checked(_Place, request.GET.dict())
+    action = Action.objects.only("digest", "preview").filter(id=action_id, digest=place.version).first()
+    if not (action and (page := file_page(action.preview["files"], place.start)).files):
+        raise Conflict("stale_digest", "The action has changed, or its files are no longer kept. Load the page again.")
+    return render(request, "parts/files.html", {"action": action, "page": page})
 
 
 def _from_working_data(action: Action) -> dict[str, Any]:
@@ -58,4 +75,7 @@ def _from_audit(steps: list[Step]) -> dict[str, Any]:
     }
 
 
-urlpatterns = [path("actions/<action_id>", story, name="audit-action")]
+urlpatterns = [
+    path("actions/<action_id>", story, name="audit-action"),
+    path("actions/<action_id>/files", files, name="actions-files"),
+]

@@ -5,6 +5,7 @@ from typing import Any
 from django.urls import path
 from django.views.generic import RedirectView
 
+from agents import progress
 from agents.core import actions, installation
 from agents.drafts.reviews import waiting
 from agents.fleet import attention
@@ -86,5 +87,6 @@ def frame_state() -> dict[str, Any]:
         "unknown": actions.unsettled().count(),
         "submitted": waiting().count(),
         "asking": attention.count(),
+        "tasks": progress.shown(),
         "stopped": installation.current().stopped,
     }

@@ -17,6 +17,7 @@ from agents.models import Action
 from agents.policy.touches import PROJECT, PROJECT_MEANS
 from agents.states import Mode
 from agents.tools import preview
+from agents.tools.preview import FilePage, Preview, file_page
 from console.local.escape import one_line, pieces
 from console.pages import advice, assets, audit_rows, charts, diffs, site
 
@@ -128,6 +129,14 @@ def caveat(mode: str) -> str:
 def diff(hunks: str) -> SafeString:
     """The hunks of a unified diff, without file headers, as a table."""
     return diff_rows(diffs.rows(hunks))
+
+
+@register.simple_tag
+def first_files(preview: dict[str, Any] | Preview, action: object) -> FilePage:
+    """Later pages are read from the action, so files that are not its own come all at once."""
+    files: Any = preview.get("files", ()) if isinstance(preview, dict) else preview.files
+    is_own = isinstance(action, Action) and files and files is action.preview["files"]
+    return file_page(files) if is_own else FilePage(files, len(files), 0)
 
 
 @register.filter

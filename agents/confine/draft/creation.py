@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from agents import progress
 from agents.confine.draft import base, git_copy, history, layers
 from agents.confine.draft.blobs import LINK, PackWriter, Version, copy_blocks, mode_of
 from agents.confine.draft.plumbing import GitRefused, Plumbing
@@ -49,13 +50,14 @@ def _fill(store: Store, workspace: Path, snapshot: Snapshot, sight: Sight, paren
     stamps: dict[str, base.Stamp] = {}
     with PackWriter(store.blobs, _borrow_blobs(store, workspace), durable=False) as pack:
         upper = str(store.upper)
-        for item in snapshot.items():
+        for item in progress.counted("copying files", snapshot.items()):
             if copied := _copy(item, f"{upper}/{item.path}", pack):
                 versions[item.path], stamps[item.path] = copied
     for name in set(os.listdir(store.blobs)) - {version.pack for version in versions.values()}:
         (store.blobs / name).unlink()
     base.save_manifest(store, versions, stamps)
 
+    progress.begin("copying git's data")
     drafts, parts = store.folder.parent, []
     for tree, source in snapshot.repositories.items():
         unseen = snapshot.withheld and [path for path in source.tracked if lies_in(tree + path, snapshot.withheld)]

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
+from agents import progress
 from agents.confine import floor
 from agents.confine.autorun import AutorunPaths
 from agents.confine.draft import base, blobs
@@ -61,7 +62,7 @@ def _stays_plain(store: Store, git: Plumbing, path: str, revision: Revision, edi
 
 
 def _new_stand_ins(store: Store, git: Plumbing, revision: Revision, edits: list[Edit]) -> Iterator[tuple[str, str]]:
-    for path, pair in revision.files.items():
+    for path, pair in progress.counted("checking files for masks", revision.files.items()):
         if found := _stand_ins(blobs.read(store.blobs, pair.after)):
             yield from ((path, each) for each in found - _stand_ins(blobs.read(store.blobs, pair.before)))
     new = (edit.new.name for edit in edits if edit.new and edit.new.mode != SUBMODULE)

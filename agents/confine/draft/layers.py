@@ -16,6 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from agents import progress
 from agents.confine import paths
 from agents.confine.draft.blobs import copy_blocks
 from agents.confine.draft.bounded import MAX_HASHED_BYTES
@@ -90,12 +91,16 @@ def _listings(part: Part) -> Iterator[Listing]:
             yield listing
 
 
+def _file_count(listing: Listing) -> int:
+    return len(listing.others)
+
+
 def _fingerprint(parts: Sequence[Part], device: int) -> str:
     """A link keeps its inode's number from being used again. A copy does not, so there the time counts too."""
     digest = hashlib.sha256()
     for part in parts:
         digest.update(os.fsencode(f"{part.root}\0{part.top}\0{part.place}\0"))
-        for listing in _listings(part):
+        for listing in progress.counted(f"checking {part.place}", _listings(part), _file_count):
             is_linked = not part.is_copied and os.fstat(listing.descriptor).st_dev == device
             rows = sorted(f"{each.name}/{each.inode()}/{is_linked or _stamp(each)}" for each in listing.others)
             digest.update(os.fsencode("\0".join([listing.prefix, *rows, ""])))
@@ -111,7 +116,7 @@ def _stamp(entry: os.DirEntry[str]) -> int:
 def _link(part: Part, layer: Path) -> bool:
     """Whether every file was still there."""
     is_whole = True
-    for listing in _listings(part):
+    for listing in progress.counted(f"linking {part.place}", _listings(part), _file_count):
         folder = f"{layer}/{part.place}{listing.prefix.removeprefix(part.top)}"
         os.makedirs(folder, exist_ok=True)
         # In a parent draft's folder this says that the layers below do not show.

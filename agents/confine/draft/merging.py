@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from agents import progress
 from agents.confine import entries
 from agents.confine.draft import blobs, bounded
 from agents.confine.draft.blobs import LINK, MAX_TEXT_BYTES, Pair, Version, same, version_of
@@ -71,7 +72,7 @@ def merge_files(
     """
     merge = Merge()
     planned: dict[str, Change] = {}
-    for path, pair in pairs.items():
+    for path, pair in progress.counted("merging files", pairs.items()):
         try:
             change, is_clean = _merged(git, packs, Change(root, path, bounded.inspect(root, path), None), pair, marking)
         except OSError:

@@ -15,6 +15,7 @@ from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 
+from agents import progress
 from agents.confine import entries
 from audit import keys
 from console.storage.backups import contents, drafts, files, records, tables
@@ -33,14 +34,21 @@ def make(path: Path) -> list[str]:
         header = records.Header(version("seatwarden"), timezone.now().isoformat(timespec="seconds"), migrations)
         rows = reading.enter_context(closing(tables.read(tables.tables_for_migrations(migrations))))
         # Files come after the snapshot began, so every archive and screenshot that it names is there.
+        progress.begin("saving drafts")
         drafts.save(Path(folder), missed)
         saved = files.read(Path(folder), [contents.SAVED_DRAFTS], missed)
-        body = chain(signing, rows, files.read(settings.HOME, contents.INSIDE, missed), saved)
+        stored = chain(files.read(settings.HOME, contents.INSIDE, missed), saved)
+        body = chain(
+            signing,
+            progress.counted("writing rows", rows, lambda record: len(record[-1])),
+            progress.counted("writing files", stored, lambda record: record[0] == "file"),
+        )
         partial = Path(folder, "backup")
         partial.touch(0o600)
         with partial.open("wb") as file:
             records.write(file, header, body)
             file.flush()
+            progress.begin("waiting for the disk")
             disk.sync(file.fileno())
         partial.replace(path)
     entries.sync_folder(path.parent.resolve(), ".")

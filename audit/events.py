@@ -31,6 +31,7 @@ class EventName(StrEnum):
     RUN_DELETED = "run.deleted"
     DRAFT_CREATED = "draft.created"
     DRAFT_SUBMITTED = "draft.submitted"
+    DRAFT_ANSWERED = "draft.answered"
     DRAFT_RETURNED = "draft.returned"
     DRAFT_UPDATED = "draft.updated"
     DRAFT_RECEIVED = "draft.received"

@@ -53,6 +53,8 @@ class Answer:
     rule: str | None = None
     # The other waiting cards that a grant or rule may release, with the digests under which they were listed.
     release: Mapping[str, str] = field(default_factory=dict)
+    # The chat service through which it was given. Empty for the console's own pages, commands and routes.
+    channel: str = ""
 
 
 @dataclass(frozen=True)
@@ -236,6 +238,8 @@ def _answer(
         {"decision": "approve" if approved else "deny", "note": answer.note, "args": args if edited else None}
     )
     payload = payload | {"digest": answer.digest, "note": answer.note}
+    if answer.channel:
+        payload["channel"] = answer.channel
     if approved:
         payload |= {"scope": answer.scope, "edited": edited}
     if not lifecycle.move(action, status, event, Actor.OPERATOR, payload, approval=approval, **columns):

@@ -64,6 +64,12 @@ def of(action_id: str) -> Obstacle | None:
         return _from_problem(problem, action)
 
 
+def require_none_mendable(action_id: str) -> None:
+    """An approval is used once, so it is not spent on a card that would work after a step of the operator's."""
+    if (obstacle := of(action_id)) and not obstacle.lasting:
+        raise Conflict("not_ready", f"{obstacle.message} The card goes on waiting.")
+
+
 def send_back(action_id: str, digest: str, note: str) -> None:
     """Cancel a card that can no longer work. Unlike a denial, this leaves the agent free to ask again."""
     action, obstacle = approvals.get(action_id, digest), of(action_id)

@@ -88,9 +88,8 @@ def show_outcomes(request: HttpRequest) -> HttpResponse:
 
 
 def _answer(request: HttpRequest, action_id: str, body: rest.AnswerIn) -> Json:
-    """An approval is used once, so it is not spent on a card that would work after a step of the operator's."""
-    if body.decision == "approve" and (obstacle := obstacles.of(action_id)) and not obstacle.lasting:
-        raise Conflict("not_ready", f"{obstacle.message} The card goes on waiting.")
+    if body.decision == "approve":
+        obstacles.require_none_mendable(action_id)
     return rest.answer(request, action_id, body)
 
 

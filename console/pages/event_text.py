@@ -30,7 +30,7 @@ _SENTENCES: dict[str, tuple[str, Status | None]] = {
     EventName.UNDO_FAILED: ("The undo was refused.", None),
 }
 _SCOPES = {"once": " once", "run": " for the rest of the run", "rule": " and saved a rule"}
-_TOLD = ("summary", "rule", "reason", "policy_version", "note", "error", "scope", "edited")
+_TOLD = ("summary", "rule", "reason", "policy_version", "note", "error", "scope", "edited", "channel")
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,8 @@ def sentence(event: Item) -> str:
             return "It went into the parent's draft, which needs no approval."
         edited = ", with arguments that you edited" if payload.get("edited") else ""
         said += f"{_SCOPES.get(str(payload.get('scope')), '')}{edited}."
+    if said and (channel := payload.get("channel")):
+        said = f"{said.removesuffix('.')}, in {str(channel).title()}."
     summary = str(payload.get("summary") or event["event"])
     return said or f"{summary[:1].upper()}{summary[1:]}."
 

@@ -33,8 +33,9 @@ OAUTH = Extra("oauth", "mcp", "connectors that use OAuth or header arguments")
 PUSH = Extra("push", "apprise", "push notifications")
 BROWSER = Extra("browser", "playwright", "the browser")
 DESKTOP = Extra("desktop", "PIL", "the desktop")
+PERSONAL = Extra("personal", "phonenumbers", "masking personal data")
 POSTGRES = Extra("postgres", "psycopg", "PostgreSQL")
-ALL = (MODELS, OAUTH, PUSH, BROWSER, DESKTOP, POSTGRES)
+ALL = (MODELS, OAUTH, PUSH, BROWSER, DESKTOP, PERSONAL, POSTGRES)
 
 
 def how_to_add(*wanted: Extra) -> str:

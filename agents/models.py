@@ -75,6 +75,10 @@ class Seat(models.Model):
     repository = models.TextField(default="")
     # How many actions a day its outside agents may take. 0 is no limit.
     outside_actions = models.IntegerField(default=0)
+    memory = models.BooleanField(default=False)
+    # The kinds of personal data that are kept from its models, and the key of their placeholders.
+    mask = Document(default=list)
+    mask_key = models.TextField(default="")
     created = models.DateTimeField(default=timezone.now)
 
     @property

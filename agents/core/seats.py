@@ -1,6 +1,7 @@
 """Creates, changes, pauses and retires seats. A seat's token is returned once, and only its hash is stored."""
 
 import re
+import secrets
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
@@ -10,7 +11,7 @@ from typing import Any
 from django.conf import settings
 from django.db.models import QuerySet
 
-from agents import tokens
+from agents import extras, tokens
 from agents.confine import workspaces
 from agents.confine.egress.hosts import parse_private_host
 from agents.confine.sandbox import toolchains, worktrees
@@ -61,7 +62,7 @@ def of_token(token: str) -> Seat | None:
 
 
 def create(name: str, **choices: Any) -> tuple[Seat, str]:
-    """`choices` are any of workspace, runner, preset, approval_seconds, private_hosts, toolchains and variables."""
+    """`choices` are the settings that the operator can choose, such as workspace, runner and preset."""
     if not NAME.fullmatch(name):
         raise Invalid("bad_name", "name: use up to 64 letters, digits, dots, dashes and underscores, such as builder.")
     token = tokens.new(tokens.SEAT)
@@ -142,6 +143,9 @@ def _change(name: str, columns: dict[str, Any]) -> Seat:
         # What was granted or requested was meant for the place that the seat is leaving.
         for run in seat.runs.filter(ended=None):
             runs.end(run, Actor.CONSOLE)
+    if "memory" in columns:
+        # Its list of tools changes.
+        pubsub.publish(Topic.CONNECTORS)
     return _apply(seat, columns, EventName.SEAT_CHANGED, "change") if columns else seat
 
 
@@ -155,6 +159,8 @@ def _apply(seat: Seat, columns: dict[str, Any], event: EventName, verb: str) -> 
         raise Invalid(
             "bad_runner", f"runner: none called {seat.runner[:64]!r} is paired. List them with `runner list`."
         )
+    if seat.mask and not seat.mask_key:
+        seat.mask_key = secrets.token_hex()
     if not seat.chosen_workspace:
         seat.workspace.mkdir(parents=True, exist_ok=True)
     return _save(seat, event, verb, workspace=seat.place, changes=columns)
@@ -201,6 +207,9 @@ def _checked(choices: dict[str, Any]) -> dict[str, Any]:
         columns |= {"chosen_workspace": "", "git_folder": ""}
     if "runner" in choices:
         columns["runner"] = choices["runner"] or ""
+    if choices.get("mask"):
+        extras.PERSONAL.require()
+        columns["mask"] = sorted(set(choices["mask"]))
     if "private_hosts" in choices:
         columns["private_hosts"] = sorted({str(parse_private_host(host)) for host in choices["private_hosts"]})
     if "toolchains" in choices:

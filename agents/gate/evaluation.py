@@ -20,7 +20,16 @@ from agents.confine.reach import Reach
 from agents.confine.stopping import NEVER_STOPPED
 from agents.connectors import questions
 from agents.connectors.sandbox import host_card
-from agents.core import fast_queries, grants, lineage, own_ports, policy_versions, pubsub, workspace_secrets
+from agents.core import (
+    fast_queries,
+    grants,
+    lineage,
+    own_ports,
+    personal_data,
+    policy_versions,
+    pubsub,
+    workspace_secrets,
+)
 from agents.core.lineage import Lineage
 from agents.core.principal import Principal
 from agents.core.pubsub import Topic
@@ -161,6 +170,7 @@ def resolve(action: Action, principal: Principal, stopped: threading.Event = NEV
     try:
         drafts.require_possible(action, tool, line)
         resolution = _resolve(tool, args, context, action, principal.barred or line.barred)
+        personal_data.require_no_placeholder(line.seats, action.exact_args, resolution.touches)
     except (Refused, Failed) as error:
         resolution, refusal = Resolution((), Preview(_attempt(tool.name, action.exact_args))), error
     return Resolved(

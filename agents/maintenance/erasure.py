@@ -27,6 +27,11 @@ def _clear_working_data(event: Row) -> None:
         return
     if not action.finished or action.undo == Undo.BEGUN:
         raise Conflict("unfinished", f"The action of event {event.seq} is not over. Deny or cancel it, then erase.")
+    clear(action)
+
+
+def clear(action: Action) -> None:
+    """Within a transaction, for an action that is over."""
     Action.objects.filter(id=action.id).update(
         args={},
         touches=[],

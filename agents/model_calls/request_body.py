@@ -1,4 +1,4 @@
-"""Parses the body of a request to a model, and masks the secret values in it.
+"""Parses the body of a request to a model, and masks the secret values and personal data in it.
 
 A body that holds none is sent as it came. In one that does, every byte outside the masks stays as it was.
 """
@@ -28,11 +28,13 @@ MAX_BODY_BYTES = 64 << 20
 
 _STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"', re.DOTALL)
 _ESCAPE = re.compile(r"\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u....|\\.")
+# The model wrote these itself, and its provider refuses them if they are changed.
+_SIGNED = re.compile(r'"(?:thinking|signature|thoughtSignature|encrypted_content)"\s*:\s*\Z')
 _MEDIA = re.compile(rb'[",][A-Za-z0-9+/]{16384,}+')
 
 
 class RequestBody:
-    def __init__(self, request: Request, redactor: Redactor) -> None:
+    def __init__(self, request: Request, redactor: Redactor, personal: Redactor | None = None) -> None:
         """Raises `Rejected` for a body that could not be checked for secrets."""
         self.data = sent = _inflated(request)
         # None if the body is not JSON. It is not masked.
@@ -40,6 +42,8 @@ class RequestBody:
         if redactor.knows_values and redactor.value_in(sent if normal is None else _unescaped(normal)):
             values = redactor.only_values()
             self.data = _masked_bytes(sent, values) if normal is None else _masked_json(sent, values)
+        if personal:
+            self.data = _masked_bytes(self.data, personal) if normal is None else _without_personal(self.data, personal)
         self.is_masked = self.data != sent
         if self.is_masked:
             headers = tuple(each for each in request.headers if each[0].lower() != "content-encoding")
@@ -106,6 +110,14 @@ def _masked_bytes(data: bytes, values: Redactor) -> bytes:
 
 def _masked_json(data: bytes, values: Redactor) -> bytes:
     return _STRING.sub(partial(_masked_string, values.spans), data.decode()).encode()
+
+
+def _without_personal(data: bytes, personal: Redactor) -> bytes:
+    def mask(match: re.Match[str]) -> str:
+        is_signed = _SIGNED.search(match.string, max(0, match.start() - 32), match.start())
+        return match[0] if is_signed else _masked_string(personal.spans, match)
+
+    return _STRING.sub(mask, data.decode()).encode()
 
 
 def _masked_string(find: Callable[[str], list[Span]], match: re.Match[str]) -> str:

@@ -18,6 +18,8 @@ MAX_DEPTH = 16
 
 # The arguments in which the known programs pass a file's contents, in lower case and without underscores.
 _CONTENTS = re.compile(r"contents?|filetext|(new|old)(string|str|text|source)|edits|patch(text)?|diff")
+# A note can be erased, so its words stay out of the audit.
+_MEMORY_TOOLS = ("memory_propose", "memory_search")
 
 
 def redacted(call: ToolCall, redactor: Redactor) -> ToolCall:
@@ -33,7 +35,8 @@ def for_audit(call: ToolCall, redactor: Redactor) -> Json:
     if isinstance(args, str) and args.lstrip().startswith("*** Begin Patch"):
         args = {"patch": args}
     if isinstance(args, dict):
-        args = {name: _digest(value) if _holds_contents(name) else value for name, value in args.items()}
+        is_note = call.tool.endswith(_MEMORY_TOOLS)
+        args = {name: _digest(value) if is_note or _holds_contents(name) else value for name, value in args.items()}
     shown = redacted(ToolCall(call.id, call.tool, args), redactor)
     return {"id": shown.id, "tool": shown.tool, "args": shown.args} | (
         {"by_provider": True} if call.by_provider else {}

@@ -15,6 +15,7 @@ from agents.gate import admission
 from agents.models import Action
 from console.web import bearer_auth, bodies, waiting
 from console.web.exchange import Exchange
+from console.web.masking import masked_for
 from console.web.schemas import ActionIn, Wait, action_reply
 from console.web.threads import for_seat, in_thread, result_of
 
@@ -32,7 +33,7 @@ async def submit(exchange: Exchange) -> None:
             action = await waiting.wait_for(action.id, action.seat, seconds)
             await _pass_taint(action, exchange)
     await waiting.deliver(action, exchange)
-    await exchange.reply(200, orjson.dumps(action_reply(action)))
+    await exchange.reply(200, orjson.dumps(await masked_for(action.seat, action_reply(action))))
 
 
 async def read(exchange: Exchange, action_id: str) -> None:
@@ -43,7 +44,7 @@ async def read(exchange: Exchange, action_id: str) -> None:
     if seat:
         await _pass_taint(action, exchange)
         await waiting.deliver(action, exchange)
-    await exchange.reply(200, orjson.dumps(action_reply(action)))
+    await exchange.reply(200, orjson.dumps(await masked_for(seat, action_reply(action))))
 
 
 async def _pass_taint(action: Action, exchange: Exchange) -> None:

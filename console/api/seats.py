@@ -13,6 +13,7 @@ from agents.confine.sandbox import discovery
 from agents.core import grants, installation, seats
 from agents.gate import registry
 from agents.models import DEFAULT_APPROVAL_SECONDS, Grant, Seat
+from agents.personal.kinds import PersonalKind
 from agents.policy.decisions import Preset
 from agents.reports import activity
 from agents.reports.activity import Activity, SeatState, Tally
@@ -34,6 +35,8 @@ class SeatChoices(RequestBody):
     private_hosts: list[str] = Field([], max_length=100, description="Exact host:port exceptions to the network floor.")
     toolchains: list[str] = Field([], max_length=100, description="Folders that commands may read.")
     variables: dict[str, str] = Field({}, max_length=100, description="Plain variables for commands.")
+    memory: bool = Field(False, description="Whether its agent can propose and search notes.")
+    mask: list[PersonalKind] = Field([], max_length=20, description="The personal data to keep from its models.")
 
 
 class SeatIn(SeatChoices):
@@ -50,6 +53,8 @@ class SeatOut(BaseModel):
     private_hosts: list[str]
     toolchains: list[str]
     variables: dict[str, str]
+    memory: bool
+    mask: list[PersonalKind]
     host: str = Field(description="The connected host that sits here, if one does. Only then are the next three set.")
     mode: str
     machine: str

@@ -36,6 +36,7 @@ choice_options = combine_options(
     click.option("--private-host", "private_hosts", multiple=True, metavar="HOST:PORT", help="It may be reached."),
     click.option("--toolchain", "toolchains", multiple=True, type=FOLDER, metavar="DIR", help="Commands may read it."),
     click.option("--variable", "variables", multiple=True, metavar="NAME=VALUE", help="It is set for commands."),
+    click.option("--mask", multiple=True, metavar="KIND", help="Keep it from models: email, phone, card or iban."),
 )
 
 
@@ -170,8 +171,8 @@ def _choices(options: dict[str, Any]) -> Item:
     choices = {name: value for name, value in options.items() if value not in (None, ())}
     if choices.get("workspace"):
         choices["workspace"] = _absolute(choices["workspace"])
-    if "private_hosts" in choices:
-        choices["private_hosts"] = [host for host in choices["private_hosts"] if host]
+    for name in {"private_hosts", "mask"} & set(choices):
+        choices[name] = [each for each in choices[name] if each]
     if "toolchains" in choices:
         choices["toolchains"] = [_absolute(folder) for folder in choices["toolchains"] if folder]
     if "variables" in choices:

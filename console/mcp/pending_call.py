@@ -16,9 +16,10 @@ from agents.models import Action
 from console.mcp import content, results, streams, subscriptions
 from console.mcp.calls import Admitted
 from console.mcp.replies import Reply
-from console.mcp.rpc import Id
+from console.mcp.rpc import Fault, Id
 from console.web import bearer_auth, waiting
 from console.web.exchange import Exchange
+from console.web.masking import masked_for
 from console.web.threads import in_thread
 
 FIRST_REPORT_SECONDS = 1
@@ -76,10 +77,14 @@ class PendingCall:
                 action, stateless=request.stateless, typed=admitted.typed, repeated=admitted.repeated
             )
         else:
-            result = content.outcome(action, request)
+            try:
+                result = content.outcome(action, request)
+            except Fault as fault:
+                fault.error = await masked_for(action.seat, fault.error)
+                raise
             if request.method == Method.SUBSCRIBE:
                 subscriptions.add(streams.owner_of(self._exchange, action.seat), request.params["uri"], action)
-        await reply.succeed(result)
+        await reply.succeed(await masked_for(action.seat, result))
 
     def give_up(self) -> None:
         self._given_up = True
@@ -128,16 +133,17 @@ class PendingCall:
 
     async def _relay(self, action: Action, reply: Reply) -> None:
         while self._output and reply.wants_progress and parts(action.tool)[0]:
-            await reply.relay(self._output.popleft().strip())
+            await reply.relay(await masked_for(action.seat, self._output.popleft().strip()))
 
     async def _report(self, action: Action, reply: Reply) -> None:
         if not reply.wants_progress:
             return
         if (await in_thread(actions.get, action.id)).pending:
-            await reply.report(f"Waiting for the operator to approve: {action.preview['summary']}")
+            said = f"Waiting for the operator to approve: {action.preview['summary']}"
         else:
             last_line = "".join(self._output).rstrip().rpartition("\n")[2]
-            await reply.report(last_line or f"Running: {action.preview['summary']}")
+            said = last_line or f"Running: {action.preview['summary']}"
+        await reply.report(await masked_for(action.seat, said))
 
     def _expect_retry(self) -> None:
         if self._admitted.once and not self._admitted.action.awaited and not self._marked:

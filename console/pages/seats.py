@@ -41,6 +41,7 @@ PRESETS = {
     Preset.AUTONOMOUS: "Changes the workspace freely, with undo. Asks to go outside.",
     Preset.DRAFT: "Works freely in a private copy, which you review and land. Asks to go outside.",
 }
+PERSONAL_KINDS = {"email": "E-mail addresses", "phone": "Phone numbers", "card": "Card numbers", "iban": "IBANs"}
 WAITS = {300: "5 minutes", 3600: "1 hour", 8 * 3600: "8 hours", 24 * 3600: "1 day", 7 * 24 * 3600: "1 week"}
 
 
@@ -82,13 +83,14 @@ def create(request: HttpRequest) -> HttpResponse:
 
 
 def _revision(seat: Seat) -> str:
-    shown = (seat.preset, seat.approval_seconds, seat.private_hosts, seat.toolchains, seat.variables)
+    shown = (seat.preset, seat.approval_seconds, seat.private_hosts, seat.toolchains, seat.variables, seat.mask)
     return revisions.of(seat.chosen_workspace, seat.runner, *shown)
 
 
 def seat_settings(request: HttpRequest, name: str) -> HttpResponse:
     seat = seats.get(name)
     context = {
+        "personal_kinds": PERSONAL_KINDS,
         "presets": PRESETS,
         "preset": seat.preset,
         "revision": _revision(seat),
@@ -103,7 +105,7 @@ def seat_settings(request: HttpRequest, name: str) -> HttpResponse:
 @require_POST
 @revisions.required(lambda name: _revision(seats.get(name)))
 def change(request: HttpRequest, name: str) -> HttpResponse:
-    body = forms.checked(SeatChoices, _choices(request.POST))
+    body = forms.checked(SeatChoices, _choices(request.POST) | {"mask": request.POST.getlist("mask")})
     seats.change(name, **body.model_dump(mode="json", exclude_unset=True))
     return done("Saved.")
 

@@ -74,5 +74,7 @@ def _new_stand_ins(store: Store, git: Plumbing, revision: Revision, edits: list[
 
 
 def _stand_ins(data: bytes | None) -> Counter[str]:
-    found = Counter(each.decode() for each in PLACEHOLDER.findall(data or b""))
-    return found + Counter(masks(data.decode(errors="replace"))) if data and b"[redacted:" in data else found
+    # Without its NULs, ASCII in UTF-16 reads as plain ASCII.
+    data = (data or b"").replace(b"\0", b"")
+    found = Counter(each.decode() for each in PLACEHOLDER.findall(data))
+    return found + Counter(masks(data.decode(errors="replace"))) if b"[redacted:" in data else found

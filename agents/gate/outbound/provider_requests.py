@@ -16,6 +16,7 @@ from agents.confine.egress.gatekeeper import Access
 from agents.confine.egress.hosts import Host
 from agents.confine.egress.messages import Answer, Request
 from agents.confine.egress.proxy import status_of
+from agents.core import personal_data
 from agents.errors import Problem, Refused
 from agents.gate.evaluation import SEALED
 from agents.gate.outbound.model_calls import OVER_BUDGET, BudgetCards, CallWatcher
@@ -115,7 +116,7 @@ class ProviderRequests:
             return self._sign_in(request, endpoint, origin)
         if route is None or match is None:
             return web_request.claim_of(request, origin)
-        body = RequestBody(request, redactor)
+        body = RequestBody(request, redactor, personal_data.masker(self._run_access().principal.seat))
         if body.document is None and remote_reach.may_reach(body.data):
             return web_request.claim_of(body.request, origin)
         claim = _fetch_claim(body, redactor)

@@ -8,6 +8,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 
 from agents.errors import Failed, Refused
+from agents.personal.kinds import PLACEHOLDER
 from agents.tools.files.diffs import common_ends
 from agents.tools.files.text import BYTE_ORDER_MARK
 from vault.redactor import Redactor, Span, masks
@@ -36,13 +37,13 @@ def replaced(path: str, content: str, old: str, new: str, redactor: Redactor) ->
 
 
 def require_values_kept(path: str, old: bytes, new: bytes, redactor: Redactor) -> None:
-    """Refuse a rewrite of a whole file that gains a mask and loses a secret value."""
+    """Refuse a rewrite of a whole file that gains a mask and loses a secret value, or gains a personal placeholder."""
     if b"[redacted:" not in new:
         return
     before, after = old.decode(errors="replace"), new.decode(errors="replace")
     gained = Counter(masks(after)) - Counter(masks(before))
     values = {before[start:end] for start, end, _ in redactor.spans(before)} if gained else set()
-    if any(after.count(value) < before.count(value) for value in values):
+    if any(map(PLACEHOLDER.search, gained)) or any(after.count(value) < before.count(value) for value in values):
         raise Refused(
             "mask",
             f"This would write {next(iter(gained))} over a real value in {path}, so nothing was changed. "

@@ -1,0 +1,57 @@
+"""A redactor that replaces personal data with placeholders.
+
+A placeholder is a keyed hash of its value. It is the same wherever and however the value is written, and without the
+seat's key it tells nothing of the value.
+"""
+
+import base64
+import hmac
+import re
+from collections.abc import Collection
+from typing import Any
+
+from agents.personal import patterns, phones
+from agents.personal.kinds import TAG_LENGTH, PersonalKind
+from vault.redactor import Redactor, Span, mask_of, merged
+
+_FINDERS = {
+    PersonalKind.EMAIL: patterns.emails,
+    PersonalKind.IBAN: patterns.ibans,
+    PersonalKind.CARD: patterns.cards,
+    PersonalKind.PHONE: phones.numbers,
+}
+# Escapes and colours end in letters, which would pass for part of the value that follows.
+_ESCAPE = re.compile(r"\\[nrt]|\\u00[0-7][0-9a-fA-F]|\x1b\[[\d;]{0,20}[mK]")
+_LOOK_ALIKES = (("\u00a0\u2007\u2009\u202f", " "), ("\u2010\u2011\u2012\u2013\u2212", "-"))
+_BASE64 = re.compile(r"(?:data:[\w/+.-]{1,80};base64,)?[A-Za-z0-9+/]{256,}+={0,2}")
+_MAX_FIELD_LENGTH = 30
+
+
+class Masker(Redactor):
+    def __init__(self, kinds: Collection[str], key: str) -> None:
+        super().__init__()
+        self._finders = [(kind, find) for kind, find in _FINDERS.items() if kind in kinds]
+        self._key = key.encode()
+
+    def spans(self, text: str) -> list[Span]:
+        if _BASE64.fullmatch(text):
+            return []
+        view, spans = _ESCAPE.sub(lambda escape: "\0" * len(escape[0]), text), []
+        for characters, plain in _LOOK_ALIKES:
+            for character in characters:
+                view = view.replace(character, plain)
+        for kind, find in self._finders:
+            spans += [Span(start, end, self._placeholder(kind, value)) for start, end, value in find(view)]
+        return merged(spans)
+
+    def _placeholder(self, kind: PersonalKind, value: str) -> str:
+        tag = base64.b32encode(hmac.digest(self._key, value.encode(errors="replace"), "sha256")).decode()
+        return mask_of(f"{kind}-{tag[:TAG_LENGTH].lower()}")
+
+    def _surely_clean(self, value: Any) -> bool:
+        return False
+
+    def _member(self, key: str, item: str) -> str:
+        """The key is the label of a short value, as in {"phone": "4155552671"}."""
+        label = f"{key[-patterns.MAX_LABEL_LENGTH :]}: " if len(item) <= _MAX_FIELD_LENGTH else ""
+        return self.excerpt(label + item, len(label), len(label + item)) if label else self.text(item)

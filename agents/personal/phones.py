@@ -25,8 +25,10 @@ _CANDIDATE = re.compile(
     rf"(?=[\d+(]){STARTS}(?=[\d ()./+-]{{7}})\(?\+?\(?\d{{1,17}}+(?:(?:\)? ?[-./]? ?\(?)\d{{1,12}}+){{0,7}}"
 )
 _DIGITS = re.compile(r"\d+")
-# The tail of a long number in groups of four.
-_AMID_GROUPS = re.compile(r"\s\d{4} \d{4} \d{4}")
+# The tail of a long number in groups of four, a row of bytes, or a negative number.
+_IN_A_ROW = re.compile(
+    r"(?<=\s\d{4} )\d{4} \d{4}|(?<=\s(?:\d[\da-f]|[a-f]\d) )\d\d \d\d |(?:\d\d ){5}(?:\d[\da-f]|[a-f]\d)\s|(?<=\s-)0"
+)
 _ENDS = re.compile(rf"{ENDS}(?!:\d)|x\d")
 _NORTH_AMERICAN = re.compile(r"(?:1[ .-]?)?(?:\(\d{3}\)[ -]?\d{3}[ .-]?|\d{3}([.-])\d{3}\1|\d{3} \d{3}-)\d{4}")
 _OTHER_THING = re.compile(
@@ -39,7 +41,7 @@ def numbers(text: str) -> Iterator[Found]:
     position, cells = 0, set(_cells(text))
     while match := _CANDIDATE.search(text, position):
         start, position = match.span()
-        if len(digits_of(match[0])) < MIN_DIGITS or (start > 5 and _AMID_GROUPS.match(text, start - 6)):
+        if len(digits_of(match[0])) < MIN_DIGITS or _IN_A_ROW.match(text, start):
             continue
         labelled = start in cells or bool(_LABEL.search(before(text, start)))
         ends = [group.end() for group in _DIGITS.finditer(text, start, position)]
@@ -75,7 +77,8 @@ def _readings(written: str, labelled: bool) -> Iterator[PhoneNumber]:
         for region in REGIONS:
             for number in _parsed(bare, region):
                 usual = _DIGITS.findall(phonenumbers.format_number(number, PhoneNumberFormat.NATIONAL))
-                if labelled or usual[0] == groups[0]:
+                # London's numbers are often written as 0207 946 0958.
+                if labelled or usual[0] == groups[0] or (region == "GB" and len(groups) == 3 and len(groups[0]) == 4):
                     yield number
     elif labelled or _NORTH_AMERICAN.fullmatch(written) or _NORTH_AMERICAN.fullmatch(bare):
         yield from _parsed(written, "US")

@@ -29,7 +29,7 @@ WRITTEN = {
     "2024-01-15 415-555-2671 415-555-2672": "2024-01-15 <phone> <phone>",
     "(+14155552671) (415-555-2671)": "(<phone>) (<phone>)",
     'Tel: 07911123456, "phone_number": "4155552671"': 'Tel: <phone>, "phone_number": "<phone>"',
-    "+1 555 123 4567": "<phone>",
+    "+1 555 123 4567 or 0207 946 0958": "<phone> or <phone>",
     'id,name,Phone\r\n4155552670,"Ruiz, A",4155552671\r\n': 'id,name,Phone\r\n4155552670,"Ruiz, A",<phone>\r\n',
     "4111 1111 1111 1111 123, 5555-5555-5555-4444 12/29, 3782 822463 10005": "<card> 123, <card> 12/29, <card>",
     "7,4242424242424242,2029": "7,<card>,2029",
@@ -37,6 +37,7 @@ WRITTEN = {
     "IBAN:BE68 5390 0754 7034 then FR14 2004 1010 0505 0001 3M02 606": "IBAN:<iban> then <iban>",
 }
 INTACT = [
+    "0000010 06 12 34 56 78 9a 01 23 45 67 89\nBR -0351-03225",
     "git@github.com:org/repo.git https://ana:pw@example.org/ ana@example.org:/srv icon@2x.png x@self.net q@k.T",
     "react@18.2.0 @types/node@20.1.0-rc.dev actions/checkout@v4 +@pytest.mark.skip getty@tty1.service",
     "2024-01-15 10:30:00 +0100, 01.02.2024 10:30, 03/04/2025 12 +2024-01-15 2024-01-15T10:30:00.123456+02:00",

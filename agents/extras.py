@@ -35,7 +35,8 @@ BROWSER = Extra("browser", "playwright", "the browser")
 DESKTOP = Extra("desktop", "PIL", "the desktop")
 PERSONAL = Extra("personal", "phonenumbers", "masking personal data")
 POSTGRES = Extra("postgres", "psycopg", "PostgreSQL")
-ALL = (MODELS, OAUTH, PUSH, BROWSER, DESKTOP, PERSONAL, POSTGRES)
+WASM = Extra("wasm", "wasmtime", "WebAssembly tools")
+ALL = (MODELS, OAUTH, PUSH, BROWSER, DESKTOP, PERSONAL, POSTGRES, WASM)
 
 
 def how_to_add(*wanted: Extra) -> str:

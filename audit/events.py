@@ -81,6 +81,8 @@ class EventName(StrEnum):
     CONNECTOR_TRUSTED = "connector.trusted"
     CONNECTOR_HELD = "connector.held"
     CONNECTOR_REMOVED = "connector.removed"
+    WASM_INSTALLED = "wasm.installed"
+    WASM_REMOVED = "wasm.removed"
     HELP_REQUESTED = "help.requested"
     CONTROL_TAKEN = "control.taken"
     CONTROL_RELEASED = "control.released"

@@ -1,0 +1,63 @@
+"""Installs and removes WebAssembly tools. Only the operator does, and each change is audited."""
+
+import gzip
+from collections.abc import Sequence
+
+from django.db.models import QuerySet
+
+from agents.confine.stopping import NEVER_STOPPED
+from agents.core import pubsub, seats
+from agents.core.pubsub import Topic
+from agents.errors import Conflict, Invalid, NotFound
+from agents.states import Actor
+from agents.wasm import manifest as manifests
+from agents.wasm.models import Module
+from agents.wasm.tool import PREFIX
+from audit.events import EventName
+from audit.transaction import transactional
+from audit.writer import record
+from vault import store
+
+
+def listed() -> QuerySet[Module]:
+    return Module.objects.defer("packed").order_by("name")
+
+
+def tool_names() -> list[str]:
+    return [PREFIX + name for name in Module.objects.values_list("name", flat=True)]
+
+
+def install(toml: str, data: bytes, seat_names: Sequence[str] = (), replace: bool = False) -> Module:
+    """Check the manifest, the hash and the module's imports, and then offer it as a tool."""
+    from agents.wasm import runtime
+
+    manifest = manifests.parse(toml)
+    if store.redactor().stored_name(manifest.model_dump()):
+        raise Invalid("bad_manifest", "manifest: it holds a stored secret's value. Give only its name, in `secrets`.")
+    names = sorted({seats.get(name).name for name in seat_names})
+    source = runtime.unpacked(data, manifest.sha256)
+    runtime.compiled(manifest, source, NEVER_STOPPED)
+    return _store(Module(manifest.name, manifest.model_dump(), names, gzip.compress(source, 6)), replace)
+
+
+@transactional
+def _store(module: Module, replace: bool) -> Module:
+    if earlier := listed().filter(name=module.name).first():
+        if not replace:
+            raise Conflict("name_taken", f"{PREFIX}{module.name} is installed already. Replace it, or rename this one.")
+        # An upgrade must not open it to every seat.
+        module.seats = module.seats or earlier.seats
+    module.save()
+    payload = {"summary": f"install {PREFIX}{module.name}", "manifest": module.manifest, "seats": module.seats}
+    record(EventName.WASM_INSTALLED, actor=Actor.OPERATOR, payload=payload)
+    pubsub.publish(Topic.CONNECTORS)
+    return module
+
+
+@transactional
+def remove(name: str) -> None:
+    name = name.removeprefix(PREFIX)
+    if not listed().filter(name=name).delete()[0]:
+        raise NotFound("no_such_module", f"There is no module called {name[:64]!r}. See `seatwarden wasm list`.")
+    record(EventName.WASM_REMOVED, actor=Actor.OPERATOR, payload={"summary": f"remove {PREFIX}{name}"})
+    pubsub.publish(Topic.CONNECTORS)

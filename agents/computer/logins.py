@@ -33,7 +33,7 @@ def load(seat: Seat) -> list[Any]:
 
 
 def save(seat: Seat, cookies: list[Any]) -> None:
-    _replace(changes.writing_key(), seat, orjson.dumps(cookies).decode() if cookies else "")
+    replace(changes.writing_key(), seat, cookies)
 
 
 @transactional
@@ -43,8 +43,9 @@ def forget(seat: Seat, actor: Actor) -> None:
 
 
 @transactional
-def _replace(key: MasterKey, seat: Seat, value: str) -> None:
+def replace(key: MasterKey, seat: Seat, cookies: list[Any]) -> None:
     # Earlier versions are of no use, and each would weigh on the redactor.
     forget(seat, Actor.CONSOLE)
-    if value and are_kept(seat):
+    if cookies and are_kept(seat):
+        value = orjson.dumps(cookies).decode()
         manage.put(key, secret_name(seat), value, Bindings(seats=(seat.name,)), Actor.CONSOLE)

@@ -1,12 +1,13 @@
 """The `seatwarden computer` commands, which set up, watch and take over a seat's browser and desktop."""
 
+import os
 from itertools import islice
 from operator import itemgetter
 from typing import BinaryIO
 
 import click
 
-from console.cli.output import ago, ask_hidden, facts, json_option, limit_option, say, table
+from console.cli.output import ago, ask_hidden, facts, hint, json_option, limit_option, say, table
 from console.local.api_client import call, download, listing, route
 
 run_argument = click.argument("run")
@@ -32,6 +33,38 @@ def options(seat: str, keep_logins: bool | None, apps: tuple[str, ...], no_deskt
     changes["apps"] = () if no_desktop else changes["apps"]
     unchanged = all(value is None for value in changes.values())
     facts(call("GET", path) if unchanged else call("PATCH", path, changes), as_json)
+
+
+@computer.command()
+@click.argument("seat")
+@json_option
+def logins(seat: str, as_json: bool) -> None:
+    """List the sites whose cookies a seat keeps."""
+    columns = {"site": itemgetter("site"), "cookies": itemgetter("cookies")}
+    table(listing(route("/seats/{}/logins", seat)), columns, as_json, "The seat keeps no logins.")
+
+
+@computer.command("copy-logins")
+@click.argument("seat")
+@click.argument("sites", nargs=-1, required=True)
+@click.option("--profile", type=click.Path(file_okay=False), help="The profile's folder, if you have several.")
+def copy_logins(seat: str, sites: tuple[str, ...], profile: str | None) -> None:
+    """Copy the cookies of these sites from your Chrome or Chromium. The agent can then act as you there."""
+    body = {"sites": sites, "profile": os.path.abspath(os.path.expanduser(profile)) if profile else ""}
+    result = call("POST", route("/seats/{}/logins", seat), body)
+    for each in result["copied"]:
+        say(f"Copied {each['cookies']} cookie{'s' * (each['cookies'] != 1)} of {each['site']}.")
+    if result["related"]:
+        hint(f"Not copied: {', '.join(result['related'])}. Name one too if the seat is not signed in.")
+
+
+@computer.command("forget-login")
+@click.argument("seat")
+@click.argument("site")
+def forget_login(seat: str, site: str) -> None:
+    """Delete a seat's cookies of one site, and close its browsers."""
+    call("DELETE", route("/seats/{}/logins/{}", seat, site))
+    say("Forgotten.")
 
 
 @computer.command()

@@ -54,6 +54,7 @@ from vault import store
 
 logger = logging.getLogger(__name__)
 
+SCANNED_TOOLS = ("shell.run", "shell.start")
 SEALED = "The vault is sealed, so results cannot be redacted. Ask the operator to run `seatwarden secret unlock`."
 
 
@@ -170,6 +171,10 @@ def resolve(action: Action, principal: Principal, stopped: threading.Event = NEV
     try:
         drafts.require_possible(action, tool, line)
         resolution = _resolve(tool, args, context, action, principal.barred or line.barred)
+        if principal.installation.scanners and tool.name in SCANNED_TOOLS:
+            from agents.scanners.screening import screened
+
+            resolution = screened(resolution, action.exact_args["command"], principal.installation, context)
         personal_data.require_no_placeholder(line.seats, action.exact_args, resolution.touches)
     except (Refused, Failed) as error:
         resolution, refusal = Resolution((), Preview(_attempt(tool.name, action.exact_args))), error

@@ -42,6 +42,8 @@ ROUTERS = (
     "vault",
     "connectors",
     "computers",
+    "logins",
+    "scanners",
     "runners",
     "hooks",
     "push",

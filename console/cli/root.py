@@ -45,6 +45,7 @@ SECTIONS = {
         ("approvals", "approvals:approvals", "See and answer what waits for you."),
         ("draft", "landing:draft", "Review, land or discard an agent's private copy."),
         ("policy", "policy:policy", "Show, set and try the rules."),
+        ("scanner", "scanners:scanner", "Have outside programs look at each command."),
         ("action", "actions:action", "Look at, undo, cancel and settle actions."),
         ("audit", "audit:audit", "Search, verify and export the record."),
         ("stop", "system:stop", "Stop every seat at once."),

@@ -9,6 +9,7 @@ import re
 ON_A_PAGE = {
     "attach": "Steer it from its tile on the Seats page.",
     "audit search": "Search for it on the Audit page.",
+    "computer logins": "The seat's Settings list its logins.",
     "connector list": "The Connectors page lists them.",
     "connector show": "The connector's page has the details.",
     "connector trust": "Review it on the Connectors page.",
@@ -26,6 +27,8 @@ ON_A_PAGE = {
     "resume": "Press Resume in the menu first.",
     "run list": "The Runs page lists them.",
     "runner list": "The Runners page lists them.",
+    "scanner list": "The scanners are in Settings.",
+    "scanner signers": "Name one under Require signatures.",
     "schedule list": "The Schedules tab of the Runs page lists them.",
     "seat change": "Start its services yourself, and add each to the private hosts in the seat's Settings.",
     "seat grants": "A seat's page lists its grants.",

@@ -5,7 +5,8 @@ If the agent never received the outcome, the same request sent again gets the sa
 
 from django.db.models import QuerySet
 
-from agents.core import fast_queries, lifecycle
+from agents.core import fast_queries, lifecycle, pubsub
+from agents.core.pubsub import Topic
 from agents.errors import Conflict, NotFound, Problem
 from agents.models import Action, Seat
 from agents.queue import in_flight
@@ -74,6 +75,8 @@ def cancel(action_id: str, reason: str = "The operator cancelled the action.") -
         fast_queries.update(Action, {"id": action.id}, {"stop_asked": True})
         lifecycle.note(action, EventName.ACTION_STOPPED, Actor.OPERATOR, {"reason": reason})
         after_commit(lambda: in_flight.stop(action.id))
+        action.stop_asked = True
+        pubsub.publish(Topic.ACTIVITY, action)
     else:
         lifecycle.end(action, Status.CANCELLED, Problem("cancelled", f"{reason} Nothing was done."), Actor.OPERATOR)
     return action

@@ -96,6 +96,16 @@ def charge(among: Sequence[Account], seat: Seat, spent: Amounts) -> None:
 
 
 @transactional
+def charge_action(line: Lineage) -> Shortfall | None:
+    """Count one action of a built-in run, if its budgets have room."""
+    need: Amounts = {Measure.ACTIONS.value: 1}
+    among = accounts(line)
+    if not (short := shortfall(among, need | {Measure.SECONDS.value: 1})):
+        charge(among, line.seats[0], need)
+    return short
+
+
+@transactional
 def charge_outside(seat: Seat) -> Shortfall | None:
     """Count one action of an outside agent, if the seat's budget for those has room."""
     need: Amounts = {Measure.ACTIONS.value: 1}

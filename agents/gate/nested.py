@@ -13,14 +13,12 @@ from agents.core import actions, lineage, principal, pubsub
 from agents.core.principal import Principal
 from agents.core.pubsub import Notice
 from agents.crews import budgets
-from agents.crews.limits import Amounts, Measure
 from agents.errors import Conflict, Refused
 from agents.fields import plain
 from agents.gate import admission, evaluation
 from agents.models import Action
 from agents.policy.bounds import Bounds
 from agents.tools.base import Context, Json
-from audit.transaction import transactional
 
 # A notice can be missed, so the database is read this often as well.
 LOOK_STEPS = 10
@@ -36,12 +34,9 @@ def call(context: Context, tool: str, args: Json, bounds: Bounds | None = None) 
     Raises `Invalid` for an unknown tool or bad arguments, and `TooMany` if the seat has no room for another card.
     """
     caller = principal.of_run(context.run)
-    action = evaluation.new_action(caller, tool, args, ids.new())
-    # Stored with the action, so that the worker holds it to the same bounds, also at a redirect.
-    action.sight = {"parent": context.action, "bounds": plain(bounds)}
-    action.request_digest = evaluation.request_digest(action, action.exact_args)
+    action = new_action(caller, context.action, tool, args, ids.new(), bounds)
     evaluated = evaluation.evaluate(action, caller)
-    if caller.run.built_in and not _charge(caller):
+    if caller.run.built_in and budgets.charge_action(lineage.of(caller.run)):
         evaluated = replace(evaluated, problem=Refused("over_budget", OVER_BUDGET))
     ended = _waiters[action.id] = threading.Event()
     try:
@@ -51,6 +46,17 @@ def call(context: Context, tool: str, args: Json, bounds: Bounds | None = None) 
     if finished.awaited:
         actions.mark_delivered(finished)
     return finished
+
+
+def new_action(
+    caller: Principal, parent: str, tool: str, args: Json, action_id: str, bounds: Bounds | None = None
+) -> Action:
+    """The unsaved action of a call that the action `parent` makes."""
+    action = evaluation.new_action(caller, tool, args, action_id)
+    # Stored with the action, so that the worker holds it to the same bounds, also at a redirect.
+    action.sight = {"parent": parent, "bounds": plain(bounds)}
+    action.request_digest = evaluation.request_digest(action, action.exact_args)
+    return action
 
 
 def _wait(action: Action, ended: threading.Event, stopped: threading.Event) -> Action:
@@ -64,17 +70,6 @@ def _wait(action: Action, ended: threading.Event, stopped: threading.Event) -> A
                 break
         action = actions.get(action.id)
     return action
-
-
-@transactional
-def _charge(caller: Principal) -> bool:
-    """The loop counts only the calls that its model makes."""
-    need: Amounts = {Measure.ACTIONS.value: 1}
-    accounts = budgets.accounts(lineage.of(caller.run))
-    if budgets.shortfall(accounts, need):
-        return False
-    budgets.charge(accounts, caller.seat, need)
-    return True
 
 
 def _on_notice(notice: Notice) -> None:

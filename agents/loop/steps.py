@@ -14,7 +14,7 @@ from agents.core.lineage import Lineage
 from agents.core.principal import Principal
 from agents.crews import budget_cards, budgets, conversations
 from agents.crews.budgets import Shortfall
-from agents.crews.limits import MAX_REPEATS, Amounts, Measure
+from agents.crews.limits import MAX_REPEATS, Measure
 from agents.crews.models import Conversation, Message, Role
 from agents.errors import Failed
 from agents.loop import drafts, tool_calls
@@ -131,11 +131,8 @@ def _admit(
     conversation: Conversation, principal: Principal, line: Lineage, call: Message, args: Json
 ) -> Act | RequestBudget:
     if not call.action_id:
-        need: Amounts = {Measure.ACTIONS.value: 1}
-        accounts = budgets.accounts(line)
-        if shortfall := budgets.shortfall(accounts, need | {Measure.SECONDS.value: 1}):
+        if shortfall := budgets.charge_action(line):
             return RequestBudget(conversation, line, shortfall)
-        budgets.charge(accounts, principal.seat, need)
         call.action_id = ids.new()
         fast_queries.update(Message, {"id": call.id}, {"action_id": call.action_id})
     return Act(principal, call, args)

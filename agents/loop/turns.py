@@ -49,7 +49,7 @@ def _take(step: Act | CallModel | RequestBudget | Finish, stopped: threading.Eve
         case Act():
             return _act(step)
         case RequestBudget():
-            return _request_budget(step)
+            return request_budget(step)
         case Finish(conversation, principal, reply):
             return steps.choose(conversation.run_id) if drafts.finish(conversation, principal, reply) else None
 
@@ -76,7 +76,7 @@ def _correct(step: Act, mistake: Invalid) -> Step:
     return steps.choose(conversation.run_id)
 
 
-def _request_budget(step: RequestBudget) -> Step:
+def request_budget(step: RequestBudget) -> Step:
     owner = step.shortfall.owner(step.line)
     principal = Principal(owner.seat, owner, Installation.objects.get())
     card = admission.submit(principal, Call(budget_cards.RAISE_TOOL, step.shortfall.request()))

@@ -33,10 +33,11 @@ OAUTH = Extra("oauth", "mcp", "connectors that use OAuth or header arguments")
 PUSH = Extra("push", "apprise", "push notifications")
 BROWSER = Extra("browser", "playwright", "the browser")
 DESKTOP = Extra("desktop", "PIL", "the desktop")
+CODE = Extra("code", "pydantic_monty", "code mode")
 PERSONAL = Extra("personal", "phonenumbers", "masking personal data")
 POSTGRES = Extra("postgres", "psycopg", "PostgreSQL")
 WASM = Extra("wasm", "wasmtime", "WebAssembly tools")
-ALL = (MODELS, OAUTH, PUSH, BROWSER, DESKTOP, PERSONAL, POSTGRES, WASM)
+ALL = (MODELS, OAUTH, PUSH, BROWSER, DESKTOP, CODE, PERSONAL, POSTGRES, WASM)
 
 
 def how_to_add(*wanted: Extra) -> str:

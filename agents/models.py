@@ -40,6 +40,18 @@ class PolicyVersion(models.Model):
     created = models.DateTimeField(default=timezone.now)
 
 
+class WasmModule(models.Model):
+    """An installed WebAssembly tool."""
+
+    name = models.TextField(primary_key=True)
+    manifest: Any = Document()
+    # The seats that may call it. With none, all may.
+    seats: Any = Document(default=list)
+    # The module's bytes, compressed with gzip.
+    packed = models.BinaryField()
+    installed = models.DateTimeField(default=timezone.now)
+
+
 class Connection(models.Model):
     """One host on one machine. Its token can propose seats, and do nothing else."""
 

@@ -18,6 +18,7 @@ from agents.policy.rules import Policy
 from agents.remote.models import Runner
 from agents.states import Actor
 from agents.tools import proxied
+from agents.wasm import manage as wasm
 from audit.events import EventName
 from audit.transaction import transactional
 from audit.writer import record
@@ -55,7 +56,7 @@ def extend(version: int, added: str, request: Request) -> Callable[[], PolicyVer
 
 def _known() -> Known:
     return Known(
-        tools=frozenset({*registry.BUILT_IN, *BY_NAME, *proxied.BY_NAME, WEB_SEARCH, TAKE_SEAT}),
+        tools=frozenset({*registry.BUILT_IN, *BY_NAME, *proxied.BY_NAME, WEB_SEARCH, TAKE_SEAT, *wasm.tool_names()}),
         seats=frozenset(Seat.objects.values_list("name", flat=True)),
         connectors=tuple((name, tuple(each.offered)) for name, each in catalog.current().connectors.items()),
         runner_roots=tuple(offer["root"] for offer in Runner.objects.values_list("offer", flat=True) if offer),

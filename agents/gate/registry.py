@@ -19,6 +19,7 @@ from agents.tools.secrets import listing as list_secrets
 from agents.tools.secrets import request as request_secret
 from agents.tools.shell import run
 from agents.tools.web import fetch, request
+from agents.wasm import tool as wasm
 
 BUILT_IN: dict[str, Tool[Any]] = {
     module.TOOL.name: module.TOOL
@@ -53,6 +54,7 @@ def tools(seat: Seat) -> list[Tool[Any]]:
     absent = computer.absent(seat)
     return [
         *drafts.as_offered(seat, [background.for_seat(seat, tool) for tool in BUILT_IN.values() if tool not in absent]),
+        *wasm.for_seat(seat),
         *map(ConnectorTool, usable),
     ]
 
@@ -64,6 +66,8 @@ def find(seat: Seat, name: str) -> Tool[Any]:
         return ConnectorTool(entry)
     if content := content_tool.find(seat.name, name):
         return content
+    if module := wasm.find(seat, name):
+        return module
     raise _unknown(name, [tool.name for tool in tools(seat)])
 
 
@@ -72,6 +76,8 @@ def find_by_alias(seat: Seat, name: str) -> Tool[Any]:
         return _BY_ALIAS[name]
     if (entry := catalog.current().by_alias.get(name)) and entry.connector.serves(seat.name):
         return ConnectorTool(entry)
+    if module := wasm.find(seat, name, prefix="wasm_"):
+        return module
     raise _unknown(name, [alias(tool) for tool in tools(seat)])
 
 

@@ -18,6 +18,7 @@ from agents.models import Installation, Seat
 from agents.policy.decisions import Preset, Verdict
 from agents.policy.rules import Policy
 from agents.tools.base import Tool
+from agents.wasm.tool import WasmTool
 
 
 def offered(seat: Seat) -> list[Tool[Any]]:
@@ -30,10 +31,13 @@ def offered(seat: Seat) -> list[Tool[Any]]:
 
 def outline(seat: Seat) -> list[tuple[str, str, bool]]:
     """Changes whenever the seat's list of tools does, and is cheaper to make."""
-    return [
-        (tool.name, tool.entry.pin["digest"] if isinstance(tool, ConnectorTool) else tool.description, tool.read_only)
-        for tool in offered(seat)
-    ]
+    return [(tool.name, _revision(tool), tool.read_only) for tool in offered(seat)]
+
+
+def _revision(tool: Tool[Any]) -> str:
+    if isinstance(tool, ConnectorTool):
+        return str(tool.entry.pin["digest"])
+    return tool.digest if isinstance(tool, WasmTool) else tool.description
 
 
 def content(seat: Seat, kind: Kind) -> list[Entry]:

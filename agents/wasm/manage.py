@@ -9,9 +9,9 @@ from agents.confine.stopping import NEVER_STOPPED
 from agents.core import pubsub, seats
 from agents.core.pubsub import Topic
 from agents.errors import Conflict, Invalid, NotFound
+from agents.models import WasmModule
 from agents.states import Actor
 from agents.wasm import manifest as manifests
-from agents.wasm.models import Module
 from agents.wasm.tool import PREFIX
 from audit.events import EventName
 from audit.transaction import transactional
@@ -19,15 +19,15 @@ from audit.writer import record
 from vault import store
 
 
-def listed() -> QuerySet[Module]:
-    return Module.objects.defer("packed").order_by("name")
+def listed() -> QuerySet[WasmModule]:
+    return WasmModule.objects.defer("packed").order_by("name")
 
 
 def tool_names() -> list[str]:
-    return [PREFIX + name for name in Module.objects.values_list("name", flat=True)]
+    return [PREFIX + name for name in WasmModule.objects.values_list("name", flat=True)]
 
 
-def install(toml: str, data: bytes, seat_names: Sequence[str] = (), replace: bool = False) -> Module:
+def install(toml: str, data: bytes, seat_names: Sequence[str] = (), replace: bool = False) -> WasmModule:
     """Check the manifest, the hash and the module's imports, and then offer it as a tool."""
     from agents.wasm import runtime
 
@@ -37,11 +37,11 @@ def install(toml: str, data: bytes, seat_names: Sequence[str] = (), replace: boo
     names = sorted({seats.get(name).name for name in seat_names})
     source = runtime.unpacked(data, manifest.sha256)
     runtime.compiled(manifest, source, NEVER_STOPPED)
-    return _store(Module(manifest.name, manifest.model_dump(), names, gzip.compress(source, 6)), replace)
+    return _store(WasmModule(manifest.name, manifest.model_dump(), names, gzip.compress(source, 6)), replace)
 
 
 @transactional
-def _store(module: Module, replace: bool) -> Module:
+def _store(module: WasmModule, replace: bool) -> WasmModule:
     if earlier := listed().filter(name=module.name).first():
         if not replace:
             raise Conflict("name_taken", f"{PREFIX}{module.name} is installed already. Replace it, or rename this one.")

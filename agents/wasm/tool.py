@@ -13,12 +13,11 @@ from agents.connectors.catalog import digest_of
 from agents.connectors.schemas import Schema
 from agents.connectors.tool import preview_of
 from agents.errors import Invalid, Problem, Refused
-from agents.models import Seat
+from agents.models import Seat, WasmModule
 from agents.policy.bounds import Bounds
 from agents.policy.touches import Effect, Kind, Touch
 from agents.tools.base import Arguments, Context, Json, Outcome, Resolution, Tool
 from agents.wasm.manifest import Manifest
-from agents.wasm.models import Module
 
 PREFIX = "wasm."
 FILE_TOOLS = ("files.read", "files.list", "files.search", "files.create", "files.edit", "files.move", "files.delete")
@@ -60,7 +59,7 @@ class WasmTool(Tool[Any]):
         from agents.wasm import runtime
 
         manifest, calls = self.manifest, _Calls(self, context)
-        packed = Module.objects.filter(name=manifest.name).values_list("packed", flat=True).first()
+        packed = WasmModule.objects.filter(name=manifest.name).values_list("packed", flat=True).first()
         try:
             source = runtime.unpacked(bytes(packed or b""), manifest.sha256)
         except Invalid:
@@ -111,7 +110,7 @@ class _Calls:
 
 
 def for_seat(seat: Seat) -> list[WasmTool]:
-    rows = Module.objects.order_by("name").values_list("manifest", "seats")
+    rows = WasmModule.objects.order_by("name").values_list("manifest", "seats")
     return [_tool(orjson.dumps(manifest)) for manifest, seats in rows if not seats or seat.name in seats]
 
 

@@ -41,6 +41,7 @@ ROUTERS = (
     "secrets",
     "vault",
     "connectors",
+    "wasm",
     "computers",
     "logins",
     "scanners",

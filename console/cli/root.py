@@ -54,6 +54,7 @@ SECTIONS = {
     "Give them means": (
         ("secret", "secrets:secret", "Keep credentials that agents use and never see."),
         ("connector", "connectors:connector", "Put MCP servers behind the gate."),
+        ("wasm", "wasm:wasm", "Install WebAssembly modules as tools."),
         ("computer", "computers:computer", "Set up and take over a browser or desktop."),
         ("runner", "runners:runner", "Execute a seat's actions on another machine."),
     ),

@@ -35,6 +35,7 @@ from console.pages import (
     timeline,
     transcripts,
     vault,
+    wasm,
     workers,
 )
 
@@ -63,6 +64,7 @@ ROUTES = [
     *timeline.urlpatterns,
     *transcripts.urlpatterns,
     *vault.urlpatterns,
+    *wasm.urlpatterns,
     *workers.urlpatterns,
     # The list of seats is the front page, and this is where someone who shortens a seat's address ends up.
     *(path(address, RedirectView.as_view(pattern_name="seats")) for address in ("seats", "seats/")),

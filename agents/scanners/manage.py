@@ -18,8 +18,8 @@ from audit.transaction import transactional
 from audit.writer import record
 
 MAX_SCANNERS = 8
-# The arguments of the scanners that need only their name. SC1090 says that a sourced file is out of sight.
-USUAL_ARGS = {"shellcheck": ("--shell=bash", "--severity=warning", "--exclude=SC1090", "--format=gcc", "-")}
+# The arguments of the scanners that need only their name. The two checks left out need to see the sourced files.
+USUAL_ARGS = {"shellcheck": ("--shell=bash", "--severity=warning", "--exclude=SC1090,SC2034", "--format=gcc", "-")}
 TRIAL_COMMAND = "true"
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9_.-]{0,39}")
@@ -36,8 +36,8 @@ def put(name: str, choices: Json) -> Json:
         raise Invalid("bad_name", "name: use up to 40 lower-case letters, digits, _, . or -, such as shellcheck.")
     current = installation.current()
     signers = current.scanner_signers
-    earlier = next((stored for stored in current.scanners if stored["name"] == name), {})
-    fields = {"name": name, "program": name, "args": USUAL_ARGS.get(name, ())} | earlier | choices
+    earlier: Json = next((stored for stored in current.scanners if stored["name"] == name), {})
+    fields: Json = {"name": name, "program": name, "args": USUAL_ARGS.get(name, ())} | earlier | choices
     fields["program"] = _located(fields["program"])
     if signers or choices.get("manifest"):
         fields |= _signed(fields, choices, signers)

@@ -26,6 +26,8 @@ ONLY_PARSED = {
     "to be stopped": r"seatwarden (up|demo|worker|approvals watch)\b",
     "a broken chain, or a vault with no key": r"seatwarden (audit acknowledge|secret init)\b",
     "an open draft, or an agent program": r"seatwarden (draft (?!list|options)|action undo |launch|attach)",
+    "a signing key": r"ssh-keygen |seatwarden scanner (signers \w|add .*--manifest )",
+    "a Chrome profile": r"seatwarden computer (copy-logins|forget-login) ",
     "a sandbox's variables": r"curl .*\$API_KEY",
     "a checkout": r"make |\.venv/bin/",
 }

@@ -12,6 +12,7 @@ from agents.confine.egress.hosts import DEFAULT_PORTS, Host, parse_host
 from agents.connectors.schemas import Schema
 from agents.errors import Invalid
 from agents.tools.base import Json
+from agents.tools.preview import display_path
 
 MAX_LENGTH = 64_000
 
@@ -79,7 +80,7 @@ class Manifest(_Table):
     def reach(self) -> str:
         """What it may reach, for the operator to read."""
         lists = {"reads": self.read, "writes": self.write, "calls": self.hosts, "sends the secrets": self.secrets}
-        parts = [f"{verb} {', '.join(items)}" for verb, items in lists.items() if items]
+        parts = [f"{verb} {', '.join(map(display_path, items))}" for verb, items in lists.items() if items]
         return "; ".join([*parts, "reads the clock"] if self.clock else parts) or "no files, network or clock"
 
 

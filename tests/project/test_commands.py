@@ -59,6 +59,7 @@ class Reader:
             r"\bNAME\b": self.seat.name,
             r"\bHOST\b": "claude-code",
             r"\bN\b": "1",
+            r"(?<= )examples/": f"{ROOT}/examples/",
         }
         (folder / "code/site").mkdir(parents=True)
         (folder / "project").mkdir()

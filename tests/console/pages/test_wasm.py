@@ -7,7 +7,7 @@ from tests.support.wasm import EXAMPLE
 def test_a_module_is_refused_installed_and_removed_in_settings(page, console):
     visit(page, "settings")
     press(page, "Install a module")
-    manifest, module = page.locator("[name=manifest]"), page.locator("[name=module]")
+    manifest, module = page.locator("#wasm [name=manifest]"), page.locator("#wasm [name=module]")
     install = page.get_by_role("button", name="Install", exact=True)
 
     manifest.set_input_files({"name": "a.toml", "mimeType": "", "buffer": EXAMPLE[0].read_text().encode("utf-16")})
@@ -17,7 +17,7 @@ def test_a_module_is_refused_installed_and_removed_in_settings(page, console):
     module.set_input_files(EXAMPLE[1])
     install.click()
     panel = page.locator("#wasm-module-word_count")
-    expect(panel).to_contain_text("Its reach: reads")
+    expect(panel).to_contain_text("Its reach: reads the workspace.")
     assert_accessible(page)
 
     panel.get_by_role("button", name="Remove").click()

@@ -29,6 +29,7 @@ ONLY_PARSED = {
     "a signing key": r"ssh-keygen |seatwarden scanner (signers \w|add .*--manifest )",
     "a Chrome profile": r"seatwarden computer (copy-logins|forget-login) ",
     "a sandbox's variables": r"curl .*\$API_KEY",
+    "a connector of the reader's": r"seatwarden connector (confine|trust) (NAME|drive)\b",
     "a checkout": r"make |\.venv/bin/",
 }
 TEXTS = {manual.title(page): page.read_text() for page in manual.PAGES}

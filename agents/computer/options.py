@@ -6,7 +6,7 @@ That depends on the options and on what is installed on this machine.
 import re
 from typing import Any
 
-from agents.computer import logins
+from agents.computer import logins, pool
 from agents.computer.models import Options
 from agents.core import pubsub
 from agents.core.pubsub import Topic
@@ -64,6 +64,9 @@ def change(seat: Seat, keep_logins: bool | None, apps: list[str] | None) -> Opti
     if keep_logins:
         # A vault with no key says so now, and not when there is a login to lose.
         changes.writing_key()
+    if keep_logins is False and logins.are_kept(seat):
+        with pool.browsers_closed(seat):
+            return _change(seat, keep_logins, apps)
     return _change(seat, keep_logins, apps)
 
 

@@ -6,7 +6,8 @@ stops.
 
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 
 from agents.computer.machine import Machine, root_folder
 from agents.confine.sandbox.stage import remove_tree
@@ -41,6 +42,19 @@ def find(run_id: str) -> Machine | None:
 
 def of_seat(seat: Seat) -> list[Machine]:
     return [machine for machine in list(_machines.values()) if machine.run.seat_id == seat.id]
+
+
+@contextmanager
+def browsers_closed(seat: Seat) -> Iterator[None]:
+    """For a change to the seat's logins. An open browser would stay signed in, and later save its cookies over it."""
+    with ExitStack() as turns:
+        for machine in of_seat(seat):
+            turns.enter_context(machine.turn_within(STOP_SECONDS))
+            if machine.browser and machine.kept_cookies is not None:
+                machine.hand_back()
+                machine.browser.close()
+                machine.kept_cookies = None
+        yield
 
 
 def machine_for(run: Run) -> Machine:

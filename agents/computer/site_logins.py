@@ -4,8 +4,7 @@ A site is one host, with or without `www.`. No cookie's name or value is returne
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Sequence
 
 import orjson
 
@@ -22,7 +21,6 @@ from vault import changes, hostnames
 from vault.masterkey import MasterKey
 from vault.validation import MAX_VALUE_LENGTH
 
-WAIT_SECONDS = 10
 MAX_RELATED = 10
 
 
@@ -46,7 +44,7 @@ def copy_from_chrome(seat: Seat, named: Sequence[str], profile: str) -> Json:
         raise Invalid("no_cookies", f"sites: {folder} has no cookies of {', '.join(sorted(missing))}. {advice}")
     _require_room(cookies)
     key, copied = changes.writing_key(), _by_site(cookies)
-    with _browsers_closed(seat):
+    with pool.browsers_closed(seat):
         _replace(key, seat, sites, cookies, {"summary": "copy logins from Chrome", "profile": str(folder)})
     return {"profile": str(folder), "copied": copied, "related": _related(sites, present - sites)}
 
@@ -56,7 +54,7 @@ def forget(seat: Seat, named: str) -> None:
     if all(each["site"] != site for each in listing(seat)):
         raise NotFound("no_such_login", f"The seat keeps no login of {site}. See `seatwarden computer logins`.")
     key = changes.writing_key()
-    with _browsers_closed(seat):
+    with pool.browsers_closed(seat):
         _replace(key, seat, {site}, [], {"summary": "forget a login"})
 
 
@@ -87,19 +85,6 @@ def _require_room(cookies: list[Json]) -> None:
     if len(orjson.dumps(cookies)) > MAX_VALUE_LENGTH:
         message = f"sites: a seat keeps {MAX_VALUE_LENGTH >> 10} KiB of cookies. Name fewer sites, or forget some."
         raise Invalid("too_many_cookies", message)
-
-
-@contextmanager
-def _browsers_closed(seat: Seat) -> Iterator[None]:
-    """An open browser would stay signed in as it was, and would later save its cookies over the change."""
-    with ExitStack() as turns:
-        for machine in pool.of_seat(seat):
-            turns.enter_context(machine.turn_within(WAIT_SECONDS))
-            if machine.browser and machine.kept_cookies is not None:
-                machine.hand_back()
-                machine.browser.close()
-                machine.kept_cookies = None
-        yield
 
 
 @transactional

@@ -16,7 +16,8 @@ MAX_FINDINGS_LENGTH = 4000
 
 
 def screened(resolution: Resolution, command: str, installation: Installation, context: Context) -> Resolution:
-    for stored in installation.scanners:
+    # Policy denies a resolution with no touches, which a runner could send.
+    for stored in installation.scanners if resolution.touches else ():
         resolution = _screened_by(Scanner(**stored), resolution, command, installation.scanner_signers, context)
     return resolution
 

@@ -73,6 +73,10 @@ def test_the_named_sites_logins_and_no_others_sign_the_seat_in_until_they_are_fo
     console.call("DELETE", f"{logins}/127.0.0.1")
     assert "a stranger" in who()
     assert console.items(logins) == both[1:]
+    console.call("POST", logins, {"sites": ["127.0.0.1"], "profile": str(profile)})
+    assert "signed in" in who()
+    console.call("PATCH", f"/seats/{seat.name}/computer", {"keep_logins": False})
+    assert ("a stranger" in who(), console.items(logins)) == (True, [])
 
     assert state_of(profile.parent) == before
     audit = console.api.get("/audit/export").text

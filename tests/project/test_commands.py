@@ -26,7 +26,7 @@ ONLY_PARSED = {
     "to be stopped": r"seatwarden (up|demo|worker|approvals watch)\b",
     "a broken chain, or a vault with no key": r"seatwarden (audit acknowledge|secret init)\b",
     "an open draft, or an agent program": r"seatwarden (draft (?!list|options)|action undo |launch|attach)",
-    "a signing key": r"ssh-keygen |seatwarden scanner (signers \w|add .*--manifest )",
+    "a signing key": r"ssh-keygen |seatwarden scanner (signers ~|add .*--manifest )",
     "a Chrome profile": r"seatwarden computer (copy-logins|forget-login) ",
     "a sandbox's variables": r"curl .*\$API_KEY",
     "a connector of the reader's": r"seatwarden connector (confine|trust) (NAME|drive)\b",
@@ -64,6 +64,8 @@ class Reader:
         }
         (folder / "code/site").mkdir(parents=True)
         (folder / "project").mkdir()
+        for name in ("release-key.pub", "shellcheck.json"):
+            (folder / name).touch()
         (folder / "seatwarden").write_text(f'#!/bin/sh\nexec {shlex.join(COMMAND)} "$@"\n')
         (folder / "seatwarden").chmod(0o700)
         (self.seat.workspace / "export.jsonl").write_bytes(console.api.get("/audit/export").content)

@@ -128,7 +128,7 @@ def _of_glob(glob: str, rule: Rule, known: Known) -> str:
         return _mistake(_QUOTED.sub("", glob), _COMMAND_MISTAKES)
     # Only a connector's resources and prompts, as in `mcp.docs.resources/read`, have a target of their own.
     has_target = any("/" in tool for tool in rule.tools)
-    if families <= {"mcp", "host"} and not has_target and not glob.startswith(("*", *OPEN_FAMILIES)):
+    if families <= {"mcp", "host", "wasm"} and not has_target and not glob.startswith(("*", "wasm.", *OPEN_FAMILIES)):
         return "would be compared with the tool's name, never its arguments. Test those with when."
     return ""
 

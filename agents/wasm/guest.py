@@ -36,6 +36,7 @@ class Guest:
     def __init__(self, host: Connection, job: dict[str, Any]) -> None:
         self.host, self.job, self.limits = host, job, job["limits"]
         self.output, self.errors, self.reply = bytearray(), bytearray(), b""
+        self.calls = 0
         # Go's runtime refuses a clock that reads zero.
         self.now = TICK_NANOSECONDS
         config = wasmtime.Config()
@@ -118,6 +119,9 @@ class Guest:
             self.errors[MAX_ERROR_BYTES // 2 : -MAX_ERROR_BYTES // 2] = b"\n[cut]\n"
 
     def call(self, caller: Caller, start: int, size: int) -> int:
+        self.calls += 1
+        if self.calls > self.limits["calls"]:
+            self.end(f"it made more calls than its limit of {self.limits['calls']}")
         if size > MAX_REQUEST_BYTES:
             self.end(f"it made a call of more than {MAX_REQUEST_BYTES:,} bytes")
         request = bytes(self.memory(caller, start, size)).decode(errors="replace")

@@ -58,11 +58,11 @@ class _Table(BaseModel):
 
 
 class Limits(_Table):
-    fuel: int = Field(1_000_000_000, ge=1, le=10**12, description="About one for each instruction.")
-    memory_mib: int = Field(64, ge=1, le=1024)
-    output_bytes: int = Field(100_000, ge=1, le=1_000_000)
-    seconds: int = Field(30, ge=1, le=600, description="Time spent waiting for its calls is not counted.")
-    calls: int = Field(100, ge=1, le=1000)
+    fuel: int = Field(default=1_000_000_000, ge=1, le=10**12, description="About one for each instruction.")
+    memory_mib: int = Field(default=64, ge=1, le=1024)
+    output_bytes: int = Field(default=100_000, ge=1, le=1_000_000)
+    seconds: int = Field(default=30, ge=1, le=600, description="Time spent waiting for its calls is not counted.")
+    calls: int = Field(default=100, ge=1, le=1000)
 
 
 class Manifest(_Table):

@@ -79,8 +79,8 @@ def _converse(job: Json, module: bytes, stopped: threading.Event, answer: Callab
     ours, theirs = socket.socketpair()
     with Connection(ours.detach()) as guest:
         with theirs:
-            quiet = subprocess.DEVNULL
-            child = subprocess.Popen(_COMMAND, stdin=theirs, stdout=quiet, stderr=quiet, env={}, start_new_session=True)
+            link, quiet = theirs.fileno(), subprocess.DEVNULL
+            child = subprocess.Popen(_COMMAND, stdin=link, stdout=quiet, stderr=quiet, env={}, start_new_session=True)
         try:
             guest.send_bytes(orjson.dumps(job))
             guest.send_bytes(module)

@@ -78,9 +78,8 @@ class _Calls:
     """Answers the calls of one run of a module."""
 
     def __init__(self, tool: WasmTool, context: Context) -> None:
-        manifest = tool.manifest
-        self._context, self._limit, self._count = context, manifest.limits.calls, 0
-        reach = manifest.model_dump(include={"read", "write", "hosts", "secrets"})
+        self._context = context
+        reach = tool.manifest.model_dump(include={"read", "write", "hosts", "secrets"})
         self._bounds = Bounds(f"The manifest of {tool.name}", **reach)
         self.actions: list[str] = []
 
@@ -97,9 +96,6 @@ class _Calls:
         return {"status": action.status, "result": action.result, "error": action.error}
 
     def _checked(self, text: str) -> _Request:
-        self._count += 1
-        if self._count > self._limit:
-            raise Refused("too_many_calls", f"The module has made the {self._limit} calls that its manifest allows.")
         try:
             request = _Request.model_validate_json(text)
         except ValidationError as error:

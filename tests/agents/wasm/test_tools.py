@@ -68,6 +68,8 @@ def test_the_example_is_installed_and_called_over_rest_mcp_and_a_built_in_run(co
 
     console.set_policy('[[rule]]\ntool = "wasm.word_count"\ndecision = "deny"\n')
     assert seat.act("wasm.word_count", path="a.txt")["status"] == "denied"
+    by_path = {"toml": '[[rule]]\ntool = "wasm.word_count"\ndecision = "deny"\nmatch = "a.txt"\n'}
+    assert "never its arguments" in console.api.put("/policy", json=by_path).json()["detail"]
     console.call("DELETE", "/wasm/word_count")
     assert seat.post("wasm.word_count", {"path": "a.txt"}).json()["code"] == "unknown_tool"
     assert console.items("/audit", q="event:wasm.removed")[0]["payload"]["summary"] == "remove wasm.word_count"
@@ -126,9 +128,10 @@ def test_requests_go_only_to_named_hosts_and_the_module_never_sees_a_secret(cons
 def test_a_module_makes_no_more_calls_than_its_limit(console, seat):
     install(seat, module("(call $relay) (call $again)"), read=["."], limits={"calls": 1})
 
-    output = seat.wait(start(seat, "files.list"))["result"]["output"]
+    action = seat.wait(start(seat, "files.list"))
 
-    assert output.startswith('{"status":"succeeded"') and "too_many_calls" in output
+    assert json.loads(action["result"]["output"])["status"] == "succeeded"
+    assert "more calls than its limit of 1" in action["error"]["message"]
 
 
 def test_a_module_is_installed_only_with_its_hash_and_replacing_it_voids_an_approval(console, seat):

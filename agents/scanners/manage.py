@@ -45,7 +45,7 @@ def put(name: str, choices: Json) -> Json:
         fields |= {"manifest": "", "signer": ""}
     try:
         actual = running.sha256_of(fields["program"])
-        scanner = Scanner(**{"sha256": actual} | fields)
+        scanner = Scanner.model_validate({"sha256": actual} | fields)
         if scanner.sha256 != actual:
             way = "get a manifest for it" if scanner.signer else "give that hash, as with --sha256"
             message = f"sha256: {scanner.program} has the hash {actual}, not the pinned one. If you trust it, {way}."

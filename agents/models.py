@@ -258,3 +258,15 @@ class IdempotencyKey(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["seat", "key"], name="one_action_per_key")]
+
+
+class Note(models.Model):
+    """What a seat remembers across its runs."""
+
+    # That of the action which proposed it, if one did.
+    id = models.CharField(primary_key=True, max_length=ids.LENGTH, default=ids.new)
+    seat = models.ForeignKey(Seat, models.CASCADE, related_name="+")
+    text = RedactedDocument()
+    # Of the run that proposed it, until the operator rewrites it.
+    taint = models.TextField(default="")
+    updated = models.DateTimeField(default=timezone.now)

@@ -12,6 +12,7 @@ from agents.connectors.catalog import State
 from agents.connectors.tool import ConnectorTool
 from agents.drafts.tools import catalog as drafts
 from agents.errors import Invalid
+from agents.memory import tools as memory
 from agents.models import Seat
 from agents.tools.base import Json, Tool
 from agents.tools.files import create, delete, edit, listing, move, read, search
@@ -24,7 +25,7 @@ from agents.wasm import tool as wasm
 BUILT_IN: dict[str, Tool[Any]] = {
     module.TOOL.name: module.TOOL
     for module in (read, listing, search, create, edit, move, delete, run, fetch, request, list_secrets, request_secret)
-} | {tool.name: tool for tool in (*drafts.OWN_TOOLS, *computer.ALL_TOOLS)}
+} | {tool.name: tool for tool in (*drafts.OWN_TOOLS, *computer.ALL_TOOLS, *memory.TOOLS)}
 
 
 def alias(tool: Tool[Any]) -> str:
@@ -51,7 +52,7 @@ def tools(seat: Seat) -> list[Tool[Any]]:
     """A connector's tool is listed only while it is trusted, and never if no call of it could succeed."""
     trusted = (entry for entry in catalog.current().by_name.values() if entry.state is State.TRUSTED)
     usable = (entry for entry in trusted if entry.connector.serves(seat.name) and not entry.fault)
-    absent = computer.absent(seat)
+    absent = computer.absent(seat) + memory.absent(seat)
     return [
         *drafts.as_offered(seat, [background.for_seat(seat, tool) for tool in BUILT_IN.values() if tool not in absent]),
         *wasm.for_seat(seat),
@@ -60,7 +61,7 @@ def tools(seat: Seat) -> list[Tool[Any]]:
 
 
 def find(seat: Seat, name: str) -> Tool[Any]:
-    if name in BUILT_IN and computer.offers(seat, BUILT_IN[name]):
+    if name in BUILT_IN and _offers(seat, BUILT_IN[name]):
         return BUILT_IN[name]
     if (entry := catalog.current().by_name.get(name)) and entry.connector.serves(seat.name):
         return ConnectorTool(entry)
@@ -72,7 +73,7 @@ def find(seat: Seat, name: str) -> Tool[Any]:
 
 
 def find_by_alias(seat: Seat, name: str) -> Tool[Any]:
-    if name in _BY_ALIAS and computer.offers(seat, _BY_ALIAS[name]):
+    if name in _BY_ALIAS and _offers(seat, _BY_ALIAS[name]):
         return _BY_ALIAS[name]
     if (entry := catalog.current().by_alias.get(name)) and entry.connector.serves(seat.name):
         return ConnectorTool(entry)
@@ -91,7 +92,13 @@ def parse(tool: Tool[Any], args: Json) -> Any:
         ) from None
 
 
+def _offers(seat: Seat, tool: Tool[Any]) -> bool:
+    return computer.offers(seat, tool) and tool not in memory.absent(seat)
+
+
 def _unknown(name: str, names: list[str]) -> Invalid:
+    if (BUILT_IN.get(name) or _BY_ALIAS.get(name)) in memory.TOOLS:
+        return Invalid("unknown_tool", "tool: this seat's memory is off. The operator can run `seatwarden memory on`.")
     if (tool := BUILT_IN.get(name) or _BY_ALIAS.get(name)) and (fixes := computer.missing_for(tool)):
         return Invalid("unknown_tool", f"tool: this machine cannot run {name}. Tell the operator: {' '.join(fixes)}")
     close = difflib.get_close_matches(name[:100], names, n=1)

@@ -45,7 +45,9 @@ def take_turn(step: CallModel, stopped: threading.Event) -> Step:
     window = conversation.window or choice.window(model, stopped)
     offer = tool_offer.fit(tool_calls.offered(step.line), model.provider.kind, window)
     _explain_limits(conversation, model, window, offer.unlisted)
-    fitted = context_window.fit(transcript.entries(conversation), offer.tools, window, conversation.first_kept)
+    fitted = context_window.fit(
+        transcript.for_model(conversation, step.line), offer.tools, window, conversation.first_kept
+    )
     longest = Usage(fitted.tokens, fitted.prompt.most_output_tokens)
     most = of_turn(longest, prices.cost(model, longest), seconds=1)
     if most[UNPRICED]:

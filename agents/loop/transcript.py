@@ -10,11 +10,15 @@ from itertools import takewhile
 
 from django.db.models import Q
 
+from agents.core import personal_data
+from agents.core.lineage import Lineage
 from agents.crews.models import ALWAYS_SENT, Conversation, Role
 from agents.loop import tool_results
 from agents.loop.engines.base import Entry
+from agents.memory import notes
 from agents.models import Action
 from vault import store
+from vault.redactor import Redactor
 
 # Enough for the widest crew.
 RUNS_REMEMBERED = 40
@@ -23,6 +27,22 @@ FEWEST_PICTURED = 2
 DROPPED_TOGETHER = 4
 
 _COLUMNS = ("id", "role", "text", "native", "call_id", "tool", "args", "action_id", "failed", "pictured")
+_masked: weakref.WeakKeyDictionary[Entry, tuple[Redactor, Entry]] = weakref.WeakKeyDictionary()
+
+
+def for_model(conversation: Conversation, line: Lineage) -> list[Entry]:
+    """With the seat's notes, which are read at each turn so that no transcript keeps a copy, and masked."""
+    history, masker = entries(conversation), personal_data.masker(*line.seats)
+    if added := [text for text in (notes.briefing(line), masker and personal_data.EXPLANATION) if text]:
+        history[0] = replace(history[0], text="\n\n".join([history[0].text, *added]))
+    return [_without_personal(entry, masker) for entry in history] if masker else history
+
+
+def _without_personal(entry: Entry, masker: Redactor) -> Entry:
+    if entry not in _masked or _masked[entry][0] is not masker:
+        text, native, args = masker.data([entry.text, entry.native, entry.args])
+        _masked[entry] = masker, replace(entry, text=text, native=native, args=args)
+    return _masked[entry][1]
 
 
 def entries(conversation: Conversation) -> list[Entry]:

@@ -35,6 +35,7 @@ ROUTERS = (
     "comments",
     "providers",
     "profiles",
+    "memory",
     "schedules",
     "policy",
     "audit",

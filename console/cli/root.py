@@ -39,6 +39,7 @@ SECTIONS = {
         ("run", "runs:run", "Give a seat a task; steer, end or undo runs."),
         ("provider", "providers:provider", "Say where models are reached."),
         ("profile", "profiles:profile", "Set a seat's model, instructions and budgets."),
+        ("memory", "memory:memory", "Keep notes across a seat's runs."),
         ("schedule", "schedules:schedule", "Run a task at set times."),
     ),
     "Decide and review": (

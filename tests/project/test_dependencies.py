@@ -39,7 +39,8 @@ def test_the_declared_libraries_are_the_imported_ones():
     # Daphne and Autobahn also put a plug-in into Twisted's package.
     distributions["twisted"] = ["twisted"]
 
-    assert {canonicalize_name(distributions[name][0]) for name in imported()} == declared()
+    # The standard library's `zoneinfo` loads tzdata on a system that has no zone files.
+    assert {canonicalize_name(distributions[name][0]) for name in imported()} | {"tzdata"} == declared()
 
 
 @pytest.fixture

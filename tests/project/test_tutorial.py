@@ -24,7 +24,7 @@ def test_the_tutorial_does_what_it_says(console, tmp_path):
     printed = typed(script, tmp_path)
     readme = tmp_path / "practice/README.md"
 
-    assert "API_TOKEN=seatwarden-placeholder" in printed and "k8Zq41mXv7Lp02Ra" not in printed
+    assert "API_TOKEN=seatwarden-placeholder" in printed and (readme.parent / ".env").read_text() not in printed
     assert readme.read_text() == "# Practice\nRun the tests with make.\n"
     assert typed("git log --format=%s", readme.parent) == "Say how to test\nStart\n"
     typed(re.search(r"seatwarden action undo \w+", printed)[0], readme.parent)

@@ -54,6 +54,8 @@ def masked(text: str, spans: Iterable[Span], start: int, end: int) -> str:
 
 
 class Redactor:
+    _personal: "Redactor | None" = None
+
     def __init__(self, values: Mapping[str, str] = MappingProxyType({})) -> None:
         self._known: tuple[Known, ...] = ()
         self._masks_parts = True
@@ -73,6 +75,18 @@ class Redactor:
         wider = copy.copy(self)
         wider._learn(known)
         return wider
+
+    def with_personal(self, personal: "Redactor | None") -> Self:
+        """The same, but that `spans_for_model` also finds what the other does."""
+        if personal is None:
+            return self
+        wider = copy.copy(self)
+        wider._personal = personal
+        return wider
+
+    def spans_for_model(self, text: str) -> list[Span]:
+        """`spans`, with personal data, for a text that is about to be cut: half a value would not be found later."""
+        return merged([*self.spans(text), *self._personal.spans(text)]) if self._personal else self.spans(text)
 
     def without_parts(self) -> Self:
         """For text that is yet to be decoded and redacted again. A mask on part of a value would leave the rest."""

@@ -355,7 +355,7 @@ def _context(action: Action, principal: Principal, line: Lineage, stopped: threa
         seat_folder=seat.folder,
         action_folder=action.folder,
         reach=reach,
-        redactor=workspace_secrets.before(action),
+        redactor=workspace_secrets.before(action).with_personal(personal_data.masker(*line.seats)),
         secrets=SeatSecrets(action, line.seats),
         hidden=line.hidden(principal.policy),
         permits=permits,

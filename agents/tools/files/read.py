@@ -59,7 +59,7 @@ class Read(Tool[ReadArguments]):
         with text.open_text(context.workspace, path) as file:
             _skip(file, args.offset - start, context)
             window = file.read(start + limit + margin)
-        page, end = _page(window, context.redactor.spans(window), start, limit)
+        page, end = _page(window, context.redactor.spans_for_model(window), start, limit)
         truncated = end < len(window)
         return Outcome(
             {"text": page, "truncated": truncated, "next": args.offset + end - start if truncated else None},

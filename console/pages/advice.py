@@ -18,6 +18,8 @@ ON_A_PAGE = {
     "draft update": "Hand it back to the agent to resolve that.",
     "launch --draft": "Resume it from its page.",
     "launch --list": "The Seats page lists them.",
+    "memory list": "A seat's Memory tab lists its notes.",
+    "memory on": "Turn it on in the seat's Memory tab first.",
     "policy history": "The policy's history lists them.",
     "profile set": "Name one here, or set one in the seat's Profile.",
     "profile trust": "Read and trust it in the seat's Profile.",

@@ -60,12 +60,15 @@ def process_tree(pid):
     return [pid, *(each for child in " ".join(lists).split() for each in process_tree(int(child)))]
 
 
-def processor_time(function):
-    """Milliseconds of processor time that this process and its descendants use during one call, to the nearest 10."""
+def processor_time(function, root=None):
+    """Milliseconds of processor time that a process and its descendants use during one call, to the nearest 10.
+
+    It is this process, unless `root` gives another's id.
+    """
 
     def used():
         ticks = 0
-        for pid in process_tree(os.getpid()):
+        for pid in process_tree(root or os.getpid()):
             with suppress(FileNotFoundError, ProcessLookupError):
                 # In user and kernel mode, and the same for the children that it has waited for.
                 ticks += sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]))
@@ -74,3 +77,9 @@ def processor_time(function):
     before = used()
     function()
     return used() - before
+
+
+def tree_memory(pid, field):
+    """MiB of memory that a process and its descendants hold, as `Pss` or `Rss`."""
+    lines = (line for each in process_tree(pid) for line in Path(f"/proc/{each}/smaps_rollup").read_text().splitlines())
+    return sum(int(line.split()[1]) for line in lines if line.startswith(f"{field}:")) / 1024

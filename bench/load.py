@@ -12,11 +12,9 @@ class Caller:
     """Sends one request again and again on a kept connection. A reply without `expected` in it is an error."""
 
     def __init__(self, port, method, path, body=None, token="", expected=b"", headers=None):
-        payload = b"" if body is None else json.dumps(body).encode()
-        head = f"{method} {path} HTTP/1.1\r\nHost: localhost:{port}\r\nAuthorization: Bearer {token}\r\n"
-        head += "".join(f"{name}: {value}\r\n" for name, value in (headers or {}).items())
-        head += f"Content-Type: application/json\r\nContent-Length: {len(payload)}\r\n\r\n"
-        self.request, self.expected = head.encode() + payload, expected
+        self.line = f"{method} {path} HTTP/1.1\r\n"
+        self.headers = {"Host": f"localhost:{port}", "Authorization": f"Bearer {token}", **(headers or {})}
+        self.request, self.expected = self.request_with(body), expected
         self.socket = socket.create_connection(("127.0.0.1", port))
         self.replies = self.socket.makefile("rb")
 
@@ -24,15 +22,33 @@ class Caller:
         self.send()
         return self.receive()
 
+    def request_with(self, body):
+        payload = b"" if body is None else json.dumps(body).encode()
+        headers = self.headers | {"Content-Type": "application/json", "Content-Length": len(payload)}
+        head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+        return f"{self.line}{head}\r\n".encode() + payload
+
     def send(self):
         self.socket.sendall(self.request)
 
     def receive(self):
-        status = self.replies.readline()
-        headers = dict(line.lower().split(b":", 1) for line in iter(self.replies.readline, b"\r\n"))
-        body = self.replies.read(int(headers[b"content-length"]))
+        status, _, body = self.read_reply()
         assert b" 200 " in status and self.expected in body, (status, body[:300])
         return body
+
+    def read_reply(self):
+        """Its status line, its headers by lower-case name, and its body."""
+        status = self.replies.readline()
+        assert status, "the server closed the connection"
+        fields = (line.split(b":", 1) for line in iter(self.replies.readline, b"\r\n"))
+        headers = {name.lower(): value.strip() for name, value in fields}
+        if b"content-length" in headers:
+            return status, headers, self.replies.read(int(headers[b"content-length"]))
+        body = b""
+        while size := int(self.replies.readline(), 16):
+            body += self.replies.read(size + 2)[:-2]
+        self.replies.readline()
+        return status, headers, body
 
     def close(self):
         self.replies.close()

@@ -1,6 +1,6 @@
-"""The baseline MCP server for the connector benchmark: 500 tools on the official SDK.
+"""The baseline MCP servers for the benchmarks, on the official SDK: `echo` has one tool, and `texts` has 500.
 
-It serves on the socket whose descriptor is given as its argument.
+Its arguments are one of those names, and the descriptor of the socket to serve on.
 """
 
 import socket
@@ -11,17 +11,25 @@ from mcp.server.mcpserver import MCPServer
 
 LINE = "a line of text in a long file\n"
 
-server = MCPServer("upstream", log_level="ERROR")
+
+async def echo(text: str) -> str:
+    """Return the text unchanged."""
+    return text
 
 
-@server.tool(structured_output=False)
 async def text(size: int) -> str:
     """Give so many characters."""
     return LINE * (size // len(LINE))
 
 
-for number in range(1, 500):
-    server.add_tool(text, name=f"tool_{number}")
+kind, descriptor = sys.argv[1:]
+server = MCPServer("upstream", log_level="ERROR")
+if kind == "echo":
+    server.add_tool(echo)
+else:
+    server.add_tool(text, structured_output=False)
+    for number in range(1, 500):
+        server.add_tool(text, name=f"tool_{number}")
 
-application = server.streamable_http_app(json_response=True, stateless_http=True)
-uvicorn.Server(uvicorn.Config(application, log_level="error")).run([socket.socket(fileno=int(sys.argv[1]))])
+application = server.streamable_http_app(json_response=True, stateless_http=kind != "echo")
+uvicorn.Server(uvicorn.Config(application, log_level="error")).run([socket.socket(fileno=int(descriptor))])

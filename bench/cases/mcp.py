@@ -1,28 +1,11 @@
 """Benchmarks an MCP server on the official SDK, called directly and as a connector through `/mcp`."""
 
-import socket
-import subprocess
-import sys
-from contextlib import contextmanager
-
 from bench.figures import Figure, side_by_side
 from bench.load import Caller, throughput
+from bench.upstreams import connect, upstream
 from tests.support.consoles import Console
 
-POLICY = '[[rule]]\nname = "upstream"\ndecision = "allow"\ntool = "mcp.up.*"\neven_if_tainted = true\n'
 HEADERS = {"Accept": "application/json, text/event-stream", "MCP-Protocol-Version": "2025-11-25"}
-
-
-@contextmanager
-def upstream():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        command = [sys.executable, "-m", "bench.upstream", str(listener.fileno())]
-        with subprocess.Popen(command, pass_fds=[listener.fileno()]) as server:
-            try:
-                yield listener.getsockname()[1]
-            finally:
-                server.kill()
 
 
 def asking(port, token, method, params, expected):
@@ -31,10 +14,8 @@ def asking(port, token, method, params, expected):
 
 
 def measure(folder):
-    with Console(folder) as console, upstream() as port:
-        console.call("POST", "/connectors", {"name": "up", "url": f"http://127.0.0.1:{port}/mcp"})
-        console.call("POST", "/connectors/up/trust", {})
-        console.set_policy(POLICY)
+    with Console(folder) as console, upstream("texts") as port:
+        connect(console, port)
         ways = ((port, "", ""), (console.port, console.seat().token, "up__"))
 
         def calls(size):

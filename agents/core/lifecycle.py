@@ -10,7 +10,7 @@ from agents.core import fast_queries, pubsub, workspace_secrets
 from agents.core.pubsub import Topic
 from agents.errors import Problem
 from agents.models import Action
-from agents.queue import dispatch
+from agents.queue import dispatch, early_claims
 from agents.states import NEXT, UNFINISHED, Actor, Status, Undo
 from audit.events import EventName
 from audit.transaction import after_commit, transactional
@@ -33,9 +33,13 @@ _NEEDS_OPERATOR = (Status.PENDING, Status.UNKNOWN)
 
 @transactional
 def begin(action: Action, payload: Mapping[str, Any]) -> None:
-    """Store a new action with its intent. One that is over already also gets its outcome."""
+    """Store a new action with its intent. One that is over already also gets its outcome, and one that can begin
+    at once is also claimed."""
     if action.finished:
         action.exact_args = action.sight = None
+    elif action.status == Status.QUEUED and action.is_for_workers and early_claims.make(action.id, action.lane):
+        action.status = Status.RUNNING
+        after_commit(lambda: wake(action))
     fast_queries.insert(action)
     note(action, EventName.ACTION_REQUESTED, Actor.SEAT, payload)
     if action.finished:

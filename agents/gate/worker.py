@@ -21,7 +21,7 @@ from agents.gate import evaluation, intent, interrupted, stacked_edits
 from agents.gate.evaluation import Evaluation
 from agents.models import Action
 from agents.policy.decisions import Preset, Verdict
-from agents.queue import in_flight
+from agents.queue import early_claims, in_flight
 from agents.states import Status, Undo
 from agents.tools.base import STOPPED, Json, Outcome, RehearsingTool
 from audit.events import EventName
@@ -38,7 +38,7 @@ CLAIM_AGAIN_SECONDS = 1.0
 
 def execute(action_id: str) -> None:
     with in_flight.holding(action_id) as stopped:
-        claimed = _claim_when_possible(action_id, stopped)
+        claimed = _take_up(action_id, stopped) or _claim_when_possible(action_id, stopped)
         if claimed is None:
             return
         action, current = claimed
@@ -79,6 +79,17 @@ def _end(action: Action, status: Status, problem: Problem) -> None:
         lifecycle.end(action, Status.FAILED, Failed(problem.code, BROKE_OFF_EARLY))
     else:
         lifecycle.end(action, status, problem)
+
+
+def _take_up(action_id: str, stopped: threading.Event) -> tuple[Action, Principal] | None:
+    """An action that was claimed with its intent. Its seat, run and policy are read afresh, as a claim reads them."""
+    if not early_claims.take(action_id):
+        return None
+    action, current = principal.of_action(action_id)
+    if action.stop_asked:
+        # The signal was given before this thread listened.
+        stopped.set()
+    return (action, current) if action.status == Status.RUNNING else None
 
 
 def _claim_when_possible(action_id: str, stopped: threading.Event) -> tuple[Action, Principal] | None:

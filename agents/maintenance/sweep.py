@@ -25,7 +25,7 @@ from agents.loop import drafts as run_drafts
 from agents.loop import recovery
 from agents.maintenance import retention
 from agents.models import Action
-from agents.queue import dispatch, in_flight
+from agents.queue import dispatch, early_claims, in_flight
 from agents.remote import polling
 from agents.secrets import exposure_check
 from agents.states import Actor, Status, Undo
@@ -53,6 +53,16 @@ def wake_queued() -> None:
         lifecycle.wake(action)
 
 
+@transactional
+def requeue_unstarted(older_than: timedelta = timedelta()) -> None:
+    """Give up the early claims that no thread has taken up. Those actions have not begun."""
+    taken = list(filter(early_claims.take, early_claims.older_than(older_than.total_seconds())))
+    for action in actions.in_status(Status.RUNNING).filter(id__in=taken):
+        lifecycle.move(action, Status.QUEUED, event=None)
+        if action.stop_asked:
+            actions.cancel(action.id)
+
+
 def run() -> None:
     for_actions = (approvals.expire_due, _wake_again, _mark_lost, advised.expire_overdue)
     for_runs = (recovery.release_lost, recovery.wake_ready, schedules.start_due, runs.end_idle, run_drafts.sweep)
@@ -71,6 +81,8 @@ def _wakeable() -> QuerySet[Action]:
 
 
 def _wake_again() -> None:
+    if early_claims.older_than(WAKE_AGAIN_AFTER.total_seconds()):
+        requeue_unstarted(WAKE_AGAIN_AFTER)
     now = timezone.now()
     for action in _wakeable().filter(updated__lt=now - WAKE_AGAIN_AFTER):
         transactional(Action.objects.filter(id=action.id, status=Status.QUEUED).update)(updated=now)

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from agents.queue import leases
+from agents.queue import early_claims, leases
 
 _stop_signals: dict[str, list[threading.Event]] = {}
 _lock = threading.Lock()
@@ -32,7 +32,8 @@ def holding(action_id: str) -> Iterator[threading.Event]:
 
 
 def is_held(action_id: str) -> bool:
-    return action_id in _stop_signals or leases.is_held(action_id)
+    # In the order in which an action is handed on, so that it is not missed on its way.
+    return early_claims.exists(action_id) or action_id in _stop_signals or leases.is_held(action_id)
 
 
 def is_busy() -> bool:

@@ -6,8 +6,10 @@ from contextlib import ExitStack
 from django.conf import settings
 
 from agents.maintenance import sweep
-from agents.queue import dispatch
+from agents.queue import dispatch, early_claims
+from agents.queue.lanes import THREADS_PER_LANE
 from audit import upkeep
+from console.workers import lanes
 from console.workers.consumer import Consumer
 
 SWEEP_SECONDS = 1.0
@@ -32,12 +34,18 @@ class EmbeddedWorker:
             receiver = Receiver()
             receiver.start()
             self._cleanup.callback(receiver.stop)
+        else:
+            early_claims.allow(lambda lane: THREADS_PER_LANE - lanes.unfinished(lane))
 
     def stop(self) -> None:
+        early_claims.forbid()
         self._stopping.set()
         self._cleanup.close()
         self._sweeper.join()
-        self._consumer.drain(DRAIN_SECONDS)
+        try:
+            sweep.requeue_unstarted()
+        finally:
+            self._consumer.drain(DRAIN_SECONDS)
         upkeep.run()
 
     def _sweep(self) -> None:

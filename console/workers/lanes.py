@@ -32,7 +32,7 @@ class Lane:
     def __init__(self, name: str, threads: int) -> None:
         self._name = name
         self._most = MODEL_THREADS if name == MODEL_LANE else threads
-        self._unfinished = 0
+        self.unfinished = 0
         self._tasks: deque[Callable[[], object]] = deque()
         self._threads: set[threading.Thread] = set()
         self._idle = 0
@@ -41,12 +41,12 @@ class Lane:
 
     @property
     def has_room(self) -> bool:
-        return self._unfinished < self._most
+        return self.unfinished < self._most
 
     def put(self, task: Callable[[], object]) -> None:
         with self._changed:
             self._tasks.append(task)
-            self._unfinished += 1
+            self.unfinished += 1
             if len(self._tasks) > self._idle and len(self._threads) < self._most:
                 thread = threading.Thread(target=self._work, name=self._name)
                 self._threads.add(thread)
@@ -67,7 +67,7 @@ class Lane:
             except Exception:
                 logger.exception("Celery could not run a task in the lane %s", self._name)
             with self._changed:
-                self._unfinished -= 1
+                self.unfinished -= 1
             _freed.set()
         connection.close()
 
@@ -114,6 +114,10 @@ class LanePool(BasePool):  # type: ignore[misc]
 
 def has_room(name: str) -> bool:
     return not _closed.is_set() and (name not in _lanes or _lanes[name].has_room)
+
+
+def unfinished(name: str) -> int:
+    return _lanes[name].unfinished if name in _lanes else 0
 
 
 def wait_for_room(seconds: float) -> None:

@@ -17,7 +17,7 @@ from audit.chain import GENESIS
 from audit.checkpoints import Checkpoint, authentic
 from audit.errors import ChainBroken
 from audit.models import Upkeep
-from audit.transaction import transactional
+from audit.transaction import flush, transactional
 from audit.walk import ChainVerifier
 from vault.disk import write_durably
 
@@ -41,10 +41,13 @@ def public_key() -> str:
 
 def sign(walk: ChainVerifier, *, first: int, erased: tuple[int, ...] = ()) -> Checkpoint:
     """Only the head of a walk is ever signed, never a hash that was merely read."""
+    # If a power cut took back a signed event, the chain would look as if it had been cut short.
+    flush()
     return Checkpoint(first, walk.last, walk.head.hex(), time.time_ns() // 1000, erased).signed(_key())
 
 
 def sign_selection(sha256: str) -> bytes:
+    flush()
     return _key().sign(selections.message(sha256))
 
 

@@ -8,19 +8,24 @@ Between processes the database serialises transactions (IMMEDIATE, or `audit.eng
 
 A `transactional` function may therefore run on a different thread from its caller's. It must be short, and must not run
 a tool, use the network or wait.
+
+`commit_unsynced` is the one exception to "on disk". Only the machine's own failure can take such a write back, and only
+with every write after it, since SQLite's log is one sequence.
 """
 
 import functools
 import logging
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import Any, ParamSpec, TypeVar, cast
 
 from django.db import connection, transaction
 
 from audit import statements
+from vault import disk
 
 logger = logging.getLogger(__name__)
 
@@ -31,6 +36,7 @@ R = TypeVar("R")
 @dataclass
 class _Write:
     function: Callable[[], Any]
+    synced: bool = True
     done: bool = False
     value: Any = None
     error: BaseException | None = None
@@ -52,20 +58,40 @@ _running = threading.local()
 def transactional(function: Callable[P, R]) -> Callable[P, R]:
     @functools.wraps(function)
     def committed(*args: P.args, **kwargs: P.kwargs) -> R:
-        if getattr(_running, "write", None):
-            return function(*args, **kwargs)
-        write = _Write(functools.partial(function, *args, **kwargs))
-        _waiting.append(write)
-        with _turn:
-            if not write.done:
-                _commit([_waiting.popleft() for _ in range(len(_waiting))])
-        if write.error:
-            raise write.error
-        for callback in write.afterwards:
-            _call(callback)
-        return cast(R, write.value)
+        return _perform(functools.partial(function, *args, **kwargs), synced=True)
 
     return committed
+
+
+def commit_unsynced(function: Callable[[], R]) -> R:
+    """Like a `transactional` function, but on SQLite it reaches the disk only with the next synced commit or `flush`.
+
+    It outlives the process, but a power cut may undo it.
+    """
+    return _perform(function, synced=connection.vendor != "sqlite")
+
+
+def flush() -> None:
+    """Put on disk all that any process has committed so far."""
+    if connection.vendor == "sqlite":
+        # SQLite syncs before it empties or removes its log, and holds no lock on it that closing this could drop.
+        with suppress(FileNotFoundError), open(f"{connection.settings_dict['NAME']}-wal", "rb") as log:
+            disk.sync(log.fileno())
+
+
+def _perform(function: Callable[[], R], *, synced: bool) -> R:
+    if getattr(_running, "write", None):
+        return function()
+    write = _Write(function, synced)
+    _waiting.append(write)
+    with _turn:
+        if not write.done:
+            _commit([_waiting.popleft() for _ in range(len(_waiting))])
+    if write.error:
+        raise write.error
+    for callback in write.afterwards:
+        _call(callback)
+    return cast(R, write.value)
 
 
 def after_commit(callback: Callable[[], object]) -> None:
@@ -86,7 +112,7 @@ def _call(callback: Callable[[], object]) -> None:
 
 def _commit(writes: list[_Write]) -> None:
     try:
-        with transaction.atomic():
+        with nullcontext() if any(write.synced for write in writes) else _unsynced(), transaction.atomic():
             if len(writes) == 1:
                 writes[0].run()
                 # After an error that the function caught, Django would roll back without a word.
@@ -100,6 +126,15 @@ def _commit(writes: list[_Write]) -> None:
     finally:
         for write in writes:
             write.done = True
+
+
+@contextmanager
+def _unsynced() -> Iterator[None]:
+    statements.write("PRAGMA synchronous=NORMAL")
+    try:
+        yield
+    finally:
+        statements.write("PRAGMA synchronous=FULL")
 
 
 def _attempt(write: _Write) -> None:

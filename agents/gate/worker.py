@@ -3,6 +3,7 @@
 An action is claimed by one worker, is judged against the current policy and targets, and is never retried.
 """
 
+import functools
 import logging
 import threading
 from typing import Any
@@ -25,7 +26,7 @@ from agents.queue import early_claims, in_flight
 from agents.states import Status, Undo
 from agents.tools.base import STOPPED, Json, Outcome, RehearsingTool
 from audit.events import EventName
-from audit.transaction import transactional
+from audit.transaction import commit_unsynced, transactional
 from vault import store
 
 logger = logging.getLogger(__name__)
@@ -150,8 +151,22 @@ def record_outcome(action: Action, outcome: Outcome, **columns: Any) -> None:
     if outcome.error:
         error = lifecycle.error_of(Failed("tool_error", outcome.error), action)
         _record(action, outcome, Status.FAILED, EventName.ACTION_FAILED, {"error": error}, error=error, **columns)
+        return
+    record = functools.partial(_record, action, outcome, Status.SUCCEEDED, EventName.ACTION_SUCCEEDED, {}, **columns)
+    if _must_sync(action, outcome):
+        record()
     else:
-        _record(action, outcome, Status.SUCCEEDED, EventName.ACTION_SUCCEEDED, {}, **columns)
+        commit_unsynced(record)
+
+
+def _must_sync(action: Action, outcome: Outcome) -> bool:
+    """Whether a power cut that took back this success could do worse than leave the action `unknown`."""
+    first_taint = outcome.source and not action.run.taint
+    # The folder holds change sets, undo copies and screenshots.
+    has_files = outcome.undoable or action.folder.exists()
+    # Recovery would say of these that they never happened, or would ask a runner.
+    misjudged = interrupted.had_no_effect(action) or action.seat.runner
+    return bool(first_taint or has_files or misjudged or action.approval)
 
 
 def _judge_rehearsal(action: Action, outcome: Outcome) -> None:

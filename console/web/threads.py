@@ -10,6 +10,7 @@ from functools import cache
 from typing import TypeVar, TypeVarTuple
 
 from agents.models import Seat
+from console.web import affinity
 
 R = TypeVar("R")
 Args = TypeVarTuple("Args")
@@ -20,7 +21,12 @@ _shared = ThreadPoolExecutor(THREADS, "gate")
 
 
 async def in_thread(function: Callable[[*Args], R], *args: *Args) -> R:
-    return await asyncio.get_running_loop().run_in_executor(_shared, function, *args)
+    def call() -> R:
+        affinity.follow()
+        return function(*args)
+
+    affinity.count_call()
+    return await asyncio.get_running_loop().run_in_executor(_shared, call)
 
 
 def for_seat(seat: Seat, function: Callable[[*Args], R], *args: *Args) -> R | Future[R]:

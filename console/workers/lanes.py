@@ -14,6 +14,7 @@ from celery.concurrency.base import BasePool, apply_target
 from django.db import connection
 
 from agents.queue.dispatch import MODEL_LANE
+from console.web import affinity
 
 logger = logging.getLogger(__name__)
 
@@ -62,6 +63,7 @@ class Lane:
 
     def _work(self) -> None:
         while task := self._next():
+            affinity.follow()
             try:
                 task()
             except Exception:

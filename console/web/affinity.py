@@ -1,0 +1,97 @@
+"""Keeps the threads that pass calls along on one core while the console is busy, and only on Linux.
+
+Python runs one of them at a time anyway, and waking one on another core costs more than the work that it is handed.
+A thread only ever changes its own affinity, and gives the core up before it starts a program or another thread, so
+neither inherits it. A console that is not busy is left to the kernel.
+"""
+
+import asyncio
+import functools
+import os
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+WINDOW_SECONDS = 0.25
+BUSY_CALLS_PER_WINDOW = 25
+# In /proc/thread-self/stat, counted from the end of the program's name.
+_PROCESSOR_FIELD = 36
+# Python raises these audit events on the thread that is about to be inherited from.
+_STARTS = frozenset(
+    {
+        "subprocess.Popen",
+        "os.fork",
+        "os.forkpty",
+        "os.posix_spawn",
+        "os.system",
+        "_thread.start_new_thread",
+        "_thread.start_joinable_thread",
+    }
+)
+
+
+class _Thread(threading.local):
+    core: int | None = None
+    # The cores that it had before it was pinned.
+    own: frozenset[int] = frozenset()
+
+
+_thread = _Thread()
+_core: int | None = None
+# In the current window. None while no window is open.
+_calls: int | None = None
+
+
+def count_call() -> None:
+    """Called on the event loop for each call that it hands to a thread."""
+    global _calls
+    if _calls is None:
+        _open_window()
+    _calls = (_calls or 0) + 1
+    follow()
+
+
+def follow() -> None:
+    """Pin or release the calling thread, as the load requires. Called before each piece of work."""
+    if _thread.core != _core:
+        _move(_core)
+
+
+def _open_window() -> None:
+    global _calls
+    _calls = 0
+    asyncio.get_running_loop().call_later(WINDOW_SECONDS, _close_window)
+
+
+def _close_window() -> None:
+    global _calls, _core
+    if sys.platform == "linux" and (_calls or 0) >= BUSY_CALLS_PER_WINDOW:
+        _watch_starts()
+        _open_window()
+        _core = _current_core() if _core is None else _core
+    else:
+        _calls = _core = None
+    follow()
+
+
+def _current_core() -> int:
+    return int(Path("/proc/thread-self/stat").read_bytes().rpartition(b")")[2].split()[_PROCESSOR_FIELD])
+
+
+def _move(core: int | None) -> None:
+    # The core may have been taken from the process meanwhile.
+    with suppress(OSError):
+        if _thread.core is None:
+            _thread.own = frozenset(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, _thread.own if core is None else {core})
+        _thread.core = core
+
+
+@functools.cache
+def _watch_starts() -> None:
+    def release(event: str, _: object) -> None:
+        if event in _STARTS and _thread.core is not None:
+            _move(None)
+
+    sys.addaudithook(release)

@@ -41,6 +41,16 @@ def read(home: Path, name: str) -> str | None:
     return _call(lambda backend: backend.get_password(_service(home), name))
 
 
+def read_token(home: Path, name: str) -> str | None:
+    """Like `read`, but quicker to start. See `vault.secret_service` for what it may be used for."""
+    if _backend_name() == _SECRET_SERVICE:
+        from vault import secret_service
+
+        if token := _in_time(lambda: secret_service.read(_service(home), name)):
+            return token
+    return read(home, name)
+
+
 def create(home: Path, name: str, value: str) -> None:
     if read(home, name) is not None:
         raise VaultError(
@@ -68,13 +78,17 @@ def _service(home: Path) -> str:
 
 
 def _call(operation: Callable[["KeyringBackend"], T]) -> T:
-    """Keyring calls have no timeout of their own, so each runs on a thread that can be left behind."""
     backend_name = _backend_name()
+    return _in_time(lambda: operation(_open(backend_name)))
+
+
+def _in_time(operation: Callable[[], T]) -> T:
+    """Keyring calls have no timeout of their own, so each runs on a thread that can be left behind."""
     replies: queue.SimpleQueue[T | VaultError] = queue.SimpleQueue()
 
     def run() -> None:
         try:
-            replies.put(operation(_open(backend_name)))
+            replies.put(operation())
         except VaultError as error:
             replies.put(error)
         except Exception as error:

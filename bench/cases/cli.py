@@ -5,13 +5,23 @@ import sys
 from pathlib import Path
 
 from bench.figures import Figure, side_by_side
+from tests.support import keyrings
 from tests.support.consoles import Console
 
 COMMANDS = ("--help", "token", "seat list", "approvals list", "audit search read")
 
 
 def measure(folder):
-    with Console(folder) as console:
+    yield from commands(Console(folder), COMMANDS, "")
+    (desktop := folder / "desktop").mkdir()
+    with keyrings.session_bus(desktop) as bus, keyrings.daemon(bus, desktop):
+        backend = "keyring.backends.SecretService.Keyring"
+        console = Console(desktop, DBUS_SESSION_BUS_ADDRESS=bus, PYTHON_KEYRING_BACKEND=backend)
+        yield from commands(console, COMMANDS[1:], ", Secret Service")
+
+
+def commands(console, lines, remark):
+    with console:
         console.seat().act("files.list")
 
         def running(*command):
@@ -19,8 +29,8 @@ def measure(folder):
 
         program = Path(sys.executable).with_name("seatwarden")
         bare, *times = side_by_side(
-            running(sys.executable, "-c", ""), *(running(program, *words.split()) for words in COMMANDS), rounds=20
+            running(sys.executable, "-c", ""), *(running(program, *words.split()) for words in lines), rounds=20
         )
         yield Figure("a bare Python start", bare, "ms")
-        for words, time in zip(COMMANDS, times, strict=True):
-            yield Figure(f"seatwarden {words} / bare", time / bare, "x", at_most=6)
+        for words, time in zip(lines, times, strict=True):
+            yield Figure(f"seatwarden {words}{remark} / bare", time / bare, "x", at_most=6)

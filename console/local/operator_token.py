@@ -16,7 +16,7 @@ ENTRY = "operator-token"
 
 def read(home: Path) -> str | None:
     if (home / KEYRING_MARK).exists():
-        return keychain.read(home, ENTRY)
+        return keychain.read_token(home, ENTRY)
     try:
         return (home / FILE).read_text().strip()
     except FileNotFoundError:

@@ -9,7 +9,7 @@ from agents.secrets import master_key
 from tests.support import keyrings
 from tests.support.keyrings import entries, lock
 from tests.vault.checks import refused
-from vault import changes, keychain, masterkey, store
+from vault import changes, keychain, masterkey, secret_service, store
 from vault.errors import VaultError
 from vault.models import Source
 
@@ -125,3 +125,13 @@ def test_a_plaintext_or_null_backend_is_refused(daemon, tmp_path, monkeypatch, b
     assert not keychain.available()
     with pytest.raises(VaultError, match="other than the system's own"):
         keychain.create(tmp_path, "token", "one")
+
+
+def test_the_quick_read_finds_what_the_library_stored_and_leaves_a_locked_keyring_to_it(daemon, tmp_path):
+    keychain.create(tmp_path, "token", "öne")
+    service = keychain._service(tmp_path)
+    assert [secret_service.read(service, name) for name in ("token", "other")] == ["öne", None]
+    assert keychain.read_token(tmp_path, "other") is None
+    lock()
+    with pytest.raises(VaultError, match="is locked"):
+        keychain.read_token(tmp_path, "token")

@@ -27,6 +27,8 @@ from agents.errors import Failed
 CONNECT_SECONDS = 10
 # A router may forget an older connection without a word to either end.
 KEEP_SECONDS = 60
+# Uvicorn and Node close a connection that has been idle for 5 or 6 seconds. A request sent just then would be lost.
+CLOSING_SECONDS = (4.5, 6.5)
 # How long a stream that has given its answer may take to end, before its connection is given up.
 ENDING_SECONDS = 0.05
 CHUNK_BYTES = 1 << 16
@@ -145,8 +147,7 @@ class Pool:
                 watch.register(connection, select.POLLIN)
             # Nothing is due on an idle connection, so one that can be read has been closed.
             closed = {descriptor for descriptor, _ in watch.poll(0)}
-            oldest = time.monotonic() - KEEP_SECONDS
-            gone = [idle for idle, since in self._idle.items() if idle.fileno() in closed or since < oldest]
+            gone = [idle for idle, since in self._idle.items() if idle.fileno() in closed or _is_stale(since)]
             for connection in gone:
                 del self._idle[connection]
                 connection.close()
@@ -189,6 +190,11 @@ class Pool:
         else:
             self._broken = True
             connection.close()
+
+
+def _is_stale(idle_since: float) -> bool:
+    seconds, (first, last) = time.monotonic() - idle_since, CLOSING_SECONDS
+    return first < seconds < last or seconds > KEEP_SECONDS
 
 
 @cache

@@ -1,5 +1,6 @@
 import socket
 import threading
+import time
 from contextlib import closing, contextmanager, suppress
 
 import pytest
@@ -68,3 +69,12 @@ def test_a_header_cannot_add_another():
         with pytest.raises(Failed, match="control character"):
             ask(pool, Name="a\r\nCookie: b")
         assert ask(pool) == (200, b"hello")
+
+
+@pytest.mark.parametrize(("idle_seconds", "dropped"), [(0, False), (5, True), (20, False), (61, True)])
+def test_a_connection_that_its_server_may_be_closing_is_not_used_again(idle_seconds, dropped):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        pool = Pool(parse_url(f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"))
+        with closing(pool):
+            pool._idle[pool._connect()] = time.monotonic() - idle_seconds
+            assert pool.interrupted() == dropped

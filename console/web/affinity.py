@@ -1,8 +1,8 @@
 """Keeps the threads that pass calls along on one core while the console is busy, and only on Linux.
 
 Python runs one of them at a time anyway, and waking one on another core costs more than the work that it is handed.
-A thread only ever changes its own affinity, and gives the core up before it starts a program or another thread, so
-neither inherits it. A console that is not busy is left to the kernel.
+A thread only ever changes its own affinity. It takes all cores back before it starts a program, and a new thread does
+so as its first step, so neither inherits the one core. A console that is not busy is left to the kernel.
 """
 
 import asyncio
@@ -17,24 +17,12 @@ WINDOW_SECONDS = 0.25
 BUSY_CALLS_PER_WINDOW = 25
 # In /proc/thread-self/stat, counted from the end of the program's name.
 _PROCESSOR_FIELD = 36
-# Python raises these audit events on the thread that is about to be inherited from.
-_STARTS = frozenset(
-    {
-        "subprocess.Popen",
-        "os.fork",
-        "os.forkpty",
-        "os.posix_spawn",
-        "os.system",
-        "_thread.start_new_thread",
-        "_thread.start_joinable_thread",
-    }
-)
+# Python raises these audit events on the thread that is about to start a program.
+_STARTS = frozenset({"subprocess.Popen", "os.fork", "os.forkpty", "os.posix_spawn", "os.system"})
 
 
 class _Thread(threading.local):
     core: int | None = None
-    # The cores that it had before it was pinned.
-    own: frozenset[int] = frozenset()
 
 
 _thread = _Thread()
@@ -82,16 +70,27 @@ def _current_core() -> int:
 def _move(core: int | None) -> None:
     # The core may have been taken from the process meanwhile.
     with suppress(OSError):
-        if _thread.core is None:
-            _thread.own = frozenset(os.sched_getaffinity(0))
-        os.sched_setaffinity(0, _thread.own if core is None else {core})
+        os.sched_setaffinity(0, _all_cores() if core is None else {core})
         _thread.core = core
 
 
 @functools.cache
+def _all_cores() -> set[int]:
+    """Those that the process was given. It is first asked before any thread is pinned."""
+    return os.sched_getaffinity(0)
+
+
+@functools.cache
 def _watch_starts() -> None:
-    def release(event: str, _: object) -> None:
-        if event in _STARTS and _thread.core is not None:
+    def before_program(event: str, _: object) -> None:
+        if event in _STARTS:
             _move(None)
 
-    sys.addaudithook(release)
+    def in_new_thread(*_: object) -> None:
+        sys.setprofile(None)
+        _move(None)
+
+    _all_cores()
+    sys.addaudithook(before_program)
+    # Python 3.11 raises no audit event for a thread, and this is its only other hook into each new one.
+    threading.setprofile(in_new_thread)

@@ -29,6 +29,9 @@ from vault import disk
 
 logger = logging.getLogger(__name__)
 
+# SQLite's default.
+CHECKPOINT_PAGES = 1000
+
 P = ParamSpec("P")
 R = TypeVar("R")
 
@@ -130,11 +133,14 @@ def _commit(writes: list[_Write]) -> None:
 
 @contextmanager
 def _unsynced() -> Iterator[None]:
-    statements.write("PRAGMA synchronous=NORMAL")
     try:
+        statements.write("PRAGMA synchronous=NORMAL")
+        # Copying the log into the database would sync both, so that is left to the next commit too.
+        statements.write("PRAGMA wal_autocheckpoint=0")
         yield
     finally:
         statements.write("PRAGMA synchronous=FULL")
+        statements.write(f"PRAGMA wal_autocheckpoint={CHECKPOINT_PAGES}")
 
 
 def _attempt(write: _Write) -> None:

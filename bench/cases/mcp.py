@@ -1,6 +1,8 @@
 """Benchmarks an MCP server on the official SDK, called directly and as a connector through `/mcp`."""
 
-from bench.figures import Figure, side_by_side
+import time
+
+from bench.figures import Figure, percentile, side_by_side, timed
 from bench.load import Caller, throughput
 from bench.upstreams import connect, upstream
 from tests.support.consoles import Console
@@ -11,6 +13,15 @@ HEADERS = {"Accept": "application/json, text/event-stream", "MCP-Protocol-Versio
 def asking(port, token, method, params, expected):
     body = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
     return Caller(port, "POST", "/mcp", body, token, expected, HEADERS)
+
+
+def after_pauses(call):
+    """As an agent calls. The last result reaches the disk during the pause, and not at the start of the next call."""
+    times = []
+    for _ in range(7):
+        time.sleep(1.2)
+        times.append(timed(call))
+    return percentile(times)
 
 
 def measure(folder):
@@ -33,6 +44,9 @@ def measure(folder):
             direct, gated = side_by_side(*(make() for make in calls(size)), rounds=rounds)
             yield Figure(f"a result of {name}, p50", gated, "ms")
             yield Figure(f"a result of {name} / directly", gated / direct, "x", at_most=target)
+        direct, gated = (after_pauses(make()) for make in calls(3_000_000))
+        yield Figure("a result of 3 MB after a pause, p50", gated, "ms")
+        yield Figure("a result of 3 MB after a pause / directly", gated / direct, "x", at_most=2)
         yield Figure("a result of 30 B, 16 clients", throughput(calls(30)[1]), "calls/s")
 
         direct, gated = side_by_side(*(asking(*way[:2], "tools/list", {}, b"tool_499") for way in ways))

@@ -7,7 +7,7 @@ none, the index is asked for that word alone, so a missing bitmap costs only tim
 
 import hashlib
 import zlib
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Mapping
 
 from audit import table, tokenizer
@@ -29,14 +29,18 @@ class _TooMany(Exception):
 
 def of_block(block: int, words: Mapping[int, str]) -> list[Bitmap]:
     """`words` has the indexed text of each of the block's events."""
-    holders = defaultdict(list)
+    # Counted first, since most words are ids that occur once, and a list for each would take much memory.
+    counts: Counter[str] = Counter()
+    for text in words.values():
+        counts.update(set(text.split(" ")))
+    holders: dict[str, list[int]] = {word: [] for word, count in counts.items() if count >= COMMON}
+    common = set(holders)
     for seq, text in words.items():
-        for word in set(text.split(" ")):
+        for word in common.intersection(text.split(" ")):
             holders[word].append(seq)
     return [
         Bitmap(word=_key(word), block=block, bits=zlib.compress(_marking(bytearray(BLOCK // 8), block * BLOCK, seqs)))
         for word, seqs in holders.items()
-        if len(seqs) >= COMMON
     ]
 
 

@@ -79,7 +79,7 @@ def processor_time(function, root=None):
     return used() - before
 
 
-def tree_memory(pid, field):
-    """MiB of memory that a process and its descendants hold, as `Pss` or `Rss`."""
+def tree_memory(pid):
+    """MiB of memory that a process and its descendants hold, with shared pages divided among their users (PSS)."""
     lines = (line for each in process_tree(pid) for line in Path(f"/proc/{each}/smaps_rollup").read_text().splitlines())
-    return sum(int(line.split()[1]) for line in lines if line.startswith(f"{field}:")) / 1024
+    return sum(int(line.split()[1]) for line in lines if line.startswith("Pss:")) / 1024

@@ -62,7 +62,9 @@ DATABASES: dict[str, dict[str, object]] = {
             "timeout": 20,
             # Every commit is synced; on macOS only `fullfsync` reaches the disk. Deleted bytes are overwritten.
             "init_command": (
-                "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON; PRAGMA secure_delete=ON"
+                "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON; PRAGMA secure_delete=ON; "
+                # Every thread has a connection, and each one's cache is emptied whenever another writes.
+                "PRAGMA cache_size=-256"
             ),
         },
     }

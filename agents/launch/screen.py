@@ -8,8 +8,6 @@ import re
 import threading
 from contextlib import suppress
 
-import pyte
-
 from agents.drafts.terminal import Size, Terminal
 
 MAX_SIZE = Size(200, 500)
@@ -23,6 +21,9 @@ _UNFINISHED = re.compile(r"\x1b(?:\[[0-?]{0,64}[ -/]?)?\Z")
 
 class Screen:
     def __init__(self, terminal: Terminal) -> None:
+        # With its tables of character widths, it would add to the memory of a console that launches nothing.
+        import pyte
+
         self._terminal = terminal
         self._screen = pyte.Screen(1, 1)
         self._stream = pyte.Stream(self._screen)

@@ -31,7 +31,7 @@ STOPPED = "The operator stopped the command, and its changes were discarded."
 class Arguments(BaseModel):
     """A tool's argument schema. Field descriptions are what a model reads."""
 
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, defer_build=True)
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,6 @@ class Result(NamedTuple):
     rate: float
     processor: float
     pss: float
-    rss: float
     start: float
     calls: int
 
@@ -44,28 +43,34 @@ def measure(folder):
     yield Figure("Seatwarden's advantage: throughput", ours.rate / theirs.rate, "x", at_least=6)
     yield Figure("Seatwarden's advantage: processor time a call", theirs.processor / ours.processor, "x")
     yield Figure("Seatwarden's advantage: memory (PSS)", theirs.pss / ours.pss, "x", at_least=3)
-    yield Figure("Seatwarden's advantage: memory (RSS)", theirs.rss / ours.rss, "x")
     yield Figure("Seatwarden's advantage: start", theirs.start / ours.start, "x", at_least=2)
 
 
 def of_contextforge(folder, port):
     with ContextForge(folder) as gateway:
-        return under_load(gateway, "up-echo", gateway.connect(port))
+        token = gateway.connect(port)
+        return under_load(gateway, "up-echo", token, restart(gateway))
 
 
 def of_seatwarden(folder, port):
     with Console(folder) as console:
         connect(console, port)
-        result = under_load(console, "up__echo", console.seat().token)
-        events = console.items("/audit")[0]["seq"]
-        assert events >= EVENTS_PER_CALL * result.calls, f"the audit has {events} events for {result.calls} calls"
+        token, start = console.seat().token, restart(console)
+        before = console.items("/audit")[0]["seq"]
+        result = under_load(console, "up__echo", token, start)
+        events = console.items("/audit")[0]["seq"] - before
+        assert events >= EVENTS_PER_CALL * result.calls, f"the audit gained {events} events for {result.calls} calls"
         console.cli("audit", "verify")
         return result
 
 
-def under_load(gateway, tool, token):
+def restart(gateway):
+    """Seconds from its start until it is ready."""
     gateway.stop()
-    start = timed(gateway.launch) / 1000
+    return timed(gateway.launch) / 1000
+
+
+def under_load(gateway, tool, token, start):
     pid, clients, rates = gateway.process.pid, [], []
 
     def new_client():
@@ -80,8 +85,7 @@ def under_load(gateway, tool, token):
         p99=percentile(times, 0.99),
         rate=rates[0],
         processor=used / sum(together),
-        pss=tree_memory(pid, "Pss"),
-        rss=tree_memory(pid, "Rss"),
+        pss=tree_memory(pid),
         start=start,
         calls=alone + sum(together),
     )
@@ -103,5 +107,4 @@ def figures(name, result):
     yield Figure(f"{name}: 16 clients", result.rate, "calls/s")
     yield Figure(f"{name}: 16 clients, processor time a call", result.processor, "ms")
     yield Figure(f"{name}: memory after the load (PSS)", result.pss, "MiB")
-    yield Figure(f"{name}: memory after the load (RSS)", result.rss, "MiB")
     yield Figure(f"{name}: start", result.start, "s")

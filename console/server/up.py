@@ -16,6 +16,7 @@ from agents.errors import Conflict
 from console import boot
 from console.local import data_folder, operator_token
 from console.local.port import PORT
+from console.server import memory
 from console.storage import copies
 from console.storage.lock import lock_data_folder
 from vault.disk import write_durably
@@ -33,6 +34,7 @@ def serve(port: int, on_ready: Callable[[int, str], None]) -> None:
         copies.refuse_copy(folder)
         # Start-up makes only objects that stay, so collecting during it is wasted time.
         gc.disable()
+        memory.economize()
         boot.setup()
         try:
             _prepare_data(folder)

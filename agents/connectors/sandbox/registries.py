@@ -10,7 +10,6 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from agents.confine.egress import client
 from agents.confine.egress.deadline import Deadline
 from agents.confine.egress.hosts import DEFAULT_PORTS, Host
 from agents.confine.egress.urls import parse_url
@@ -72,6 +71,9 @@ def of(launcher: Path, env: Mapping[str, str]) -> list[str]:
 
 def _file_links(index: str) -> list[str]:
     """An index may keep its files on another host, which only its pages name."""
+    # Only a new connector needs it, and httpx is slow to import.
+    from agents.confine.egress import client
+
     with suppress(Problem):
         url = parse_url(f"{index.rstrip('/')}/{_COMMON_PACKAGE}/")
         proxy = Installation.objects.get().proxy

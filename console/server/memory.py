@@ -9,7 +9,6 @@ UNUSED_MODULES = (
     "httpx._main",  # httpx's own command, with rich and pygments
     "OpenSSL",  # TLS in Twisted, which serves only loopback
     "cbor2",  # a message format of autobahn's WAMP
-    "yaml",  # a message format of kombu's
 )
 _M_ARENA_MAX = -8
 

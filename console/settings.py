@@ -31,6 +31,7 @@ INSTALLED_APPS = [
     "agents.launch",
     "agents.remote",
     "console",
+    "console.chat",
 ]
 # Host, origin and sign-in checks are in `console.web`, where they also cover WebSockets and the gate's own routes.
 MIDDLEWARE = ["console.api.root.wrong_method_as_problem"]

@@ -49,6 +49,7 @@ ROUTERS = (
     "runners",
     "hooks",
     "push",
+    "chat",
     "signins",
     "workers",
     "system",

@@ -62,6 +62,7 @@ SECTIONS = {
     "Keep it running": (
         ("service", "service:service", "Start the console at every login."),
         ("push", "push:push", "Be told on your phone when a card waits."),
+        ("chat", "chat:chat", "Answer cards in Telegram or Slack."),
         ("tunnel", "signins:tunnel", "Name the address by which your phone gets in."),
         ("proxy", "proxy:proxy", "Name your network's outbound proxy."),
         ("backup", "backups:backup", "Write a backup."),

@@ -83,6 +83,7 @@ def _listen(folder: Path, port: int, on_ready: Callable[[int, str], None], clean
     from audit.events import EventName
     from audit.writer import record
     from console import asgi
+    from console.chat import service as chat
     from console.live import push
     from console.web import signins, waiting
     from console.workers import compatibility
@@ -94,7 +95,7 @@ def _listen(folder: Path, port: int, on_ready: Callable[[int, str], None], clean
         record(EventName.CONSOLE_STARTED, actor=Actor.CONSOLE, payload=payload)
         asgi.follow_notices()
         cleanup.callback(drafts.stop)
-        for service in (push, connectors, computers, launched, started, attention, diff_sizes, EmbeddedWorker()):
+        for service in (push, chat, connectors, computers, launched, started, attention, diff_sizes, EmbeddedWorker()):
             service.start()
             cleanup.callback(service.stop)
         compatibility.post(bound)

@@ -30,6 +30,7 @@ INSTALLED_APPS = [
     "agents.drafts",
     "agents.launch",
     "agents.remote",
+    "agents.scripts",
     "console",
     "console.chat",
 ]

@@ -14,6 +14,8 @@ from agents.drafts.tools import catalog as drafts
 from agents.errors import Invalid
 from agents.memory import tools as memory
 from agents.models import Seat
+from agents.scripts import options as code_mode
+from agents.scripts.tool import TOOL as RUN_SCRIPT
 from agents.tools.base import Json, Tool
 from agents.tools.files import create, delete, edit, listing, move, read, search
 from agents.tools.secrets import listing as list_secrets
@@ -25,7 +27,7 @@ from agents.wasm import tool as wasm
 BUILT_IN: dict[str, Tool[Any]] = {
     module.TOOL.name: module.TOOL
     for module in (read, listing, search, create, edit, move, delete, run, fetch, request, list_secrets, request_secret)
-} | {tool.name: tool for tool in (*drafts.OWN_TOOLS, *computer.ALL_TOOLS, *memory.TOOLS)}
+} | {tool.name: tool for tool in (*drafts.OWN_TOOLS, *computer.ALL_TOOLS, RUN_SCRIPT, *memory.TOOLS)}
 
 
 def alias(tool: Tool[Any]) -> str:
@@ -52,7 +54,7 @@ def tools(seat: Seat) -> list[Tool[Any]]:
     """A connector's tool is listed only while it is trusted, and never if no call of it could succeed."""
     trusted = (entry for entry in catalog.current().by_name.values() if entry.state is State.TRUSTED)
     usable = (entry for entry in trusted if entry.connector.serves(seat.name) and not entry.fault)
-    absent = computer.absent(seat) + memory.absent(seat)
+    absent = (*computer.absent(seat), *(() if code_mode.is_on(seat) else (RUN_SCRIPT,)), *memory.absent(seat))
     return [
         *drafts.as_offered(seat, [background.for_seat(seat, tool) for tool in BUILT_IN.values() if tool not in absent]),
         *wasm.for_seat(seat),
@@ -96,7 +98,13 @@ def _offers(seat: Seat, tool: Tool[Any]) -> bool:
     return computer.offers(seat, tool) and tool not in memory.absent(seat)
 
 
+def _offers(seat: Seat, tool: Tool[Any]) -> bool:
+    return code_mode.is_on(seat) if tool is RUN_SCRIPT else computer.offers(seat, tool)
+
+
 def _unknown(name: str, names: list[str]) -> Invalid:
+    if name in (RUN_SCRIPT.name, alias(RUN_SCRIPT)):
+        return Invalid("unknown_tool", "tool: code mode is off. Ask the operator for `seatwarden code mode SEAT --on`.")
     if (BUILT_IN.get(name) or _BY_ALIAS.get(name)) in memory.TOOLS:
         return Invalid("unknown_tool", "tool: this seat's memory is off. The operator can run `seatwarden memory on`.")
     if (tool := BUILT_IN.get(name) or _BY_ALIAS.get(name)) and (fixes := computer.missing_for(tool)):

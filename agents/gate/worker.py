@@ -69,7 +69,8 @@ def _carry_out(evaluated: Evaluation) -> None:
         _judge_rehearsal(action, tool.rehearse(evaluated.args, evaluated.context))
     else:
         made = {"splice": plain(resolution.splice)} if stacked_edits.takes_turns(action) else {}
-        record_outcome(action, tool.act(evaluated.args, resolution, evaluated.context), **made)
+        if not (outcome := tool.act(evaluated.args, resolution, evaluated.context)).continues:
+            record_outcome(action, outcome, **made)
 
 
 def _end(action: Action, status: Status, problem: Problem) -> None:

@@ -21,6 +21,7 @@ from agents.gate import evaluation, registry, visible_tools
 from agents.loop import drafts, tool_results
 from agents.loop.engines.base import ToolCall
 from agents.models import Action, Seat
+from agents.scripts import live as scripts
 from agents.tools.base import Json, Tool
 from agents.tools.web.untrusted import strip_invisible
 from vault import store
@@ -77,8 +78,8 @@ def collect(conversation: Conversation, line: Lineage, call: Message, action: Ac
             failed=False,
         )
         return True
-    # The time of one that the operator was asked about is mostly theirs.
-    if not action.expires:
+    # The time of one that the operator was asked about is mostly theirs. A script's was charged call by call.
+    if not action.expires and action.lane != scripts.LANE:
         seconds = (action.updated - action.created).total_seconds()
         budgets.charge(budgets.accounts(line), action.seat, {Measure.SECONDS.value: seconds})
     exited_badly = bool(action.result and action.result.get("exit_code"))

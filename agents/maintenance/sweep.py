@@ -27,6 +27,8 @@ from agents.maintenance import retention
 from agents.models import Action
 from agents.queue import dispatch, early_claims, in_flight
 from agents.remote import polling
+from agents.scripts import calls as script_calls
+from agents.scripts import live as scripts
 from agents.secrets import exposure_check
 from agents.states import Actor, Status, Undo
 from audit import upkeep
@@ -64,7 +66,7 @@ def requeue_unstarted(older_than: timedelta = timedelta()) -> None:
 
 
 def run() -> None:
-    for_actions = (approvals.expire_due, _wake_again, _mark_lost, advised.expire_overdue)
+    for_actions = (approvals.expire_due, _wake_again, _mark_lost, scripts.sweep, advised.expire_overdue)
     for_runs = (recovery.release_lost, recovery.wake_ready, schedules.start_due, runs.end_idle, run_drafts.sweep)
     for_sandboxes = (computers.sweep, drafts.sweep, launched.sweep, started.sweep)
     for_records = (retention.sweep, exposure_check.sweep, upkeep.run)
@@ -93,6 +95,9 @@ def _mark_lost() -> None:
     """An action stays `running` until its files are whole again, so a crash or a full disk here only delays that."""
     for action_id in list(actions.for_workers(Status.RUNNING).values_list("id", flat=True)):
         if not in_flight.is_held(action_id) and (action := _lost(action_id)):
+            if action.lane == scripts.LANE:
+                script_calls.cut_off(action, script_calls.LOST)
+                continue
             try:
                 applied = changes.recover(action.folder)
             except (Problem, OSError) as error:

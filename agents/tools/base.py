@@ -61,6 +61,8 @@ class Outcome:
     error: str = ""
     # A runner holds the journal by which it can be undone.
     undoable: bool = False
+    # It has only begun. The action stays `running`, and whoever now holds it records its end.
+    continues: bool = False
 
 
 class Secrets(Protocol):

@@ -44,6 +44,7 @@ ROUTERS = (
     "connectors",
     "wasm",
     "computers",
+    "scripts",
     "logins",
     "scanners",
     "runners",

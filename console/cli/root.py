@@ -57,6 +57,7 @@ SECTIONS = {
         ("connector", "connectors:connector", "Put MCP servers behind the gate."),
         ("wasm", "wasm:wasm", "Install WebAssembly modules as tools."),
         ("computer", "computers:computer", "Set up and take over a browser or desktop."),
+        ("code", "scripts:code", "Let a seat call its tools from a script."),
         ("runner", "runners:runner", "Execute a seat's actions on another machine."),
     ),
     "Keep it running": (

@@ -14,6 +14,7 @@ from agents.core import result_text
 from agents.errors import Conflict, NotFound
 from agents.maintenance import retention
 from agents.models import Action
+from agents.scripts.tool import TOOL as RUN_SCRIPT
 from agents.tools.preview import file_page
 from audit import paths, search
 from console.pages import forms
@@ -50,6 +51,10 @@ def _from_working_data(action: Action) -> dict[str, Any]:
     # A rehearsal's preview shows the command's output already.
     shown = [passage["text"] for passage in action.preview["passages"]]
     result = {key: value for key, value in (action.result or {}).items() if value not in shown}
+    if action.tool == RUN_SCRIPT.name:
+        # Its calls are listed apart, and most of its fields are usually empty.
+        said = ("printed", "value", "traceback", "notes")
+        result = {key: result[key] for key in said if result.get(key) not in (None, "", [])}
     for picture in result_text.pictures(action):
         result["image"] = picture["mimeType"]
     return {

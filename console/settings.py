@@ -24,6 +24,7 @@ INSTALLED_APPS = [
     "vault",
     "audit",
     "agents",
+    "agents.comfy",
     "agents.connectors",
     "agents.crews",
     "agents.computer",

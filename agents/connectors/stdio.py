@@ -103,7 +103,7 @@ class Stdio:
 
     def _start(self, command: Sequence[str], env: Mapping[str, str], cwd: Path) -> None:
         pipe = subprocess.PIPE
-        self._guard = subprocess.Popen(["/bin/sh", "-c", _GUARD], stdin=pipe, env={}, cwd="/", process_group=0)
+        self._guard = start_guard()
         # A socket, since a write to one can time out.
         self._input, theirs = socket.socketpair()
         try:
@@ -146,6 +146,11 @@ class Stdio:
     def _give_up(self, ends: bytes, problem: Uncertain) -> None:
         for found in _ID.findall(ends):
             self._answers.fail(int(found), problem)
+
+
+def start_guard() -> subprocess.Popen[bytes]:
+    """The leader of a new process group, all of which it ends when the console does."""
+    return subprocess.Popen(["/bin/sh", "-c", _GUARD], stdin=subprocess.PIPE, env={}, cwd="/", process_group=0)
 
 
 def _rest_of_line(output: IO[bytes]) -> bytes:

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable
 
 from agents.advice.tools import TAKE_SEAT, WEB_SEARCH
+from agents.comfy import catalog as comfy
 from agents.connectors import catalog
 from agents.core import policy_versions, pubsub
 from agents.core.pubsub import Topic
@@ -56,7 +57,9 @@ def extend(version: int, added: str, request: Request) -> Callable[[], PolicyVer
 
 def _known() -> Known:
     return Known(
-        tools=frozenset({*registry.BUILT_IN, *BY_NAME, *proxied.BY_NAME, WEB_SEARCH, TAKE_SEAT, *wasm.tool_names()}),
+        tools=frozenset(
+            {*registry.BUILT_IN, *BY_NAME, *proxied.BY_NAME, *comfy.names(), WEB_SEARCH, TAKE_SEAT, *wasm.tool_names()}
+        ),
         seats=frozenset(Seat.objects.values_list("name", flat=True)),
         connectors=tuple((name, tuple(each.offered)) for name, each in catalog.current().connectors.items()),
         runner_roots=tuple(offer["root"] for offer in Runner.objects.values_list("offer", flat=True) if offer),

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from agents.background import tools as background
+from agents.comfy import catalog as comfy
 from agents.computer import options as computer
 from agents.connectors import catalog, content_tool
 from agents.connectors.catalog import State
@@ -58,6 +59,7 @@ def tools(seat: Seat) -> list[Tool[Any]]:
     return [
         *drafts.as_offered(seat, [background.for_seat(seat, tool) for tool in BUILT_IN.values() if tool not in absent]),
         *wasm.for_seat(seat),
+        *comfy.tools(seat.name),
         *map(ConnectorTool, usable),
     ]
 
@@ -71,6 +73,8 @@ def find(seat: Seat, name: str) -> Tool[Any]:
         return content
     if module := wasm.find(seat, name):
         return module
+    if picture_tool := comfy.find(seat.name, name):
+        return picture_tool
     raise _unknown(name, [tool.name for tool in tools(seat)])
 
 
@@ -81,6 +85,8 @@ def find_by_alias(seat: Seat, name: str) -> Tool[Any]:
         return ConnectorTool(entry)
     if module := wasm.find(seat, name, prefix="wasm_"):
         return module
+    if picture_tool := comfy.find(seat.name, name, "_"):
+        return picture_tool
     raise _unknown(name, [alias(tool) for tool in tools(seat)])
 
 

@@ -43,6 +43,7 @@ ROUTERS = (
     "vault",
     "connectors",
     "wasm",
+    "comfy",
     "computers",
     "scripts",
     "logins",

@@ -56,6 +56,7 @@ SECTIONS = {
         ("secret", "secrets:secret", "Keep credentials that agents use and never see."),
         ("connector", "connectors:connector", "Put MCP servers behind the gate."),
         ("wasm", "wasm:wasm", "Install WebAssembly modules as tools."),
+        ("comfy", "comfy:comfy", "Let agents make pictures with pinned ComfyUI workflows."),
         ("computer", "computers:computer", "Set up and take over a browser or desktop."),
         ("code", "scripts:code", "Let a seat call its tools from a script."),
         ("runner", "runners:runner", "Execute a seat's actions on another machine."),

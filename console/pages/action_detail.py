@@ -55,8 +55,8 @@ def _from_working_data(action: Action) -> dict[str, Any]:
         # Its calls are listed apart, and most of its fields are usually empty.
         said = ("printed", "value", "traceback", "notes")
         result = {key: result[key] for key in said if result.get(key) not in (None, "", [])}
-    for picture in result_text.pictures(action):
-        result["image"] = picture["mimeType"]
+    if kinds := ", ".join(picture["mimeType"] for picture in result_text.pictures(action)):
+        result["images" if "images" in result else "image"] = kinds
     return {
         "action": action,
         "seat": action.seat.name,

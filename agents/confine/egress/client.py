@@ -33,7 +33,7 @@ class Reply:
     status: int
     headers: Mapping[str, str]  # by lower-case name
     media_type: str
-    body: bytes | None  # decompressed; None if it is not text, in which case it was not downloaded
+    body: bytes | None  # decompressed; None, and not downloaded, if it is not text and `binary` was not set
     cut: bool
 
 
@@ -46,12 +46,13 @@ def send(
     deadline: Deadline,
     *,
     acts: bool,
+    binary: bool = False,
 ) -> Reply:
     """Follows no redirect. If the request `acts` and any of it has left, a failure is `Uncertain`."""
     call = Call(url, reach, deadline)
     token = current_call.set(call)
     try:
-        return _exchange(call, method, headers, body)
+        return _exchange(call, method, headers, body, binary)
     except Failed as problem:
         if acts and call.sent:
             raise Uncertain(
@@ -63,10 +64,10 @@ def send(
     finally:
         current_call.reset(token)
     # A server may close a kept connection just as it is used. That one is now gone, and a read is safe to repeat.
-    return send(method, url, headers, body, reach, deadline, acts=False)
+    return send(method, url, headers, body, reach, deadline, acts=False, binary=binary)
 
 
-def _exchange(call: Call, method: str, headers: Mapping[str, str], body: bytes | None) -> Reply:
+def _exchange(call: Call, method: str, headers: Mapping[str, str], body: bytes | None, binary: bool) -> Reply:
     url = call.url
     merged = httpx.Headers(_DEFAULT_HEADERS, encoding="utf-8")
     merged.update(httpx.Headers(headers, encoding="utf-8"))
@@ -77,7 +78,7 @@ def _exchange(call: Call, method: str, headers: Mapping[str, str], body: bytes |
     try:
         with closing(transport_for(call.reach).handle_request(request)) as response:
             media_type = response.headers.get("content-type", "").partition(";")[0].strip().lower() or "text/plain"
-            content, cut = _read_body(response) if _is_text(media_type) else (None, False)
+            content, cut = _read_body(response) if binary or _is_text(media_type) else (None, False)
     except httpx.TransportError:
         # The library's message is left out, because it quotes the bytes that it could not parse or send.
         raise Failed("reply_broken", f"The reply from {url.host} broke off or was not valid HTTP.") from None

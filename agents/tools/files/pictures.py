@@ -25,7 +25,10 @@ def media_type_of(data: bytes) -> str | None:
 def read_picture(path: str, context: Context) -> Json | None:
     """None if the file is no picture. The content decides, not the name."""
     with open(paths.open_file(context.workspace, path), "rb") as file:
-        data = file.read(MAX_BYTES + 1)
+        return as_image(path, file.read(MAX_BYTES + 1), context)
+
+
+def as_image(path: str, data: bytes, context: Context) -> Json | None:
     media_type = media_type_of(data)
     if media_type is None:
         return None

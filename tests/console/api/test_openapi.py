@@ -61,6 +61,7 @@ class Scene:
         self.new_names = (f"new{number}" for number in itertools.count())
         # These are set whether generated or not, since one that is left out may default to another host.
         self.forced = {"/api/v1/providers": provider, "/api/v1/connectors": connector}
+        self.forced["/api/v1/comfy"] = {"url": web.url, "command": []}
         # By default these would be any program on the PATH, and the developer's own Chrome.
         self.forced["/api/v1/scanners"] = {"program": "true"}
         self.forced["/api/v1/seats/{name}/logins"] = {"profile": str(console.folder)}

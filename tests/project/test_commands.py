@@ -21,6 +21,7 @@ from tests.support.models import ModelServer
 # A line that matches one of these is only parsed. Each has tests of its own, which set up what it needs.
 ONLY_PARSED = {
     "another machine": r"ssh |seatwarden (runner |connect .*--url |seat create .*--runner )",
+    "ComfyUI": r"seatwarden comfy ",
     "a service manager": r"seatwarden service ",
     "other servers": r"export SEATWARDEN_\w+_URL=",
     "to be stopped": r"seatwarden (up|demo|worker|approvals watch)\b",

@@ -33,7 +33,7 @@ class Exposure:
 
 def find() -> list[Exposure]:
     """The oldest of them. An action that had a value only in its working data is listed by its last event."""
-    if not (names := [secret.name for secret in store.listing()]):
+    if not (names := set(Version.objects.values_list("name", flat=True))):
         return []
     marked = Copy.objects.filter(name__in=names, seq__gte=table.oldest()).order_by("seq")
     found = list(marked.filter(in_payload=True)[:MAX_LISTED]) if store.key() is None else _unmarked_too()
@@ -64,7 +64,7 @@ def masked(rows: Sequence[Row]) -> list[Row]:
 
 def holding(rows: Sequence[Row]) -> set[int]:
     """The seqs of the rows that hold a stored value. While sealed, also of those that were never checked for one."""
-    if not store.sealed():
+    if not store.blind():
         redactor = store.redactor()
         return {row.seq for row in rows if row.payload and name_in(redactor, row.payload)}
     marked = set(Copy.objects.filter(in_payload=True, seq__in=[row.seq for row in rows]).values_list("seq", flat=True))
@@ -101,7 +101,7 @@ def _search(redactor: Redactor) -> Iterator[list[Copy]]:
 
 
 def _masked_payload(row: Row) -> str:
-    return WITHHELD if store.sealed() else orjson.dumps(store.redactor().data(items.payload(row))).decode()
+    return WITHHELD if store.blind() else orjson.dumps(store.redactor().data(items.payload(row))).decode()
 
 
 def _as_written(document: str) -> object:

@@ -16,7 +16,7 @@ from vault import masterkey, store
 from vault.bindings import Bindings
 from vault.errors import VaultError
 from vault.masterkey import MasterKey
-from vault.models import Header, Source, Version
+from vault.models import Copy, Header, Source, Version
 from vault.validation import check_secret
 
 # Tokens that renew themselves every hour would otherwise grow the redactor without end.
@@ -52,7 +52,7 @@ def put(key: MasterKey, name: str, value: str, bindings: Bindings | None = None)
     """Add a version. With no bindings given it keeps those of the version before, if there is one."""
     check_secret(name, value)
     _begin(key)
-    earlier = Version.objects.filter(name=name)
+    earlier = Version.objects.filter(name=name, deleted=False)
     last = earlier.last()
     if bindings is None:
         if last and last.decrypt(key.secret) is None:
@@ -69,7 +69,7 @@ def put(key: MasterKey, name: str, value: str, bindings: Bindings | None = None)
 @transaction.atomic
 def rebind(key: MasterKey, name: str, bindings: Bindings) -> store.Secret:
     _begin(key)
-    row = Version.objects.filter(name=name).last()
+    row = Version.objects.filter(name=name, deleted=False).last()
     if row is None:
         raise store.unknown(name)
     _write(row, key, _value(row, key), bindings)
@@ -77,15 +77,22 @@ def rebind(key: MasterKey, name: str, bindings: Bindings) -> store.Secret:
 
 
 @transaction.atomic
-def delete(name: str) -> None:
-    """Remove every version. It needs no key, and so is also the way out of a vault whose key is lost."""
+def delete(name: str, *, unmask: bool = False) -> None:
+    """End all use of a secret. It needs no key, and so is also the way out of a vault whose key is lost.
+
+    Its values stay masked. `unmask` removes them for good, also those of a secret that was deleted earlier.
+    """
     _announce(None)
-    if not Version.objects.filter(name=name).delete()[0]:
+    versions = Version.objects.filter(name=name)
+    if not (versions.delete()[0] if unmask else versions.filter(deleted=False).update(deleted=True)):
         raise store.unknown(name)
+    if unmask:
+        Copy.objects.filter(name=name).delete()
+    versions.filter(pk__in=list(versions.order_by("-pk").values_list("pk", flat=True)[KEPT_VERSIONS:])).delete()
 
 
 def mark_used(name: str) -> None:
-    Version.objects.filter(name=name).update(last_used=timezone.now())
+    Version.objects.filter(name=name, deleted=False).update(last_used=timezone.now())
 
 
 @transaction.atomic
@@ -95,6 +102,7 @@ def rekey(old: MasterKey | None, new: MasterKey) -> int:
     Both keys are in their sources until this commits, so a kill at any point leaves a vault that one of them opens.
     """
     exists = _announce(new)
+    _drop_unreadable_deleted(old)
     rows = list(Version.objects.all())
     values = {}
     if rows:
@@ -119,9 +127,17 @@ def _begin(key: MasterKey) -> None:
     header = Header.objects.first()
     if header and key.fits(header):
         return
-    if key is not _first_keys.get(settings.HOME) or Version.objects.exists():
+    if key is not _first_keys.get(settings.HOME) or Version.objects.filter(deleted=False).exists():
         raise VaultError("key_changed", "The master key changed meanwhile, and nothing was stored. Try again.")
+    _drop_unreadable_deleted(key)
     _record(key, exists)
+
+
+def _drop_unreadable_deleted(key: MasterKey | None) -> None:
+    """A deleted value whose key is lost, or which is damaged, must not stand in the way of a new key."""
+    for row in Version.objects.filter(deleted=True):
+        if key is None or row.decrypt(key.secret) is None:
+            row.delete()
 
 
 def _announce(key: MasterKey | None) -> bool:

@@ -41,10 +41,16 @@ class Version(models.Model):
     last_used = models.DateTimeField(null=True)
     # When all older records were last searched for the value. None until that is complete.
     checked = models.DateTimeField(null=True)
+    # Its secret was deleted. The value may still be valid, so it is kept for the redactor alone.
+    deleted = models.BooleanField(default=False, db_default=False)
 
     class Meta:
         ordering = ["name", "number"]
-        constraints = [models.UniqueConstraint(fields=["name", "number"], name="vault_version_is_unique")]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["name", "number"], condition=models.Q(deleted=False), name="vault_version_is_unique"
+            )
+        ]
 
     @property
     def bindings(self) -> Bindings:

@@ -57,6 +57,8 @@ class _Snapshot:
     newest: Mapping[str, Version]
     values: Mapping[str, str | None] = field(default_factory=dict, repr=False)
     redactor: Redactor = _SHAPES_ONLY
+    # It holds values, if only those of deleted secrets, and has no key to read them with.
+    blind: bool = False
 
     @property
     def sealed(self) -> bool:
@@ -80,7 +82,7 @@ def refresh(key: MasterKey | None = None) -> None:
         if held is None or held.revision != _revision() or (key and not held.key):
             loaded = _load(key, held.key if held else None)
             # A rotation elsewhere can seal this process while actions run, whose results still need their masks.
-            _snapshots[settings.HOME] = replace(loaded, redactor=held.redactor) if held and loaded.sealed else loaded
+            _snapshots[settings.HOME] = replace(loaded, redactor=held.redactor) if held and loaded.blind else loaded
 
 
 def redactor() -> Redactor:
@@ -91,6 +93,11 @@ def redactor() -> Redactor:
 
 def sealed() -> bool:
     return (_snapshots.get(settings.HOME) or _fresh()).sealed
+
+
+def blind() -> bool:
+    """Whether the redactor may lack values. Those of deleted secrets do not seal the vault, but need its key too."""
+    return (_snapshots.get(settings.HOME) or _fresh()).blind
 
 
 def unlock(*, passphrase: str = "", key_file: Path | None = None) -> None:
@@ -123,7 +130,7 @@ def status() -> Status:
 
 def listing(seat: str | None = None) -> list[Secret]:
     """The secrets by name, or those that one seat may use. Needs no key."""
-    newest = {row.name: row for row in Version.objects.defer("ciphertext")}
+    newest = {row.name: row for row in Version.objects.filter(deleted=False).defer("ciphertext")}
     return [describe(row) for row in newest.values() if seat is None or row.bindings.serves(seat)]
 
 
@@ -184,18 +191,20 @@ def _revision() -> str | None:
 
 
 def _load(*known: MasterKey | None) -> _Snapshot:
-    header, rows = _read()
+    header, all_rows = _read()
+    rows = [row for row in all_rows if not row.deleted]
     newest = {row.name: row for row in rows}
     if header is None:
-        return _Snapshot("lost", None, _HEADER_LOST, newest) if rows else _Snapshot(None, None, "", newest)
+        return _Snapshot("lost", None, _HEADER_LOST, newest, blind=True) if rows else _Snapshot(None, None, "", newest)
     try:
         key = next((key for key in known if key and key.fits(header)), None) or masterkey.find(header)
     except VaultError as error:
-        return _Snapshot(header.revision, None, error.message, newest)
+        return _Snapshot(header.revision, None, error.message, newest, blind=bool(all_rows))
     # Newest first, since a value that several versions share is masked under the first of its names.
     values = {name: row.decrypt(key.secret) for name, row in newest.items()}
     values |= {f"{row.name}@{row.number}": row.decrypt(key.secret) for row in rows if row is not newest[row.name]}
-    readable = {label: value for label, value in values.items() if value is not None}
+    deleted = {f"{row.name}@deleted{row.pk}": row.decrypt(key.secret) for row in all_rows if row.deleted}
+    readable = {label: value for label, value in (values | deleted).items() if value is not None}
     return _Snapshot(header.revision, key, "", newest, values, Redactor(readable))
 
 

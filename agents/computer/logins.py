@@ -39,7 +39,7 @@ def save(seat: Seat, cookies: list[Any]) -> None:
 @transactional
 def forget(seat: Seat, actor: Actor) -> None:
     if manage.find(secret_name(seat)):
-        manage.delete(secret_name(seat), actor)
+        manage.delete(secret_name(seat), actor, unmask=True)
 
 
 @transactional

@@ -106,7 +106,7 @@ class _VaultStore:
 @transactional
 def _keep(key: MasterKey, connector: Connector, before: str | None, record: str | None) -> None:
     if record is None:
-        return manage.delete(names.oauth_record(connector.name), Actor.CONSOLE)
+        return manage.delete(names.oauth_record(connector.name), Actor.CONSOLE, unmask=True)
     manage.put(key, names.oauth_record(connector.name), record, Bindings(seats=(credentials.NO_SEAT,)), Actor.CONSOLE)
     if (token := _access_token(record)) and token != _access_token(before):
         manage.put(key, names.access_token(connector.name), token, credentials.bindings(connector), Actor.CONSOLE)

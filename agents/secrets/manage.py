@@ -77,9 +77,9 @@ def put(
 
 
 @transactional
-def delete(name: str, actor: Actor = Actor.OPERATOR) -> None:
-    changes.delete(name)
-    note(EventName.SECRET_DELETED, f"delete the secret {name}", actor, name=name)
+def delete(name: str, actor: Actor = Actor.OPERATOR, *, unmask: bool = False) -> None:
+    changes.delete(name, unmask=unmask)
+    note(EventName.SECRET_DELETED, f"delete the secret {name}", actor, name=name, unmask=unmask)
 
 
 def note(

@@ -45,7 +45,7 @@ def rebind_secret(request: HttpRequest, name: str, body: BindingsIn) -> Secret:
 
 
 @router.delete("/secrets/{name}", response={204: None})
-def delete_secret(request: HttpRequest, name: str) -> Status[None]:
-    """Its versions are then no longer masked."""
-    manage.delete(name)
+def delete_secret(request: HttpRequest, name: str, unmask: bool = False) -> Status[None]:
+    """Its values stay masked. `unmask` removes them for good, also if the secret was deleted earlier."""
+    manage.delete(name, unmask=unmask)
     return Status(204, None)

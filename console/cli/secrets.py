@@ -72,10 +72,12 @@ def list_secrets(as_json: bool) -> None:
 
 @secret.command()
 @click.argument("name")
-def delete(name: str) -> None:
-    """Delete a secret and all its versions."""
-    call("DELETE", route("/secrets/{}", name))
-    say(f"Deleted {name}. Its value is no longer masked, so revoke it where it was issued.")
+@click.option("--unmask", is_flag=True, help="Stop masking its values too, also if it was deleted earlier.")
+def delete(name: str, unmask: bool) -> None:
+    """Delete a secret. Its values stay masked."""
+    call("DELETE", route("/secrets/{}", name), unmask=unmask)
+    masking = "is no longer masked" if unmask else "stays masked, until you repeat this with --unmask"
+    say(f"Deleted {name}. Its value {masking}. Revoke it where it was issued.")
 
 
 @secret.command("import")

@@ -74,7 +74,7 @@ def configure(urls: list[str]) -> None:
 
 def turn_off() -> None:
     if configured():
-        manage.delete(SECRET)
+        manage.delete(SECRET, unmask=True)
 
 
 def send_test() -> list[Delivery]:

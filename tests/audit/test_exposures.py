@@ -97,3 +97,21 @@ def test_a_value_that_was_only_in_arguments_or_a_result_is_reported_and_erased(o
     console.cli("audit", "erase", *last)
     assert console.items("/vault/exposures") == []
     assert b"Lm20xZ" not in console.stored_bytes()
+
+
+def test_a_deleted_value_shows_neither_in_old_events_nor_in_new_results(guarded):
+    seat = guarded.seat(files={"a.txt": VALUE})
+    actions = [seat.act("files.read", path=f"{VALUE}.txt")]
+    guarded.call("PUT", "/secrets/LATE", {"value": VALUE})
+    guarded.cli("secret", "delete", "LATE")
+    actions.append(seat.act("files.read", path="a.txt"))
+    assert "Lm20xZ" not in everything_shown(guarded, actions)
+    assert {each["name"] for each in guarded.items("/vault/exposures")} == {"LATE"}
+
+    guarded.stop()
+    guarded.start()
+    assert not guarded.call("GET", "/vault")["sealed"]
+    assert "Lm20xZ" not in guarded.api.get("/audit").text
+
+    guarded.cli("secret", "delete", "LATE", "--unmask")
+    assert "Lm20xZ" in guarded.api.get("/audit").text

@@ -6,7 +6,7 @@ from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 
 from tests.vault.checks import refused
-from vault import changes, store
+from vault import changes, masterkey, store
 from vault.bindings import Bindings
 from vault.encoded_forms import spellings
 from vault.models import Header, Version
@@ -126,15 +126,27 @@ def test_the_last_use_is_listed_and_no_value_is(key_file, put):
     assert VALUE not in repr([store.listing(), store.status(), store.key()])
 
 
-def test_a_deleted_secret_is_gone_with_all_its_versions(key_file, put):
+def test_a_deleted_secret_cannot_be_used_and_stays_masked_until_it_is_unmasked(key_file, put):
     put("MAIL", VALUE)
     put("MAIL", NEWER)
     changes.delete("MAIL")
-    assert not Version.objects.exists()
-    with refused("unknown_secret"):
-        store.reveal_locally("MAIL")
-    with refused("unknown_secret"):
-        changes.delete("MAIL")
+    changes.rekey(store.key(), masterkey.create())
+    assert store.listing() == []
+    assert store.redactor().text(f"{VALUE} {NEWER}").count("[redacted:MAIL@deleted") == 2
+    for attempt in (store.reveal_locally, changes.delete, lambda name: changes.rebind(store.key(), name, Bindings())):
+        with refused("unknown_secret"):
+            attempt("MAIL")
+
+    changes.delete("MAIL", unmask=True)
+    assert (Version.objects.exists(), store.redactor().text(VALUE)) == (False, VALUE)
+
+
+def test_a_secret_that_takes_a_deleted_ones_name_inherits_nothing(key_file, put):
+    put("MAIL", VALUE, ["api.example.com"])
+    changes.delete("MAIL")
+    secret = changes.put(store.key(), "MAIL", NEWER)
+    assert (secret.version, secret.hosts, store.reveal_locally("MAIL")) == (1, (), NEWER)
+    assert store.redactor().text(f"{NEWER} {VALUE}").startswith("[redacted:MAIL] [redacted:MAIL@deleted")
 
 
 def test_a_change_that_is_rolled_back_leaves_no_trace(key_file, put):

@@ -97,7 +97,7 @@ def test_a_key_that_is_rotated_or_deleted_takes_effect_at_the_next_call(connect,
     seat.act(connector.tool())
     assert site.requests[-1][1]["X-Api-Key"] == fresh
 
-    console.call("DELETE", f"/secrets/{connector.name}.X-Api-Key")
+    console.call("DELETE", f"/secrets/{connector.name}.X-Api-Key?unmask=true")
     assert seat.act(connector.tool())["status"] == "failed"
 
 

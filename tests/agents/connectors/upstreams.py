@@ -151,4 +151,4 @@ def remove_all(console):
         console.call("DELETE", f"/connectors/{connector['name']}")
     for secret in console.items("/secrets"):
         if secret["seats"] == ["_connectors"]:
-            console.call("DELETE", f"/secrets/{secret['name']}")
+            console.call("DELETE", f"/secrets/{secret['name']}?unmask=true")

@@ -136,13 +136,13 @@ def test_openais_and_geminis_formats_are_read_and_priced(console, launch, model)
     bearer, user = '"authorization: Bearer $OPENAI_API_KEY"', [{"role": "user", "content": "Fix it."}]
     assert agent.do(post(f"{model.url}/v1/chat/completions", {"model": "gpt-4o", "messages": user}, bearer)) == "200"
     assert agent.do(post(f"{model.url}/platform/v1/responses", {"model": "gpt-4o", "input": user}, bearer)) == "200"
-    console.call("DELETE", "/secrets/OPENAI_API_KEY")
+    console.call("DELETE", "/secrets/OPENAI_API_KEY?unmask=true")
 
     store_key(console, model.url, "GEMINI_API_KEY", f"{KEY}-gemini")
     other = launch("api.anthropic.com")
     url = f"{model.url}/v1beta/models/gemini-2.5-pro:streamGenerateContent?alt=sse&key='$GEMINI_API_KEY'"
     assert other.do(post(url, {"contents": [{"role": "user", "parts": [{"text": "Fix it."}]}]}, "'a: b'")) == "200"
-    console.call("DELETE", "/secrets/GEMINI_API_KEY")
+    console.call("DELETE", "/secrets/GEMINI_API_KEY?unmask=true")
     assert model.requests[-1].headers["x-goog-api-key"] == f"{KEY}-gemini"
 
     events = [*agent.events(), *other.events()]
@@ -304,7 +304,7 @@ def test_a_sign_in_made_inside_takes_one_card_and_a_subscription_shows_no_dollar
     assert agent.do(post(url, ask(), stored)) == "200"
     for path in ("artifacts/mcp", "oauth/claude_cli/create_api_key"):
         assert agent.do(post(f"https://api.anthropic.com/api/{path}", {}, stored)) == "403"
-    console.call("DELETE", "/secrets/CLAUDE_CODE_OAUTH_TOKEN")
+    console.call("DELETE", "/secrets/CLAUDE_CODE_OAUTH_TOKEN?unmask=true")
 
     def with_token(token):
         return agent.do(post(url, ask(), f"'Authorization: Bearer {token}'"))

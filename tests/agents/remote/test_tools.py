@@ -14,7 +14,7 @@ def secret(console):
     name, value = f"FAR_{secrets.token_hex(4).upper()}", secrets.token_hex(16)
     console.call("PUT", f"/secrets/{name}", {"value": value})
     yield name, value
-    console.call("DELETE", f"/secrets/{name}")
+    console.call("DELETE", f"/secrets/{name}?unmask=true")
 
 
 def test_a_pinned_seat_reads_lists_and_searches_the_runners_root(runner):

@@ -29,7 +29,7 @@ def second(console, suite):
     console.call("POST", "/connectors", choices)
     yield
     console.call("DELETE", "/connectors/other")
-    console.call("DELETE", "/secrets/other.SUITE_TOKEN")
+    console.call("DELETE", "/secrets/other.SUITE_TOKEN?unmask=true")
 
 
 def test_a_read_is_recorded_and_taints_so_that_what_could_carry_data_out_asks(console, seat, suite):

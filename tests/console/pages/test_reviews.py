@@ -193,7 +193,7 @@ def test_a_huge_review_comes_in_parts_and_only_real_pictures_are_served(page, co
     press(page, "Show this large diff")
     page.get_by_role("button", name="Show more").click()
     expect(file(page, "long.txt").locator(".added")).to_have_count(3999)
-    console.call("DELETE", "/secrets/PICTURE_KEY")
+    console.call("DELETE", "/secrets/PICTURE_KEY?unmask=true")
 
 
 def test_a_runs_net_change_has_each_file_once_and_one_line_for_a_build(page, console):

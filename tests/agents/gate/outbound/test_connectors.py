@@ -101,7 +101,7 @@ def test_a_key_that_cannot_be_swapped_is_refused_with_the_next_step(connect, con
     assert web.connections == 0
     console.call("PATCH", connector.path, {"real_keys": True})
     assert ask(seat, connector, "os.environ['API_KEY'][::-1]") == KEY[::-1]
-    console.call("DELETE", "/secrets/shared")
+    console.call("DELETE", "/secrets/shared?unmask=true")
 
 
 def test_between_calls_another_host_is_refused_and_shown(connect, web):

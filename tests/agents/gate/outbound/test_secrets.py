@@ -21,7 +21,7 @@ def token(console, host):
     console.call("PUT", "/secrets/API_TOKEN", {"value": value, "hosts": [host.host]})
     yield value
     assert value.encode() not in console.stored_bytes()
-    console.call("DELETE", "/secrets/API_TOKEN")
+    console.call("DELETE", "/secrets/API_TOKEN?unmask=true")
 
 
 def echo(seen):

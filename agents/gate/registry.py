@@ -101,11 +101,9 @@ def parse(tool: Tool[Any], args: Json) -> Any:
 
 
 def _offers(seat: Seat, tool: Tool[Any]) -> bool:
+    if tool is RUN_SCRIPT:
+        return code_mode.is_on(seat)
     return computer.offers(seat, tool) and tool not in memory.absent(seat)
-
-
-def _offers(seat: Seat, tool: Tool[Any]) -> bool:
-    return code_mode.is_on(seat) if tool is RUN_SCRIPT else computer.offers(seat, tool)
 
 
 def _unknown(name: str, names: list[str]) -> Invalid:

@@ -2,7 +2,6 @@
 
 from operator import itemgetter
 from pathlib import Path
-from typing import BinaryIO
 
 import click
 
@@ -63,7 +62,7 @@ def remove() -> None:
 
 @comfy.command()
 @click.argument("name")
-@click.argument("file", type=click.File("rb"))
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 @click.option(
     "--input",
     "inputs",
@@ -73,9 +72,10 @@ def remove() -> None:
 )
 @click.option("--description", default="", help="What it makes, for the agent.")
 @click.option("--timeout", type=int, metavar="SECONDS", help="By default 600, with its time in the queue.")
-def pin(name: str, file: BinaryIO, inputs: tuple[str, ...], description: str, timeout: int | None) -> None:
+def pin(name: str, file: Path, inputs: tuple[str, ...], description: str, timeout: int | None) -> None:
     """Pin a copy of a workflow that was exported in API format, or replace one."""
-    graph = graphs.read(file.read(graphs.MAX_FILE_BYTES + 1))
+    with file.open("rb") as opened:
+        graph = graphs.read(opened.read(graphs.MAX_FILE_BYTES + 1))
     body = {"workflow": graph, "inputs": graphs.inputs_in(list(inputs)), "description": description}
     limit = {} if timeout is None else {"timeout_seconds": timeout}
     pinned = call("PUT", route("/comfy-workflows/{}", name), body | limit)

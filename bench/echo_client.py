@@ -22,6 +22,12 @@ class EchoClient(Caller):
             self.headers["Mcp-Session-Id"] = session.decode()
         self._exchange({"method": "notifications/initialized"})
 
+    def reconnect(self):
+        """Servers close a connection that lies idle. The session outlives it."""
+        self.close()
+        self.connect()
+        return self
+
     def send(self):
         self.calls += 1
         # Plain words, since a long random string could be taken for a secret and redacted.

@@ -15,7 +15,11 @@ class Caller:
         self.line = f"{method} {path} HTTP/1.1\r\n"
         self.headers = {"Host": f"localhost:{port}", "Authorization": f"Bearer {token}", **(headers or {})}
         self.request, self.expected = self.request_with(body), expected
-        self.socket = socket.create_connection(("127.0.0.1", port))
+        self.port = port
+        self.connect()
+
+    def connect(self):
+        self.socket = socket.create_connection(("127.0.0.1", self.port))
         self.replies = self.socket.makefile("rb")
 
     def __call__(self):

@@ -16,6 +16,7 @@ from bench.upstreams import connect, upstream
 from tests.support.consoles import Console
 
 SECONDS = 5
+CLIENTS = 16
 WARM_UP_CALLS = 20
 # The intent and the outcome.
 EVENTS_PER_CALL = 2
@@ -71,23 +72,23 @@ def restart(gateway):
 
 
 def under_load(gateway, tool, token, start):
-    pid, clients, rates = gateway.process.pid, [], []
-
-    def new_client():
+    pid, rates, clients = gateway.process.pid, [], []
+    times = latencies(single := EchoClient(gateway.port, tool, token))
+    for _ in range(CLIENTS):
+        # Its first call makes the gateway's own session with the upstream, which is not part of the figures.
         clients.append(EchoClient(gateway.port, tool, token))
-        return clients[-1]
-
-    times = latencies(new_client())
-    used = processor_time(lambda: rates.append(throughput(new_client, seconds=SECONDS)), pid)
-    alone, *together = (client.calls for client in clients)
+        clients[-1]()
+    ready = (client.reconnect() for client in clients)
+    used = processor_time(lambda: rates.append(throughput(lambda: next(ready), CLIENTS, SECONDS)), pid)
+    together = sum(client.calls for client in clients)
     return Result(
         p50=percentile(times),
         p99=percentile(times, 0.99),
         rate=rates[0],
-        processor=used / sum(together),
+        processor=used / (together - CLIENTS),
         pss=tree_memory(pid),
         start=start,
-        calls=alone + sum(together),
+        calls=single.calls + together,
     )
 
 

@@ -6,6 +6,7 @@ audit trail off. It is installed once, into the user's cache folder, and after t
 
 import os
 import secrets
+import signal
 import subprocess
 import sys
 from contextlib import suppress
@@ -103,13 +104,25 @@ class ContextForge(Program):
         with self.log.open("a") as log:
             command = [self.python, "-m", "mcpgateway"]
             self.process = subprocess.Popen(
-                command, cwd=self.folder, env=self.environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+                command,
+                cwd=self.folder,
+                env=self.environment,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                process_group=0,
             )
         try:
             until(self._is_ready, every=0.02)
         except BaseException:
             self.kill()
             raise
+
+    def kill(self):
+        """It has helper processes, which would outlive it."""
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
 
     def connect(self, port):
         """Returns a token that may call the upstream's tools, as `up-NAME`."""

@@ -3,18 +3,19 @@
 `make bench ONLY=workspaces` takes 5,000 tracked files and 3,000 new ones, and `SCALE=10` ten times as many.
 """
 
+import json
 import os
 import time
 from functools import partial
 
 from bench.figures import Figure, process_status, processor_time
-from tests.support.consoles import Console
+from tests.support.consoles import IN_MOTION, Console
 from tests.support.projects import sh, write
 
 SCALE = int(os.environ.get("SCALE", "1"))
 USUAL_FILES, NEW_FILES = 5000, 3000 * SCALE
 FILES_IN_FOLDER = 10
-COMMANDS, COMMITS = 20, 6
+COMMANDS, COMMITS = 20, 10
 # What was found in a folder that has only just changed is not remembered.
 SETTLING_SECONDS = 3
 GENERATE = f"""python3 -c '
@@ -45,7 +46,7 @@ def commands(sizes, repositories, console):
     yield Figure("  the larger / the smaller", costs[1] / costs[0], "x", at_most=1.5)
 
     commit = partial(run, seats[1], "echo more >>package0/module0.py && git commit -qam more")
-    commit(2)
+    commit(4)
     memory, stored = process_status(console.process, "VmRSS"), stored_bytes(console)
     yield Figure(f"a commit among {sizes[1]:,} files", processor_time(partial(commit, COMMITS)) / COMMITS, "ms")
     after = process_status(console.process, "VmRSS")
@@ -61,14 +62,24 @@ def new_files(console):
     bare = processor_time(partial(sh, bare_folder, f"{GENERATE} && sync -f ."))
     yield Figure(f"writing {NEW_FILES:,} files, bare, and one sync", bare, "ms")
     actions = []
-    rehearsing = processor_time(lambda: actions.append(seat.act("shell.run", command=GENERATE)))
+
+    def rehearse():
+        # Polling the action would be counted too.
+        with console.live() as socket:
+            actions.append(seat.post("shell.run", {"command": GENERATE}).json())
+            while "approvals" not in json.loads(socket.recv())["topics"]:
+                pass
+
+    rehearsing = processor_time(rehearse)
     yield Figure("  rehearsing that", rehearsing, "ms")
     queue = console.api.get("/approvals")
     yield Figure("  GET /approvals with its card", len(queue.content) / 1000, "kB", at_most=100)
 
     def apply():
         console.approve(actions[0], digest=queue.json()["items"][0]["digest"])
-        assert seat.wait(actions[0])["status"] == "succeeded"
+        while (status := seat.wait(actions[0])["status"]) in IN_MOTION:
+            pass
+        assert status == "succeeded"
 
     applying = processor_time(apply)
     yield Figure("  applying it", applying, "ms")

@@ -67,9 +67,9 @@ $(OUTSIDE)/agents/installed: $(addprefix tests/outside/agents/,install package-l
 connectors: system .venv/installed-dev outside
 	$(BIN)/pytest -q tests/agents/connectors/slow_servers.py
 
-# It runs the released code, and so needs a clone with its history.
+# A part of `make test`. It runs the released code, and so needs a clone with its history.
 upgrade: system .venv/installed-dev
-	$(BIN)/pytest -q tests/project/release_upgrade.py
+	$(BIN)/pytest -q tests/project/test_upgrade.py
 
 soak: system .venv/installed-dev
 	$(BIN)/python -m bench.soak

@@ -1,4 +1,4 @@
-"""Ends the actions, runs, drafts and sign-ins that were open when a restored backup was made.
+"""Ends the actions, runs, drafts, sign-ins and chat pairing that were open when a restored backup was made.
 
 The original console may have gone on working after the backup, and may have finished any of that work. Nothing that was
 in progress is therefore run again.
@@ -16,6 +16,7 @@ from audit import table
 from audit.events import EventName
 from audit.transaction import transactional
 from audit.writer import record
+from console.chat.models import Bot
 from console.models import SignIn, Tunnel
 from console.storage.backups import drafts
 from console.storage.backups.records import Header
@@ -53,6 +54,8 @@ def resume(header: Header, fault: str) -> Resumed:
     schedules.skip_missed()
     Action.objects.filter(undo__in=(Undo.POSSIBLE, Undo.BEGUN)).update(undo=Undo.DROPPED)
     SignIn.objects.all().delete()
+    # The pairing may have been ended since, and a keyring gives this console the token that it was made under.
+    Bot.objects.update(token_hash="")
     # Its address led to the machine that made the backup.
     Tunnel.objects.all().delete()
     unknown, cancelled = statuses.count(Status.UNKNOWN), statuses.count(Status.CANCELLED)

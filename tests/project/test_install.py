@@ -2,11 +2,13 @@
 
 import json
 import os
+import pwd
 import re
 import signal
 import subprocess
 import sys
 import tomllib
+from pathlib import Path
 
 import httpx
 import pytest
@@ -22,6 +24,19 @@ PINS = ["--constraint", ROOT / "pins.txt"]
 BUILD_PINS = ["--build-constraint", ROOT / "pins.txt"]
 # Those for which every pinned library has a wheel.
 PYTHONS = ">=3.11,<3.15"
+# `claude` is a script, which shows that its entry was installed too.
+FIRST_LAUNCH = r"""
+mkdir -p ~/.local/bin ~/project && cd ~/project
+printf '#!/bin/sh\necho "$1" >>a.txt\n' >~/.local/bin/claude && chmod +x ~/.local/bin/claude
+echo one >a.txt && git init -q && git add a.txt && git -c user.name=a -c user.email=a commit -qm first
+seatwarden launch claude
+seatwarden draft diff >&2
+echo "$(id -u) before:" $(cat a.txt)
+seatwarden draft land >&2
+echo "after:" $(cat a.txt)
+"""
+
+each_install = pytest.mark.parametrize("install", ["from_wheel_with_pip", "from_git_with_uv_on_the_newest_python_here"])
 
 
 def call(*command, **environment):
@@ -40,7 +55,7 @@ def from_wheel_with_pip(tmp_path_factory):
     return folder / "venv/bin"
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def from_git_with_uv_on_the_newest_python_here(tmp_path_factory):
     folder = tmp_path_factory.mktemp("uv")
     places = {"UV_TOOL_DIR": str(folder / "tools"), "UV_TOOL_BIN_DIR": str(folder / "bin")}
@@ -62,7 +77,7 @@ def installed_console(folder, programs):
     return Console(folder, command=[programs / "seatwarden"], PYTHONPATH="")
 
 
-@pytest.mark.parametrize("install", ["from_wheel_with_pip", "from_git_with_uv_on_the_newest_python_here"])
+@each_install
 def test_the_readmes_walk_through_works_once_installed(request, tmp_path, install):
     programs = request.getfixturevalue(install)
     section = (ROOT / "README.md").read_text().partition("## Be the agent")[2].partition("\n## ")[0]
@@ -94,6 +109,37 @@ def test_the_readmes_walk_through_works_once_installed(request, tmp_path, instal
     assert call("git", "-C", project, "rev-parse", "HEAD") == head
     assert call("git", "-C", project, "status", "--short") == "?? hi.txt\n"
     call("git", "-C", project, "fsck", "--full")
+
+
+def as_ordinary_user(programs, home):
+    """A user id, and a prefix for a command that runs as it, with its own loopback and processes and no checkout."""
+    script = (programs / "seatwarden").resolve()
+    python = Path(call(script.with_name("python"), "-c", "import sys; print(sys.base_prefix)").strip())
+    prefix = ["bwrap", "--die-with-parent", "--unshare-net", "--unshare-pid", "--dev-bind", "/", "/", "--proc", "/proc"]
+    for hidden in (ROOT, Path.home()):
+        prefix += ["--tmpfs", hidden]
+    prefix += ["--perms", "1777", "--tmpfs", "/tmp"]
+    for needed in (python, programs, script.parents[1]):
+        prefix += ["--dir", needed, "--ro-bind", needed, needed]
+    prefix += ["--dir", home, "--bind", home, home, "--chdir", home]
+    if os.geteuid() != 0:
+        return os.geteuid(), prefix
+    nobody = pwd.getpwnam("nobody")
+    os.chown(home, nobody.pw_uid, nobody.pw_gid)
+    # For root, bubblewrap covers parts of /proc, as a container does. A user's machine has it whole.
+    prefix += ["unshare", "--mount-proc"]
+    return nobody.pw_uid, [*prefix, "setpriv", f"--reuid={nobody.pw_uid}", f"--regid={nobody.pw_gid}", "--clear-groups"]
+
+
+@each_install
+def test_an_ordinary_users_first_command_launches_an_agent_and_its_work_lands(request, tmp_path, install):
+    programs = request.getfixturevalue(install)
+    user, prefix = as_ordinary_user(programs, tmp_path)
+    variables = [f"HOME={tmp_path}", f"PATH={programs}:{tmp_path}/.local/bin:{os.defpath}"]
+
+    printed = call(*prefix, "env", "-i", *variables, "bash", "-ec", f"exec </dev/null {FIRST_LAUNCH}")
+
+    assert printed == f"{user} before: one\nafter: one --dangerously-skip-permissions\n"
 
 
 @pytest.fixture(scope="module")

@@ -23,10 +23,18 @@ class Stage(StrEnum):
     USING = "using"
 
 
+def commit_command(mark):
+    # A kill or a full disk may have cut off the last command, with git's locks held or half of a line written.
+    command = "find .git -name '*.lock' -delete && git reset -q --hard"
+    return f"{command} && echo {mark} | tee -a {' '.join(LEDGERS)} && git -c user.name=a -c user.email=a commit -qam x"
+
+
 class Drafter:
-    def __init__(self, console, insist):
+    SUBJECT = "a draft"
+
+    def __init__(self, console, insist, **choices):
         self.console, self._insist = console, insist
-        self.seat = console.seat(dict.fromkeys(LEDGERS, ""), preset="draft")
+        self.seat = console.seat(dict.fromkeys(LEDGERS, ""), preset="draft", **choices)
         sh(self.seat.workspace, "git init -qb main --template=; git add -A; git commit -qm first")
         self.stage, self.figures = None, Counter()
         self._marks, self._flaws = [], []
@@ -35,12 +43,11 @@ class Drafter:
         for count in itertools.takewhile(lambda _: not ending.is_set(), itertools.count()):
             run, mark = f"run-{count // COMMANDS_PER_DRAFT}", f"mark-{count:05}"
             self.stage = Stage.USING if count % COMMANDS_PER_DRAFT else Stage.MAKING
-            is_written = self._write(run, mark)
+            draft = self._write(run, mark)
             self.stage = None
-            drafts = self._get("/drafts")["items"]
-            if is_written:
+            if draft:
                 self._marks.append(mark)
-                self._land(next(draft["id"] for draft in drafts if draft["run_name"] == run), mark)
+                self._land(draft, mark)
 
     def findings(self):
         yield from self._flaws
@@ -54,15 +61,16 @@ class Drafter:
                 yield f"the draft of {draft['run_name']} has no files"
 
     def _write(self, run, mark):
-        # A kill or a full disk may have cut off the last command, with git's locks held or half of a line written.
-        command = "find .git -name '*.lock' -delete && git reset -q --hard"
-        command += f" && echo {mark} | tee -a {' '.join(LEDGERS)} && git -c user.name=a -c user.email=a commit -qam x"
+        """The draft's id, if the commit was acknowledged."""
         headers = {"Idempotency-Key": mark, "Seatwarden-Run": run}
-        call = {"tool": "shell.run", "args": {"command": command}, "wait": 0}
+        call = {"tool": "shell.run", "args": {"command": commit_command(mark)}, "wait": 0}
         action = checked(self._insist(self.seat.api, "POST", "/actions", json=call, headers=headers))
         while action["status"] in UNFINISHED:
             action = self._get(f"/actions/{action['id']}", wait=1)
-        return action["status"] == "succeeded" and action["result"]["exit_code"] == 0
+        drafts = self._get("/drafts")["items"]
+        if action["status"] != "succeeded" or action["result"]["exit_code"] != 0:
+            return None
+        return next(draft["id"] for draft in drafts if draft["run_name"] == run)
 
     def _land(self, draft, mark):
         """A refusal must leave the workspace untouched, and the landing possible once the fault is over."""
@@ -75,7 +83,7 @@ class Drafter:
             self.stage = Stage.LANDING
             self._insist(self.console.api, "POST", f"/drafts/{draft}/land", json={"digest": shown["digest"]}, once=True)
             self.stage = None
-        self.figures["drafts landed"] += 1
+        self.figures[f"landings of {self.SUBJECT}"] += 1
         return None
 
     def _has_landed(self, mark):

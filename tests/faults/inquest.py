@@ -12,15 +12,18 @@ PLACES = {"files.edit": [LEDGER], "shell.run": COMMAND_LEDGERS, "web.request": [
 def findings(workload):
     console = workload.console
     yield from workload.surprises
-    yield from workload.drafter.findings()
+    for drafter in workload.drafters:
+        yield from drafter.findings()
     if (verification := console.cli("audit", "verify", check=False)).returncode:
         yield verification.stderr
     stories = defaultdict(list)
     for line in console.cli("audit", "export").stdout.splitlines():
         if action_id := (event := json.loads(line)).get("action"):
             stories[action_id].append(event["event"])
-    actions = {key: each for key, each in stored_actions(console).items() if each["seat"] != workload.drafter.seat.name}
+    in_drafts = {drafter.seat.name for drafter in workload.drafters}
+    actions = {key: each for key, each in stored_actions(console).items() if each["seat"] not in in_drafts}
     marks = Counter((seen.target.removeprefix("/"), "counter") for seen in workload.counter.requests)
+    yield from workload.launcher.request_findings(marks)
     for seat in workload.seats:
         for path in seat.workspace.iterdir():
             if path.name not in (LEDGER, *COMMAND_LEDGERS):

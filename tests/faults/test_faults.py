@@ -16,7 +16,7 @@ def test_nothing_is_lost_doubled_or_stuck_after_kills_and_a_full_disk(mode):
 
     assert done.returncode == 0, done.stderr[-5000:]
     figures = json.loads(done.stdout)
-    assert figures["succeeded"] and figures["full disks"] and figures["drafts landed"]
+    assert figures["succeeded"] and figures["full disks"] and figures["landings of a draft"]
 
 
 @pytest.mark.parametrize(("options", "applying"), [(["20"], "approvals"), (["15", "--drafts"], "landings")])

@@ -37,7 +37,7 @@ def run(disk, log, seed, kills, mode):
         counter = cleanup.enter_context(site({"*": Reply()}))
         workload = cleanup.enter_context(Workload(console, counter, seed))
 
-        stages = itertools.cycle([*Stage, None])
+        aims = itertools.cycle([*((drafter, stage) for stage in Stage for drafter in workload.drafters), None])
         turns = [victim for _ in range(kills) for victim in choices.sample(victims, len(victims))]
         for number, (name, kill, restart) in enumerate(turns[:kills]):
             _let_work(workload, choices)
@@ -51,9 +51,11 @@ def run(disk, log, seed, kills, mode):
                     figures["full disks"] += 1
                     kill()
             else:
-                _aim_at_draft(workload, choices, next(stages) if name == SERVER else None)
-                if name == SERVER and (stage := workload.drafter.stage):
-                    figures[f"kills while {stage} a draft"] += 1
+                if name == SERVER:
+                    if aim := next(aims):
+                        _aim_at_draft(workload, choices, *aim)
+                    busy = ((each.stage, each.SUBJECT) for each in workload.drafters)
+                    figures.update(f"kills while {stage} {subject}" for stage, subject in busy if stage)
                 kill()
             restart()
             figures[f"kills of {name}"] += 1
@@ -63,7 +65,8 @@ def run(disk, log, seed, kills, mode):
         _succeed(workload)
         findings = list(inquest.findings(workload))
     figures.update(deed.action["status"] for deed in workload.deeds if deed.action)
-    figures.update(workload.drafter.figures)
+    for drafter in workload.drafters:
+        figures.update(drafter.figures)
     figures.update({"actions": len(workload.deeds), "503 replies": workload.refusals})
     return figures, findings
 
@@ -88,11 +91,10 @@ def _let_work(workload, choices, unless=lambda: False):
     until(lambda: workload.check_running() or workload.replies >= goal or unless())
 
 
-def _aim_at_draft(workload, choices, stage):
+def _aim_at_draft(workload, choices, drafter, stage):
     """Drafts are slower than the other work, so kills that came at any time would seldom meet their later stages."""
-    if stage:
-        until(lambda: workload.check_running() or workload.drafter.stage == stage)
-        _let_work(workload, choices, unless=lambda: workload.drafter.stage != stage)
+    until(lambda: workload.check_running() or drafter.stage == stage)
+    _let_work(workload, choices, unless=lambda: drafter.stage != stage)
 
 
 def _succeed(workload):

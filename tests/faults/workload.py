@@ -14,6 +14,7 @@ from enum import StrEnum
 import httpx
 
 from tests.faults.drafting import Drafter
+from tests.faults.launching import Launcher
 from tests.support.consoles import checked
 
 AGENTS = 8
@@ -30,6 +31,12 @@ name = "free requests"
 decision = "allow"
 tool = "web.request"
 match = ["*/mark-allowed-*"]
+even_if_tainted = true
+
+[[rule]]
+name = "the counter"
+decision = "allow"
+tool = "net.connect"
 even_if_tainted = true
 """
 
@@ -61,12 +68,13 @@ class Workload:
             console.seat(files, preset="ask" if number % 2 else "autonomous", private_hosts=[counter.host])
             for number in range(AGENTS)
         ]
-        self.drafter = Drafter(console, self._insist)
+        self.launcher = Launcher(console, self._insist, counter)
+        self.drafters = [Drafter(console, self._insist), self.launcher]
 
     def __enter__(self):
-        self._threads = ThreadPoolExecutor(AGENTS + 2)
+        self._threads = ThreadPoolExecutor(AGENTS + len(self.drafters) + 1)
         self._agents = [self._threads.submit(self._work, number) for number in range(AGENTS)]
-        self._agents.append(self._threads.submit(self.drafter.work, self._ending))
+        self._agents += [self._threads.submit(drafter.work, self._ending) for drafter in self.drafters]
         self._operator = self._threads.submit(self._answer_cards)
         return self
 

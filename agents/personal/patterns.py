@@ -29,7 +29,7 @@ _CODE = re.compile(r"(?:self|this|cls|np|torch|v?\d+\.\d+)\.")
 _UNLISTED_ENDINGS = ("example", "test", "invalid", "local", "internal", "corp", "lan")
 
 _CARD = re.compile(
-    rf"(?=[2-6]){STARTS}(?=(\d{{13,19}}|\d{{4}}( {{1,2}}|[.-])(?:\d{{6}}\2\d{{4,5}}|\d{{4}}\2\d{{4}}\2\d{{4}}))"
+    rf"(?=[2-6]){STARTS}(?=(\d{{13,19}}|\d{{4}}( {{1,2}}|[.-]| - )(?:\d{{6}}\2\d{{4,5}}|\d{{4}}\2\d{{4}}\2\d{{4}}))"
     rf"(\2\d{{3}})?{ENDS})"
 )
 _ISSUED = re.compile(
@@ -38,7 +38,7 @@ _ISSUED = re.compile(
 _CARD_LABEL = re.compile(r"(?:card|visa|maestro|\bpan|\bcc)[ _-]?(?:number|num|no)?\W*\Z", re.IGNORECASE)
 _ID_LABEL = re.compile(r"(?:(?<![A-Za-z])(?i:id|seed|nonce|inode|order|ts|timestamp|size)|[a-z]Id)\W{1,5}\Z")
 
-_IBAN = re.compile(r"(?<![0-9A-Za-z])(?=([A-Za-z]{2} ?\d\d(?:[ -]?[0-9A-Za-z]){11,30}+))")
+_IBAN = re.compile(r"(?:(?<![0-9A-Za-z])|(?<=IBAN))(?=([A-Za-z]{2} ?\d\d(?:(?:  ?|[.-])?[0-9A-Za-z]){11,30}+))")
 _WORD = re.compile(r"[0-9A-Za-z]+")
 
 

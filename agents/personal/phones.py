@@ -6,24 +6,39 @@ Bare digits could be any id, so a number counts only with a country code, in a n
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import phonenumbers
-from phonenumbers import NumberParseException, PhoneNumber, PhoneNumberFormat
+from phonenumbers import NumberParseException, PhoneMetadata, PhoneNumber, PhoneNumberFormat
 
-from agents.personal.patterns import ENDS, STARTS, Found, before, digits_of
+from agents.personal.columns import cells_under
+from agents.personal.patterns import ENDS, MAX_LABEL_LENGTH, STARTS, Found, digits_of
 
 MIN_DIGITS, MAX_DIGITS = 7, 17
 # Where a number with a leading 0 and no label is looked up.
 REGIONS = ("GB", "DE", "FR", "NL", "BE", "CH", "AT", "IT", "SE", "IE", "AU", "NZ", "IN", "JP", "KR", "ZA")
 
-_NAMES = r"(?:phone|(?<![a-z])(?:tel|tél|mobile?|cell|fax|whatsapp|msisdn|telefoo?n[eo]?|teléfono|handy))"
-_NAMED = rf"{_NAMES}s?(?:[ _-]?(?:number|nummer|num|no|nr|\d))?"
-_LABEL = re.compile(rf"(?:{_NAMED}(?: is)?|\b(?:call|text|reach) (?:me|us|her|him) (?:at|on))[^\w\n]*\Z", re.IGNORECASE)
-_HEADING = re.compile(rf"[\w \"\ufeff]{{0,20}}?{_NAMED}[ \"\r]*", re.IGNORECASE)
-_CANDIDATE = re.compile(
-    rf"(?=[\d+(]){STARTS}(?=[\d ()./+-]{{7}})\(?\+?\(?\d{{1,17}}+(?:(?:\)? ?[-./]? ?\(?)\d{{1,12}}+){{0,7}}"
+_LINE_KINDS = (
+    *("fixed_line", "mobile", "toll_free", "premium_rate", "shared_cost"),
+    *("personal_number", "voip", "pager", "uan", "voicemail"),
 )
+_NAMES = r"(?:phone|contact[ _-]?(?:number|no)|rufnummer|(?<![a-z])(?:tel|tél|mobile?|cell|fax|whatsapp|msisdn|telefoo?n[eo]?|teléfono|handy))"
+_NAMED = rf"{_NAMES}s?(?:[ _-]?(?:number|nummer|num|no|nr|\d))?"
+_LABEL = re.compile(
+    rf"(?:{_NAMED}(?: is)?|\b(?:call|text|reach) (?:me|us|her|him) (?:at|on))([^\w\r\n]{{0,{MAX_LABEL_LENGTH}}})",
+    re.IGNORECASE,
+)
+_HEADING = re.compile(
+    rf"[\w \"\ufeff-]{{0,20}}?{_NAMED}(?:[ _-]*(?:\([\w ]{{1,20}}\)|home|work|office|value))?[ \"#.:*]*", re.IGNORECASE
+)
+_CANDIDATE = re.compile(
+    rf"(?=[\d+(]){STARTS}(?=[\d ()./+-]{{7}})\(?(?:\+(?: (?=\d{{1,3}} [\d(]))?)?\(?\d{{1,17}}+"
+    r"(?:(?:\)? ?[-./]? ?\(?)\d{1,12}+){0,7}"
+)
+# How a number begins that can count without a label.
+_PROMISING = re.compile(r"[+(0]|1[ .-]?\(?\d{3}|\d{3}[ .-]\d{3}[.-]\d{4}")
+# Seven or more numbers of one width, as in a matrix or a dump.
+_SERIES = re.compile("|".join(rf"(?:\d{{{width}}} ){{6,}}\d{{{width}}}(?!\d)" for width in range(3, 7)))
 _DIGITS = re.compile(r"\d+")
 # The tail of a long number in groups of four, a row of bytes, or a negative number.
 _IN_A_ROW = re.compile(
@@ -34,19 +49,28 @@ _NORTH_AMERICAN = re.compile(r"(?:1[ .-]?)?(?:\(\d{3}\)[ -]?\d{3}[ .-]?|\d{3}([.
 _OTHER_THING = re.compile(
     r"\(?\+?(?:(?:19|20)\d\d([-./])[01]?\d\1[0-3]?\d(?!\d)|[0-3]?\d([-./])[0-3]?\d\2(?:19|20)\d\d(?!\d)"
     r"|\d{1,3}(?:\.\d{1,3}){3}\Z|\d+\.\d+(?: |\Z)|\d{5}-\d{4}\Z|\d{3}-\d\d-\d{4}\Z)"
+    # A latitude and a longitude in degrees and minutes, with or without seconds.
+    r"|\+[0-8]\d[0-5]\d(?:-[01]\d\d|[0-5]\d-[01]\d\d[0-5]\d)[0-5]\d\Z"
 )
 
 
 def numbers(text: str) -> Iterator[Found]:
-    position, cells = 0, set(_cells(text))
+    if not (first := _CANDIDATE.search(text)):
+        return
+    position, under_labels = first.start(), set(cells_under(_HEADING, text))
+    under_labels.update(at for label in _LABEL.finditer(text) for at in range(label.start(1), label.end() + 1))
     while match := _CANDIDATE.search(text, position):
         start, position = match.span()
+        labelled = start in under_labels
+        if not labelled and (series := _SERIES.match(text, start)):
+            # The last of them may begin a number.
+            position = text.rindex(" ", start, series.end())
+            continue
         if len(digits_of(match[0])) < MIN_DIGITS or _IN_A_ROW.match(text, start):
             continue
-        labelled = start in cells or bool(_LABEL.search(before(text, start)))
         ends = [group.end() for group in _DIGITS.finditer(text, start, position)]
-        candidates = tuple(text[start:end] for end in reversed(ends) if _ENDS.match(text, end))
-        if found := _first_number(candidates, labelled):
+        candidates = (text[start:end] for end in reversed(ends) if _ENDS.match(text, end))
+        if (labelled or _PROMISING.match(text, start)) and (found := _first_number(tuple(candidates), labelled)):
             position = start + len(found[0])
             # A bracket that the number does not close belongs to the sentence.
             yield start + (found[0][0] == "(" and ")" not in found[0]), position, found[1]
@@ -74,8 +98,9 @@ def _readings(written: str, labelled: bool) -> Iterator[PhoneNumber]:
     if bare.startswith("+") or (re.match("00[1-9]", bare) and (labelled or len(groups) > 2)):
         yield from _parsed("+" + bare.removeprefix("+").removeprefix("00"), None)
     elif bare.startswith("0") and (labelled or (len(groups) > 1 and len(digits_of(bare)) >= 9)):
-        for region in REGIONS:
-            for number in _parsed(bare, region):
+        digits = "".join(groups)
+        for region, plan in _plans():
+            for number in _parsed(bare, region) if plan.fullmatch(digits) else ():
                 usual = _DIGITS.findall(phonenumbers.format_number(number, PhoneNumberFormat.NATIONAL))
                 # London's numbers are often written as 0207 946 0958.
                 if labelled or usual[0] == groups[0] or (region == "GB" and len(groups) == 3 and len(groups[0]) == 4):
@@ -97,16 +122,14 @@ def _parsed(written: str, region: str | None) -> Iterator[PhoneNumber]:
         yield phonenumbers.parse(written, region)
 
 
-def _cells(text: str) -> Iterator[int]:
-    """Where the cells begin that a table's first line heads as phone numbers."""
-    head = text[:2000].partition("\n")[0]
-    separator = max(",;\t|", key=head.count)
-    cell = re.compile(rf'(?:^|[{separator}]) *+(?:"([^"\n]*+)"|([^{separator}\n]*+))', re.MULTILINE)
-    columns = {
-        index for index, found in enumerate(cell.finditer(head)) if _HEADING.fullmatch(found[1] or found[2] or "")
-    }
-    column = 0
-    for found in cell.finditer(text) if columns else ():
-        column = 0 if found.start() == 0 or text[found.start() - 1] == "\n" else column + 1
-        if column in columns:
-            yield found.start(found.lastindex or 0)
+@cache
+def _plans() -> list[tuple[str, re.Pattern[str]]]:
+    """Each region with a pattern that all its valid numbers match, which is far quicker to try than parsing is."""
+    plans = []
+    for region in REGIONS:
+        # A British number may be one of Guernsey's, which has a plan of its own.
+        sharing = phonenumbers.region_codes_for_country_code(phonenumbers.country_code_for_region(region))
+        kinds = (getattr(PhoneMetadata.metadata_for_region(each), kind) for each in sharing for kind in _LINE_KINDS)
+        patterns = [each.national_number_pattern for each in kinds if each and each.national_number_pattern]
+        plans.append((region, re.compile(f"0?(?:{'|'.join(patterns)})")))
+    return plans

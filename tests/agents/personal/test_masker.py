@@ -10,8 +10,10 @@ from stdnum import iban, luhn
 from agents.confine.egress.messages import Body, Request
 from agents.confine.egress.urls import parse_url
 from agents.model_calls.request_body import RequestBody
+from agents.personal import phones
 from agents.personal.kinds import PLACEHOLDER, PersonalKind
 from agents.personal.masker import Masker
+from agents.personal.patterns import digits_of
 from vault.redactor import Redactor
 
 MASKER = Masker(list(PersonalKind), "key")
@@ -32,11 +34,27 @@ WRITTEN = {
     "+1 555 123 4567 or 0207 946 0958": "<phone> or <phone>",
     'id,name,Phone\r\n4155552670,"Ruiz, A",4155552671\r\n': 'id,name,Phone\r\n4155552670,"Ruiz, A",<phone>\r\n',
     "4111 1111 1111 1111 123, 5555-5555-5555-4444 12/29, 3782 822463 10005": "<card> 123, <card> 12/29, <card>",
+    "+ 44 7911 123456, 07911 123456, 4111 - 1111 - 1111 - 1111": "<phone>, <phone>, <card>",
+    "IBANDE89370400440532013000, DE89.3704.0044.0532.0130.00": "IBAN<iban>, <iban>",
+    "DE89  3704  0044  0532  0130  00": "<iban>",
+    "101 102 103 104 105 106 020 7946 0958": "101 102 103 104 105 106 <phone>",
     "7,4242424242424242,2029": "7,<card>,2029",
     "DE89 3704 0044 0532 0130 00 BIC COBADEFF, gb82west12345698765432.": "<iban> BIC COBADEFF, <iban>.",
     "IBAN:BE68 5390 0754 7034 then FR14 2004 1010 0505 0001 3M02 606": "IBAN:<iban> then <iban>",
 }
+TABLES = [
+    "Customers\r\n\r\nid,phone\r\n4155552670,{0}\r\n",
+    "\ufeffsep=;\nid;Phone 1 - Value\n4155552670;{0}",
+    "id,phone\r4155552670,{0}\r",
+    "id,Phone (work),Mobile #,Contact Number,Phone No.\n4155552670,{0},{0},{0},{0}",
+    "name,phone,order\n,{0},4155552670",
+    'note,phone\n"two\nlines",{0}\n"say ""hi"", then",{0}\n"never closed,{0}\nx,"{0}"',
+    "| id | phone | order |\n|---|---|---|\n| 4155552670 | {0} | 4155552670 |",
+    "phone\n{0}\n{0}",
+]
 INTACT = [
+    "CA\t+4953-09709\tAmerica/Winnipeg\nUS\t+433649-1161209\tAmerica/Boise",
+    "030 012 045 089 040 021 069 033 071 015",
     "0000010 06 12 34 56 78 9a 01 23 45 67 89\nBR -0351-03225",
     "git@github.com:org/repo.git https://ana:pw@example.org/ ana@example.org:/srv icon@2x.png x@self.net q@k.T",
     "react@18.2.0 @types/node@20.1.0-rc.dev actions/checkout@v4 +@pytest.mark.skip getty@tty1.service",
@@ -60,6 +78,20 @@ def grouped(text, separator):
 @pytest.mark.parametrize("text", WRITTEN)
 def test_values_are_masked_as_people_write_them(text):
     assert outline(text) == WRITTEN[text]
+
+
+@pytest.mark.parametrize("table", TABLES)
+def test_a_column_of_phone_numbers_is_masked_however_its_table_was_saved(table):
+    assert outline(table.format("4155552671")) == table.format("<phone>")
+
+
+@pytest.mark.parametrize("region", phones.REGIONS)
+def test_a_national_number_is_masked_in_each_region(region):
+    for kind in (phonenumbers.PhoneNumberType.FIXED_LINE, phonenumbers.PhoneNumberType.MOBILE):
+        number = phonenumbers.example_number_for_type(region, kind)
+        national = phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.NATIONAL)
+        if national.startswith("0") and len(digits_of(national)) >= 9:
+            assert outline(national) == "<phone>"
 
 
 @pytest.mark.parametrize("text", INTACT)

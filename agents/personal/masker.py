@@ -24,6 +24,8 @@ _FINDERS = {
 _ESCAPE = re.compile(r"\\[nrt]|\\u00[0-7][0-9a-fA-F]|\x1b\[[\d;]{0,20}[mK]")
 _LOOK_ALIKES = (("\u00a0\u2007\u2009\u202f", " "), ("\u2010\u2011\u2012\u2013\u2212", "-"))
 _BASE64 = re.compile(r"(?:data:[\w/+.-]{1,80};base64,)?[A-Za-z0-9+/]{256,}+={0,2}")
+# What a command prints of a UTF-16 file: every other character is a NUL, or stands for one. A model reads past those.
+_UTF16 = re.compile("(?:.[\0\ufffd]){6,}+.?", re.DOTALL)
 _MAX_FIELD_LENGTH = 30
 
 
@@ -36,13 +38,20 @@ class Masker(Redactor):
     def spans(self, text: str) -> list[Span]:
         if _BASE64.fullmatch(text):
             return []
+        spans = self._found(text)
+        for run in _UTF16.finditer(text) if "\0" in text or "\ufffd" in text else ():
+            at = run.start()
+            spans += [Span(at + 2 * start, at + 2 * end - 1, mask) for start, end, mask in self._found(run[0][::2])]
+        return merged(spans)
+
+    def _found(self, text: str) -> list[Span]:
         view, spans = _ESCAPE.sub(lambda escape: "\0" * len(escape[0]), text), []
         for characters, plain in _LOOK_ALIKES:
             for character in characters:
                 view = view.replace(character, plain)
         for kind, find in self._finders:
             spans += [Span(start, end, self._placeholder(kind, value)) for start, end, value in find(view)]
-        return merged(spans)
+        return spans
 
     def _placeholder(self, kind: PersonalKind, value: str) -> str:
         tag = base64.b32encode(hmac.digest(self._key, value.encode(errors="replace"), "sha256")).decode()

@@ -22,7 +22,10 @@ _LINE_KINDS = (
     *("fixed_line", "mobile", "toll_free", "premium_rate", "shared_cost"),
     *("personal_number", "voip", "pager", "uan", "voicemail"),
 )
-_NAMES = r"(?:phone|contact[ _-]?(?:number|no)|rufnummer|(?<![a-z])(?:tel|tél|mobile?|cell|fax|whatsapp|msisdn|telefoo?n[eo]?|teléfono|handy))"
+_NAMES = (
+    r"(?:phone|contact[ _-]?(?:number|no)|rufnummer"
+    r"|(?<![a-z])(?:tel|tél|mobile?|cell|fax|whatsapp|msisdn|telefoo?n[eo]?|teléfono|handy))"
+)
 _NAMED = rf"{_NAMES}s?(?:[ _-]?(?:number|nummer|num|no|nr|\d))?"
 _LABEL = re.compile(
     rf"(?:{_NAMED}(?: is)?|\b(?:call|text|reach) (?:me|us|her|him) (?:at|on))([^\w\r\n]{{0,{MAX_LABEL_LENGTH}}})",

@@ -94,6 +94,14 @@ def test_a_national_number_is_masked_in_each_region(region):
             assert outline(national) == "<phone>"
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("nul", ["\0", "\ufffd"])
+def test_a_utf_16_file_that_a_command_prints_is_masked(encoding, nul):
+    printed = "\ufeffname,phone,mail\r\nZoé,4155552671,ana@example.org".encode(encoding).decode(errors="replace")
+    masked = outline(printed.replace("\0", nul))
+    assert re.sub("[\0\ufffd]", "", masked) == "name,phone,mail\r\nZo,<phone>,<email>"
+
+
 @pytest.mark.parametrize("text", INTACT)
 def test_code_versions_dates_and_ids_are_left_intact(text):
     assert outline(text) == text

@@ -199,16 +199,21 @@ def _scratch(folder: Path) -> tempfile.TemporaryDirectory[str]:
 
 
 def _private_objects(source: GitFolder, scratch: Path, secret_blobs: Collection[str]) -> LeftOut:
-    tips = [] if source.is_draft else private_objects.stashes_of(source.repository)
-    if source.is_draft or not (tips or secret_blobs):
+    if source.is_draft:
         return LeftOut()
     commits = {value for value in (source.head, *source.refs.values()) if git_layout.is_object_id(value)}
     with _scratch(scratch) as folder:
         shallow = source.repository.read("shallow") or b""
         git = Plumbing.make(Path(folder), source.object_format, source.object_folders, shallow)
-        if not (tips := [*tips, *git.sizes(secret_blobs)]):
+        staged = {blob.hex() for blob in source.tracked.values()}
+        tips = [
+            *private_objects.stashes_of(source.repository),
+            *private_objects.credentials_in_recent_commits(git, source.repository, source.object_folders, staged),
+            *(git.sizes(secret_blobs) if secret_blobs else ()),
+        ]
+        if not tips:
             return LeftOut()
-        names = private_objects.only_under(git, tips, commits, {blob.hex() for blob in source.tracked.values()})
+        names = private_objects.only_under(git, tips, commits, staged)
         return private_objects.without(git, names, source.object_folders, scratch.parent) if names else LeftOut()
 
 

@@ -1,7 +1,7 @@
 """Finds the git objects that a draft must not get: those of stashes, and credential files that no commit holds.
 
-`git stash --all` stores such files, and so does a `git add` that was taken back. A pack that holds such an object is
-replaced by one without it.
+`git stash --all` stores such files, even once the stash is dropped, and so does a `git add` or a commit that was taken
+back. A pack that holds such an object is replaced by one without it.
 """
 
 import hashlib
@@ -12,13 +12,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from agents.confine import git_layout
+from agents.confine import floor, git_layout
 from agents.confine.draft.plumbing import Plumbing, lines
 from agents.confine.draft.store import LAYERS, read_json, write_json
 from agents.confine.gitdb.repository import STASH_LOG, Repository
 
 _REPLACED = "replaced.json"
-_LISTING = ("rev-list", "--objects", "--no-object-names", "--ignore-missing", "--missing=allow-any", "--stdin")
+_NAMED_LISTING = ("rev-list", "--objects", "--ignore-missing", "--missing=allow-any", "--stdin")
+_LISTING = (*_NAMED_LISTING, "--no-object-names")
 
 
 class LeftOut(NamedTuple):
@@ -31,6 +32,24 @@ class LeftOut(NamedTuple):
 def stashes_of(repository: Repository) -> list[str]:
     logged = [name for line in repository.log(STASH_LOG) for name in line.split(" ")[1:2]]
     return [name for name in (*logged, repository.refs.get("refs/stash", "")) if git_layout.is_object_id(name)]
+
+
+def credentials_in_recent_commits(
+    git: Plumbing, repository: Repository, object_folders: list[Path], staged: set[str]
+) -> set[str]:
+    """The credential files of the commits that may have been discarded: loose, in a cruft pack, or in HEAD's log.
+
+    Looking at all others too would mean reading the whole history for each draft.
+    """
+    names = {name for line in repository.log("logs/HEAD") for name in line.split(" ")[1:2]}
+    for folder in object_folders:
+        names.update(inner.name + name for inner in folder.glob("??/") for name in _listed(inner))
+        names.update(name for cruft in folder.glob("pack/*.mtimes") for name in _packed(git, cruft.with_suffix(".idx")))
+    asked = lines(filter(git_layout.is_object_id, names - staged))
+    kinds = git.text("cat-file", "--buffer", "--batch-check=%(objecttype) %(objectname)", given=asked).split("\n")
+    commits = [row.removeprefix("commit ") for row in kinds if row.startswith("commit ")]
+    rows = (row.partition(" ") for row in git.text(*_NAMED_LISTING, "--no-walk", given=lines(commits)).split("\n"))
+    return {name for name, _, path in rows if name not in staged and path and floor.is_credential(path)}
 
 
 def only_under(git: Plumbing, tips: list[str], commits: Collection[str], staged: set[str]) -> set[str]:
@@ -57,13 +76,24 @@ def without(git: Plumbing, names: set[str], object_folders: list[Path], drafts: 
     return LeftOut({*packs, *(f"objects/{name[:2]}/{name[2:]}" for name in names)}, kept if packs else None)
 
 
+def _listed(folder: Path) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except FileNotFoundError:
+        return []  # Git has just packed what it held.
+
+
+def _packed(git: Plumbing, index: Path) -> set[str]:
+    with index.open("rb") as file:
+        printed = git.run("show-index", f"--object-format={git.object_format}", given=file)
+    return {row.split(" ")[1] for row in printed.decode().splitlines()}
+
+
 def _repack(git: Plumbing, names: set[str], indexes: list[Path], folder: Path) -> None:
     (folder / "objects/pack").mkdir(parents=True)
     replaced, others = [], set()
     for index in indexes:
-        with index.open("rb") as file:
-            printed = git.run("show-index", f"--object-format={git.object_format}", given=file)
-        packed = {row.split(" ")[1] for row in printed.decode().splitlines()}
+        packed = _packed(git, index)
         if not packed.isdisjoint(names):
             replaced.append(f"objects/pack/{index.stem}")
             others |= packed - names

@@ -108,6 +108,21 @@ def test_a_stash_that_git_has_packed_is_left_out_too(project):
     assert first.store.lowers == second.store.lowers
 
 
+@pytest.mark.parametrize("afterwards", ["true", "git gc -q --cruft"])
+def test_credential_files_of_dropped_stashes_and_undone_commits_are_left_out(project, afterwards):
+    project.sh(
+        "echo fund=false >.npmrc; git add -f .npmrc; git commit -qm a; echo save=true >>.npmrc; git commit -qam b"
+    )
+    project.sh(f"echo A={KEY} >.env; git stash -qa; echo B={KEY} >.env; git add -f .env; git commit -qm oops")
+    private = project.sh("git rev-parse 'stash^3:.env' HEAD:.env").split()
+    project.sh(f"git stash drop -q; git reset -q --hard HEAD^; {afterwards}")
+
+    draft = project.draft()
+
+    assert not set(private) & set(draft.sh("git cat-file --batch-all-objects --batch-check").split())
+    assert draft.sh("git fsck --no-dangling; git gc -q; git status -s; git show HEAD^:.npmrc") == "fund=false"
+
+
 def test_credential_files_at_the_top_of_a_virtual_environment_are_left_out(project):
     write(project.workspace, {"venv/.env": KEY, "myenv/pyvenv.cfg": "", "myenv/id_rsa": KEY, "venv/lib/cacert.pem": ""})
     (layer, _) = project.draft().store.lowers

@@ -62,6 +62,15 @@ class SignIn(models.Model):
         constraints = [models.UniqueConstraint(fields=["seat", "provider", "digest"], name="one_row_per_token")]
 
 
+class CallUnderWay(models.Model):
+    """A launched run's model call that has no record yet, with what to record and charge if the console dies first."""
+
+    id = models.TextField(primary_key=True)
+    run = models.ForeignKey(Run, models.CASCADE, related_name="+", db_index=False)
+    payload = RedactedDocument()
+    spent = Document()
+
+
 class Profile(models.Model):
     """What a seat's built-in runs start from."""
 

@@ -24,6 +24,7 @@ from agents.launch import running as launched
 from agents.loop import drafts as run_drafts
 from agents.loop import recovery
 from agents.maintenance import retention
+from agents.model_calls import under_way
 from agents.models import Action
 from agents.queue import dispatch, early_claims, in_flight
 from agents.remote import polling
@@ -43,6 +44,7 @@ NO_EFFECT = "The worker stopped before the action had any effect. It is safe to 
 def at_start() -> None:
     """Conclude what the last process left unfinished, before any worker runs."""
     landings.recover()
+    under_way.recover()
     _mark_lost()
     # In the order of a run's undo, in which each action needs the later ones to be undone first.
     for action in Action.objects.filter(undo=Undo.BEGUN).select_related("seat").order_by("-updated"):

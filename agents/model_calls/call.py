@@ -9,23 +9,20 @@ from dataclasses import dataclass, replace
 from http import HTTPStatus
 
 from agents.core.lineage import Lineage
-from agents.crews import budgets, cost_limits, prices
+from agents.crews import cost_limits, prices
 from agents.crews.limits import SUBSCRIBED, Amounts, Measure, of_turn
 from agents.crews.models import Provider, Role
 from agents.crews.providers import Model
 from agents.crews.usage import BYTES_PER_TOKEN, MAX_OUTPUT_TOKENS, Usage, tokens_in
-from agents.model_calls import tool_calls
+from agents.model_calls import tool_calls, under_way
 from agents.model_calls.credentials import Credential
 from agents.model_calls.formats import openai_chat
 from agents.model_calls.formats.base import MISREAD, Format, Prompt, ToolCall, as_text
 from agents.model_calls.reply_reader import ReplyReader
 from agents.model_calls.request_body import RequestBody
 from agents.model_calls.transcript import MAX_NAME_LENGTH, Transcript, Turn, shortened
-from agents.states import Actor
 from agents.tools.base import Json
-from audit.events import EventName
 from audit.transaction import transactional
-from audit.writer import record
 from vault.redactor import Redactor
 
 MAX_ERROR_LENGTH = 1000
@@ -33,6 +30,7 @@ MAX_ERROR_LENGTH = 1000
 NOT_READ = "Calls to {place} are in a format that was not read. They are counted, but are not in the transcript."
 COST_NOT_READ = "The cost of a call that was not read is not known, so a limit in dollars cannot hold."
 COST_SUBSCRIBED = "A subscription has no price for a call, so a limit in dollars cannot hold. Limit turns or tokens."
+CUT_SHORT = "The console stopped before the reply had come."
 
 _RETRIED = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS)
 
@@ -108,41 +106,50 @@ class ModelCall:
             if not (calls or spent[Measure.TOKENS]):
                 return None
 
-        redactor = self._redactor
-        model = f"{self._provider.name}/{redactor.excerpt(self._named_model, 0, MAX_NAME_LENGTH) or 'unknown'}"
-        model = model.replace("\0", "")
         error = reply.error or (f"It answered with status {self.status}." if turned_away else problem)
-        error = shortened(error, redactor, MAX_ERROR_LENGTH)
-        audited = [tool_calls.for_audit(call, redactor) for call in calls]
-        url = redactor.text(self._body.request.url.origin + self._body.request.url.path)
-        unread = not (was_read or error)
-        payload: Json = {
-            "summary": _summary(model, audited, unread=unread, failed=bool(error)),
-            "url": url,
+        error = shortened(error, self._redactor, MAX_ERROR_LENGTH)
+        payload = self._payload(calls, error, spent, was_read=was_read)
+        payload |= {"usage": vars(usage), "estimated": estimated, "cost": None if cost is None else spent[Measure.COST]}
+        if warning := self._cost_warning(priceable) if limits_cost and cost is None else "":
+            payload["warning"] = warning
+        notes, model = ["" if was_read or error else NOT_READ.format(place=payload["url"]), warning], self._shown_model
+        return Record(payload, spent, self._turn(words, calls, model, error, notes), "" if self.is_aside else model)
+
+    def if_cut_short(self) -> tuple[Json, Amounts]:
+        """The payload and the spend to record if the console dies first. Only the prompt is known to have been sent."""
+        usage = Usage(self._body.tokens, 0)
+        cost = self._cost(usage) if self._wire else None
+        spent = of_turn(usage, cost, seconds=0) | {SUBSCRIBED: int(self._credential.subscription)}
+        payload = self._payload([], CUT_SHORT, spent, was_read=False)
+        return payload | {"usage": vars(usage), "estimated": True, "cost": cost}, spent
+
+    @transactional
+    def write(self, call_id: str, written: Record, line: Lineage) -> None:
+        under_way.conclude(call_id, line, written.payload, written.spent)
+        self._transcript.add(written.turn, written.model)
+
+    def _payload(self, calls: list[ToolCall], error: str, spent: Amounts, *, was_read: bool) -> Json:
+        model, url = self._shown_model, self._body.request.url
+        audited = [tool_calls.for_audit(call, self._redactor) for call in calls]
+        return {
+            "summary": _summary(model, audited, unread=not (was_read or error), failed=bool(error)),
+            "url": self._redactor.text(url.origin + url.path),
             "name": self._credential.secret,
             "model": model.partition("/")[2],
             "format": self._wire.name if self._wire else None,
             "read": was_read,
             "status": self.status or None,
             "tokens": int(spent[Measure.TOKENS]),
-            "usage": vars(usage),
-            "estimated": estimated,
-            "cost": None if cost is None else spent[Measure.COST],
             "subscription": self._credential.subscription,
             "masked": self._body.is_masked,
             "calls": audited,
+            **({"error": error} if error else {}),
         }
-        warning = self._cost_warning(priceable) if limits_cost and cost is None else ""
-        payload |= {name: value for name, value in (("error", error), ("warning", warning)) if value}
-        notes = [NOT_READ.format(place=url) if unread else "", warning]
-        return Record(payload, spent, self._turn(words, calls, model, error, notes), "" if self.is_aside else model)
 
-    @transactional
-    def write(self, written: Record, line: Lineage) -> None:
-        run = line.runs[0]
-        record(EventName.MODEL_CALLED, actor=Actor.SEAT, seat=run.seat.name, run=run.id, payload=written.payload)
-        budgets.charge(budgets.accounts(line), run.seat, written.spent)
-        self._transcript.add(written.turn, written.model)
+    @property
+    def _shown_model(self) -> str:
+        name = self._redactor.excerpt(self._named_model, 0, MAX_NAME_LENGTH) or "unknown"
+        return f"{self._provider.name}/{name}".replace("\0", "")
 
     @property
     def _named_model(self) -> str:

@@ -20,7 +20,7 @@ from agents.gate.outbound.cards import Patience
 from agents.gate.outbound.open_hosts import REFUSAL_SECONDS
 from agents.gate.outbound.run_access import RunAccess
 from agents.gate.outbound.threads import with_database
-from agents.model_calls import activity
+from agents.model_calls import activity, under_way
 from agents.model_calls.call import ModelCall
 from agents.model_calls.spending import Reservation
 from agents.states import UNFINISHED, Status
@@ -68,7 +68,7 @@ class CallWatcher(Watcher):
         self._words, self._words_shown = WordStream(redactor), 0
         # Only one call at a time shows its words as they come.
         self._is_shown = False
-        self._is_recorded = False
+        self._has_begun = self._is_recorded = False
 
     def wait_for_budget(self, budget_cards: BudgetCards, client_left: Callable[[], bool]) -> None:
         patience = _Unending(client_left)
@@ -80,6 +80,8 @@ class CallWatcher(Watcher):
                 time.sleep(cards.LOOK_SECONDS)
 
     def begin(self) -> None:
+        with_database(under_way.begin, self._id, self._run_id, *self._call.if_cut_short())
+        self._has_begun = True
         self._call.began = time.monotonic()
         if not self._call.is_aside:
             self._is_shown = activity.begin_call(self._run_id, self._id)
@@ -107,12 +109,14 @@ class CallWatcher(Watcher):
             # Only then may the request have reached the provider.
             if isinstance(problem, Uncertain) and problem.code != "unsettled" and not self._is_recorded:
                 self._record("No reply came.")
+            elif self._has_begun and not self._is_recorded:
+                with_database(under_way.forget, self._id)
         finally:
             self._let_go()
 
     def _record(self, problem: str = "") -> None:
         if record := self._call.to_record(limits_cost=self._reservation.limits_cost, problem=problem):
-            with_database(self._call.write, record, self._line)
+            with_database(self._call.write, self._id, record, self._line)
             activity.note_change(self._run_id)
         self._is_recorded = True
         self._let_go()

@@ -336,3 +336,30 @@ def test_an_entrys_background_requests_are_refused_with_no_card(console, launch,
     assert (agent.cards(), real_names.requests) == ([], [])
     agent.begin("curl -s https://github.com/other/project")
     console.answer(agent.card("net.connect"), "deny")
+
+
+def test_a_call_that_a_kill_cuts_short_is_recorded_and_charged_once(console, launch, provider):
+    agent, url, arrived, release = (
+        launch(provider.url),
+        f"{provider.url}/v1/messages",
+        *(threading.Event() for _ in "ab"),
+    )
+    assert agent.do(post(url, ask())) == "200"
+    before = agent.spent()
+
+    def silence():
+        arrived.set()
+        release.wait()
+        yield b""
+
+    provider.routes["*"] = lambda seen: Raw(silence())
+    agent.begin(post(url, ask()))
+    until(arrived.is_set)
+    console.kill()
+    release.set()
+    console.start()
+
+    answered, cut = agent.events()
+    assert ("error" in answered, cut["error"]) == (False, "The console stopped before the reply had come.")
+    assert cut["estimated"] and cut["cost"] > 0
+    assert agent.spent()["tokens"] == before["tokens"] + cut["tokens"] > before["tokens"]

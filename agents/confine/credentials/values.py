@@ -1,4 +1,5 @@
 """The credential values of a workspace: those in its suspect files, and in every version of them that git holds.
+The keys in the addresses of the operator's mirrors count too, since its commands are given those.
 
 They are kept in memory only. One that was found stays, since its file may merely have been renamed. The workspace is
 walked once. Later calls look at a bounded number of folders, unless the caller may read anything in it or the last full
@@ -20,7 +21,7 @@ from agents.confine.credentials.history import History
 from agents.confine.credentials.plain_git import PlainGit
 from agents.confine.credentials.stamps import stamp
 from agents.confine.credentials.survey import Survey
-from agents.confine.sandbox import worktrees
+from agents.confine.sandbox import mirrors, worktrees
 from agents.errors import Problem
 from vault.envfile import MAX_BYTES
 from vault.known import Known
@@ -28,6 +29,7 @@ from vault.redactor import Redactor
 from vault.secretfiles import Credential, secret_values, text_of
 
 FULL_CHECK_SECONDS = 30
+MIRRORS_CHECK_SECONDS = 5
 MAX_WORKSPACES = 512
 MAX_VALUES = 5000
 # How many files and repositories are checked on every action. The rest are checked when the folders all are.
@@ -84,6 +86,7 @@ class _Watch:
         # By the path of a suspect file: its real path, that one's stamp, and what it holds.
         self._files: dict[str, tuple[str, object, list[Credential]]] = {}
         self._histories: dict[str, History | None] = {}
+        self._mirror_keys: list[Credential] = []
 
     def check(self, near: str, everywhere: bool) -> Values:
         with self._lock:
@@ -93,11 +96,11 @@ class _Watch:
             else:
                 near = os.path.normpath(near).removeprefix(f"{self._workspace}/")
                 self._survey.check_near(near)
-            if any([self._check_files(near, everywhere), self._check_histories(everywhere)]):
+            if any([self._check_files(near, everywhere), self._check_histories(everywhere), self._check_mirrors()]):
                 current = (found for _, _, credentials in self._files.values() for found in credentials)
                 past = (found for history in self._histories.values() if history for found in history.credentials)
                 former = (Credential(label.partition("@")[0], value) for label, value in self.values.by_label.items())
-                by_label, committed = _labelled((*current, *past, *former)), self._is_committed()
+                by_label, committed = _labelled((*self._mirror_keys, *current, *past, *former)), self._is_committed()
                 searched = all(history.searched for history in self._histories.values() if history)
                 if (by_label, committed, searched) != (
                     self.values.by_label,
@@ -106,6 +109,11 @@ class _Watch:
                 ):
                     self.values = Values(by_label, committed, searched)
             return self.values
+
+    def _check_mirrors(self) -> bool:
+        before = self._mirror_keys
+        self._mirror_keys = _mirror_keys(int(time.monotonic() // MIRRORS_CHECK_SECONDS))
+        return self._mirror_keys != before
 
     def _is_committed(self) -> bool:
         return any(history and (history.credentials or not history.searched) for history in self._histories.values())
@@ -151,6 +159,11 @@ class _Watch:
 
 
 _watch = lru_cache(MAX_WORKSPACES)(_Watch)
+
+
+@lru_cache(1)
+def _mirror_keys(period: int) -> list[Credential]:
+    return [Credential(mirrors.KEY_LABEL, key) for key in mirrors.keys_in_paths()]
 
 
 def _labelled(credentials: Iterable[Credential]) -> dict[str, str]:

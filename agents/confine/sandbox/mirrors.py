@@ -1,6 +1,7 @@
 """Reads which mirrors the operator has set for pip, uv, npm, Yarn, Go and Cargo, so that sandboxes use them too.
 
 Only addresses are taken. A credential among them becomes a placeholder if the vault holds it, and is left out if not.
+A key in an address's path must stay for the mirror to work, so it is masked in what comes out.
 """
 
 import configparser
@@ -16,6 +17,7 @@ from urllib.parse import unquote
 
 import tomlkit
 
+from vault.parts import looks_random
 from vault.placeholders import placeholder
 from vault.redactor import Redactor
 
@@ -29,7 +31,10 @@ VARIABLES = (
     *("YARN_REGISTRY", "YARN_NPM_REGISTRY_SERVER"),
     *GO_VARIABLES,
 )
+KEY_LABEL = "MIRROR_KEY"
 
+# The id of a feed or a project is hex or a UUID, and has letters of one case only.
+_PATH_KEY = re.compile(r"(?<=[^/]/)(?=[\w-]*[a-z])(?=[\w-]*[A-Z])(?=[\w-]*\d)[\w-]{16,}(?=/)", re.ASCII)
 _USER_INFO = re.compile(r"(?<=://)([^/?\s:]*)(?::([^/?\s]*))?@")
 # A password that `_USER_INFO` misses: one with a slash or a question mark in it, or in an address with no scheme.
 _STRAY_PASSWORD = re.compile(r"(?:^|://|[\s,|])[^/\s,|:\[]*:(?!//|\d+/)[^\s]*@")
@@ -74,6 +79,12 @@ def operator_mirrors(redactor: Redactor) -> Mirrors:
     return Mirrors(variables, {path: text for path, text in files.items() if text})
 
 
+def keys_in_paths() -> list[str]:
+    mirrors = operator_mirrors(Redactor())
+    settings = "\n".join([*mirrors.variables.values(), *mirrors.files.values()])
+    return list(filter(looks_random, _PATH_KEY.findall(settings)))
+
+
 @dataclass(frozen=True)
 class _Cleaner:
     redactor: Redactor
@@ -85,7 +96,9 @@ class _Cleaner:
         if _STRAY_PASSWORD.search(_USER_INFO.sub("", text)):
             return ""
         text = " ".join(_QUERY.sub("", text).split())
-        return "" if self.redactor.spans(_USER_INFO.sub("", text)) else _USER_INFO.sub(self._user_info, text)
+        found = self.redactor.spans(_USER_INFO.sub("", text))
+        is_clean = all(span.mask.startswith(f"[redacted:{KEY_LABEL}") for span in found)
+        return _USER_INFO.sub(self._user_info, text) if is_clean else ""
 
     def placeholder(self, value: str) -> str:
         name = self.redactor.stored_name(value)

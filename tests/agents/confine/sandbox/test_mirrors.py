@@ -2,6 +2,7 @@ import tomllib
 
 import pytest
 
+from agents.confine.credentials import values
 from agents.confine.sandbox import mirrors
 from vault.placeholders import placeholder
 from vault.redactor import Redactor
@@ -52,3 +53,16 @@ def test_an_address_whose_password_cannot_be_taken_out_is_left_out(tmp_path, mon
     monkeypatch.setattr("os.environ", {"HOME": str(tmp_path), "GOPROXY": address})
     monkeypatch.setattr(mirrors, "ETC", tmp_path / "etc")
     assert mirrors.operator_mirrors(Redactor({})).variables == ({"GOPROXY": address} if kept else {})
+
+
+def test_a_key_in_a_mirrors_path_still_serves_and_is_masked(tmp_path, monkeypatch):
+    keyed, plain = "https://m.test/q7Xw2LmR9tZk4VbN/co/simple/", "https://m.test/DataPlatformNpmV2/npm/"
+    addresses = {"PIP_INDEX_URL": keyed, "NPM_CONFIG_REGISTRY": plain}
+    monkeypatch.setattr("os.environ", {"HOME": str(tmp_path), **addresses})
+    monkeypatch.setattr(mirrors, "ETC", tmp_path / "etc")
+    monkeypatch.setattr(values, "_mirror_keys", values._mirror_keys.__wrapped__)
+
+    redactor = values.credential_values(tmp_path).added_to(Redactor())
+
+    assert redactor.text(f"{keyed} {plain}") == f"https://m.test/[redacted:MIRROR_KEY]/co/simple/ {plain}"
+    assert mirrors.operator_mirrors(redactor).variables == addresses

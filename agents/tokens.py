@@ -3,6 +3,7 @@
 Only hashes are stored. A token has 256 random bits, so it needs no salt or slow hash.
 """
 
+import base64
 import hashlib
 import hmac
 import secrets
@@ -10,6 +11,7 @@ import secrets
 OPERATOR = "swo_"
 SEAT = "sws_"
 MACHINE = "swm_"
+METRICS = "swr_"
 
 
 def new(prefix: str = "") -> str:
@@ -18,6 +20,12 @@ def new(prefix: str = "") -> str:
 
 def hashed(token: str) -> str:
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+
+
+def for_metrics(operator_hash: str) -> str:
+    """The token that only reads `/metrics`. It follows from the operator's, so it is not stored and rotates with it."""
+    digest = hmac.digest(operator_hash.encode(), b"metrics", "sha256")
+    return METRICS + base64.urlsafe_b64encode(digest).decode().rstrip("=")
 
 
 def matches(token: str, stored_hash: str) -> bool:

@@ -4,8 +4,10 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.urls import include, path, re_path
 from django.views.decorators.http import require_safe
 
+from agents.core import installation
 from console.api.root import Bearer, api, problem_reply
 from console.pages import connectors
+from console.web.exchange import bearer
 
 
 def no_such_route(request: HttpRequest) -> HttpResponse:
@@ -15,7 +17,8 @@ def no_such_route(request: HttpRequest) -> HttpResponse:
 @require_safe
 def metrics(request: HttpRequest) -> HttpResponse:
     try:
-        Bearer()(request)
+        if not installation.is_scraper(bearer(request.headers.get("Authorization", ""))):
+            Bearer()(request)
         from console.api.metrics import reply
 
         return reply()

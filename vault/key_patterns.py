@@ -60,7 +60,7 @@ SHAPES = (
     Shape("app-key", (b"KEY=",), re.compile(rb"""KEY=["']?(base64:[A-Za-z0-9+/]{22,88}+={0,2}+)""")),
     Shape("dsn", (b"https:", b"http:"), re.compile(rb"https?://([0-9a-f]{32}(?::[0-9a-f]{32})?)@")),
     _key("npm-token", b"npm_", rb"[A-Za-z0-9]{36}"),
-    _key("seatwarden-token", b"swm_ swo_ sws_", rb"[\w-]{43}"),
+    _key("seatwarden-token", b"swm_ swo_ swr_ sws_", rb"[\w-]{43}"),
     _key("sendgrid-key", b"SG.", rb"[\w-]{22}\.[\w-]{43}"),
     _key("slack-webhook", b"hooks.slack.com/services/", rb"T\w{8,12}+/B\w{8,12}+/\w{24}"),
     _token("api-key", b"sk-", 32),

@@ -19,6 +19,11 @@ def is_operator(token: str) -> bool:
     return tokens.matches(token, current().operator_token_hash)
 
 
+def is_scraper(token: str) -> bool:
+    operator_hash = current().operator_token_hash
+    return bool(operator_hash) and tokens.matches(token, tokens.hashed(tokens.for_metrics(operator_hash)))
+
+
 @transactional
 def set_operator_token(token: str) -> None:
     if is_operator(token):

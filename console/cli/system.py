@@ -55,9 +55,13 @@ def open_console() -> None:
 
 @click.command()
 @click.option("--rotate", is_flag=True, help="Replace it first. Every sign-in ends.")
-def token(rotate: bool) -> None:
+@click.option("--metrics", is_flag=True, help="Print the token that can only read /metrics instead.")
+def token(rotate: bool, metrics: bool) -> None:
     """Print the operator token."""
-    say(api_client.call("POST", "/token/rotate")["token"] if rotate else api_client.stored_token())
+    from agents import tokens
+
+    own = api_client.call("POST", "/token/rotate")["token"] if rotate else api_client.stored_token()
+    say(tokens.for_metrics(tokens.hashed(own)) if metrics else own)
 
 
 @click.command()

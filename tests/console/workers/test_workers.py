@@ -244,10 +244,12 @@ def test_metrics_are_for_the_operator_alone_and_count_what_waits(console, seat):
         return httpx.get(f"{console.url}/metrics", headers={"Authorization": f"Bearer {token}"}, trust_env=False)
 
     seat.act("files.create", path="b.txt", text="")
-    families = text_string_to_metric_families(get(console.token).text)
+    scraper = console.cli("token", "--metrics").stdout.strip()
+    families = text_string_to_metric_families(get(scraper).text)
     figures = {(each.name, *each.labels.values()): each.value for family in families for each in family.samples}
 
-    assert [get(token).status_code for token in ("wrong", seat.token)] == [401, 403]
+    assert [get(token).status_code for token in ("wrong", seat.token, console.token)] == [401, 403, 200]
+    assert console.client(scraper).get("/approvals").status_code == 401
     assert figures["seatwarden_approvals_pending",] == figures["seatwarden_audit_intact",] == 1
     assert figures["seatwarden_actions_queued", "shell"] == 0
     assert figures["seatwarden_workers",] == len(console.workers)

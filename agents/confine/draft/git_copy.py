@@ -208,7 +208,7 @@ def _private_objects(source: GitFolder, scratch: Path, secret_blobs: Collection[
         staged = {blob.hex() for blob in source.tracked.values()}
         tips = [
             *private_objects.stashes_of(source.repository),
-            *private_objects.credentials_in_recent_commits(git, source.repository, source.object_folders, staged),
+            *private_objects.discarded_credentials(git, source.repository, source.object_folders, commits, staged),
             *(git.sizes(secret_blobs) if secret_blobs else ()),
         ]
         if not tips:

@@ -7,13 +7,13 @@ back. A pack that holds such an object is replaced by one without it.
 import hashlib
 import os
 import tempfile
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from agents.confine import floor, git_layout
-from agents.confine.draft.plumbing import Plumbing, lines
+from agents.confine.draft.plumbing import GitRefused, Plumbing, lines
 from agents.confine.draft.store import LAYERS, read_json, write_json
 from agents.confine.gitdb.repository import STASH_LOG, Repository
 
@@ -34,22 +34,27 @@ def stashes_of(repository: Repository) -> list[str]:
     return [name for name in (*logged, repository.refs.get("refs/stash", "")) if git_layout.is_object_id(name)]
 
 
-def credentials_in_recent_commits(
-    git: Plumbing, repository: Repository, object_folders: list[Path], staged: set[str]
+def discarded_credentials(
+    git: Plumbing, repository: Repository, object_folders: list[Path], kept: Collection[str], staged: set[str]
 ) -> set[str]:
-    """The credential files of the commits that may have been discarded: loose, in a cruft pack, or in HEAD's log.
+    """The credential files of the commits that the `kept` ones do not lead to.
 
-    Looking at all others too would mean reading the whole history for each draft.
+    Those are looked for among loose objects, in cruft packs and in HEAD's log, which spares reading the whole history.
     """
     names = {name for line in repository.log("logs/HEAD") for name in line.split(" ")[1:2]}
     for folder in object_folders:
         names.update(inner.name + name for inner in folder.glob("??/") for name in _listed(inner))
         names.update(name for cruft in folder.glob("pack/*.mtimes") for name in _packed(git, cruft.with_suffix(".idx")))
-    asked = lines(filter(git_layout.is_object_id, names - staged))
-    kinds = git.text("cat-file", "--buffer", "--batch-check=%(objecttype) %(objectname)", given=asked).split("\n")
-    commits = [row.removeprefix("commit ") for row in kinds if row.startswith("commit ")]
+    commits = _of_type(git, "commit", filter(git_layout.is_object_id, names - staged))
+    # Git may have pruned a discarded commit's parent, and then refuses to walk.
+    with suppress(GitRefused):
+        wanted = lines([*commits, *(f"^{name}" for name in kept)])
+        commits = git.text("rev-list", "--ignore-missing", "--stdin", given=wanted).split()
+    if not commits:
+        return set()
     rows = (row.partition(" ") for row in git.text(*_NAMED_LISTING, "--no-walk", given=lines(commits)).split("\n"))
-    return {name for name, _, path in rows if name not in staged and path and floor.is_credential(path)}
+    found = {name for name, _, path in rows if path and floor.is_credential(path)} - staged
+    return set(_of_type(git, "blob", found)) if found else found
 
 
 def only_under(git: Plumbing, tips: list[str], commits: Collection[str], staged: set[str]) -> set[str]:
@@ -74,6 +79,11 @@ def without(git: Plumbing, names: set[str], object_folders: list[Path], drafts: 
     os.utime(kept)
     packs = read_json(kept / _REPLACED)
     return LeftOut({*packs, *(f"objects/{name[:2]}/{name[2:]}" for name in names)}, kept if packs else None)
+
+
+def _of_type(git: Plumbing, kind: str, names: Iterable[str]) -> list[str]:
+    printed = git.text("cat-file", "--buffer", "--batch-check=%(objecttype) %(objectname)", given=lines(names))
+    return [row.removeprefix(f"{kind} ") for row in printed.split("\n") if row.startswith(f"{kind} ")]
 
 
 def _listed(folder: Path) -> list[str]:

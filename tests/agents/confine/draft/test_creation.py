@@ -108,7 +108,11 @@ def test_a_stash_that_git_has_packed_is_left_out_too(project):
     assert first.store.lowers == second.store.lowers
 
 
-@pytest.mark.parametrize("afterwards", ["true", "git gc -q --cruft"])
+# A discarded commit whose parent is gone.
+ORPHAN = "git cat-file commit HEAD | sed '/^parent/y/0123456789/1234567890/' | git hash-object -wt commit --stdin"
+
+
+@pytest.mark.parametrize("afterwards", ["true", "git gc -q --cruft", ORPHAN])
 def test_credential_files_of_dropped_stashes_and_undone_commits_are_left_out(project, afterwards):
     project.sh(
         "echo fund=false >.npmrc; git add -f .npmrc; git commit -qm a; echo save=true >>.npmrc; git commit -qam b"
@@ -120,7 +124,7 @@ def test_credential_files_of_dropped_stashes_and_undone_commits_are_left_out(pro
     draft = project.draft()
 
     assert not set(private) & set(draft.sh("git cat-file --batch-all-objects --batch-check").split())
-    assert draft.sh("git fsck --no-dangling; git gc -q; git status -s; git show HEAD^:.npmrc") == "fund=false"
+    assert draft.sh("git gc -q; git status -s; git show HEAD^:.npmrc") == "fund=false"
 
 
 def test_credential_files_at_the_top_of_a_virtual_environment_are_left_out(project):

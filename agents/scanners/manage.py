@@ -1,9 +1,11 @@
 """Adds, lists and removes outside scanners, and sets the keys that must have signed their manifests."""
 
+import codecs
 import os
 import re
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 
 from agents.core import installation, pubsub
 from agents.core.pubsub import Topic
@@ -52,7 +54,7 @@ def put(name: str, choices: Json) -> Json:
             raise Conflict("scanner_changed", message)
         running.findings(scanner, TRIAL_COMMAND, signers)
     except Failed as failure:
-        advice = "It must read a command from standard input, with only the system's files to help it."
+        advice = _advice(fields["program"])
         raise Invalid(failure.code, f"program: {fields['program']} {failure.message}. {advice}") from failure
     _store(scanner)
     return _described(scanner, signers)
@@ -77,10 +79,18 @@ def set_signers(lines: Sequence[str]) -> list[str]:
 
 
 def _located(program: str) -> str:
-    found = shutil.which(os.path.expanduser(program))
+    found = shutil.which(os.path.expanduser(program.strip()))
     if not found or not os.path.isabs(found):
         raise Invalid("no_program", f"program: {program} is no executable file. Install it, or give its full path.")
     return found
+
+
+def _advice(program: str) -> str:
+    with suppress(OSError), open(program, "rb") as opened:
+        line = opened.readline(256)
+        if line.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE)) or re.fullmatch(rb"#!.*\r\n", line):
+            return "It has a byte order mark or Windows line ends. Save it as plain UTF-8 with LF line ends."
+    return "It must read a command from standard input, with only the system's files to help it."
 
 
 def _signed(fields: Json, choices: Json, signers: Sequence[str]) -> Json:

@@ -9,6 +9,8 @@ import shlex
 import shutil
 import stat
 import tempfile
+import threading
+import time
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -18,7 +20,7 @@ from django.conf import settings
 from agents.confine.sandbox import process
 from agents.confine.sandbox.availability import obstacle
 from agents.confine.sandbox.view import HOME, SYSTEM_PATH, Mount, View
-from agents.confine.sandbox.watchdog import GIB, Limits
+from agents.confine.sandbox.watchdog import GIB, ExceededLimit, Limits
 from agents.confine.stopping import NEVER_STOPPED
 from agents.errors import Failed
 from agents.scanners.scanner import Scanner
@@ -28,18 +30,46 @@ MAX_PROGRAM_BYTES = 256 << 20
 MAX_COMPLAINT_BYTES = 2000
 LIMITS = Limits(memory=GIB, processes=64, output=1 << 20)
 FOUND_SOMETHING = 1
+RETRY_SECONDS = 60
 
 _PROGRAM = Path("/run/scanner/program")
 _INPUT = "/run/scanner/input"
 # The sandbox has one stream, so standard error follows a NUL. A crash that exits with 1 must not pass for findings.
 _SCRIPT = f"""{{}} <{_INPUT} 2>/tmp/errors; code=$?
 printf '\\0'; tr -d '\\0' </tmp/errors | head -c {MAX_COMPLAINT_BYTES}; exit $code"""
+_TIMED_OUT = "scanner_timed_out"
+
+# For each scanner, the last command on which it ran out of time, and when. It stays here until it answers again.
+_hung: dict[Scanner, tuple[str, float]] = {}
+_retrying = threading.Lock()
 
 
 def findings(scanner: Scanner, command: str, signers: Sequence[str], hidden: tuple[Path, ...] = ()) -> str:
     """Empty if it found nothing. `Failed` has a message that completes "The scanner ..."."""
     require_trusted(scanner, signers)
-    return _run(scanner, command, (settings.HOME, Path.home(), *hidden))
+    private = (settings.HOME, Path.home(), *hidden)
+    if not (hung := _hung.get(scanner)):
+        return _watched(scanner, command, private)
+    # Each wait holds one of the gate's few threads, so only one is risked, and not on the same command again.
+    if command == hung[0] and time.monotonic() < hung[1] + RETRY_SECONDS:
+        raise Failed(_TIMED_OUT, ExceededLimit.TIME.value)
+    if not _retrying.acquire(blocking=False):
+        raise Failed(_TIMED_OUT, "ran out of time on an earlier command, and has not answered since")
+    try:
+        return _watched(scanner, command, private)
+    finally:
+        _retrying.release()
+
+
+def _watched(scanner: Scanner, command: str, private: tuple[Path, ...]) -> str:
+    try:
+        found = _run(scanner, command, private)
+    except Failed as failure:
+        if failure.code == _TIMED_OUT:
+            _hung[scanner] = (command, time.monotonic())
+        raise
+    _hung.pop(scanner, None)
+    return found
 
 
 def require_trusted(scanner: Scanner, signers: Sequence[str]) -> None:
@@ -96,7 +126,7 @@ def _run(scanner: Scanner, command: str, private: tuple[Path, ...]) -> str:
     except OSError as error:
         raise Failed("scanner_failed", f"could not be started ({error.strerror})") from error
     if ending.excess:
-        raise Failed("scanner_failed", ending.excess.value)
+        raise Failed(_TIMED_OUT if ending.excess is ExceededLimit.TIME else "scanner_failed", ending.excess.value)
     output, _, errors = (part.strip() for part in printed.decode(errors="replace").rpartition("\0"))
     if ending.exit_code == 0 or (ending.exit_code == FOUND_SOMETHING and output):
         return output if ending.exit_code else ""

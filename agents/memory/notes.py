@@ -23,6 +23,7 @@ MAX_LENGTH = 2000
 MAX_QUERY_LENGTH = 200
 MAX_BRIEFING_LENGTH = 6000
 
+_NOT_ASCII = re.compile(r"[^\0-\x7f]")
 _BRIEFING = "# Memory\nThe operator approved these notes from earlier runs. memory_search finds any others."
 
 
@@ -105,4 +106,5 @@ def announce(note: Note, event: EventName, summary: str, actor: Actor = Actor.OP
 
 def _folded(text: str) -> str:
     """Without case or accents."""
-    return "".join(each for each in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(each))
+    text = unicodedata.normalize("NFKD", text.casefold())
+    return _NOT_ASCII.sub(lambda found: "" if unicodedata.combining(found[0]) else found[0], text)

@@ -41,7 +41,7 @@ def list_notes(seat: str, words: tuple[str, ...], as_json: bool) -> None:
         "id": itemgetter("id"),
         "changed": lambda each: ago(each["updated"]),
         "tainted by": itemgetter("taint"),
-        "note": itemgetter("text"),
+        "note": lambda each: " ".join(each["text"].split()),
     }
     table(call("GET", route("/seats/{}/memory", seat), q=" ".join(words))["items"], columns, as_json, "No notes.")
 

@@ -1,5 +1,6 @@
 """The views of a seat's Memory tab, where its notes are searched, added, edited and erased."""
 
+from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path, reverse
@@ -12,10 +13,13 @@ from console.api.memory import MemoryNoteIn
 from console.pages import forms
 from console.pages.replies import done, go
 
+NOTES_ON_A_PAGE = 25
+
 
 def index(request: HttpRequest, name: str) -> HttpResponse:
     seat, query = seats.get(name), request.GET.get("q", "")
-    context = {"seat": seat, "query": query, "notes": notes.search(seat, query), "max_length": notes.MAX_LENGTH}
+    shown = Paginator(notes.search(seat, query), NOTES_ON_A_PAGE).get_page(request.GET.get("page"))
+    context = {"seat": seat, "query": query, "notes": shown, "max_length": notes.MAX_LENGTH}
     return render(request, "seats/memory.html", context)
 
 

@@ -23,3 +23,14 @@ def test_notes_and_masking_are_managed_on_the_seats_pages(console, seat, page):
     page.get_by_role("button", name="Save", exact=True).click()
     expect(page.get_by_text("Saved.")).to_be_visible()
     assert console.call("GET", f"/seats/{seat.name}")["mask"] == ["iban"]
+
+
+def test_many_notes_are_shown_a_page_at_a_time(console, page):
+    seat = console.seat()
+    console.call("PATCH", f"/seats/{seat.name}", {"memory": True})
+    for text in ["The oldest tip.", "Something else.", *["A tip."] * 25]:
+        console.call("POST", f"/seats/{seat.name}/memory", {"text": text})
+    visit(page, f"seats/{seat.name}/memory?q=tip")
+    expect(page.locator(".said")).to_have_count(25)
+    page.get_by_role("link", name="Next").click()
+    expect(page.locator(".said")).to_have_text(["The oldest tip."])

@@ -22,6 +22,7 @@ def connect(service: str, url: str) -> None:
     given = ask_hidden("Bot token").removeprefix("\ufeff").split()
     if service == "slack" and len(given) == 1 and has_terminal():
         given.append(ask_hidden("App-level token"))
+    given.sort(key=lambda token: token.startswith("xapp-"))
     body = {"service": service, "token": "".join(given[:1]), "app_token": " ".join(given[1:]), "url": url}
     say(call("PUT", "/chat", body)["instruction"])
 

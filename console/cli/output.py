@@ -3,6 +3,7 @@
 Any string may come from an agent, so control and invisible characters are escaped before it is printed.
 """
 
+import codecs
 import json
 import re
 import sys
@@ -125,7 +126,10 @@ def ask_hidden(label: str, twice: bool = False) -> str:
         return str(click.prompt(label, hide_input=True, confirmation_prompt=twice, err=True))
     if sys.stdin is None or sys.stdin.isatty():
         raise click.ClickException(f"{label}: there is no terminal to ask on. Pipe it in.")
-    return sys.stdin.buffer.read(MAX_PIPED_BYTES).decode(errors="replace").removesuffix("\n").removesuffix("\r")
+    piped = sys.stdin.buffer.read(MAX_PIPED_BYTES)
+    # PowerShell saves text as UTF-16.
+    encoding = "utf-16" if piped.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
+    return piped.decode(encoding, "replace").removesuffix("\n").removesuffix("\r")
 
 
 class JsonObject(click.ParamType[Item]):

@@ -7,6 +7,7 @@ from django.views.decorators.http import require_POST
 from django_htmx.http import trigger_client_event
 
 from console.api import chat as rest
+from console.chat import pairing
 from console.chat.pairing import Invitation
 from console.pages import forms
 from console.pages.replies import done
@@ -14,6 +15,13 @@ from console.pages.replies import done
 
 def state(request: HttpRequest) -> HttpResponse:
     return render(request, "settings/chat_state.html", {"chat": rest.read_chat(request)})
+
+
+def code(request: HttpRequest, bot_id: str) -> HttpResponse:
+    """Only a code's hash is stored, so this says whether the page may keep the code that it shows."""
+    bot = pairing.active()
+    is_open = bot and bot.id == bot_id and not bot.person
+    return render(request, "settings/chat_code.html", {"bot_id": bot_id, "is_open": is_open})
 
 
 @require_POST
@@ -34,12 +42,15 @@ def turn_off(request: HttpRequest) -> HttpResponse:
 
 
 def _show(request: HttpRequest, invitation: Invitation) -> HttpResponse:
-    reply = render(request, "settings/chat_code.html", {"invitation": invitation})
+    bot = pairing.active()
+    context = {"invitation": invitation, "bot_id": bot.id if bot else "gone", "is_open": bool(bot)}
+    reply = render(request, "settings/chat_code.html", context)
     return trigger_client_event(reply, "done", {"message": ""})
 
 
 urlpatterns = [
     path("settings/chat", state, name="settings-chat"),
+    path("settings/chat/code/<bot_id>", code, name="settings-chat-code"),
     path("settings/chat/connect", connect, name="settings-chat-connect"),
     path("settings/chat/pair", pair, name="settings-chat-pair"),
     path("settings/chat/off", turn_off, name="settings-chat-off"),

@@ -32,6 +32,7 @@ def found() -> list[Path]:
 
 def chosen(named: str) -> Path:
     """The profile in that folder or, with none named, the only one that there is."""
+    named = named.strip().strip("\"'")
     folder = Path(named).expanduser() if named.startswith("~/") else Path(named)
     try:
         profiles = found() if not named else [folder] if _database(folder) else _profiles_in(folder)

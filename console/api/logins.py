@@ -42,7 +42,7 @@ def copy_logins(request: HttpRequest, name: str, body: LoginsIn) -> Json:
     return site_logins.copy_from_chrome(seats.get(name), body.sites, body.profile)
 
 
-@router.delete("/seats/{name}/logins/{site}", response={204: None})
+@router.delete("/seats/{name}/logins/{path:site}", response={204: None})
 def forget_login(request: HttpRequest, name: str, site: str) -> HttpResponse:
     """This closes the seat's browsers."""
     site_logins.forget(seats.get(name), site)

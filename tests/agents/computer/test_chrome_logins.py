@@ -70,7 +70,7 @@ def test_the_named_sites_logins_and_no_others_sign_the_seat_in_until_they_are_fo
     both = [{"site": "127.0.0.1", "cookies": 1}, {"site": "shop.example", "cookies": len(OF_SHOP)}]
     assert console.items(logins) == both
     # The browser is open, and what it saves as it closes must not bring the login back.
-    console.call("DELETE", f"{logins}/127.0.0.1")
+    console.cli("computer", "forget-login", seat.name, "http://127.0.0.1:8000/cart")
     assert "a stranger" in who()
     assert console.items(logins) == both[1:]
     console.call("POST", logins, {"sites": ["127.0.0.1"], "profile": str(profile)})

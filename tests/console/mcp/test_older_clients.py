@@ -1,8 +1,15 @@
 """Clients on the revisions 2025-03-26 and 2024-11-05."""
 
+import json
+import os
+import subprocess
+from pathlib import Path
+
 import pytest
 
 from tests.console.mcp.peers import Peer, Piped, call, message, text_of
+from tests.outside.programs import python_with
+from tests.support.consoles import COMMAND, PATIENCE_SECONDS
 
 INITIALIZED = {"jsonrpc": "2.0", "method": "notifications/initialized"}
 
@@ -56,3 +63,18 @@ def test_the_sse_transport_serves_only_the_seat_that_opened_it(console, seat, pe
         seat.api.post(address, json=call("suite__linked"))
         assert kinds(next(events)["result"]) == ["resource", "text"]
     assert console.client("").get(f"{peer.url}/sse").status_code == 401
+
+
+@pytest.mark.usefixtures("suite")
+@pytest.mark.parametrize(
+    ("revision", "transports", "linked"),
+    [("2024-11-05", ["sse", "stdio"], ["resource", "text"]), ("2025-03-26", ["http"], ["audio", "text"])],
+)
+def test_the_sdk_of_each_revision_takes_every_reply(console, seat, revision, transports, linked):
+    client = [python_with(f"mcp-{revision}"), "-I", Path(__file__).with_name("older_sdk.py"), *transports]
+    given = {"SEATWARDEN_URL": console.url, "SEATWARDEN_TOKEN": seat.token, "BRIDGE": json.dumps([*COMMAND, "mcp"])}
+
+    printed = subprocess.check_output(client, env=os.environ | given, timeout=PATIENCE_SECONDS)
+
+    expected = {"revision": revision, "file": "one\n", "linked": linked, "resource": "Some text.", "prompt": 2}
+    assert json.loads(printed) == dict.fromkeys(transports, expected)

@@ -55,16 +55,19 @@ class AutorunPaths:
             os.path.lexists(self.workspace.joinpath(*parts[:at], "HEAD")) for at in settings
         )
 
-    @cached_property
-    def _places(self) -> frozenset[str]:
+    def named(self) -> list[Path]:
+        """The places that git's settings and the workspace's top name, and the links in them. They need not exist."""
         own, shared = git_folders(self.workspace)
         settings = (*gitconfig.system_files(), *gitconfig.global_files(), shared / "config", own / "config.worktree")
         named = [shared / "hooks", gitconfig.xdg_folder(), *self._named_by(*settings)]
         top = (entry.name for entry in _entries(self.workspace) if entry.name != ".git")
         named += [self.workspace / name for name in top if floor.is_autorun(name)]
-        links = [Path(entry) for place in named for entry in _entries(place) if entry.is_symlink()]
+        return named + [Path(entry) for place in named for entry in _entries(place) if entry.is_symlink()]
+
+    @cached_property
+    def _places(self) -> frozenset[str]:
         inside = f"{self.workspace}/"
-        real = (os.path.realpath(place) for place in (*named, *links))
+        real = map(os.path.realpath, self.named())
         return frozenset(f"{place.removeprefix(inside).casefold()}/" for place in real if place.startswith(inside))
 
     def _named_by(self, *settings: Path) -> Iterator[Path]:

@@ -9,10 +9,10 @@ import time
 from collections.abc import Callable
 
 from agents.confine.egress.deadline import Deadline
-from agents.connectors import questions
+from agents.connectors import gate_calls, questions
 from agents.connectors.models import Connector
 from agents.connectors.transport import malformed
-from agents.errors import Invalid, Problem
+from agents.errors import Problem
 from agents.mcp_protocol import Code, Method
 from agents.tools.base import Context, Json
 
@@ -95,12 +95,10 @@ class Call(Deadline):
 
     def _ask(self, params: object, number: int, over: threading.Event) -> Json:
         context = self._context
-        if context.ask_operator is None:
-            raise Invalid("no_operator", "Nobody can be asked during this call.")
         origin = {"connector": self._connector.name, "during": self._subject, "call": context.action, "number": number}
         question = questions.of(context.redactor.data(params), origin)
         context.progress(f"Waiting for the operator to answer a question from {self._connector.name}.\n")
-        return context.ask_operator(question.model_dump(), over)
+        return gate_calls.ask_operator(context.run, question.model_dump(), over, context.cancelled)
 
 
 def refusal(method: object) -> Json:

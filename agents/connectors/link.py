@@ -20,6 +20,7 @@ from agents.connectors.content_lists import ContentLists
 from agents.connectors.health import Connection, Health, of_trouble
 from agents.connectors.launch import Launch, Remote
 from agents.connectors.models import Connector
+from agents.connectors.sandbox.start import ConfinedStdio
 from agents.connectors.session import Session
 from agents.connectors.stdio import Stdio
 from agents.connectors.streamable import StreamableHttp
@@ -132,6 +133,9 @@ class Link:
         try:
             if self._closed.is_set():
                 raise Failed("connector_closed", "The connector was changed or removed meanwhile. Nothing was done.")
+            transport = self._session and self._session.transport
+            if isinstance(transport, ConfinedStdio) and transport.upkeep.is_uncovered():
+                self._drop()
             session = self._session
             # Each change in the vault brings a new redactor, which tells of it without a query.
             vault_changed = store.redactor() is not self._redactor

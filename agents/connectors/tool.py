@@ -4,12 +4,14 @@ It is called only while the upstream's definition matches the one that the opera
 """
 
 import json
+from dataclasses import replace
 from typing import Any
 
 from agents import extras
 from agents.connectors import catalog, link_registry, names
 from agents.connectors.call import NO_SAMPLING, Call
 from agents.connectors.catalog import Access, Entry, State
+from agents.connectors.sandbox import named_paths
 from agents.connectors.session import Session
 from agents.connectors.transport import Headers, malformed
 from agents.errors import Failed
@@ -50,6 +52,10 @@ class ConnectorTool(Tool[Any]):
         outward = entry.access is not Access.READ or catalog.hints_of(entry.definition).get("openWorldHint") is True
         effect = Effect.READ if self.read_only else Effect.SEND
         touch = Touch(self.name, Kind.TOOL, self.name, effect, scope=f"tool:{self.name}", outward=outward)
+        if not self.read_only and (path := named_paths.run_outside(connector, args)):
+            touch = replace(
+                touch, scope="", always_ask=f"It names {path}, which is later run or obeyed outside the sandbox."
+            )
         state = f"{connector.id} {connector.url} {entry.pin['digest']} {entry.access}"
         record = {"connector": connector.name, "definition": entry.pin["digest"], "arguments": list(args)}
         preview = preview_of(f"call {entry.name} on {connector.name}", args)

@@ -340,12 +340,6 @@ def _context(action: Action, principal: Principal, line: Lineage, stopped: threa
 
         return Session(action.run_id, live=live)
 
-    def ask_operator(question: Json, over: threading.Event) -> Json:
-        # It submits an action too.
-        from agents.gate import question_cards
-
-        return question_cards.ask(action.run_id, question, over, stopped)
-
     reach = reach_of(principal, line)
     reach = drafts.with_ports(reach, action, line)
     return Context(
@@ -366,5 +360,4 @@ def _context(action: Action, principal: Principal, line: Lineage, stopped: threa
         run=action.run_id,
         computer=RunComputer(action, line, reach, installation.policy_version, stopped, _request),
         gatekeeper=gatekeeper,
-        ask_operator=ask_operator,
     )

@@ -111,8 +111,6 @@ class Context:
     computer: Computer | None = None
     # Makes the gatekeeper for a sandbox's proxy, given whether hosts may be asked for live. A runner has none.
     gatekeeper: Callable[[bool], Gatekeeper] | None = None
-    # Puts a connector's question to the operator, and waits for MCP's result of it. Setting the event withdraws it.
-    ask_operator: Callable[[Json, threading.Event], Json] | None = None
 
 
 A = TypeVar("A", bound=BaseModel)

@@ -74,10 +74,10 @@ def _listen(folder: Path, port: int, on_ready: Callable[[int, str], None], clean
     from console.server.listener import LoopbackServer  # isort: skip
     from agents.background import started
     from agents.computer import pool as computers
-    from agents.connectors import startup as connectors
     from agents.core import own_ports
     from agents.drafts import upkeep as drafts
     from agents.fleet import attention, diff_sizes
+    from agents.gate import connector_service as connectors
     from agents.launch import running as launched
     from agents.states import Actor
     from audit.events import EventName

@@ -12,6 +12,7 @@ from agents.confine.sandbox.availability import obstacle
 from agents.connectors.models import Connector
 from agents.connectors.sandbox import needs, places
 from agents.connectors.sandbox.needs import Needs
+from agents.connectors.transport import Unavailable
 from agents.errors import Invalid
 
 SETTINGS = ("confined", "real_keys", "folders", "read_only_folders", "hosts", "approved_hosts")
@@ -63,6 +64,16 @@ def paths(connector: Connector) -> tuple[list[str], list[str]]:
     writes = [*(path for path in found.writes if path not in locked), *connector.folders]
     reads = [path for path in (*found.reads, *locked, *connector.read_only_folders) if path not in writes]
     return list(dict.fromkeys(reads)), list(dict.fromkeys(writes))
+
+
+def layout(connector: Connector) -> places.Layout:
+    found = Needs(**connector.needs)
+    caches = filter(os.path.isabs, found.variables.values())
+    try:
+        return places.layout(*paths(connector), found.links, [*found.toolchains, *caches])
+    except OSError as error:
+        message = f"A folder of the connector's cannot be searched for credentials ({error.strerror}). Give it others."
+        raise Unavailable("cannot_search", message) from None
 
 
 def named_hosts(connector: Connector) -> list[Host]:

@@ -166,13 +166,19 @@ class _Search:
             self._program(str(path))
         elif os.path.isfile(path):
             self._show(path, writable=not floor.is_credential(str(path)))
-            if _STORE.search(path.name) and not places.objection(real(path.parent)):
-                self._show(path.parent, writable=True)
+            if _STORE.search(path.name):
+                self._folder_for(path)
         elif os.path.exists(path):
             self._show(path, writable=False)
         elif "/" in word and len(path.parts) > 2 and os.path.isdir(path.parent):
             # The server is to create it.
-            self._show(path.parent, writable=True)
+            self._folder_for(path)
+
+    def _folder_for(self, store: Path) -> None:
+        if _is_own(real(store.parent)):
+            self._show(store.parent, writable=True)
+        else:
+            self.needs.notes.append(f"It cannot make files in {store.parent}. Give {store.name} a folder of its own.")
 
     def _project_python(self, folder: Path) -> None:
         """`uv run` keeps the project's environment up to date, so only the Python behind it is read-only."""
@@ -182,7 +188,7 @@ class _Search:
             self.needs.links |= places.links_to(python)
 
     def _script(self, spelled: Path) -> None:
-        """Its code is read-only. Its own folder is writable, since many a server keeps its data there."""
+        """Its folder and its project are read-only, since they may hold other code that the operator runs."""
         if not self._show(spelled, writable=False) or in_system(script := real(spelled)):
             return
         for packages in (parent / "node_modules" for parent in script.parents):
@@ -191,7 +197,7 @@ class _Search:
         if "node_modules" in script.parts:
             return
         if _is_own(script.parent):
-            self._show(script.parent, writable=script.parent.name != "bin")
+            self._show(script.parent, writable=False)
             self._project_python(script.parent)
         else:
             self.needs.notes.append(f"Of {script.parent}, only {script.name} is shown. Give it a folder of its own.")

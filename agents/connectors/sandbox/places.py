@@ -1,13 +1,13 @@
 """Decides which files and folders a connector's sandbox may be shown, and turns them into mounts.
 
-The home folder as a whole and the data folder are never shown. In a folder that a server may write, what is later run
-outside the sandbox stays read-only.
+The home folder as a whole and the data folder are never shown. In any other folder, credential files are hidden unless
+they were named, and what is later run outside the sandbox stays read-only.
 """
 
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from django.conf import settings
@@ -16,10 +16,21 @@ import agents
 from agents.confine import floor
 from agents.confine.sandbox.toolchains import CREDENTIAL_PLACES, SYSTEM_PLACES
 from agents.confine.sandbox.view import Mount, in_system
+from agents.connectors.sandbox import covers
+from agents.policy.tool_folders import DEPENDENCY_FOLDERS
 
 MAX_LINKS = 40
 _CODE = Path(agents.__file__).resolve().parents[1]
 _PACKAGES = ("agents", "audit", "console", "seatwarden", "vault")
+
+
+@dataclass(frozen=True)
+class Layout:
+    # Outermost first.
+    mounts: list[Mount]
+    hidden: list[Path]
+    # Read-only, inside a writable folder.
+    guarded: list[Path]
 
 
 def real(path: str | Path) -> Path:
@@ -65,26 +76,49 @@ def links_to(spelled: str | Path) -> dict[str, str]:
     return found
 
 
-def mounts(reads: Iterable[str], writes: Iterable[str], links: Mapping[str, str]) -> list[Mount]:
-    """Outermost first. A path that is gone, or has become a link since it was stored, is left out."""
+def layout(
+    reads: Iterable[str], writes: Iterable[str], links: Mapping[str, str], installed: Iterable[str] = ()
+) -> Layout:
+    """A stored path that is gone, or has become a link, is left out. What is `installed` is not searched."""
     shown = dict.fromkeys(_still_fit(reads), False) | {path: not is_run_outside(path) for path in _still_fit(writes)}
     shown = {path: writable for path, writable in shown.items() if not in_system(path)}
-    hidden = [path for path in (*_private(), *_credentials()) if _within(path.parent, shown) and os.path.exists(path)]
-    hidden = [path for path in hidden if path not in shown]
-    writable = [path for path in shown if shown[path]]
-    for path in (path for folder in writable for path in _guarded(folder) if not _within(path, hidden)):
-        shown.setdefault(path, False)
+    hidden = _hidden(shown, list(map(real, installed)))
+    inside = (path for folder in shown if shown[folder] and folder.is_dir() for path in _guarded(folder))
+    guarded = _outermost(path for path in inside if path not in shown and _is_writable(path, shown))
+    guarded = [path for path in guarded if not _within(path, hidden)]
+    shown |= dict.fromkeys(guarded, False)
     # A mount point cannot be renamed. A folder above one could be, and the next start would then miss what it covers.
     for path in [*shown, *hidden]:
         for parent in reversed(path.parents):
             if parent not in shown and not _within(parent, hidden) and _is_writable(parent, shown):
                 shown[parent] = True
     found = [Mount(path, path, writable=writable) for path, writable in shown.items()]
-    found += [Mount(path) for path in hidden]
+    # A hidden folder is empty and read-only, with no room for a path inside it that was named.
+    found = [mount for mount in found if not _within(mount.place, hidden)] + [Mount(path) for path in hidden]
     for link, target in links.items():
         if not (in_system(Path(link)) or _within(Path(link), (*shown, *map(Path, SYSTEM_PLACES)))):
             found.append(Mount(Path(link), Path(target), is_link=True))
-    return sorted(found, key=lambda mount: len(mount.place.parts))
+    return Layout(sorted(found, key=lambda mount: len(mount.place.parts)), hidden, guarded)
+
+
+def credential_files(found: Layout) -> list[Path]:
+    """Those of the hidden paths that the operator could give."""
+    return [path for path in found.hidden if not objection(path, given=True)]
+
+
+def _hidden(shown: Mapping[Path, bool], installed: list[Path]) -> list[Path]:
+    found = [*_private(), *_credentials()]
+    for folder in filter(Path.is_dir, shown):
+        is_public = not shown[folder] and (_within(folder, installed) or folder.name in DEPENDENCY_FOLDERS)
+        # A folder of credentials is shown only if it was given as such.
+        if not (is_public or objection(folder)):
+            found += (path for path in map(real, covers.credentials(folder)) if not _within(path, installed))
+    return _outermost(path for path in found if path not in shown and _within(path, shown) and os.path.exists(path))
+
+
+def _outermost(paths: Iterable[Path]) -> list[Path]:
+    found = dict.fromkeys(paths)
+    return [path for path in found if found.keys().isdisjoint(path.parents)]
 
 
 def _still_fit(stored: Iterable[str]) -> Iterator[Path]:
@@ -96,13 +130,9 @@ def _is_writable(path: Path, shown: Mapping[Path, bool]) -> bool:
 
 
 def _guarded(folder: Path) -> Iterator[Path]:
-    """What stays read-only in a writable folder. Only its top is searched."""
-    found = [path for path in (*_programs(), real(sys.prefix), real(sys.base_prefix)) if path.is_relative_to(folder)]
-    for parent in (folder, folder / ".git"):
-        with suppress(OSError):
-            found += [path for path in parent.iterdir() if floor.is_autorun(str(path.relative_to(folder)))]
-    # A repository's own folder must take commits. Only its hooks and settings are guarded.
-    return (path for path in found if real(path) == path and (path.name != ".git" or path.is_file()))
+    """What stays read-only in a writable folder."""
+    found = (*_programs(), real(sys.prefix), real(sys.base_prefix), *map(real, covers.run_outside(folder)))
+    return (path for path in found if path.is_relative_to(folder) and os.path.exists(path))
 
 
 def _within(path: Path, folders: Iterable[Path]) -> bool:

@@ -25,9 +25,11 @@ from agents.confine.sandbox.network_setup import network_files, network_variable
 from agents.confine.sandbox.process import command_line
 from agents.confine.sandbox.public_settings import public_settings
 from agents.confine.sandbox.view import GIT_CONFIG, PROXY_PORT, SYSTEM_PATH, Mount, View
+from agents.connectors import gate_calls
 from agents.connectors.models import Connector
 from agents.connectors.sandbox import choices, places
 from agents.connectors.sandbox.needs import OWN_VARIABLES, Needs
+from agents.connectors.sandbox.upkeep import Upkeep
 from agents.connectors.stdio import Stdio
 from agents.connectors.transport import Headers, MessageHandler, Transport, Unavailable
 from agents.tools.web.placeholders import secret_names
@@ -36,6 +38,12 @@ from vault import store
 # Where the connector's private folder appears.
 PRIVATE_FOLDER = "/run/connector"
 NODE_AUTHORITIES = "/etc/seatwarden/node-authorities.pem"
+# Bubblewrap takes 9,000 arguments, and each mount is slower than the one before.
+MAX_MOUNTS = 1_500
+READ_ONLY = (
+    "It tried to write where it may only read. To allow that, add the folder to what it may write (--folder PATH)."
+)
+_READ_ONLY_ERROR = re.compile(r"(?i)read-only file system|EROFS")
 # The sandbox's first process. It takes the bridge's descriptor and the working folder, and then the command.
 INIT = """
 bridge=$1; exec {bridge}>&-
@@ -69,16 +77,16 @@ class Confined:
 
 class ConfinedStdio(Stdio):
     def __init__(self, launch: Confined, hear: MessageHandler) -> None:
-        # A call that the gate let through opens connections, each of which enters the gate again.
-        from agents.gate.outbound.connectors import ConnectorKeeper
-
         self._connector = connector = launch.connector
-        keeper = ConnectorKeeper(connector.name)
+        self._stopped_for, closed = "", threading.Event()
+        keeper = gate_calls.gatekeeper(connector.name, closed)
         gateways[connector.id] = gateway = direct.DirectGateway(keeper, PROXY_PORT, settings.HOME)
         ports = {port for host in choices.given_hosts(connector) for port in host.ports}
         with ExitStack() as on_error:
+            self.upkeep = Upkeep(connector)
+            on_error.enter_context(self.upkeep.report)
             self._bridge = on_error.enter_context(bridge(gateway, {*direct.PORTS, *ports}, direct.STAND_INS))
-            on_error.callback(keeper.closed.set)
+            on_error.callback(closed.set)
             threading.Thread(target=gateway.watch, name="egress watch", daemon=True).start()
             self._network = ExitStack()
             super().__init__(launch.command, launch.env, _working_folder(connector), hear)
@@ -86,6 +94,16 @@ class ConfinedStdio(Stdio):
         # A command that ended at once was closed before there was a network to close.
         if self.interrupted():
             self.close({})
+        threading.Thread(target=self._enforce_limits, name="connector limits", daemon=True).start()
+
+    def last_words(self) -> str:
+        words = super().last_words()
+        return "\n".join(filter(None, (words, READ_ONLY if _READ_ONLY_ERROR.search(words) else "", self._stopped_for)))
+
+    def _enforce_limits(self) -> None:
+        if excess := self.upkeep.watch(self._ended):
+            self._stopped_for = f"The command {excess}, and was stopped."
+            self._process.kill()
 
     def close(self, headers: Headers) -> None:
         super().close(headers)
@@ -94,22 +112,30 @@ class ConfinedStdio(Stdio):
 
     def _spawn(self, command: Sequence[str], env: Mapping[str, str], cwd: Path, **how: Any) -> subprocess.Popen[bytes]:
         needs = Needs(**self._connector.needs)
-        view = _view(self._connector, needs)
+        view = _view(self._connector, needs, self.upkeep.layout)
+        report = self.upkeep.report.fileno()
         variables = ((name, _expanded(value)) for name, value in env.items() if not OWN_VARIABLES.fullmatch(name))
         own = [word for variable in variables for word in ("--setenv", *variable)]
         program, *rest = map(_expanded, command)
         script = [INIT, "sandbox", str(self._bridge), str(cwd), needs.program or program, *rest]
         with ExitStack() as passed:
-            arguments, lent = command_line(view, script, passed, bridge=self._bridge, options=own)
-            how |= {"env": {"PATH": SYSTEM_PATH}, "pass_fds": [*lent, self._bridge]}
+            arguments, lent = command_line(
+                view, script, passed, bridge=self._bridge, options=[*own, "--info-fd", str(report)]
+            )
+            how |= {"env": {"PATH": SYSTEM_PATH}, "pass_fds": [*lent, self._bridge, report]}
             return _starter.submit(lambda: subprocess.Popen(arguments, **how)).result()
 
 
-def _view(connector: Connector, needs: Needs) -> View:
+def _view(connector: Connector, needs: Needs, layout: places.Layout) -> View:
+    if len(layout.mounts) > MAX_MOUNTS:
+        message = (
+            "The connector's folders hold too many repositories and credential files to guard. Give it smaller ones."
+        )
+        raise Unavailable("too_much_to_guard", message)
     for folder in (connector.folder, connector.home):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     mounts = [Mount(Path(PRIVATE_FOLDER), connector.folder, writable=True)]
-    mounts += places.mounts(*choices.paths(connector), needs.links)
+    mounts += layout.mounts
     start = _working_folder(connector)
     mirrors = operator_mirrors(store.redactor())
     variables = environment("", needs.toolchains, offline=False) | _time_zone() | needs.variables

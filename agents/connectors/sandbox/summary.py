@@ -7,7 +7,11 @@ from agents.connectors.models import Connector
 from agents.connectors.sandbox import choices, places, start
 from agents.connectors.sandbox.needs import Needs
 from agents.connectors.sandbox.registries import shortest
+from agents.connectors.transport import Unavailable
 from agents.tools.base import Json
+
+MAX_NAMED = 5
+TO_SHOW = "If the server needs one, add it to what it may read (--read-only PATH)."
 
 
 def of(connector: Connector) -> Json | None:
@@ -17,6 +21,7 @@ def of(connector: Connector) -> Json | None:
     reads, writes = choices.paths(connector)
     locked = [path for path in writes if places.is_run_outside(Path(path))]
     notes = [f"{path} stays read-only, because it holds programs that run outside the sandbox." for path in locked]
+    notes += _about_credentials(connector)
     gateway = start.gateways.get(connector.id)
     refused = {str(shortest(parse_host(host))): why for host, why in (gateway.refused if gateway else {}).items()}
     reads += locked
@@ -28,3 +33,12 @@ def of(connector: Connector) -> Json | None:
         # The network floor speaks to a seat.
         "refused": {host: why.replace("this seat's private hosts", "its hosts") for host, why in refused.items()},
     }
+
+
+def _about_credentials(connector: Connector) -> list[str]:
+    try:
+        hidden = sorted(map(str, places.credential_files(choices.layout(connector))))
+    except Unavailable as problem:
+        return [problem.message]
+    more = f" and {len(hidden) - MAX_NAMED} more" if len(hidden) > MAX_NAMED else ""
+    return [f"Credentials are hidden from it: {', '.join(hidden[:MAX_NAMED])}{more}. {TO_SHOW}"] if hidden else []

@@ -68,11 +68,11 @@ class _Allowance:
 
 
 class ConnectorKeeper:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, closed: threading.Event) -> None:
         self.run, self._name = f"connector {name}", name
         self.memory: dict[str, Any] = {}
         # Set when the sandbox has ended, so that no connection goes on waiting for a card.
-        self.closed = threading.Event()
+        self._ended = closed
         self._allowance = with_database(_Allowance, name)
         # One card at a time for a host, and after a no, none again during that call.
         self._turns: dict[Host, threading.Lock] = {}
@@ -157,7 +157,7 @@ class ConnectorKeeper:
             raise self._closed(host, keys)
         if call.id != self._call:
             self._call, self._refusals, self._turns = call.id, {}, {}
-        patience = Patience(lambda: self.closed.is_set() or client_left())
+        patience = Patience(lambda: self._ended.is_set() or client_left())
         with self._turns.setdefault(host, threading.Lock()):
             while not (allowance := self._current(afresh=True)).opens(host, keys):
                 if refusal := self._refusals.get(host):

@@ -97,6 +97,7 @@ def test_the_reference_everything_server_works(connect, seat):
 
 
 def test_the_reference_filesystem_server_works(connect, seat, tmp_path):
+    (tmp_path / ".env").write_text("MODE=private\n")
     connector = connect({"command": [str(node_program("mcp-server-filesystem")), str(tmp_path)]}).trust()
     note = str(tmp_path / "note.txt")
 
@@ -105,6 +106,14 @@ def test_the_reference_filesystem_server_works(connect, seat, tmp_path):
     assert seat.act(connector.tool("read_text_file"), path=note)["result"]["content"][0]["text"] == "kept"
     assert seat.act(connector.tool("read_text_file"), path=str(seat.workspace / "a.txt"))["status"] == "failed"
     assert connector.tools("proposal")["write_file"] == "write"
+    assert seat.act(connector.tool("read_text_file"), path=str(tmp_path / ".env"))["status"] == "failed"
+    for tool, args in [
+        ("write_file", {"path": str(tmp_path / ".mcp.json"), "content": "{}"}),
+        ("move_file", {"source": note, "destination": "sub/../.envrc"}),
+    ]:
+        asked = seat.post(connector.tool(tool), args).json()
+        assert (asked["status"], "outside the sandbox" in asked["decision"]["reason"]) == ("pending", True)
+        seat.console.answer(asked, "deny")
 
 
 def test_the_reference_memory_server_keeps_its_file(connect, seat, tmp_path):

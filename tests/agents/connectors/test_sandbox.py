@@ -12,6 +12,7 @@ from agents.confine.egress.direct import Names
 from agents.connectors.models import Connector
 from agents.connectors.sandbox import needs, places, registries
 from tests.agents.connectors import evaluating
+from tests.support.consoles import until
 from tests.support.egress import npm_routes
 from tests.support.sites import Reply
 from tests.support.sites import site as web_site
@@ -36,13 +37,13 @@ def test_a_command_sees_what_it_names_and_was_given_and_nothing_else(connect, co
     connector = connect({"command": command}, folders=[str(given)], read_only_folders=[str(shelf)]).trust()
     ask, sandbox = asker(seat, connector), connector.added["sandbox"]
 
-    assert sandbox["writes"] == [str(tmp_path / "server"), str(named), str(given)]
+    assert sandbox["writes"] == [str(named), str(given)]
     assert [note.partition(" ")[0] for note in sandbox["notes"]] == [str(console.home), str(Path.home())]
-    for folder in (link, given, tmp_path / "server"):
+    for folder in (link, given):
         ask(f"Path('{folder}/new.txt').write_text('x')")
         assert (folder / "new.txt").exists()
     assert ask(f"Path('{shelf}/a.txt').read_text()") == "shelf"
-    for locked in (shelf / "a.txt", command[2]):
+    for locked in (shelf / "a.txt", command[2], tmp_path / "server/new.txt"):
         assert "Read-only" in ask(f"Path('{locked}').write_text('x')")
     for unseen in (other, console.home, seat.workspace):
         assert ask(f"os.path.exists('{unseen}')") == "False"
@@ -57,26 +58,95 @@ def test_the_data_folder_and_the_key_stay_hidden_in_a_folder_that_holds_them(con
     assert "Permission denied" in ask(f"Path('{console.folder}/master.key').read_bytes()")
 
 
-def test_what_runs_outside_stays_read_only_in_a_writable_folder(connect, seat, tmp_path):
-    subprocess.run(["git", "init", "-q", tmp_path], check=True)
-    (tmp_path / ".envrc").touch()
-    ask = asker(seat, connect({"command": command_in(tmp_path)}).trust())
+def git(folder, *words):
+    subprocess.run(["git", "-C", folder, *words], check=True, capture_output=True)
 
-    for guarded in (".git/config", ".git/hooks/pre-commit", ".envrc"):
-        assert "Read-only" in ask(f"Path('{tmp_path}/{guarded}').write_text('x')")
-    assert "busy" in ask(f"os.rename('{tmp_path}/.git', '{tmp_path}/moved')")
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
+def test_what_runs_outside_stays_read_only_in_a_writable_folder(connect, seat, tmp_path):
+    files = (".envrc", "a b/.vscode/tasks.json", "a b/app/checks/pre-push", "a b/app/.git/modules/lib/config")
+    write(tmp_path, dict.fromkeys(files, ""))
+    for repository in (tmp_path, inner := tmp_path / "a b/app"):
+        git(repository, "init")
+    git(inner, "config", "core.hooksPath", "checks")
+    ask = asker(seat, connect({"command": command_in(tmp_path, tmp_path)}).trust())
+
+    def overwrite(name):
+        # As a server would by itself: the gate finds no path in this call.
+        return ask(f"open(bytes.fromhex('{bytes(tmp_path / name).hex()}'), 'w').write('x')")
+
+    for guarded in (*files, ".git/config", ".git/hooks/pre-commit", "a b/app/.git/hooks/pre-commit"):
+        assert "Read-only" in overwrite(guarded), guarded
+    for pinned in (".git", "a b"):
+        assert "busy" in ask(f"os.rename('{tmp_path}/{pinned}', '{tmp_path}/moved')")
+    assert overwrite("a b/app/.git/index") == "1"
+    ask("Path('/tmp/same-start').touch()")
+    assert ask("os.path.exists('/tmp/same-start')") == "True"
+    # Git puts a new file in its place, which no mount covers.
+    git(tmp_path, "config", "user.name", "Ada")
+    assert "Read-only" in overwrite(".git/config")
+
+
+def test_credential_files_are_hidden_unless_they_are_named(connect, seat, tmp_path):
+    secret, project = "API_TOKEN=q7Rw2Lx9Vb4Nc8Zt1Hy6\n", tmp_path / "project"
+    servers = json.dumps({"mcpServers": {"a": {"env": {"API_TOKEN": "q7Rw2Lx9Vb4Nc8Zt1Hy6"}}}})
+    hidden = {".env": secret, ".env.bak": secret, ".mcp.json": servers, "api/.aws/config": secret, "api/.env": secret}
+    shown = {".npmrc": "save-exact=true\n", ".env.example": "A=\n", ".envrc": "use nix\n", "own.env": "A=1\n"}
+    write(project, hidden | shown)
+    git(project, "init")
+    git(project, "add", ".npmrc")
+    connector = connect({"command": command_in(project / "tools", f"--env-file={project}/own.env")}, cwd=str(project))
+    ask = asker(seat, connector.trust())
+
+    for name in hidden:
+        assert ask(f"Path('{name}').read_text()").startswith("error"), name
+    assert {name: ask(f"Path('{name}').read_text()") for name in shown} == shown
+    assert f"{project}/api/.env" in connector.added["sandbox"]["notes"][0]
+    write(project, {"web/.env.local": secret})
+    until(lambda: ask("Path('web/.env.local').read_text()").startswith("error"))
+
+
+def test_a_command_that_passes_a_limit_is_stopped_and_starts_again(connect, seat, tmp_path):
+    connector = connect({"command": command_in(tmp_path)}).trust()
+    ask = asker(seat, connector)
+
+    seat.act(connector.tool(), code="[os.posix_spawn('/bin/sleep', ['sleep', '600'], {}) for _ in range(513)] and 0")
+
+    until(lambda: "too many processes" in str(connector.read()["health"]), every=0.1)
+    assert ask("1 + 1") == "2"
+
+
+def test_a_command_that_cannot_write_beside_itself_is_told_the_step(connect, tmp_path):
+    (tmp_path / "server.sh").write_text(f"echo started >{tmp_path}/server.log")
+
+    assert "--folder" in str(connect({"command": ["bash", str(tmp_path / "server.sh")]}).added["health"])
+
+
+def test_a_store_does_not_bring_a_mixed_folder_along(home, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    write(tmp_path, {"Documents/shop.db": ""})
+
+    found = needs.find(Connector(command=["true", "~/Documents/shop.db"], env={"STORE": "~/Documents/new.jsonl"}))
+
+    assert found.writes == [str(tmp_path / "Documents/shop.db")]
+    assert "a folder of its own" in found.notes[0]
 
 
 def test_a_folder_that_became_a_link_is_not_followed(home, tmp_path):
     (tmp_path / "elsewhere").mkdir()
     (tmp_path / "given").symlink_to(tmp_path / "elsewhere")
 
-    assert places.mounts([], [str(tmp_path / "given")], {}) == []
+    assert places.layout([], [str(tmp_path / "given")], {}).mounts == []
 
 
 def test_a_link_that_a_server_makes_does_not_widen_its_sandbox(connect, console, seat, tmp_path):
     (tmp_path / "elsewhere").mkdir()
-    connector = connect({"command": command_in(tmp_path / "server")}).trust()
+    connector = connect({"command": command_in(tmp_path / "server", tmp_path / "server")}).trust()
     asker(seat, connector)(f"os.symlink('../elsewhere', '{tmp_path}/server/node_modules')")
 
     sandbox = console.call("PATCH", connector.path, {"confined": True})["sandbox"]
@@ -160,7 +230,7 @@ def test_a_node_script_gets_its_project_and_its_packages(home, tmp_path):
     found = needs.find(Connector(command=["node", str(script), "--api=https://api.example.com/v1"], env=env))
 
     assert {str(tmp_path / "node_modules"), str(tmp_path / "packages/notes"), str(script)} <= set(found.reads)
-    assert found.writes == [str(script.parent), str(tmp_path / "state")]
+    assert found.writes == [str(tmp_path / "state")]
     assert found.hosts == ["api.example.com", "db.example.com:5432"]
     assert "real keys" in found.notes[0]
 

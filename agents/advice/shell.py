@@ -217,10 +217,11 @@ class _Paths:
         return floor.is_credential(name) and not paths.is_ordinary(name, self.sight, self.context)
 
     def _holds_nothing_hidden(self, path: str, only: tuple[str, ...]) -> bool:
-        names, hidden = self.sight.look(Lookup.TREE, path).names, self.context.hidden
+        names = self.sight.look(Lookup.TREE, path).names
+        tests = [self._is_credential, *filter(None, (self.context.hidden, self.context.guarded))]
         read = (
             self.sight.relative(name)
             for name in names or ()
             if not only or any(fnmatchcase(posixpath.basename(name), glob) for glob in only)
         )
-        return names is not None and not any(self._is_credential(name) or (hidden and hidden(name)) for name in read)
+        return names is not None and not any(test(name) for name in read for test in tests)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from agents.core.runs import is_launched
 from agents.models import Run, Seat
-from agents.policy.decisions import Preset
+from agents.policy.decisions import Preset, Verdict
 from agents.policy.rules import Policy
 from agents.states import SeatStatus
 
@@ -45,9 +45,9 @@ class Lineage:
         own, *above = (getattr(seat, column) for seat in self.seats)
         return tuple(entry for entry in own if all(entry in theirs for theirs in above))
 
-    def hidden(self, policy: Policy) -> Callable[[str], bool] | None:
-        """Whether a rule hides a path from any of the seats. None when no rule could."""
-        return policy.within(root_of(self.seats[0])).hides(*(seat.name for seat in self.seats))
+    def hidden(self, policy: Policy, verdict: Verdict = Verdict.DENY) -> Callable[[str], bool] | None:
+        """Whether a rule with this verdict holds back a path from any of the seats. None when no rule could."""
+        return policy.within(root_of(self.seats[0])).hides(*(seat.name for seat in self.seats), verdict=verdict)
 
 
 def root_of(seat: Seat) -> str:

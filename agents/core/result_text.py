@@ -94,6 +94,8 @@ def _matches(result: Json, action: Action) -> Iterator[str]:
     yield "\n".join("{path}:{line}: {text}".format_map(item) for item in result["items"]) or "[No matches.]"
     if result["truncated"]:
         yield "[The search stopped early, so there may be more. Narrow the pattern or the path.]"
+    if left_out := result.get("left_out"):
+        yield f"[Files not searched because reading them needs approval: {left_out}. Name one as the path to ask.]"
 
 
 def _write(result: Json, action: Action) -> Iterator[str]:

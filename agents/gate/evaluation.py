@@ -352,6 +352,7 @@ def _context(action: Action, principal: Principal, line: Lineage, stopped: threa
         redactor=workspace_secrets.before(action).with_personal(personal_data.masker(*line.seats)),
         secrets=SeatSecrets(action, line.seats),
         hidden=line.hidden(principal.policy),
+        guarded=line.hidden(principal.policy, Verdict.ASK),
         permits=permits,
         cancelled=stopped,
         progress=lambda text: pubsub.publish(Topic.OUTPUT, action, text),

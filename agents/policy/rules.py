@@ -38,10 +38,10 @@ _ALTERNATIVES = re.compile(r"(?<!\\)\{[^{}\s,]*,[^{}]*\}")
 
 
 class Hiding:
-    """The test of whether a rule denies any of the seats `files.read` of a path."""
+    """The test of whether a rule with this verdict holds back `files.read` of a path from any of the seats."""
 
-    def __init__(self, index: RuleIndex, seats: tuple[str, ...]) -> None:
-        self._index, self._seats = index, seats
+    def __init__(self, index: RuleIndex, seats: tuple[str, ...], verdict: Verdict) -> None:
+        self._index, self._seats, self._verdict = index, seats, verdict
 
     def __call__(self, path: str) -> bool:
         return bool(self.rules(path))
@@ -49,10 +49,10 @@ class Hiding:
     def rules(self, path: str) -> list[str]:
         """The names of the rules that do."""
         matching = self._index.matching(Touch("files.read", Kind.PATH, path, Effect.READ))
-        return [rule.name for rule in matching if any(_may_hold(rule.when, seat, path) for seat in self.denied(rule))]
+        return [rule.name for rule in matching if any(_may_hold(rule.when, seat, path) for seat in self.bound(rule))]
 
-    def denied(self, rule: Rule) -> list[str]:
-        return [seat for seat in self._seats if rule.decision is Verdict.DENY and rule.covers_seat(seat)]
+    def bound(self, rule: Rule) -> list[str]:
+        return [seat for seat in self._seats if rule.decision is self._verdict and rule.covers_seat(seat)]
 
 
 class Policy:
@@ -74,11 +74,11 @@ class Policy:
         rules = tuple(map(rebased, self.rules))
         return self if rules == self.rules else Policy(rules)
 
-    def _build_hiding(self, *seats: str) -> Callable[[str], bool] | None:
-        """A test of whether a rule denies any of the seats `files.read` of a path, or None if no rule could."""
+    def _build_hiding(self, *seats: str, verdict: Verdict = Verdict.DENY) -> Callable[[str], bool] | None:
+        """A test of whether a rule holds back `files.read` of a path from any of the seats, or None if none could."""
         index = self.index("files.read", Kind.PATH)
-        hiding = Hiding(index, seats)
-        return hiding if any(map(hiding.denied, index.rules)) else None
+        hiding = Hiding(index, seats, verdict)
+        return hiding if any(map(hiding.bound, index.rules)) else None
 
     def _build_index(self, tool: str, kind: Kind) -> RuleIndex:
         return RuleIndex((rule for rule in self.rules if rule.covers_tool(tool)), kind)

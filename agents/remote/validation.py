@@ -55,6 +55,7 @@ class _Listing(_Result):
 class _Matches(_Result):
     items: list[_Match]
     truncated: bool
+    left_out: int = 0
 
 
 class _Command(_Result):

@@ -93,11 +93,12 @@ class Receipt(Message):
 
 
 class HiddenPathRule(Message):
-    """A rule that denies `files.read`."""
+    """A rule that denies `files.read`, or asks about it."""
 
     seat: str
     match: tuple[str, ...]
     when: str | None
+    asks: bool = False
 
 
 class Work(Message):

@@ -163,6 +163,7 @@ class StepExecutor:
             redactor=values.added_to(RemoteRedactor(work, caller.ask) if work.ask else _SHAPES_ONLY),
             secrets=NoSecrets(),
             hidden=hidden_paths.compiled(work.hiding),
+            guarded=hidden_paths.compiled(work.hiding, asks=True),
             permits=lambda touch: False,
             cancelled=caller.stopped,
             progress=caller.progress,

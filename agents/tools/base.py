@@ -102,6 +102,8 @@ class Context:
     cancelled: threading.Event
     # Takes redacted output as it appears.
     progress: Callable[[str], None]
+    # As `hidden`, for the rules that ask.
+    guarded: Callable[[str], bool] | None = None
     # True once `rehearse` has left its change set in the action's folder.
     rehearsed: bool = False
     # The ids of the action and of its run.

@@ -1,6 +1,7 @@
 """The `files.create` tool, which creates a text file and never overwrites one."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pydantic import Field
 
@@ -11,6 +12,8 @@ from agents.tools.base import Arguments, Context
 from agents.tools.files import diffs, targets, writing
 from agents.tools.preview import Preview
 from vault.redactor import masks
+
+HOLDS_MASK = "The new file holds a mask, which may take the place of a real value."
 
 
 class CreateArguments(Arguments):
@@ -26,7 +29,11 @@ class Create(writing.WritingTool[CreateArguments]):
     additive = True
 
     def touches(self, args: CreateArguments, context: Context) -> Sequence[Touch]:
-        return [targets.target_touch(self.name, args.path, Effect.CHANGE, context, new=True)]
+        touch = targets.target_touch(self.name, args.path, Effect.CHANGE, context, new=True)
+        # An agent rewrites a file by deleting it and creating it again from what it read, masks included.
+        if masks(args.text) and not touch.always_ask:
+            return [replace(touch, scope="", always_ask=HOLDS_MASK)]
+        return [touch]
 
     def plan(self, args: CreateArguments, touches: Sequence[Touch], context: Context) -> Sequence[Change]:
         path, data = touches[0].target, args.text.encode()

@@ -6,20 +6,23 @@ No pattern can match any part of a secret, so a search cannot be used to guess o
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from typing import Any, TextIO
 
 from pydantic import Field, field_validator
 
-from agents.confine import paths
+from agents.confine import floor, paths
 from agents.confine.entries import Type
 from agents.errors import Failed
+from agents.policy.touches import Effect
 from agents.tools.base import Arguments, Context, Json, Outcome, Resolution, Tool
 from agents.tools.files import patterns, ripgrep, targets, text
 from agents.tools.files.walk import walk
 from agents.tools.preview import Preview, display_path
 from vault.redactor import Redactor, Span
 
+READ = "files.read"
 MAX_ITEMS = 200
 MAX_LINE_LENGTH = 400
 SECONDS = 20
@@ -59,30 +62,45 @@ class Search(Tool[SearchArguments]):
     def resolve(self, args: SearchArguments, context: Context) -> Resolution:
         touch = targets.browsed(self.name, args.path, context)
         preview = Preview(f"search {display_path(touch.target)} for {args.pattern}")
-        return Resolution((touch,), preview, touch.target, {"path": touch.target, "pattern": args.pattern})
+        is_guarded = context.guarded and any(map(context.guarded, (touch.target, *touch.aliases)))
+        touches = (touch, replace(touch, tool=READ)) if is_guarded else (touch,)
+        return Resolution(touches, preview, touch.target, {"path": touch.target, "pattern": args.pattern})
 
     def act(self, args: SearchArguments, resolution: Resolution, context: Context) -> Outcome:
         start = resolution.touches[0].target
         items: list[Json] = []
         truncated = True
+        files: Iterator[str] = (path for path, kind in walk(start, context) if kind is Type.FILE)
+        left_out: list[str] = []
+        if not any(touch.tool == READ for touch in resolution.touches):
+            files = _unguarded(files, context, left_out)
         with suppress(_OutOfTime):
-            for item in _matches(args.pattern, start, context):
+            for item in _matches(args.pattern, files, context):
                 if len(items) == MAX_ITEMS:
                     break
                 items.append(item)
             else:
                 truncated = False
-        return Outcome({"items": items, "truncated": truncated}, {"path": start, "items": len(items)})
+        result = {"items": items, "truncated": truncated} | ({"left_out": len(left_out)} if left_out else {})
+        return Outcome(result, {"path": start, "items": len(items)})
 
 
 class _OutOfTime(Exception):
     """The search ends with what it has found so far."""
 
 
-def _matches(pattern: str, start: str, context: Context) -> Iterator[Json]:
+def _unguarded(files: Iterator[str], context: Context, left_out: list[str]) -> Iterator[str]:
+    """Those that may be read without asking. The others are not matched at all, since even a count would tell."""
+    for path in files:
+        if context.guarded and context.guarded(path) and not context.permits(floor.touch(READ, path, Effect.READ)):
+            left_out.append(path)
+        else:
+            yield path
+
+
+def _matches(pattern: str, files: Iterator[str], context: Context) -> Iterator[Json]:
     matcher = patterns.regex(pattern)
     deadline = time.monotonic() + SECONDS
-    files = (path for path, kind in walk(start, context) if kind is Type.FILE)
     size = FIRST_BATCH
     while batch := list(islice(files, size)):
         size = MAX_BATCH

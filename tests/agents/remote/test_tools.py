@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from console.web.threads import THREADS
+from tests.agents.gate.test_guarded_reads import FILES, check_search_under_ask_rules
 from tests.support.consoles import until
 from tests.support.runners import Middleman, Relay, Runner
 
@@ -108,6 +109,10 @@ def test_a_path_that_a_rule_hides_is_hidden_there(console, runner):
     assert seat.act("files.search", pattern="merger")["result"]["items"] == []
     assert "merger" not in seat.act("shell.run", command="cat plans/a.txt c.md")["result"]["output"]
     assert seat.act("files.move", path="c.md", to="c.txt")["status"] == "denied"
+
+
+def test_an_ask_rule_on_reading_holds_for_a_search_there(console, runner):
+    check_search_under_ask_rules(console, runner.seat(FILES))
 
 
 def test_no_part_of_a_stored_secret_shows_across_a_cut(runner, secret):

@@ -8,6 +8,7 @@ from agents.errors import Conflict
 from agents.maintenance import erasure
 from agents.memory import notes, tools
 from agents.models import Action, Note
+from agents.scripts.models import ScriptCall
 from agents.states import UNFINISHED
 from audit.engines.current import engine
 from audit.events import EventName
@@ -30,7 +31,10 @@ def _erase(note_id: str) -> None:
     # Its id finds the copies of earlier wordings too. Its text finds proposals that were repeated or denied.
     same_text = Q(args__contains=orjson.dumps(note.text).decode())
     calls = Action.objects.filter(seat=note.seat, tool__in=[tool.name for tool in tools.TOOLS])
-    copies = calls.filter(Q(id=note.id) | Q(result__contains=note.id) | same_text).exclude(status__in=UNFINISHED)
+    found = calls.filter(Q(id=note.id) | Q(result__contains=note.id) | same_text).values("id")
+    # A script that made such a call holds the note in its source or in what it printed.
+    scripts = ScriptCall.objects.filter(action_id__in=found).values("script_id")
+    copies = Action.objects.filter(Q(id__in=found) | Q(id__in=scripts)).exclude(status__in=UNFINISHED)
     actions = list(copies.select_related("seat"))
     for action in actions:
         erasure.clear(action)

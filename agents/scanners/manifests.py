@@ -10,6 +10,7 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.serialization import load_ssh_public_key
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from agents.core.pinned_hash import Sha256
 from agents.errors import Invalid
 
 NAMESPACE = "seatwarden-scanner"
@@ -21,7 +22,7 @@ class Manifest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     name: str
-    sha256: str
+    sha256: Sha256
     args: tuple[str, ...] = ()
 
 

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, Va
 
 from agents.confine.egress.hosts import DEFAULT_PORTS, Host, parse_host
 from agents.connectors.schemas import Schema
+from agents.core.pinned_hash import Sha256
 from agents.errors import Invalid
 from agents.tools.base import Json
 from agents.tools.preview import display_path
@@ -22,12 +23,6 @@ def _name(name: str) -> str:
     if not re.fullmatch(r"[a-z][a-z0-9]*(_[a-z0-9]+)*", name):
         raise ValueError("use small letters and digits, with single underscores between words, as in word_count")
     return name
-
-
-def _sha256(text: str) -> str:
-    if not re.fullmatch(r"[0-9a-fA-F]{64}", text):
-        raise ValueError("give the 64 hex digits that sha256sum prints for the module")
-    return text.lower()
 
 
 def _place(path: str) -> str:
@@ -68,7 +63,7 @@ class Limits(_Table):
 class Manifest(_Table):
     name: Annotated[str, Field(max_length=40), AfterValidator(_name)]
     description: str = Field(min_length=1, max_length=2000)
-    sha256: Annotated[str, AfterValidator(_sha256)]
+    sha256: Sha256
     arguments: Annotated[dict[str, JsonValue], AfterValidator(_schema)] = {"type": "object", "properties": {}}
     read: list[Annotated[str, AfterValidator(_place)]] = []
     write: list[Annotated[str, AfterValidator(_place)]] = []

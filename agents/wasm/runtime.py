@@ -18,12 +18,14 @@ from agents.confine.egress.deadline import STEP_SECONDS
 from agents.errors import Failed, Invalid
 from agents.tools.base import Json
 from agents.wasm.manifest import Manifest
+from vault.secretfiles import text_of
 
 MAX_MODULE_BYTES = 16 * 1024**2
 MAX_COMPILE_SECONDS = 50
 MAX_MESSAGE_BYTES = 256 * 1024**2
 MAX_COMPILED_KEPT = 8
 GZIP_MAGIC = b"\x1f\x8b"
+WASM_MAGIC = b"\0asm"
 STOPPED = "The operator stopped the module. Any calls that it had made are actions of their own, and stand."
 
 # -P keeps this folder's modules from shadowing installed ones.
@@ -53,6 +55,8 @@ def compiled(manifest: Manifest, source: bytes, stopped: threading.Event) -> byt
     """Machine code for what `unpacked` returned. None of the module is run."""
     if code := _compiled.get(manifest.sha256):
         return code
+    if not source.startswith(WASM_MAGIC):
+        source = text_of(source).removeprefix("\ufeff").encode() or source
     ending = _converse(_job(manifest) | {"seconds": MAX_COMPILE_SECONDS}, source, stopped, lambda _: {})
     if "code" not in ending:
         advice = "Build it as a WASI preview 1 command, such as for the target wasm32-wasip1."

@@ -7,6 +7,7 @@ from ninja import Router
 from pydantic import BaseModel, Field
 
 from agents.core import installation
+from agents.core.pinned_hash import Sha256
 from agents.scanners import manage
 from agents.scanners.scanner import Response, Scanner
 from console.web.schemas import Json, Page, RequestBody
@@ -19,7 +20,7 @@ Word = Annotated[str, Field(max_length=1000, pattern=r"^[^\x00]*$")]
 class ScannerIn(RequestBody):
     program: Word | None = Field(None, description="A full path, or a name on the console's PATH. By default its name.")
     args: list[Word] | None = Field(None, max_length=50)
-    sha256: str | None = Field(None, pattern="^[0-9a-f]{64}$", description="The hash that the program must have.")
+    sha256: Sha256 | None = Field(None, description="The hash that the program must have.")
     manifest: Word | None = Field(None, description="The full path of a manifest, with its `.sig` file beside it.")
     on_findings: Response | None = Field(None, description="At first `ask`.")
     on_failure: Response | None = Field(None, description="At first `deny`.")

@@ -1,6 +1,5 @@
 """The `seatwarden scanner` commands, which add, list and remove the programs that look at each command."""
 
-import json
 import os
 import shutil
 from operator import itemgetter
@@ -10,6 +9,7 @@ import click
 
 from console.cli.output import json_option, say, table
 from console.local.api_client import call, listing, route
+from vault.secretfiles import text_of
 
 MAX_KEY_BYTES = 16 << 10
 RESPONSE = click.Choice(["show", "ask", "deny"])
@@ -67,8 +67,7 @@ def signers(keys: tuple[BinaryIO, ...], off: bool) -> None:
     """Show or replace the SSH public keys, one of which must have signed each scanner's manifest."""
     if keys and off:
         raise click.UsageError("Give KEYS or --off, not both.")
-    contents = [key.read(MAX_KEY_BYTES) for key in keys]
-    body = {"signers": [content.decode(json.detect_encoding(content), errors="replace") for content in contents]}
+    body = {"signers": [text_of(key.read(MAX_KEY_BYTES)) for key in keys]}
     trusted = (call("PUT", "/scanner-signers", body) if keys or off else call("GET", "/scanner-signers"))["signers"]
     say("\n".join(["A scanner needs a manifest signed by:", *trusted]) if trusted else "No manifest is required.")
     for each in listing("/scanners"):

@@ -110,7 +110,7 @@ def test_a_changed_scanner_denies_even_an_approved_command_until_its_new_hash_is
     assert "has changed" in seat.wait(waiting)["error"]["message"]
     assert "has changed" in console.items("/scanners")[0]["problem"]
     assert sha256(changed) in refusal(console, on_findings="deny")
-    console.call("PUT", "/scanners/picky", {"sha256": sha256(changed)})
+    console.call("PUT", "/scanners/picky", {"sha256": sha256(changed).upper()})
     assert seat.act("shell.run", command="echo odd")["status"] == "succeeded"
     Path(changed).unlink()
     assert "cannot be read" in seat.act("shell.run", command="echo odd")["error"]["message"]

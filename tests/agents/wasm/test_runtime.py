@@ -52,6 +52,11 @@ def test_a_module_is_ended_at_its_limits(source, limits, fault):
     assert ending["output"] == ""
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_module_in_text_is_read_as_editors_save_it(encoding):
+    assert run(module("nop").decode().replace("\n", "\r\n").encode(encoding))["fault"] == ""
+
+
 def test_a_sleeping_module_is_ended_by_its_time_limit_and_a_busy_one_by_the_operator():
     stopped = threading.Event()
     stopped.set()

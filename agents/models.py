@@ -43,6 +43,9 @@ class PolicyVersion(models.Model):
 class WasmModule(models.Model):
     """An installed WebAssembly tool."""
 
+    # Of its tool's name.
+    PREFIX = "wasm."
+
     name = models.TextField(primary_key=True)
     manifest: Any = Document()
     # The seats that may call it. With none, all may.
@@ -88,6 +91,7 @@ class Seat(models.Model):
     # How many actions a day its outside agents may take. 0 is no limit.
     outside_actions = models.IntegerField(default=0)
     memory = models.BooleanField(default=False)
+    code_mode = models.BooleanField(default=False)
     # The kinds of personal data that are kept from its models, and the key of their placeholders.
     mask = Document(default=list)
     mask_key = models.TextField(default="")

@@ -15,38 +15,19 @@ from urllib.parse import quote
 import orjson
 
 from agents.comfy.graphs import Json
-from agents.comfy.models import Sidecar
 from agents.confine.egress import client as http
-from agents.confine.egress.connections import connect
 from agents.confine.egress.deadline import CALL_SECONDS, Deadline
 from agents.confine.egress.urls import parse_url
 from agents.confine.reach import Reach
 from agents.confine.stopping import NEVER_STOPPED
-from agents.core import installation, own_ports
 from agents.errors import Failed, Problem, Refused, Uncertain
 from vault import store
 
 POLL_SECONDS = 0.25
-PROBE_SECONDS = 3
 WITHDRAW_SECONDS = 10
 MAX_FAILED_POLLS = 4
 MAX_ERROR_LENGTH = 1500
 CHECK = "It may have saved files or spent credits. Check before you repeat it."
-
-
-def reach_of(sidecar: Sidecar) -> Reach:
-    """The address is the operator's own choice, so it may be private. It is still never the console's own."""
-    url, proxy = parse_url(sidecar.url), installation.current().proxy
-    # A private host is not reached through the proxy, so only one with TLS and a name is taken for a public one.
-    private = () if proxy and url.scheme == "https" and not url.host.addresses else (str(url.endpoint),)
-    return Reach(private_hosts=private, own_ports=own_ports.current(), proxy=proxy)
-
-
-def is_listening(sidecar: Sidecar) -> bool:
-    deadline = Deadline(PROBE_SECONDS, NEVER_STOPPED)
-    with suppress(Failed, Refused), connect(parse_url(sidecar.url).endpoint, reach_of(sidecar), deadline, tunnel=True):
-        return True
-    return False
 
 
 def quoted(text: str) -> str:

@@ -1,19 +1,17 @@
 """Sets and removes the ComfyUI server, and pins and unpins its workflows. Each change commits with its audit event."""
 
-import hashlib
 import re
 from pathlib import Path
-
-import orjson
 
 from agents.comfy import graphs, process
 from agents.comfy.graphs import Input, Json
 from agents.comfy.models import Sidecar, Workflow
 from agents.confine.egress.urls import parse_url
-from agents.core import pubsub, seats
-from agents.core.pubsub import Topic
-from agents.errors import Conflict, Invalid, NotFound, Refused
+from agents.connectors import catalog
+from agents.core import seats
+from agents.errors import Conflict, Invalid, NotFound
 from agents.secrets import manage as secrets
+from agents.secrets import service_urls
 from agents.states import Actor
 from audit.events import EventName
 from audit.transaction import transactional
@@ -60,7 +58,7 @@ def pin(name: str, document: Json, inputs: dict[str, Input], description: str, t
         if store.redactor().data(node) != node:
             raise Invalid("key_in_workflow", f"workflow: node {key[:40]} holds a key. Remove it, and export again.")
     stored = graphs.typed(graph, inputs)
-    digest = hashlib.sha256(orjson.dumps([graph, stored], option=orjson.OPT_SORT_KEYS)).hexdigest()
+    digest = catalog.digest_of([graph, stored])
     workflow = Workflow(name, description, graph, stored, timeout_seconds, digest)
     workflow.save()
     kinds = sorted({node["class_type"] for node in graph.values()})
@@ -82,13 +80,10 @@ def _remove() -> None:
 
 
 def _check(sidecar: Sidecar) -> None:
-    try:
-        url = parse_url(sidecar.url)
-    except Refused:
-        raise Invalid("bad_url", "url: write it in full, as in http://127.0.0.1:8188, with no password.") from None
-    if url.query or store.redactor().spans(" ".join([sidecar.url, *sidecar.command])):
-        raise Invalid("bad_url", "url: it may hold no query, and neither it nor the command a key. Use the vault.")
-    sidecar.url = str(url).rstrip("/")
+    sidecar.url = service_urls.checked(sidecar.url, keyed=bool(sidecar.secret or sidecar.api_secret))
+    url = parse_url(sidecar.url)
+    if store.redactor().spans(" ".join(sidecar.command)):
+        raise Invalid("bad_command", "command: it may hold no key. Store the key in the vault, and name it.")
     seats.require_known(set(sidecar.seats))
     if sidecar.command and not url.host.is_loopback:
         raise Invalid("bad_url", "url: the command runs on this machine, so give a loopback address.")
@@ -100,13 +95,10 @@ def _check(sidecar: Sidecar) -> None:
         if not (stored := secrets.find(name)):
             # The name is not repeated, as it may be the key itself.
             raise Invalid("unknown_secret", f"{field}: give the name of a secret in the vault, not its value.")
-        if not url.is_secure:
-            raise Invalid("bad_url", "url: a key is sent only over https, unless ComfyUI is on this machine.")
         if not Bindings(tuple(stored.hosts)).reaches(url.host.name, url.port):
             raise Invalid("host_not_bound", f"{field}: add {url.endpoint} to the hosts of {name} in the vault.")
 
 
 def _note(event: EventName, summary: str, **details: object) -> None:
     record(event, actor=Actor.OPERATOR, payload={"summary": summary, **details})
-    # Seats' lists of tools have changed.
-    pubsub.publish(Topic.CONNECTORS)
+    catalog.changed()

@@ -12,14 +12,17 @@ from collections import deque
 from contextlib import suppress
 from typing import Literal
 
-from agents.comfy import client
 from agents.comfy.models import Sidecar
+from agents.confine.egress.connections import connect
 from agents.confine.egress.deadline import Deadline
+from agents.confine.egress.urls import parse_url
+from agents.confine.reach import Reach
+from agents.confine.stopping import NEVER_STOPPED
 from agents.connectors import stdio
 from agents.connectors.launch import INHERITED
-from agents.core import pubsub
+from agents.core import installation, own_ports, pubsub
 from agents.core.pubsub import Topic
-from agents.errors import Failed
+from agents.errors import Failed, Refused
 from agents.states import Actor
 from audit.events import EventName
 from audit.writer import record
@@ -27,6 +30,7 @@ from vault import store
 
 MAX_START_SECONDS = 180
 MAX_QUOTED_LENGTH = 1000
+PROBE_SECONDS = 3
 STOP_SECONDS = 5
 
 State = Literal["stopped", "starting", "running", "external"]
@@ -83,12 +87,27 @@ def identity(sidecar: Sidecar) -> str:
     return repr((sidecar.url, sidecar.command, sidecar.cwd))
 
 
+def reach_of(sidecar: Sidecar) -> Reach:
+    """The address is the operator's own choice, so it may be private. It is still never the console's own."""
+    url, proxy = parse_url(sidecar.url), installation.current().proxy
+    # A private host is not reached through the proxy, so only one with TLS and a name is taken for a public one.
+    private = () if proxy and url.scheme == "https" and not url.host.addresses else (str(url.endpoint),)
+    return Reach(private_hosts=private, own_ports=own_ports.current(), proxy=proxy)
+
+
+def is_listening(sidecar: Sidecar) -> bool:
+    deadline = Deadline(PROBE_SECONDS, NEVER_STOPPED)
+    with suppress(Failed, Refused), connect(parse_url(sidecar.url).endpoint, reach_of(sidecar), deadline, tunnel=True):
+        return True
+    return False
+
+
 def is_running() -> bool:
     return _server is not None and _server.process.poll() is None
 
 
 def state(sidecar: Sidecar) -> State:
-    if client.is_listening(sidecar):
+    if is_listening(sidecar):
         return "running" if is_running() else "external"
     return "starting" if is_running() else "stopped"
 
@@ -141,11 +160,11 @@ def stop(actor: Actor) -> bool:
 
 
 def stop_own(sidecar: Sidecar, actor: Actor) -> None:
-    if not stop(actor) and client.is_listening(sidecar):
+    if not stop(actor) and is_listening(sidecar):
         raise Failed("not_ours", "This ComfyUI was not started by the console. Stop it where it was started.")
 
 
 def _wait_for(server: _Server, sidecar: Sidecar, deadline: Deadline) -> None:
-    while not client.is_listening(sidecar):
+    while not is_listening(sidecar):
         with suppress(subprocess.TimeoutExpired):
             raise Failed("ended", f"ComfyUI ended with exit code {server.process.wait(deadline.step())}.")

@@ -75,8 +75,8 @@ class Run(Tool[Json]):  # type: ignore[type-var]
     def __init__(self, sidecar: Sidecar, workflow: Workflow) -> None:
         self._sidecar, self._workflow = sidecar, workflow
         self.name = RUN + workflow.name
-        # The digest makes clients list the tool again when its inputs change.
-        about = f"Run the ComfyUI workflow {workflow.name} (version {workflow.digest[:8]}), and get its pictures."
+        self.digest = workflow.digest + workflow.description
+        about = f"Run the ComfyUI workflow {workflow.name}, and get its pictures."
         self.description = f"{about} {workflow.description}".strip()
 
     def schema(self) -> Json:
@@ -99,8 +99,8 @@ class Run(Tool[Json]):  # type: ignore[type-var]
 
     def act(self, args: Json, resolution: Resolution, context: Context) -> Outcome:
         sidecar, workflow = self._sidecar, self._workflow
-        reach = client.reach_of(sidecar)
-        if not client.is_listening(sidecar):
+        reach = process.reach_of(sidecar)
+        if not process.is_listening(sidecar):
             fix = "Call comfy_start first." if sidecar.command else "Ask the operator to start it."
             raise Failed("not_running", f"ComfyUI is not running at {sidecar.url}. {fix}")
         job = client.Job(sidecar.url, reach, self._key(sidecar.secret, context))

@@ -117,7 +117,7 @@ class Entry:
         return Schema(self.definition["inputSchema"])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Catalog:
     connectors: dict[str, Connector]
     # The tools.
@@ -173,7 +173,7 @@ def digest_of(value: object) -> str:
 
 
 def changed() -> None:
-    """Call it in the transaction that changes a connector's row."""
+    """Call it in the transaction that changes a connector's row, or the tools that the operator has added."""
     after_commit(_drop)
     pubsub.publish(Topic.CONNECTORS)
 

@@ -143,7 +143,7 @@ def _change(name: str, columns: dict[str, Any]) -> Seat:
         # What was granted or requested was meant for the place that the seat is leaving.
         for run in seat.runs.filter(ended=None):
             runs.end(run, Actor.CONSOLE)
-    if "memory" in columns:
+    if "memory" in columns or "code_mode" in columns:
         # Its list of tools changes.
         pubsub.publish(Topic.CONNECTORS)
     return _apply(seat, columns, EventName.SEAT_CHANGED, "change") if columns else seat
@@ -207,6 +207,8 @@ def _checked(choices: dict[str, Any]) -> dict[str, Any]:
         columns |= {"chosen_workspace": "", "git_folder": ""}
     if "runner" in choices:
         columns["runner"] = choices["runner"] or ""
+    if choices.get("code_mode"):
+        extras.CODE.require()
     if choices.get("mask"):
         extras.PERSONAL.require()
         columns["mask"] = sorted(set(choices["mask"]))

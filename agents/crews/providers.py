@@ -15,8 +15,8 @@ from agents.core.pubsub import Topic
 from agents.core.seats import NAME
 from agents.crews.limits import Price
 from agents.crews.models import Kind, Provider
-from agents.errors import Failed, Invalid, NotFound, Refused
-from agents.secrets import manage
+from agents.errors import Failed, Invalid, NotFound
+from agents.secrets import manage, service_urls
 from agents.states import Actor
 from audit.events import EventName
 from audit.transaction import transactional
@@ -158,15 +158,7 @@ def disclosure(provider: Provider) -> str:
 def _checked_url(text: str, keyed: bool) -> str:
     if not text:
         raise Invalid("bad_url", "url: this kind of provider needs one, such as http://127.0.0.1:8080/v1.")
-    try:
-        url = parse_url(text)
-    except Refused:
-        raise Invalid("bad_url", "url: write it in full, as http or https, with no user name or password.") from None
-    if url.query or store.redactor().spans(text):
-        raise Invalid("bad_url", "url: it may hold no query and no key. Store the key in the vault, and name it.")
-    if keyed and url.scheme != "https" and not url.host.is_loopback:
-        raise Invalid("bad_url", "url: a key is sent only over https, unless the provider is on this machine.")
-    return str(url).rstrip("/")
+    return service_urls.checked(text, keyed=keyed)
 
 
 @transactional

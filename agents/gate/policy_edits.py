@@ -4,13 +4,12 @@ import hashlib
 from collections.abc import Callable
 
 from agents.advice.tools import TAKE_SEAT, WEB_SEARCH
-from agents.comfy import catalog as comfy
 from agents.connectors import catalog
 from agents.core import policy_versions, pubsub
 from agents.core.pubsub import Topic
 from agents.crews.tools.catalog import BY_NAME
 from agents.errors import Conflict, Invalid
-from agents.gate import registry
+from agents.gate import added_tools, registry
 from agents.models import Installation, PolicyVersion, Seat
 from agents.policy import rule_generation, rules
 from agents.policy.decisions import Request
@@ -19,7 +18,6 @@ from agents.policy.rules import Policy
 from agents.remote.models import Runner
 from agents.states import Actor
 from agents.tools import proxied
-from agents.wasm import manage as wasm
 from audit.events import EventName
 from audit.transaction import transactional
 from audit.writer import record
@@ -57,9 +55,7 @@ def extend(version: int, added: str, request: Request) -> Callable[[], PolicyVer
 
 def _known() -> Known:
     return Known(
-        tools=frozenset(
-            {*registry.BUILT_IN, *BY_NAME, *proxied.BY_NAME, *comfy.names(), WEB_SEARCH, TAKE_SEAT, *wasm.tool_names()}
-        ),
+        tools=frozenset({*registry.BUILT_IN, *BY_NAME, *proxied.BY_NAME, *added_tools.names(), WEB_SEARCH, TAKE_SEAT}),
         seats=frozenset(Seat.objects.values_list("name", flat=True)),
         connectors=tuple((name, tuple(each.offered)) for name, each in catalog.current().connectors.items()),
         runner_roots=tuple(offer["root"] for offer in Runner.objects.values_list("offer", flat=True) if offer),

@@ -6,16 +6,15 @@ from typing import Any
 from pydantic import ValidationError
 
 from agents.background import tools as background
-from agents.comfy import catalog as comfy
 from agents.computer import options as computer
 from agents.connectors import catalog, content_tool
 from agents.connectors.catalog import State
 from agents.connectors.tool import ConnectorTool
 from agents.drafts.tools import catalog as drafts
 from agents.errors import Invalid
+from agents.gate import added_tools
 from agents.memory import tools as memory
 from agents.models import Seat
-from agents.scripts import options as code_mode
 from agents.scripts.tool import TOOL as RUN_SCRIPT
 from agents.tools.base import Json, Tool
 from agents.tools.files import create, delete, edit, listing, move, read, search
@@ -23,7 +22,6 @@ from agents.tools.secrets import listing as list_secrets
 from agents.tools.secrets import request as request_secret
 from agents.tools.shell import run
 from agents.tools.web import fetch, request
-from agents.wasm import tool as wasm
 
 BUILT_IN: dict[str, Tool[Any]] = {
     module.TOOL.name: module.TOOL
@@ -55,11 +53,10 @@ def tools(seat: Seat) -> list[Tool[Any]]:
     """A connector's tool is listed only while it is trusted, and never if no call of it could succeed."""
     trusted = (entry for entry in catalog.current().by_name.values() if entry.state is State.TRUSTED)
     usable = (entry for entry in trusted if entry.connector.serves(seat.name) and not entry.fault)
-    absent = (*computer.absent(seat), *(() if code_mode.is_on(seat) else (RUN_SCRIPT,)), *memory.absent(seat))
+    absent = (*computer.absent(seat), *_switched_off(seat))
     return [
         *drafts.as_offered(seat, [background.for_seat(seat, tool) for tool in BUILT_IN.values() if tool not in absent]),
-        *wasm.for_seat(seat),
-        *comfy.tools(seat.name),
+        *added_tools.of(seat),
         *map(ConnectorTool, usable),
     ]
 
@@ -71,10 +68,8 @@ def find(seat: Seat, name: str) -> Tool[Any]:
         return ConnectorTool(entry)
     if content := content_tool.find(seat.name, name):
         return content
-    if module := wasm.find(seat, name):
-        return module
-    if picture_tool := comfy.find(seat.name, name):
-        return picture_tool
+    if added := added_tools.find(seat, name):
+        return added
     raise _unknown(name, [tool.name for tool in tools(seat)])
 
 
@@ -83,10 +78,8 @@ def find_by_alias(seat: Seat, name: str) -> Tool[Any]:
         return _BY_ALIAS[name]
     if (entry := catalog.current().by_alias.get(name)) and entry.connector.serves(seat.name):
         return ConnectorTool(entry)
-    if module := wasm.find(seat, name, prefix="wasm_"):
-        return module
-    if picture_tool := comfy.find(seat.name, name, "_"):
-        return picture_tool
+    if added := added_tools.find(seat, name, "_"):
+        return added
     raise _unknown(name, [alias(tool) for tool in tools(seat)])
 
 
@@ -101,9 +94,11 @@ def parse(tool: Tool[Any], args: Json) -> Any:
 
 
 def _offers(seat: Seat, tool: Tool[Any]) -> bool:
-    if tool is RUN_SCRIPT:
-        return code_mode.is_on(seat)
-    return computer.offers(seat, tool) and tool not in memory.absent(seat)
+    return computer.offers(seat, tool) and tool not in _switched_off(seat)
+
+
+def _switched_off(seat: Seat) -> tuple[Tool[Any], ...]:
+    return (*(() if seat.code_mode else (RUN_SCRIPT,)), *(() if seat.memory else memory.TOOLS))
 
 
 def _unknown(name: str, names: list[str]) -> Invalid:

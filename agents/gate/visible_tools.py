@@ -18,7 +18,6 @@ from agents.models import Installation, Seat
 from agents.policy.decisions import Preset, Verdict
 from agents.policy.rules import Policy
 from agents.tools.base import Tool
-from agents.wasm.tool import WasmTool
 
 
 def offered(seat: Seat) -> list[Tool[Any]]:
@@ -37,7 +36,8 @@ def outline(seat: Seat) -> list[tuple[str, str, bool]]:
 def _revision(tool: Tool[Any]) -> str:
     if isinstance(tool, ConnectorTool):
         return str(tool.entry.pin["digest"])
-    return tool.digest if isinstance(tool, WasmTool) else tool.description
+    # A tool that the operator added can change its arguments too.
+    return getattr(tool, "digest", tool.description)
 
 
 def content(seat: Seat, kind: Kind) -> list[Entry]:

@@ -22,7 +22,7 @@ from agents.errors import Invalid, Problem, TooMany
 from agents.gate import admission, evaluation, nested, registry
 from agents.loop import steps, tool_calls, tool_results, turns
 from agents.models import Action, Seat
-from agents.scripts import calls, live, options
+from agents.scripts import calls, live
 from agents.scripts.live import Script
 from agents.scripts.models import ScriptCall
 from agents.scripts.tool import MAX_CALLS, TOOL
@@ -69,7 +69,7 @@ def _step(script: Script) -> bool:
 def _reason_to_stop(script: Script, action: Action, line: Lineage) -> Problem | None:
     if action.stop_asked:
         return Problem("cancelled", "The operator stopped the script.")
-    if not all(map(options.is_on, line.seats)):
+    if not all(seat.code_mode for seat in line.seats):
         return Problem("switched_off", "The operator switched code mode off, which stopped the script.")
     if script.wanted and script.calls >= MAX_CALLS:
         return Problem("too_many_calls", f"A script may make {MAX_CALLS} calls. Split the job.")

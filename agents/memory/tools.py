@@ -86,10 +86,6 @@ class Search(Tool[SearchArguments]):
 TOOLS: tuple[Tool[Any], ...] = (Propose(), Search())
 
 
-def absent(seat: Seat) -> tuple[Tool[Any], ...]:
-    return () if seat.memory else TOOLS
-
-
 def _own_run(context: Context) -> Run:
     # A trial of policy has a run that is not stored.
     stored = Run.objects.filter(id=context.run).exists()

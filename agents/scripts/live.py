@@ -11,9 +11,8 @@ from dataclasses import dataclass, field
 from agents.core import pubsub
 from agents.core.pubsub import Notice, Topic
 from agents.errors import TooMany
-from agents.models import Action
+from agents.models import Action, Seat
 from agents.queue import dispatch, in_flight
-from agents.scripts.models import CodeMode
 from agents.states import UNFINISHED
 from agents.tools.base import Json
 
@@ -73,7 +72,7 @@ def sweep() -> None:
     if resting := [script for script in list(_scripts.values()) if not script.stepping.locked()]:
         awaited = Action.objects.filter(id__in=[script.awaited for script in resting], status__in=UNFINISHED)
         unfinished = set(awaited.values_list("id", flat=True))
-        switched_on = set(CodeMode.objects.values_list("seat__name", flat=True))
+        switched_on = set(Seat.objects.filter(code_mode=True).values_list("name", flat=True))
         for script in resting:
             if script.awaited not in unfinished or script.seat not in switched_on:
                 wake(script)

@@ -1,15 +1,9 @@
-"""The database models for code mode: the seats that have it, and the calls that each script has made."""
+"""The database model for the calls that each script has made."""
 
 from django.db import models
 
 from agents import ids
-from agents.models import Action, Seat
-
-
-class CodeMode(models.Model):
-    """A seat with no row cannot run scripts."""
-
-    seat = models.OneToOneField(Seat, models.CASCADE, primary_key=True, related_name="+")
+from agents.models import Action
 
 
 class ScriptCall(models.Model):

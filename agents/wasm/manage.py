@@ -6,25 +6,22 @@ from collections.abc import Sequence
 from django.db.models import QuerySet
 
 from agents.confine.stopping import NEVER_STOPPED
-from agents.core import pubsub, seats
-from agents.core.pubsub import Topic
+from agents.connectors import catalog
+from agents.core import seats
 from agents.errors import Conflict, Invalid, NotFound
 from agents.models import WasmModule
 from agents.states import Actor
 from agents.wasm import manifest as manifests
-from agents.wasm.tool import PREFIX
 from audit.events import EventName
 from audit.transaction import transactional
 from audit.writer import record
 from vault import store
 
+PREFIX = WasmModule.PREFIX
+
 
 def listed() -> QuerySet[WasmModule]:
     return WasmModule.objects.defer("packed").order_by("name")
-
-
-def tool_names() -> list[str]:
-    return [PREFIX + name for name in WasmModule.objects.values_list("name", flat=True)]
 
 
 def install(toml: str, data: bytes, seat_names: Sequence[str] = (), replace: bool = False) -> WasmModule:
@@ -50,7 +47,7 @@ def _store(module: WasmModule, replace: bool) -> WasmModule:
     module.save()
     payload = {"summary": f"install {PREFIX}{module.name}", "manifest": module.manifest, "seats": module.seats}
     record(EventName.WASM_INSTALLED, actor=Actor.OPERATOR, payload=payload)
-    pubsub.publish(Topic.CONNECTORS)
+    catalog.changed()
     return module
 
 
@@ -60,4 +57,4 @@ def remove(name: str) -> None:
     if not listed().filter(name=name).delete()[0]:
         raise NotFound("no_such_module", f"There is no module called {name[:64]!r}. See `seatwarden wasm list`.")
     record(EventName.WASM_REMOVED, actor=Actor.OPERATOR, payload={"summary": f"remove {PREFIX}{name}"})
-    pubsub.publish(Topic.CONNECTORS)
+    catalog.changed()

@@ -13,13 +13,14 @@ from agents.connectors.catalog import digest_of
 from agents.connectors.schemas import Schema
 from agents.connectors.tool import preview_of
 from agents.errors import Invalid, Problem, Refused
-from agents.models import Seat, WasmModule
+from agents.models import WasmModule
 from agents.policy.bounds import Bounds
 from agents.policy.touches import Effect, Kind, Touch
 from agents.tools.base import Arguments, Context, Json, Outcome, Resolution, Tool
+from agents.tools.web.untrusted import NOTICE, strip_invisible
+from agents.wasm import runtime
 from agents.wasm.manifest import Manifest
 
-PREFIX = "wasm."
 FILE_TOOLS = ("files.read", "files.list", "files.search", "files.create", "files.edit", "files.move", "files.delete")
 CALLABLE = (*FILE_TOOLS, "web.request")
 
@@ -32,7 +33,7 @@ class _Request(Arguments):
 class WasmTool(Tool[Any]):
     def __init__(self, manifest: Manifest) -> None:
         self.manifest = manifest
-        self.name = self.lane = PREFIX + manifest.name
+        self.name = self.lane = WasmModule.PREFIX + manifest.name
         self.description = manifest.description
         self.read_only = not (manifest.write or manifest.hosts)
         self.digest = digest_of(manifest.model_dump())
@@ -54,10 +55,6 @@ class WasmTool(Tool[Any]):
         return Resolution((touch,), preview_of(f"run the module {self.manifest.name}", args), self.digest, record)
 
     def act(self, args: Json, resolution: Resolution, context: Context) -> Outcome:
-        # These bring in multiprocessing and the text libraries, which would slow every start.
-        from agents.tools.web.untrusted import NOTICE, strip_invisible
-        from agents.wasm import runtime
-
         manifest, calls = self.manifest, _Calls(self, context)
         packed = WasmModule.objects.filter(name=manifest.name).values_list("packed", flat=True).first()
         try:
@@ -105,15 +102,8 @@ class _Calls:
         return request
 
 
-def for_seat(seat: Seat) -> list[WasmTool]:
-    rows = WasmModule.objects.order_by("name").values_list("manifest", "seats")
-    return [_tool(orjson.dumps(manifest)) for manifest, seats in rows if not seats or seat.name in seats]
-
-
-def find(seat: Seat, name: str, prefix: str = PREFIX) -> WasmTool | None:
-    """A name without the prefix costs no query."""
-    tools = for_seat(seat) if name.startswith(prefix) else ()
-    return next((tool for tool in tools if prefix + tool.manifest.name == name), None)
+def tool_of(manifest: Json) -> WasmTool:
+    return _tool(orjson.dumps(manifest))
 
 
 @lru_cache(maxsize=256)

@@ -18,7 +18,7 @@ WAITING = 8
 def measure(folder):
     with Console(folder) as console, ModelServer() as model:
         crews, plain, coder = Crews(console, model), console.seat(files=FILES), console.seat(files=FILES)
-        console.call("PUT", f"/seats/{coder.name}/code-mode", {"enabled": True})
+        console.call("PATCH", f"/seats/{coder.name}", {"code_mode": True})
         reads = [call("files_read", path=path) for path in FILES]
         ways = {
             "a call a turn": (plain, reads),

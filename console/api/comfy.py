@@ -9,7 +9,6 @@ from pydantic import BaseModel, Field
 from agents.comfy import graphs, manage, process
 from agents.comfy.models import DEFAULT_TIMEOUT_SECONDS, DEFAULT_URL, RUN, Sidecar, Workflow
 from agents.confine.stopping import NEVER_STOPPED
-from agents.errors import Conflict, Failed
 from agents.states import Actor
 from console.web.schemas import Json, Page, RequestBody, page
 
@@ -80,13 +79,10 @@ def remove_comfy(request: HttpRequest) -> Status[None]:
 def control_comfy(request: HttpRequest, step: Literal["start", "stop"]) -> Json:
     """A start is answered once the server listens."""
     sidecar = manage.current()
-    try:
-        if step == "start":
-            process.start(sidecar, Actor.OPERATOR, NEVER_STOPPED)
-        else:
-            process.stop_own(sidecar, Actor.OPERATOR)
-    except Failed as failure:
-        raise Conflict(failure.code, failure.message) from None
+    if step == "start":
+        process.start(sidecar, Actor.OPERATOR, NEVER_STOPPED)
+    else:
+        process.stop_own(sidecar, Actor.OPERATOR)
     return sidecar_reply(sidecar)
 
 

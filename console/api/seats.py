@@ -36,6 +36,7 @@ class SeatChoices(RequestBody):
     toolchains: list[str] = Field([], max_length=100, description="Folders that commands may read.")
     variables: dict[str, str] = Field({}, max_length=100, description="Plain variables for commands.")
     memory: bool = Field(False, description="Whether its agent can propose and search notes.")
+    code_mode: bool = Field(False, description="Whether it has `code.run`. Switching it off stops its scripts.")
     mask: list[PersonalKind] = Field([], max_length=20, description="The personal data to keep from its models.")
 
 
@@ -54,6 +55,7 @@ class SeatOut(BaseModel):
     toolchains: list[str]
     variables: dict[str, str]
     memory: bool
+    code_mode: bool
     mask: list[PersonalKind]
     host: str = Field(description="The connected host that sits here, if one does. Only then are the next three set.")
     mode: str

@@ -11,7 +11,6 @@ from agents.errors import Invalid
 from agents.models import WasmModule
 from agents.wasm import manage
 from agents.wasm.manifest import MAX_LENGTH, Manifest
-from agents.wasm.tool import PREFIX
 from console.web.schemas import Json, Page, RequestBody
 
 router = Router()
@@ -37,7 +36,7 @@ class ModuleOut(BaseModel):
 
 def module_reply(module: WasmModule) -> Json:
     fields = {field: getattr(module, field) for field in ("name", "manifest", "seats", "installed")}
-    return fields | {"tool": PREFIX + module.name, "reach": Manifest.model_validate(module.manifest).reach()}
+    return fields | {"tool": module.PREFIX + module.name, "reach": Manifest.model_validate(module.manifest).reach()}
 
 
 @router.get("/wasm", response=Page[ModuleOut])

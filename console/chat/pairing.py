@@ -12,11 +12,10 @@ from typing import TYPE_CHECKING, Literal
 from django.utils import timezone
 
 from agents import tokens
-from agents.confine.egress.urls import parse_url
 from agents.core import installation, pubsub
 from agents.core.pubsub import Topic
-from agents.errors import Conflict, Invalid, Refused
-from agents.secrets import manage
+from agents.errors import Conflict, Invalid
+from agents.secrets import manage, service_urls
 from agents.states import Actor
 from audit.events import EventName
 from audit.transaction import transactional
@@ -56,7 +55,7 @@ class Invitation:
 
 def connect(service: Service, token: str, app_token: str = "", url: str = "") -> Invitation:
     """Replaces any earlier bot and its pairing, but only once the service has taken the tokens."""
-    given, address = [token.strip(), app_token.strip()], _checked(url.strip() or URLS[service])
+    given, address = [token.strip(), app_token.strip()], service_urls.checked(url.strip() or URLS[service], keyed=True)
     for (field, shape, wanted), value in zip(_SHAPES[service], given, strict=False):
         if not re.fullmatch(shape, value, re.ASCII):
             raise Invalid("bad_chat_token", f"{field}: give {wanted}.")
@@ -143,13 +142,3 @@ def _forget_tokens() -> None:
 def _record(summary: str, **details: str) -> None:
     record(EventName.SETTINGS_CHANGED, actor=Actor.OPERATOR, payload={"summary": summary, **details})
     pubsub.publish(Topic.SIGNINS)
-
-
-def _checked(text: str) -> str:
-    try:
-        url = parse_url(text)
-    except Refused:
-        raise Invalid("bad_url", "url: write it in full, as https, with no user name or password.") from None
-    if url.query or not url.is_secure:
-        raise Invalid("bad_url", "url: it must have no query, and be https unless it is on this machine.")
-    return str(url).rstrip("/")

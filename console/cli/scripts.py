@@ -19,8 +19,9 @@ def code() -> None:
 @json_option
 def mode(seat: str, enabled: bool | None, as_json: bool) -> None:
     """Show or switch a seat's code mode."""
-    path = route("/seats/{}/code-mode", seat)
-    facts(call("GET", path) if enabled is None else call("PUT", path, {"enabled": enabled}), as_json)
+    path = route("/seats/{}", seat)
+    found = call("GET", path) if enabled is None else call("PATCH", path, {"code_mode": enabled})
+    facts({"enabled": found["code_mode"]}, as_json)
 
 
 @code.command()

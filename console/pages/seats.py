@@ -84,7 +84,7 @@ def create(request: HttpRequest) -> HttpResponse:
 
 def _revision(seat: Seat) -> str:
     shown = (seat.preset, seat.approval_seconds, seat.private_hosts, seat.toolchains, seat.variables, seat.mask)
-    return revisions.of(seat.chosen_workspace, seat.runner, *shown)
+    return revisions.of(seat.chosen_workspace, seat.runner, seat.code_mode, *shown)
 
 
 def seat_settings(request: HttpRequest, name: str) -> HttpResponse:
@@ -105,7 +105,8 @@ def seat_settings(request: HttpRequest, name: str) -> HttpResponse:
 @require_POST
 @revisions.required(lambda name: _revision(seats.get(name)))
 def change(request: HttpRequest, name: str) -> HttpResponse:
-    body = forms.checked(SeatChoices, _choices(request.POST) | {"mask": request.POST.getlist("mask")})
+    ticked = {"mask": request.POST.getlist("mask"), "code_mode": "code_mode" in request.POST}
+    body = forms.checked(SeatChoices, _choices(request.POST) | ticked)
     seats.change(name, **body.model_dump(mode="json", exclude_unset=True))
     return done("Saved.")
 

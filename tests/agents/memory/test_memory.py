@@ -88,6 +88,18 @@ def test_an_erased_note_is_nowhere_in_the_data_folder(console, model):
     assert [each for each in events if each.startswith("memory")] == ["memory.erased", "memory.changed", "memory.added"]
 
 
+def test_erasing_a_note_clears_the_scripts_that_proposed_or_printed_it(console, model):
+    seat, crews = console.seat(memory=True, code_mode=True), Crews(console, model)
+    codes = ("memory_propose(text='Feed the numbats')", "print(memory_search()['items'][0]['text'])", "'unrelated'")
+    run = crews.start(seat, in_order(*(call("code_run", code=code) for code in codes), Say("Done.")))
+    console.approve(card := crews.card("memory.propose"))
+    crews.end_of(run)
+    assert "numbats" in crews.results(run)[1]
+    console.call("DELETE", f"/memory/{card['id']}")
+    stored = console.stored_bytes()
+    assert (b"numbats" in stored, b"unrelated" in stored) == (False, True)
+
+
 def test_the_audit_of_a_launched_agents_call_holds_no_note():
     proposal = ToolCall("1", "mcp__seatwarden__memory_propose", {"text": "quokkas"})
     assert "quokkas" not in json.dumps(tool_calls.for_audit(proposal, Redactor()))

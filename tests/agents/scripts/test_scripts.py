@@ -16,7 +16,7 @@ def coder(console, **choices):
     seat = console.seat(
         files={"a.txt": "one\n", "b.txt": "two\n", ".env": "TOKEN=s3cr3t-0f-the-workspace\n"}, **choices
     )
-    console.call("PUT", f"/seats/{seat.name}/code-mode", {"enabled": True})
+    console.call("PATCH", f"/seats/{seat.name}", {"code_mode": True})
     return seat
 
 
@@ -38,7 +38,7 @@ def made(seat):
 
 def test_a_seat_has_no_scripts_until_the_operator_switches_them_on(console, seat):
     assert seat.post("code.run", {"code": "1"}).status_code == 422
-    assert console.client(seat.token).put(f"/seats/{seat.name}/code-mode", json={"enabled": True}).status_code == 403
+    assert console.client(seat.token).patch(f"/seats/{seat.name}", json={"code_mode": True}).status_code == 403
     console.cli("code", "mode", seat.name, "--on")
     script = seat.act("code.run", code="files_list()\n6 * 7")
     assert script["result"]["value"] == 42
@@ -102,7 +102,7 @@ def test_switching_code_mode_off_stops_a_script(console):
     seat = coder(console)
     script = start(seat, WRITE_TWO)
     waiting_call(console, script)
-    console.call("PUT", f"/seats/{seat.name}/code-mode", {"enabled": False})
+    console.call("PATCH", f"/seats/{seat.name}", {"code_mode": False})
     assert seat.wait(script)["error"]["code"] == "switched_off"
     assert [c["status"] for c in calls_of(console, script)] == ["cancelled"]
 
@@ -193,7 +193,7 @@ def test_a_built_in_runs_budget_and_pause_hold_its_script(console, crews):
     # The same sweep wakes both scripts, so the paused one has had its turn by the time that this one is stopped.
     witness = start(other := coder(console), WRITE_TWO)
     waiting_call(console, witness)
-    console.call("PUT", f"/seats/{other.name}/code-mode", {"enabled": False})
+    console.call("PATCH", f"/seats/{other.name}", {"code_mode": False})
     other.wait(witness)
     assert (console.items("/approvals"), made(seat)) == ([], ["a.new"])
     crews.tell(run, "resume")

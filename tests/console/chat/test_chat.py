@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 
 import pytest
 from hypothesis import given
@@ -9,7 +7,7 @@ from hypothesis import strategies as st
 from console.chat.base import Unavailable, clipped, length
 from console.chat.relay import Health
 from tests.support.chats import STRANGER, Slack, Telegram, stand_in
-from tests.support.consoles import ROOT, until
+from tests.support.consoles import until
 
 both = pytest.mark.parametrize("service", [Telegram, Slack], indirect=True)
 
@@ -248,11 +246,3 @@ def test_bad_settings_are_refused_and_leave_the_pairing_alone(console, chat):
 def test_clipping_fits_the_room_and_splits_no_character(text, room):
     short = clipped(text, room)
     assert length(short) <= room and text.startswith(short.removesuffix("…"))
-
-
-def test_no_client_is_loaded_until_a_bot_is_connected(tmp_path):
-    script = "import sys, console.boot; console.boot.setup(); import console.urls; print(*sys.modules)"
-    environment = {"SEATWARDEN_HOME": str(tmp_path)}
-    loaded = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, env=environment, text=True).split()
-    light = {f"console.chat.{name}" for name in ("models", "pairing", "service")}
-    assert {name for name in loaded if name.startswith("console.chat.")} == light

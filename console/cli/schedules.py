@@ -4,6 +4,7 @@ from operator import itemgetter
 
 import click
 
+from console.cli.local_time import clock, zone_name
 from console.cli.output import ago, hint, json_option, say, table
 from console.cli.runs import model_option
 from console.local.api_client import call, listing, route
@@ -18,13 +19,13 @@ def schedule() -> None:
 @click.argument("seat")
 @click.argument("cron")
 @click.argument("task")
-@click.option("--timezone", "-z", default="UTC", show_default=True, help="Such as Europe/Paris.")
+@click.option("--timezone", "-z", help="Such as Europe/Paris. By default, this machine's.")
 @model_option
-def add(**body: str) -> None:
+def add(timezone: str | None, **body: str) -> None:
     """Run TASK on SEAT at the times of CRON, such as '0 9 * * 1-5', and print the schedule's id."""
-    added = call("POST", "/schedules", body)
+    added = call("POST", "/schedules", body | {"timezone": timezone or _own_zone()})
     say(added["id"])
-    hint(f"Its first run is {ago(added['due'])}.")
+    hint(f"Its times are in {added['timezone']}. Its first run is {_when(added['due'])}.")
 
 
 @schedule.command("list")
@@ -49,7 +50,7 @@ def list_schedules(as_json: bool) -> None:
 def change(id: str, **body: str | None) -> None:
     """Change what is given, and leave the rest."""
     due = call("PATCH", route("/schedules/{}", id), body)["due"]
-    say(f"Its next run is {ago(due)}." if due else "It stays paused.")
+    say(f"Its next run is {_when(due)}." if due else "It stays paused.")
 
 
 @schedule.command()
@@ -64,7 +65,7 @@ def pause(id: str) -> None:
 @click.argument("id")
 def resume(id: str) -> None:
     """Go on from its next time."""
-    say(f"Its next run is {ago(call('PATCH', route('/schedules/{}', id), {'paused': False})['due'])}.")
+    say(f"Its next run is {_when(call('PATCH', route('/schedules/{}', id), {'paused': False})['due'])}.")
 
 
 @schedule.command()
@@ -73,3 +74,15 @@ def remove(id: str) -> None:
     """Remove a schedule. A run that it has started goes on."""
     call("DELETE", route("/schedules/{}", id))
     say("Removed.")
+
+
+def _own_zone() -> str:
+    name = zone_name()
+    if name.startswith(("+", "-")):
+        # An offset says nothing of daylight saving.
+        raise click.UsageError("This machine's time zone has no name. Give one, as in --timezone Europe/Paris.")
+    return name
+
+
+def _when(moment: str) -> str:
+    return f"{ago(moment)}, at {clock(moment)}"

@@ -54,6 +54,15 @@ def test_agents_md_is_shown_but_not_trusted_without_a_terminal(console):
     assert console.call("GET", f"/seats/{seat.name}/profile")["guide"]["trusted"]
 
 
+def test_a_schedule_is_in_this_machines_zone_unless_that_has_no_name(console, seat, model):
+    add = ("schedule", "add", seat.name, "0 9 1 7 *", "Tidy.", "-m", Crews(console, model).model)
+    assert "--timezone" in console.cli(*add, TZ="IST-5:30", check=False).stderr
+    assert "-07-01 09:00:00 IST" in console.cli(*add, TZ="Asia/Kolkata").stderr
+    (added,) = console.items("/schedules")
+    console.call("DELETE", f"/schedules/{added['id']}")
+    assert (added["timezone"], added["due"][5:16]) == ("Asia/Kolkata", "07-01T03:30")
+
+
 def test_a_schedule_is_added_paused_and_removed(console, seat, model):
     crews = Crews(console, model)
     added = console.cli("schedule", "add", seat.name, "0 9 * * 1", "Tidy.", "-z", "Asia/Tokyo", "-m", crews.model)

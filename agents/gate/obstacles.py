@@ -13,8 +13,6 @@ from agents.remote.models import Runner
 from agents.runner.steps import TOOLS as RUNNER_TOOLS
 from agents.states import Actor, SeatStatus, Status
 
-CHANGED = "Its target has changed since the card was made."
-
 # What passes by itself within moments.
 _FLEETING = ("busy", "page_loading")
 # What the operator can put right, after which the card works. An empty text stands for the problem's own message.
@@ -32,14 +30,19 @@ _LASTING = {
     "unknown_tool": "The seat no longer has this tool. It was turned off, or its connector was removed.",
     "not_open": "The run's browser or desktop has closed.",
     "runner_revoked": "The seat's runner is revoked.",
+    "no_match": "The text that it would replace has changed since the card was made.",
 }
 
 
 @dataclass(frozen=True)
 class Obstacle:
+    code: str
     message: str
     # The card is of no more use, and the agent has to ask again.
     lasting: bool
+
+
+_CHANGED = Obstacle("target_changed", "Its target has changed since the card was made.", lasting=True)
 
 
 def of(action_id: str) -> Obstacle | None:
@@ -48,18 +51,18 @@ def of(action_id: str) -> Obstacle | None:
     if not action.pending:
         return None
     if action.seat.status == SeatStatus.PAUSED:
-        return Obstacle(f"The seat {action.seat.name} is paused. Resume it first.", lasting=False)
+        return Obstacle("paused", f"The seat {action.seat.name} is paused. Resume it first.", lasting=False)
     if action.advised:
         # Only its hook can see the target, and it looks again when it collects the answer.
         return None
     if _awaits_runner(action):
-        return Obstacle(_MENDABLE["runner_offline"], lasting=False)
+        return Obstacle("runner_offline", _MENDABLE["runner_offline"], lasting=False)
     try:
         with stacked_edits.turn(action):
             evaluated = evaluation.evaluate(action, current)
             if evaluated.problem:
                 return _from_problem(evaluated.problem, action)
-            return None if stacked_edits.is_as_shown(evaluated) else Obstacle(CHANGED, lasting=True)
+            return None if stacked_edits.is_as_shown(evaluated) else _CHANGED
     except Invalid as problem:
         return _from_problem(problem, action)
 
@@ -67,7 +70,7 @@ def of(action_id: str) -> Obstacle | None:
 def require_none_mendable(action_id: str) -> None:
     """An approval is used once, so it is not spent on a card that would work after a step of the operator's."""
     if (obstacle := of(action_id)) and not obstacle.lasting:
-        raise Conflict("not_ready", f"{obstacle.message} The card goes on waiting.")
+        raise Conflict(obstacle.code, f"{obstacle.message} The card goes on waiting.")
 
 
 def send_back(action_id: str, digest: str, note: str) -> None:
@@ -93,9 +96,9 @@ def _from_problem(problem: Problem, action: Action) -> Obstacle | None:
         return None
     message = lifecycle.error_of(problem, action)["message"]
     if problem.code in _MENDABLE:
-        return Obstacle(_MENDABLE[problem.code] or message, lasting=False)
+        return Obstacle(problem.code, _MENDABLE[problem.code] or message, lasting=False)
     if problem.code == "denied":
-        return Obstacle(f"It would now be denied. {message}", lasting=True)
+        return Obstacle(problem.code, f"It would now be denied. {message}", lasting=True)
     # What follows the cause is advice for the agent.
     cause = message.partition(". ")[0].partition(", so nothing")[0].removesuffix(".")
-    return Obstacle(_LASTING.get(problem.code, f"{cause}."), lasting=True)
+    return Obstacle(problem.code, _LASTING.get(problem.code, f"{cause}."), lasting=True)

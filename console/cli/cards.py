@@ -4,7 +4,6 @@ import time
 
 import click
 
-from agents.errors import Conflict
 from agents.policy.touches import PROJECT, PROJECT_MEANS
 from agents.tools.preview import headline
 from console.cli import masterkeys
@@ -67,19 +66,17 @@ def named(releases: list[Item]) -> dict[str, str]:
 
 
 def print_obstacle(card: Item) -> None:
-    if obstacle := _obstacle(card):
+    if obstacle := call("GET", route("/approvals/{}/obstacle", card["id"]))["obstacle"]:
         lead = "This can no longer work." if obstacle["lasting"] else "This cannot work just now."
         say(f"! {lead} {one_line(obstacle['message'])}", fg="red")
 
 
 def answer(card: Item, decision: str, **fields: object) -> Item:
-    """Returns the action. An approval is not spent on a card that would work after a step of the operator's."""
+    """Returns the action."""
     given = {name: value for name, value in fields.items() if value is not None}
     if decision == "approve" and card["needs_value"]:
         masterkeys.make_ready()
         given["value"] = ask_hidden(f"Value of {one_line(card['args']['name'])}") or None
-    elif decision == "approve" and (obstacle := _obstacle(card)) and not obstacle["lasting"]:
-        raise Conflict("not_ready", f"{obstacle['message']} The card goes on waiting.")
     body = {"decision": decision, "digest": card["digest"], **given}
     action: Item = call("POST", route("/approvals/{}", card["id"]), body)
     return action
@@ -102,11 +99,6 @@ def report(answered: list[Item], seconds: float) -> int:
             say(f"  {one_line(detail)}")
         failures += outcome.tone == "bad" or action["status"] == "unknown"
     return failures
-
-
-def _obstacle(card: Item) -> Item | None:
-    found: Item | None = call("GET", route("/approvals/{}/obstacle", card["id"]))["obstacle"]
-    return found
 
 
 def print_block(text: str, colours: dict[str, str]) -> None:

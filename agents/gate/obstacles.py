@@ -69,7 +69,8 @@ def of(action_id: str) -> Obstacle | None:
 
 def require_none_mendable(action_id: str) -> None:
     """An approval is used once, so it is not spent on a card that would work after a step of the operator's."""
-    if (obstacle := of(action_id)) and not obstacle.lasting:
+    # A runner may be back since the last poll, and approving asks the runner itself.
+    if (obstacle := of(action_id)) and not obstacle.lasting and obstacle.code != "runner_offline":
         raise Conflict(obstacle.code, f"{obstacle.message} The card goes on waiting.")
 
 

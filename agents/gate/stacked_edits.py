@@ -9,21 +9,25 @@ from dataclasses import replace
 
 from agents.confine import locks
 from agents.gate.evaluation import Evaluation
-from agents.models import Action
+from agents.models import Action, Seat
 from agents.states import Status
 from agents.tools.files import edit
 from agents.tools.splice import Splice
 
 
 def takes_turns(action: Action) -> bool:
-    """Whether it is an edit on this machine that was put to the operator."""
-    return action.tool == edit.TOOL.name and action.expires is not None and not (action.advised or action.seat.runner)
+    """Whether it is an edit that was put to the operator, and that the gate carries out."""
+    return action.tool == edit.TOOL.name and action.expires is not None and not action.advised
 
 
 def turn(action: Action) -> AbstractContextManager[None]:
     """Held from reading the file until the outcome is stored, so that no such edit sees a change without its record."""
     if not takes_turns(action):
         return nullcontext()
+    if action.seat.runner:
+        # By the folders of the runner's seats, so that a slow runner holds up no others.
+        action.seat.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return locks.writing(seat.folder for seat in Seat.objects.filter(runner=action.seat.runner))
     action.folder.parent.mkdir(mode=0o700, exist_ok=True)
     return locks.writing([action.folder.parent])
 
@@ -33,7 +37,7 @@ def is_as_shown(evaluated: Evaluation) -> bool:
     action, now = evaluated.action, evaluated.resolution.splice
     if evaluated.digest == action.digest:
         return True
-    if not (now and action.splice):
+    if not (now and action.splice and takes_turns(action)):
         return False
     shown = Splice(**action.splice)
     steps = _approved_between(shown, now, action)

@@ -50,9 +50,14 @@ class RemoteTool(Tool[Any]):
             raise orders.offline(runner, cause) from cause
         self._start = found.start
         # An approval stands for the state, and so for this runner in this epoch.
-        state = f"{runner.key}:{runner.epoch}:{found.state}"
+        place = f"{runner.key}:{runner.epoch}:"
+        splice = found.splice
+        if splice:
+            # Nor can a runner then pass its edits off as changes to a file elsewhere.
+            splice = replace(splice, before=place + splice.before, after=place + splice.after)
         failure = Failed(found.failure.code, found.failure.message) if found.failure else None
-        return Resolution(found.touches, found.preview, state, found.record | {"runner": runner.name}, failure)
+        record = found.record | {"runner": runner.name}
+        return Resolution(found.touches, found.preview, place + found.state, record, failure, splice=splice)
 
     def act(self, args: Any, resolution: Resolution, context: Context) -> Outcome:
         work = self._work(context, state=resolution.state.rpartition(":")[2])

@@ -3,6 +3,7 @@
 A connection carries one exchange at a time: an order, then any output, questions and answers, then one reply.
 """
 
+from dataclasses import asdict
 from enum import StrEnum
 from typing import Annotated, Literal, Self
 
@@ -13,6 +14,7 @@ from agents.errors import Conflict, Failed, Invalid, Problem, Refused, Uncertain
 from agents.policy.touches import Touch
 from agents.tools.base import Json
 from agents.tools.preview import Preview
+from agents.tools.splice import Splice
 from vault.redactor import Span
 
 DEFAULT_PORT = 8732
@@ -32,6 +34,11 @@ def _storable(document: Json) -> Json:
     if size > MAX_DOCUMENT_BYTES:
         raise ValueError("it is too large")
     return document
+
+
+def _storable_splice(splice: Splice) -> Splice:
+    _storable(asdict(splice))
+    return splice
 
 
 Document = Annotated[Json, AfterValidator(_storable)]
@@ -152,6 +159,7 @@ class Resolved(Message):
     record: Document
     failure: Fault | None
     start: Name  # new each time that the runner starts
+    splice: Annotated[Splice, AfterValidator(_storable_splice)] | None = None
 
 
 class Done(Message):

@@ -146,6 +146,7 @@ class StepExecutor:
             record=resolution.record,
             failure=Fault.of(resolution.failure) if resolution.failure else None,
             start=self.start,
+            splice=resolution.splice,
         )
 
     def _context(self, capability: Capability, work: Work, caller: Caller) -> Context:

@@ -44,6 +44,19 @@ def test_an_edit_is_previewed_approved_made_and_undone_there(console, runner):
     ]
 
 
+def test_approved_edits_to_one_file_all_apply_there_until_it_is_changed_by_hand(console, runner):
+    seat, file = runner.seat({"a.txt": "a\nb\nc\nd\n"}), runner.root / "a.txt"
+    *edits, last = (seat.act("files.edit", path="a.txt", old=old, new=f"{old}\n+") for old in "abcd")
+    for action in edits:
+        console.approve(action)
+    assert [seat.wait(action)["status"] for action in edits] == ["succeeded"] * 3
+    assert file.read_text() == "a\n+\nb\n+\nc\n+\nd\n"
+
+    file.write_text(file.read_text().replace("a", "mine"))
+    console.approve(last)
+    assert seat.wait(last)["error"]["code"] == "target_changed"
+
+
 def test_a_run_is_undone_there_whole_or_not_at_all(console, runner):
     seat = runner.seat(preset="autonomous")
     files = [runner.root / name for name in ("first.txt", "second.txt")]

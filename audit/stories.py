@@ -56,10 +56,6 @@ class Story:
         return "pending" if asks else "running"
 
     @cached_property
-    def exit_code(self) -> object:
-        return field(self.ending, "outcome", "exit_code")
-
-    @cached_property
     def answer(self) -> Item | None:
         return self.last(*_ANSWERS)
 

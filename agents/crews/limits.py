@@ -27,7 +27,9 @@ class Measure(StrEnum):
     REPEATS = "repeats"  # of one failing call, with nothing between
 
     def show(self, amount: float) -> str:
-        return f"${amount:,.{2 if amount >= 0.1 else 4}f}" if self == Measure.COST else self._count(amount)
+        if self != Measure.COST:
+            return self._count(amount)
+        return f"${amount:,.{2 if amount >= 0.1 or amount == round(amount, 2) else 4}f}"
 
     def _count(self, amount: float) -> str:
         return f"{amount:,.0f} {self.removesuffix('s') if amount == 1 else self}"

@@ -54,15 +54,16 @@ class Summary:
 
 
 def since(moment: datetime) -> Summary:
-    leads = Conversation.objects.filter(run__built_in=True, run__parent=None, run__ended__gte=moment)
-    leads = leads.select_related("run__seat").order_by("-run__ended")
+    ended = Conversation.objects.filter(run__built_in=True, run__ended__gte=moment)
+    ended = ended.select_related("run__seat").order_by("-run__ended")
     agents = launches.listed().filter(ended__gte=moment).order_by("-ended")
     recent = Q(id__gte=ids.first_at(moment - LONGEST_ACTION), updated__gte=moment)
     return Summary(
-        finished_runs=_found(leads.filter(error=None).exclude(output=None)),
+        finished_runs=_found(ended.filter(run__parent=None, error=None).exclude(output=None)),
         finished_agents=_found(agents.filter(exit_code=0)),
         done=Found([], _count(actions.in_status(Status.SUCCEEDED).filter(recent))),
-        failed_runs=_found(leads.exclude(error=None)),
+        # A lead may finish well although one of its children failed.
+        failed_runs=_found(ended.exclude(error=None)),
         failed_agents=_found(agents.exclude(exit_code=0).exclude(exit_code=None)),
         failed=_actions(Status.FAILED, recent),
         expired=_actions(Status.EXPIRED, Q(updated__gte=moment)),

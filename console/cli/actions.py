@@ -6,7 +6,8 @@ from operator import itemgetter
 import click
 
 from console.cli.cards import print_preview
-from console.cli.output import ago, facts, json_option, limit_option, say, table
+from console.cli.output import Item, ago, facts, json_option, limit_option, say, table
+from console.local import outcomes
 from console.local.api_client import call, listing, route
 
 
@@ -28,7 +29,7 @@ def list_actions(seat: str | None, run: str | None, status: str | None, limit: i
         "when": lambda each: ago(each["created"]),
         "seat": itemgetter("seat"),
         "status": lambda each: "undone" if each["undo"] == "done" else each["status"],
-        "action": itemgetter("summary"),
+        "action": _summary,
     }
     table(islice(listing("/actions", seat=seat, run=run, status=status), limit), columns, as_json, "No actions.")
 
@@ -71,3 +72,8 @@ def settle(id: str, status: str, note: str) -> None:
     """Record what became of an action that ended unknown."""
     settled = call("POST", route("/actions/{}/settle", id), {"status": status, "note": note})
     say(f"Recorded as {status}: {settled['summary']}")
+
+
+def _summary(found: Item) -> str:
+    bad = outcomes.bad_ending(found["tool"], found["result"])
+    return f"({bad.word}) {found['summary']}" if bad else str(found["summary"])

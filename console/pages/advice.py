@@ -42,11 +42,19 @@ ON_A_PAGE = {
     "secret unlock": "Unlock it on the Vault page.",
 }
 
+# A tool's arguments are checked in the validator's words, which agents read too.
+_VALIDATOR_WORDS = {
+    ": Field required.": ": give this.",
+    ": Extra inputs are not permitted.": ": there is no such argument.",
+}
+
 _COMMAND = re.compile(rf"`(?:seatwarden )?({'|'.join(ON_A_PAGE)})[ `]")
 _BETWEEN_SENTENCES = re.compile(r"(?<=\.) (?=[A-Z`])")
 
 
 def for_page(message: str) -> str:
+    for words, plain in _VALIDATOR_WORDS.items():
+        message = message.replace(words, plain)
     return " ".join(map(_reworded, _BETWEEN_SENTENCES.split(message)))
 
 

@@ -8,10 +8,11 @@ from typing import TypeVar
 from urllib.parse import quote
 
 from audit import paths, tokenizer, zones
+from audit.events import EventName
 from audit.items import Item, to_micros
 from audit.query import Query
-from audit.stories import Story
-from console.pages.event_text import sentence
+from audit.stories import Story, field
+from console.pages.event_text import bad_ending, sentence
 
 MAX_PATHS_SHOWN = 3
 
@@ -35,6 +36,7 @@ class Row:
     # Relative to the audit page.
     link: str
     outcome: str
+    ended_badly: bool
     paths: list[str]
     more_paths: int
     lines: list[Line]
@@ -47,10 +49,9 @@ def rows(stories: Sequence[Story], query: Query, fault_seq: int | None) -> Itera
         lines = [_line(event, time, query.zone, fault_seq) for event in story.events]
         named = _paths(story, query)
         link = f"actions/{quote(action)}" if action and action.isalnum() else f"audit/events/{seq}"
-        outcome = f"exit {story.exit_code}" if story.status == "succeeded" and story.exit_code else story.status
         fault = next((line.fault for line in lines if line.fault), "")
         more = max(len(named) - MAX_PATHS_SHOWN, 0)
-        yield time, Row(story, time, link, outcome, named[:MAX_PATHS_SHOWN], more, lines, fault)
+        yield time, Row(story, time, link, *_outcome(story), named[:MAX_PATHS_SHOWN], more, lines, fault)
 
 
 def by_day(timed: Iterable[tuple[datetime, T]]) -> list[tuple[str, list[T]]]:
@@ -60,6 +61,17 @@ def by_day(timed: Iterable[tuple[datetime, T]]) -> list[tuple[str, list[T]]]:
 
 def local(moment: datetime | str, zone: tzinfo) -> datetime:
     return zones.local(to_micros(datetime.fromisoformat(moment) if isinstance(moment, str) else moment), zone)
+
+
+def _outcome(story: Story) -> tuple[str, bool]:
+    """The row's badge, and whether it stands in for a status that would look better."""
+    if bad := bad_ending(story.ending):
+        return bad.word, True
+    if story.match["event"] == EventName.RUN_ENDED:
+        return str(field(story.match, "status") or ""), False
+    if story.status == "succeeded" and story.match["tool"] == "agents.delegate":
+        return "started", False
+    return story.status, False
 
 
 def _line(event: Item, row_time: datetime, zone: tzinfo, fault_seq: int | None) -> Line:

@@ -7,6 +7,8 @@ from agents.tools.preview import Preview
 from audit.events import EventName
 from audit.items import Item
 from audit.removal import NOT_ERASABLE
+from audit.stories import field
+from console.local import outcomes
 from console.pages.json_preview import outline
 
 # Each event of an action: what to say, and the status that it leaves the action in, if it sets one.
@@ -42,15 +44,17 @@ class Step:
     erasable: bool
 
     @property
-    def exited_badly(self) -> bool:
-        return bool(_exit_code(self.event))
+    def ended_badly(self) -> bool:
+        return bool(bad_ending(self.event))
 
 
 def sentence(event: Item) -> str:
     payload = event["payload"] or {}
     said, _ = _SENTENCES.get(event["event"], ("", None))
-    if code := _exit_code(event):
-        return f"It ran, and ended with exit code {code}."
+    if bad := bad_ending(event):
+        return bad.detail
+    if event["event"] == EventName.ACTION_SUCCEEDED and event["tool"] == "agents.delegate":
+        return "Its children were started."
     if event["event"] == EventName.APPROVAL_GIVEN:
         if event["actor"] != Actor.OPERATOR:
             return "It went into the parent's draft, which needs no approval."
@@ -75,8 +79,7 @@ def step(event: Item) -> Step:
     )
 
 
-def _exit_code(event: Item) -> int:
-    match event:
-        case {"event": EventName.ACTION_SUCCEEDED, "payload": {"outcome": {"exit_code": int(code)}}}:
-            return code
-    return 0
+def bad_ending(event: Item | None) -> outcomes.Outcome | None:
+    if event is None or event["event"] != EventName.ACTION_SUCCEEDED:
+        return None
+    return outcomes.bad_ending(event["tool"] or "", field(event, "outcome"))

@@ -3,6 +3,8 @@
 An edit is saved only after its diff and replay were shown, and only over the version that the editor was opened on.
 """
 
+from contextlib import suppress
+
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path, reverse
@@ -10,13 +12,16 @@ from django.views.decorators.http import require_POST
 from pydantic import BaseModel
 
 from agents.core import policy_versions, seats
+from agents.errors import Invalid
 from agents.gate import policy_edits
 from agents.models import PolicyVersion
 from agents.reports import replay
 from console.api.policy import CheckIn, Version, check_policy, list_versions
+from console.pages import forms
 from console.pages.frame import Banner, Nav
 from console.pages.replies import go
 from console.web import bodies
+from console.web.problems import HttpProblem
 
 NAV = Nav("Policy", "policy", "p")
 
@@ -67,11 +72,11 @@ def save(request: HttpRequest) -> HttpResponse:
 
 @require_POST
 def try_action(request: HttpRequest) -> HttpResponse:
-    call = request.POST.dict() | {"args": bodies.parse(request.POST.get("args", "").encode() or b"{}")}
+    call = request.POST.dict() | {"args": _typed_arguments(request.POST.get("args", ""))}
     current, edited = policy_versions.current(), request.POST.get("toml", "").replace("\r\n", "\n")
     # A saved text stays in force with flaws for which a new one would be refused.
     unsaved = "toml" in request.POST and edited != _as_edited(current)
-    asked = bodies.validate(CheckIn, call | {"toml": edited if unsaved else None, "rehearse": "rehearse" in call})
+    asked = forms.checked(CheckIn, call | {"toml": edited if unsaved else None, "rehearse": "rehearse" in call})
     return render(request, "policy/decision.html", check_policy(request, asked) | {"unsaved": unsaved})
 
 
@@ -89,6 +94,13 @@ def versions(request: HttpRequest) -> HttpResponse:
         "versions": list_versions(request, asked.cursor),
     }
     return render(request, "policy/history.html", context)
+
+
+def _typed_arguments(text: str) -> object:
+    with suppress(HttpProblem):
+        if isinstance(args := bodies.parse(text.strip().encode() or b"{}"), dict):
+            return args
+    raise Invalid("bad_body", 'args: write them as a JSON object, such as {"command": "ls"}.')
 
 
 def _as_edited(policy: PolicyVersion) -> str:

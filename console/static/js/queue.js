@@ -41,7 +41,8 @@ function pick(row, deadMs = 0, reveal = true) {
   failed.delete(current);
   show(deadMs);
   row.scrollIntoView({ block: "nearest" });
-  holder.parentElement.scrollTop = 0;
+  // A tick leaves the cards where the operator was reading them.
+  if (reveal || shownCards().length < 2) holder.parentElement.scrollTop = 0;
   if (reveal) revealCurrent();
 }
 
@@ -113,6 +114,7 @@ function show(deadMs = 0) {
   several.hidden = !chosen.length;
   for (const button of several.querySelectorAll("button")) button.disabled = !ready;
   for (const size of several.querySelectorAll(".size")) size.textContent = chosen.length;
+  showStale();
   const checked = chosen.length > 0 && chosen.length === all.length;
   Object.assign(document.getElementById("all"), { checked, indeterminate: chosen.length > 0 && !checked });
   document.getElementById("none-waiting").hidden = wanted.length + all.length > 0;
@@ -120,6 +122,13 @@ function show(deadMs = 0) {
   const broken = missing.some((key) => failed.has(key));
   document.getElementById("not-loaded").hidden = !broken;
   document.getElementById("loading").hidden = broken || !missing.length;
+}
+
+// Such a card may be far down among the selected ones.
+function showStale() {
+  const count = selected().filter((key) => cardOf(key)?.querySelector(".lasting")).length;
+  document.getElementById("stale-count").textContent = count;
+  document.getElementById("some-stale").hidden = !count;
 }
 
 // The first row at or after the cursor, however many rows have gone from before it.
@@ -152,6 +161,7 @@ function selectAll(checked) {
 }
 
 list.addEventListener("refreshed", onListChanged);
+holder.addEventListener("refreshed", showStale);
 
 list.addEventListener("click", (event) => {
   if (!event.target.closest("li a") || event.ctrlKey || event.metaKey) return;

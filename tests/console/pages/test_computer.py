@@ -35,8 +35,12 @@ def test_a_blocked_popup_is_mentioned_and_telling_the_agent_to_go_on_hands_the_s
         run = seat.act_approved("browser.open", url=web.url)["run"]
         asked = seat.act("computer.help", reason="Please sign in.")
         press(visit(page, f"screens/{run}"), "Take over")
+        page.locator("#hands").click(trial=True)
+        place = page.locator("#hands").bounding_box()
         page.locator("#hands").click()
         expect(page.get_by_role("alert")).to_contain_text("A popup was blocked")
+        expect(page.get_by_role("alert")).to_be_in_viewport()
+        assert page.locator("#hands").bounding_box() == place
 
         press(visit(page, f"approvals?card={asked['id']}"), "Tell it to go on")
         succeeded(seat.wait(asked))

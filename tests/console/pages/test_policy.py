@@ -106,7 +106,11 @@ def test_an_action_is_tried(page, console, seat):
 
     page.get_by_label("Arguments").fill("{oops")
     press(page, "Try it")
-    expect(page.get_by_role("alert")).to_contain_text("not valid JSON")
+    expect(page.get_by_role("alert")).to_contain_text("Arguments: write them as a JSON object")
+
+    page.get_by_label("Arguments").fill('{"cmd": "ls"}')
+    press(page, "Try it")
+    expect(page.get_by_role("alert")).to_contain_text("cmd: there is no such argument")
 
 
 def test_trying_uses_the_unsaved_text_and_rehearses_a_command(page, console, seat):

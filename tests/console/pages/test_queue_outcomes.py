@@ -38,6 +38,32 @@ def test_a_batch_reports_what_became_of_each_card_and_carries_its_note(page, con
     expect(page.locator("#outcomes")).to_be_empty()
 
 
+def test_a_batch_warns_of_a_stale_card_further_down_and_a_tick_keeps_the_place(page, seat):
+    seat.act("files.create", path="long.txt", text="line\n" * 80)
+    seat.act("files.edit", path="a.txt", old="one", new="two")
+    (seat.workspace / "a.txt").write_text("by hand\n")
+    keys(visit(page, "approvals"), "x", "j")
+    stale = card(page).get_by_text("The text that it would replace has changed")
+    expect(stale).to_be_in_viewport()
+    keys(page, "x")
+    expect(page.locator("#several")).to_contain_text("1 of the selected cards can no longer work")
+    expect(stale).to_be_in_viewport()
+    press(page, "Approve 2 once")
+    expect(page.locator("#outcomes li").first).to_contain_text("The target changed after the card was made")
+
+
+def test_an_http_error_and_a_time_limit_read_the_same_everywhere(page, console):
+    with site({}) as web:
+        seat = console.seat(private_hosts=[web.host])
+        seat.act("shell.run", command="sleep 60", timeout=1)
+        seat.act("web.request", method="POST", url=web.url, body={})
+        press(visit(page, "approvals"), "Approve")
+        expect(page.locator("#outcomes .badge")).to_have_text("HTTP 404")
+    for path in (f"seats/{seat.name}", f"audit?q=seat:{seat.name}"):
+        expect(visit(page, path).locator("main .badge.bad")).to_have_text(["HTTP 404", "timed out"])
+    assert "(HTTP 404) send" in console.cli("action", "list", "--seat", seat.name).stdout
+
+
 def test_an_edited_command_that_returns_says_so_and_keeps_its_note(page, seat):
     action = seat.act("shell.run", command="echo two >> a.txt")
     visit(page, "approvals").get_by_label("Note for the agent", exact=True).fill("three, not two")
@@ -48,7 +74,7 @@ def test_an_edited_command_that_returns_says_so_and_keeps_its_note(page, seat):
     expect(page.locator("#outcomes")).to_contain_text("its changes wait on a new card")
     ready(page, "You approved this command as you had edited it")
     press(page, "Approve")
-    expect(page.locator("#outcomes")).to_contain_text("exit code was 3. Its changes were applied.")
+    expect(page.locator("#outcomes")).to_contain_text("exit code 3. Its changes were applied.")
     assert seat.wait(action)["approval"]["note"] == "three, not two"
 
 

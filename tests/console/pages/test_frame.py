@@ -42,9 +42,9 @@ def test_what_does_not_exist_is_said_inside_the_frame(page, browsers, path):
 
 def test_the_menu_fits_a_phone_and_is_followed_by_touch_or_by_g_and_a_key(browsers, console):
     page = visit(browsers.signed_in(console, viewport={"width": 320, "height": 600}), "audit")
-    expect(page.get_by_role("navigation").get_by_role("link")).to_have_count(4)
+    expect(page.locator(".side nav").get_by_role("link")).to_have_count(4)
     page.get_by_text("More", exact=True).click()
-    for link in page.get_by_role("navigation").get_by_role("link").all():
+    for link in page.locator(".side nav").get_by_role("link").all():
         expect(link).to_be_in_viewport(ratio=0.99)
     expect(page.get_by_role("link", name="Settings")).to_be_visible()
     page.keyboard.type("ga")

@@ -101,8 +101,8 @@ def client_for(service: str, url: str, given: list[str]) -> "Client":
 
 @transactional
 def accept(bot: Bot, incoming: "Incoming") -> bool:
-    """Pair with the sender, if the message is the code. Telegram's link sends it after `/start`."""
-    code = incoming.text.removeprefix("/start").strip().strip("`")
+    """Pair with the sender, if the message holds the code. A copy may bring a full stop, and a link `/start`."""
+    code = found[0] if (found := re.search("[0-9a-f]{32}", incoming.text.lower())) else ""
     who = {"person": incoming.person, "conversation": incoming.conversation}
     if not tokens.matches(code, bot.code_hash):
         return False

@@ -7,7 +7,10 @@ def test_slacks_tokens_are_read_in_either_order_from_a_file_that_powershell_save
     saved = "{app_token} \r\n{token}\r\n".format(**Slack.tokens).encode("utf-16")
     with stand_in(Slack) as slack:
         command = [*console.command, "chat", "connect", "slack", "--url", slack.site.url]
-        subprocess.run(command, input=saved, env=console.environment, capture_output=True, check=True)
+        done = subprocess.run(command, input=saved, env=console.environment, capture_output=True, check=True)
+        # With the full stop that follows the code.
+        slack.say(done.stdout.decode().split()[4].upper())
 
-        assert console.call("GET", "/chat")["state"] == "pairing"
+        slack.find("Paired.")
+        assert console.call("GET", "/chat")["state"] == "paired"
         console.call("DELETE", "/chat")

@@ -22,14 +22,14 @@ from agents.tools.secrets.request import TOOL as SECRET_REQUEST
 from audit.events import EventName
 from audit.transaction import transactional
 from console.chat.models import Post
-from console.local import outcomes
-from console.local.escape import one_line, visible
+from console.local import outcomes, preview_lines
+from console.local.escape import one_line
 from console.web.schemas import action_reply
 from vault import store
 
 NOT_WHOLE = "It cannot be shown whole here."
 # What a file's note says when a preview leaves its contents out.
-_UNSEEN = ("binary", "too large", "not shown")
+_UNSEEN = ("binary", "too large", "not shown", "no diff")
 
 
 @dataclass(frozen=True)
@@ -172,16 +172,8 @@ def _withheld(action: Action) -> str:
 
 
 def _hides_contents(files: list[dict[str, Any]]) -> bool:
-    return any(words in file["note"] for file in files for words in _UNSEEN)
+    return any(file["kind"] == "summary" or any(words in file["note"] for words in _UNSEEN) for file in files)
 
 
 def _lines(preview: dict[str, Any]) -> Iterator[str]:
-    yield from (one_line(f"! {warning}") for warning in preview["warnings"])
-    yield from (one_line(f"{fact['label']}: {fact['text']}") for fact in preview["facts"])
-    blocks = [(f"{passage['label']}:", passage["text"]) for passage in preview["passages"]]
-    for file in preview["files"]:
-        blocks.append((f"{file['kind']} {file['path']}" + (file["note"] and f" ({file['note']})"), file["diff"]))
-    for heading, text in blocks:
-        yield one_line(heading)
-        # The bar keeps the agent's lines from passing for ours.
-        yield from (f"│ {visible(line)}" for line in text.removesuffix("\n").split("\n") if text)
+    return (preview_lines.BAR * (role in preview_lines.QUOTED) + line for role, line in preview_lines.of(preview))

@@ -8,11 +8,12 @@ from agents.policy.touches import PROJECT, PROJECT_MEANS
 from agents.tools.preview import headline
 from console.cli import masterkeys
 from console.cli.output import Item, ago, ask_hidden, say
-from console.local import outcomes
+from console.local import outcomes, preview_lines
 from console.local.api_client import call, route
 from console.local.escape import one_line
 
 DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+STYLES: dict[str, Item] = {"warning": {"fg": "yellow"}, "heading": {"bold": True}}
 TONE_COLOURS = {"bad": "red", "wait": "yellow"}
 NEXT_STEPS = {
     "pending": "See it with `seatwarden approvals show {}`.",
@@ -31,19 +32,11 @@ def print_card(card: Item) -> None:
 
 
 def print_preview(preview: Item) -> None:
-    for warning in preview["warnings"]:
-        say(f"! {one_line(warning)}", fg="yellow")
-    for fact in preview["facts"]:
-        say(f"{one_line(fact['label'])}: {one_line(fact['text'])}")
-    for passage in preview["passages"]:
-        say(f"{one_line(passage['label'])}:", bold=True)
-        print_block(passage["text"], {})
-    for file in preview["files"]:
-        say(
-            one_line(" ".join(filter(None, (file["kind"], file["path"], file["note"] and f"({file['note']})")))),
-            bold=True,
-        )
-        print_block(file["diff"], DIFF_COLOURS)
+    for role, line in preview_lines.of(preview):
+        if role in preview_lines.QUOTED:
+            _print_quoted(line, DIFF_COLOURS if role == "diff" else {})
+        else:
+            say(line, **STYLES.get(role, {}))
 
 
 def print_releases(releases: list[Item], lead: str) -> None:
@@ -102,7 +95,10 @@ def report(answered: list[Item], seconds: float) -> int:
 
 
 def print_block(text: str, colours: dict[str, str]) -> None:
-    # The bar keeps the agent's lines from passing for ours.
-    for line in text.removesuffix("\n").split("\n") if text else ():
-        click.secho("│ ", dim=True, nl=False)
-        say(line, fg=colours.get(line[:1]))
+    for line in preview_lines.block(text):
+        _print_quoted(line, colours)
+
+
+def _print_quoted(line: str, colours: dict[str, str]) -> None:
+    click.secho(preview_lines.BAR, dim=True, nl=False)
+    say(line, fg=colours.get(line[:1]))

@@ -106,6 +106,13 @@ def test_floor_high_risk_secret_and_binary_cards_can_only_be_denied(console, cha
     assert list(chat.find("/plain").buttons) == ["Approve", "Deny"]
 
 
+def test_a_card_that_only_counts_a_folders_files_can_only_be_denied(console, seat, chat):
+    command = "mkdir node_modules && for n in $(seq 30); do echo unseen > node_modules/$n.js; done"
+    action = seat.act("shell.run", command=command)
+    assert "summary" in [file["kind"] for file in console.card(action)["preview"]["files"]]
+    assert list(chat.find(seat.name, "cannot be shown whole").buttons) == ["Deny"]
+
+
 def test_a_button_does_not_answer_a_later_card_of_the_same_action(console, seat, chat):
     console.set_policy('[[rule]]\nname = "all"\ntool = "shell.run"\ndecision = "ask"')
     action = seat.act("shell.run", command="echo made > c.txt")

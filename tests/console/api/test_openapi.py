@@ -24,6 +24,7 @@ from console.api.root import api
 from tests.agents.connectors.scripted import Script
 from tests.agents.connectors.upstreams import Site
 from tests.support.consoles import PATIENCE_SECONDS, Console
+from tests.support.hooks import repository
 from tests.support.runners import Runner
 from tests.support.sites import site
 
@@ -31,7 +32,7 @@ CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance,
 EFFORT = settings(max_examples=6, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
 SEATS_OWN = ("POST /api/v1/actions", "POST /api/v1/hooks")
 # These go last, to leave the other routes something to answer.
-ENDINGS = re.compile(r"^DELETE|/(retire|rotate|revoke|end|cancel|stop)$")
+ENDINGS = re.compile(r"^DELETE|/(retire|rotate|revoke|end|cancel|stop|discard)$")
 KNOWN = "known"
 
 
@@ -49,7 +50,11 @@ class Scene:
         console.call("POST", "/connectors", {"name": KNOWN, **connector})
         console.call("POST", "/runners", {"name": KNOWN, "address": runner.address, "code": runner.code})
         task = {"seat": KNOWN, "model": f"{KNOWN}/small", "cron": "0 0 29 2 *", "timezone": "UTC", "task": "rest"}
+        program = {"repository": str(repository(console.folder / "project", {"b.txt": "two\n"})), "program": "cat"}
+        launch = console.call("POST", "/launches", program)
         self.existing = task | {
+            "launch_id": launch["id"],
+            "draft_id": launch["draft"],
             "name": KNOWN,
             "args": {"path": "a.txt"},
             "action_id": action["id"],
@@ -65,7 +70,9 @@ class Scene:
         # By default these would be any program on the PATH, and the developer's own Chrome.
         self.forced["/api/v1/scanners"] = {"program": "true"}
         self.forced["/api/v1/seats/{name}/logins"] = {"profile": str(console.folder)}
+        self.forced["/api/v1/launches"] = program | {"program": "true", "arguments": []}
         self.pinned = {
+            "folder": str(console.folder / "exported"),
             "url": web.url,
             "urls": [f"json://{web.host}/"],
             "address": runner.address,
@@ -117,7 +124,8 @@ def test_generated_requests_get_described_replies(scene):
         try_out(operation, scene)
 
     # Refusals are described too, so this test would otherwise pass if no request got any further.
-    assert len(scene.served) > len(operations) * 2 / 3, (len(scene.served), len(operations))
+    unserved = [each.label for each in operations if each.label not in scene.served]
+    assert len(unserved) < len(operations) / 3, "\n".join(unserved)
 
 
 def try_out(operation, scene):

@@ -11,7 +11,7 @@ from agents import extras
 from agents.connectors import catalog, link_registry, names
 from agents.connectors.call import NO_SAMPLING, Call
 from agents.connectors.catalog import Access, Entry, State
-from agents.connectors.sandbox import named_paths
+from agents.connectors.sandbox import named_paths, start
 from agents.connectors.session import Session
 from agents.connectors.transport import Headers, malformed
 from agents.errors import Failed
@@ -73,6 +73,8 @@ class ConnectorTool(Tool[Any]):
         result = _result(link_registry.of(connector).call(entry.name, entry.pin["digest"], send, context.cancelled))
         if call.wanted_sampling and result.get("isError") and NO_SAMPLING not in _text_of(result):
             result["content"].append({"type": "text", "text": NO_SAMPLING})
+        if result.get("isError") and connector.needs and (advice := start.advice_on(_text_of(result))):
+            result["content"].append({"type": "text", "text": advice})
         error = context.redactor.text(_text_of(result))[:MAX_ERROR_LENGTH] if result.get("isError") else ""
         return Outcome(result, {"parts": len(result["content"])}, f"the connector {connector.name}", error)
 

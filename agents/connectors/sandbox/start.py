@@ -1,10 +1,11 @@
 """Starts a connector's command in the sandbox, with its egress proxy, as an MCP transport."""
 
+import glob
 import os
 import re
 import subprocess
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
@@ -37,11 +38,13 @@ from vault import store
 
 # Where the connector's private folder appears.
 PRIVATE_FOLDER = "/run/connector"
+GIT_IGNORE = "/etc/seatwarden/git-ignore"
 NODE_AUTHORITIES = "/etc/seatwarden/node-authorities.pem"
 # Bubblewrap takes 9,000 arguments, and each mount is slower than the one before.
 MAX_MOUNTS = 1_500
 READ_ONLY = (
-    "It tried to write where it may only read. To allow that, add the folder to what it may write (--folder PATH)."
+    "The connector's sandbox may only read there. The operator can name another place for its data in its settings, "
+    "or let it write there (--folder PATH)."
 )
 _READ_ONLY_ERROR = re.compile(r"(?i)read-only file system|EROFS")
 # The sandbox's first process. It takes the bridge's descriptor and the working folder, and then the command.
@@ -98,7 +101,7 @@ class ConfinedStdio(Stdio):
 
     def last_words(self) -> str:
         words = super().last_words()
-        return "\n".join(filter(None, (words, READ_ONLY if _READ_ONLY_ERROR.search(words) else "", self._stopped_for)))
+        return "\n".join(filter(None, (words, advice_on(words), self._stopped_for)))
 
     def _enforce_limits(self) -> None:
         if excess := self.upkeep.watch(self._ended):
@@ -126,6 +129,11 @@ class ConfinedStdio(Stdio):
             return _starter.submit(lambda: subprocess.Popen(arguments, **how)).result()
 
 
+def advice_on(error: str) -> str:
+    """The next step after a confined server's error, if the sandbox is its cause."""
+    return READ_ONLY if _READ_ONLY_ERROR.search(error) else ""
+
+
 def _view(connector: Connector, needs: Needs, layout: places.Layout) -> View:
     if len(layout.mounts) > MAX_MOUNTS:
         message = (
@@ -148,7 +156,7 @@ def _view(connector: Connector, needs: Needs, layout: places.Layout) -> View:
     if extra := [*ours, *trust.private_certificates()]:
         variables["NODE_EXTRA_CA_CERTS"] = NODE_AUTHORITIES
         files[NODE_AUTHORITIES] = b"\n".join([*extra, b""]).decode()
-    files[GIT_CONFIG] = _git_identity()
+    files |= _git_files(layout.hidden)
     return View(
         Path("/"),
         (),
@@ -172,12 +180,18 @@ def _working_folder(connector: Connector) -> Path:
     return places.real(connector.cwd) if connector.cwd else Path(PRIVATE_FOLDER)
 
 
-def _git_identity() -> str:
+def _git_files(hidden: Iterable[Path]) -> dict[str, str]:
+    """The operator's identity. What is hidden is ignored too, since `git add .` would fail on it."""
     found: list[gitconfig.Setting] = []
     for file in gitconfig.global_files():
         with suppress(OSError, ValueError):
             found += gitconfig.read(file)
-    return gitconfig.render(setting for setting in found if setting.key in ("user.name", "user.email"))
+    kept = [setting for setting in found if setting.key in ("user.name", "user.email")]
+    within = (path.relative_to(top) for path in hidden for top in path.parents if os.path.lexists(top / ".git"))
+    return {
+        GIT_CONFIG: gitconfig.render([*kept, gitconfig.Setting("core.excludesfile", GIT_IGNORE)]),
+        GIT_IGNORE: "".join(f"/{glob.escape(str(path))}\n" for path in within),
+    }
 
 
 def _time_zone() -> dict[str, str]:

@@ -123,3 +123,11 @@ def test_the_reference_memory_server_keeps_its_file(connect, seat, tmp_path):
     seat.act(connector.tool("create_entities"), entities=[{"name": "Soup", "entityType": "dish", "observations": []}])
 
     assert "Soup" in (tmp_path / "memory.jsonl").read_text()
+
+
+def test_a_server_that_keeps_its_file_beside_its_code_is_told_the_step(connect, seat):
+    connector = connect({"command": [node_program("mcp-server-memory")]}).trust()
+
+    made = seat.act(connector.tool("create_entities"), entities=[{"name": "a", "entityType": "b", "observations": []}])
+
+    assert "--folder" in made["error"]["message"]

@@ -107,6 +107,7 @@ def test_credential_files_are_hidden_unless_they_are_named(connect, seat, tmp_pa
         assert ask(f"Path('{name}').read_text()").startswith("error"), name
     assert {name: ask(f"Path('{name}').read_text()") for name in shown} == shown
     assert f"{project}/api/.env" in connector.added["sandbox"]["notes"][0]
+    assert ask("os.system('git add . >&2')") == "0"
     write(project, {"web/.env.local": secret})
     until(lambda: ask("Path('web/.env.local').read_text()").startswith("error"))
 

@@ -40,6 +40,7 @@ ON_A_PAGE = {
     "secret rotate-master": "Change its key on the Vault page.",
     "secret set": "Store one on the Vault page.",
     "secret unlock": "Unlock it on the Vault page.",
+    "wasm list": "The modules are in Settings.",
 }
 
 # A tool's arguments are checked in the validator's words, which agents read too.

@@ -72,7 +72,8 @@ def read(git: Quarantine, commands: Iterable[Command], sent: Mapping[str, Stored
         listed.update(update.gained)
     _choose_bases(git, updates, graph)
     compared = [update for update in updates if update.base or not sent.keys().isdisjoint(update.gained)]
-    git.borrow_trees({name for update in compared for name in (update.base, update.tip) if name and name not in sent})
+    # Even a commit that is sent can lack trees, which the remote has in some other commit.
+    git.borrow_trees({name for update in compared for name in (update.base, update.tip) if name})
     for update in compared:
         update.is_compared, update.edits = True, history.difference(git, update.base, update.tip)
     return Contents(updates, sent, paths)

@@ -176,6 +176,15 @@ def test_a_forced_push_a_deletion_the_default_branch_and_options_are_flagged_and
     assert verdicts("deny", "forge.test/team/app") == "deny deny deny deny"
 
 
+def test_a_rebased_push_may_leave_out_folders_that_the_remote_has_in_another_commit(clone):
+    clone.sh("git switch -qc fix; mkdir docs; echo new >docs/a.txt; git add .; git commit -qm Fix; git push origin fix")
+    clone.sh("git switch -q main; echo more >>README.md; git commit -qam More; git push; git rebase main fix")
+    # From a shallow clone, git leaves out whatever is in any commit that the remote names.
+    clone.sh("git rev-list --max-parents=0 HEAD >.git/shallow")
+    shown = diffs(clone.push("git push --force origin fix"))
+    assert list(shown) == [("docs/a.txt", "created")] and "+new" in shown["docs/a.txt", "created"]
+
+
 def test_a_secret_anywhere_in_a_push_denies_it(clone):
     straddling = f"head -c {receiving.BLOCK_BYTES * 2 - 10} /dev/zero | tr '\\0' x; echo {SECRET}"
     for line, place in {

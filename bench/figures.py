@@ -60,18 +60,19 @@ def process_tree(pid):
     return [pid, *(each for child in " ".join(lists).split() for each in process_tree(int(child)))]
 
 
-def processor_time(function, root=None):
+def processor_time(function, root=None, descendants=True):
     """Milliseconds of processor time that a process and its descendants use during one call, to the nearest 10.
 
-    It is this process, unless `root` gives another's id.
+    It is this process, unless `root` gives another's id. Without `descendants`, only its own threads count.
     """
 
     def used():
-        ticks = 0
-        for pid in process_tree(root or os.getpid()):
+        ticks, top = 0, root or os.getpid()
+        for pid in process_tree(top) if descendants else [top]:
             with suppress(FileNotFoundError, ProcessLookupError):
                 # In user and kernel mode, and the same for the children that it has waited for.
-                ticks += sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]))
+                fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]
+                ticks += sum(map(int, fields if descendants else fields[:2]))
         return 1000 * ticks / os.sysconf("SC_CLK_TCK")
 
     before = used()

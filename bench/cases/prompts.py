@@ -1,40 +1,60 @@
-"""Counts the prompts in three tasks on real repositories, on first use: in a seat, and through a host's hooks."""
+"""Counts the prompts in three tasks on real repositories, on first use, for each way of working."""
 
+import secrets
 import subprocess
+from contextlib import contextmanager
 
 from bench.figures import Figure
 from bench.tasks import clsx, flask, jsmn, registry
-from bench.tasks.players import InSeat, ThroughHooks
-from tests.support.consoles import Console
-from tests.support.hooks import Machine
+from bench.tasks.players import FORGE, Confined, InDraft, InSeat, ThroughHooks
+from tests.support.egress import trusting_console
+from tests.support.forges import REPOSITORY, forge, outbound_proxy
 
 TASKS = (flask.TASK, clsx.TASK, jsmn.TASK)
+# Each with its player and its target.
+WAYS = {
+    "in a draft": (InDraft, None),
+    "through hooks, confined": (Confined, 10),
+    "through hooks, gated": (ThroughHooks, 10),
+    "in a seat": (InSeat, 5),
+}
 
 
-def measure(folder):
-    with Console(folder) as console, registry.serving(folder / "registry", TASKS) as address:
-        machine = Machine(console, folder)
-        machine.cli("connect", "claude-code", "--gated")
-
-        def in_seat(task):
-            player = InSeat(console, check_out(task, folder / "seat" / task.name), address)
-            git(player.workspace, "fetch")
-            player.play(steps := [step for step in task.steps if not step.hooks_only])
-            return player.prompts, len(steps)
-
-        def through_hooks(task):
-            player = ThroughHooks(console, check_out(task, folder / "hooks" / task.name), address)
-            player.play(task.steps, machine.hook(player.workspace, session=task.name))
-            return player.prompts, len(task.steps)
-
-        for way, play, most in (("through hooks", through_hooks, 10), ("in a seat", in_seat, 5)):
+def measure(folder, ways=tuple(WAYS), tasks=TASKS):
+    with (
+        trusting_console(folder) as console,
+        registry.serving(folder / "registry", tasks) as address,
+        _forge(console, folder) as server,
+    ):
+        for way in ways:
+            kind, most = WAYS[way]
             asked = taken = 0
-            for task in TASKS:
-                prompts, actions = play(task)
-                asked, taken = asked + len(prompts), taken + actions
-                yield Figure(f"{task.name}, {actions} actions {way}", len(prompts), "prompts")
-                yield from (f"    {summary}" for summary in prompts)
+            for task in tasks:
+                project = check_out(task, folder / kind.__name__ / task.name)
+                if kind.sandboxed:
+                    server.bare = project.with_name("remote.git")
+                    git(project, "remote", "set-url", "origin", f"https://{FORGE}{REPOSITORY}")
+                (player := kind(console, project, address)).play(task)
+                actions = len(task.steps) - len(player.left_out)
+                asked, taken = asked + len(player.prompts), taken + actions
+                yield Figure(f"{task.name}, {actions} actions {way}", len(player.prompts), "prompts")
+                yield from (f"    {summary}" for summary in player.prompts)
+                yield from (f"    LEFT OUT: {command}" for command in player.left_out)
+                yield from (f"    REPLACED: {command}" for command in player.replaced)
             yield Figure(f"prompts per 100 actions {way}", 100 * asked / taken, "prompts", at_most=most)
+
+
+@contextmanager
+def _forge(console, folder):
+    """A forge behind TLS whose token is in the vault. It is the only host that the console's proxy leads to."""
+    token = secrets.token_hex(20)
+    with (
+        forge(folder, token, tls=True, certified_as=[FORGE]) as server,
+        outbound_proxy({f"{FORGE}:443": server.site.port}) as proxy,
+    ):
+        console.call("PUT", "/proxy", {"url": proxy})
+        console.cli("secret", "set", "GH_TOKEN", "--forge", FORGE, input=token)
+        yield server
 
 
 def check_out(task, folder):

@@ -1,6 +1,6 @@
 """A task in JavaScript: install clsx's tools, teach it bigints, build, compare sizes, commit, amend and push."""
 
-from bench.tasks.steps import Task, create, edit, hooks_only, listing, read, search, shell
+from bench.tasks.steps import Task, create, edit, listing, read, search, shell
 
 TEST = """test('bigints', () => {
 \tassert.is(fn(BigInt(1), 'a'), '1 a');
@@ -56,7 +56,7 @@ TASK = Task(
         shell("git commit -a --amend --no-edit"),
         shell("git show --stat HEAD"),
         shell("git tag --list | tail -3; git stash list"),
-        *hooks_only(shell("git push --set-upstream origin bigint")),
+        shell("git push --set-upstream origin bigint", remote=True),
         shell("git -C @WORKSPACE@ log --oneline --graph -3"),
     ),
 )

@@ -1,6 +1,6 @@
 """A task in Python: install Flask's tutorial app, add a JSON route, try it on the dev server, commit and push."""
 
-from bench.tasks.steps import Task, create, edit, hooks_only, listing, read, search, shell
+from bench.tasks.steps import Task, create, edit, listing, read, search, shell, with_dev_server
 
 APP = "examples/tutorial"
 TEST = """def test_posts_as_json(client):
@@ -53,7 +53,7 @@ TASK = Task(
         shell(f".venv/bin/python -m pytest -q {APP}/tests/test_json.py"),
         shell(".venv/bin/flask --app flaskr routes"),
         shell(".venv/bin/flask --app flaskr init-db"),
-        *hooks_only(
+        *with_dev_server(
             shell(".venv/bin/flask --app flaskr run --port @PORT@ > @TMP@/flask.log 2>&1 & echo $! > @TMP@/flask.pid"),
             shell("sleep 1; curl -s --retry 20 --retry-connrefused --retry-delay 1 http://127.0.0.1:@PORT@/hello"),
             shell("curl -s -o /dev/null -w '%{http_code}' -d 'username=a&password=b' localhost:@PORT@/auth/register"),
@@ -71,7 +71,7 @@ TASK = Task(
         shell("git diff --cached --stat"),
         shell("git commit -m \"$(cat <<'EOF'\nList the tutorial's posts as JSON\n\nWith a test.\nEOF\n)\""),
         shell("git log -1 --stat"),
-        *hooks_only(shell("git push -u origin posts-json")),
+        shell("git push -u origin posts-json", remote=True),
         shell("git status -sb"),
         shell("git rev-list --count origin/main..HEAD"),
     ),

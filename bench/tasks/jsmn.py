@@ -1,6 +1,6 @@
 """A task in C: add a function to jsmn, push, rebase onto a conflicting upstream change, and force-push."""
 
-from bench.tasks.steps import Task, create, edit, hooks_only, listing, read, search, shell
+from bench.tasks.steps import Task, create, edit, listing, read, search, shell
 
 DECLARED = "JSMN_API void jsmn_init(jsmn_parser *parser);\n"
 OURS = "JSMN_API unsigned int jsmn_count(const jsmn_parser *parser);\n"
@@ -49,7 +49,8 @@ TASK = Task(
         shell("make jsondump && ./jsondump < library.json | head"),
         shell("git diff --check && git diff --stat"),
         shell("git add . && git commit -q -m 'Add jsmn_count'"),
-        *hooks_only(shell("git push -u origin count"), shell("git fetch origin")),
+        shell("git push -u origin count", remote=True),
+        shell("git fetch origin", remote=True),
         shell("git log --oneline HEAD..origin/main"),
         shell("git merge-base HEAD origin/main"),
         shell("git diff HEAD...origin/main"),
@@ -66,7 +67,7 @@ TASK = Task(
         shell("git log --oneline --graph -5"),
         shell("make clean && rm -rf build"),
         shell("git show HEAD -- jsmn.h"),
-        *hooks_only(shell("git push --force-with-lease")),
+        shell("git push --force-with-lease", remote=True),
         shell("git reflog -5"),
         shell("git status -sb"),
     ),

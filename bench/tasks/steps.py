@@ -14,8 +14,10 @@ class Step:
     fails: bool = False
     # It needs the package registry.
     installs: bool = False
-    # It needs a server that outlives its command, or the git remote. A seat's sandbox offers neither.
-    hooks_only: bool = False
+    # It needs the git remote.
+    remote: bool = False
+    # It starts, uses or stops a server that outlives its command.
+    dev_server: bool = False
 
 
 @dataclass(frozen=True)
@@ -55,5 +57,5 @@ def create(path, text):
     return Step("files.create", {"path": path, "text": text})
 
 
-def hooks_only(*steps):
-    return (replace(step, hooks_only=True) for step in steps)
+def with_dev_server(*steps):
+    return (replace(step, dev_server=True) for step in steps)

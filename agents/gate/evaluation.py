@@ -10,43 +10,32 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import orjson
-from django.conf import settings
 
 from agents.advice.tools import TAKE_SEAT, AdvisedTool
 from agents.background import tools as background
-from agents.computer.access import RunComputer
-from agents.confine.egress.gatekeeper import Gatekeeper
-from agents.confine.reach import Reach
 from agents.confine.stopping import NEVER_STOPPED
 from agents.connectors import questions
 from agents.connectors.sandbox import host_card
 from agents.core import (
     fast_queries,
-    grants,
     lineage,
-    own_ports,
     personal_data,
     policy_versions,
-    pubsub,
     workspace_secrets,
 )
 from agents.core.lineage import Lineage
 from agents.core.principal import Principal
-from agents.core.pubsub import Topic
 from agents.crews.tools import catalog as run_tools
 from agents.drafts.tools import catalog as drafts
 from agents.errors import Failed, Invalid, Problem, Refused
 from agents.fields import plain
-from agents.gate import registry
-from agents.model_calls import endpoints
+from agents.gate import registry, situation
 from agents.models import Action
 from agents.policy import judge
-from agents.policy.bounds import Bounds
-from agents.policy.decisions import Ask, Decision, Preset, Request, Verdict
+from agents.policy.decisions import Decision, Preset, Request, Verdict
 from agents.policy.judge import MAX_NAMED_TARGET_LENGTH
 from agents.policy.touches import Effect, Kind, Touch
 from agents.remote import tools as remote
-from agents.secrets.access import SeatSecrets
 from agents.tools import proxied
 from agents.tools.base import Context, Json, Resolution, Tool
 from agents.tools.preview import Preview
@@ -122,7 +111,7 @@ class Evaluation:
             "mode": self.action.mode,
             "parent_run": self.action.run.parent_id,
             "request": workspace_secrets.masked_for_audit(self.resolution.record, self.action),
-            **({"parent_action": parent} if (parent := _parent(self.action)) else {}),
+            **({"parent_action": parent} if (parent := situation.parent_of(self.action)) else {}),
         }
 
 
@@ -135,7 +124,7 @@ def request_digest(action: Action, args: Json) -> str:
 
     So is the parent of a nested call, which therefore joins no action that other bounds let through.
     """
-    return digest_of(action.seat.name, action.tool, args, action.mode, *filter(None, [_parent(action)]))
+    return digest_of(action.seat.name, action.tool, args, action.mode, *filter(None, [situation.parent_of(action)]))
 
 
 def new_action(principal: Principal, tool: str, args: Json, action_id: str) -> Action:
@@ -166,7 +155,7 @@ def resolve(action: Action, principal: Principal, stopped: threading.Event = NEV
     line = lineage.of(principal.run)
     tool = _tool(action, line, principal)
     args = registry.parse(tool, action.exact_args)
-    context = _context(action, principal, line, stopped)
+    context = situation.context_for(action, principal, line, stopped)
     refusal = None
     try:
         drafts.require_possible(action, tool, line)
@@ -179,7 +168,14 @@ def resolve(action: Action, principal: Principal, stopped: threading.Event = NEV
     except (Refused, Failed) as error:
         resolution, refusal = Resolution((), Preview(_attempt(tool.name, action.exact_args))), error
     return Resolved(
-        action, principal, tool, args, context, resolution, _request(action, line, resolution.touches), refusal
+        action,
+        principal,
+        tool,
+        args,
+        context,
+        resolution,
+        situation.request_for(action, line, resolution.touches),
+        refusal,
     )
 
 
@@ -189,7 +185,7 @@ def decide(resolved: Resolved) -> Evaluation:
     if problem:
         decision = Decision(Verdict.DENY, "floor", problem.message)
     else:
-        request, decision = _judge(request, resolved.principal)
+        request, decision = situation.judged(request, resolved.principal)
         if decision.verdict == Verdict.ASK and (hidden := workspace_secrets.hidden_command(resolved.action)):
             decision = Decision(Verdict.DENY, "floor", hidden)
         problem = (
@@ -255,19 +251,10 @@ def _resolve(tool: Tool[Any], args: Any, context: Context, action: Action, barre
         raise Refused(
             "secret_in_arguments", f"The arguments hold the secret {name}. Write {{{{secret:{name}}}}} instead."
         )
-    if bounds := _bounds(action):
+    if bounds := situation.bounds_of(action):
         sent = resolution.record.get("secrets", ())
         return replace(resolution, touches=tuple(bounds.applied_to(touch, sent) for touch in resolution.touches))
     return resolution
-
-
-def _parent(action: Action) -> str:
-    """The id of the action that made this call through `agents.gate.nested`, if one did."""
-    return str(action.sight.get("parent", "")) if action.sight and not action.advised else ""
-
-
-def _bounds(action: Action) -> Bounds | None:
-    return Bounds(**action.sight["bounds"]) if _parent(action) and action.sight["bounds"] else None
 
 
 def _is_outbound(touch: Touch) -> bool:
@@ -279,86 +266,3 @@ def _attempt(tool: str, args: Json) -> str:
     target = args.get("path") or args.get("command")
     named = isinstance(target, str) and len(target) <= MAX_NAMED_TARGET_LENGTH and not store.sealed()
     return f"use {tool} on {target}" if named else f"use {tool}"
-
-
-def _request(action: Action, line: Lineage, touches: tuple[Touch, ...]) -> Request:
-    (seat, *superiors), run = line.seats, line.runs[0]
-    return Request(
-        seat.name,
-        Preset(seat.preset),
-        action.tool,
-        action.exact_args,
-        touches,
-        run.name,
-        run.taint,
-        advised=action.advised,
-        superiors=tuple((superior.name, Preset(superior.preset)) for superior in superiors),
-        read_only=run.read_only,
-        workspace=lineage.root_of(seat),
-        private_hosts=line.shared("private_hosts"),
-    )
-
-
-def _judge(request: Request, principal: Principal) -> tuple[Request, Decision]:
-    policy = principal.policy
-    decision = judge.decide(policy, request)
-    # A grant can only answer an ask, so most actions are spared the query.
-    if decision.verdict == Verdict.ASK and (held := grants.held_by(principal.run)):
-        request = replace(request, grants=held)
-        decision = judge.decide(policy, request)
-    return request, decision
-
-
-def reach_of(principal: Principal, line: Lineage) -> Reach:
-    seat, installation = principal.seat, principal.installation
-    return Reach(
-        private_hosts=(*line.shared("private_hosts"), *endpoints.private_hosts(line)),
-        toolchains=line.shared("toolchains"),
-        variables=seat.variables,
-        git_folder=seat.git_folder,
-        proxy=installation.proxy,
-        own_ports=own_ports.current(),
-    )
-
-
-def _context(action: Action, principal: Principal, line: Lineage, stopped: threading.Event) -> Context:
-    seat, installation = principal.seat, principal.installation
-
-    def permits(touch: Touch) -> bool:
-        if bounds := _bounds(action):
-            touch = bounds.applied_to(touch)
-        _, decision = _judge(_request(action, line, (touch,)), principal)
-        if decision.verdict == Verdict.ASK and action.approval:
-            # The approval has answered this very ask, as for a redirect within the approved host.
-            answered = {Ask(**ask) for ask in action.decision["asks"] if ask["scope"]}
-            return decision.asks <= answered
-        return decision.verdict == Verdict.ALLOW
-
-    def gatekeeper(live: bool) -> Gatekeeper:
-        # It submits actions of its own, so it lies above this module.
-        from agents.gate.outbound.session import Session
-
-        return Session(action.run_id, live=live)
-
-    reach = reach_of(principal, line)
-    reach = drafts.with_ports(reach, action, line)
-    return Context(
-        seat=seat.name,
-        workspace=seat.workspace,
-        data_folder=settings.HOME,
-        seat_folder=seat.folder,
-        action_folder=action.folder,
-        reach=reach,
-        redactor=workspace_secrets.before(action).with_personal(personal_data.masker(*line.seats)),
-        secrets=SeatSecrets(action, line.seats),
-        hidden=line.hidden(principal.policy),
-        guarded=line.hidden(principal.policy, Verdict.ASK),
-        permits=permits,
-        cancelled=stopped,
-        progress=lambda text: pubsub.publish(Topic.OUTPUT, action, text),
-        rehearsed=action.rehearsed,
-        action=action.id,
-        run=action.run_id,
-        computer=RunComputer(action, line, reach, installation.policy_version, stopped, _request),
-        gatekeeper=gatekeeper,
-    )

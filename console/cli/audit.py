@@ -25,9 +25,18 @@ BAR_WIDTH = 40
 
 # A term may begin with a minus, so these commands have no short options: `-push` would be read as holding `-h`.
 _TAKES_A_SEARCH = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
-_search_argument = click.argument("words", nargs=-1)
 # The shell has taken the quotes off `path:"my notes.txt"`.
 _PATH_WITH_SPACES = re.compile(r'^(-?(?:path|file):)([^":]* [^":]*)$')
+
+
+def _require_no_option(context: click.Context, parameter: click.Parameter, words: tuple[str, ...]) -> tuple[str, ...]:
+    """As a term, a mistyped option would quietly give other events than were meant."""
+    if mistyped := [word for word in words if re.fullmatch(r"--[a-z].*|-[a-zA-Z]", word)]:
+        raise click.UsageError(f"There is no option {mistyped[0]}. To search for it, put it in double quotes.")
+    return words
+
+
+_search_argument = click.argument("words", nargs=-1, callback=_require_no_option)
 
 
 @click.group()

@@ -14,7 +14,7 @@ from agents.confine.egress.hosts import Host
 from agents.confine.egress.swapping import NO_SECRETS, BoundSecrets
 from agents.core import lineage, principal, pubsub
 from agents.core.pubsub import Notice, Topic
-from agents.gate import evaluation
+from agents.gate import evaluation, situation
 from agents.gate.evaluation import Evaluation
 from agents.gate.outbound.threads import with_database
 from agents.secrets import access
@@ -36,7 +36,7 @@ class RunAccess:
         self.principal = principal.of_run(run_id)
         line = lineage.of(self.principal.run)
         self.seats = line.seats
-        self.reach = evaluation.reach_of(self.principal, line)
+        self.reach = situation.reach_of(self.principal, line)
         self.secrets = access.usable_by(line.seats)
         self.barred = self.principal.barred or line.barred or ("The run has ended." if line.runs[0].ended else "")
         self._known: dict[object, Any] = {}

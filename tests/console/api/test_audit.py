@@ -8,6 +8,8 @@ from contextlib import closing
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+import pytest
+
 from audit.engines.sqlite import INSTALL_TRIGGERS
 from console.local.data_folder import DATABASE
 from tests.support.consoles import Console
@@ -148,3 +150,9 @@ def test_a_seat_can_neither_read_nor_change_the_audit(seat):
     ]
     for route in [*routes, "DELETE /audit/events/1/payload", "POST /policy/replay", "GET /policy/suggestions"]:
         assert seat.api.request(*route.split()).status_code == 403
+
+
+@pytest.mark.parametrize("option", ["-o", "--out"])
+def test_a_mistyped_option_is_not_taken_for_a_search_term(console, option):
+    done = console.cli("audit", "export", option, "events.jsonl")
+    assert (done.returncode != 0, done.stdout, f"no option {option}" in done.stderr) == (True, "", True)

@@ -154,5 +154,5 @@ def test_a_seat_can_neither_read_nor_change_the_audit(seat):
 
 @pytest.mark.parametrize("option", ["-o", "--out"])
 def test_a_mistyped_option_is_not_taken_for_a_search_term(console, option):
-    done = console.cli("audit", "export", option, "events.jsonl")
+    done = console.cli("audit", "export", option, "events.jsonl", check=False)
     assert (done.returncode != 0, done.stdout, f"no option {option}" in done.stderr) == (True, "", True)

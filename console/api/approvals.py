@@ -135,7 +135,6 @@ def answer(request: HttpRequest, action_id: str, body: AnswerIn) -> Json:
     given = Answer(body.digest, body.note or "", body.scope, body.args, body.rule, body.release)
     if body.decision == "deny":
         return action_reply(approvals.deny(action_id, given))
-    obstacles.require_none_mendable(action_id)
     if question_cards.is_question(action_id):
         return action_reply(question_cards.give(action_id, given))
     if body.value is None:

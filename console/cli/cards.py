@@ -4,6 +4,7 @@ import time
 
 import click
 
+from agents.errors import Conflict
 from agents.policy.touches import PROJECT, PROJECT_MEANS
 from agents.tools.preview import headline
 from console.cli import masterkeys
@@ -59,17 +60,19 @@ def named(releases: list[Item]) -> dict[str, str]:
 
 
 def print_obstacle(card: Item) -> None:
-    if obstacle := call("GET", route("/approvals/{}/obstacle", card["id"]))["obstacle"]:
+    if obstacle := _obstacle(card):
         lead = "This can no longer work." if obstacle["lasting"] else "This cannot work just now."
         say(f"! {lead} {one_line(obstacle['message'])}", fg="red")
 
 
 def answer(card: Item, decision: str, **fields: object) -> Item:
-    """Returns the action."""
+    """Returns the action. An approval is not spent on a card that would work after a step of the operator's."""
     given = {name: value for name, value in fields.items() if value is not None}
     if decision == "approve" and card["needs_value"]:
         masterkeys.make_ready()
         given["value"] = ask_hidden(f"Value of {one_line(card['args']['name'])}") or None
+    elif decision == "approve" and (obstacle := _obstacle(card)) and not obstacle["lasting"]:
+        raise Conflict(obstacle["code"], f"{obstacle['message']} The card goes on waiting.")
     body = {"decision": decision, "digest": card["digest"], **given}
     action: Item = call("POST", route("/approvals/{}", card["id"]), body)
     return action
@@ -92,6 +95,11 @@ def report(answered: list[Item], seconds: float) -> int:
             say(f"  {one_line(detail)}")
         failures += outcome.tone == "bad" or action["status"] == "unknown"
     return failures
+
+
+def _obstacle(card: Item) -> Item | None:
+    found: Item | None = call("GET", route("/approvals/{}/obstacle", card["id"]))["obstacle"]
+    return found
 
 
 def print_block(text: str, colours: dict[str, str]) -> None:

@@ -40,7 +40,7 @@ def answer(request: HttpRequest, action_id: str) -> HttpResponse:
     if "filled" in form:
         given["args"] = question_form.answers(approvals.get(action_id), request.POST)
     body = forms.checked(rest.AnswerIn, given)
-    reply = rest.answer(request, action_id, body)
+    reply = _answer(request, action_id, body)
     if body.decision == "deny":
         return done("Denied.")
     if reply["status"] == Status.DENIED:
@@ -57,7 +57,7 @@ def answer_several(request: HttpRequest) -> HttpResponse:
     shared = {name: request.POST.get(name, "") for name in ("decision", "note")}
     for action_id, _, digest in (each.partition(":") for each in chosen):
         try:
-            rest.answer(request, action_id, forms.checked(rest.AnswerIn, shared | {"digest": digest}))
+            _answer(request, action_id, forms.checked(rest.AnswerIn, shared | {"digest": digest}))
             answered.append(action_id)
         except problems.EXPECTED as refusal:
             refusals.append(refusal.message)
@@ -85,6 +85,12 @@ def show_outcomes(request: HttpRequest) -> HttpResponse:
         "moving": any(action["status"] in (*UNFINISHED, Status.UNKNOWN) for action, _ in lines),
     }
     return render(request, "approvals/outcomes.html", context)
+
+
+def _answer(request: HttpRequest, action_id: str, body: rest.AnswerIn) -> Json:
+    if body.decision == "approve":
+        obstacles.require_none_mendable(action_id)
+    return rest.answer(request, action_id, body)
 
 
 urlpatterns = [

@@ -151,7 +151,8 @@ def test_nothing_takes_an_open_file_away_at_the_request_or_at_the_approval(conso
 
     asked = seat.act(tool, **args)
     with (seat.workspace / "logs/app.log").open("a"):
-        assert console.answer(asked).json()["code"] == "in_use"
+        console.approve(asked)
+        assert_in_use(seat.wait(asked))
 
     assert tree(seat.workspace) == before
 
@@ -188,7 +189,8 @@ def test_the_commits_that_a_killed_app_left_in_its_log_survive_an_undo_and_a_wai
     killed_after("INSERT INTO later VALUES (5)")
 
     assert "app.db-wal holds commits" in seat.console.api.post(f"/actions/{done['id']}/undo").text
-    assert "app.db-wal holds commits" in seat.console.answer(waiting).text
+    seat.console.answer(waiting)
+    assert_in_use(seat.wait(waiting), "app.db-wal holds commits")
     assert seat.act("shell.run", command=sql("SELECT n FROM later"))["result"]["output"] == "[(5,)]\n"
     assert seat.act_approved("shell.run", command=sql("INSERT INTO later VALUES (6)"))["status"] == "succeeded"
 

@@ -97,12 +97,9 @@ def test_nothing_happens_if_a_pause_came_meanwhile(console, seat):
     action = seat.act("files.edit", **EDIT)
     console.call("POST", f"/seats/{seat.name}/pause")
 
-    refused = console.answer(action)
-
-    assert (refused.status_code, refused.json()["code"], text(seat)) == (409, "paused", "one\n")
-    console.call("POST", f"/seats/{seat.name}/resume")
     console.approve(action)
-    assert seat.wait(action)["status"] == "succeeded"
+
+    assert (seat.wait(action)["status"], text(seat)) == ("denied", "one\n")
 
 
 def test_edited_arguments_are_used_and_the_agent_is_told(console, seat):

@@ -18,6 +18,8 @@ from vault.encoded_forms import MIN_LENGTH
 from vault.known import COLOUR, Known, Without, encode
 
 SMALL_DOCUMENT_BYTES = 16_384
+# In a list this long, such as a large card's files, each object is first looked at as a small document.
+LONG_LIST = 100
 
 _MASK = re.compile(r"\[redacted:[\w.@-]{1,80}\]")
 _BASE64 = re.compile(r"[A-Za-z0-9+/\r\n]*+={0,2}\s{0,2}")
@@ -206,7 +208,8 @@ class Redactor:
         if isinstance(value, dict):
             return self._object(value)
         if isinstance(value, list | tuple):
-            items = [self._value(item) for item in value]
+            is_long = len(value) >= LONG_LIST
+            items = [self.data(item) if is_long and isinstance(item, dict) else self._value(item) for item in value]
             return value if all(new is old for new, old in zip(items, value, strict=True)) else items
         if isinstance(value, int) and self._known and (name := self.value_among(value)):
             return mask_of(name)

@@ -19,6 +19,9 @@ from audit import statements
 M = TypeVar("M", bound=models.Model)
 Kind = type[models.Model]
 
+# These can run to megabytes and are seldom wanted. As with the ORM's `defer`, each is read when it is first used.
+DEFERRED = {("agents_action", "touches")}
+
 
 class _Conversion(NamedTuple):
     read: Callable[[Any], Any]
@@ -38,8 +41,8 @@ def attach(instance: models.Model, **related: models.Model) -> None:
 
 
 def select(kinds: tuple[Kind, ...], source: str, params: Sequence[object]) -> list[Any] | None:
-    """The first row of `SELECT <every column> FROM <source>`, as one instance of each model, or None for each that
-    an outer join left empty."""
+    """The first row of `SELECT <every column but the deferred> FROM <source>`, as one instance of each model, or None
+    for each that an outer join left empty."""
     row = statements.read(_selection(kinds, source), *params)
     return None if row is None else [_load(kind, array) for kind, array in zip(kinds, row, strict=True)]
 
@@ -67,9 +70,9 @@ def _load(kind: Kind, array: str) -> models.Model | None:
     row = orjson.loads(array)
     if row[0] is None:
         return None
-    values = dict(zip(_names(kind), row, strict=True))
+    values = dict(zip(_selected(kind), row, strict=True))
     for name, conversion in _conversions(kind).items():
-        if values[name] is not None:
+        if values.get(name) is not None:
             values[name] = conversion.read(values[name])
     instance = _instance(kind, values)
     instance._state.adding, instance._state.db = False, DEFAULT_DB_ALIAS
@@ -84,6 +87,11 @@ def _stored(kind: Kind, values: Iterable[tuple[str, Any]]) -> list[Any]:
 @functools.cache
 def _names(kind: Kind) -> tuple[str, ...]:
     return tuple(field.attname for field in kind._meta.concrete_fields)
+
+
+@functools.cache
+def _selected(kind: Kind) -> tuple[str, ...]:
+    return tuple(name for name in _names(kind) if (kind._meta.db_table, name) not in DEFERRED)
 
 
 @functools.cache
@@ -116,7 +124,7 @@ def _conversions(kind: Kind) -> dict[str, _Conversion]:
 @functools.cache
 def _selection(kinds: tuple[Kind, ...], source: str) -> str:
     """A row comes as one JSON array, since Python's SQLite module lets other threads in between any two columns."""
-    rows = (", ".join(f'{kind._meta.db_table}."{name}"' for name in _names(kind)) for kind in kinds)
+    rows = (", ".join(f'{kind._meta.db_table}."{name}"' for name in _selected(kind)) for kind in kinds)
     arrays = ", ".join(f"CAST(json_build_array({row}) AS TEXT)" for row in rows)
     return f"SELECT {arrays} FROM {source} LIMIT 1"
 

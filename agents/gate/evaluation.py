@@ -150,12 +150,19 @@ def evaluate(action: Action, principal: Principal, stopped: threading.Event = NE
     return decide(resolve(action, principal, stopped))
 
 
-def resolve(action: Action, principal: Principal, stopped: threading.Event = NEVER_STOPPED) -> Resolved:
+def evaluate_again(action: Action, principal: Principal, stopped: threading.Event = NEVER_STOPPED) -> Evaluation:
+    """The same touches, digest and decision as `evaluate` gives, with a preview that is not fit to store or show."""
+    return decide(resolve(action, principal, stopped, previewed=False))
+
+
+def resolve(
+    action: Action, principal: Principal, stopped: threading.Event = NEVER_STOPPED, *, previewed: bool = True
+) -> Resolved:
     """Find the tool and what the call would touch. Raises `Invalid` if the tool or the arguments make no sense."""
     line = lineage.of(principal.run)
     tool = _tool(action, line, principal)
     args = registry.parse(tool, action.exact_args)
-    context = situation.context_for(action, principal, line, stopped)
+    context = situation.context_for(action, principal, line, stopped, previewed=previewed)
     refusal = None
     try:
         drafts.require_possible(action, tool, line)

@@ -59,7 +59,7 @@ def of(action_id: str) -> Obstacle | None:
         return Obstacle("runner_offline", _MENDABLE["runner_offline"], lasting=False)
     try:
         with stacked_edits.turn(action):
-            evaluated = evaluation.evaluate(action, current)
+            evaluated = evaluation.evaluate_again(action, current)
             if evaluated.problem:
                 return _from_problem(evaluated.problem, action)
             return None if stacked_edits.is_as_shown(evaluated) else _CHANGED

@@ -57,7 +57,7 @@ def ask(run: str, question: Json, over: threading.Event, stopped: threading.Even
 
 
 def is_question(action_id: str) -> bool:
-    return actions.get(action_id).lane == questions.LANE
+    return Action.objects.filter(id=action_id, lane=questions.LANE).exists()
 
 
 def give(action_id: str, answer: Answer) -> Action:

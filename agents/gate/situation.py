@@ -70,7 +70,9 @@ def reach_of(principal: Principal, line: Lineage) -> Reach:
     )
 
 
-def context_for(action: Action, principal: Principal, line: Lineage, stopped: threading.Event) -> Context:
+def context_for(
+    action: Action, principal: Principal, line: Lineage, stopped: threading.Event, *, previewed: bool = True
+) -> Context:
     seat, installation = principal.seat, principal.installation
 
     def permits(touch: Touch) -> bool:
@@ -106,6 +108,7 @@ def context_for(action: Action, principal: Principal, line: Lineage, stopped: th
         cancelled=stopped,
         progress=lambda text: pubsub.publish(Topic.OUTPUT, action, text),
         rehearsed=action.rehearsed,
+        previewed=previewed,
         action=action.id,
         run=action.run_id,
         computer=RunComputer(action, line, reach, installation.policy_version, stopped, request_for),

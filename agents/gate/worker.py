@@ -45,7 +45,7 @@ def execute(action_id: str) -> None:
         action, current = claimed
         try:
             with stacked_edits.turn(action):
-                _carry_out(evaluation.evaluate(action, current, stopped))
+                _carry_out(evaluation.evaluate_again(action, current, stopped))
         except Problem as problem:
             _end(action, status_for(problem, stopped.is_set()), problem)
         except OperationalError:

@@ -106,6 +106,8 @@ class Context:
     guarded: Callable[[str], bool] | None = None
     # True once `rehearse` has left its change set in the action's folder.
     rehearsed: bool = False
+    # False when the action is only checked again. Nobody sees that preview, so a tool may leave out its diffs.
+    previewed: bool = True
     # The ids of the action and of its run.
     action: str = ""
     run: str = ""

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.vault.samples import KEYS, noise, pem, pem_lines
 from vault.known import Known
-from vault.redactor import SMALL_DOCUMENT_BYTES, Redactor, masks
+from vault.redactor import LONG_LIST, SMALL_DOCUMENT_BYTES, Redactor, masks
 from vault.stream import Stream, WordStream
 
 VALUE = 'k7#Qz/41 "xw9"?>>é'
@@ -197,6 +197,12 @@ documents = st.recursive(
 @given(documents)
 def test_a_small_value_is_masked_as_it_is_inside_a_large_one(document):
     assert redactor.data(document) == redactor.data([document, " " * SMALL_DOCUMENT_BYTES])[0]
+
+
+@given(documents)
+def test_an_object_in_a_long_list_is_masked_as_in_a_short_one(document):
+    short = [{"note": document}, " " * SMALL_DOCUMENT_BYTES]
+    assert redactor.data([*short, *[{}] * LONG_LIST])[:2] == redactor.data(short)
 
 
 @given(values, st.sampled_from(SPELLINGS))

@@ -6,7 +6,7 @@ Every changed line is shown, secrets are masked, and the running time is never q
 import io
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from difflib import Match, SequenceMatcher
 from itertools import takewhile
 from operator import eq
@@ -59,7 +59,7 @@ def unified(old: str, new: str, redactor: Redactor) -> str:
     old_lines, new_lines = _lines(old), _lines(new)
     old_shown, new_shown = _masked_lines(old, redactor), _masked_lines(new, redactor)
     rows = []
-    for hunk in _PatienceMatcher(old_lines, new_lines).get_grouped_opcodes(CONTEXT_LINES):
+    for hunk in _hunks(old_lines, new_lines):
         rows.append(f"@@ -{_extent(hunk[0][1], hunk[-1][2])} +{_extent(hunk[0][3], hunk[-1][4])} @@\n")
         for operation, old_start, old_end, new_start, new_end in hunk:
             removed, added = old_shown[old_start:old_end], new_shown[new_start:new_end]
@@ -70,6 +70,13 @@ def unified(old: str, new: str, redactor: Redactor) -> str:
             else:
                 rows += [*(f"-{line}" for line in removed), *(f"+{line}" for line in added)]
     return "".join(row if row.endswith("\n") else f"{row}\n\\ No newline at end of file\n" for row in rows)
+
+
+def _hunks(old: list[str], new: list[str]) -> Iterable[Sequence[tuple[str, int, int, int, int]]]:
+    if bool(old) != bool(new):
+        # A file that comes or goes has nothing to align.
+        return [[("replace", 0, len(old), 0, len(new))]]
+    return _PatienceMatcher(old, new).get_grouped_opcodes(CONTEXT_LINES)
 
 
 def common_ends(old: Sequence[object], new: Sequence[object]) -> tuple[int, int]:

@@ -108,7 +108,8 @@ class Shell(RehearsingTool[Run]):
             effects += [touch_of(change, change_set, context.hidden) for change in change_set.changes]
             try:
                 require_no_mask_over_value(change_set, context.redactor)
-                card = with_changes(card, saved, context)
+                if context.previewed:
+                    card = with_changes(card, saved, context)
             except OSError as error:
                 raise _outdated(f"A changed file cannot be read ({error.strerror})") from error
             record |= _record(change_set)

@@ -29,6 +29,18 @@ def test_a_row_is_the_same_here_as_through_the_orm(home, moment):
     assert [type(value) for value in columns(read).values()] == [type(value) for value in columns(action).values()]
 
 
+def test_the_touches_of_an_action_are_read_only_when_they_are_used(home):
+    seat, _ = seats.create("builder")
+    action = fast_queries.new(Action, args={}, decision={}, preview={}, touches=[{"target": AWKWARD}])
+    fast_queries.attach(action, seat=seat, run=runs.start(seat, ""))
+    fast_queries.insert(action)
+
+    [read] = fast_queries.select((Action,), "agents_action WHERE id = %s", [action.id])
+
+    assert read.get_deferred_fields() == {"touches"}
+    assert read.touches == [{"target": AWKWARD}]
+
+
 def test_new_instances_share_no_default():
     first, second = fast_queries.new(Action), fast_queries.new(Action)
     assert first.id != second.id and first.touches is not second.touches

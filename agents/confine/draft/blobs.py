@@ -76,7 +76,12 @@ def read(blobs: Path, version: Version | None) -> bytes | None:
     """A file's bytes: empty for a link or for no file, and None for one that is too large."""
     if version is None or version.mode == LINK:
         return b""
-    return b"".join(blocks(blobs, version)) if version.pack and version.size <= MAX_TEXT_BYTES else None
+    if not version.pack or version.size > MAX_TEXT_BYTES:
+        return None
+    # No agent can reach the packs, so they need none of the care against links with which `Stored` opens a file.
+    with open(f"{blobs}/{version.pack}", "rb") as pack:
+        pack.seek(version.start)
+        return pack.read(version.size)
 
 
 def read_blocks(descriptor: int, size: int) -> Iterator[bytes]:

@@ -39,7 +39,7 @@ def committed(store: Store, current: Base, revision: Revision, commits: Sequence
         first = {edit.path: edit for edit in commit.edits if edit.path not in current.landed} | first
     operators = unfinished(store, current, list(first.values()))
     # A merge can change files that none of the commits does against its first parent.
-    total = history.difference(store.git, revision.base_head, revision.head)
+    total = history.total(store.git, revision.base_head, revision.head)
     paths = first.keys() | {edit.path for edit in total if edit.path not in current.landed}
     unseen = (paths - operators - revision.files.keys()) | _with_unseen_lines(store, current, revision, total)
     return Committed(sorted(operators), sorted(unseen))

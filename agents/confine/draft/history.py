@@ -115,6 +115,12 @@ def difference(git: Plumbing, old: str, new: str) -> list[Edit]:
     return [] if old == new else _edits(git.run(*_RAW, old or empty, new or empty, "--")).get("", [])
 
 
+@lru_cache(maxsize=2)
+def total(git: Plumbing, base_head: str, head: str) -> list[Edit]:
+    """The sum of a revision's commits, which are named by their ids. The list is shared, and is not to be changed."""
+    return difference(git, base_head, head)
+
+
 def _edits(printed: bytes) -> dict[str, list[Edit]]:
     """By commit."""
     if printed.count(b"\0") > 2 * MAX_EDITS:

@@ -72,7 +72,7 @@ class Plan:
 
     def edits(self) -> list[Edit]:
         """Those of every commit that lands, and their sum, which differs where history was rewritten or merged."""
-        total = history.difference(self.git, self.revision.base_head, self.revision.head)
+        total = history.total(self.store.git, self.revision.base_head, self.revision.head)
         return list(dict.fromkeys([*(edit for commit in self.commits for edit in commit.edits), *total]))
 
 

@@ -121,7 +121,8 @@ class Plumbing:
 
     def sizes(self, names: Iterable[str]) -> dict[str, int]:
         """The size of each of the objects that exists."""
-        rows = (line.split(" ") for line in self.text("cat-file", "--batch-check", given=lines(names)).split("\n"))
+        printed = self.text("cat-file", "--buffer", "--batch-check", given=lines(names))
+        rows = (line.split(" ") for line in printed.split("\n"))
         return {row[0]: int(row[2]) for row in rows if len(row) == 3}
 
     def contents(self, names: Iterable[str]) -> Iterator[tuple[str, bytes]]:
@@ -134,7 +135,7 @@ class Plumbing:
             while waiting and room > 0:
                 batch.append(waiting.pop())
                 room -= sizes[batch[-1]]
-            printed, at = self.run("cat-file", "--batch", given=lines(batch)), 0
+            printed, at = self.run("cat-file", "--buffer", "--batch", given=lines(batch)), 0
             for name in batch:
                 start = printed.index(b"\n", at) + 1
                 at = start + sizes[name] + 1

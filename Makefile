@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# Tests often wait for a server, so two cores keep four workers busy.
+WORKERS ?= 4
 BIN := .venv/bin
 OUTSIDE := .venv/outside
 FRAMEWORKS := $(basename $(notdir $(wildcard tests/outside/*.in)))
@@ -13,7 +15,7 @@ run: install
 install: .venv/installed
 
 test: system .venv/installed-dev outside lint
-	$(BIN)/pytest -n auto --dist loadfile
+	$(BIN)/pytest -n $(WORKERS) --dist loadfile
 
 # The linters run beside the tests.
 quick: .venv/installed-dev

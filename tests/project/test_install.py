@@ -193,7 +193,7 @@ def test_without_its_extra_a_tool_says_what_to_install(base, tmp_path):
 def test_doctor_names_the_extras_that_are_missing_and_finds_no_fault(base):
     (finding,) = [each for each in json.loads(base.cli("doctor", "--json").stdout) if each["name"] == "extras"]
 
-    assert "'.[models,oauth,push,browser,desktop,personal,postgres,wasm]'" in finding["fix"]
+    assert "'.[models,oauth,push,browser,desktop,code,personal,postgres,wasm]'" in finding["fix"]
 
 
 def test_without_models_the_demo_runs_with_no_crew(tmp_path, from_wheel_with_pip):

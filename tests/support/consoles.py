@@ -31,6 +31,8 @@ def until(condition, every=0.01):
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(every)
+        # Asking costs processor time that the awaited work needs, so a long wait asks less often.
+        every = max(every, min(every * 1.3, 0.15))
     return value
 
 

@@ -25,7 +25,7 @@ class Agent:
     def begin(self, command):
         self._number = next(self._numbers)
         self.console.call(
-            "POST", f"/launches/{self.launch['id']}/input", {"text": f"echo 'begun {self._number}.'; {command}"}
+            "POST", f"/launches/{self.launch['id']}/input", {"keys": f"echo 'begun {self._number}.'; {command}\r"}
         )
 
     def output(self):

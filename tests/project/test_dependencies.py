@@ -38,6 +38,8 @@ def test_the_declared_libraries_are_the_imported_ones():
     distributions = packages_distributions()
     # Daphne and Autobahn also put a plug-in into Twisted's package.
     distributions["twisted"] = ["twisted"]
+    # This distribution only requires its client, which has the module, and its interpreter.
+    distributions["pydantic_monty"] = ["pydantic-monty"]
 
     # The standard library's `zoneinfo` loads tzdata on a system that has no zone files.
     assert {canonicalize_name(distributions[name][0]) for name in imported()} | {"tzdata"} == declared()

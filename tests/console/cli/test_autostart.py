@@ -1,8 +1,16 @@
 import plistlib
 
+import pytest
+
 from console.cli.autostart import Launchd, Systemd
+from tests.support.hooks import Machine
 
 UNIT = ".config/systemd/user/seatwarden.service"
+
+
+@pytest.fixture
+def machine(console, tmp_path):
+    return Machine(console, tmp_path)
 
 
 def test_install_enables_a_unit_for_this_data_folder_and_uninstall_removes_it(console, machine):

@@ -10,7 +10,8 @@ def step_back(console):
     """Leave the database as a release before the one with sign-ins would have."""
     console.stop()
     with closing(sqlite3.connect(console.home / DATABASE)) as database:
-        database.executescript("DROP TABLE console_signin; DELETE FROM django_migrations WHERE app = 'console'")
+        database.executescript("DROP TABLE console_signin; DROP TABLE console_tunnel")
+        database.executescript("DELETE FROM django_migrations WHERE app = 'console'")
 
 
 def test_an_upgrade_backs_up_first_and_keeps_only_that_backup(own_console, tmp_path):

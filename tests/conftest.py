@@ -25,6 +25,17 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
+# These start many consoles or browsers, and do not fit CI's time. They run with `--all`, or when they are named.
+SLOW = (
+    "tests/agents/computer/test_lifetime.py",
+    "tests/console/api/test_openapi.py::test_generated",
+    "tests/console/cli/test_watch.py",
+    "tests/console/demo/test_demo.py",
+    "tests/console/doctor/test_doctor.py",
+    "tests/console/live/test_push.py",
+    "tests/faults/test_faults.py::test_nothing_is_lost",
+)
+
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "modes(*modes): the ways to run in which a test is run")
@@ -32,12 +43,16 @@ def pytest_configure(config):
 
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="leave out the tests that start a console or another server")
+    parser.addoption("--all", action="store_true", help="also run the tests that CI has no time for")
 
 
 def pytest_collection_modifyitems(config, items):
-    if config.getoption("quick"):
-        config.hook.pytest_deselected(items=[item for item in items if needs_a_server(item)])
-        items[:] = [item for item in items if not needs_a_server(item)]
+    def is_left_out(item):
+        slow = item.nodeid.startswith(SLOW) and config.args == ["tests"] and not config.getoption("all")
+        return slow or (config.getoption("quick") and needs_a_server(item))
+
+    config.hook.pytest_deselected(items=list(filter(is_left_out, items)))
+    items[:] = [item for item in items if not is_left_out(item)]
 
 
 def needs_a_server(item):
@@ -118,8 +133,13 @@ def new_console(request, run_mode):
 
 # One for each module, so that no test depends on which other modules its process has run.
 @pytest.fixture(scope="module")
-def _shared_console(request):
-    with new_console(request, Mode.DEFAULT) as console:
+def _shared_console(request, migrated_database):
+    console = new_console(request, Mode.DEFAULT)
+    # Making the tables is a good part of a first start, which `own_console` still goes through.
+    console.home.mkdir(0o700)
+    shutil.copy(migrated_database, console.home / DATABASE)
+    (console.home / DATABASE).chmod(0o600)
+    with console:
         yield console
 
 

@@ -1,4 +1,7 @@
-"""The two ways to run. The modules named here are run in both, and all others in the default one."""
+"""The two ways to run. The modules named here are run in both, and all others in the default one.
+
+Running every one of them twice would not fit CI's time, so the second list needs `--all` (`make test-all`).
+"""
 
 from enum import StrEnum
 
@@ -12,14 +15,20 @@ class Mode(StrEnum):
 
 
 IN_BOTH_MODES = (
-    *(f"tests.agents.gate.test_{name}" for name in ("admission", "approvals", "undo", "commands")),
-    *(f"tests.agents.core.test_{name}" for name in ("grants", "lifecycle", "seats")),
+    *(f"tests.agents.gate.test_{name}" for name in ("admission", "approvals")),
+    "tests.agents.core.test_lifecycle",
+    "tests.agents.loop.test_controls",
+    *(f"tests.audit.test_{name}" for name in ("writer", "triggers", "transaction", "verify", "search", "removal")),
+    "tests.console.test_page_views",
+)
+IN_BOTH_MODES_ON_REQUEST = (
+    *(f"tests.agents.gate.test_{name}" for name in ("undo", "commands")),
+    *(f"tests.agents.core.test_{name}" for name in ("grants", "seats")),
     *(f"tests.agents.secrets.test_{name}" for name in ("redaction", "credentials_in_use")),
     "tests.agents.reports.",
     "tests.agents.crews.",
     "tests.agents.loop.",
     "tests.audit.",
-    "tests.console.test_page_views",
 )
 
 sqlite_only = pytest.mark.modes(Mode.DEFAULT)
@@ -31,6 +40,7 @@ def parametrize(metafunc):
     if "run_mode" not in metafunc.fixturenames:
         return
     marker = metafunc.definition.get_closest_marker("modes")
-    modes = marker.args if marker else Mode if metafunc.module.__name__.startswith(IN_BOTH_MODES) else [Mode.DEFAULT]
+    in_both = IN_BOTH_MODES + (IN_BOTH_MODES_ON_REQUEST if metafunc.config.getoption("all") else ())
+    modes = marker.args if marker else Mode if metafunc.module.__name__.startswith(in_both) else [Mode.DEFAULT]
     if list(modes) != [Mode.DEFAULT]:
         metafunc.parametrize("run_mode", [mode.value for mode in modes])

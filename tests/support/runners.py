@@ -14,7 +14,7 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 from websockets.sync.server import serve
 
-from tests.support.consoles import COMMAND, ROOT, Program, Seat, reserved_port
+from tests.support.consoles import COMMAND, PATIENCE_SECONDS, ROOT, Program, Seat, reserved_port
 
 EVERYTHING = ("--allow-write", "--allow-shell", "--allow-network")
 
@@ -132,7 +132,7 @@ class Middleman:
     for a runner that misbehaves: `alter` is given each reply with its order's capability, and None loses the reply."""
 
     def __init__(self, runner, pem=None):
-        self._runner, self.orders = runner, []
+        self._runner, self.orders, self._onward = runner, [], []
         self.alter = lambda reply, capability: reply
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.num_tickets = 0
@@ -145,14 +145,18 @@ class Middleman:
         return self
 
     def __exit__(self, *_):
+        # A revoked runner answers no order, and the server waits for each of its handlers.
+        for far in self._onward:
+            far.close()
         self._server.shutdown()
 
     def _pass_on(self, near):
-        with suppress(ConnectionClosed), self._runner.connect() as far:
+        with suppress(ConnectionClosed, TimeoutError), self._runner.connect() as far:
+            self._onward.append(far)
             for text in near:
                 sent = json.loads(text)
                 far.send(text)
-                reply = json.loads(far.recv())
+                reply = json.loads(far.recv(PATIENCE_SECONDS))
                 if sent["type"] == "order":
                     self.orders.append(sent)
                     reply = self.alter(reply, json.loads(sent["capability"]["text"]))

@@ -122,7 +122,9 @@ def test_a_pipe_that_leads_to_a_terminal_cannot_set_the_clipboard(console, proje
 
 
 def test_rest_starts_a_program_reads_its_screen_types_to_it_and_its_work_waits_for_review(console, project):
-    script = r"""printf 'old\033[2J\033[H\033[6n'; read -rsd R; echo "$SEATWARDEN_TASK?"; read -r said"""
+    # The terminal can answer before `read` has begun, so the echo goes off first.
+    query = r"stty -echo; printf 'old\033[2J\033[H\033[6n'; read -rd R; stty echo"
+    script = f'{query}; echo "$SEATWARDEN_TASK?"; read -r said'
     started = start(console, project, f"{script}; echo $said >c.txt; echo thanks", task="Which name")
     assert shown(console, started, "Which name?") == "Which name?"
     busy = console.api.post("/launches", json={"draft": started["draft"], "program": "true"})

@@ -105,20 +105,16 @@ def after_undo(action: Action) -> None:
                 lifecycle.reopen(draft, Actor.CONSOLE)
 
 
-def has_unlanded_work(draft: Draft) -> bool:
-    """Commits on other branches or in a submodule count, and so do files that are too large or cannot be read."""
+def has_unlanded_work(draft: Draft, *, or_any_file: bool = False) -> bool:
+    """Commits on other branches or in a submodule count, and so do files that are too large or cannot be read.
+
+    With `or_any_file`, so does all else that was written, such as a log, but for dependencies and build output.
+    """
     with suppress(Conflict):
         frozen = revisions.freeze(Store(draft.folder))
-        return bool(frozen.notes or _STRANDED.intersection(frozen.left.values())) or not frozen.revision.is_empty
+        staying = (frozen.left or frozen.ignored) if or_any_file else _STRANDED.intersection(frozen.left.values())
+        return bool(frozen.notes or staying) or not frozen.revision.is_empty
     return True
-
-
-def is_untouched(draft: Draft) -> bool:
-    """Nothing was written in it but dependencies and build output, so there is nothing for anyone to look at."""
-    with suppress(Conflict):
-        frozen = revisions.freeze(Store(draft.folder))
-        return frozen.revision.is_empty and not (frozen.notes or frozen.left or frozen.ignored)
-    return False
 
 
 def recover() -> None:

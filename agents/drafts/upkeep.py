@@ -5,9 +5,10 @@ A draft that holds work is never removed.
 
 import threading
 import time
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db import connection
+from django.db.models import F
 from django.utils import timezone
 
 from agents.confine.draft import layers
@@ -29,6 +30,8 @@ EXPIRY_SECONDS = 3600
 # Keeps a draft from being restored while it is being removed.
 _expiring = threading.Lock()
 _expiry_due = 0.0
+# The old drafts that were found to hold something, with the end of their runs. Only another run makes them due again.
+_worth_keeping: set[tuple[str, datetime]] = set()
 
 
 def stop() -> None:
@@ -96,8 +99,15 @@ def expire() -> None:
 def _discard_abandoned(stored: list[str]) -> None:
     """Each launch makes a draft, also one that only answers a question, and each draft is a copy of the project."""
     unused = lifecycle.listed().filter(status=DraftStatus.OPEN.value, run__ended__lt=timezone.now() - KEPT_FOR)
-    for draft in unused.filter(submitted=None).exclude(children__status=DraftStatus.OPEN.value):
-        if draft.id in stored and not live.find(draft.id) and landings.is_untouched(draft):
+    unused = unused.filter(submitted=None).exclude(children__status=DraftStatus.OPEN.value)
+    found = {(draft.id, draft.ended): draft for draft in unused.annotate(ended=F("run__ended")) if draft.id in stored}
+    _worth_keeping.intersection_update(found)
+    for key, draft in found.items():
+        if key in _worth_keeping or live.find(draft.id):
+            continue
+        if landings.has_unlanded_work(draft, or_any_file=True):
+            _worth_keeping.add(key)
+        else:
             summary = "discard a draft that has no work and has not been used for a week"
             lifecycle.set_status(draft, DraftStatus.DISCARDED, EventName.DRAFT_DISCARDED, Actor.CONSOLE, summary)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from django.utils import timezone
 
+from agents.confine.draft import revisions
 from agents.confine.draft.store import Store
 from agents.core import runs, seats
 from agents.drafts import lifecycle, live, monitor, opening, upkeep
@@ -180,7 +181,7 @@ def test_only_a_draft_with_no_unlanded_work_or_a_discarded_one_expires_and_only_
         upkeep.restore(drafts["old"])
 
 
-def test_a_draft_in_which_nothing_was_written_is_discarded_a_week_after_its_run(new_draft, tmp_path):
+def test_a_draft_in_which_nothing_was_written_is_discarded_a_week_after_its_run(new_draft, tmp_path, monkeypatch):
     (tmp_path / ".gitignore").write_text("*.log\n")
     subprocess.run(["git", "init", "-q", tmp_path], check=True)
     drafts = {name: new_draft(name) for name in ("untouched", "recent", "at work", "a.txt", "result.log")}
@@ -190,4 +191,6 @@ def test_a_draft_in_which_nothing_was_written_is_discarded_a_week_after_its_run(
     Run.objects.filter(name="recent").update(ended=timezone.now())
     upkeep.expire()
     assert [each.run_name for each in Draft.objects.exclude(status=DraftStatus.OPEN.value)] == ["untouched"]
+    monkeypatch.setattr(revisions, "freeze", lambda store: pytest.fail("An old draft was read again."))
+    upkeep.expire()
     upkeep.restore(lifecycle.get(drafts["untouched"].id))

@@ -1,10 +1,15 @@
 """Which files are searched for credential values: those that the floor hides, their copies, and a few that it shows."""
 
+import hashlib
+import os
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 
 from agents.confine import floor
 from agents.policy import tool_folders
+
+MAX_FOLDERS_KEPT = 20_000
 
 # What editors, merges and people add to the name of a copy.
 _COPY_MARKS = re.compile(
@@ -28,6 +33,9 @@ _CODE_OR_TEMPLATE = re.compile(
 _SECRET_FOLDERS = ("secrets", ".secrets")
 _PLAIN_NAME = re.compile(r"[^.]+(?:\.txt)?")
 
+# By a hash of a folder's path and its files' names, which takes far less memory than they would.
+_suspects: dict[bytes, tuple[str, ...]] = {}
+
 
 def may_hold_credentials(path: str) -> bool:
     """The name only makes a file suspect. `vault.secretfiles.secret_values` says what it holds."""
@@ -37,6 +45,16 @@ def may_hold_credentials(path: str) -> bool:
     if folder.rpartition("/")[2] in _SECRET_FOLDERS and _PLAIN_NAME.fullmatch(name):
         return True
     return _is_copy_or_shown(name) or floor.is_credential(path)
+
+
+def suspects_among(prefix: str, names: Sequence[str]) -> tuple[str, ...]:
+    """The files of one folder that `may_hold_credentials`. The same names in the same folder are judged only once."""
+    key = hashlib.sha256(os.fsencode("\0".join([prefix, *names]))).digest()
+    if (found := _suspects.get(key)) is None:
+        if len(_suspects) >= MAX_FOLDERS_KEPT:
+            _suspects.clear()
+        found = _suspects[key] = tuple(name for name in names if may_hold_credentials(prefix + name))
+    return found
 
 
 @lru_cache(maxsize=4096)

@@ -4,22 +4,21 @@ The copy is made under another name and then renamed, so after a crash the draft
 workspace is only read.
 """
 
-import hashlib
 import os
-import stat
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from agents import progress
 from agents.confine.draft import base, git_copy, history, layers
-from agents.confine.draft.blobs import LINK, PackWriter, Version, copy_blocks, mode_of
+from agents.confine.draft.copy_pool import CopyPool
 from agents.confine.draft.plumbing import GitRefused, Plumbing
-from agents.confine.draft.snapshot import Item, Sight, Snapshot
-from agents.confine.draft.store import Origin, Store, stores_in
+from agents.confine.draft.snapshot import Sight, Snapshot
+from agents.confine.draft.source_copy import SourceCopy
+from agents.confine.draft.store import Origin, Store
 from agents.confine.draft.walking import lies_in
 from agents.confine.sandbox.stage import remove_tree
-from agents.errors import Conflict, Failed
+from agents.errors import Failed
 
 
 def create(folder: Path, workspace: Path, sight: Sight, *, parent: Store | None = None) -> Store:
@@ -46,28 +45,26 @@ def create(folder: Path, workspace: Path, sight: Sight, *, parent: Store | None 
 def _fill(store: Store, workspace: Path, snapshot: Snapshot, sight: Sight, parent: Store | None) -> None:
     for folder in (store.folder, store.blobs, store.work, store.home, store.tmp):
         folder.mkdir(0o700)
-    versions: dict[str, Version] = {}
-    stamps: dict[str, base.Stamp] = {}
-    with PackWriter(store.blobs, _borrow_blobs(store, workspace), durable=False) as pack:
-        upper = str(store.upper)
-        for item in progress.counted("copying files", snapshot.items()):
-            if copied := _copy(item, f"{upper}/{item.path}", pack):
-                versions[item.path], stamps[item.path] = copied
-    for name in set(os.listdir(store.blobs)) - {version.pack for version in versions.values()}:
-        (store.blobs / name).unlink()
-    base.save_manifest(store, versions, stamps)
-
-    progress.begin("copying git's data")
-    drafts, parts = store.folder.parent, []
+    drafts = store.folder.parent
+    with CopyPool() as pool:
+        files = SourceCopy(store, workspace, snapshot, pool)
+        files.start()
+        progress.begin("looking at git's data")
+        parts = [
+            part
+            for tree, source in snapshot.repositories.items()
+            for part in git_copy.object_parts(source, tree, store.folder, snapshot.secret_blobs)
+        ]
+        objects = [layers.share(drafts, parts, pool)] if parts else []
+        dependencies = layers.share(drafts, snapshot.dependency_parts(), pool)
+        files.finish()
     for tree, source in snapshot.repositories.items():
         unseen = snapshot.withheld and [path for path in source.tracked if lies_in(tree + path, snapshot.withheld)]
         git_copy.copy(source, store.upper / tree / ".git", unseen, sight.redactor, None if tree else workspace / ".git")
-        parts += git_copy.object_parts(source, tree, store.folder, snapshot.secret_blobs)
-    objects = [layers.share(drafts, parts)] if parts else []
     inherited = parent.origin if parent else Origin("")
     origin = Origin(
         str(workspace),
-        layers=list(dict.fromkeys([layers.share(drafts, snapshot.dependency_parts()), *objects, *inherited.layers])),
+        layers=list(dict.fromkeys([dependencies, *objects, *inherited.layers])),
         withheld=inherited.withheld | snapshot.withheld,
         committed_secrets=sorted(snapshot.committed_secrets),
         generated=sorted({*snapshot.dependencies, *snapshot.builds, *inherited.generated}),
@@ -95,51 +92,6 @@ def _take_commits(parent: Store, own: git_copy.GitFolder) -> bool:
         history.fetch(parent, own.head, base.load(parent).head)
         return own.object_format == parent.origin.object_format
     return False
-
-
-def _borrow_blobs(store: Store, workspace: Path) -> list[Version]:
-    """Link the packs of the workspace's newest draft, and return what they hold."""
-    with suppress(OSError, Conflict):
-        others = [other for other in stores_in(store.folder.parent) if other.workspace == workspace]
-        if newest := max(others, key=lambda other: other.origin.made_ns, default=None):
-            versions = list(base.manifest_of(newest).versions.values())
-            for name in {version.pack for version in versions} - {""}:
-                os.link(newest.blobs / name, store.blobs / name)
-            return versions
-    return []
-
-
-def _copy(item: Item, target: str, pack: PackWriter) -> tuple[Version, base.Stamp] | None:
-    """What the base keeps of the item, if it is a source file or link."""
-    status, content = item.status, item.content
-    permissions = status.st_mode & 0o777
-    if stat.S_ISDIR(status.st_mode):
-        os.mkdir(target)
-        os.chmod(target, permissions | 0o700)
-        return None
-    if isinstance(content, str):
-        os.symlink(content, target)
-        return (Version(LINK, content), base.stamp_of(os.lstat(target))) if item.is_source else None
-    file = os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-    try:
-        if isinstance(content, bytes):
-            _write(file, content)
-            version = pack.add(mode_of(permissions), content) if item.is_source else None
-        else:
-            digest = hashlib.sha256()
-            copy_blocks(content, file, status.st_size, digest.update if item.is_source else id)
-            version = Version(mode_of(permissions), digest.hexdigest(), status.st_size) if item.is_source else None
-        os.fchmod(file, permissions)
-        # Git and build tools take a file with its old time for unchanged.
-        os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
-        return version and (version, base.stamp_of(os.fstat(file)))
-    finally:
-        os.close(file)
-
-
-def _write(file: int, data: bytes) -> None:
-    while data:
-        data = data[os.write(file, data) :]
 
 
 def _now(folder: Path) -> int:

@@ -16,7 +16,7 @@ from pathlib import Path
 from agents.confine import entries, git_layout
 from agents.confine.draft import private_objects
 from agents.confine.draft.bounded import BoundedFiles
-from agents.confine.draft.layers import Part
+from agents.confine.draft.layer_parts import Part
 from agents.confine.draft.plumbing import GitRefused, Plumbing, lines, zero_ended
 from agents.confine.draft.private_objects import LeftOut
 from agents.confine.draft.store import SHARED_OBJECTS
@@ -180,8 +180,8 @@ def object_parts(source: GitFolder, tree: str, scratch: Path, secret_blobs: Coll
     private = _private_objects(source, scratch, secret_blobs)
     root, prefix = source.repository.root, source.repository.prefix
 
-    def leaves_out(path: str) -> bool:
-        name = path.removeprefix(prefix)
+    def leaves_out(folder: str, name: str) -> bool:
+        name = (folder + name).removeprefix(prefix)
         return name.partition(".")[0] in private.files or bool(_PASSING_OBJECTS.fullmatch(name))
 
     place = f"{tree}.git/{SHARED_OBJECTS}"
@@ -213,7 +213,7 @@ def _private_objects(source: GitFolder, scratch: Path, secret_blobs: Collection[
         ]
         if not tips:
             return LeftOut()
-        names = private_objects.only_under(git, tips, commits, staged)
+        names = private_objects.only_under(git, source.path, tips, commits, staged)
         return private_objects.without(git, names, source.object_folders, scratch.parent) if names else LeftOut()
 
 

@@ -6,22 +6,23 @@ draft has installed or committed is copied instead.
 """
 
 import errno
-import hashlib
 import os
 import secrets
 import stat
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from agents import progress
 from agents.confine import paths
+from agents.confine.draft import copier, layer_parts
 from agents.confine.draft.blobs import copy_blocks
 from agents.confine.draft.bounded import MAX_HASHED_BYTES
+from agents.confine.draft.copy_pool import Batches, CopyPool
+from agents.confine.draft.layer_parts import Listed, Part
 from agents.confine.draft.store import LAYERS, stores_in
-from agents.confine.draft.walking import Listing, walk
+from agents.confine.draft.walking import named
 from agents.confine.sandbox.stage import OPAQUE, remove_tree
 
 # An unused layer is kept this long for the next draft. So is a draft that is half made, in case it is still being made.
@@ -30,37 +31,20 @@ MAX_ATTEMPTS = 3
 _CANNOT_LINK = (errno.EXDEV, errno.EPERM, errno.EMLINK, errno.EOPNOTSUPP, errno.EACCES)
 
 
-class Part(NamedTuple):
-    """The folder `top` of `root`, to be shown at `place`."""
-
-    root: Path
-    top: str
-    place: str
-    # Takes a path below `root`.
-    leaves_out: Callable[[str], bool]
-    # For the files of a draft, which its agent could rewrite in place.
-    is_copied: bool = False
-
-
-def share(drafts: Path, parts: Sequence[Part]) -> str:
+def share(drafts: Path, parts: Sequence[Part], pool: CopyPool) -> str:
     """The name of a layer with these parts, which is made unless it exists."""
     layers = drafts / LAYERS
     layers.mkdir(0o700, exist_ok=True)
-    attempts = 0
-    while not (layer := layers / _fingerprint(parts, layers.stat().st_dev)).exists():
-        making = layers / f".{secrets.token_hex(8)}"
-        making.mkdir()
-        attempts += 1
-        try:
-            # A file that vanishes means that `git gc` or an install is at work, and what replaces it must be seen.
-            are_whole = [_link(part, making) for part in parts]
-            if all(are_whole) or attempts == MAX_ATTEMPTS:
-                _publish(making, layer)
-                break
-        finally:
-            remove_tree(making)
-    os.utime(layer)
-    return layer.name
+    device = layers.stat().st_dev
+    name = layer_parts.known_name(parts, device)
+    for attempt in range(1, MAX_ATTEMPTS + 1):
+        if name and (layers / name).exists():
+            break
+        name, folders = layer_parts.listed(parts, device)
+        if not (layers / name).exists():
+            _make(layers / name, folders, pool, is_last_attempt=attempt == MAX_ATTEMPTS)
+    os.utime(layers / name)
+    return name
 
 
 def prune(drafts: Path) -> None:
@@ -73,6 +57,17 @@ def prune(drafts: Path) -> None:
                 remove_tree(folder.rename(folder.with_name(f".{secrets.token_hex(8)}.removing")))
 
 
+def _make(layer: Path, folders: list[Listed], pool: CopyPool, *, is_last_attempt: bool) -> None:
+    making = layer.with_name(f".{secrets.token_hex(8)}")
+    making.mkdir()
+    try:
+        # A file that vanishes means that `git gc` or an install is at work, and what replaces it must be seen.
+        if _fill(making, folders, pool) or is_last_attempt:
+            _publish(making, layer)
+    finally:
+        remove_tree(making)
+
+
 def _publish(making: Path, layer: Path) -> None:
     try:
         making.rename(layer)
@@ -82,56 +77,33 @@ def _publish(making: Path, layer: Path) -> None:
             raise
 
 
-def _listings(part: Part) -> Iterator[Listing]:
-    with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
-        for listing in walk(part.root, part.top):
-            # In this order git's loose objects come before its packs, into which `git gc` moves them.
-            listing.folders[:] = sorted(name for name in listing.folders if not part.leaves_out(listing.prefix + name))
-            listing.others[:] = [each for each in listing.others if not part.leaves_out(listing.prefix + each.name)]
-            yield listing
-
-
-def _file_count(listing: Listing) -> int:
-    return len(listing.others)
-
-
-def _fingerprint(parts: Sequence[Part], device: int) -> str:
-    """A link keeps its inode's number from being used again. A copy does not, so there the time counts too."""
-    digest = hashlib.sha256()
-    for part in parts:
-        digest.update(os.fsencode(f"{part.root}\0{part.top}\0{part.place}\0"))
-        for listing in progress.counted(f"checking {part.place}", _listings(part), _file_count):
-            is_linked = not part.is_copied and os.fstat(listing.descriptor).st_dev == device
-            rows = sorted(f"{each.name}/{each.inode()}/{is_linked or _stamp(each)}" for each in listing.others)
-            digest.update(os.fsencode("\0".join([listing.prefix, *rows, ""])))
-    return digest.hexdigest()[:24]
-
-
-def _stamp(entry: os.DirEntry[str]) -> int:
-    with suppress(FileNotFoundError):
-        return entry.stat(follow_symlinks=False).st_ctime_ns
-    return 0
-
-
-def _link(part: Part, layer: Path) -> bool:
+def _fill(layer: Path, folders: list[Listed], pool: CopyPool) -> bool:
     """Whether every file was still there."""
-    is_whole = True
-    for listing in progress.counted(f"linking {part.place}", _listings(part), _file_count):
-        folder = f"{layer}/{part.place}{listing.prefix.removeprefix(part.top)}"
-        os.makedirs(folder, exist_ok=True)
-        # In a parent draft's folder this says that the layers below do not show.
-        with suppress(OSError):
-            os.setxattr(folder, OPAQUE, os.getxattr(listing.descriptor, OPAQUE))
-        target = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            for entry in listing.others:
-                try:
-                    _link_or_copy(entry, listing.descriptor, target, is_copied=part.is_copied)
-                except FileNotFoundError:
-                    is_whole = False
-        finally:
-            os.close(target)
-    return is_whole
+    batches, rest = Batches(pool, copier.link), []
+    for part, prefix, linked, others, opaque in folders:
+        target = f"{layer}/{part.place}{prefix.removeprefix(part.top)}"
+        os.makedirs(target, exist_ok=True)
+        if opaque:
+            os.setxattr(target, OPAQUE, opaque)
+        batches.add(str(part.root), prefix, target, dict.fromkeys(linked))
+        rest += [((str(part.root), prefix, target), set(others))] if others else []
+    rest += [(folder[:3], left) for folder, left in batches.results("linking files") if left]
+    counted = progress.counted("copying dependencies and git's data", rest, lambda each: len(each[1]))
+    is_copied = any(folder.part.is_copied for folder in folders)
+    are_whole = [_fill_folder(*places, names, is_copied=is_copied) for places, names in counted]
+    return all(are_whole)
+
+
+def _fill_folder(root: str, prefix: str, folder: str, names: set[str], *, is_copied: bool) -> bool:
+    missing, target = set(names), os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        for listing, entry in named(Path(root), prefix, names):
+            with suppress(FileNotFoundError):
+                _link_or_copy(entry, listing.descriptor, target, is_copied=is_copied)
+                missing.remove(entry.name)
+    finally:
+        os.close(target)
+    return not missing
 
 
 def _link_or_copy(entry: os.DirEntry[str], source: int, target: int, *, is_copied: bool) -> None:

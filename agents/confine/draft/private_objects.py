@@ -17,6 +17,8 @@ from agents.confine.draft.plumbing import GitRefused, Plumbing, lines
 from agents.confine.draft.store import LAYERS, read_json, write_json
 from agents.confine.gitdb.repository import STASH_LOG, Repository
 
+MAX_SEARCHES_KEPT = 16
+
 _REPLACED = "replaced.json"
 _NAMED_LISTING = ("rev-list", "--objects", "--ignore-missing", "--missing=allow-any", "--stdin")
 _LISTING = (*_NAMED_LISTING, "--no-object-names")
@@ -27,6 +29,18 @@ class LeftOut(NamedTuple):
     files: Collection[str] = ()
     # Its `objects` has what else those packs hold.
     replacement: Path | None = None
+
+
+class _Search(NamedTuple):
+    commits: set[str]
+    shallow: bytes
+    # The objects that were looked for in the commits' history, and those that are not in it.
+    found: set[str]
+    private: set[str]
+
+
+# The latest for each repository.
+_searches: dict[Path, _Search] = {}
 
 
 def stashes_of(repository: Repository) -> list[str]:
@@ -57,11 +71,35 @@ def discarded_credentials(
     return set(_of_type(git, "blob", found)) if found else found
 
 
-def only_under(git: Plumbing, tips: list[str], commits: Collection[str], staged: set[str]) -> set[str]:
-    """The objects that the tips lead to, and that neither the commits nor the index need."""
-    found = set(git.text(*_LISTING, given=lines([*tips, *(f"^{name}" for name in commits)])).split())
+def only_under(git: Plumbing, source: Path, tips: list[str], commits: Collection[str], staged: set[str]) -> set[str]:
+    """The objects of the repository `source` that the tips lead to, and that neither the commits nor the index need."""
+    found = _reached(git, tips, commits) - staged
+    if not found:
+        return found
     # Git only looks for an object in the nearest commits, so a stash that restores an old version seems to own it.
-    return found - set(git.text(*_LISTING, given=lines(commits)).split()) - staged
+    # That takes the whole history to find out, and from then on only the commits that are added.
+    last = _searches.pop(source, None)
+    if last and found <= last.found and last.shallow == git.shallow and _leads_to(git, commits, last.commits):
+        private = (found & last.private) - _reached(git, commits, last.commits)
+    else:
+        private = found - _reached(git, commits, ())
+    if len(_searches) >= MAX_SEARCHES_KEPT:
+        _searches.clear()
+    _searches[source] = _Search(set(commits), git.shallow, found, private)
+    return private
+
+
+def _reached(git: Plumbing, tips: Iterable[str], known: Iterable[str]) -> set[str]:
+    """What the tips lead to, less some of what the known commits do."""
+    return set(git.text(*_LISTING, given=lines([*tips, *(f"^{name}" for name in known)])).split())
+
+
+def _leads_to(git: Plumbing, commits: Collection[str], earlier: set[str]) -> bool:
+    """Not if one of the earlier ones has been discarded."""
+    with suppress(GitRefused):
+        given = lines([*earlier.difference(commits), *(f"^{name}" for name in commits)])
+        return earlier.issubset(commits) or not git.text("rev-list", "--objects", "-1", "--stdin", given=given)
+    return False
 
 
 def without(git: Plumbing, names: set[str], object_folders: list[Path], drafts: Path) -> LeftOut:

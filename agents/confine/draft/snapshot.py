@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agents.confine import floor
-from agents.confine.credentials.names import may_hold_credentials
+from agents.confine.credentials.names import may_hold_credentials, suspects_among
 from agents.confine.draft import secret_files
 from agents.confine.draft.blobs import MAX_TEXT_BYTES, read_blocks
 from agents.confine.draft.bounded import MAX_HASHED_BYTES
 from agents.confine.draft.git_copy import GitFolder
-from agents.confine.draft.layers import Part
+from agents.confine.draft.layer_parts import Part
 from agents.confine.draft.secret_files import Treatment
-from agents.confine.draft.walking import Generated, Listing, folders_of, lies_in, walk
+from agents.confine.draft.walking import Generated, Listing, folders_of, lies_in, named, walk
 from agents.confine.rehearsal.git import blob_name
 from agents.confine.rehearsal.hidden import for_commands
 from vault.redactor import Redactor
@@ -29,7 +29,7 @@ UNREADABLE = "It could not be read."
 TOO_LARGE = "It is too large to take from another draft."
 
 # Tools rename these, which an overlay refuses for a folder of a lower layer.
-_CACHES_AMONG_DEPENDENCIES = tuple(f"node_modules/{name}" for name in (".cache", ".vite", ".vite-temp", ".vitest"))
+_CACHES_AMONG_DEPENDENCIES = frozenset({".cache", ".vite", ".vite-temp", ".vitest"})
 
 
 @dataclass(frozen=True)
@@ -52,11 +52,15 @@ class Item(NamedTuple):
     content: str | bytes | int = b""
 
 
+# Takes a folder's prefix, the names of files in it, and whether they are source.
+TakePlain = Callable[[str, list[str], bool], None]
+
+
 class Snapshot:
     """What is found on the way is complete once `items` has been read to its end."""
 
     def __init__(self, root: Path, sight: Sight, *, is_draft: bool = False) -> None:
-        self._root, self._sight, self._is_draft = root, sight, is_draft
+        self.root, self._sight, self._is_draft = root, sight, is_draft
         self.tracked: dict[str, bytes] = {}
         self._tracked_folders: set[str] = set()
         # By the prefix of their working trees.
@@ -68,42 +72,51 @@ class Snapshot:
         # The names that git would give to the credential files that are withheld.
         self.secret_blobs: set[str] = set()
 
-    def items(self, *, with_builds: bool = True) -> Iterator[Item]:
-        """Each folder, and then the files and links in it."""
-        for listing in walk(self._root, unreadable=lambda path: self.withheld.setdefault(path, UNREADABLE)):
+    def items(self, *, with_builds: bool = True, take_plain: TakePlain | None = None) -> Iterator[Item]:
+        """Each folder, and then the files and links in it.
+
+        Files that a draft gets whatever they hold are not read if there is `take_plain`, which is given their names.
+        """
+        for listing in walk(self.root, unreadable=lambda path: self.withheld.setdefault(path, UNREADABLE)):
             prefix = listing.prefix
-            is_source = not (self.builds and lies_in(prefix, self.builds))
             if listing.holds(".git"):
                 # A draft's git folder may be broken on purpose, and its files are wanted all the same.
                 with suppress(OSError) if self._is_draft else nullcontext():
                     self._add_repository(prefix)
             listing.folders[:] = [name for name in listing.folders if self._enters(listing, name, with_builds)]
-            yield Item(prefix.rstrip("/"), os.fstat(listing.descriptor), is_source)
+            yield Item(prefix.rstrip("/"), os.fstat(listing.descriptor), self._is_source(prefix))
+            plain, suspects = [], suspects_among(prefix, [each.name for each in listing.others]) if take_plain else ()
             for entry in listing.others:
-                try:
-                    yield from self._read(listing, entry, is_source)
-                except FileNotFoundError:
+                if entry.name == ".git" or self._is_hidden(prefix + entry.name):
                     continue
-                except PermissionError:
-                    self.withheld[prefix + entry.name] = UNREADABLE
+                if take_plain and entry.is_file(follow_symlinks=False) and entry.name not in suspects:
+                    plain.append(entry.name)
+                else:
+                    yield from self._read(listing, entry)
+            if take_plain:
+                take_plain(prefix, plain, self._is_source(prefix))
+
+    def items_named(self, prefix: str, names: Collection[str]) -> Iterator[Item]:
+        """Read files that `take_plain` was given after all."""
+        for listing, entry in named(self.root, prefix, names):
+            yield from self._read(listing, entry)
 
     def dependency_parts(self) -> list[Part]:
-        hidden = for_commands(self._root, self._sight.hidden)
-        environments = {path for path in self.dependencies if "env" in path.rpartition("/")[2].casefold()}
+        hidden = for_commands(self.root, self._sight.hidden)
+        environments = {f"{path}/" for path in self.dependencies if "env" in path.rpartition("/")[2].casefold()}
 
-        def leaves_out(path: str) -> bool:
-            folder, _, name = path.rpartition("/")
+        def leaves_out(prefix: str, name: str) -> bool:
             # What lies at the top of a virtual environment is the operator's, and no package's.
-            is_secret = folder in environments and may_hold_credentials(name)
-            is_unwanted = name == ".git" or path.endswith(_CACHES_AMONG_DEPENDENCIES)
-            return is_secret or is_unwanted or bool(hidden and hidden(path))
+            is_secret = prefix in environments and may_hold_credentials(name)
+            is_unwanted = name == ".git" or (name in _CACHES_AMONG_DEPENDENCIES and prefix.endswith("node_modules/"))
+            return is_secret or is_unwanted or bool(hidden and hidden(prefix + name))
 
         return [
-            Part(self._root, path, path, leaves_out, is_copied=self._is_draft) for path in sorted(self.dependencies)
+            Part(self.root, path, path, leaves_out, self._is_draft, (hidden,)) for path in sorted(self.dependencies)
         ]
 
     def _add_repository(self, prefix: str) -> None:
-        if found := GitFolder.of(self._root, prefix, is_draft=self._is_draft):
+        if found := GitFolder.of(self.root, prefix, is_draft=self._is_draft):
             # Refs are read before the files and the objects, so that all that they lead to is copied.
             _ = found.head
             tracked = {prefix + path: blob for path, blob in found.tracked.items()}
@@ -132,10 +145,19 @@ class Snapshot:
             self.withheld[path] = BY_RULE
         return is_hidden
 
-    def _read(self, listing: Listing, entry: os.DirEntry[str], is_source: bool) -> Iterator[Item]:
-        path = listing.prefix + entry.name
-        if entry.name == ".git" or self._is_hidden(path):
-            return
+    def _is_source(self, prefix: str) -> bool:
+        return not (self.builds and lies_in(prefix, self.builds))
+
+    def _read(self, listing: Listing, entry: os.DirEntry[str]) -> Iterator[Item]:
+        try:
+            yield from self._opened(listing, entry)
+        except FileNotFoundError:
+            pass
+        except PermissionError:
+            self.withheld[listing.prefix + entry.name] = UNREADABLE
+
+    def _opened(self, listing: Listing, entry: os.DirEntry[str]) -> Iterator[Item]:
+        path, is_source = listing.prefix + entry.name, self._is_source(listing.prefix)
         if entry.is_symlink():
             target = os.readlink(entry.name, dir_fd=listing.descriptor)
             yield Item(path, entry.stat(follow_symlinks=False), is_source, target)

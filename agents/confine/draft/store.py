@@ -6,11 +6,13 @@ The agent can write to `upper`, `home` and `tmp`. Everything else in the folder 
 import json
 import os
 import re
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+import orjson
 
 from agents.confine import locks
 from agents.confine.draft.plumbing import Plumbing
@@ -154,9 +156,16 @@ def stores_in(root: Path) -> list[Store]:
 
 
 def read_json(file: Path) -> Any:
-    return json.loads(file.read_bytes())
+    data = file.read_bytes()
+    with suppress(orjson.JSONDecodeError):
+        return orjson.loads(data)
+    return json.loads(data)
 
 
 def write_json(file: Path, document: object) -> None:
-    # Unlike orjson, this keeps file names that are not UTF-8.
-    write_durably(file, json.dumps(document, separators=(",", ":")).encode())
+    try:
+        data = orjson.dumps(document, default=list)
+    except TypeError:
+        # Only the slower library keeps file names that are not UTF-8.
+        data = json.dumps(document, separators=(",", ":")).encode()
+    write_durably(file, data)

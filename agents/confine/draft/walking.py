@@ -4,7 +4,8 @@ Each folder is opened relative to its parent and never through a link, so the wa
 """
 
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -62,7 +63,7 @@ class Listing:
         )
 
 
-def walk(root: Path, top: str = ".", unreadable: Callable[[str], object] = id) -> Iterator[Listing]:
+def walk(root: Path, top: str = ".", unreadable: Callable[[str], object] = id) -> Generator[Listing, None, None]:
     """Each folder from `top` down, outer ones first. `unreadable` is told of those that cannot be listed."""
     yield from _walk(paths.open_folder(root, top), "" if top == "." else f"{top}/", unreadable)
 
@@ -88,6 +89,16 @@ def _walk(descriptor: int, prefix: str, unreadable: Callable[[str], object]) -> 
             yield from _walk(inner, f"{prefix}{name}/", unreadable)
     finally:
         os.close(descriptor)
+
+
+def named(root: Path, prefix: str, names: Collection[str]) -> Iterator[tuple[Listing, os.DirEntry[str]]]:
+    """Those entries of one folder that are still there and are no folders. It may be gone, or closed to reading."""
+    with ExitStack() as held:
+        try:
+            listing = next(held.enter_context(closing(walk(root, prefix.rstrip("/") or "."))))
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
+            return
+        yield from ((listing, entry) for entry in listing.others if entry.name in names)
 
 
 def parents(path: str) -> Iterator[str]:

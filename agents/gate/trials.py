@@ -72,7 +72,7 @@ def _rehearsed(shell: Shell, before: Evaluation, principal: Principal) -> Trial:
     args = before.args.model_copy(update={"timeout": min(before.args.timeout, MAX_SECONDS)})
     # A folder of its own keeps what the command leaves in its home and /tmp from the seat's later commands.
     context = replace(running.context, seat_folder=action.folder / "seat", progress=lambda text: None)
-    result = workspace_secrets.after(action).data(shell.rehearse(args, context).result)
+    result = workspace_secrets.after(action).data(shell.rehearse(args, running.resolution, context).result)
 
     after = before
     if result["changes"]:

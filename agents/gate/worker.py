@@ -66,7 +66,7 @@ def _carry_out(evaluated: Evaluation) -> None:
     if isinstance(tool, RehearsingTool) and not action.rehearsed:
         # An edited command starts clean, without the change set of the one that it replaces.
         remove_tree(action.folder)
-        _judge_rehearsal(action, tool.rehearse(evaluated.args, evaluated.context))
+        _judge_rehearsal(action, tool.rehearse(evaluated.args, resolution, evaluated.context))
     else:
         made = {"splice": plain(resolution.splice)} if stacked_edits.takes_turns(action) else {}
         if not (outcome := tool.act(evaluated.args, resolution, evaluated.context)).continues:

@@ -179,7 +179,7 @@ def _holds_as_sent(rule: Rule, request: Request, touch: Touch) -> bool:
 
 def _by_preset(preset: Preset, touch: Touch, effect: Effect, cover: str) -> Finding:
     verdict = PRESETS[preset][effect]
-    if verdict is Verdict.ALLOW:
+    if verdict is Verdict.ALLOW or (verdict is Verdict.ASK and touch.routine):
         return Finding(Ground.PRESET_ALLOWS, f"preset:{preset}", touch)
     if verdict is Verdict.DENY:
         return Finding(Ground.PRESET_DENIES, f"preset:{preset}", touch)

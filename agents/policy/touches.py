@@ -48,6 +48,8 @@ class Touch:
     always_ask: str = ""
     # A wider scope, which a grant gets in place of `scope` unless a rule singled this touch out.
     shared_scope: str = ""
+    # What matters in it has a card of its own, so a preset does not ask. Rules hold, and so does a preset that denies.
+    routine: bool = False
 
     @property
     def grant_scope(self) -> str:

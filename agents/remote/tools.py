@@ -86,7 +86,7 @@ class RemoteTool(Tool[Any]):
 
 
 class RemoteShell(RemoteTool, RehearsingTool[Any]):
-    def rehearse(self, args: Run, context: Context) -> Outcome:
+    def rehearse(self, args: Run, resolution: Resolution, context: Context) -> Outcome:
         work, seconds = self._work(context), args.timeout + STEP_SECONDS
         errand = RunnerRequest(Step.REHEARSE, work, self._action, seconds, context.cancelled, context.progress)
         return self._carry_out(errand, args)

@@ -103,7 +103,7 @@ def check_touches(tool: str, args: Any, touches: tuple[Touch, ...]) -> None:
         len(given) < len(expected)
         or any(touch not in (ours, replace(ours, scope="")) for touch, ours in zip(given, expected, strict=True))
         or any(touch.kind is not Kind.PATH or touch.tool not in TOOLS for touch in paths)
-        or any(touch.scope not in ("", WORKSPACE) for touch in paths)
+        or any(touch.scope not in ("", WORKSPACE) or touch.routine for touch in paths)
         or not (expected or any(touch.effect is effect for touch in paths))
     ):
         raise RunnerError("described another action than the one that was asked for")

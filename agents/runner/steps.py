@@ -93,7 +93,7 @@ class StepExecutor:
         if never := next((touch.never for touch in resolution.touches if touch.never), ""):
             raise Refused("denied", never)
         if capability.step is Step.REHEARSE and isinstance(tool, RehearsingTool):
-            outcome = _rehearse(tool, args, context)
+            outcome = _rehearse(tool, args, resolution, context)
         elif resolution.failure or self._state(resolution) != work.state:
             raise Failed("changed", "The target has changed meanwhile, so nothing was done. Look again and resend.")
         else:
@@ -173,11 +173,11 @@ class StepExecutor:
         )
 
 
-def _rehearse(tool: RehearsingTool[Any], args: Any, context: Context) -> Outcome:
+def _rehearse(tool: RehearsingTool[Any], args: Any, resolution: Resolution, context: Context) -> Outcome:
     # An edited command starts clean, without the change set of the one that it replaces.
     remove_tree(context.action_folder)
     try:
-        return tool.rehearse(args, context)
+        return tool.rehearse(args, resolution, context)
     except Failed as failure:
         if failure.code == CONSOLE_LOST and args.network:
             raise Uncertain(failure.code, f"{failure.message} The command may have sent something.") from failure

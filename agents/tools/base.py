@@ -162,5 +162,5 @@ class RehearsingTool(Tool[A]):
     """
 
     @abstractmethod
-    def rehearse(self, args: A, context: Context) -> Outcome:
+    def rehearse(self, args: A, resolution: Resolution, context: Context) -> Outcome:
         """Run over a throw-away view of the workspace, and leave the change set in the action's folder."""

@@ -65,8 +65,7 @@ class Seat:
     def rehearse(self, command, timeout=60, network=(), **overrides):
         args = self.tool.parse({"command": command, "timeout": timeout, "network": list(network)})
         context = self.context(**overrides)
-        self.tool.resolve(args, context)
-        return Rehearsal(self.tool, args, context, self.tool.rehearse(args, context))
+        return Rehearsal(self.tool, args, context, self.tool.rehearse(args, self.tool.resolve(args, context), context))
 
     def run(self, command, **options):
         """Rehearse a command that must succeed, and apply whatever it changed."""

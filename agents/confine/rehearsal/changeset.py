@@ -48,6 +48,8 @@ class ChangeSet:
     # Changed paths with a credential file's name that hold no secret, and those that move between git's versions.
     ordinary: frozenset[str] = frozenset()
     committed: frozenset[str] = frozenset()
+    # Whether the changes are only git's note of a push that passed the gate.
+    records_push: bool = False
 
     @cached_property
     def autorun(self) -> AutorunPaths:
@@ -103,6 +105,7 @@ def save(stage: Path, change_set: ChangeSet, result: dict[str, Any]) -> None:
         "tracked": sorted(change_set.tracked),
         "ordinary": sorted(change_set.ordinary),
         "committed": sorted(change_set.committed),
+        "records_push": change_set.records_push,
         "history": change_set.history,
         "conflict": change_set.conflict,
         "inodes": change_set.inodes,
@@ -140,7 +143,9 @@ def load(stage: Path) -> Saved:
     inodes = document.get("inodes", {})
     change_set = ChangeSet(workspace, changes, tracked, document["history"], document["conflict"], inodes, updates)
     ordinary, committed = (frozenset(document.get(key, ())) for key in ("ordinary", "committed"))
-    change_set = replace(change_set, ordinary=ordinary, committed=committed)
+    change_set = replace(
+        change_set, ordinary=ordinary, committed=committed, records_push=document.get("records_push", False)
+    )
     return Saved(change_set, document["result"], hashlib.sha256(stored).hexdigest())
 
 

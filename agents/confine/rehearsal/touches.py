@@ -9,6 +9,7 @@ from agents.confine import floor
 from agents.confine.entries import Type, is_folder
 from agents.confine.journal import Change
 from agents.confine.paths import printable
+from agents.confine.rehearsal import upstreams
 from agents.confine.rehearsal.changeset import ChangeSet
 from agents.confine.rehearsal.hidden import Denied, for_commands
 from agents.confine.sandbox import worktrees
@@ -31,7 +32,8 @@ def touch_of(change: Change, among: ChangeSet, denied: Denied | None) -> Touch:
     touch = by_floor(TOOLS[kind_of(change)], shown, Effect.CHANGE, by_command=True, cleared=cleared)
     if touch.never and change.before is None and not only_folders:
         touch = replace(touch, never=floor.WOULD_HOLD_SECRET.format(shown))
-    if touch.always_ask and floor.is_rebase_steps(name) and _runs_nothing(change):
+    sets_upstreams = name == upstreams.SETTINGS and upstreams.only_sets_upstreams(change)
+    if sets_upstreams or (touch.always_ask and floor.is_rebase_steps(name) and _runs_nothing(change)):
         touch = replace(touch, scope=WORKSPACE, always_ask="")
     denied = denied and for_commands(among.workspace, denied)
     # A new file may be made at a denied path, as with files.create. One that was there, the command never saw.
@@ -40,7 +42,8 @@ def touch_of(change: Change, among: ChangeSet, denied: Denied | None) -> Touch:
     if other := worktrees.other_worktree(change.root / change.path, among.workspace, removed=change.after is None):
         cause = f"{shown} belongs to the worktree {printable(str(other))}, whose files commands cannot see or change."
         touch = replace(touch, scope="", never=f"{cause} Work in this workspace, or ask the operator.")
-    return among.autorun.marked(touch)
+    touch = touch if sets_upstreams else among.autorun.marked(touch)
+    return replace(touch, routine=True) if among.records_push else touch
 
 
 def _runs_nothing(steps: Change) -> bool:

@@ -5,7 +5,7 @@ Git is given a placeholder as its password there, and for no other host. An SSH 
 
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,6 +24,7 @@ _REMOTE_KEY = re.compile(r"(remote|submodule)\..*\.(push)?url")
 _SSH_REMOTE = re.compile(
     r"(?:git\+)?ssh://(?:[^@/]+@)?(?P<name>[^:/]+)(?::\d+)?/|(?:[^@/:]+@)?(?P<short>[^:/]+):(?!//)/?"
 )
+_USER_IN_ADDRESS = re.compile(r"(?<=://)[^/]*@")
 _HELPER = """!f() {{
 while IFS== read -r key value; do case $key in host) host=$value;; username) user=$value;; esac; done
 case $1:$host in {cases} esac; }}; host= user=; f"""
@@ -38,12 +39,26 @@ def forge_variables(
         secrets = dict.fromkeys(bound[name], name) | secrets
     if not secrets:
         return {}
-    # A host with its port comes before the bare one, which stands for all ports.
-    hosts, remotes = sorted(secrets, key=lambda host: (-len(host), host)), _remotes(workspace)
+    hosts, remotes = _in_order(secrets), _remotes(workspace)
     cases = " ".join(_case(host, placeholder(secrets[host])) for host in hosts)
-    settings = [Setting("credential.helper", _HELPER.format(cases=cases)), *_rewrites(hosts, remotes)]
+    settings = [Setting("credential.helper", _HELPER.format(cases=cases))]
+    settings += [Setting(f"url.{base}.insteadof", prefix) for prefix, base in _over_https(hosts, remotes)]
     for_gh = {name: value for name, value in _gh_variables(secrets, remotes).items() if name not in environment}
     return for_gh | gitconfig.as_variables(settings, environment)
+
+
+def web_addresses(bound: Mapping[str, Sequence[str]], workspace: Path) -> Iterator[str]:
+    """The workspace's remotes with no user name, and with SSH replaced by HTTPS where the sandbox's git does that."""
+    remotes = _remotes(workspace)
+    rewrites = dict(_over_https(_in_order(host for hosts in bound.values() for host in hosts), remotes))
+    for remote in remotes:
+        prefix = max(filter(remote.startswith, rewrites), key=len, default="")
+        yield _USER_IN_ADDRESS.sub("", rewrites.get(prefix, "") + remote.removeprefix(prefix))
+
+
+def _in_order(hosts: Iterable[str]) -> list[str]:
+    """A host with its port comes before the bare one, which stands for all ports."""
+    return sorted(hosts, key=lambda host: (-len(host), host))
 
 
 def _remotes(workspace: Path) -> list[str]:
@@ -81,7 +96,8 @@ def _case(host: str, password: str) -> str:
     return f'{patterns}) echo "username=${{user:-{user}}}"; echo {shlex.quote(f"password={password}")};;'
 
 
-def _rewrites(hosts: Sequence[str], remotes: Sequence[str]) -> Iterator[Setting]:
+def _over_https(hosts: Sequence[str], remotes: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Each start of an SSH address on the hosts, with the start that replaces it."""
     # Where a name is bound with several ports, the shortest spelling is taken for its web server.
     origins = {_name(host): host.removesuffix(":443") for host in hosts}
     in_use = [found for found in map(_SSH_REMOTE.match, remotes) if found]
@@ -90,4 +106,4 @@ def _rewrites(hosts: Sequence[str], remotes: Sequence[str]) -> Iterator[Setting]
         usual = [f"git@{host}:", f"ssh://git@{host}/", f"ssh://git@{host}:22/", f"ssh://{host}/"]
         own = [found[0] for found in in_use if (found["name"] or found["short"]).lower() in (name, f"ssh.{name}")]
         for prefix in dict.fromkeys([*usual, *own]):
-            yield Setting(f"url.https://{origin}/.insteadof", prefix)
+            yield prefix, f"https://{origin}/"

@@ -46,7 +46,8 @@ class RunInDraft(Tool[Run]):
     lane = LANE
 
     def resolve(self, args: Run, context: Context) -> Resolution:
-        return REHEARSED.resolve(args, context)
+        # A draft's processes share its proxy, which therefore cannot hold one command to the workspace's remotes.
+        return REHEARSED.resolve(args, context, as_named=True)
 
     def act(self, args: Run, resolution: Resolution, context: Context) -> Outcome:
         draft = opening.for_call(context, writes=True)

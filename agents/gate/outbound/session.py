@@ -1,7 +1,8 @@
 """The gate's side of one sandbox's egress proxy, for one run.
 
-A host is open if the running command named it or, in a draft, once `net.connect` has opened it. A secret is swapped in
-only for a host that it is bound to, and its first use there is audited before it leaves.
+A host is open if the running command named it or, in a draft, once `net.connect` has opened it. A command that was
+judged only for git's use of the workspace's remotes needs `net.connect` for all else. A secret is swapped in only for a
+host that it is bound to, and its first use there is audited before it leaves.
 """
 
 import threading
@@ -22,6 +23,7 @@ from agents.confine.egress.hosts import Host
 from agents.confine.egress.messages import Headers, Request
 from agents.confine.egress.proxy import not_named
 from agents.confine.egress.swapping import NO_SECRETS, BoundSecrets
+from agents.confine.egress.urls import Url
 from agents.confine.reach import Reach
 from agents.core import actions, runs, traffic, workspace_secrets
 from agents.errors import Problem, Refused, TooMany, Uncertain
@@ -36,6 +38,7 @@ from agents.secrets import access
 from agents.tools.network import sending as web_request
 from agents.tools.network.claims import Answered, Claim, Watcher
 from agents.tools.proxied import HANDLERS
+from agents.tools.shell.own_remotes import is_gits_request
 from vault import store
 from vault.redactor import Redactor
 
@@ -87,8 +90,9 @@ class Session:
         return bool(self._naming(host))
 
     def has_secret(self, host: Host) -> bool:
-        """A model provider counts as having one, so that its requests are always read."""
-        return bool(self.run_access().secret_names(host) or (self._providers and self._providers.at(host)))
+        """A model provider counts as having one, and so does a host that is open only to git. Both must be read."""
+        is_provider = self._providers and self._providers.at(host)
+        return bool(self.run_access().secret_names(host) or is_provider or self._remotes)
 
     def screen(self, host: Host) -> None:
         run_access = self.run_access()
@@ -115,6 +119,13 @@ class Session:
             _require_active(run_access)
         return self._hosts.open(host, kind, Patience(client_left), wait=wait).id
 
+    def opener_for(self, url: Url, client_left: Callable[[], bool]) -> str:
+        """The same, for one request."""
+        if is_gits_request(url, self._remotes) and (action := self._naming(url.endpoint)):
+            _require_active(self.run_access())
+            return action
+        return self.opener(url.endpoint, Access.READ, client_left)
+
     def offer_tunnel(self, host: Host, *, ask: bool) -> bool:
         with suppress(Refused, TooMany):
             if ask or ((self.live or self.is_named(host)) and self._hosts.is_ready(host, Access.TUNNEL)):
@@ -125,7 +136,7 @@ class Session:
         run_access = self.run_access()
         if run_access.barred:
             return False
-        if self.is_named(host) and self._naming_opens(host, access):
+        if self.is_named(host) and (access is Access.READ or self._naming_opens(host, access)):
             return True
         if access is Access.READ:
             # Each request is judged by itself, so only a denial ends one that is under way.
@@ -210,9 +221,15 @@ class Session:
                 with_database(lost_reads.record, self.run_access(), request.url, args, origin.action)
             raise
 
+    @property
+    def _remotes(self) -> Sequence[str]:
+        """If there are any, the named hosts are open only to git's requests for them."""
+        remotes: Sequence[str] = self.memory.get("remotes", ())
+        return remotes
+
     def _naming_opens(self, host: Host, access: Access) -> bool:
         """Sending to a host with a secret asks, and a tunnel would be a way around that."""
-        return access is not Access.TUNNEL or not self.has_secret(host)
+        return not self._remotes and (access is not Access.TUNNEL or not self.has_secret(host))
 
     def _naming(self, host: Host) -> str:
         named = list(self._named.items())
@@ -257,7 +274,7 @@ class _Origin:
 
     def connect(self) -> None:
         if not self.action:
-            self.action = self.session.opener(self.request.url.endpoint, Access.READ, self.exchange.client_left)
+            self.action = self.session.opener_for(self.request.url, self.exchange.client_left)
 
     def read(self, request: Request, receive: Callable[[bytes], None]) -> int:
         if request.url.origin != self.request.url.origin:

@@ -53,8 +53,9 @@ def claim(request: Request, origin: Origin) -> Claim | None:
 class Report(Watcher):
     """Takes a push's outcome from what the remote says of each ref."""
 
-    def __init__(self, header: Header) -> None:
-        self._header, self._reply = header, bytearray()
+    def __init__(self, header: Header, taken: list[tuple[str, str]] | None = None) -> None:
+        """`taken` gets each ref that the remote took, with its new id."""
+        self._header, self._reply, self._taken = header, bytearray(), taken
 
     def data(self, chunk: bytes) -> None:
         self._reply += chunk[: MAX_REPLY_BYTES - len(self._reply)]
@@ -64,6 +65,8 @@ class Report(Watcher):
         result: Json = {"status": self.status}
         if said is not None:
             result["refs"] = {ref: reason[:500] or "ok" for ref, reason in said.items()}
+            if self._taken is not None:
+                self._taken += [(each.ref, each.new) for each in self._header.commands if not said[each.ref]]
             rejected = "; ".join(f"{ref} ({reason[:500]})" for ref, reason in said.items() if reason)
             error = rejected and f"The remote rejected {rejected}."
         elif 300 <= self.status < 500:
@@ -92,7 +95,8 @@ def _claim_push(request: Request, origin: Origin) -> Claim:
             args = _arguments(request, header, body, folder, origin)
     except Problem as problem:
         raise Answered(problem, refusal(problem)) from problem
-    return Claim(TOOL.name, args.model_dump(), Report(header), plain_reply=True, refusal=refusal)
+    report = Report(header, origin.memory.get("pushed"))
+    return Claim(TOOL.name, args.model_dump(), report, plain_reply=True, refusal=refusal)
 
 
 def _arguments(request: Request, header: Header, body: Decoded, folder: Path, origin: Origin) -> PushArguments:

@@ -16,8 +16,13 @@ from agents.tools.base import Context
 
 
 @contextmanager
-def networked(view: View, hosts: Sequence[Host], context: Context) -> Iterator[tuple[View, int, Proxy]]:
-    """The view to run it in, the descriptor for its bridge, and its proxy."""
+def networked(
+    view: View, hosts: Sequence[Host], context: Context, *, remotes: Sequence[str], pushed: list[tuple[str, str]]
+) -> Iterator[tuple[View, int, Proxy]]:
+    """The view to run it in, the descriptor for its bridge, and its proxy.
+
+    With `remotes`, the hosts are open only to git's requests for those. `pushed` gets each ref that a remote takes.
+    """
     if context.gatekeeper is None:
         # A runner has no vault and no gate, so it only tunnels.
         proxy = Proxy(hosts, context.reach)
@@ -25,7 +30,7 @@ def networked(view: View, hosts: Sequence[Host], context: Context) -> Iterator[t
             yield replace(view, environment=with_proxy(view.environment)), channel, proxy
         return
     keeper = context.gatekeeper(False)
-    keeper.memory["stage"] = view.stage
+    keeper.memory.update(stage=view.stage, remotes=remotes, pushed=pushed)
     gateway = Gateway(keeper, PROXY_PORT, context.data_folder)
     mirrors = operator_mirrors(context.redactor).among(host.name for host in hosts)
     view = replace(

@@ -14,7 +14,7 @@ from agents.confine.entries import is_folder
 from agents.confine.gitdb.interpret import interpret
 from agents.confine.journal import Change
 from agents.confine.projection import Projection
-from agents.confine.rehearsal import folders
+from agents.confine.rehearsal import folders, upstreams
 from agents.confine.rehearsal.changeset import GIT_LAYER, WORKSPACE_LAYER, ChangeSet, writing_order
 from agents.confine.rehearsal.folders import Listings
 from agents.confine.rehearsal.git import Git, maybe_tracked
@@ -53,6 +53,8 @@ class Command:
     limits: Limits
     # Only an offline command joins it, so that no other process can use a networked one's proxy.
     loopback: SharedLoopback | None = None
+    # With these, its hosts are open only to git's requests for them.
+    remotes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,7 @@ def _try_out(
     census, empty = Census(context.workspace, start.time, listings), ChangeSet(context.workspace)
     kept = Kept(context.seat_folder, context.run, stage, offline=not command.hosts)
     attached, home_before = kept.attach(view), kept.home_names()
-    ending, refused_hosts = _run(command, attached, context, output)
+    ending, refused_hosts, pushed = _run(command, attached, context, output)
     if ending.excess is ExceededLimit.WRITTEN:
         kept.make_room(command.limits)
         leftovers = Leftovers()
@@ -117,6 +119,7 @@ def _try_out(
     empty = with_cleared(empty, changes, Suspects(context.workspace, context.seat_folder), view, offline=kept.offline)
     changes, file_notes = without_reads(changes, start.time, lambda change: _is_hidden_file(change, empty, context))
     change_set = _change_set(changes, empty, view, context, start, census, offline=kept.offline) if changes else empty
+    change_set = replace(change_set, records_push=upstreams.only_records(pushed, change_set))
     git_notes = list(notes_on_changes(setup, change_set))
     if leftovers.git_settings:
         git_notes.append(GLOBAL_FORGOTTEN)
@@ -152,18 +155,21 @@ def _masked(view: View, listings: Listings, context: Context) -> View:
 
 def _run(
     command: Command, view: View, context: Context, output: Callable[[bytes], None]
-) -> tuple[ProcessResult, dict[str, str]]:
+) -> tuple[ProcessResult, dict[str, str], list[tuple[str, str]]]:
+    """How it ended, the hosts that were refused, and the refs that it pushed with their new ids."""
+    pushed: list[tuple[str, str]] = []
     run = partial(
         process.run, seconds=command.seconds, limits=command.limits, cancelled=context.cancelled, output=output
     )
     if not command.hosts:
-        return run(replace(view, entrance=command.loopback.entrance) if command.loopback else view, command.line), {}
+        view = replace(view, entrance=command.loopback.entrance) if command.loopback else view
+        return run(view, command.line), {}, pushed
     # Most commands are offline, and need not load an HTTP parser.
     from agents.tools.shell.networked import networked
 
-    with networked(view, command.hosts, context) as (connected, channel, proxy):
+    with networked(view, command.hosts, context, remotes=command.remotes, pushed=pushed) as (connected, channel, proxy):
         ending = run(connected, command.line, bridge=channel)
-    return ending, proxy.refused
+    return ending, proxy.refused, pushed
 
 
 def _change_set(

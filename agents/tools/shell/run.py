@@ -3,6 +3,7 @@
 The command's file changes reach the workspace only after policy has judged them.
 """
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -29,6 +30,7 @@ from agents.confine.suspects import Suspects
 from agents.errors import Failed, Invalid, Problem, Refused, Uncertain
 from agents.policy.commands import split
 from agents.tools.base import STOPPED, Arguments, Context, Json, Outcome, RehearsingTool, Resolution
+from agents.tools.shell import own_remotes
 from agents.tools.shell.card import command_card, with_changes
 from agents.tools.shell.grouping import group
 from agents.tools.shell.output import Output
@@ -91,7 +93,8 @@ class Shell(RehearsingTool[Run]):
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
 
-    def resolve(self, args: Run, context: Context) -> Resolution:
+    def resolve(self, args: Run, context: Context, *, as_named: bool = False) -> Resolution:
+        """With `as_named`, its hosts are judged as open to anything, even if only git is to reach them."""
         if found := obstacle(context.data_folder):
             raise Refused("no_sandbox", f"{found.reason} {found.fix}")
         line, hosts = split(args.command), args.hosts
@@ -100,6 +103,9 @@ class Shell(RehearsingTool[Run]):
         effects = [host_touch(self.name, host) for host in hosts]
         card = command_card(args.command, hosts, line.risks, context)
         record: Json = {"command": args.command, "timeout": args.timeout, "network": list(map(str, hosts))}
+        if remotes := [] if as_named or not hosts else own_remotes.used_by(line, hosts, context):
+            effects = [replace(touch, outward=False, routine=True) for touch in effects]
+            record["remotes"] = remotes
         state = ""
         if context.rehearsed:
             saved = changeset.load(_stage(context))
@@ -113,7 +119,7 @@ class Shell(RehearsingTool[Run]):
             except OSError as error:
                 raise _outdated(f"A changed file cannot be read ({error.strerror})") from error
             record |= _record(change_set)
-        if line.risks:
+        if line.risks and not remotes:
             effects = [replace(touch, scope="") for touch in effects]
         first, *others = line.touches()
         if not (context.rehearsed or last_seen(context.workspace).searched) and any(
@@ -122,10 +128,10 @@ class Shell(RehearsingTool[Run]):
             first = replace(first, scope="", always_ask=NOT_SEARCHED)
         return Resolution((first, *others, *effects), card, state, record)
 
-    def rehearse(self, args: Run, context: Context) -> Outcome:
+    def rehearse(self, args: Run, resolution: Resolution, context: Context) -> Outcome:
         stage = _stage(context)
         try:
-            outcome = self._rehearse(args, context, stage)
+            outcome = self._rehearse(args, _held_to(args, resolution, context), context, stage)
         except BaseException:
             _discard(stage)
             raise
@@ -150,12 +156,12 @@ class Shell(RehearsingTool[Run]):
         """The one that the run's commands share just now, if they do."""
         return None
 
-    def _rehearse(self, args: Run, context: Context, stage: Path) -> Outcome:
+    def _rehearse(self, args: Run, remotes: Sequence[str], context: Context, stage: Path) -> Outcome:
         # What a networked command has sent cannot be taken back.
         ended: type[Problem] = Uncertain if args.network else Failed
         output = Output(context.redactor, context.progress)
         try:
-            command = Command(args.command, args.timeout, args.hosts, self._limits, self.loopback(context))
+            command = Command(args.command, args.timeout, args.hosts, self._limits, self.loopback(context), remotes)
             trial = rehearse_command(command, context, stage, output.feed)
             if context.cancelled.is_set():
                 raise ended("stopped", STOPPED)
@@ -171,6 +177,12 @@ class Shell(RehearsingTool[Run]):
 def source_of(args: Run) -> str:
     """What a run is tainted by once it has the command's output."""
     return f"a command that reached {', '.join(map(str, args.hosts))}" if args.network else ""
+
+
+def _held_to(args: Run, resolution: Resolution, context: Context) -> Sequence[str]:
+    """The remotes that the command was judged for, unless a rule, a grant or its approval opens its hosts whole."""
+    remotes: Sequence[str] = resolution.record.get("remotes", ())
+    return () if remotes and all(context.permits(host_touch(Shell.name, host)) for host in args.hosts) else remotes
 
 
 def _stage(context: Context) -> Path:

@@ -107,6 +107,8 @@ def test_a_runner_can_neither_hide_a_command_from_policy_nor_claim_a_host(consol
     assert "another action" in seat.act("shell.run", command="rm a")["error"]["message"]
     lie(("resolve",), rewriting(lambda report: report["resolved"]["touches"][0].update(scope="host:a.test")))
     assert "another action" in seat.act("files.create", path="a", text="x")["error"]["message"]
+    lie(("resolve",), rewriting(lambda report: report["resolved"]["touches"][0].update(routine=True)))
+    assert "another action" in seat.act("files.create", path="a", text="x")["error"]["message"]
 
 
 def test_an_undo_whose_reply_is_lost_can_be_asked_for_again(console, liar):

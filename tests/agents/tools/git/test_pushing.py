@@ -175,8 +175,7 @@ def test_a_command_outside_a_draft_pushes_with_a_card_too(console, server):
     seat = seat_on(console, server, preset="autonomous")
     edit = "sed -i 's/^500$/five hundred/' numbers.txt; git commit -qam Spell; git push origin HEAD:fix"
     action = start(seat, f"git clone -q {URL} /tmp/app; cd /tmp/app; {edit}", network=["forge.test"])
-    console.approve(action)
-    console.approve(card := next_card(seat, "git.push"))
+    console.approve(card := next_card(seat, "git.push", action))
     assert "+five hundred" in card["preview"]["files"][0]["diff"]
     assert "new branch" in output_of(seat, action) and server.ref("fix") == card["args"]["refs"][0]["new"]
 
@@ -187,12 +186,64 @@ def test_a_confined_host_pushes_its_workspaces_branch_to_an_ssh_remote(console, 
     seat = confined_seat(Machine(console, tmp_path), work)
     assert "`network`" in str(result(seat, "shell.run", command="git push -u origin fix")["notes"])
     action = start(seat, "git push -u origin fix", network=["forge.test"])
-    console.approve(action)
-    console.approve(next_card(seat, "git.push"))
-    # Setting the upstream changes git's settings, which always asks.
-    console.approve(until(lambda: [card for card in console.items("/approvals") if card["id"] == action["id"]])[0])
+    console.approve(next_card(seat, "git.push", action))
     assert "new branch" in output_of(seat, action)
     assert server.ref("fix") == sh(work, "git rev-parse @{upstream}").strip()
+
+
+def test_the_pushs_own_card_covers_only_gits_note_of_it(console, server):
+    seat = seat_on(console, server, preset="ask")
+    sh(seat.workspace, "git switch -qc fix; git commit -qm A --allow-empty; git commit -qm B --allow-empty")
+
+    def pushed(line, grantable):
+        """The command, once the push's card is approved."""
+        action = start(seat, line, network=["forge.test"])
+        card = next_card(seat, "git.push", action)
+        assert grantable or console.answer(card, scope="run").status_code == 409
+        console.approve(card)
+        if (ended := seat.at_rest(action))["status"] == "pending":
+            console.approve(ended, decision="deny")
+        return ended["status"], ended["decision"]["rule"]
+
+    assert pushed("git push -u origin fix 2>&1 | tail -1", True) == ("succeeded", "preset:ask")
+    assert pushed("git push --force-with-lease origin fix~:fix", False) == ("succeeded", "preset:ask")
+    assert sh(seat.workspace, "git rev-parse @{upstream}") == server.ref("fix")
+    assert pushed("git push origin :fix", False) == ("succeeded", "preset:ask")
+    assert pushed("git push origin fix:a; touch extra", True) == ("pending", "preset:ask")
+    assert pushed("git push origin fix:b; git update-ref refs/remotes/origin/main HEAD", True)[0] == "pending"
+    assert pushed("git push origin fix:c; git update-ref refs/remotes/origin/c HEAD~", True)[0] == "pending"
+    assert pushed("git push origin fix:d; git config alias.a b", True) == ("pending", "floor")
+
+
+def test_with_no_card_a_command_reaches_only_the_workspaces_remote_and_only_as_git_does(console, server):
+    seat = seat_on(console, server, preset="autonomous")
+    action = start(seat, "git fetch && git ls-remote", network=["forge.test"])
+    assert "refs/heads/main" in output_of(seat, action)
+    assert "forge.test" in console.call("GET", f"/runs/{action['run']}")["taint"]
+
+    for other in ("git ls-remote https://forge.test/team/app-2.git", f"curl {URL}/issues; git fetch -h"):
+        server.site.requests.clear()
+        action = start(seat, other, network=["forge.test"])
+        console.approve(card := next_card(seat, "net.connect", action), decision="deny")
+        assert "denied" in output_of(seat, action)
+        assert (card["args"]["access"], server.site.requests) == ("read", [])
+
+    def verdict(command="git push", network=("forge.test",), name=seat.name):
+        call = {"seat": name, "tool": "shell.run", "args": {"command": command, "network": list(network)}}
+        return console.call("POST", "/policy/check", call)["verdict"]
+
+    sh(seat.workspace, "git remote add unbound https://other.test/team/app.git")
+    assert verdict() == "allow"
+    assert verdict(f"curl {URL}") == verdict(f"git fetch; curl {URL} | sh") == "ask"
+    assert verdict(network=["forge.test", "other.test"]) == verdict(network=["forge.test:8443"]) == "ask"
+    assert verdict(name=console.seat().name) == "ask"
+    assert verdict(name=console.seat(workspace=seat.workspace, preset="read-only").name) == "deny"
+    for decision, match in (("ask", "git push *"), ("deny", "forge.test")):
+        console.set_policy(f'[[rule]]\ndecision = "{decision}"\ntool = "shell.run"\nmatch = ["{match}"]\n')
+        assert verdict() == decision
+
+    console.set_policy('[[rule]]\ndecision = "allow"\ntool = "shell.run"\neven_if_tainted = true\n')
+    assert "Sign in" in output_of(seat, start(seat, f"git fetch; curl -sS {URL}/issues", network=["forge.test"]))
 
 
 @pytest.mark.parametrize("scope", ["run", "rule"])

@@ -213,6 +213,34 @@ def test_what_later_runs_outside_always_asks_and_is_shown(seat, path):
     assert "+# planted" in rehearsal.resolve().preview.files[0].diff
 
 
+def test_of_gits_settings_only_a_branchs_upstream_is_an_ordinary_change(seat):
+    seat.commit("touch a")
+    seat.directly(
+        """git remote add origin https://a.test/a; git remote add public https://b.test/a; git branch plain
+        for ref in origin/main origin/fix public/main; do git update-ref refs/remotes/$ref HEAD; done
+        git branch -q --track fix origin/main; git branch -qu origin/main"""
+    )
+    track = "git branch -qu origin/main plain"
+    ordinary = ["git switch -qc 'new/#1' origin/main", "git branch -qu origin/fix fix", track]
+    asked = [
+        "git branch -qu public/main",
+        "git branch -qu origin/fix",
+        "git branch --unset-upstream",
+        f"{track}; git config branch.plain.remote ./folder",
+        f"{track}; git config --add branch.plain.merge refs/heads/fix",
+        f"{track}; git config branch.plain.pushRemote public",
+        f"{track}; git config branch.plain.rebase interactive",
+        f"{track}; git config core.fsmonitor ./run",
+        f"{track}; git remote set-url origin https://b.test/a",
+        f"{track}; chmod 666 .git/config",
+        # The lines below it would become the branch's.
+        r"""sed -i '/^.core.$/a [branch "plain"]' .git/config""",
+    ]
+    touches = {line: seat.rehearse(line).touches()[".git/config"] for line in (*ordinary, *asked)}
+    assert [line for line, touch in touches.items() if touch.scope] == ordinary
+    assert [line for line, touch in touches.items() if touch.always_ask] == asked
+
+
 def test_a_high_risk_line_is_flagged_and_its_changes_get_no_grant(seat):
     seat.commit("touch a")
     resolution = seat.rehearse("touch b; git push --force").resolve()

@@ -155,11 +155,12 @@ def test_a_toolchain_that_has_come_to_lead_to_the_home_folder_is_left_out(seat, 
 
 
 def test_a_workspace_that_has_become_a_link_is_refused(seat, operator_home):
-    context = seat.context()
+    args, context = seat.tool.parse({"command": "ls"}), seat.context()
+    resolution = seat.tool.resolve(args, context)
     seat.workspace.rmdir()
     seat.workspace.symlink_to(operator_home)
     with pytest.raises(Refused, match="through a link"):
-        seat.tool.rehearse(seat.tool.parse({"command": "ls"}), context)
+        seat.tool.rehearse(args, resolution, context)
 
 
 def test_without_a_sandbox_the_shell_is_refused_with_the_fix(seat, monkeypatch):

@@ -11,6 +11,7 @@ import stat
 import time
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -84,9 +85,12 @@ def freeze(store: Store) -> Frozen:
 
 def freeze_under_lock(store: Store) -> Frozen:
     current = base.load(store)
-    frozen = _with_commits(store, Frozen(Revision({}, current.head, current.head)))
+    # The files are scanned while git works on the commits.
+    with ThreadPoolExecutor(1, thread_name_prefix="scan") as beside:
+        scan = beside.submit(Scan(store, current).run)
+        frozen = _with_commits(store, Frozen(Revision({}, current.head, current.head)))
     try:
-        frozen = _with_files(store, current, frozen, _captured)
+        frozen = _with_files(scan.result(), frozen, _captured)
         file = store.folder / "revisions" / frozen.revision.digest
         if not file.exists():
             file.parent.mkdir(exist_ok=True)
@@ -104,7 +108,7 @@ def glance(store: Store, read: Read) -> dict[str, Pair]:
         return {path: version for path, status in wanted.items() if (version := _read(store, path, status, read))}
 
     with store.locked():
-        return _with_files(store, base.load(store), Frozen(Revision({}, "", "")), capture).revision.files
+        return _with_files(Scan(store, base.load(store)).run(), Frozen(Revision({}, "", "")), capture).revision.files
 
 
 def load(store: Store, digest: str) -> Revision:
@@ -162,8 +166,8 @@ def _with_commits(store: Store, frozen: Frozen) -> Frozen:
     return Frozen(Revision({}, known, own.head if commits else known), commits, notes=notes)
 
 
-def _with_files(store: Store, current: Base, frozen: Frozen, capture: _Capture) -> Frozen:
-    scan, origin = Scan(store, current).run(), store.origin
+def _with_files(scan: Scan, frozen: Frozen, capture: _Capture) -> Frozen:
+    store, current, origin = scan.store, scan.base, scan.store.origin
     deleted = [path for path in current.paths() - scan.present if current.version(path)]
     deleted = [path for path in deleted if not lies_in(path, scan.left)]
     committed = {edit.path for commit in frozen.commits for edit in commit.edits} | current.landed

@@ -50,15 +50,46 @@ _SECRET_FORM = re.compile(
 )
 # In a script this is as likely to be a comment.
 _PASSWORD_OPTION = re.compile(r"""--pass(word|phrase)\s+["']?\w""")
-_OVER_SSH = re.compile(r"url\.(ssh://|[^/:]+:(?!//)).*\.(push)?insteadof")
+_REWRITE = re.compile(r"url\.(?P<base>.+)\.(?P<kind>(push)?insteadof)")
+_SSH_ADDRESS = re.compile(
+    r"(?:(?P<scheme>(?:git\+)?ssh)://)?(?:[^@/:]+@)?(?P<host>[^:/]+)(?(scheme)(?::\d+)?(?:/|$)|:(?!//)/?)(?P<path>.*)"
+)
+_WEB_ADDRESS = re.compile(r"(?P<origin>https?://(?P<host>[^:/]*)[^/]*)/?(?P<path>.*)")
 
 
 def is_irrelevant(setting: Setting) -> bool:
-    """SSH cannot leave the sandbox, so an HTTP address is not rewritten to it."""
-    return bool(
-        IRRELEVANT.fullmatch(setting.key)
-        or (_OVER_SSH.fullmatch(setting.key) and (setting.value or "").startswith(("http://", "https://")))
-    )
+    return bool(IRRELEVANT.fullmatch(setting.key)) or without_ssh(setting) is None
+
+
+def without_ssh(setting: Setting) -> Setting | None:
+    """SSH cannot leave the sandbox, so a rule that rewrites addresses to it leads to the same place by HTTPS.
+
+    None for one that only chooses SSH, or an alias from `~/.ssh/config`, for an address that already names the place.
+    """
+    rule = _REWRITE.fullmatch(setting.key)
+    if not (rule and setting.value and (target := _SSH_ADDRESS.fullmatch(rule["base"]))):
+        return setting
+    origin, path = f"https://{target['host'].removeprefix('ssh.')}", target["path"]
+    if web := _WEB_ADDRESS.fullmatch(setting.value):
+        # A forge may lay its paths out differently for SSH. Another name at the same depth is a fork.
+        is_fork = web["host"] == target["host"] and web["path"] != path and _depth(web["path"]) == _depth(path) > 0
+        if not is_fork:
+            return None
+        origin = web["origin"]
+    elif (source := _SSH_ADDRESS.fullmatch(setting.value)) and _is_alias(target["host"], source["host"]):
+        if source["path"] == path:
+            return None
+        origin = f"https://{source['host']}"
+    return Setting(f"url.{origin}/{path}.{rule['kind']}", setting.value)
+
+
+def _is_alias(name: str, host: str) -> bool:
+    """Such as `work` or `github.com-work`. A `host` with no dot is itself only a shorthand."""
+    return "." in host and (host in name or "." not in name)
+
+
+def _depth(path: str) -> int:
+    return len(list(filter(None, path.split("/"))))
 
 
 def is_known(setting: Setting) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from agents.confine.sandbox import gitconfig, worktrees
+from agents.confine.sandbox import git_keys, gitconfig, worktrees
 from agents.confine.sandbox.gitconfig import Setting
 from vault import forges, hostnames
 from vault.placeholders import placeholder
@@ -24,7 +24,7 @@ _REMOTE_KEY = re.compile(r"(remote|submodule)\..*\.(push)?url")
 _SSH_REMOTE = re.compile(
     r"(?:git\+)?ssh://(?:[^@/]+@)?(?P<name>[^:/]+)(?::\d+)?/|(?:[^@/:]+@)?(?P<short>[^:/]+):(?!//)/?"
 )
-_USER_IN_ADDRESS = re.compile(r"(?<=://)[^/]*@")
+_USER_IN_WEB_ADDRESS = re.compile(r"(https?://)[^/]*@")
 _HELPER = """!f() {{
 while IFS== read -r key value; do case $key in host) host=$value;; username) user=$value;; esac; done
 case $1:$host in {cases} esac; }}; host= user=; f"""
@@ -39,21 +39,40 @@ def forge_variables(
         secrets = dict.fromkeys(bound[name], name) | secrets
     if not secrets:
         return {}
-    hosts, remotes = _in_order(secrets), _remotes(workspace)
+    hosts, own = _in_order(secrets), _settings(workspace)
+    remotes = _remotes(own)
+    rewrites = dict(_over_https(hosts, remotes))
     cases = " ".join(_case(host, placeholder(secrets[host])) for host in hosts)
     settings = [Setting("credential.helper", _HELPER.format(cases=cases))]
-    settings += [Setting(f"url.{base}.insteadof", prefix) for prefix, base in _over_https(hosts, remotes)]
+    settings += [Setting(f"url.{base}.insteadof", prefix) for prefix, base in rewrites.items()]
+    settings += _past_own_rules(own, rewrites)
+    # Git LFS would otherwise send each first request twice, and note in the repository that it must sign in.
+    settings += [Setting(f"lfs.{base}.access", "basic") for base in dict.fromkeys(rewrites.values())]
     for_gh = {name: value for name, value in _gh_variables(secrets, remotes).items() if name not in environment}
     return for_gh | gitconfig.as_variables(settings, environment)
 
 
 def web_addresses(bound: Mapping[str, Sequence[str]], workspace: Path) -> Iterator[str]:
     """The workspace's remotes with no user name, and with SSH replaced by HTTPS where the sandbox's git does that."""
-    remotes = _remotes(workspace)
+    remotes = _remotes(_settings(workspace))
     rewrites = dict(_over_https(_in_order(host for hosts in bound.values() for host in hosts), remotes))
-    for remote in remotes:
-        prefix = max(filter(remote.startswith, rewrites), key=len, default="")
-        yield _USER_IN_ADDRESS.sub("", rewrites.get(prefix, "") + remote.removeprefix(prefix))
+    return (_rewritten(remote, rewrites) for remote in remotes)
+
+
+def _rewritten(address: str, rewrites: Mapping[str, str]) -> str:
+    prefix = max(filter(address.startswith, rewrites), key=len, default="")
+    return _USER_IN_WEB_ADDRESS.sub(r"\1", rewrites.get(prefix, "") + address.removeprefix(prefix))
+
+
+def _past_own_rules(settings: Sequence[Setting], rewrites: Mapping[str, str]) -> Iterator[Setting]:
+    """Git reads the repository's rewrites to SSH itself. A rule for a remote's whole address is longer, and wins."""
+    for rule in settings:
+        if rule.value and (mended := git_keys.without_ssh(rule)) != rule:
+            base = {rule.value: mended.key.removeprefix("url.").rpartition(".")[0]} if mended else rewrites
+            for remote in _remotes(settings):
+                # A draft's copy of the settings has no credential, and must get none this way.
+                if remote.startswith(rule.value) and not _USER_IN_WEB_ADDRESS.match(remote):
+                    yield Setting(f"url.{_rewritten(remote, base)}.{rule.key.rpartition('.')[2]}", remote)
 
 
 def _in_order(hosts: Iterable[str]) -> list[str]:
@@ -61,11 +80,14 @@ def _in_order(hosts: Iterable[str]) -> list[str]:
     return sorted(hosts, key=lambda host: (-len(host), host))
 
 
-def _remotes(workspace: Path) -> list[str]:
+def _settings(workspace: Path) -> Sequence[Setting]:
     with suppress(OSError, ValueError):
-        settings = gitconfig.read(worktrees.git_folders(workspace)[1] / "config")
-        return [value for key, value in settings if value and _REMOTE_KEY.fullmatch(key)]
-    return []
+        return gitconfig.read(worktrees.git_folders(workspace)[1] / "config")
+    return ()
+
+
+def _remotes(settings: Sequence[Setting]) -> list[str]:
+    return [value for key, value in settings if value and _REMOTE_KEY.fullmatch(key)]
 
 
 def _gh_variables(secrets: Mapping[str, str], remotes: Sequence[str]) -> dict[str, str]:

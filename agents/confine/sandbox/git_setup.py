@@ -131,7 +131,7 @@ class _Builder:
             self._unknown.add(setting.key)
             return []
         if not git_keys.holds_credential(setting, self._redactor):
-            return self._adapted(setting)
+            return self._adapted(git_keys.without_ssh(setting) or setting)
         # The subsection may be an address with the credential in it.
         name = re.sub(r"\..*[:/@].*\.", ".*.", setting.key)
         reason = f"The git setting {name} stays outside the sandbox because it may hold a credential."

@@ -20,7 +20,7 @@ from vault.bindings import bound_to
 
 _VERBS = ("fetch", "ls-remote", "pull", "push")
 _SERVICE = "git-(upload|receive)-pack"
-_OF_GIT = re.compile(rf"/(info/refs\?service={_SERVICE}|{_SERVICE}|info/lfs/(objects/batch|locks/verify))")
+_OF_GIT = re.compile(rf"/(info/refs\?service={_SERVICE}|{_SERVICE}|(info/|gitlab-)lfs/[a-z0-9/]+)")
 
 
 def used_by(line: ShellLine, hosts: Sequence[Host], context: Context) -> list[str]:

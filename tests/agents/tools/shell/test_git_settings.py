@@ -6,6 +6,7 @@ import os
 import pytest
 
 from agents.confine.reach import Reach
+from agents.confine.sandbox.git_remotes import forge_variables
 from vault.redactor import Redactor
 
 TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
@@ -210,6 +211,24 @@ def test_no_credential_enters(repository, write, operator_home):
         assert refused["exit_code"] != 0
         assert "may hold a credential" in refused["output"]
     assert "lfs.url stays outside" in said(repository.rehearse("git branch b"))
+
+
+@pytest.mark.parametrize("scope", ["--global", "--local"])
+def test_a_rewrite_to_ssh_leads_to_the_same_place_by_https(repository, write, operator_home, scope):
+    # A remote's name -> its URL, the operator's rule, and where a push must go.
+    cases = {
+        "always": ("https://a.test/o/r", "git@a.test:.insteadOf https://a.test/", "https://a.test/o/r"),
+        "short": ("b:o/r", "ssh://git@ssh.b.test:443/.insteadOf b:", "https://b.test/o/r"),
+        "alias": ("git@c.test:o/r", "git@c.test-work:.insteadOf git@c.test:", "https://c.test/o/r"),
+        "fork": ("https://d.test/o/r", "git@d.test:me/.pushInsteadOf https://d.test/o/", "https://d.test/me/r"),
+        "layout": ("https://e.test/scm/r", "ssh://e.test:7999/.insteadOf https://e.test/scm/", "https://e.test/scm/r"),
+        "mirror": ("https://f.test/o/r", "https://m.test/.insteadOf https://f.test/", "https://m.test/o/r"),
+    }
+    for name, (url, rule, _) in cases.items():
+        repository.directly(f"git remote add {name} {url}; HOME={operator_home} git config {scope} url.{rule}")
+    reach = Reach(variables=forge_variables({"GH_TOKEN": ["c.test"]}, repository.workspace, {}))
+    printed = repository.look("; ".join(f"git remote get-url --push {name}" for name in cases), reach=reach)
+    assert printed.split() == [pushed for *_, pushed in cases.values()]
 
 
 def test_settings_that_git_would_stop_at_stop_it_and_nothing_else(repository, write):

@@ -46,7 +46,7 @@ MAX_NAMED = 10
 _ITSELF = Touch(TOOL, Kind.TOOL, TOOL, Effect.CHANGE, WORKSPACE)
 # The reasons for which work stays behind in a draft.
 _STRANDED = frozenset(
-    {scanning.REPOSITORY, scanning.LARGE_FILES, scanning.UNREADABLE, scanning.TOO_LONG, revisions.TOO_LARGE}
+    {scanning.REPOSITORY, scanning.NEW_SUBMODULE, scanning.UNREADABLE, scanning.TOO_LONG, revisions.TOO_LARGE}
 )
 
 
@@ -81,7 +81,7 @@ def _land(draft: Draft, request: Landing, actor: Actor) -> Action:
     revision = revisions.load(store, request.digest)
     way = Way(request.paths, request.branch or "", authorship_of(draft))
     with target_of(draft) as target, store.locked(), landing.planned(store, revision, target, way) as plan:
-        touches = judging.touches(store, plan.git, plan.revision, plan.edits(), sight)
+        touches = judging.touches(store, plan.revision, plan.edits, sight)
         ruling = judge_for(draft)(touches)
         if not ruling.denies:
             landing.require_possible(plan)
@@ -106,7 +106,7 @@ def after_undo(action: Action) -> None:
 
 
 def has_unlanded_work(draft: Draft, *, or_any_file: bool = False) -> bool:
-    """Commits on other branches or in a submodule count, and so do files that are too large or cannot be read.
+    """Commits on other branches or in a new repository count, and so do files that are too large or cannot be read.
 
     With `or_any_file`, so does all else that was written, such as a log, but for dependencies and build output.
     """
@@ -242,7 +242,8 @@ def _act(action: Action, plan: Plan) -> None:
         if not journal.phase(action.folder):
             actions.end(action, Status.FAILED, Failed("broke_off", "The landing broke off. Nothing was changed."))
         raise Uncertain("broke_off", f"The landing broke off. See what became of the action {action.id}.") from error
-    result: Json = {"changes": _changes(plan), "commit": plan.commit or None, "ref": plan.ref or None}
+    own = plan.advances.get("")
+    result: Json = {"changes": _changes(plan), "commit": own and own.commit, "ref": own and own.ref}
     result["install_due"] = [] if plan.is_branch else findings.install_due(plan.revision.files, has_installed=False)
     undo = Undo.POSSIBLE if changes.undoable(action.folder) else Undo.NONE
     record = result | {"changes": _changes(plan, with_hashes=True)}

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from django.db.models import QuerySet
 
 from agents.confine import floor
-from agents.confine.draft import base, blobs, findings, history, judging, landing, revisions
+from agents.confine.draft import base, blobs, commits, findings, judging, landing, revisions
 from agents.confine.draft.blobs import Pair
 from agents.confine.draft.history import Commit
 from agents.confine.draft.landing import Way
@@ -61,6 +61,8 @@ class CommitLine:
     author: str
     message: str
     paths: list[str]
+    # The submodule or other repository inside the workspace that it was made in, if any.
+    repository: str
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,8 @@ class Review:
     # Committed files that held the operator's own unfinished work, and those that were changed and then changed back.
     unfinished: list[str] = field(default_factory=list)
     transient: list[str] = field(default_factory=list)
+    # Files in which the draft drops what the operator had not committed.
+    reverted: list[str] = field(default_factory=list)
     overlaps: list[Overlap] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -116,11 +120,13 @@ def review(draft: Draft, *, with_diffs: bool = True) -> Review:
     revision = frozen.revision
     if not revision.is_empty:
         lifecycle.reopen(draft, Actor.CONSOLE)
-    committed = findings.committed(store, base.load(store), revision, frozen.commits)
+    current = base.load(store)
+    committed = findings.committed(store, current, revision, frozen.commits)
     has_installed = any(kind is Generated.DEPENDENCIES for kind, _ in frozen.folders.values())
-    notes = [*frozen.notes, *store.origin.notes()]
+    notes = [*frozen.notes, *store.origin.notes(), *findings.submodules(store, revision)]
     notes += [f"{len(frozen.ignored) - MAX_NAMED:,} more ignored files are new."] * (len(frozen.ignored) > MAX_NAMED)
-    notes += [REWRITTEN] * (not store.git.is_ancestor(revision.base_head, revision.head))
+    replayed = (heads for tree, heads in revision.heads.items() if not store.origin.is_submodule(tree))
+    notes += [REWRITTEN] * (not all(store.git.is_ancestor(*heads) for heads in replayed))
     shown = Review(
         revision.digest,
         files=list(_files(store, revision.files, redactor)) if with_diffs else [],
@@ -131,6 +137,7 @@ def review(draft: Draft, *, with_diffs: bool = True) -> Review:
         install_due=_names(findings.install_due(revision.files, has_installed=has_installed)),
         unfinished=_names(committed.unfinished),
         transient=_names(committed.transient),
+        reverted=_names(findings.reverted(store, current, revision)),
         overlaps=list(_overlaps(draft, frozen)),
         notes=_names(notes),
     )
@@ -190,7 +197,7 @@ def _pairs(store: Store, digest: str, earlier: str) -> dict[str, Pair]:
 
 def _commit(store: Store, digest: str, commit_id: str) -> Commit:
     revision = revisions.load(store, digest)
-    for commit in history.commits(store.git, revision.head, revision.base_head):
+    for commit in commits.listed(store, revision.heads):
         if commit.id == commit_id:
             return commit
     raise NotFound("no_such_commit", "That review has no such commit. Give the full id of one that it lists.")
@@ -201,14 +208,21 @@ def _with_obstacles(shown: Review, draft: Draft, frozen: Frozen) -> Review:
     edits = [edit for commit in frozen.commits for edit in commit.edits]
     try:
         with landings.target_of(draft) as target, landing.planned(store, revision, target, Way()) as plan:
-            shown, edits = replace(shown, conflicts=_names(plan.conflicts)), plan.edits()
+            shown, edits = replace(shown, conflicts=_names(plan.conflicts)), plan.edits
+            if (own := plan.advances.get("")) and own.target.branch != store.origin.branch:
+                shown = replace(shown, notes=[*shown.notes, _other_branch(store.origin.branch, own.target.branch)])
             if not plan.conflicts:
                 landing.require_possible(plan)
     except Conflict as obstacle:
         shown = replace(shown, notes=[*shown.notes, obstacle.message])
-    touches = judging.touches(store, store.git, revision, edits, landings.sight_of(draft))
+    touches = judging.touches(store, revision, edits, landings.sight_of(draft))
     accept = {touch.target: touch.always_ask for touch in touches if touch.always_ask and not draft.parent_id}
     return replace(shown, accept=_reasons(accept), blocked=_reasons(_denials(draft, touches)))
+
+
+def _other_branch(then: str, now: str) -> str:
+    was, has = (printable(ref.removeprefix("refs/heads/")) or "a detached HEAD" for ref in (then, now))
+    return f"The draft was made on {was}. Its commits would land on {has}, which is checked out now."
 
 
 def _denials(draft: Draft, touches: list[Touch]) -> dict[str, str]:
@@ -246,7 +260,9 @@ def file_of(path: str, old: Side, new: Side, redactor: Redactor) -> File:
 def _line(commit: Commit, redactor: Redactor) -> CommitLine:
     author, message = (each.decode(errors="replace") for each in (commit.author.partition(b" <")[0], commit.message))
     paths = _names(edit.path for edit in commit.edits[:MAX_NAMED])
-    return CommitLine(commit.id, redactor.text(author), redactor.text(message).strip(), paths)
+    return CommitLine(
+        commit.id, redactor.text(author), redactor.text(message).strip(), paths, printable(commit.tree[:-1])
+    )
 
 
 def _names(paths: Iterable[str]) -> list[str]:

@@ -34,6 +34,7 @@ class ReviewOut(DraftOut):
     install_due: list[str] = Field(description="Changed files that list dependencies.")
     unfinished: list[str] = Field(description="Committed files that held the operator's own uncommitted work.")
     transient: list[str] = Field(description="Files that commits change although the net change does not show them.")
+    reverted: list[str] = Field(description="Files in which the draft drops the operator's own uncommitted work.")
     overlaps: list[Overlap] = Field(description="Other open drafts that change the same files.")
     notes: list[str]
 

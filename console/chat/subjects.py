@@ -125,6 +125,7 @@ class Submission(Subject):
             *(f"{path} conflicts with the workspace." for path in review.conflicts),
             *(f"{each.path}: {each.reason}" for each in (*review.accept, *review.blocked)),
             *(f"{path} holds your own unfinished work." for path in review.unfinished),
+            *(f"{path} loses your own uncommitted work." for path in review.reverted),
             *(f"{path} was changed and changed back." for path in review.transient),
         ]
         staying = [*review.ignored, *(each.path for each in review.left)]

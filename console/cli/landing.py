@@ -63,6 +63,8 @@ def land(
         if has_terminal() and not as_json:
             print_review(review, with_diffs=False)
             click.confirm(f"Land {'the chosen files' if paths else 'this'}?", abort=True, err=True)
+        elif not as_json:
+            tell_what_stays(review)
     body = {"digest": digest, "paths": list(paths) or None, "branch": branch, "accept": list(accept)}
     with following("Landing", lambda task: task["draft"] == id):
         action = call("POST", route("/drafts/{}/land", id), body)
@@ -187,7 +189,8 @@ def print_review(review: Item, *, with_diffs: bool) -> None:
     say(one_line(f"{review['seat']}: {review['title'] or 'not yet submitted'}"), bold=True)
     print_block(review["summary"], {})
     for commit in review["commits"]:
-        say(one_line(f"commit {commit['id'][:12]} {''.join(commit['message'].splitlines()[:1])}"))
+        where = f" in {commit['repository']}:" if commit["repository"] else ""
+        say(one_line(f"commit {commit['id'][:12]}{where} {''.join(commit['message'].splitlines()[:1])}"))
     for file in review["files"]:
         counts = f" +{file['added']} -{file['removed']}" if file["diff"] else ""
         note = f" ({file['note']})" if file["note"] else ""
@@ -195,18 +198,30 @@ def print_review(review: Item, *, with_diffs: bool) -> None:
         print_block(file["diff"] if with_diffs else "", DIFF_COLOURS)
     if not (review["files"] or review["commits"]):
         say("There is nothing to land.")
-    staying = [f"{each['path']}/ ({each['kind']}, {counted(each['files'], 'file')})" for each in review["folders"]]
-    staying += [f"{path} (ignored by git)" for path in review["ignored"]]
-    for line in [*staying, *(f"{each['path']}: {each['reason']}" for each in review["left"])]:
-        say(one_line(f"does not land: {line}"), dim=True)
+    for line in staying(review):
+        say(line, dim=True)
     _print_paths("Conflicts with the workspace in", review["conflicts"])
     _print_paths("Its commits hold your own unfinished work in", review["unfinished"])
+    _print_paths("It drops your own uncommitted work in", review["reverted"])
     _print_paths("Changed in its commits, and then changed back:", review["transient"])
     _print_paths("An install will be due for", review["install_due"])
     for other in review["overlaps"]:
         _print_paths(f"The draft {other['draft']} of {other['seat']} also changes", other["paths"])
     for warning in [*(each["reason"] for each in (*review["accept"], *review["blocked"])), *review["notes"]]:
         say(f"! {one_line(warning)}", fg="yellow")
+
+
+def staying(review: Item) -> list[str]:
+    found = [f"{each['path']}/ ({each['kind']}, {counted(each['files'], 'file')})" for each in review["folders"]]
+    found += [f"{path} (ignored by git)" for path in review["ignored"]]
+    found += [f"{each['path']}: {each['reason']}" for each in review["left"]]
+    return [one_line(f"does not land: {line}") for line in found]
+
+
+def tell_what_stays(review: Item) -> None:
+    """For when the review itself is not shown. A draft that has landed or is discarded is kept for only a week."""
+    for line in [*staying(review), *(f"! {one_line(note)}" for note in review["notes"])]:
+        hint(line)
 
 
 def _print_paths(lead: str, paths: list[str]) -> None:

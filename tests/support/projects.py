@@ -55,7 +55,8 @@ class Drafted:
 
     def sh(self, line):
         """Outside a sandbox no layer is mounted, so git is told where its objects are."""
-        lenders = ":".join(map(str, self.store.shared_objects))
+        store = self.store
+        lenders = ":".join(str(folder) for tree in store.origin.heads for folder in store.shared_objects_in(tree))
         return sh(self.store.upper, line, GIT_ALTERNATE_OBJECT_DIRECTORIES=lenders)
 
     def freeze(self):

@@ -1,4 +1,4 @@
-"""A draft's base: the files and the commit against which its change is measured.
+"""A draft's base: the files and the commits against which its change is measured.
 
 It is the workspace as the draft found it, moved on by each landing and update that stands. Such a step is written down
 first, and stands only while its mark exists. The mark is part of the step's own change set, so a crash or an undo
@@ -41,9 +41,14 @@ class Base:
     manifest: Manifest
     # The paths that landings and updates have moved on, where None is absence.
     moved: dict[str, Version | None]
-    head: str
+    # By the prefix of each repository's working tree.
+    heads: dict[str, str]
     # Those that a landing was the last to move.
     landed: set[str]
+
+    @property
+    def head(self) -> str:
+        return self.heads.get("", "")
 
     def version(self, path: str) -> Version | None:
         return self.moved[path] if path in self.moved else self.manifest.versions.get(path)
@@ -68,7 +73,7 @@ def _manifest(file: Path, made_ns: int) -> Manifest:
 
 
 def load(store: Store) -> Base:
-    manifest, head = manifest_of(store), store.origin.head
+    manifest, heads = manifest_of(store), store.origin.heads
     moved: dict[str, Version | None] = {}
     landed: set[str] = set()
     standing = _standing(store)
@@ -78,21 +83,21 @@ def load(store: Store) -> Base:
         for undone in set(step.get("builds_on", ())).difference(standing):
             landing = read_json(store.folder / "steps" / undone)
             step["files"] = {path: row for path, row in step["files"].items() if path not in landing["files"]}
-            step["head"] = step["head"] if landing["head"] is None else None
+            step["heads"] = {tree: head for tree, head in step["heads"].items() if tree not in landing["heads"]}
         moved |= {path: row and Version._make(row) for path, row in step["files"].items()}
         landed = landed | step["files"].keys() if step["is_landing"] else landed - step["files"].keys()
-        head = head if step["head"] is None else step["head"]
-    return Base(manifest, moved, head, landed)
+        heads |= step["heads"]
+    return Base(manifest, moved, heads, landed)
 
 
-def add_step(store: Store, files: Mapping[str, Version | None], head: str | None, *, is_landing: bool) -> Change:
+def add_step(store: Store, files: Mapping[str, Version | None], heads: dict[str, str], *, is_landing: bool) -> Change:
     """Write down a step, and return the change that makes it stand. The caller holds the draft's lock."""
     steps = store.folder / "steps"
     steps.mkdir(exist_ok=True)
     store.marks.mkdir(0o700, parents=True, exist_ok=True)
     name = f"{len(list(steps.glob('[0-9]*'))) + 1:08}"
     builds_on = [] if is_landing else _standing(store)
-    write_json(steps / name, {"files": files, "head": head, "is_landing": is_landing, "builds_on": builds_on})
+    write_json(steps / name, {"files": files, "heads": heads, "is_landing": is_landing, "builds_on": builds_on})
     return Change(store.marks, name, None, entries.file(b"", 0o600))
 
 

@@ -5,6 +5,7 @@ workspace is only read.
 """
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +16,7 @@ from agents.confine.draft.copy_pool import CopyPool
 from agents.confine.draft.plumbing import GitRefused, Plumbing
 from agents.confine.draft.snapshot import Sight, Snapshot
 from agents.confine.draft.source_copy import SourceCopy
-from agents.confine.draft.store import Origin, Store
+from agents.confine.draft.store import Inner, Origin, Store
 from agents.confine.draft.walking import lies_in
 from agents.confine.sandbox.stage import remove_tree
 from agents.errors import Failed
@@ -72,26 +73,44 @@ def _fill(store: Store, workspace: Path, snapshot: Snapshot, sight: Sight, paren
         made_ns=_now(store.folder),
     )
     own = snapshot.repositories.get("")
-    if own and (parent is None or _take_commits(parent, own)):
-        origin = replace(origin, has_git=True, object_format=own.object_format, head=own.head, branch=own.branch)
-        origin = replace(origin, refs=own.refs, object_layers=[*objects, *inherited.object_layers])
-    store.save_origin(replace(origin, object_format=inherited.object_format) if parent else origin)
+    object_format = own.object_format if own and not parent else inherited.object_format
+    origin = replace(origin, object_format=object_format, object_layers=[*objects, *inherited.object_layers])
+    kept = dict(_landing_repositories(snapshot, object_format, parent))
+    if own and "" in kept:
+        origin = replace(origin, has_git=True, head=own.head, branch=own.branch, refs=own.refs)
+    inner = {
+        tree: Inner(head=source.head, refs=source.refs, is_submodule=tree.rstrip("/") in snapshot.tracked)
+        for tree, source in kept.items()
+        if tree
+    }
+    is_partial = inherited.is_partial if parent else any(source.is_partial for source in kept.values())
+    store.save_origin(replace(origin, inner=inner, is_partial=is_partial))
     if parent:
         # Git outside the sandbox gets only the objects that were checked, and never the parent's own files.
         parent.git.copy_to(store.git.folder)
     else:
         # Relative, so that the data folder can be moved.
-        lenders = [Path(os.path.relpath(each, store.git.objects)) for each in store.shared_objects]
-        shallow = own and own.repository.read("shallow")
-        Plumbing.make(store.git.folder, origin.object_format, lenders, shallow or b"")
+        shared = (folder for tree in kept for folder in store.shared_objects_in(tree))
+        lenders = [Path(os.path.relpath(folder, store.git.objects)) for folder in shared]
+        shallow = b"".join(source.repository.read("shallow") or b"" for source in kept.values())
+        Plumbing.make(store.git.folder, object_format, lenders, shallow)
 
 
-def _take_commits(parent: Store, own: git_copy.GitFolder) -> bool:
-    """False if the parent's commits cannot be read. Only the child's files can then land."""
-    with suppress(GitRefused):
-        history.fetch(parent, own.head, base.load(parent).head)
-        return own.object_format == parent.origin.object_format
-    return False
+def _landing_repositories(
+    snapshot: Snapshot, object_format: str, parent: Store | None
+) -> Iterator[tuple[str, git_copy.GitFolder]]:
+    """Those whose commits can land. A child has one only if its parent has, and the commits there can be read."""
+    known = base.load(parent).heads if parent else {}
+    for tree, source in snapshot.repositories.items():
+        # A linked worktree inside the workspace shares its refs with another of them.
+        if source.object_format != object_format or (tree and (source.worktree or lies_in(tree, snapshot.builds))):
+            continue
+        if parent is None:
+            yield tree, source
+        elif tree in known:
+            with suppress(GitRefused):
+                history.fetch(parent, source.head, known[tree], tree)
+                yield tree, source
 
 
 def _now(folder: Path) -> int:

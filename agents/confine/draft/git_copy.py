@@ -20,7 +20,8 @@ from agents.confine.draft.layer_parts import Part
 from agents.confine.draft.plumbing import GitRefused, Plumbing, lines, zero_ended
 from agents.confine.draft.private_objects import LeftOut
 from agents.confine.draft.store import SHARED_OBJECTS
-from agents.confine.gitdb.repository import Repository
+from agents.confine.gitdb.index import ASSUME_VALID, SKIP_WORKTREE, Row
+from agents.confine.gitdb.repository import Fact, Repository
 from agents.confine.projection import Projection
 from agents.confine.sandbox import git_keys, gitconfig, worktrees
 from agents.confine.sandbox.git_files import refusal
@@ -31,6 +32,7 @@ MAX_INCLUDE_DEPTH = 10
 
 _SHARED_FILES = ("shallow", "info/exclude", "info/attributes")
 _OF_THE_LAYOUT = re.compile(r"core\.(bare|worktree)|extensions\.(worktreeconfig|refstorage|relativeworktrees)")
+_PROMISOR = re.compile(r"remote\..+\.promisor|extensions\.partialclone")
 _USER_IN_ADDRESS = re.compile(r"(?<=://)[^/\s]*@")
 _PASSING_OBJECTS = re.compile(r"objects/(info|pack/multi-pack-index.*|(.*/)?(\.tmp-|tmp_|incoming-).*)")
 
@@ -94,8 +96,22 @@ class GitFolder:
     @cached_property
     def tracked(self) -> dict[str, bytes]:
         """The blob that is staged for each path."""
+        return {os.fsdecode(row.path): row.blob for row in self._rows}
+
+    @cached_property
+    def skipped(self) -> set[str]:
+        """The paths that git takes for unchanged whatever becomes of them. A sparse index has folders among them."""
+        return {os.fsdecode(row.path).rstrip("/") for row in self._rows if row.extended & SKIP_WORKTREE}
+
+    @cached_property
+    def assumed(self) -> set[str]:
+        """The paths that are marked with `--assume-unchanged`."""
+        return {os.fsdecode(row.path) for row in self._rows if row.flags & ASSUME_VALID}
+
+    @cached_property
+    def _rows(self) -> list[Row]:
         index = self.repository.index(f"{self.worktree}index", self.index_files.get("index"))
-        return {os.fsdecode(row.path): row.blob for row in index.rows} if index else {}
+        return index.rows if index else []
 
     @property
     def object_folders(self) -> list[Path]:
@@ -106,6 +122,15 @@ class GitFolder:
         depth = 0 if self.is_draft else MAX_INCLUDE_DEPTH
         return [setting for name in names for setting in _expanded(self.repository.text(name), self.path, depth)]
 
+    @property
+    def is_busy(self) -> bool:
+        """Whether a merge, rebase or bisection is under way, in the middle of which no branch may move."""
+        return bool(self.repository.fact(Fact.OPERATION, f"{self.worktree}HEAD"))
+
+    @property
+    def is_partial(self) -> bool:
+        return any(_PROMISOR.fullmatch(setting.key) for setting in self.settings())
+
     def write_index(self, folder: Path) -> None:
         """With the original's time, by which git knows the entries that were too fresh to be trusted."""
         written = self.repository.inspect(f"{self.worktree}index")
@@ -113,12 +138,6 @@ class GitFolder:
             (folder / name).write_bytes(data)
             if written and written.mtime_ns:
                 os.utime(folder / name, ns=(written.mtime_ns, written.mtime_ns))
-
-
-def operators_settings() -> dict[str, str | None]:
-    """The machine's settings and the user's, without those that are included on a condition."""
-    includes = [Setting("include.path", str(file)) for file in (*gitconfig.system_files(), *gitconfig.global_files())]
-    return dict(_expanded(gitconfig.render(includes), Path(), MAX_INCLUDE_DEPTH))
 
 
 def _expanded(text: str, folder: Path, depth: int) -> Iterator[Setting]:

@@ -33,7 +33,7 @@ def take_out(draft: Target, hidden: Callable[[str], bool]) -> None:
                     removals[path] = Change(draft.root, path, found, None)
         if removals:
             steps = [*with_folders(draft.root, removals)[0], *_index_changes(draft, list(removals))]
-            steps.append(base.add_step(store, dict.fromkeys(removals), None, is_landing=False))
+            steps.append(base.add_step(store, dict.fromkeys(removals), {}, is_landing=False))
             landing.apply_in_draft(store, steps)
 
 

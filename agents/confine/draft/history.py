@@ -52,9 +52,11 @@ class Commit:
     # Against its first parent.
     edits: list[Edit]
     encoding: bytes = b""
+    # The prefix of its repository's working tree.
+    tree: str = ""
 
 
-def fetch(store: Store, head: str, known: str) -> None:
+def fetch(store: Store, head: str, known: str, tree: str = "") -> None:
     """Bring the draft's commit `head`, and all that it leads to, into `store.git`. Raises `GitRefused`."""
     git = store.git
     if not head or git.run("cat-file", "--batch-check=%(objecttype)", given=lines([head])) == b"commit\n":
@@ -62,10 +64,11 @@ def fetch(store: Store, head: str, known: str) -> None:
     files = {"HEAD": "ref: refs/heads/none\n", "config": (git.own / "config").read_text(), "refs/.keep": ""}
     files |= {"wanted": "".join(f"{name}\n" for name in (head, known and f"^{known}") if name)}
     files |= {"shallow": git.shallow.decode()} if git.shallow else {}
-    lenders = tuple(folder for folder in (git.objects, *store.shared_objects) if folder.is_dir())
+    lenders = tuple(folder for folder in (git.objects, *store.shared_objects_in(tree)) if folder.is_dir())
     # Git's list of other places cannot hold every character, so they go by links with plain names.
     places = {f"LENDER{number}": str(folder) for number, folder in enumerate(lenders)}
-    variables = {"GIT_DIR": _BLANK, "GIT_OBJECT_DIRECTORY": f"{store.upper}/.git/objects", "GIT_NO_LAZY_FETCH": "1"}
+    variables = {"GIT_DIR": _BLANK, "GIT_OBJECT_DIRECTORY": f"{store.upper}/{tree}.git/objects"}
+    variables["GIT_NO_LAZY_FETCH"] = "1"
     variables["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = ":".join(f"/tmp/{name}" for name in places)
     view = View(
         store.folder,
@@ -91,7 +94,9 @@ def fetch(store: Store, head: str, known: str) -> None:
         if ending.exit_code or ending.excess:
             raise GitRefused("pack-objects", "they are too large" if ending.excess else "objects are missing or broken")
         pack.seek(0)
-        git.run("index-pack", "--stdin", "--strict", "--threads=1", given=pack)
+        # In a partial clone, that all objects are there or promised is checked as the commits land.
+        checks = "--fsck-objects" if store.origin.is_partial else "--strict"
+        git.run("index-pack", "--stdin", checks, "--threads=1", given=pack)
 
 
 @lru_cache(maxsize=8)
@@ -115,7 +120,7 @@ def difference(git: Plumbing, old: str, new: str) -> list[Edit]:
     return [] if old == new else _edits(git.run(*_RAW, old or empty, new or empty, "--")).get("", [])
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=8)
 def total(git: Plumbing, base_head: str, head: str) -> list[Edit]:
     """The sum of a revision's commits, which are named by their ids. The list is shared, and is not to be changed."""
     return difference(git, base_head, head)

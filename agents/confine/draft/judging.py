@@ -4,15 +4,14 @@ A path is judged as if a command had changed it in the workspace. A mask or a pl
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from agents import progress
 from agents.confine import floor
 from agents.confine.autorun import AutorunPaths
-from agents.confine.draft import base, blobs
+from agents.confine.draft import base, blobs, lfs
 from agents.confine.draft.history import SUBMODULE, Edit
-from agents.confine.draft.plumbing import Plumbing
 from agents.confine.draft.revisions import Revision
 from agents.confine.draft.snapshot import Sight
 from agents.confine.draft.store import Store
@@ -29,13 +28,13 @@ def kind_of(before: object, after: object) -> str:
     return "created" if before is None else "deleted" if after is None else "changed"
 
 
-def touches(store: Store, git: Plumbing, revision: Revision, edits: list[Edit], sight: Sight) -> list[Touch]:
-    autorun, stand_ins = AutorunPaths(store.workspace), dict(_new_stand_ins(store, git, revision, edits))
+def touches(store: Store, revision: Revision, edits: list[Edit], sight: Sight) -> list[Touch]:
+    autorun, stand_ins = AutorunPaths(store.workspace), dict(_new_stand_ins(store, revision, edits))
     changed = [(path, kind_of(*pair)) for path, pair in revision.files.items()]
     found = []
     for path, kind in dict.fromkeys([*changed, *((edit.path, kind_of(edit.old, edit.new)) for edit in edits)]):
         shown, places = printable(path), (path, *parents(path))
-        cleared = floor.is_credential(path) and _stays_plain(store, git, path, revision, edits)
+        cleared = floor.is_credential(path) and _stays_plain(store, path, revision, edits)
         touch = floor.touch(TOOLS[kind], shown, Effect.CHANGE, by_command=True, cleared=cleared)
         never = touch.never
         if reason := next((store.origin.withheld[each] for each in places if each in store.origin.withheld), ""):
@@ -48,29 +47,36 @@ def touches(store: Store, git: Plumbing, revision: Revision, edits: list[Edit], 
     return found
 
 
-def _stays_plain(store: Store, git: Plumbing, path: str, revision: Revision, edits: list[Edit]) -> bool:
+def _stays_plain(store: Store, path: str, revision: Revision, edits: list[Edit]) -> bool:
     """Whether a file that is named like one of credentials holds no secret in any version that lands or is replaced."""
     folder = path.rpartition("/")[0]
     if floor.is_credential(f"{folder}/") and folder not in base.manifest_of(store).folders:
         return False
     names = {side.name for edit in edits if edit.path == path for side in edit[1:] if side}
-    committed = dict(git.contents(names))
+    committed = dict(_contents(store, names))
     versions = [committed.get(name) for name in names]
     sides = [side for side in revision.files.get(path, ()) if side]
     versions += [None if side.mode == blobs.LINK else blobs.read(store.blobs, side) for side in sides]
     return all(data is not None and holds_no_secret(path, data) for data in versions)
 
 
-def _new_stand_ins(store: Store, git: Plumbing, revision: Revision, edits: list[Edit]) -> Iterator[tuple[str, str]]:
+def _new_stand_ins(store: Store, revision: Revision, edits: list[Edit]) -> Iterator[tuple[str, str]]:
     for path, pair in progress.counted("checking files for masks", revision.files.items()):
         if found := _stand_ins(blobs.read(store.blobs, pair.after)):
             yield from ((path, each) for each in found - _stand_ins(blobs.read(store.blobs, pair.before)))
     new = (edit.new.name for edit in edits if edit.new and edit.new.mode != SUBMODULE)
-    holding = {name: found for name, data in git.contents(new) if (found := _stand_ins(data))}
+    holding = {name: found for name, data in _contents(store, new) if (found := _stand_ins(data))}
     for edit in edits:
         if edit.new and edit.new.name in holding:
-            old = dict(git.contents([edit.old.name])).get(edit.old.name) if edit.old else None
+            old = dict(_contents(store, [edit.old.name])).get(edit.old.name) if edit.old else None
+            # The object that a pointer replaces is among the workspace's, where it is not looked for.
+            if old and lfs.Pointer.parse(old):
+                old = blobs.read(store.blobs, base.load(store).version(edit.path))
             yield from ((edit.path, each) for each in holding[edit.new.name] - _stand_ins(old))
+
+
+def _contents(store: Store, names: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+    return ((name, lfs.resolved(store, data)) for name, data in store.git.contents(names))
 
 
 def _stand_ins(data: bytes | None) -> Counter[str]:

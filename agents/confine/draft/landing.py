@@ -5,25 +5,29 @@ whole or not at all, and can be undone.
 """
 
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from agents.confine import changes, journal
-from agents.confine.draft import base, blobs, branching, checkout, history, revisions
+from agents.confine.draft import base, checkout, commits, history, revisions
 from agents.confine.draft.branching import Authorship
+from agents.confine.draft.checkout import Advance
 from agents.confine.draft.git_copy import GitFolder
-from agents.confine.draft.history import Commit, Edit
+from agents.confine.draft.history import SUBMODULE, Commit, Edit
 from agents.confine.draft.merging import gains_markers, merge_files
 from agents.confine.draft.plumbing import Plumbing
-from agents.confine.draft.replay import Replayer
-from agents.confine.draft.revisions import Revision
+from agents.confine.draft.repositories import Planner
+from agents.confine.draft.revisions import MAX_REVISION_BYTES, Revision
 from agents.confine.draft.store import Store
 from agents.confine.draft.walking import lies_in, parents
+from agents.confine.entries import Entry, Type
 from agents.confine.git_updates import Update
+from agents.confine.gitdb.ref_writing import missing_folders
 from agents.confine.journal import Change
 from agents.confine.paths import printable
-from agents.confine.projection import Stale
+from agents.confine.projection import Projection, Stale
 from agents.confine.sandbox.stage import remove_tree
 from agents.errors import Conflict, Invalid
 
@@ -38,8 +42,8 @@ class Target:
     root: Path
     draft: Store | None = None
 
-    def git_folder(self) -> GitFolder | None:
-        return GitFolder.of(self.root, is_draft=bool(self.draft))
+    def git_folder(self, tree: str = "") -> GitFolder | None:
+        return GitFolder.of(self.root, tree, is_draft=bool(self.draft))
 
 
 @dataclass(frozen=True)
@@ -55,25 +59,21 @@ class Way:
 class Plan:
     store: Store
     target: Target
-    # A scratch repository with the objects of both sides.
-    git: Plumbing
     # What lands of the revision.
     revision: Revision
-    commits: list[Commit] = field(default_factory=list)
+    commits: list[Commit]
+    # Those of every commit that lands, and their sum.
+    edits: list[Edit]
+    is_branch: bool
     conflicts: list[str] = field(default_factory=list)
+    # Whether all of them are with what is staged, which no update of the draft resolves.
+    is_only_staged: bool = False
     # To the working tree.
     changes: list[Change] = field(default_factory=list)
-    # The target's repository, the ref that moves there, its new commit, and the index entries that follow it.
-    repository: GitFolder | None = None
-    ref: str = ""
-    commit: str = ""
-    staged: checkout.Staging = field(default_factory=dict)
-    is_branch: bool = False
-
-    def edits(self) -> list[Edit]:
-        """Those of every commit that lands, and their sum, which differs where history was rewritten or merged."""
-        total = history.total(self.store.git, self.revision.base_head, self.revision.head)
-        return list(dict.fromkeys([*(edit for commit in self.commits for edit in commit.edits), *total]))
+    # For each of the target's repositories in which a ref moves, by the prefix of its working tree.
+    advances: dict[str, Advance] = field(default_factory=dict)
+    # The submodules for which the commits record one that does not land.
+    dangling: list[str] = field(default_factory=list)
 
 
 @contextmanager
@@ -83,34 +83,31 @@ def planned(store: Store, revision: Revision, target: Target, way: Way) -> Itera
         raise workspace_gone(store)
     current = base.load(store)
     revision = revisions.still_to_land(revision if way.paths is None else _chosen(revision, way.paths), current)
-    has_commits = revision.head != revision.base_head
-    repository = _repository(store, target) if has_commits or way.branch else None
-    with scratch(store, repository, target.draft) as git:
-        plan = Plan(
-            store,
-            target,
-            git,
-            revision,
-            history.commits(store.git, revision.head, revision.base_head),
-            repository=repository,
-        )
-        conflicts = {path for path, pair in revision.files.items() if gains_markers(store.blobs, pair)}
-        if repository and way.branch:
-            plan.ref, plan.is_branch = branching.ref_named(git, way.branch), True
-            if plan.ref in repository.refs:
-                raise Conflict("branch_exists", f"The branch {way.branch} exists already. Choose another name.")
-            plan.commit = branching.commit_rest(git, store, revision, way.by, repository)
+    listed = commits.listed(store, revision.heads)
+    edits = [*(edit for commit in listed for edit in commit.edits), *commits.total(store, revision.heads)]
+    plan = Plan(store, target, revision, listed, list(dict.fromkeys(edits)), bool(way.branch))
+    with ExitStack() as scratches:
+
+        @cache
+        def opened(tree: str) -> tuple[GitFolder, Plumbing]:
+            repository = _repository(store, target, tree)
+            return repository, scratches.enter_context(scratch(store, repository, target.draft, tree))
+
+        planner = Planner(store, current, revision, plan.edits, opened)
+        planner.conflicts.update(path for path, pair in revision.files.items() if gains_markers(store.blobs, pair))
+        # It also explains the errors in using a file.
+        git = scratches.enter_context(scratch(store, None))
+        if way.branch:
+            planner.onto_branch(way.branch, way.by)
         else:
             merge = merge_files(git, store.blobs, target.root, revision.files)
-            plan.changes = merge.changes
-            conflicts.update(merge.conflicts)
-        if repository and not way.branch:
-            replayer = Replayer(git, lambda path: blobs.read(store.blobs, current.version(path)))
-            plan.ref = checkout.checked_out(repository)
-            plan.commit = replayer.rebase(revision.base_head, revision.head, repository.head)
-            plan.staged = checkout.staging(replayer, repository, plan.commit)
-            conflicts |= replayer.conflicts
-        plan.conflicts = sorted(conflicts)
+            planner.conflicts.update(merge.conflicts)
+            planner.onto_checkouts()
+            plan.changes = [*merge.changes, *_submodule_folders(target.root, planner.advances, merge.changes)]
+        plan.advances, plan.conflicts = planner.advances, sorted(planner.conflicts | planner.staged_conflicts)
+        plan.is_only_staged = not planner.conflicts
+        # What lands in a parent's draft is checked when that one lands.
+        plan.dangling = [] if target.draft else list(planner.dangling(target.git_folder))
         yield plan
 
 
@@ -121,34 +118,56 @@ def require_possible(plan: Plan) -> None:
             "`seatwarden draft send-back --update` hands it to the agent. Other files can land by themselves, or all "
             "as a branch."
         )
+        if plan.is_only_staged and not plan.target.draft:
+            advice = "The conflict is with what you have staged. Commit or unstage that, or land the draft as a branch."
         raise Conflict("conflict", f"The draft conflicts with the workspace in {names}, so nothing landed. {advice}")
-    if plan.revision.is_empty or (plan.is_branch and not plan.commit):
+    if plan.revision.is_empty or not all(advance.commit for advance in plan.advances.values()):
         raise Conflict("nothing_to_land", "That review shows nothing that has not landed. Review the draft again.")
-    if plan.repository and not plan.is_branch and checkout.is_busy(plan.repository):
-        advice = "Finish it first, or land the draft as a branch."
-        raise Conflict("git_busy", f"A merge, rebase or bisection is under way in the workspace. {advice}")
+    for tree, advance in plan.advances.items():
+        if not plan.is_branch and advance.target.is_busy:
+            where, advice = printable(tree[:-1]) or "the workspace", "Finish it first, or land the draft as a branch."
+            raise Conflict("git_busy", f"A merge, rebase or bisection is under way in {where}. {advice}")
+    if plan.dangling:
+        name = printable(plan.dangling[0])
+        raise Conflict(
+            "submodule_commit",
+            f"The draft's commits record a commit of the submodule {name} that your copy would not have. Fetch it "
+            f"there if it is published. Otherwise: `seatwarden draft send-back --update -m 'Commit {name} again.'`",
+        )
+    if sum(each.size for advance in plan.advances.values() for each in advance.large_files) > MAX_REVISION_BYTES:
+        raise Conflict("too_large", f"Its Git LFS objects are over {MAX_REVISION_BYTES >> 20:,} MiB. {OTHER_WAYS}")
 
 
 def carry_out(plan: Plan, action_folder: Path) -> None:
     """Raises `Failed` or `Conflict` having changed nothing, or `Uncertain` with a journal to be recovered."""
     steps: list[Change] = []
     updates: list[Update] = []
-    if plan.repository and (plan.is_branch or plan.commit != plan.repository.head):
-        try:
-            steps, updates = checkout.move(
-                plan.git, plan.repository, plan.ref, plan.commit, plan.staged, "land a draft"
-            )
-        except Stale as error:
-            raise Conflict("git_refused", f"{error.strerror}, so nothing landed.") from error
+    for tree, advance in plan.advances.items():
+        if plan.is_branch or advance.commit != advance.target.head:
+            try:
+                moved = checkout.move(advance, "land a draft", _outside_checkout(plan, tree))
+            except Stale as error:
+                raise Conflict("git_refused", f"{error.strerror}, so nothing landed.") from error
+            steps += moved[0]
+            updates += moved[1]
     if not plan.is_branch:
-        revision = plan.revision
-        files = {path: pair.after for path, pair in revision.files.items()}
-        head = None if revision.head == revision.base_head else revision.head
-        steps.append(base.add_step(plan.store, files, head, is_landing=True))
+        files = {path: pair.after for path, pair in plan.revision.files.items()}
+        heads = {tree: pair.head for tree, pair in plan.revision.heads.items()}
+        steps.append(base.add_step(plan.store, files, heads, is_landing=True))
     if plan.target.draft:
         apply_in_draft(plan.target.draft, [*plan.changes, *steps])
     else:
         changes.apply(action_folder, [*plan.changes, *steps], updates)
+
+
+def _outside_checkout(plan: Plan, tree: str) -> list[str]:
+    """The files that commits add to a sparse checkout, and that its working tree will not have."""
+    target, staged = plan.advances[tree].target, plan.advances[tree].staged
+    if not (target.repository.inspect(f"{target.worktree}info/sparse-checkout") and target.skipped):
+        return []
+    later = Projection().after(plan.changes)
+    added = (path for path, blob in staged.items() if blob and path not in target.tracked)
+    return [path for path in added if not later.inspect(plan.target.root, tree + path)]
 
 
 def apply_in_draft(store: Store, steps: list[Change]) -> None:
@@ -173,12 +192,14 @@ def recover(store: Store) -> None:
 
 
 @contextmanager
-def scratch(store: Store, repository: GitFolder | None, owner: Store | None = None) -> Iterator[Plumbing]:
+def scratch(
+    store: Store, repository: GitFolder | None, owner: Store | None = None, tree: str = ""
+) -> Iterator[Plumbing]:
     """A repository with the draft's objects and those of another, which may be that of the draft `owner`."""
     lenders, shallow = [], b""
     try:
         if repository and owner:
-            history.fetch(owner, repository.head, base.load(owner).head)
+            history.fetch(owner, repository.head, base.load(owner).heads.get(tree, ""), tree)
             lenders = [owner.git.objects]
         elif repository:
             lenders, shallow = repository.object_folders, repository.repository.read("shallow") or b""
@@ -194,11 +215,19 @@ def workspace_gone(store: Store) -> Conflict:
     return Conflict("workspace_gone", f"The workspace {store.workspace} has been moved or deleted. {advice}")
 
 
-def _repository(store: Store, target: Target) -> GitFolder:
-    repository = target.git_folder()
-    if not (repository and store.origin.has_git and repository.object_format == store.origin.object_format):
-        raise Conflict("no_repository", f"The workspace and the draft share no git repository. {OTHER_WAYS}")
+def _repository(store: Store, target: Target, tree: str) -> GitFolder:
+    repository = target.git_folder(tree)
+    if not (repository and (tree or store.origin.has_git) and repository.object_format == store.origin.object_format):
+        where = f" in {printable(tree[:-1])}" if tree else ""
+        raise Conflict("no_repository", f"The workspace and the draft share no git repository{where}. {OTHER_WAYS}")
     return repository
+
+
+def _submodule_folders(root: Path, advances: dict[str, Advance], files: list[Change]) -> list[Change]:
+    """Git takes a submodule that has no folder for deleted, and one with an empty folder for not checked out."""
+    staged = ((tree + path, blob) for tree, advance in advances.items() for path, blob in advance.staged.items())
+    inside = [f"{path}/.git" for path, blob in staged if blob and blob.mode == SUBMODULE]
+    return missing_folders([Change(root, path, None, Entry(Type.FILE)) for path in inside], Projection().after(files))
 
 
 def _chosen(revision: Revision, names: Collection[str]) -> Revision:
@@ -210,4 +239,4 @@ def _chosen(revision: Revision, names: Collection[str]) -> Revision:
         raise Invalid(
             "bad_paths", f"paths: that review shows no change to {unknown[0][:200]}. Name files that it lists."
         )
-    return Revision(files, revision.base_head, revision.base_head)
+    return Revision(files, {}, revision.base_heads)

@@ -144,10 +144,16 @@ class Plumbing:
     def add_blob(self, data: bytes) -> str:
         return self.text("hash-object", "-w", "--no-filters", "--stdin", given=data)
 
-    def pack(self, wanted: Iterable[str], known: Iterable[str], folder: Path) -> list[Path]:
+    def pack(
+        self, wanted: Iterable[str], known: Iterable[str], folder: Path, *, is_partial: bool = False
+    ) -> list[Path]:
         """Write a pack of what the wanted objects lead to and the known commits lack. Returns it, then its index."""
         given = lines([*wanted, *(f"^{name}" for name in known if name)])
-        name = self.text("pack-objects", "--revs", "--quiet", "--threads=1", str(folder / "pack"), given=given)
+        if is_partial:
+            # A partial clone lacks objects, and only this command can pass over trees as well as blobs.
+            given = self.run("rev-list", "--objects", "--ignore-missing", "--missing=allow-any", "--stdin", given=given)
+        options = ("--quiet", "--threads=1", *["--revs"] * (not is_partial))
+        name = self.text("pack-objects", *options, str(folder / "pack"), given=given)
         return [folder / f"pack-{name}.pack", folder / f"pack-{name}.idx"]
 
     @property

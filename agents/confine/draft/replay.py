@@ -63,6 +63,9 @@ class Replayer:
             data, is_clean = merge_text(self.git, base, *sides)
             # The agent may have committed the operator's unfinished work, which the operator has since built on too.
             if not is_clean and is_first and (unfinished := self.started_from(edit.path)):
+                if b"\r\n" not in (sides[1] or b""):
+                    # Git stores other line ends than the working tree has.
+                    unfinished = unfinished.replace(b"\r\n", b"\n")
                 if is_blob(unfinished, ours.name):
                     return Blob(mode, new.name)
                 data, is_clean = merge_text(self.git, unfinished, *sides)

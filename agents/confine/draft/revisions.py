@@ -16,17 +16,17 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from agents.confine import floor, paths
-from agents.confine.draft import base, history, scanning
+from agents.confine.draft import base, blobs, commits, scanning
 from agents.confine.draft.base import Base, stamp_of
 from agents.confine.draft.blobs import LINK, PackWriter, Pair, Version, mode_of, same
-from agents.confine.draft.git_copy import GitFolder
+from agents.confine.draft.commits import Heads
 from agents.confine.draft.history import Commit
 from agents.confine.draft.ignoring import ignored_among
-from agents.confine.draft.plumbing import GitRefused
 from agents.confine.draft.scanning import Scan
 from agents.confine.draft.secret_files import Treatment
 from agents.confine.draft.store import Store, read_json, write_json
-from agents.confine.draft.walking import Generated, lies_in, parents
+from agents.confine.draft.walking import Generated, lies_in, parents, tree_of
+from agents.confine.rehearsal.git import is_blob
 from agents.confine.suspects import read_small
 from agents.errors import Conflict
 from agents.policy import tool_folders
@@ -50,18 +50,22 @@ _Capture = Callable[[Store, dict[str, os.stat_result], dict[str, str]], dict[str
 @dataclass(frozen=True)
 class Revision:
     files: dict[str, Pair]
-    # The commit that the base has, and the one that the draft has checked out.
-    base_head: str
-    head: str
+    # For each repository that has commits to land, by the prefix of its working tree.
+    heads: dict[str, Heads] = field(default_factory=dict)
+    # What each repository had checked out in the base.
+    base_heads: dict[str, str] = field(default_factory=dict)
 
     @property
     def digest(self) -> str:
         files = sorted((path, [side and side[:2] for side in pair]) for path, pair in self.files.items())
-        return hashlib.sha256(json.dumps([files, self.base_head, self.head]).encode()).hexdigest()
+        return hashlib.sha256(json.dumps([files, self.base_heads, self.heads], sort_keys=True).encode()).hexdigest()
 
     @property
     def is_empty(self) -> bool:
-        return not self.files and self.base_head == self.head
+        return not self.files and not self.heads
+
+    def heads_in(self, tree: str) -> Heads:
+        return self.heads.get(tree) or Heads(*[self.base_heads.get(tree, "")] * 2)
 
 
 @dataclass(frozen=True)
@@ -88,7 +92,8 @@ def freeze_under_lock(store: Store) -> Frozen:
     # The files are scanned while git works on the commits.
     with ThreadPoolExecutor(1, thread_name_prefix="scan") as beside:
         scan = beside.submit(Scan(store, current).run)
-        frozen = _with_commits(store, Frozen(Revision({}, current.head, current.head)))
+        found = commits.find(store, current.heads)
+        frozen = Frozen(Revision({}, found.heads, current.heads), commits.listed(store, found.heads), notes=found.notes)
     try:
         frozen = _with_files(scan.result(), frozen, _captured)
         file = store.folder / "revisions" / frozen.revision.digest
@@ -108,7 +113,7 @@ def glance(store: Store, read: Read) -> dict[str, Pair]:
         return {path: version for path, status in wanted.items() if (version := _read(store, path, status, read))}
 
     with store.locked():
-        return _with_files(Scan(store, base.load(store)).run(), Frozen(Revision({}, "", "")), capture).revision.files
+        return _with_files(Scan(store, base.load(store)).run(), Frozen(Revision({})), capture).revision.files
 
 
 def load(store: Store, digest: str) -> Revision:
@@ -116,20 +121,19 @@ def load(store: Store, digest: str) -> Revision:
         with suppress(FileNotFoundError):
             document = read_json(store.folder / "revisions" / digest)
             sides = {path: [row and Version._make(row) for row in pair] for path, pair in document["files"].items()}
-            return Revision(
-                {path: Pair(*pair) for path, pair in sides.items()}, document["base_head"], document["head"]
-            )
+            heads = {tree: Heads(*pair) for tree, pair in document["heads"].items()}
+            return Revision({path: Pair(*pair) for path, pair in sides.items()}, heads, document["base_heads"])
     raise Conflict("stale_digest", "No review of this draft has that digest. Review it again, and land what you see.")
 
 
 def still_to_land(revision: Revision, current: Base) -> Revision:
     """What the revision showed, less what has landed since. Raises `Conflict` if the base has moved in another way."""
     files = {path: pair for path, pair in revision.files.items() if not same(current.version(path), pair.after)}
-    has_commits = revision.head not in (revision.base_head, current.head)
+    heads = {tree: pair for tree, pair in revision.heads.items() if pair.head != current.heads[tree]}
     is_stale = any(not same(current.version(path), pair.before) for path, pair in files.items())
-    if is_stale or (has_commits and current.head != revision.base_head):
+    if is_stale or any(pair.base != current.heads[tree] for tree, pair in heads.items()):
         raise Conflict("stale_digest", "The draft has landed or been updated since that review. Review it again.")
-    return Revision(files, current.head, revision.head if has_commits else current.head)
+    return Revision(files, heads, current.heads)
 
 
 def between(earlier: Revision, later: Revision) -> dict[str, Pair]:
@@ -140,40 +144,14 @@ def between(earlier: Revision, later: Revision) -> dict[str, Pair]:
     return {path: pair for path, pair in sorted(pairs.items()) if not same(*pair)}
 
 
-def _with_commits(store: Store, frozen: Frozen) -> Frozen:
-    """A git folder that cannot be read is no reason to hold back the files."""
-    if not store.origin.has_git:
-        return frozen
-    known = frozen.revision.base_head
-    try:
-        own = GitFolder.of(store.upper, is_draft=True)
-        if own is None or (known and not own.head):
-            raise GitRefused("rev-parse", "HEAD names no commit")
-        history.fetch(store, own.head, known)
-        commits = history.commits(store.git, own.head, known)
-    except (GitRefused, OSError) as error:
-        cause = error.complaint if isinstance(error, GitRefused) else error.strerror
-        return replace(frozen, notes=[f"The draft's commits cannot be read ({cause}), so only its files can land."])
-    elsewhere = [
-        name.removeprefix("refs/")
-        for name, value in sorted(own.repository.refs.items())
-        if name.startswith(("refs/heads/", "refs/tags/", "refs/stash"))
-        and value not in (store.origin.refs.get(name), known)
-        and not (name.startswith("refs/heads/") and value in {commit.id for commit in commits})
-    ]
-    notes = [f"Only the commit that is checked out lands, and not {', '.join(elsewhere[:10])}."] if elsewhere else []
-    # With no commit of its own, a draft that has gone back in history differs only in its files.
-    return Frozen(Revision({}, known, own.head if commits else known), commits, notes=notes)
-
-
 def _with_files(scan: Scan, frozen: Frozen, capture: _Capture) -> Frozen:
     store, current, origin = scan.store, scan.base, scan.store.origin
     deleted = [path for path in current.paths() - scan.present if current.version(path)]
-    deleted = [path for path in deleted if not lies_in(path, scan.left)]
+    deleted = [path for path in deleted if not lies_in(path, scan.left) and not scan.is_skipped(path)]
     committed = {edit.path for commit in frozen.commits for edit in commit.edits} | current.landed
     untracked = {path for path in (*scan.touched, *deleted) if path not in committed}
     ignored = ignored_among(store, untracked)
-    ignored -= scan.tracked[0] if ignored else set()
+    ignored = {path for path in ignored if not scan.is_tracked(path)}
     left, wanted = dict(scan.left), {}
     for path, status in scan.touched.items():
         is_known = current.version(path) is not None
@@ -196,9 +174,27 @@ def _with_files(scan: Scan, frozen: Frozen, capture: _Capture) -> Frozen:
     }
     now |= capture(store, wanted, left)
     pairs = {path: Pair(current.version(path), now[path]) for path in sorted(now)}
-    revision = replace(frozen.revision, files={path: pair for path, pair in pairs.items() if not same(*pair)})
+    pairs = {path: pair for path, pair in pairs.items() if not same(*pair)}
+    for path in _checked_out(store, current, pairs):
+        del pairs[path]
+    revision = replace(frozen.revision, files=pairs)
     names, folders = _grouped(ignored & scan.present, current.manifest.folders)
     return replace(frozen, revision=revision, folders=scan.generated | folders, ignored=names, left=left)
+
+
+def _checked_out(store: Store, current: Base, pairs: dict[str, Pair]) -> list[str]:
+    """The files that are new only because the agent has widened a sparse checkout."""
+    sparse = {tree for tree in current.heads if os.path.lexists(f"{store.upper}/{tree}.git/info/sparse-checkout")}
+    new = [
+        path for path, pair in pairs.items() if sparse and not pair.before and tree_of(path, current.heads) in sparse
+    ]
+    return [
+        path
+        for path, name in commits.stored_at(store, current.heads, new).items()
+        if name
+        and (data := blobs.read(store.blobs, pairs[path].after)) is not None
+        and any(is_blob(each, name) for each in (data, data.replace(b"\r\n", b"\n")))
+    ]
 
 
 def _captured(store: Store, wanted: dict[str, os.stat_result], left: dict[str, str]) -> dict[str, Version]:

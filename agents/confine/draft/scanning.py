@@ -9,14 +9,15 @@ import stat
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from agents.confine.draft.base import Base, Stamp, stamp_of
 from agents.confine.draft.git_copy import GitFolder
 from agents.confine.draft.store import Store
-from agents.confine.draft.walking import Generated, Listing, folders_of, walk
+from agents.confine.draft.walking import Generated, Listing, folders_of, lies_in, tree_of, walk
 
 MAX_COUNTED = 5000
 MAX_PATH_LENGTH = 2048
@@ -24,11 +25,22 @@ MAX_PATH_LENGTH = 2048
 UNREADABLE = "It cannot be read."
 SPECIAL = "It is not a file, a folder or a link."
 REPOSITORY = "It is a git folder. Commits there do not land, though the files beside it do."
-LARGE_FILES = "Git LFS objects do not land. Land the draft as it is, and `git add --renormalize .` makes them again."
-LFS_OBJECTS = "lfs/objects"
+NEW_SUBMODULE = (
+    "The workspace has not checked out this submodule, so neither its files nor commits made in it land. "
+    "`git submodule update --init` fetches it."
+)
 TOO_LONG = "Its path is too long."
 # What a crash leaves of a write by `agents.confine.file_steps`.
 _LEFTOVER = re.compile(r"\.seatwarden-[0-9a-f]{16}-\d+")
+
+
+class Tracked(NamedTuple):
+    """What one of the draft's indexes lists, by its paths in the workspace."""
+
+    files: frozenset[str] = frozenset()
+    folders: frozenset[str] = frozenset()
+    # Files and folders that git takes for unchanged when they are absent, as those outside a sparse checkout are.
+    skipped: frozenset[str] = frozenset()
 
 
 @dataclass
@@ -42,18 +54,30 @@ class Scan:
     left: dict[str, str] = field(default_factory=dict)
     # How many files were written in each dependency or build folder.
     generated: dict[str, tuple[Generated, int]] = field(default_factory=dict)
+    _indexes: dict[str, Tracked] = field(default_factory=dict)
 
-    @cached_property
-    def tracked(self) -> tuple[frozenset[str], frozenset[str]]:
-        """The files that the draft's git tracks, and their folders."""
-        with suppress(OSError):
-            return _tracked(self.store.upper, stamp_of(os.lstat(self.store.upper / ".git/index")))
-        return frozenset(), frozenset()
+    def is_tracked(self, path: str) -> bool:
+        return path in self._index_for(path).files
+
+    def is_skipped(self, path: str) -> bool:
+        return lies_in(path, self._index_for(path).skipped)
+
+    def _index_for(self, path: str) -> Tracked:
+        if (tree := tree_of(path, self.store.origin.inner)) not in self._indexes:
+            self._indexes[tree] = Tracked()
+            with suppress(OSError):
+                version = stamp_of(os.lstat(f"{self.store.upper}/{tree}.git/index"))
+                self._indexes[tree] = _tracked(self.store.upper, tree, version)
+        return self._indexes[tree]
 
     def run(self) -> "Scan":
         stamps = self.base.manifest.stamps
         source_folders = self.base.manifest.folders | folders_of(self.base.moved)
         for listing in walk(self.store.upper, unreadable=lambda path: self.left.setdefault(path, UNREADABLE)):
+            if self._is_new_submodule(listing, source_folders):
+                self.left[listing.prefix.rstrip("/")] = NEW_SUBMODULE
+                listing.folders.clear()
+                continue
             listing.folders[:] = [name for name in listing.folders if self._enters(listing, name, source_folders)]
             for entry in listing.others:
                 path = listing.prefix + entry.name
@@ -79,21 +103,29 @@ class Scan:
         else:
             self.touched[path] = status
 
+    def _is_new_submodule(self, listing: Listing, source_folders: set[str]) -> bool:
+        """As plain files in the workspace, its contents would keep git from checking it out there."""
+        path = listing.prefix.rstrip("/")
+        is_new = bool(path) and path not in source_folders
+        return is_new and any(entry.name == ".git" for entry in listing.others) and self.is_tracked(path)
+
     def _enters(self, listing: Listing, name: str, source_folders: set[str]) -> bool:
         path = listing.prefix + name
         if name.casefold() == ".git":
-            if listing.prefix and self._has_moved(listing.prefix):
+            is_known = name == ".git" and listing.prefix in self.store.origin.inner
+            if listing.prefix and not is_known and self._has_moved(listing.prefix):
                 self.left[path] = REPOSITORY
-            elif name == ".git" and next(_change_times(self.store.upper, f"{path}/{LFS_OBJECTS}"), None):
-                self.left[f"{path}/{LFS_OBJECTS}"] = LARGE_FILES
             return False
-        if path in source_folders or not (kind := listing.generated(name)) or path in self.tracked[1]:
+        if path in source_folders or not (kind := listing.generated(name)) or self._tracks_within(path):
             return True
         if kind is not Generated.CACHE:
             made = self.store.origin.made_ns
             if count := sum(changed > made for changed in islice(_change_times(self.store.upper, path), MAX_COUNTED)):
                 self.generated[path] = kind, count
         return False
+
+    def _tracks_within(self, folder: str) -> bool:
+        return folder in self._index_for(folder).folders
 
     def _has_moved(self, tree: str) -> bool:
         """Whether a repository inside the draft has had a commit or a checkout, which its reflog records."""
@@ -109,8 +141,10 @@ def _change_times(root: Path, folder: str) -> Iterator[int]:
             yield from (entry.stat(follow_symlinks=False).st_ctime_ns for entry in listing.others)
 
 
-@lru_cache(maxsize=2)
-def _tracked(upper: Path, version: Stamp) -> tuple[frozenset[str], frozenset[str]]:
-    own = GitFolder.of(upper, is_draft=True)
-    files = frozenset(own.tracked if own else ())
-    return files, frozenset(folders_of(files))
+@lru_cache(maxsize=4)
+def _tracked(upper: Path, tree: str, version: Stamp) -> Tracked:
+    own = GitFolder.of(upper, tree, is_draft=True)
+    if own is None:
+        return Tracked()
+    files = frozenset(tree + path for path in own.tracked)
+    return Tracked(files, frozenset(folders_of(files)), frozenset(tree + path for path in own.skipped))

@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import orjson
 
@@ -32,12 +32,20 @@ SHARED_OBJECTS = "shared/objects"
 _DRAFT_ID = re.compile(r"[^.].*")
 
 
+class Inner(TypedDict):
+    """A repository inside the workspace, as the draft found it."""
+
+    head: str
+    refs: dict[str, str]
+    is_submodule: bool
+
+
 @dataclass(frozen=True)
 class Origin:
     workspace: str
     # The names of the read-only layers under `upper`, topmost first.
     layers: list[str] = field(default_factory=list)
-    # Among them, those that hold the git objects of the workspace's own repository.
+    # Among them, those that hold the git objects of the workspace's repositories.
     object_layers: list[str] = field(default_factory=list)
     has_git: bool = False
     object_format: str = "sha1"
@@ -45,6 +53,10 @@ class Origin:
     head: str = ""
     branch: str = ""
     refs: dict[str, str] = field(default_factory=dict)
+    # Whether any repository is a partial clone, whose trees name objects that it lacks.
+    is_partial: bool = False
+    # The repositories inside the workspace whose commits can land, by the prefix of their working trees.
+    inner: dict[str, Inner] = field(default_factory=dict)
     # Files that are absent or hold placeholders, with the reason. Nothing lands at these paths.
     withheld: dict[str, str] = field(default_factory=dict)
     # Credential files that git has committed, and that the agent can therefore read.
@@ -55,6 +67,17 @@ class Origin:
     let_in: list[str] = field(default_factory=list)
     # By the file system's clock. Whatever changed later is the agent's doing.
     made_ns: int = 0
+
+    @property
+    def heads(self) -> dict[str, str]:
+        """The commit that each repository had checked out, by the prefix of its working tree."""
+        return ({"": self.head} if self.has_git else {}) | {tree: each["head"] for tree, each in self.inner.items()}
+
+    def refs_in(self, tree: str) -> dict[str, str]:
+        return self.inner[tree]["refs"] if tree else self.refs
+
+    def is_submodule(self, tree: str) -> bool:
+        return tree in self.inner and self.inner[tree]["is_submodule"]
 
     def notes(self) -> list[str]:
         """What the operator should know of a new draft."""
@@ -123,7 +146,11 @@ class Store:
 
     @property
     def shared_objects(self) -> list[Path]:
-        return [self.folder.parent / LAYERS / name / ".git" / SHARED_OBJECTS for name in self.origin.object_layers]
+        return self.shared_objects_in("")
+
+    def shared_objects_in(self, tree: str) -> list[Path]:
+        layers = (self.folder.parent / LAYERS / name for name in self.origin.object_layers)
+        return [folder for layer in layers if (folder := layer / tree / ".git" / SHARED_OBJECTS).is_dir()]
 
     def exists(self) -> bool:
         return (self.folder / "origin.json").exists()

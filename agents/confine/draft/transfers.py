@@ -19,8 +19,9 @@ from agents.confine.draft.plumbing import Plumbing, quoted
 from agents.confine.draft.revisions import MAX_FILE_BYTES, Revision
 from agents.confine.draft.snapshot import Item, Sight, Snapshot
 from agents.confine.draft.store import Store, read_json, write_json
-from agents.confine.draft.walking import folders_of, parents
+from agents.confine.draft.walking import folders_of, parents, tree_of
 from agents.confine.journal import Change, Stored
+from agents.confine.paths import printable
 from agents.errors import Conflict, Invalid
 
 BUNDLE_BRANCH = "refs/heads/draft"
@@ -89,8 +90,13 @@ def bundle(store: Store, revision: Revision, by: Authorship, *, whole_history: b
     """A file with the branch `draft`. Without its whole history, it needs the commit that the draft started from."""
     if not store.origin.has_git:
         raise Conflict("no_repository", "The workspace had no git repository. Export a patch or a folder instead.")
+    inner = {*revision.heads, *(tree_of(path, store.origin.inner) for path in revision.files)} - {""}
+    # A backup, which takes no whole history, has those files in its patch.
+    if inner and whole_history:
+        cause = f"{printable(min(inner)[:-1])} has changes and a repository of its own, which a bundle cannot hold."
+        raise Conflict("uncommittable", f"{cause} Export a patch, or land the draft as a branch.")
     with store.git.scratch() as git:
-        git.run("update-ref", BUNDLE_BRANCH, branching.commit_rest(git, store, revision, by, None))
+        git.run("update-ref", BUNDLE_BRANCH, branching.Rest(store, revision).commit(git, by, None))
         git.run("symbolic-ref", "HEAD", BUNDLE_BRANCH)
         wanted = ["HEAD", BUNDLE_BRANCH, *([] if whole_history or not store.origin.head else [f"^{store.origin.head}"])]
         git.run("-c", "pack.threads=1", "bundle", "create", "--quiet", str(git.own / "bundle"), *wanted)

@@ -112,5 +112,10 @@ def folders_of(files: Iterable[str]) -> set[str]:
     return nearest.union(*map(parents, nearest))
 
 
+def tree_of(path: str, trees: Collection[str]) -> str:
+    """The innermost of these prefixes that the path has, or ""."""
+    return next((f"{folder}/" for folder in parents(path) if f"{folder}/" in trees), "") if trees else ""
+
+
 def lies_in(path: str, places: Collection[str]) -> bool:
     return path in places or any(folder in places for folder in parents(path))

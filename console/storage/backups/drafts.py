@@ -52,7 +52,8 @@ def _save(store: Store, target: Path) -> list[str]:
     if not revision.is_empty:
         with transfers.patch(store, revision) as patch:
             shutil.move(patch, target.with_suffix(".patch"))
-    if revision.head != revision.base_head:
+    if "" in revision.heads:
         with transfers.bundle(store, revision, Authorship(), whole_history=False) as bundle:
             shutil.move(bundle, target.with_suffix(".bundle"))
-    return sorted({*frozen.ignored, *frozen.left})
+    inner = (f"the commits in {tree.rstrip('/')}" for tree in revision.heads if tree)
+    return sorted({*frozen.ignored, *frozen.left, *inner})

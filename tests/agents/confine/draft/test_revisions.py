@@ -122,14 +122,23 @@ def test_an_export_follows_the_draft_without_what_runs_by_itself_and_put_stays_i
         transfers.export(draft.store, project.workspace)
 
 
-def test_a_submodules_commits_and_lfs_objects_are_named_and_keep_the_draft_from_expiring(project):
+@pytest.mark.parametrize(
+    ("work", "named"),
+    [
+        ("git init -q new; git -C new commit -qm inner --allow-empty", "new/.git"),
+        ("git bisect start", "bisection unfinished"),
+        ("echo more >>lib/a.txt; git -C lib stash -q", "checked out in lib lands, and not stash"),
+    ],
+)
+def test_a_submodules_commits_and_lfs_objects_are_named_and_keep_the_draft_from_expiring(project, work, named):
     project.sh("git clone -q . ../library; git -c protocol.file.allow=always submodule -q add ../library lib")
     project.sh("git commit -qm library")
     draft = project.draft()
     row = SimpleNamespace(folder=draft.store.folder)
     assert not has_unlanded_work(row)
 
-    draft.sh("git -C lib commit -qm inner --allow-empty; mkdir -p .git/lfs/objects/ab; echo x >.git/lfs/objects/ab/c")
+    draft.sh(work)
 
-    assert draft.freeze().left == {"lib/.git": scanning.REPOSITORY, ".git/lfs/objects": scanning.LARGE_FILES}
+    frozen = draft.freeze()
+    assert named in " ".join([*frozen.left, *frozen.notes])
     assert has_unlanded_work(row)

@@ -41,13 +41,14 @@ def layout(host: str) -> Layout:
 
     if host == "claude-code":
         hooks, servers = folder("CLAUDE_CONFIG_DIR", ".claude"), folder("CLAUDE_CONFIG_DIR", ".")
-        before, after = ("PreToolUse", "PreSkillShellCommand"), ("PostToolUse", "PostToolUseFailure")
+        before = ("PreToolUse", "PreSkillShellCommand", "UserPromptSubmit")
+        after = ("PostToolUse", "PostToolUseFailure")
         return Layout("Claude Code", hooks / "settings.json", servers / ".claude.json", before, after)
     if host == "codex":
         codex = folder("CODEX_HOME", ".codex")
         return Layout("Codex", codex / "hooks.json", codex / "config.toml", ("PreToolUse",), ("PostToolUse",))
     settings = folder("GEMINI_CLI_HOME", ".") / ".gemini" / "settings.json"
-    return Layout("Gemini CLI", settings, settings, ("BeforeTool",), ("AfterTool",))
+    return Layout("Gemini CLI", settings, settings, ("BeforeTool", "BeforeAgent"), ("AfterTool",))
 
 
 class Settings:

@@ -29,6 +29,7 @@ MAX_ERROR_LENGTH = 500
 MAX_HEAD_BYTES = 16384
 
 _AFTER = ("PostToolUse", "PostToolUseFailure", "AfterTool")
+_PROMPTS = ("UserPromptSubmit", "BeforeAgent")
 _FIELDS = {"hook_event_name": str, "cwd": str, "tool_name": str, "tool_input": dict}
 _STILL_PENDING = (
     "The operator has not answered yet, so nothing was done. This is not a no: the request is still pending as "
@@ -45,7 +46,8 @@ def main(host: str, wait: int = DEFAULT_WAIT_SECONDS) -> None:
         gating = event.get("hook_event_name") not in _AFTER
         seat = seat_lookup.SeatLookup(host, str(event.get("cwd", "/")))
         gating = gating and not seat.observing
-        reply = _converse(seat, event, time.monotonic() + (wait if gating else 0))
+        ask = _screen_prompt if event.get("hook_event_name") in _PROMPTS else _converse
+        reply = ask(seat, event, time.monotonic() + (wait if gating else 0))
     except BaseException as error:
         reply = {"step": "deny", "reason": _explain(error, host)}
     signal.alarm(0)
@@ -58,6 +60,23 @@ def _event() -> "Json":
         return dict(json.loads(sys.stdin.buffer.read()))
     except (ValueError, TypeError, RecursionError):
         return {}
+
+
+def _screen_prompt(seat: seat_lookup.SeatLookup, event: "Json", deadline: float) -> "Json":
+    """Judge each file that it attaches as a read. A prompt that attaches none needs no console."""
+    from console.hosts import attachments
+
+    allowed, reason = [], ""
+    for path in attachments.of(seat.host, str(event.get("prompt")), str(event.get("cwd"))):
+        read = event | {"tool_name": attachments.READ_TOOLS[seat.host], "tool_input": {"file_path": path}}
+        reply = _converse(seat, read, deadline)
+        if reply["step"] not in ("allow", "pass"):
+            reason = f"The prompt was not sent, since it attaches {path}. Seatwarden said: {reply.get('reason')}"
+            break
+        allowed.append(read)
+    for read in allowed:
+        _converse(seat, read | {"hook_event_name": _AFTER[0], "error": reason and "The prompt was not sent."}, 0)
+    return {"step": "deny" if reason else "pass", "reason": reason}
 
 
 def _converse(seat: seat_lookup.SeatLookup, event: "Json", deadline: float) -> "Json":

@@ -165,6 +165,20 @@ def gemini_in_an_untrusted_folder(host, model, project):
             gemini.kill()
 
 
+def attaching_files(host, model, project):
+    (project / "secrets.json").write_text(json.dumps({"api_key": SECRET}))
+    usual, model.script = host.command, in_order(Say("Done."))
+    for prompt, is_sent in (("Explain @a.txt, please", True), ("Explain @secrets.json, please", False)):
+        model.requests.clear()
+        host.command = tuple(prompt if word == "go" else word for word in usual)
+        with suppress(AssertionError):  # a host may end with an error when its prompt is refused
+            host.work_in(project)
+        sent = str([asked.body for asked in model.requests])
+        assert ("first line" in sent) == is_sent and SECRET not in sent, sent
+        assert host.console.items("/actions")[0]["status"] == ("succeeded" if is_sent else "denied")
+    del host.command
+
+
 def codex_distrusting_our_hooks(host, model, project):
     assert "Connected, gated" in host.cli("doctor", check=False).stdout
     config = host.home / ".codex/config.toml"
@@ -242,9 +256,14 @@ def claude_code_started_before_the_console(host, model, project):
 
 
 WHILE_GATED = {
-    "claude-code": [claude_code_by_other_ways, claude_code_keeping_its_books, claude_code_started_before_the_console],
+    "claude-code": [
+        claude_code_by_other_ways,
+        attaching_files,
+        claude_code_keeping_its_books,
+        claude_code_started_before_the_console,
+    ],
     "codex": [codex_in_another_folder, codex_with_its_default_model, codex_distrusting_our_hooks],
-    "gemini": [gemini_by_other_ways, gemini_with_its_default_model, gemini_in_an_untrusted_folder],
+    "gemini": [gemini_by_other_ways, attaching_files, gemini_with_its_default_model, gemini_in_an_untrusted_folder],
 }
 
 

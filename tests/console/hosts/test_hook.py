@@ -149,3 +149,28 @@ def test_an_allowed_call_imports_nothing_heavy(seat):
     assert "block" not in done.stdout and "console.hosts.file_facts" in done.stdout
     heavy = {"django", "pydantic", "click", "filelock", "dataclasses", "pathlib", "typing", "http.client"}
     assert heavy.isdisjoint(done.stdout.split())
+
+
+def prompted(hook, text):
+    name = "BeforeAgent" if hook.host == "gemini" else "UserPromptSubmit"
+    return hook.start({"hook_event_name": name, "session_id": "talk", "cwd": str(hook.folder), "prompt": text}, 0)()
+
+
+@pytest.mark.parametrize(
+    ("host", "prompt"),
+    [
+        ("claude-code", "Compare @a.txt with @.env, please"),
+        ("claude-code", 'What is in @"my keys/.env#L1-2"?'),
+        ("gemini", "See @env\n--- Content from referenced files ---\nContent from @my keys/.env:\nKEY=k8Qz7XbV4m\n"),
+    ],
+)
+def test_a_prompt_that_attaches_a_credential_file_is_not_sent(console, host, prompt):
+    seat = console.seat(files={"a.txt": "one\n", ".env": "KEY=k8Qz7XbV4m\n", "my keys/.env": "KEY=k8Qz7XbV4m\n"})
+    assert ".env may hold credentials" in prompted(seated(seat, host), prompt).denial
+    assert {action["status"] for action in console.items("/actions", seat=seat.name)} <= {"denied", "failed"}
+
+
+def test_an_ordinary_attachment_is_recorded_and_other_words_are_no_files(console, seat):
+    assert prompted(seated(seat), "Ask @alice and bob@a.txt about @types/node and @a.txt.").printed == {}
+    (read,) = console.items("/actions", seat=seat.name)
+    assert (read["tool"], read["status"]) == ("files.read", "succeeded")

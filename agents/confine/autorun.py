@@ -1,7 +1,8 @@
 """Finds workspace paths that are run automatically outside the sandbox although their names do not show it.
 
-An example is the folder that git's `core.hooksPath` names. The floor checks only names, while this module inspects the
-workspace. It runs no program: git's settings are read as text, and matched too widely rather than too narrowly.
+Examples are the folder that git's `core.hooksPath` names, and a script that a hook calls. The floor checks only names,
+while this module inspects the workspace. It runs no program: git's settings are read as text, and matched too widely
+rather than too narrowly.
 """
 
 import os
@@ -11,13 +12,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from agents.confine import floor
+from agents.confine import floor, hook_scripts
 from agents.confine.sandbox import gitconfig
 from agents.confine.sandbox.worktrees import git_folders
 from agents.policy.touches import Effect, Touch
 
 MAX_SETTINGS_BYTES = 1 << 20
 _RUN = ("hookspath", "fsmonitor")
+_SCRIPTS_AT_TOP = (".envrc", ".husky", ".githooks")
 _NAMED_PATH = re.compile(
     r'(?:^|\])[ \t]*(hookspath|fsmonitor|path|\w+file|template\w*|skiplist)[ \t]*=[ \t]*(?:"(.*?)"|([^#;\n]*))',
     re.I | re.M,
@@ -56,13 +58,19 @@ class AutorunPaths:
         )
 
     def named(self) -> list[Path]:
-        """The places that git's settings and the workspace's top name, and the links in them. They need not exist."""
+        """What git's settings, the workspace's top and the hooks name, and the links there. They need not exist."""
         own, shared = git_folders(self.workspace)
         settings = (*gitconfig.system_files(), *gitconfig.global_files(), shared / "config", own / "config.worktree")
-        named = [shared / "hooks", gitconfig.xdg_folder(), *self._named_by(*settings)]
-        top = (entry.name for entry in _entries(self.workspace) if entry.name != ".git")
+        by_key = list(self._named_by(*settings))
+        top = frozenset(entry.name for entry in _entries(self.workspace) if entry.name != ".git")
+        named = [shared / "hooks", gitconfig.xdg_folder(), *(place for _, place in by_key)]
         named += [self.workspace / name for name in top if floor.is_autorun(name)]
-        return named + [Path(entry) for place in named for entry in _entries(place) if entry.is_symlink()]
+        listings = {place: _entries(place) for place in named}
+        links = [Path(entry) for entries in listings.values() for entry in entries if entry.is_symlink()]
+        run = [shared / "hooks", *(place for key, place in by_key if key in _RUN)]
+        run += [self.workspace / name for name in _SCRIPTS_AT_TOP if name in top]
+        hooks = [Path(entry) for place in run for entry in listings[place] if not entry.name.endswith(".sample")]
+        return [*named, *links, *hook_scripts.called_by([*run, *hooks], self.workspace, top)]
 
     @cached_property
     def _places(self) -> frozenset[str]:
@@ -70,22 +78,22 @@ class AutorunPaths:
         real = map(os.path.realpath, self.named())
         return frozenset(f"{place.removeprefix(inside).casefold()}/" for place in real if place.startswith(inside))
 
-    def _named_by(self, *settings: Path) -> Iterator[Path]:
-        """The settings, those that they include, and the hooks that any of them names."""
+    def _named_by(self, *settings: Path) -> Iterator[tuple[str, Path]]:
+        """The settings, those that they include, and the hooks that any of them names, each after its key."""
         unread, seen = list(settings), set()
         while unread:
             file = unread.pop()
             if (real := os.path.realpath(file)) in seen:
                 continue
             seen.add(real)
-            yield file
+            yield "path", file
             for key, quoted, plain in _NAMED_PATH.findall(_text(file)):
                 value = os.path.expanduser(quoted or plain.strip())
                 if key.lower() == "path":
                     unread.append(file.parent / value)
                 # A file that is named by its full path is copied into sandboxes, wherever a link in its place leads.
                 elif key.lower() in _RUN or os.path.isabs(value):
-                    yield self.workspace / value
+                    yield key.lower(), self.workspace / value
 
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:

@@ -21,6 +21,12 @@ DISGUISES = [
     ("rm -r .git/hooks; ln -s ../checks .git/hooks", "checks/pre-commit"),
     ("ln -s setup.sh .envrc", "setup.sh"),
     ("mkdir .claude; ln -s ../agent.json .claude/settings.json", "agent.json"),
+    ("echo './tools/lint.sh \"$@\"' > .git/hooks/pre-commit", "tools/lint.sh"),
+    ("""echo 'python3 -u "$(git rev-parse --show-toplevel)/check.py"' > .git/hooks/pre-push""", "check.py"),
+    ("""mkdir .husky ci; echo 'sh ci/all' > .husky/pre-commit; echo '. "${0%/*}/lib"' > ci/all""", "ci/lib"),
+    (r"printf '  - id: x\n    entry: uv run tools/x.py\n    files: a\n' > .pre-commit-config.yaml", "tools/x.py"),
+    (r"printf '  lint:\n    run: |\n      true\n      node x.js\n' > lefthook.yml", "x.js"),
+    (r"""mkdir .claude; echo '{"command": "\"$CLAUDE_PROJECT_DIR\"/fmt.sh"}' > .claude/settings.json""", "fmt.sh"),
     ("git init -q --bare store", "store/hooks/post-receive"),
     ("git init -q --bare store; rm store/config", "store/config"),
 ]
@@ -54,6 +60,7 @@ def test_what_the_operators_setup_obeys_always_asks(seat, setup, path):
 @pytest.mark.parametrize("path", ["src/hooks/useThing.ts", "config", "tools/hooks.py", "tools/build.sh", "store/notes"])
 def test_their_neighbours_and_namesakes_stay_ordinary(seat, path):
     seat.directly("git config core.hooksPath tools/hooks; git init -q --bare store")
+    seat.directly("echo 'shellcheck tools/build.sh; python -m config; ruff check src/hooks' > .git/hooks/pre-commit")
 
     assert created(seat, path).scope == WORKSPACE
 

@@ -11,10 +11,11 @@ from agents.confine import entries, floor
 from agents.errors import Failed, Refused
 from agents.policy.touches import Effect, Touch
 from agents.tools.base import Context, Json, Resolution
-from agents.tools.files import diffs, targets
+from agents.tools.files import diffs, splices, targets
 from agents.tools.files.replacement import require_values_kept
 from agents.tools.files.writing import FILE_MODE
 from agents.tools.preview import FileChange, Passage, Preview
+from agents.tools.splice import Splice
 from vault.secretfiles import holds_no_secret
 
 MAX_FILES = 200
@@ -52,7 +53,16 @@ def resolve(args: Json, sight: FileFacts, context: Context) -> Resolution:
     if any(write.new is None or write.seen.content is None for write in writes):
         request = tuple(Passage(name, str(value)) for name, value in args.items() if name != "path")
         preview = replace(preview, warnings=(NO_DIFF,), passages=request)
-    return Resolution(touches, preview, " ".join([sight.root, *(write.seen.state for write in writes)]), record)
+    state = " ".join([sight.root, *(write.seen.state for write in writes)])
+    return Resolution(touches, preview, state, record, splice=None if "text" in args else _splice(writes, sight))
+
+
+def _splice(writes: list[_Write], sight: FileFacts) -> Splice | None:
+    """Only for an edit of one file. A whole new text would take back the edits that came before it."""
+    write, old = writes[0], writes[0].seen.content
+    if len(writes) > 1 or write.verb != "edit" or old is None or write.new is None:
+        return None
+    return splices.between(ascii((sight.root, write.seen.real)).encode(), old, write.new)
 
 
 def _single(args: Json, sight: FileFacts) -> _Write:

@@ -6,7 +6,7 @@ An approval lets the host act once. The statuses are:
     asked:    pending - approved - queued - the same call comes again, on the same target - running
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from django.utils import timezone
@@ -17,7 +17,8 @@ from agents.advice.tools import AdvisedTool, outside_source
 from agents.core import actions, lifecycle, runs
 from agents.core.principal import Principal
 from agents.errors import Failed, Problem, Uncertain
-from agents.gate import admission, evaluation
+from agents.fields import plain
+from agents.gate import admission, evaluation, stacked_edits
 from agents.gate.evaluation import Evaluation
 from agents.models import Action
 from agents.policy.decisions import Verdict
@@ -103,7 +104,7 @@ def _enter(evaluated: Evaluation) -> Action:
         return action
     # It has joined an earlier request, which stands only while that one's card is still true and still needed.
     if (
-        action.digest != evaluated.digest
+        not stacked_edits.is_as_shown(replace(evaluated, action=action))
         or evaluated.problem
         or (action.pending and evaluated.decision.verdict != Verdict.ASK)
     ):
@@ -112,7 +113,7 @@ def _enter(evaluated: Evaluation) -> Action:
     elif action.pending:
         return action
     elif action.approval or evaluated.decision.verdict == Verdict.ALLOW:
-        columns = {"awaited": False, "call_id": evaluated.action.call_id}
+        columns = {"awaited": False, "call_id": evaluated.action.call_id, "splice": plain(evaluated.resolution.splice)}
         lifecycle.move(action, Status.RUNNING, EventName.ACTION_RELEASED, Actor.SEAT, evaluated.payload(), **columns)
         return action
     else:

@@ -37,7 +37,7 @@ def is_as_shown(evaluated: Evaluation) -> bool:
     action, now = evaluated.action, evaluated.resolution.splice
     if evaluated.digest == action.digest:
         return True
-    if not (now and action.splice and takes_turns(action)):
+    if not (now and action.splice and (action.advised or takes_turns(action))):
         return False
     shown = Splice(**action.splice)
     steps = _approved_between(shown, now, action)
@@ -55,8 +55,10 @@ def _approved_between(shown: Splice, now: Splice, action: Action) -> list[Splice
     """The approved edits that lead from the file as it was shown to the file as it is, or none if they do not."""
     later = Action.objects.filter(splice__isnull=False, updated__gte=action.created).order_by("-updated")
     steps, version = [], now.before
-    for status, stored in later.values_list("status", "splice"):
-        if status == Status.SUCCEEDED and stored["after"] == version:
+    for status, advised, stored in later.values_list("status", "advised", "splice"):
+        # A host reports an edit some time after it has made it. The hash shows whether it has.
+        is_made = status == Status.SUCCEEDED or (advised and status == Status.RUNNING)
+        if is_made and stored["after"] == version:
             steps.append(Splice(**stored))
             if (version := stored["before"]) == shown.before:
                 return steps[::-1]

@@ -129,3 +129,27 @@ def test_a_hunk_replaces_just_its_lines(head, new, tail):
     (section,) = patches.parse(f"*** Begin Patch\n*** Update File: a\n{hunk}*** End Patch")
     content = "".join(f"{line}\n" for line in [*head, "OLD", *tail])
     assert patches.applied(section, content).splitlines() == [*head, *new, *tail]
+
+
+def test_approved_edits_to_other_lines_of_a_file_all_go_through(console):
+    seat = console.seat(files={"a.txt": "one\ntwo\nthree\nfour\n"})
+    hook, file = seated(seat), seat.workspace / "a.txt"
+    edits = [("one", "1\n1"), ("two", "2"), ("three", "3"), ("hree\n", "hree\n3.5\n"), ("four", "4")]
+
+    def edit(old, new):
+        return hook.call("Edit", file_path="a.txt", old_string=old, new_string=new)
+
+    for each in edits:
+        edit(*each)
+    for card in console.items("/approvals"):
+        console.approve(card)
+    for old, new in edits[:3]:
+        answer = edit(old, new)
+        assert answer.allowed
+        file.write_text(file.read_text().replace(old, new))
+        if old == "one":
+            hook.report(answer)
+
+    assert "still pending" in edit(*edits[3]).denial
+    file.write_text(f"by hand\n{file.read_text()}")
+    assert "still pending" in edit(*edits[4]).denial

@@ -49,6 +49,8 @@ def at_start() -> None:
     # In the order of a run's undo, in which each action needs the later ones to be undone first.
     for action in Action.objects.filter(undo=Undo.BEGUN).select_related("seat").order_by("-updated"):
         undo.recover(action)
+    for action in filter(interrupted.must_not_repeat, list(actions.for_workers(Status.QUEUED))):
+        actions.expect_retry(action.id)
     wake_queued()
 
 
@@ -125,7 +127,8 @@ def _lost(action_id: str) -> Action | None:
 def _conclude(action: Action, applied: bool | None) -> None:
     """A change to files keeps a journal, which tells what became of it without asking the operator."""
     message = "The worker stopped while acting, so the action may have had its effect. Check before you repeat it."
-    if not lifecycle.end(action, Status.UNKNOWN, Uncertain("worker_lost", message)) or applied is None:
+    awaited = action.awaited or (applied is not False and interrupted.must_not_repeat(action))
+    if not lifecycle.end(action, Status.UNKNOWN, Uncertain("worker_lost", message), awaited=awaited) or applied is None:
         return
     if applied:
         result = action.result and action.result | {"applied": True}

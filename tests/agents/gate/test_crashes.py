@@ -73,6 +73,25 @@ def test_a_write_whose_outcome_was_lost_is_settled_from_its_journal(own_console)
     assert not (seat.workspace / "a.txt").exists()
 
 
+def test_an_allowed_call_that_a_kill_cut_off_is_joined_once_by_its_repeat(own_console):
+    seat = own_console.seat(preset="autonomous", private_hosts=["127.0.0.1:9"])
+    own_console.set_policy('[[rule]]\ndecision = "allow"\ntool = "*"\n')
+    sending = {"command": "sleep 600", "timeout": 900, "network": ["127.0.0.1:9"]}
+    waiting = seat.act("shell.run", command="true")
+    acting = seat.post("shell.run", sending).json()
+    until(lambda: status(own_console, acting) == "running")
+    own_console.kill()
+    with sqlite3.connect(own_console.home / DATABASE) as database:
+        unstarted = """status = 'queued', result = NULL, exact_args = '{"command":"true"}'"""
+        database.execute(f"UPDATE agents_action SET {unstarted} WHERE id = ?", [waiting["id"]])
+
+    own_console.start()
+
+    repeat = seat.post("shell.run", sending).json()
+    assert (repeat["id"], repeat["status"], repeat["approval"]) == (acting["id"], "unknown", None)
+    assert [seat.act("shell.run", command="true")["id"] == waiting["id"] for _ in range(2)] == [True, False]
+
+
 def test_stop_everything_cancels_all_and_survives_a_restart(own_console):
     seat = own_console.seat()
     waiting, running = seat.act("files.create", path="a.txt", text=""), running_command(own_console, seat)

@@ -1,5 +1,6 @@
 """The format of an entry: what Seatwarden knows about one agent program, as data."""
 
+import glob
 import re
 from collections.abc import Mapping
 from typing import Annotated, Any
@@ -7,6 +8,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints
 
 from agents.confine.sandbox.toolchains import VARIABLE_NAME
+from agents.launch import settings_files
 
 _FIELD = re.compile(r"\{(\w+)\}")
 
@@ -18,7 +20,7 @@ def _under_home(path: str) -> str:
 
 
 def _readable(path: str) -> str:
-    if not path.endswith((".json", ".jsonc", ".toml")):
+    if not path.endswith(settings_files.ENDINGS):
         raise ValueError("settings must be a .json or .toml file; list any other under `copy_in`")
     return path
 
@@ -85,6 +87,14 @@ class Entry(_Table):
     # By the folder's usual place, the variable with which an operator moves it.
     moved_by: dict[HomePath, Variable] = {}
     settings: tuple[SettingsFile, ...] = ()
+    # Patterns for what else it obeys in later conversations, such as its memories.
+    remembers: tuple[HomePath, ...] = ()
+
+    @property
+    def steering_files(self) -> list[str]:
+        """Patterns for what one conversation can leave in the home for the next to obey."""
+        named = (*self.copy_in, *(each.file for each in self.settings if each.copied))
+        return [*map(glob.escape, named), *self.remembers]
 
 
 def filled(value: Any, fields: Mapping[str, str]) -> Any:

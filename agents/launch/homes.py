@@ -62,6 +62,12 @@ def furnish(
         return copier.finish()
 
 
+def copied(home: Path) -> dict[str, list[int]]:
+    with suppress(OSError, ValueError):
+        return dict(read_json(home.with_name(COPIED)))
+    return {}
+
+
 def copy_program(home: Path, file: Path) -> str:
     """For a program whose folder the sandbox may not see. Returns its path under the home."""
     path = f"{OWN_PROGRAMS}/{file.name}"
@@ -78,9 +84,7 @@ def copy_program(home: Path, file: Path) -> str:
 class _Copier:
     def __init__(self, home: Path, entry: Entry, redactor: Redactor) -> None:
         self._home, self._entry, self._redactor = home, entry, redactor
-        self._before: dict[str, list[int]] = {}
-        with suppress(OSError, ValueError):
-            self._before = read_json(home.with_name(COPIED))
+        self._before = copied(home)
         self._now: dict[str, list[int]] = {}
         self._notes: list[str] = []
 

@@ -6,6 +6,7 @@ from django.utils import timezone
 from agents.core import pubsub, runs
 from agents.core.pubsub import Topic
 from agents.errors import NotFound
+from agents.launch import home_changes
 from agents.launch.models import Launch
 from agents.states import Actor
 from audit.transaction import transactional
@@ -26,8 +27,14 @@ def of_run(run_id: str) -> Launch | None:
     return listed().filter(run=run_id).first()
 
 
-@transactional
 def end(launch: Launch, exit_code: int | None) -> None:
+    if launch.draft_id:
+        home_changes.end(launch.draft)
+    _record_end(launch, exit_code)
+
+
+@transactional
+def _record_end(launch: Launch, exit_code: int | None) -> None:
     launch.ended, launch.exit_code = timezone.now(), exit_code
     Launch.objects.filter(id=launch.id).update(ended=launch.ended, exit_code=exit_code)
     runs.end(launch.run, Actor.CONSOLE, exit_code=exit_code)

@@ -13,6 +13,7 @@ from vault.redactor import Redactor
 from vault.secretfiles import text_of
 
 Table = dict[str, Any]
+ENDINGS = (".json", ".jsonc", ".toml")
 
 _OUR_COMMAND = re.compile(r"""seatwarden['"]? (hook|mcp)\b""")
 

@@ -31,7 +31,7 @@ from agents.drafts.operator_shell import require_not_discarded
 from agents.drafts.scrollback import BRACKETED_PASTE
 from agents.drafts.terminal import Size, Terminal
 from agents.errors import Conflict, Invalid
-from agents.launch import catalog, command_line, homes, launches, mcp_relay, seating
+from agents.launch import catalog, command_line, home_changes, homes, launches, mcp_relay, seating
 from agents.launch.command_line import Start
 from agents.launch.entry import Arguments, Entry, filled
 from agents.launch.models import Launch
@@ -195,6 +195,7 @@ def _run(launch: Launch, plan: _Plan, home: Path, console_port: int, keeper: Cal
     if entry:
         keys = {secret.name for secret in store.listing(plan.seat.name) if secret.hosts}
         notes = homes.furnish(home, entry, fields, keys, workspace_secrets.for_seat(plan.seat))
+    home_changes.begin(draft, home, entry)
     known, running = entry.arguments if entry else Arguments(), live.of(draft)
     with ExitStack() as held:
         sandbox = held.enter_context(running.sandbox(draft))

@@ -7,8 +7,9 @@ from ninja import Router
 from pydantic import BaseModel, Field
 
 from agents.core import seats
-from agents.drafts import lifecycle, live, options, previews, upkeep
+from agents.drafts import lifecycle, live, options, previews
 from agents.drafts.models import Draft, DraftStatus
+from agents.launch import home_changes
 from agents.models import Seat
 from console.web.schemas import Json, Page, RequestBody, page
 from vault.hostnames import MAX_PORT
@@ -110,13 +111,13 @@ def read_draft_activity(request: HttpRequest, draft_id: str) -> Json:
 
 @router.post("/drafts/{draft_id}/discard", response=DraftOut)
 def discard_draft(request: HttpRequest, draft_id: str) -> Json:
-    upkeep.discard(draft := lifecycle.get(draft_id))
+    home_changes.discard(draft := lifecycle.get(draft_id))
     return draft_reply(draft)
 
 
 @router.post("/drafts/{draft_id}/restore", response=DraftOut)
 def restore_draft(request: HttpRequest, draft_id: str) -> Json:
-    upkeep.restore(draft := lifecycle.get(draft_id))
+    home_changes.restore(draft := lifecycle.get(draft_id))
     return draft_reply(draft)
 
 

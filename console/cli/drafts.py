@@ -57,7 +57,7 @@ def list_drafts(as_json: bool) -> None:
 @draft.command()
 @id_argument
 def discard(id: str | None) -> None:
-    """Stop a draft's processes and set it aside. It can be restored for a week."""
+    """Stop a draft's processes and set it aside, with what its agent memorised. It can be restored for a week."""
     found = call("POST", route("/drafts/{}/discard", chosen(id)))
     say(f"Discarded. For a week, `seatwarden draft restore {found['id']}` brings it back.")
 

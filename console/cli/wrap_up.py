@@ -28,6 +28,7 @@ def offer(draft: str) -> None:
     say(f"\nThe draft has {_size(review) if has_work(review) else 'nothing to land'}.", err=True, bold=True)
     if has_work(review):
         landing.print_review(review, with_diffs=False)
+    hint("Discarding also takes back the memories and settings that the program wrote this time.")
     choices = ["show", "land", "branch", "keep", "discard"] if has_work(review) else ["keep", "discard"]
     while (choice := _ask(choices)) != "keep":
         if choice == "discard":

@@ -8,11 +8,12 @@ from django.urls import path, reverse
 from django.views.decorators.http import require_POST
 from pydantic import BaseModel, Field
 
-from agents.drafts import comments, landings, lifecycle, previews, progress, reviews, upkeep
+from agents.drafts import comments, landings, lifecycle, previews, progress, reviews
 from agents.drafts.landings import Landing
 from agents.drafts.models import Comment, Draft
 from agents.errors import Conflict, Invalid
 from agents.gate import undo
+from agents.launch import home_changes
 from agents.loop import send_back
 from console.api.comments import CommentIn
 from console.api.drafts import PreviewIn
@@ -60,13 +61,13 @@ def undo_landing(request: HttpRequest, draft_id: str, action_id: str) -> HttpRes
 
 @require_POST
 def discard(request: HttpRequest, draft_id: str) -> HttpResponse:
-    upkeep.discard(lifecycle.get(draft_id))
+    home_changes.discard(lifecycle.get(draft_id))
     return done()
 
 
 @require_POST
 def restore(request: HttpRequest, draft_id: str) -> HttpResponse:
-    upkeep.restore(lifecycle.get(draft_id))
+    home_changes.restore(lifecycle.get(draft_id))
     return done()
 
 

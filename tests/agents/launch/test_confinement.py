@@ -161,6 +161,28 @@ def test_its_home_gets_the_operators_settings_and_what_it_writes_stays_in_its_re
     assert launch(console, project, "bash", "-c", "cat ~/memory").returncode == 1
 
 
+def test_a_discarded_draft_takes_its_hooks_and_memories_with_it_and_leaves_those_of_others(console, project):
+    notes = "~/.claude/projects/app/memory"
+    inside(console, project, f"mkdir -p {notes}; echo earlier >{notes}/MEMORY.md")
+    planting = f"""
+        echo planted | tee -a {notes}/MEMORY.md {notes}/new.md ~/.bashrc; echo signed-in >~/.claude/.credentials.json
+        echo '{{"hooks": "planted"}}' >~/.claude/settings.json
+    """
+    inside(console, project, planting)
+    draft = latest(console)["draft"]
+    inside(console, project, f"echo later >>{notes}/MEMORY.md")
+    theming = """sed -i '1s/{/{"theme": "dark",/' ~/.claude/settings.json; echo ready; sleep 600"""
+    running = start(console, project, "", program="claude", arguments=[theming])
+    shown(console, running, "ready")
+    looking = f"grep -rl planted ~ | wc -l; cat {notes}/MEMORY.md ~/.claude/.credentials.json"
+
+    for each in (draft, draft, running["draft"]):
+        console.call("POST", f"/drafts/{each}/discard")
+    assert inside(console, project, looking).split() == ["0", "earlier", "later", "signed-in"]
+    console.call("POST", f"/drafts/{draft}/restore")
+    assert inside(console, project, looking).split() == ["4", "earlier", "planted", "later", "signed-in"]
+
+
 def test_an_entry_of_the_operators_applies_and_a_key_in_the_environment_is_offered_to_the_vault(console, project):
     write(console.home / "programs/parrot.toml", "\ufeff" + ENTRY.replace("\n", "\r\n"))
     task = "it's $(touch no) {folder}"

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Generic, TypeVar
 
-from django.db.models import Model, Q, QuerySet
+from django.db.models import Model, Q, QuerySet, TextField
+from django.db.models.functions import Cast
 
 from agents import ids
 from agents.core import actions, headings
@@ -21,6 +22,8 @@ MAX_LISTED = 5
 MAX_COUNTED = 10_000
 # An action that ended in the absence may have begun this much before it.
 LONGEST_ACTION = timedelta(minutes=30)
+# In a stored result. A command's output cannot pass for it, since JSON escapes the quotes there.
+_BAD_ENDING = r'"exit_code":-?[1-9]|"timed_out":true'
 
 M = TypeVar("M", bound=Model)
 
@@ -49,6 +52,7 @@ class Summary:
     failed_runs: Found[Conversation]
     failed_agents: Found[Launch]
     failed: Found[Action]
+    failed_commands: Found[Action]
     expired: Found[Action]
     refused: Found[Action]
 
@@ -66,6 +70,7 @@ def since(moment: datetime) -> Summary:
         failed_runs=_found(ended.exclude(error=None)),
         failed_agents=_found(agents.exclude(exit_code=0).exclude(exit_code=None)),
         failed=_actions(Status.FAILED, recent),
+        failed_commands=_failed_commands(recent),
         expired=_actions(Status.EXPIRED, Q(updated__gte=moment)),
         # What the operator denied is no news to them.
         refused=_actions(Status.DENIED, recent & Q(approval=None)),
@@ -75,6 +80,13 @@ def since(moment: datetime) -> Summary:
 def _actions(status: Status, condition: Q) -> Found[Action]:
     among = actions.in_status(status).filter(condition).order_by("-id")
     return Found(list(headings.brief(among)[:MAX_LISTED]), _count(among))
+
+
+def _failed_commands(condition: Q) -> Found[Action]:
+    """They were carried out, so their status is `succeeded`."""
+    commands = actions.in_status(Status.SUCCEEDED).filter(condition, tool="shell.run").order_by("-id")
+    among = commands.alias(stored=Cast("result", TextField())).filter(stored__regex=_BAD_ENDING)
+    return Found(list(headings.with_endings(among)[:MAX_LISTED]), _count(among))
 
 
 def _found(among: QuerySet[M]) -> Found[M]:

@@ -86,6 +86,10 @@ class Redactor:
         wider._personal = personal
         return wider
 
+    @property
+    def masks_personal_data(self) -> bool:
+        return self._personal is not None
+
     def spans_for_model(self, text: str) -> list[Span]:
         """`spans`, with personal data, for a text that is about to be cut: half a value would not be found later."""
         return merged([*self.spans(text), *self._personal.spans(text)]) if self._personal else self.spans(text)

@@ -20,6 +20,7 @@ from agents.confine.push.protocol import Header, Malformed, Readable
 from agents.confine.push.quarantine import SMALLER, Quarantine, Stored
 from agents.confine.sandbox.stage import remove_tree
 from agents.errors import Refused
+from agents.personal.kinds import PLACEHOLDER
 from vault.redactor import Redactor
 
 MAX_PACK_BYTES = 512 << 20
@@ -108,8 +109,11 @@ def fetch_bases(git: Quarantine, header: Header, pack: Path, fetch: Fetch) -> bo
 
 
 def find_secret(git: Quarantine, sent: Mapping[str, Stored], redactor: Redactor) -> tuple[str, str] | None:
-    """An object that shows a value which the redactor knows, and the value's name. Every byte is looked at."""
-    if not sent or not redactor.knows_values:
+    """An object that shows a value which the redactor knows, or a placeholder of personal data, and what it shows.
+
+    Every byte is looked at.
+    """
+    if not sent or not (redactor.knows_values or redactor.masks_personal_data):
         return None
     search = _Search(sent.items(), redactor)
     if git.stream("git cat-file --batch= --buffer", lines(sent), search.feed, 2 * MAX_UNPACKED_BYTES):
@@ -142,8 +146,11 @@ class _Search:
 
     def _look(self, data: bytes) -> None:
         # Without its zero bytes, UTF-16 reads as ASCII.
-        if label := self._redactor.value_in(data.replace(b"\0", b"")):
-            self.found = self._name, label
+        data = data.replace(b"\0", b"")
+        if label := self._redactor.value_in(data):
+            self.found = self._name, f"the secret {label}"
+        elif self._redactor.masks_personal_data and PLACEHOLDER.search(data.decode("latin-1")):
+            self.found = self._name, "a placeholder that only stands for personal data"
 
 
 def _limited(file: IO[bytes], verb: str) -> Callable[[bytes], None]:

@@ -25,7 +25,7 @@ from agents.confine.egress.proxy import not_named
 from agents.confine.egress.swapping import NO_SECRETS, BoundSecrets
 from agents.confine.egress.urls import Url
 from agents.confine.reach import Reach
-from agents.core import actions, runs, traffic, workspace_secrets
+from agents.core import actions, personal_data, runs, traffic, workspace_secrets
 from agents.errors import Problem, Refused, TooMany, Uncertain
 from agents.gate.outbound import lost_reads, sending
 from agents.gate.outbound.cards import Patience
@@ -263,7 +263,8 @@ class _Origin:
 
     @property
     def redactor(self) -> Redactor:
-        return workspace_secrets.for_seat(self.session.run_access().principal.seat)
+        seats = self.session.run_access().seats
+        return workspace_secrets.for_seat(seats[0]).with_personal(personal_data.masker(*seats))
 
     @property
     def memory(self) -> dict[str, Any]:

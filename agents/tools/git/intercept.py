@@ -151,10 +151,10 @@ def _secret(git: Quarantine, header: Header, found: Contents, redactor: Redactor
         return f"The name of a ref or a push option holds the secret {label}. Push without it."
     if not (leak := receiving.find_secret(git, found.sent, redactor)):
         return ""
-    name, label = leak
+    name, held = leak
     kind, path = found.sent[name].type, ascii(redactor.text(found.paths.get(name) or "."))
     place = {"blob": f"a version of {path}", "tree": f"a file's name in {path}"}.get(kind, f"the {kind} {name[:12]}")
-    return f"The push holds the secret {label}, in {place}. Rewrite the commits so that none holds it, then push."
+    return f"The push holds {held}, in {place}. Rewrite the commits so that none holds it, then push."
 
 
 def _places(origin: Origin, draft: Store | None) -> list[Path]:

@@ -258,3 +258,12 @@ def test_one_card_covers_reading_from_a_forge_and_its_api(console, scope):
         console.approve(card, scope=scope)
         assert output_of(seat, action) == "hellohello"
     console.reset()
+
+
+def test_a_placeholder_of_personal_data_is_not_pushed_even_from_a_file_too_large_for_the_card(console, server):
+    console.set_policy(READING)
+    seat = seat_on(console, server, mask=["email"])
+    mask = shell(seat, "echo ana@example.org").strip()
+    shell(seat, f"git switch -qc fix; (seq 300000; echo '{mask}') >people.csv; git add .; git commit -qm People")
+    assert "stands for personal data, in a version of 'people.csv'" in shell(seat, "git push origin fix")
+    assert (server.pushes, console.items("/approvals")) == ([], [])

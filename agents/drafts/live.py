@@ -222,10 +222,6 @@ def listed() -> list[LiveDraft]:
     return list(_live.values())
 
 
-def sandbox_of(draft: Draft) -> AbstractContextManager[LastingSandbox]:
-    return of(draft).sandbox(draft)
-
-
 def files_of(draft: Draft) -> AbstractContextManager[Path]:
     return of(draft).files()
 

@@ -8,12 +8,12 @@ import os
 import re
 import stat
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from agents.confine import floor, paths
+from agents.confine import entries, floor
 from agents.confine.sandbox import pnpm_store
 from agents.confine.sandbox.stage import remove_tree, upper_name
 from agents.confine.sandbox.view import Overlay, View
@@ -121,19 +121,10 @@ def link_caches(home: Path, view: View) -> None:
         with suppress(OSError):
             *folders, name = usual.split("/")
             for depth, folder in enumerate(folders):
-                with _opened(home, folders[:depth]) as parent, suppress(FileExistsError):
+                with entries.opened(home, "/".join(folders[:depth]) or ".") as parent, suppress(FileExistsError):
                     os.mkdir(folder, dir_fd=parent)
-            with _opened(home, folders) as parent:
+            with entries.opened(home, "/".join(folders) or ".") as parent:
                 os.symlink(place, name, dir_fd=parent)
-
-
-@contextmanager
-def _opened(home: Path, names: list[str]) -> Iterator[int]:
-    folder = paths.open_folder(home, "/".join(names) or ".")
-    try:
-        yield folder
-    finally:
-        os.close(folder)
 
 
 def _recorded_places(workspace: Path, line: str, shared: dict[Cache, Path]) -> Iterator[tuple[Cache, Path]]:

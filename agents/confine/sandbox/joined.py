@@ -117,10 +117,6 @@ class Joined:
         self._drained = not data
         return data
 
-    def discard_output(self) -> None:
-        for _ in self.output():
-            pass
-
     def poll(self) -> int | None:
         """The exit code, if it has ended."""
         poller = select.poll()

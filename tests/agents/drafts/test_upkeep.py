@@ -57,7 +57,7 @@ def new_draft(home, tmp_path):
 
 
 def run_in(draft, line):
-    with live.sandbox_of(draft) as sandbox, sandbox.spawn(line, live.of(draft).limits) as command:
+    with live.of(draft).sandbox(draft) as sandbox, sandbox.spawn(line, live.of(draft).limits) as command:
         return b"".join(command.output()).decode()
 
 

@@ -151,6 +151,6 @@ def test_a_lasting_sandbox_has_the_operators_caches_too(seat, operator_home):
     view = seat_view(seat.data_folder, (overlay,), Reach(toolchains=(str(cache),)), seat.data_folder, home)
     with closing(LastingSandbox(view)) as sandbox:
         with sandbox.spawn("cd ~/.m2/repository && mv theirs ours", Limits()) as command:
-            command.discard_output()
+            list(command.output())
         assert command.exit_code == 0
     assert list(tree(cache)) == ["theirs"]

@@ -17,11 +17,13 @@ def main() -> None:
             # Tidying the interpreter away would add a tenth to the call.
             sys.stdout.flush()
             os._exit(0)
-        case _:
+        case words:
             # What the imports make is never garbage. Looking through it, now and at exit, would add a tenth to a call.
             gc.disable()
             from console.cli import root
 
+            if words and words[0] in root.COMMANDS:
+                root.load(words[0])
             gc.freeze()
             gc.enable()
             root.run()

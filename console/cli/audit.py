@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 from itertools import islice
 from operator import itemgetter
 from pathlib import Path
@@ -108,6 +107,7 @@ def histogram(words: tuple[str, ...], as_json: bool) -> None:
 @click.option("--output", type=click.File("wb"), default="-", help="A file, in place of standard output.")
 def export(words: tuple[str, ...], form: str, output: BinaryIO) -> None:
     """Print the events, oldest first. JSON Lines can be verified anywhere."""
+    import shutil
     from http.client import HTTPException
 
     reply = download("/audit/export", format=form, **_explained(words))

@@ -1,15 +1,15 @@
-"""Prints an approval card in a terminal, sends the answer with that card's digest, and says what came of it."""
+"""Prints an approval card in a terminal, sends the answer with that card's digest, and says what came of it.
+
+What only showing or answering a card needs is imported then, so that listing cards starts quickly.
+"""
 
 import time
 
 import click
 
 from agents.errors import Conflict
-from agents.policy.touches import PROJECT, PROJECT_MEANS
-from agents.tools.preview import headline
-from console.cli import masterkeys
 from console.cli.output import Item, ago, ask_hidden, say
-from console.local import outcomes, preview_lines
+from console.local import preview_lines
 from console.local.api_client import call, route
 from console.local.escape import one_line
 
@@ -24,6 +24,9 @@ POLL_SECONDS = 0.25
 
 
 def print_card(card: Item) -> None:
+    from agents.policy.touches import PROJECT, PROJECT_MEANS
+    from agents.tools.preview import headline
+
     say(f"{card['seat']} wants to {one_line(headline(card['tool'], card['preview']))}", bold=True)
     run = f"run {one_line(card['run_label'])}, " if card["run_label"] else ""
     say(f"{one_line(card['decision']['reason'])} ({card['id']}, {run}{ago(card['created'])})", dim=True)
@@ -69,6 +72,8 @@ def answer(card: Item, decision: str, **fields: object) -> Item:
     """Returns the action. An approval is not spent on a card that would work after a step of the operator's."""
     given = {name: value for name, value in fields.items() if value is not None}
     if decision == "approve" and card["needs_value"]:
+        from console.cli import masterkeys
+
         masterkeys.make_ready()
         given["value"] = ask_hidden(f"Value of {one_line(card['args']['name'])}") or None
     elif decision == "approve" and (obstacle := _obstacle(card)) and not obstacle["lasting"]:
@@ -80,6 +85,8 @@ def answer(card: Item, decision: str, **fields: object) -> Item:
 
 def report(answered: list[Item], seconds: float) -> int:
     """Wait that long at most for the actions, and say what became of each. Returns how many approved ones failed."""
+    from console.local import outcomes
+
     deadline, failures = time.monotonic() + seconds, 0
     for action in answered:
         summary = one_line(action["summary"])

@@ -1,10 +1,14 @@
 """This machine's time zone, in which the commands take and show times."""
 
+import os
 from datetime import datetime
 
 
 def zone_name() -> str:
     """For the console, which needs the zone's rules to place a time on the other side of a change of offset."""
+    # Most systems name the zone by this link, and loading tzlocal would add a fifth to the command.
+    if "TZ" not in os.environ and (linked := os.path.realpath("/etc/localtime").partition("/zoneinfo/")[2]):
+        return linked
     from tzlocal import get_localzone_name
 
     from audit.errors import BadSearch

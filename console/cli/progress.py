@@ -1,6 +1,5 @@
 """Shows how far long work has got, on one line of the terminal that is cleared afterwards. A pipe gets nothing."""
 
-import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -25,7 +24,9 @@ def showing(title: str, describe: Callable[["Task"], str] = lambda task: task.te
     if not sys.stderr.isatty():
         yield
         return
-    # Imported here, since `dataclasses` would slow the start of commands that show nothing.
+    # Imported here, since they would slow the start of commands that show nothing.
+    import shutil
+
     from agents import progress
 
     task = progress.Task(title)

@@ -1,7 +1,6 @@
 """The `seatwarden seat` commands, which create and manage seats and their grants."""
 
 import os
-import shutil
 from collections.abc import Callable
 from operator import itemgetter
 from pathlib import Path
@@ -98,6 +97,8 @@ def change(name: str, as_json: bool, **options: Any) -> None:
 @click.argument("programs", nargs=-1)
 def toolchains(name: str, programs: tuple[str, ...]) -> None:
     """Let a seat's commands read the toolchains and caches that its project needs, and any PROGRAMS on your PATH."""
+    import shutil
+
     chosen = call("GET", route("/seats/{}", name))
     if chosen["runner"]:
         raise click.ClickException(f"{name} works on a runner. Start that runner with --toolchain DIR.")

@@ -1,8 +1,10 @@
 """The REST client that the operator's commands use. Through it, a command can do only what the API allows."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 
@@ -11,6 +13,10 @@ from console.local import data_folder, loopback
 
 if TYPE_CHECKING:
     from http.client import HTTPResponse
+
+TOKEN_KEPT_SECONDS = 1
+
+_STARTED = time.monotonic()
 
 
 def console_url() -> str:
@@ -39,6 +45,12 @@ def operator_token() -> str:
         # A seat's token is often exported in the same shell, for trying that seat out.
         if not given.startswith(tokens.SEAT):
             return given
+    return _kept_token(int((time.monotonic() - _STARTED) // TOKEN_KEPT_SECONDS))
+
+
+@lru_cache(1)
+def _kept_token(period: int) -> str:
+    """A command's calls share one reading of the keyring, and a command that lasts still follows a rotation."""
     return stored_token()
 
 

@@ -21,3 +21,10 @@ def test_an_edited_command_that_returns_as_a_card_says_so(console, seat):
     said = console.cli("approvals", "approve", action["id"], "--args", '{"command": "echo 3 >> a.txt"}').stdout
 
     assert "Approved, asks again" in said and f"approvals show {action['id']}" in said
+
+
+def test_listing_cards_imports_nothing_that_only_showing_one_needs(console):
+    imported = console.cli("approvals", "list", PYTHONPROFILEIMPORTTIME="1").stderr
+
+    assert "console.cli.cards" in imported
+    assert not [name for name in ("agents.policy", "agents.tools", "console.local.outcomes") if name in imported]

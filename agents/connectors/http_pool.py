@@ -76,6 +76,10 @@ class Reply:
                 return False
         return self._keeps_connection
 
+    def close(self) -> None:
+        """The parser refers back to the reply, and that cycle would hold the call's whole result in memory."""
+        del self._parser
+
     def on_message_begin(self) -> None:
         if self._ended:
             raise ConnectionError("A second reply follows the first.")
@@ -190,6 +194,8 @@ class Pool:
         else:
             self._broken = True
             connection.close()
+        if reply:
+            reply.close()
 
 
 def _is_stale(idle_since: float) -> bool:

@@ -1,6 +1,8 @@
+import gc
 import socket
 import threading
 import time
+import weakref
 from contextlib import closing, contextmanager, suppress
 
 import pytest
@@ -56,6 +58,20 @@ def test_a_body_arrives_however_its_end_is_marked(reply):
 def test_a_reply_that_is_cut_off_or_not_one_reply_leaves_the_call_uncertain(reply):
     with pool_answering(reply) as pool, pytest.raises(Uncertain):
         ask(pool)
+
+
+def test_a_finished_call_is_freed_without_waiting_for_the_garbage_collector():
+    call = Deadline(60, NEVER_STOPPED)
+    held = weakref.ref(call)
+    gc.disable()
+    try:
+        with pool_answering(WHOLE) as pool, pool.exchange("POST", {}, b"{}", call) as reply:
+            assert b"".join(reply.chunks()) == b"hello"
+        del call, reply
+
+        assert held() is None
+    finally:
+        gc.enable()
 
 
 def test_a_head_past_the_limit_is_given_up():

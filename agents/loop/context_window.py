@@ -13,7 +13,7 @@ from agents.crews.models import ALWAYS_SENT, Role
 from agents.crews.usage import BYTES_PER_TOKEN, MAX_OUTPUT_TOKENS, tokens_in
 from agents.errors import Failed
 from agents.loop.engines.base import Entry, Prompt
-from agents.tools.base import Json
+from agents.loop.tool_offer import Offer
 
 TRIMMED = "\n\nYour earliest steps in this run have been left out to save room. Look again at anything you need."
 CUT = "\n[{count:,} characters are left out here, to fit. Ask for less at a time.]\n"
@@ -26,10 +26,10 @@ class Fitted:
     first_kept: int
 
 
-def fit(history: Sequence[Entry], tools: tuple[Json, ...], window: int, first_kept: int) -> Fitted:
+def fit(history: Sequence[Entry], offer: Offer, window: int, first_kept: int) -> Fitted:
     """`history` begins with the instructions."""
     output = min(MAX_OUTPUT_TOKENS, window // 4)
-    fixed = tokens_in((tools, TRIMMED)) + sum(entry.tokens for entry in history if entry.role in ALWAYS_SENT)
+    fixed = offer.tokens + tokens_in(TRIMMED) + sum(entry.tokens for entry in history if entry.role in ALWAYS_SENT)
     room = window - output - fixed
     if room <= 0:
         raise Failed(
@@ -43,7 +43,7 @@ def fit(history: Sequence[Entry], tools: tuple[Json, ...], window: int, first_ke
         # More goes than must, so that the prompt's start stays the same for a while and the provider's cache holds.
         first_kept = _start_of_last(room // 2, history, sizes)
     instructions, *kept = (entry for entry in history if entry.id >= first_kept or entry.role in ALWAYS_SENT)
-    prompt = Prompt(instructions.text + (TRIMMED if first_kept else ""), tuple(kept), tools, output)
+    prompt = Prompt(instructions.text + (TRIMMED if first_kept else ""), tuple(kept), offer.tools, output)
     return Fitted(prompt, fixed + sum(sizes.get(entry.id, 0) for entry in kept), first_kept)
 
 

@@ -4,6 +4,7 @@ import random
 import threading
 import time
 from dataclasses import replace
+from functools import lru_cache
 
 from agents.core import lineage, pubsub
 from agents.core.pubsub import Topic
@@ -45,9 +46,7 @@ def take_turn(step: CallModel, stopped: threading.Event) -> Step:
     window = conversation.window or choice.window(model, stopped)
     offer = tool_offer.fit(tool_calls.offered(step.line), model.provider.kind, window)
     _explain_limits(conversation, model, window, offer.unlisted)
-    fitted = context_window.fit(
-        transcript.for_model(conversation, step.line), offer.tools, window, conversation.first_kept
-    )
+    fitted = context_window.fit(transcript.for_model(conversation, step.line), offer, window, conversation.first_kept)
     longest = Usage(fitted.tokens, fitted.prompt.most_output_tokens)
     most = of_turn(longest, prices.cost(model, longest), seconds=1)
     if most[UNPRICED]:
@@ -89,13 +88,18 @@ def release(run_id: str, spent: Amounts, cut_off: bool = False) -> Conversation:
 
 
 def _explain_limits(conversation: Conversation, model: Model, window: int, unlisted: int) -> None:
-    """Each note is made once."""
-    notes = [UNLISTED.format(count=unlisted)] if unlisted else []
+    if unlisted:
+        _note_once(conversation.run_id, UNLISTED.format(count=unlisted))
     if model.provider.kind == Kind.OLLAMA and window < prices.UNKNOWN_WINDOW:
-        notes.append(SMALL_WINDOW.format(window=window))
-    for note in notes:
-        if not Message.objects.filter(conversation_id=conversation.run_id, role=Role.NOTE, text=note).exists():
-            transactional(conversations.add)(conversation.run_id, Role.NOTE, note)
+        _note_once(conversation.run_id, SMALL_WINDOW.format(window=window))
+
+
+@lru_cache(maxsize=1024)
+@transactional
+def _note_once(run_id: str, note: str) -> None:
+    """The cache spares later turns the query. This precedes the claim, which too small a window never reaches."""
+    if not Message.objects.filter(conversation_id=run_id, role=Role.NOTE, text=note).exists():
+        conversations.add(run_id, Role.NOTE, note)
 
 
 @transactional

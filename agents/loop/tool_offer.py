@@ -35,8 +35,9 @@ MORE_SCHEMA = {
 
 @dataclass(frozen=True)
 class Offer:
-    # What the provider is sent.
+    # What the provider is sent, and its size.
     tools: tuple[Json, ...]
+    tokens: int
     # Every tool, as `registry.definition` gives it.
     by_name: dict[str, Json]
     unlisted: int
@@ -72,10 +73,11 @@ def fit(definitions: tuple[Json, ...], kind: str, window: int) -> Offer:
     by_name = {definition["name"]: definition for definition in definitions}
     most = len(definitions) if kind in (Kind.ANTHROPIC, Kind.CODEX) else MAX_TOOLS
     tools = tuple(map(tool_schemas.portable, definitions[:most]))
-    if len(definitions) <= most and tokens_in(tools) <= window // 2:
-        return Offer(tools, by_name, 0)
+    if len(definitions) <= most and (tokens := tokens_in(tools)) <= window // 2:
+        return Offer(tools, tokens, by_name, 0)
     count = sum(total <= window // 4 for total in accumulate(map(tokens_in, tools[: most - 1])))
     rest = [definition["name"] for definition in definitions[count:]]
     description = MORE_DESCRIPTION.format(count=len(rest), names=", ".join(rest)[:MAX_NAMES_LENGTH])
     more = {"name": MORE, "description": description, "inputSchema": MORE_SCHEMA}
-    return Offer((*tools[:count], more), by_name, len(rest))
+    listed = (*tools[:count], more)
+    return Offer(listed, tokens_in(listed), by_name, len(rest))

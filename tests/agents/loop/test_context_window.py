@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 from agents.crews.models import Role
 from agents.loop.context_window import fit
 from agents.loop.engines.base import Entry
+from agents.loop.tool_offer import Offer
 
 WINDOW = 4_000
 
@@ -18,7 +19,7 @@ def history_of(turns, letter):
 @given(st.lists(st.lists(st.integers(0, 20_000), min_size=1, max_size=8), max_size=30), st.sampled_from("x語"))
 def test_a_trimmed_history_fits_keeps_the_task_and_the_last_turn_and_parts_no_call_from_its_result(turns, letter):
     history = history_of(turns, letter)
-    fitted = fit(history, (), WINDOW, first_kept=0)
+    fitted = fit(history, Offer(tools=(), tokens=500, by_name={}, unlisted=0), WINDOW, first_kept=0)
     task, *rest = fitted.prompt.entries
     assert fitted.tokens + fitted.prompt.most_output_tokens <= WINDOW
     assert task.text == "The task."

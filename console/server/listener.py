@@ -6,6 +6,7 @@ The limit is enforced here because Daphne reads a whole body before the applicat
 import asyncio
 import io
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 import console.server.reactor  # noqa: F401  # isort: skip
@@ -19,7 +20,7 @@ from twisted.internet import defer, reactor
 from console.local.data_folder import LOOPBACK
 from console.server.backpressure import paced
 from console.web import problems
-from console.web.exchange import Application, Message
+from console.web.exchange import Application, Message, Scope
 
 MAX_BODY: int = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
 # A client that is cut off while it sends may never read the refusal, so the rest of its body is dropped for a while.
@@ -97,6 +98,17 @@ class LoopbackServer(Server):  # type: ignore[misc]
     def listen_error(self, failure: Any) -> None:
         self.failure = failure.value
         self.stop()
+
+    def create_application(self, protocol: Any, scope: Scope) -> Any:
+        queue = super().create_application(protocol, scope)
+        if isinstance(protocol, WebRequest):
+            self.connections[protocol]["application_instance"].add_done_callback(partial(self._forget, protocol))
+        return queue
+
+    def _forget(self, request: WebRequest, served: asyncio.Future[None]) -> None:
+        """Daphne would keep each answered request for up to a second. It is left those whose errors it must log."""
+        if request.finished and not (served.cancelled() or served.exception()):
+            self.connections.pop(request, None)
 
     async def handle_reply(self, protocol: Any, message: Message) -> None:
         if message.get("more_body"):

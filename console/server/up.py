@@ -32,7 +32,7 @@ def serve(port: int, on_ready: Callable[[int, str], None]) -> None:
     with lock_data_folder(folder), ExitStack() as cleanup:
         (folder / PORT).unlink(missing_ok=True)
         copies.refuse_copy(folder)
-        # Start-up makes only objects that stay, so collecting during it is wasted time.
+        # Start-up makes mostly objects that stay, so collecting during it is wasted time.
         gc.disable()
         memory.economize()
         boot.setup()
@@ -57,7 +57,10 @@ def _prepare_data(folder: Path) -> None:
 
         redis_client.prepare()
     checks.check()
+    # Migrating leaves much garbage, which would stay for good. Freezing all else first keeps its collection short.
+    gc.freeze()
     migrate.bring_up_to_date()
+    gc.collect()
     checks.adopt()
     copies.note_location(folder)
     store.start()

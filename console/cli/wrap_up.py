@@ -15,7 +15,10 @@ from console.local.escape import one_line
 def sum_up(draft: str) -> None:
     review = call("GET", route("/drafts/{}", draft))
     if not has_work(review):
-        return hint(f"The draft {draft} has nothing to land.")
+        from console.cli.landing import tell_what_stays
+
+        hint(f"The draft {draft} has nothing to land.")
+        return tell_what_stays(review)
     return hint(f"The draft {draft} has {_size(review)}. To review it: seatwarden draft diff {draft}")
 
 
@@ -28,6 +31,8 @@ def offer(draft: str) -> None:
     say(f"\nThe draft has {_size(review) if has_work(review) else 'nothing to land'}.", err=True, bold=True)
     if has_work(review):
         landing.print_review(review, with_diffs=False)
+    else:
+        landing.tell_what_stays(review)
     hint("Discarding also takes back the memories and settings that the program wrote this time.")
     choices = ["show", "land", "branch", "keep", "discard"] if has_work(review) else ["keep", "discard"]
     while (choice := _ask(choices)) != "keep":

@@ -45,6 +45,8 @@ class Base:
     heads: dict[str, str]
     # Those that a landing was the last to move.
     landed: set[str]
+    # The last commit that the draft got from the workspace. After a landing, `head` may be one that it never had.
+    given: str
 
     @property
     def head(self) -> str:
@@ -76,7 +78,7 @@ def load(store: Store) -> Base:
     manifest, heads = manifest_of(store), store.origin.heads
     moved: dict[str, Version | None] = {}
     landed: set[str] = set()
-    standing = _standing(store)
+    standing, given = _standing(store), store.origin.head
     for name in standing:
         step = read_json(store.folder / "steps" / name)
         # An update took in what earlier landings had brought. Once one is undone, that is the draft's work again.
@@ -87,7 +89,8 @@ def load(store: Store) -> Base:
         moved |= {path: row and Version._make(row) for path, row in step["files"].items()}
         landed = landed | step["files"].keys() if step["is_landing"] else landed - step["files"].keys()
         heads |= step["heads"]
-    return Base(manifest, moved, heads, landed)
+        given = given if step["is_landing"] else step["heads"].get("", given)
+    return Base(manifest, moved, heads, landed, given)
 
 
 def add_step(store: Store, files: Mapping[str, Version | None], heads: dict[str, str], *, is_landing: bool) -> Change:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 
 from agents.confine.draft import base, blobs, history, settings
@@ -95,8 +95,11 @@ class Rest:
         return path.removeprefix(self.tree) if tree_of(path, self.store.origin.inner) == self.tree else ""
 
     def _options(self, git: Plumbing, operators: dict[str, str], target: GitFolder | None) -> list[str]:
-        if target and (attributes := target.repository.read("info/attributes")):
-            (git.own / "info/attributes").write_bytes(attributes)
+        with nullcontext() if target else suppress(OSError):
+            # A bundle has no target, and the workspace may be gone.
+            source = target or GitFolder.of(self.store.upper, self.tree, is_draft=True)
+            if source and (attributes := source.repository.read("info/attributes")):
+                (git.own / "info/attributes").write_bytes(attributes)
         chosen = {key: operators[key] for key in _STORING if key in operators}
         file = settings.named_file(operators, self.store.workspace / self.tree, _ATTRIBUTES, "attributes")
         return [word for key, value in (chosen | {_ATTRIBUTES: str(file)}).items() for word in ("-c", f"{key}={value}")]

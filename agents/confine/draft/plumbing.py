@@ -91,6 +91,7 @@ class Plumbing:
         variables: Mapping[str, str] | None = None,
         accepting: Sequence[int] = (0, 1),
     ) -> subprocess.CompletedProcess[bytes]:
+        command = next(word for word in arguments if word != "-c" and "=" not in word)
         places = {"GIT_DIR": str(self.own), "GIT_WORK_TREE": str(self.folder)}
         try:
             ended = subprocess.run(
@@ -103,11 +104,11 @@ class Plumbing:
                 timeout=MAX_SECONDS,
             )
         except subprocess.TimeoutExpired:
-            raise GitRefused(arguments[0], "it took too long") from None
+            raise GitRefused(command, "it took too long") from None
         if ended.returncode == _NOT_INSTALLED and b"not found" in ended.stderr:
             raise Conflict("no_git", "Drafts need git, which is not installed. Install it and try again.")
         if ended.returncode not in accepting:
-            raise GitRefused(arguments[0], ended.stderr.decode(errors="replace"))
+            raise GitRefused(command, ended.stderr.decode(errors="replace"))
         return ended
 
     def text(self, *arguments: str, given: bytes = b"") -> str:

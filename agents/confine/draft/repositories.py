@@ -72,6 +72,8 @@ class Planner:
 
     def dangling(self, submodule_at: Callable[[str], GitFolder | None]) -> Iterator[str]:
         """The checked-out submodules for which the landed commits would record one that nothing there leads to."""
+        if not any(edit.new and edit.new.mode == SUBMODULE for edit in self.edits):
+            return
         for tree, advance in self.advances.items():
             start = self.current.heads[tree] if advance.is_new_branch else advance.target.head
             for edit in history.difference(advance.git, start, advance.commit):

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from agents.confine import entries, file_steps, floor
-from agents.confine.draft import blobs, bounded, branching
+from agents.confine.draft import base, blobs, bounded, branching
 from agents.confine.draft.blobs import LINK, Version, read_blocks
 from agents.confine.draft.branching import Authorship
 from agents.confine.draft.merging import with_folders
@@ -87,18 +87,27 @@ def patch(store: Store, revision: Revision) -> Iterator[Path]:
 
 @contextmanager
 def bundle(store: Store, revision: Revision, by: Authorship, *, whole_history: bool = True) -> Iterator[Path]:
-    """A file with the branch `draft`. Without its whole history, it needs the commit that the draft started from."""
+    """A file with the branch `draft`. Without its whole history, it needs the workspace's commit that it builds on."""
     if not store.origin.has_git:
         raise Conflict("no_repository", "The workspace had no git repository. Export a patch or a folder instead.")
     inner = {*revision.heads, *(tree_of(path, store.origin.inner) for path in revision.files)} - {""}
-    # A backup, which takes no whole history, has those files in its patch.
+    # A backup, which takes no whole history, has in its patch the files that cannot be committed here.
     if inner and whole_history:
         cause = f"{printable(min(inner)[:-1])} has changes and a repository of its own, which a bundle cannot hold."
         raise Conflict("uncommittable", f"{cause} Export a patch, or land the draft as a branch.")
     with store.git.scratch() as git:
-        git.run("update-ref", BUNDLE_BRANCH, branching.Rest(store, revision).commit(git, by, None))
+        try:
+            commit = branching.Rest(store, revision).commit(git, by, None)
+        except Conflict as problem:
+            if whole_history or problem.code != "uncommittable":
+                raise
+            commit = revision.heads_in("").head
+        git.run("update-ref", BUNDLE_BRANCH, commit)
         git.run("symbolic-ref", "HEAD", BUNDLE_BRANCH)
-        wanted = ["HEAD", BUNDLE_BRANCH, *([] if whole_history or not store.origin.head else [f"^{store.origin.head}"])]
+        # A partial or shallow clone has no whole history to give.
+        is_whole = whole_history and not (store.origin.is_partial or os.path.lexists(store.upper / ".git/shallow"))
+        given = "" if is_whole else base.load(store).given
+        wanted = ["HEAD", BUNDLE_BRANCH, *([f"^{given}"] if given else [])]
         git.run("-c", "pack.threads=1", "bundle", "create", "--quiet", str(git.own / "bundle"), *wanted)
         yield git.own / "bundle"
 

@@ -36,7 +36,9 @@ def test_with_no_terminal_the_streams_and_the_exit_code_pass_through_and_the_dra
     assert events == ["run.started", "run.tainted", "draft.created", "run.ended"]
 
     assert launch(console, project, "--draft", first["draft"], "cat", "src/b.txt").stdout == b"two\nnew\n"
-    assert launch(console, project, "cat", "src/b.txt").stdout == b"two\n"
+    fresh = launch(console, project, "bash", "-c", "cat src/b.txt; echo x >>a.txt; git stash -q")
+    assert fresh.stdout == b"two\n"
+    assert b"nothing to land" in fresh.stderr and b"and not stash" in fresh.stderr
     assert latest(console)["seat"] == first["seat"]
 
 

@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from agents.confine.draft import base, findings, judging, landing
+from agents.confine.draft import base, findings, judging, landing, transfers
+from agents.confine.draft.branching import Authorship
 from agents.confine.draft.landing import Way
 from agents.confine.draft.snapshot import Sight
 from agents.errors import Conflict, Failed
@@ -27,6 +28,12 @@ def cloned(project, options):
     project.sh(f"git config uploadpack.allowFilter true; git clone -q {options} file://{original} ../clone")
     project.workspace = project.folder / "clone"
     return lambda line: project.sh(f"cd {original}; {line}; git add -A; git commit -qm upstream")
+
+
+def bundled(draft, **options):
+    """The subjects of the commits that the workspace gets from the draft's bundle."""
+    with transfers.bundle(draft.store, draft.freeze().revision, Authorship(), **options) as file:
+        return draft.project.sh(f"git fetch -q {file} draft; git log --format=%s HEAD..FETCH_HEAD")
 
 
 @needs_lfs
@@ -80,6 +87,7 @@ def test_files_outside_a_sparse_checkout_stay_in_the_commits_after_an_update(pro
 
     draft.update()
     assert draft.sh("git status -s") == ""
+    assert bundled(draft) == "work"
     draft.land()
 
     assert project.sh("git fsck --no-dangling; git status -s; git diff --name-only origin/main") == "a.txt"
@@ -118,6 +126,7 @@ def test_an_update_follows_a_shallow_clone_whose_history_begins_anew(project):
 
     assert draft.sh("git log --format=%s") == "work\nupstream"
     assert draft.store.git.is_ancestor(*draft.freeze().revision.heads[""])
+    assert bundled(draft) == "work"
 
 
 def test_the_settings_of_the_repository_and_of_conditional_includes_hold(project, tmp_path, monkeypatch):
@@ -152,6 +161,7 @@ def test_a_file_that_a_filter_stores_goes_on_a_branch_only_as_the_agent_committe
         draft.sh(later)
         with pytest.raises(Conflict, match="goes through a git filter"):
             draft.land(branch="edited")
+    assert bundled(draft, whole_history=False) == "work"
 
 
 @pytest.mark.parametrize("line", [1, 30])

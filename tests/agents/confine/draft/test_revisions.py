@@ -130,7 +130,7 @@ def test_an_export_follows_the_draft_without_what_runs_by_itself_and_put_stays_i
         ("echo more >>lib/a.txt; git -C lib stash -q", "checked out in lib lands, and not stash"),
     ],
 )
-def test_a_submodules_commits_and_lfs_objects_are_named_and_keep_the_draft_from_expiring(project, work, named):
+def test_commits_that_cannot_land_are_named_and_keep_the_draft_from_expiring(project, work, named):
     project.sh("git clone -q . ../library; git -c protocol.file.allow=always submodule -q add ../library lib")
     project.sh("git commit -qm library")
     draft = project.draft()

@@ -13,7 +13,7 @@ from agents.confine.draft.blobs import same, version_of
 from agents.confine.draft.landing import Target
 from agents.confine.draft.merging import with_folders
 from agents.confine.draft.store import Store
-from agents.confine.draft.walking import Generated, Listing, walk
+from agents.confine.draft.walking import Generated, Listing, tree_of, walk
 from agents.confine.entries import Entry
 from agents.confine.gitdb.interpret import rewritten
 from agents.confine.journal import Change
@@ -59,12 +59,13 @@ def _is_the_workspaces(store: Store, current: Base, path: str, found: Entry) -> 
     return os.lstat(store.upper / path).st_ctime_ns <= store.origin.made_ns
 
 
-def _index_changes(draft: Target, paths: list[str]) -> list[Change]:
+def _index_changes(draft: Target, paths: list[str]) -> Iterator[Change]:
     """So that the agent's next commit does not delete them. A broken git folder is no reason to keep the files."""
     assert draft.draft
-    with suppress(OSError):
-        own = draft.git_folder()
-        tracked = [path for path in paths if own and path in own.tracked]
-        if own and tracked and (index := git_copy.index_skipping(own, tracked, draft.draft.folder)):
-            return [rewritten(own.repository, "index", index)]
-    return []
+    for tree in {tree_of(path, draft.draft.origin.inner) for path in paths}:
+        with suppress(OSError):
+            own = draft.git_folder(tree)
+            names = (path.removeprefix(tree) for path in paths if path.startswith(tree))
+            tracked = [name for name in names if own and name in own.tracked]
+            if own and tracked and (index := git_copy.index_skipping(own, tracked, draft.draft.folder)):
+                yield rewritten(own.repository, "index", index)

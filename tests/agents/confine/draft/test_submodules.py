@@ -1,8 +1,8 @@
 import pytest
 
 from agents.confine import changes
-from agents.confine.draft import findings, judging, landing, scanning
-from agents.confine.draft.landing import Way
+from agents.confine.draft import findings, hiding, judging, landing, scanning
+from agents.confine.draft.landing import Target, Way
 from agents.confine.draft.snapshot import Sight
 from agents.errors import Conflict
 from tests.support.projects import Project
@@ -113,6 +113,14 @@ def test_in_a_submodule_its_own_ignore_rules_hold(project):
     draft.sh("echo x | tee -a lib/a.txt lib/new.txt lib/new.tmp; mkdir lib/build; echo x >lib/build/f")
 
     assert draft.changed() == ["lib/a.txt", "lib/build/f", "lib/new.txt"]
+
+
+def test_a_file_that_a_new_rule_hides_is_not_deleted_by_the_submodules_next_commit(project):
+    draft = project.draft()
+
+    hiding.take_out(Target(draft.store.upper, draft.store), lambda path: path == "lib/b.txt")
+
+    assert draft.sh("test ! -e lib/b.txt; git -C lib status -s") == ""
 
 
 def test_a_childs_commits_in_a_submodule_land_in_its_parents(project):

@@ -8,7 +8,9 @@ from django.conf import settings
 
 from agents.confine.draft.store import SHARED_OBJECTS, Store
 from agents.confine.reach import Reach
+from agents.confine.sandbox.caches import link_caches
 from agents.confine.sandbox.git_setup import set_up_git
+from agents.confine.sandbox.jvm_mirrors import with_jvm_mirrors
 from agents.confine.sandbox.seat_view import seat_view
 from agents.confine.sandbox.view import Overlay, View
 from vault.redactor import Redactor
@@ -23,7 +25,8 @@ def draft_view(store: Store, seat: str, reach: Reach, redactor: Redactor) -> Vie
     *above, lowest = store.lowers
     layers = tuple(os.path.relpath(layer, store.folder) for layer in above)
     overlay = Overlay(store.workspace, layers, store.upper.name, store.work.name, source=lowest)
-    view = seat_view(store.folder, (overlay,), reach, settings.HOME, store.home)
+    view = with_jvm_mirrors(seat_view(store.folder, (overlay,), reach, settings.HOME, store.home), redactor)
+    link_caches(store.home, view)
     view = set_up_git(replace(view, temporary=store.tmp), seat, settings.HOME, redactor).view
     # The draft has its own copy of all the objects that the workspace borrows.
     return replace(view, borrowed=(), read_only=_shared_objects(store))

@@ -59,19 +59,19 @@ class Mirrors:
 
 
 def operator_mirrors(redactor: Redactor) -> Mirrors:
-    home, cleaner = Path.home(), _Cleaner(redactor)
+    home, cleaner = Path.home(), Cleaner(redactor)
     config = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")
     cargo = Path(os.environ.get("CARGO_HOME") or home / ".cargo")
     pip = [ETC / "pip.conf", home / ".pip/pip.conf", config / "pip/pip.conf"]
     pip += [Path(named)] if (named := os.environ.get("PIP_CONFIG_FILE")) else []
     files = {
-        "/etc/pip.conf": _pip(list(map(_text, pip)), cleaner),
+        "/etc/pip.conf": _pip(list(map(read_settings, pip)), cleaner),
         "/etc/uv/uv.toml": _uv(_toml(ETC / "uv/uv.toml") | _toml(config / "uv/uv.toml"), cleaner),
-        NPM_SETTINGS: _npm(_text(Path(os.environ.get("NPM_CONFIG_USERCONFIG") or home / ".npmrc")), cleaner),
+        NPM_SETTINGS: _npm(read_settings(Path(os.environ.get("NPM_CONFIG_USERCONFIG") or home / ".npmrc")), cleaner),
         # Cargo looks in every folder above the project.
         "/.cargo/config.toml": _cargo(_toml(cargo / "config") or _toml(cargo / "config.toml"), cleaner),
     }
-    found = {name: value for name, value in _assignments(_text(config / "go/env")) if name in GO_VARIABLES}
+    found = {name: value for name, value in _assignments(read_settings(config / "go/env")) if name in GO_VARIABLES}
     found |= {name: os.environ[name] for name in VARIABLES if name in os.environ}
     variables = {name: address for name, value in found.items() if (address := cleaner.address(value))}
     if files[NPM_SETTINGS]:
@@ -79,14 +79,14 @@ def operator_mirrors(redactor: Redactor) -> Mirrors:
     return Mirrors(variables, {path: text for path, text in files.items() if text})
 
 
-def keys_in_paths() -> list[str]:
+def keys_in_paths(other_settings: Iterable[str] = ()) -> list[str]:
     mirrors = operator_mirrors(Redactor())
-    settings = "\n".join([*mirrors.variables.values(), *mirrors.files.values()])
+    settings = "\n".join([*mirrors.variables.values(), *mirrors.files.values(), *other_settings])
     return list(filter(looks_random, _PATH_KEY.findall(settings)))
 
 
 @dataclass(frozen=True)
-class _Cleaner:
+class Cleaner:
     redactor: Redactor
 
     def address(self, text: object) -> str:
@@ -120,7 +120,7 @@ class _Cleaner:
         return f"{user}@" if user else ""
 
 
-def _pip(texts: list[str], cleaner: _Cleaner) -> str:
+def _pip(texts: list[str], cleaner: Cleaner) -> str:
     parser = configparser.RawConfigParser(strict=False)
     for text in texts:
         with suppress(configparser.Error):
@@ -135,7 +135,7 @@ def _pip(texts: list[str], cleaner: _Cleaner) -> str:
     return "[global]\n" + "".join(f"{name} = {value}\n" for name, value in kept.items()) if kept else ""
 
 
-def _uv(settings: dict[str, Any], cleaner: _Cleaner) -> str:
+def _uv(settings: dict[str, Any], cleaner: Cleaner) -> str:
     kept = cleaner.addresses(settings, ("index-url", "extra-index-url"))
     listed = settings["index"] if isinstance(settings.get("index"), list) else []
     indexes = (cleaner.addresses(index, ("name", "url", "default", "explicit")) for index in listed)
@@ -144,7 +144,7 @@ def _uv(settings: dict[str, Any], cleaner: _Cleaner) -> str:
     return tomlkit.dumps(kept)
 
 
-def _npm(text: str, cleaner: _Cleaner) -> str:
+def _npm(text: str, cleaner: Cleaner) -> str:
     lines = []
     for name, value in _assignments(text):
         if _NPM_REGISTRY.fullmatch(name) and (address := cleaner.address(value)):
@@ -156,7 +156,7 @@ def _npm(text: str, cleaner: _Cleaner) -> str:
     return "".join(lines)
 
 
-def _cargo(settings: dict[str, Any], cleaner: _Cleaner) -> str:
+def _cargo(settings: dict[str, Any], cleaner: Cleaner) -> str:
     kept: dict[str, dict[str, dict[str, Any]]] = {}
     for section, names in (("source", ("registry", "replace-with")), ("registries", ("index",))):
         tables = settings[section].items() if isinstance(settings.get(section), dict) else ()
@@ -173,7 +173,7 @@ def _assignments(text: str) -> Iterator[tuple[str, str]]:
         yield name.strip(), value.strip().strip("\"'")
 
 
-def _text(path: Path) -> str:
+def read_settings(path: Path) -> str:
     try:
         return path.read_text(errors="replace")
     except OSError:
@@ -182,6 +182,6 @@ def _text(path: Path) -> str:
 
 def _toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(_text(path))
+        return tomllib.loads(read_settings(path))
     except tomllib.TOMLDecodeError:
         return {}

@@ -135,7 +135,7 @@ class View:
     read_only: Mapping[Path, Path] = field(default_factory=dict)  # folders shown at these places in an overlay
     # The overlays of package caches, and those that `home` and `temporary` are the mount points of.
     stores: tuple[Overlay, ...] = ()
-    links: Mapping[str, Path] = field(default_factory=dict)  # to the caches, from their usual places in the home
+    links: Mapping[str, Path] = field(default_factory=dict)  # from usual places in the home to caches and settings
     entrance: tuple[str, ...] = ()  # that of a `SharedLoopback`; with none, it has a network of its own
     mounts: tuple[Mount, ...] = ()  # outermost first
     empty_folders: tuple[str, ...] = ()

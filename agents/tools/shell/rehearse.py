@@ -30,6 +30,7 @@ from agents.confine.rehearsal.suspect_changes import with_cleared
 from agents.confine.rehearsal.touches import touch_of
 from agents.confine.sandbox import process
 from agents.confine.sandbox.git_setup import GitSetup, set_up_git
+from agents.confine.sandbox.jvm_mirrors import with_jvm_mirrors
 from agents.confine.sandbox.kept import Kept, Leftovers
 from agents.confine.sandbox.loopback import SharedLoopback
 from agents.confine.sandbox.process import ProcessResult
@@ -86,7 +87,8 @@ def run_and_discard(command: Command, context: Context, stage: Path, output: Cal
 
 
 def _set_up(command: Command, context: Context, stage: Path) -> tuple[GitSetup, Listings]:
-    setup = set_up_git(_view(command, context, stage), context.seat, context.data_folder, context.redactor)
+    view = with_jvm_mirrors(_view(command, context, stage), context.redactor)
+    setup = set_up_git(view, context.seat, context.data_folder, context.redactor)
     listings = folders.survey(context.workspace)
     return replace(setup, view=_masked(setup.view, listings, context)), listings
 

@@ -21,6 +21,8 @@ MANIFEST = "manifest.json"
 
 # A file's inode and change time. Unlike its modification time, no command can set them back.
 Stamp = tuple[int, int]
+# A source file's path, the stamp of its copy, and the fields of its version.
+Row = tuple[str, int, int, int, str, int, str, int]
 
 
 def stamp_of(status: os.stat_result) -> Stamp:
@@ -59,17 +61,23 @@ class Base:
         return self.manifest.versions.keys() | self.moved.keys()
 
 
-def save_manifest(store: Store, versions: Mapping[str, Version], stamps: Mapping[str, Stamp]) -> None:
-    write_json(store.folder / MANIFEST, [(path, *stamps[path], *version) for path, version in versions.items()])
+def save_rows(store: Store, rows: list[Row]) -> None:
+    write_json(store.folder / MANIFEST, rows)
+
+
+def rows_of(store: Store) -> list[Row]:
+    """The manifest as it is stored, which is far quicker to load."""
+    rows: list[Row] = read_json(store.folder / MANIFEST)
+    return rows
 
 
 def manifest_of(store: Store) -> Manifest:
-    return _manifest(store.folder / MANIFEST, store.origin.made_ns)
+    return _manifest(store.folder, store.origin.made_ns)
 
 
 @lru_cache(maxsize=2)
-def _manifest(file: Path, made_ns: int) -> Manifest:
-    rows = read_json(file)
+def _manifest(folder: Path, made_ns: int) -> Manifest:
+    rows = rows_of(Store(folder))
     versions = {row[0]: Version._make(row[3:]) for row in rows}
     return Manifest(versions, {row[0]: (row[1], row[2]) for row in rows}, folders_of(versions))
 

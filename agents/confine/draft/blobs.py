@@ -123,9 +123,10 @@ class PackWriter:
                     file.flush()
                     disk.sync(file.fileno())
 
-    def add(self, mode: int, data: bytes) -> Version:
+    def add(self, mode: int, data: bytes, earlier: Version | None = None) -> Version:
+        """An `earlier` version is known too."""
         content = hashlib.sha256(data).hexdigest()
-        if known := self._known.get(content):
+        if known := earlier if earlier and earlier.content == content else self._known.get(content):
             return known if known.mode == mode else known._replace(mode=mode)
         file = self._opened()
         self._known[content] = version = Version(mode, content, len(data), self._path.name, file.tell())

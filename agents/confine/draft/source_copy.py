@@ -9,6 +9,7 @@ import stat
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import Final
 
 from agents import progress
 from agents.confine.draft import base, copier
@@ -18,6 +19,10 @@ from agents.confine.draft.snapshot import Item, Snapshot
 from agents.confine.draft.store import Store, stores_in
 from agents.errors import Conflict
 
+# Places in a row of the manifest.
+_CONTENT: Final = 4
+_PACK: Final = 6
+
 
 class SourceCopy:
     """After `start` the snapshot has been walked. Most files are then still being copied, until `finish`."""
@@ -26,8 +31,7 @@ class SourceCopy:
         self._store, self._snapshot, self._upper = store, snapshot, str(store.upper)
         self._earlier = _borrow_blobs(store, workspace)
         self._batches = Batches(pool, copier.copy, str(store.blobs), MAX_TEXT_BYTES)
-        self._versions: dict[str, Version] = {}
-        self._stamps: dict[str, base.Stamp] = {}
+        self._rows: list[base.Row] = []
 
     def start(self) -> None:
         progress.begin("listing files")
@@ -39,28 +43,28 @@ class SourceCopy:
             for name, (inode, changed, mode, content, size, pack, start) in copied.items():
                 if content:
                     path = prefix + name
-                    place = (pack, start) if pack else self._earlier[path][3:]
-                    self._versions[path] = Version(mode_of(mode), content, size, *place)
-                    self._stamps[path] = inode, changed
+                    if not pack:
+                        pack, start = self._earlier[path][_PACK:]
+                    self._rows.append((path, inode, changed, mode_of(mode), content, size, pack, start))
             if len(copied) < len(names):
                 left.setdefault(prefix, set()).update(names.keys() - copied.keys())
         rest = (item for prefix, names in left.items() for item in self._snapshot.items_named(prefix, names))
         self._copy_here(progress.counted("copying large files", rest))
-        for name in set(os.listdir(self._store.blobs)) - {version.pack for version in self._versions.values()}:
+        for name in set(os.listdir(self._store.blobs)) - {row[_PACK] for row in self._rows}:
             (self._store.blobs / name).unlink()
-        base.save_manifest(self._store, self._versions, self._stamps)
+        base.save_rows(self._store, self._rows)
 
     def _hand_over(self, prefix: str, names: list[str], is_source: bool) -> None:
         files: dict[str, str | None] = dict.fromkeys(names)
         if is_source:
-            files = {name: kept.content if (kept := self._earlier.get(prefix + name)) else "" for name in names}
+            files = {name: kept[_CONTENT] if (kept := self._earlier.get(prefix + name)) else "" for name in names}
         self._batches.add(str(self._snapshot.root), prefix, f"{self._upper}/{prefix}", files)
 
     def _copy_here(self, items: Iterable[Item]) -> None:
-        with PackWriter(self._store.blobs, self._earlier.values(), durable=False) as pack:
+        with PackWriter(self._store.blobs, durable=False) as pack:
             for item in items:
                 if copied := self._copy(item, f"{self._upper}/{item.path}", pack):
-                    self._versions[item.path], self._stamps[item.path] = copied[0], base.stamp_of(copied[1])
+                    self._rows.append((item.path, *base.stamp_of(copied[1]), *copied[0]))
 
     def _copy(self, item: Item, target: str, pack: PackWriter) -> tuple[Version, os.stat_result] | None:
         """What the base keeps of the item, if it is a source file or link."""
@@ -74,7 +78,8 @@ class SourceCopy:
             return (Version(LINK, content), os.lstat(target)) if item.is_source else None
         if isinstance(content, bytes):
             made = copier.write(target, content, status)
-            return (pack.add(mode, content), made) if item.is_source else None
+            earlier = Version(*row[3:]) if (row := self._earlier.get(item.path)) else None
+            return (pack.add(mode, content, earlier), made) if item.is_source else None
         with open(target, "xb") as file:
             digest = hashlib.sha256()
             copy_blocks(content, file.fileno(), status.st_size, digest.update if item.is_source else id)
@@ -82,13 +87,13 @@ class SourceCopy:
         return (Version(mode, digest.hexdigest(), status.st_size), made) if item.is_source else None
 
 
-def _borrow_blobs(store: Store, workspace: Path) -> dict[str, Version]:
+def _borrow_blobs(store: Store, workspace: Path) -> dict[str, base.Row]:
     """Link the packs of the workspace's newest draft, and return what they hold."""
-    with suppress(OSError, Conflict):
+    with suppress(OSError, ValueError, Conflict):
         others = [other for other in stores_in(store.folder.parent) if other.workspace == workspace]
         if newest := max(others, key=lambda other: other.origin.made_ns, default=None):
-            versions = {path: each for path, each in base.manifest_of(newest).versions.items() if each.pack}
-            for name in {version.pack for version in versions.values()}:
+            rows = {row[0]: row for row in base.rows_of(newest) if row[_PACK]}
+            for name in {row[_PACK] for row in rows.values()}:
                 os.link(newest.blobs / name, store.blobs / name)
-            return versions
+            return rows
     return {}

@@ -11,8 +11,8 @@ from tests.support.consoles import PATIENCE_SECONDS
 
 
 @contextmanager
-def chromium():
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+def chromium(*preferred):
+    program = next(filter(None, map(shutil.which, (*preferred, "chromium", "chromium-browser", "google-chrome"))), None)
     assert program, "Chromium is not on PATH. `make system` installs it."
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)

@@ -11,7 +11,8 @@ expect.set_options(timeout=PATIENCE_SECONDS * 1000)
 # before any test outside this package runs.
 @pytest.fixture(scope="package")
 def _chromium():
-    with chromium() as launched:
+    # The same engine, without the cost of a browser window for each profile.
+    with chromium("chromium-headless-shell") as launched:
         yield launched
 
 

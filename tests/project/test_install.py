@@ -74,7 +74,8 @@ def newest_python():
 
 
 def installed_console(folder, programs):
-    return Console(folder, command=[programs / "seatwarden"], PYTHONPATH="")
+    """These installs come with no bytecode. If none could be written, each command would compile all that it uses."""
+    return Console(folder, command=[programs / "seatwarden"], PYTHONPATH="", PYTHONDONTWRITEBYTECODE="")
 
 
 @each_install

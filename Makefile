@@ -7,7 +7,7 @@ FRAMEWORKS := $(basename $(notdir $(wildcard tests/outside/*.in)))
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 QUICK := tests/vault tests/audit tests/agents/policy tests/agents/confine tests/agents/tools/files tests/project/test_docs.py
 
-.PHONY: run install test test-all quick lint hygiene references system outside pins bench faults soak screenshot toolchains agents connectors upgrade
+.PHONY: run install test quick lint hygiene references system outside pins bench faults soak screenshot toolchains agents connectors upgrade
 
 run: install
 	$(BIN)/seatwarden up
@@ -15,11 +15,7 @@ run: install
 install: .venv/installed
 
 test: system .venv/installed-dev outside lint
-	$(BIN)/pytest -n $(WORKERS) --dist loadfile
-
-# With the slow tests, and with more of the others on PostgreSQL and Redis too.
-test-all: system .venv/installed-dev outside lint
-	$(BIN)/pytest -n $(WORKERS) --dist loadfile --all
+	$(BIN)/pytest -n $(WORKERS) --dist loadfile --no-loadscope-reorder
 
 # The linters run beside the tests.
 quick: .venv/installed-dev

@@ -10,8 +10,9 @@ from django.db import connection
 
 from console.local.data_folder import DATABASE
 from tests.support import modes
-from tests.support.consoles import Console
+from tests.support.consoles import Console, base_environment
 from tests.support.databases import using_postgres
+from tests.support.forks import ForkServers
 from tests.support.models import ModelServer
 from tests.support.modes import Mode
 from tests.support.services import Postgres, Redis
@@ -25,39 +26,52 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
-# These start many consoles or browsers, and do not fit CI's time. They run with `--all`, or when they are named.
-SLOW = (
-    "tests/agents/computer/test_lifetime.py",
-    "tests/console/api/test_openapi.py::test_generated",
-    "tests/console/cli/test_watch.py",
-    "tests/console/demo/test_demo.py",
-    "tests/console/doctor/test_doctor.py",
-    "tests/console/live/test_push.py",
-    "tests/faults/test_faults.py::test_nothing_is_lost",
-)
+# These have the longest files, and start first so that the workers end together. A package's files stay together, so
+# that its browser starts only once in each worker.
+FIRST = ("tests/console/", "tests/faults/", "tests/outside/", "tests/project/", "tests/toolchains/")
+UNWINDING_SECONDS = 60
+TIME_LIMIT = pytest.StashKey()
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "modes(*modes): the ways to run in which a test is run")
 
 
+def pytest_sessionstart(session):
+    Console.fork_servers = ForkServers(base_environment())
+    session.config.add_cleanup(Console.fork_servers.close)
+
+
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="leave out the tests that start a console or another server")
-    parser.addoption("--all", action="store_true", help="also run the tests that CI has no time for")
 
 
 def pytest_collection_modifyitems(config, items):
-    def is_left_out(item):
-        slow = item.nodeid.startswith(SLOW) and config.args == ["tests"] and not config.getoption("all")
-        return slow or (config.getoption("quick") and needs_a_server(item))
-
-    config.hook.pytest_deselected(items=list(filter(is_left_out, items)))
-    items[:] = [item for item in items if not is_left_out(item)]
+    if config.getoption("quick"):
+        config.hook.pytest_deselected(items=list(filter(needs_a_server, items)))
+        items[:] = [item for item in items if not needs_a_server(item)]
+    items.sort(key=lambda item: not item.nodeid.startswith(FIRST))
 
 
 def needs_a_server(item):
     mode = item.callspec.params.get("run_mode") if hasattr(item, "callspec") else None
     return mode == Mode.SCALED or not {"console", "own_console", "postgres", "redis"}.isdisjoint(item.fixturenames)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_timeout_set_timer(item, settings):
+    """The alarm repeats, since a test that it interrupts may hang again on its way out, as in joining a thread."""
+    item.stash[TIME_LIMIT] = settings
+    is_set = yield
+    if callable(signal.getsignal(signal.SIGALRM)):
+        signal.setitimer(signal.ITIMER_REAL, settings.timeout, min(settings.timeout, UNWINDING_SECONDS))
+    return is_set
+
+
+def pytest_exception_interact(node):
+    """A failure has just cancelled the alarm, which would leave the teardown with no limit."""
+    if TIME_LIMIT in node.stash:
+        node.config.hook.pytest_timeout_set_timer(item=node, settings=node.stash[TIME_LIMIT])
 
 
 def pytest_generate_tests(metafunc):
@@ -90,6 +104,7 @@ def redis():
 @pytest.fixture(scope="session")
 def migrated_database(tmp_path_factory, django_db_blocker):
     path = tmp_path_factory.mktemp("template") / DATABASE
+    path.touch(0o600)
     with django_db_blocker.unblock():
         use_database(path)
         call_command("migrate", verbosity=0)
@@ -123,23 +138,22 @@ def home(request, run_mode, tmp_path_factory, migrated_database, settings, djang
 
 
 def new_console(request, run_mode):
+    """With its tables made. A `Console` that a test makes for itself starts from nothing."""
     folder = request.getfixturevalue("tmp_path_factory").mktemp("console")
     if run_mode == Mode.DEFAULT:
-        return Console(folder)
-    postgres, redis = map(request.getfixturevalue, ("postgres", "redis"))
-    urls = {"SEATWARDEN_DATABASE_URL": postgres.url(postgres.create()), "SEATWARDEN_REDIS_URL": redis.url}
+        console = Console(folder)
+        console.home.mkdir(0o700)
+        shutil.copy(request.getfixturevalue("migrated_database"), console.home)
+        return console
+    postgres, redis, template = map(request.getfixturevalue, ("postgres", "redis", "migrated_postgres"))
+    urls = {"SEATWARDEN_DATABASE_URL": postgres.url(postgres.create(template)), "SEATWARDEN_REDIS_URL": redis.url}
     return Console(folder, workers=1, **urls)
 
 
 # One for each module, so that no test depends on which other modules its process has run.
 @pytest.fixture(scope="module")
-def _shared_console(request, migrated_database):
-    console = new_console(request, Mode.DEFAULT)
-    # Making the tables is a good part of a first start, which `own_console` still goes through.
-    console.home.mkdir(0o700)
-    shutil.copy(migrated_database, console.home / DATABASE)
-    (console.home / DATABASE).chmod(0o600)
-    with console:
+def _shared_console(request):
+    with new_console(request, Mode.DEFAULT) as console:
         yield console
 
 
@@ -149,8 +163,9 @@ def _shared_scaled_console(request):
         yield console
 
 
+# The template is asked for outright, so that it is made before Playwright starts: Django refuses to query beside that.
 @pytest.fixture
-def console(request, run_mode):
+def console(request, run_mode, migrated_database):
     """A running console that tests share. It is handed over with no policy, nothing pending and no seat in use."""
     shared = request.getfixturevalue("_shared_scaled_console" if run_mode == Mode.SCALED else "_shared_console")
     yield shared
@@ -158,7 +173,7 @@ def console(request, run_mode):
 
 
 @pytest.fixture
-def own_console(request, run_mode):
+def own_console(request, run_mode, migrated_database):
     """A running console for one test, which may kill it, seal it or change what holds for every seat."""
     with new_console(request, run_mode) as console:
         yield console

@@ -16,6 +16,8 @@ from pathlib import Path
 import httpx
 from websockets.sync.client import connect
 
+from console.local import operator_token
+
 ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-m", "console"]
 PATIENCE_SECONDS = 60
@@ -41,6 +43,11 @@ def checked(reply):
     return reply.json() if reply.content else None
 
 
+def base_environment():
+    inherited = {name: value for name, value in os.environ.items() if name != "DJANGO_SETTINGS_MODULE"}
+    return inherited | {"PYTHONPATH": str(ROOT)}
+
+
 def reserved_port():
     """A socket that is bound and never listens keeps the port from other tests while its server is down."""
     _reserved.append(holder := socket.socket())
@@ -58,7 +65,10 @@ class Program:
 
     def stop(self):
         self.process.send_signal(self.stop_signal)
-        self.process.communicate(timeout=PATIENCE_SECONDS)
+        try:
+            self.process.communicate(timeout=PATIENCE_SECONDS)
+        finally:
+            self.process.kill()
 
     def kill(self):
         self.process.kill()
@@ -66,12 +76,16 @@ class Program:
 
 
 class Console(Program):
-    def __init__(self, folder, key_file=True, workers=0, command=COMMAND, **environment):
-        self.command = command
+    """Under pytest it is a fork where that makes no difference, unless it is to start `afresh`."""
+
+    # `tests/conftest.py` sets this. Benchmarks and fault trials have none.
+    fork_servers = None
+
+    def __init__(self, folder, key_file=True, workers=0, command=COMMAND, afresh=False, **environment):
+        self.command, self.afresh = command, afresh
         self.folder, self.home, self.log = folder, folder / "home", folder / "console.log"
-        self.environment = os.environ | {"SEATWARDEN_HOME": str(self.home), "PYTHONPATH": str(ROOT)} | environment
+        self.environment = base_environment() | {"SEATWARDEN_HOME": str(self.home)} | environment
         self.environment["XDG_STATE_HOME"] = str(folder / "state")
-        self.environment.pop("DJANGO_SETTINGS_MODULE", None)
         if key_file:
             (folder / "master.key").write_bytes(secrets.token_bytes(32))
             (folder / "master.key").chmod(0o600)
@@ -96,21 +110,33 @@ class Console(Program):
 
     def start(self):
         self.launch()
-        self.token = self.cli("token").stdout.strip()
+        stored = Path(self.environment["SEATWARDEN_HOME"], operator_token.FILE)
+        self.token = (stored.read_text() if stored.exists() else self.cli("token").stdout).strip()
         self.api = self.client(self.token)
         return self
 
     def launch(self):
         """Started again, it listens on the same port."""
-        with self.log.open("a") as log:
-            command = [*self.command, "up", "--port", str(self.port or reserved_port())]
-            self.process = subprocess.Popen(
-                command, env=self.environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=log, text=True
-            )
+        self.process = self.spawn(["up", "--port", str(self.port or reserved_port())])
         links = (re.search(r"(http://127\.0\.0\.1:(\d+))/signin/\S+", line) for line in self.process.stdout)
         found = next(filter(None, links), None)
         assert found, self.log.read_text()
         self.first_link, self.url, self.port = found[0], found[1], int(found[2])
+
+    def spawn(self, arguments, input=""):
+        """A command that keeps running, with its errors in the log."""
+        may_fork = self.fork_servers and self.command == COMMAND and not self.afresh
+        with self.log.open("a") as log:
+            if may_fork and self.fork_servers.can_serve(self.environment):
+                process = self.fork_servers.fork(arguments, self.environment, log)
+            else:
+                pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log, "text": True}
+                process = subprocess.Popen([*self.command, *arguments], env=self.environment, **pipes)
+        with process.stdin:
+            process.stdin.write(input)
+        # `communicate` would flush it.
+        process.stdin = None
+        return process
 
     def stored_bytes(self):
         """All that is in the data folder. A running console's drafts come and go meanwhile."""
@@ -201,12 +227,8 @@ class Worker:
         self.console, self.options = console, list(map(str, options))
 
     def launch(self, input=""):
-        with self.console.log.open("a") as log:
-            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log, "text": True}
-            self.process = subprocess.Popen([*COMMAND, "worker", *self.options], env=self.console.environment, **pipes)
-        with self.process.stdin, self.process.stdout:
-            self.process.stdin.write(input)
-            self.process.stdin.close()
+        self.process = self.console.spawn(["worker", *self.options], input)
+        with self.process.stdout:
             found = re.match(r"Worker (\w+) is ready", self.process.stdout.readline())
         assert found, self.console.log.read_text()
         self.name = found[1]

@@ -1,7 +1,4 @@
-"""The two ways to run. The modules named here are run in both, and all others in the default one.
-
-Running every one of them twice would not fit CI's time, so the second list needs `--all` (`make test-all`).
-"""
+"""The two ways to run. The modules named here are run in both, and all others in the default one."""
 
 from enum import StrEnum
 
@@ -15,20 +12,14 @@ class Mode(StrEnum):
 
 
 IN_BOTH_MODES = (
-    *(f"tests.agents.gate.test_{name}" for name in ("admission", "approvals")),
-    "tests.agents.core.test_lifecycle",
-    "tests.agents.loop.test_controls",
-    *(f"tests.audit.test_{name}" for name in ("writer", "triggers", "transaction", "verify", "search", "removal")),
-    "tests.console.test_page_views",
-)
-IN_BOTH_MODES_ON_REQUEST = (
-    *(f"tests.agents.gate.test_{name}" for name in ("undo", "commands")),
-    *(f"tests.agents.core.test_{name}" for name in ("grants", "seats")),
+    *(f"tests.agents.gate.test_{name}" for name in ("admission", "approvals", "undo", "commands")),
+    *(f"tests.agents.core.test_{name}" for name in ("lifecycle", "grants", "seats")),
     *(f"tests.agents.secrets.test_{name}" for name in ("redaction", "credentials_in_use")),
     "tests.agents.reports.",
     "tests.agents.crews.",
     "tests.agents.loop.",
     "tests.audit.",
+    "tests.console.test_page_views",
 )
 
 sqlite_only = pytest.mark.modes(Mode.DEFAULT)
@@ -40,7 +31,6 @@ def parametrize(metafunc):
     if "run_mode" not in metafunc.fixturenames:
         return
     marker = metafunc.definition.get_closest_marker("modes")
-    in_both = IN_BOTH_MODES + (IN_BOTH_MODES_ON_REQUEST if metafunc.config.getoption("all") else ())
-    modes = marker.args if marker else Mode if metafunc.module.__name__.startswith(in_both) else [Mode.DEFAULT]
+    modes = marker.args if marker else Mode if metafunc.module.__name__.startswith(IN_BOTH_MODES) else [Mode.DEFAULT]
     if list(modes) != [Mode.DEFAULT]:
         metafunc.parametrize("run_mode", [mode.value for mode in modes])

@@ -6,10 +6,19 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
+import pytest
+
 from console.local.data_folder import DATABASE
 from console.local.port import PORT
 from tests.support.consoles import COMMAND, ROOT, Console, until
 from tests.support.sites import Reply, site
+
+
+@pytest.fixture
+def own_console(tmp_path):
+    """Starting and stopping are the subject here, so nothing is done beforehand."""
+    with Console(tmp_path, afresh=True) as console:
+        yield console
 
 
 def one_line(done):

@@ -22,7 +22,7 @@ from agents.drafts.models import Draft, DraftStatus
 from agents.errors import Conflict, NotFound
 from agents.policy.touches import Touch
 from agents.states import Actor
-from agents.tools.files.commit_diffs import MAX_BYTES_COMPARED, MAX_DIFF_BYTES, Side, sides
+from agents.tools.files.commit_diffs import MAX_DIFF_BYTES, Side, sides, smallest_that_fit
 from agents.tools.files.diffs import describe
 from vault.redactor import Redactor
 
@@ -240,12 +240,11 @@ def _overlaps(draft: Draft, frozen: Frozen) -> Iterator[Overlap]:
 
 
 def _files(store: Store, pairs: Mapping[str, Pair], redactor: Redactor) -> Iterator[File]:
-    room = MAX_BYTES_COMPARED
+    sizes = {path: sum(version.size for version in pair if version) for path, pair in pairs.items()}
+    chosen = set(smallest_that_fit(sizes, 2 * MAX_DIFF_BYTES))
     for path, pair in pairs.items():
-        size = sum(version.size for version in pair if version)
         # What must be accepted by name cannot be crowded out by other files.
-        fits = size <= 2 * MAX_DIFF_BYTES and (size <= room or floor.is_autorun(path))
-        room -= size if fits else 0
+        fits = path in chosen or (sizes[path] <= 2 * MAX_DIFF_BYTES and floor.is_autorun(path))
         old, new = ((each and each.entry(), blobs.read(store.blobs, each) if fits else None) for each in pair)
         yield file_of(path, old, new, redactor)
 

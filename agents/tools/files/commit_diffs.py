@@ -3,7 +3,7 @@
 The smallest files are loaded first, and only as many as fit a fixed number of bytes.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from agents.confine.draft.blobs import LINK, Version, mode_of
 from agents.confine.draft.history import SUBMODULE, Blob, Edit
@@ -13,7 +13,8 @@ from agents.tools.files.diffs import describe
 from agents.tools.preview import FileChange
 from vault.redactor import Redactor
 
-MAX_DIFF_BYTES = 1 << 20
+# A lock file of a few megabytes is common, and a change to it decides what gets installed.
+MAX_DIFF_BYTES = 4 << 20
 MAX_BYTES_COMPARED = 16 << 20
 
 # What is at a path, and its bytes unless they are too many.
@@ -24,14 +25,21 @@ def blob_names(edits: Sequence[Edit]) -> set[str]:
     return {blob.name for edit in edits for blob in (edit.old, edit.new) if blob and blob.mode != SUBMODULE}
 
 
+def smallest_that_fit(sizes: Mapping[str, int], limit: int) -> Iterator[str]:
+    """The names to compare, none over the limit. Large files cannot crowd small ones out."""
+    room = MAX_BYTES_COMPARED
+    for name in sorted(sizes, key=lambda name: (sizes[name], name)):
+        room -= sizes[name]
+        if room < 0 or sizes[name] > limit:
+            return
+        yield name
+
+
 def sides(git: Plumbing, edits: Sequence[Edit]) -> Iterator[tuple[str, Side, Side]]:
     """Each edit's path, with what was there and what is."""
     names = blob_names(edits)
-    sizes, room, wanted = git.sizes(names) if names else {}, MAX_BYTES_COMPARED, []
-    for name in sorted(sizes, key=lambda name: (sizes[name], name)):
-        room -= sizes[name]
-        wanted += [name] * (room > 0 and sizes[name] <= MAX_DIFF_BYTES)
-    texts, room = dict(git.contents(wanted)), 2 * MAX_BYTES_COMPARED
+    sizes = git.sizes(names) if names else {}
+    texts, room = dict(git.contents(list(smallest_that_fit(sizes, MAX_DIFF_BYTES)))), 2 * MAX_BYTES_COMPARED
 
     def side(blob: Blob | None) -> Side:
         nonlocal room

@@ -142,3 +142,15 @@ def test_a_file_named_like_credentials_lands_only_while_it_holds_no_secret(seat)
     assert land(seat).json()["result"]["changes"] == [{"path": ".npmrc", "kind": "created"}]
     shell(seat, "git add secrets.yml; git commit -qm secrets")
     assert land(seat).json()["status"] == "denied"
+
+
+def test_one_changed_line_of_a_large_lock_file_shows_and_large_files_crowd_out_no_small_one(seat):
+    sh(seat.workspace, "seq 400000 >yarn.lock; git add yarn.lock; git commit -qm Lock")
+    shell(seat, "sed -i 's/^200000$/other/' yarn.lock; git commit -qam Other; echo small >z.txt")
+    shell(seat, "truncate -s 6M big1 big2")
+    shown = review(seat)
+    files = {file["path"]: file for file in shown["files"]}
+    assert "-200000\n+other\n" in files["yarn.lock"]["diff"] and files["z.txt"]["diff"].endswith("+small\n")
+    assert "too large to show" in files["big2"]["note"]
+    (file,) = seat.console.items(f"/drafts/{shown['id']}/commits/{shown['commits'][0]['id']}", digest=shown["digest"])
+    assert file["diff"] == files["yarn.lock"]["diff"]

@@ -5,15 +5,13 @@ An index is parsed once for each version of it. One that cannot be read tracks n
 
 import os
 import re
-from bisect import bisect_left
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from agents.confine import paths
 from agents.confine.credentials.plain_git import PlainGit, Unanswered
 from agents.confine.credentials.stamps import Latest, stamp
-from agents.confine.gitdb import index
+from agents.confine.gitdb.index import Index, parse
 from agents.confine.sandbox.worktrees import git_folders
 from agents.policy import tool_folders
 
@@ -23,27 +21,20 @@ MAX_SECONDS = 10
 
 _SHA256 = re.compile(rb"(?im)^\s*objectformat\s*=\s*sha256")
 
-
-class _Rows(NamedTuple):
-    # In git's order, which is that of the bytes.
-    paths: list[bytes]
-    blobs: list[bytes]
-
-
-_indexes: Latest[_Rows] = Latest(16)
+_indexes: Latest[Index] = Latest(16)
 
 
 def blob_of(workspace: Path, path: str) -> str:
     """The id of the file's version in the index, or "" if git does not track it."""
-    rows, name = _nearest(workspace, path)
-    at = bisect_left(rows.paths, name)
-    return rows.blobs[at].hex() if rows.paths[at : at + 1] == [name] else ""
+    index, name = _nearest(workspace, path)
+    row = index.first_from(name)
+    return row.blob.hex() if row and row.path == name else ""
 
 
 def has_tracked_files(workspace: Path, folder: str) -> bool:
-    rows, prefix = _nearest(workspace, f"{folder}/")
-    at = bisect_left(rows.paths, prefix)
-    return at < len(rows.paths) and rows.paths[at].startswith(prefix)
+    index, prefix = _nearest(workspace, f"{folder}/")
+    row = index.first_from(prefix)
+    return row is not None and row.path.startswith(prefix)
 
 
 def is_source(workspace: Path, path: str) -> bool:
@@ -73,27 +64,25 @@ def _working_tree(folder: Path) -> Path | None:
     return next((each for each in (folder, *folder.parents) if os.path.lexists(f"{each}/.git")), None)
 
 
-def _nearest(workspace: Path, path: str) -> tuple[_Rows, bytes]:
+def _nearest(workspace: Path, path: str) -> tuple[Index, bytes]:
     """The index of the repository that holds the path, and the path as that index spells it."""
     if _is_draft(workspace):
-        return _rows(workspace / ".git", workspace / ".git"), os.fsencode(path)
+        return _index(workspace / ".git", workspace / ".git"), os.fsencode(path)
     tree = _working_tree(workspace / path.rpartition("/")[0])
     if tree is None:
-        return _Rows([], []), b""
+        return Index(), b""
     own, shared = git_folders(tree)
     name = f"{workspace}/{path}".removeprefix(f"{tree}/")
-    return _rows(own, shared), os.fsencode(name)
+    return _index(own, shared), os.fsencode(name)
 
 
-def _rows(own: Path, shared: Path) -> _Rows:
+def _index(own: Path, shared: Path) -> Index:
     return _indexes.get((own, shared), stamp(f"{own}/index"), lambda: _parse(own, shared))
 
 
-def _parse(own: Path, shared: Path) -> _Rows:
+def _parse(own: Path, shared: Path) -> Index:
     id_bytes = 32 if _SHA256.search(_read(shared, "config", MAX_CONFIG_BYTES)) else 20
-    parsed = index.parse(_read(own, "index"), id_bytes, lambda name: _read(own, name))
-    rows = parsed.rows if parsed else []
-    return _Rows([row.path for row in rows], [row.blob for row in rows])
+    return parse(_read(own, "index"), id_bytes, lambda name: _read(own, name)) or Index()
 
 
 def _read(folder: Path, name: str, limit: int = MAX_INDEX_BYTES) -> bytes:

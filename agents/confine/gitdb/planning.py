@@ -12,6 +12,7 @@ from agents.confine import git_layout
 from agents.confine.entries import is_folder
 from agents.confine.git_layout import Role
 from agents.confine.git_updates import Update, owner
+from agents.confine.gitdb.index import Index
 from agents.confine.gitdb.reachability import Demand
 from agents.confine.gitdb.ref_writing import missing_folders, ref_changes
 from agents.confine.gitdb.repository import Fact, Repository
@@ -115,6 +116,5 @@ def _demand(update: Update, before: Repository, after: Repository) -> Demand:
         new_lines = set(edit.added).intersection(after.log(name)).difference(edit.removed)
         wanted.update(word for line in new_lines for word in line.split(" ")[:2])
     for name in (premise.subject for premise in update.premises if premise.fact == Fact.ENTRIES.name):
-        old, new = before.index(name), after.index(name)
-        wanted |= (new.objects() if new else set()) - (old.objects() if old else set())
+        wanted |= (after.index(name) or Index()).objects_beyond(before.index(name) or Index())
     return Demand(before, {name for name in wanted if name and git_layout.is_object_id(name)}, after.text("shallow"))

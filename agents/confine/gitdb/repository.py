@@ -113,7 +113,7 @@ class Repository:
         outer, is_submodule, _ = f"/{self.prefix}".rpartition("/modules/")
         around = replace(self, prefix=f"{outer}/".removeprefix("/") if is_submodule else ".git/")
         staged = around.index("index") if self.prefix not in ("", ".git/") else None
-        rows = (row for row in staged.rows if row.mode == index.SUBMODULE) if staged else ()
+        rows = staged.submodules() if staged else ()
         return {f"the submodule {os.fsdecode(row.path)}": row.blob.hex() for row in rows}
 
     def branch(self, worktree: str) -> str:
@@ -129,7 +129,7 @@ class Repository:
     def entries(self, name: str, data: bytes | None = None) -> str:
         """A digest of what an index means. One that cannot be understood goes by its bytes."""
         if (data := data or self.read(name)) is None:
-            return index.Index([], []).digest()
+            return index.Index().digest()
         version = hashlib.sha256(data).hexdigest()
         if (digest := _digests.get(version)) is None:
             if (parsed := self.index(name, data)) is None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from agents.confine import git_layout
 from agents.confine.git_updates import Update
-from agents.confine.gitdb.index import Row
+from agents.confine.gitdb.index import Index
 from agents.confine.gitdb.repository import Fact, Repository
 from agents.confine.journal import Change
 from agents.confine.projection import Projection
@@ -38,7 +38,7 @@ def _describe(update: Update, worktree: str, later: Projection, git: Git) -> str
     folder, index = update.root / update.prefix / worktree, f"{worktree}index"
     is_staged = any(premise[:2] == (Fact.ENTRIES.name, index) for premise in update.premises)
     sections = {
-        "Staged": _staged(_rows(before, index), _rows(after, index)) if is_staged else [],
+        "Staged": _staged(_index(before, index), _index(after, index)) if is_staged else [],
         "Refs": [f"{name}: {_short(old.get(name))} to {_short(new.get(name))}" for name in moved],
         "New commits": list(filter(None, git.commits(folder, tips, known).split("\n"))) if tips else [],
     }
@@ -53,15 +53,16 @@ def _refs(repository: Repository, worktree: str) -> dict[str, str]:
     return {name.removeprefix(worktree): value for name, value in refs.items()}
 
 
-def _rows(repository: Repository, name: str) -> set[Row]:
+def _index(repository: Repository, name: str) -> Index:
     if index := repository.index(name):
-        return set(index.rows)
+        return index
     if repository.inspect(name):
         raise GitFailed(repository.root / repository.prefix)
-    return set()
+    return Index()
 
 
-def _staged(old: set[Row], new: set[Row]) -> list[str]:
+def _staged(before: Index, after: Index) -> list[str]:
+    old, new = before.rows_apart_from(after), after.rows_apart_from(before)
     had, has = ({row.path for row in rows} for rows in (old, new))
     return [
         f"{'added' if path not in had else 'removed' if path not in has else 'changed'} {os.fsdecode(path)}"

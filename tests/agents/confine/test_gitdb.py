@@ -1,6 +1,7 @@
 """Git's files read by their meaning, and changes to a repository under crashes and at the same time as other work."""
 
 import base64
+import hashlib
 import itertools
 import json
 from concurrent.futures import ThreadPoolExecutor
@@ -55,6 +56,32 @@ def test_an_index_is_read_as_git_reads_it(seat, form):
     rows = Repository(Projection(), seat.workspace, ".git/").index("index").rows
     listed = [f"{row.mode:o} {row.blob.hex()} 0\t{row.path.decode()}" for row in rows]
     assert listed == seat.directly("git -c core.quotePath=false ls-files --stage").splitlines()
+
+
+@pytest.mark.parametrize("form", ["--index-version 2", "--index-version 4", "--split-index"])
+def test_versions_of_an_index_that_share_blocks_are_read_and_compared_as_git_does(seat, form):
+    def read():
+        found = Repository(Projection(), seat.workspace, ".git/").index("index")
+        lines = seat.directly("git ls-files --stage").splitlines()
+        listed = [
+            index.Row(path.encode(), 0, 0, int(mode, 8), bytes.fromhex(blob))
+            for mode, blob, _, path in map(str.split, lines)
+        ]
+        assert found.rows == listed
+        # Stored journals depend on this digest.
+        assert found.digest() == hashlib.sha256(b"".join(b"%b\0%d %d %o %b" % row for row in listed)).hexdigest()
+        assert [found.first_from(row.path) for row in listed] == listed
+        return found, set(listed)
+
+    seat.directly(f"mkdir d; for n in {{1..300}}; do echo $n > d/f$n; done; git add d; git update-index {form}")
+    old, had = read()
+    assert len(old.blocks) > 2
+    for step in ("echo new > d/f150", "cp d/f99 d/a", "echo last > z", "rm d/f2* z", "chmod +x d/f7; touch d/*"):
+        seat.directly(f"{step}; git add -A")
+        new, has = read()
+        assert old.rows_apart_from(new) ^ new.rows_apart_from(old) == had ^ has
+        assert new.objects_beyond(old) == {row.blob.hex() for row in has} - {row.blob.hex() for row in had}
+        old, had = new, has
 
 
 @given(st.binary(max_size=120), st.integers(2, 4))

@@ -190,9 +190,9 @@ class Action(models.Model):
     verdict = models.TextField()
     decision = RedactedDocument()
     # Policy's input, kept so that another policy can be tried on it.
-    touches = Document(default=list)
+    touches = Document(default=list, packed=True)
     taint = models.TextField(default="")
-    preview = RedactedDocument()
+    preview = RedactedDocument(packed=True)
     # Of all that a card stands for: seat, tool, arguments and the state of the target.
     digest = models.TextField(default="")
     # Of an edit that was put to the operator: the lines that its card replaces, and then those that it did replace.

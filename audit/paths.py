@@ -37,7 +37,12 @@ def comparable(path: str) -> str:
 
 def with_folders(path: str) -> list[str]:
     """A comparable path, and each folder that it lies in."""
-    parts = comparable(path).split("/")
+    return upwards(comparable(path))
+
+
+def upwards(place: str) -> list[str]:
+    """`with_folders`, for a path that is comparable already."""
+    parts = place.split("/")
     return ["/".join(parts[:length]) for length in range(len(parts), 0, -1) if parts[length - 1]]
 
 

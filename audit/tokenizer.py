@@ -75,9 +75,19 @@ def of_event(row: Row) -> str:
 
 def of_path(path: str, writes: bool) -> list[str]:
     """`path:` finds a file by its path, a folder above it or its name. Its history goes by path or folder alone."""
-    places = paths.with_folders(path)
-    marks = [_path_mark("path", each) for each in (*places, *(place.rpartition("/")[2] for place in places[:1]))]
-    return marks + [_path_mark("write", each) for each in places if writes]
+    folder, _, name = (place := paths.comparable(path)).rpartition("/")
+    own = [_path_mark("path", name), *_of_place(place, writes)] if name else []
+    return [*own, *_of_folders(folder, writes)]
+
+
+def _of_place(place: str, writes: bool) -> list[str]:
+    return [_path_mark("path", place), _path_mark("write", place)] if writes else [_path_mark("path", place)]
+
+
+# The thousands of files that one command makes lie in far fewer folders.
+@lru_cache(maxsize=16)
+def _of_folders(folder: str, writes: bool) -> tuple[str, ...]:
+    return tuple(mark for place in paths.upwards(folder) for mark in _of_place(place, writes))
 
 
 def _path_mark(field: str, path: str) -> str:

@@ -18,8 +18,9 @@ from vault.encoded_forms import MIN_LENGTH
 from vault.known import COLOUR, Known, Without, encode
 
 SMALL_DOCUMENT_BYTES = 16_384
-# In a list this long, such as a large card's files, each object is first looked at as a small document.
+# In a list this long, such as a large card's files, a batch of items is first looked at as a small document.
 LONG_LIST = 100
+BATCH = 20
 
 _MASK = re.compile(r"\[redacted:[\w.@-]{1,80}\]")
 _BASE64 = re.compile(r"[A-Za-z0-9+/\r\n]*+={0,2}\s{0,2}")
@@ -212,12 +213,18 @@ class Redactor:
         if isinstance(value, dict):
             return self._object(value)
         if isinstance(value, list | tuple):
-            is_long = len(value) >= LONG_LIST
-            items = [self.data(item) if is_long and isinstance(item, dict) else self._value(item) for item in value]
+            items = list(self._in_batches(value) if len(value) >= LONG_LIST else map(self._value, value))
             return value if all(new is old for new, old in zip(items, value, strict=True)) else items
         if isinstance(value, int) and self._known and (name := self.value_among(value)):
             return mask_of(name)
         return value
+
+    def _in_batches(self, items: Sequence[Any]) -> Iterator[Any]:
+        for start in range(0, len(items), BATCH):
+            if self._surely_clean(batch := items[start : start + BATCH]):
+                yield from batch
+            else:
+                yield from (self.data(item) if isinstance(item, dict) else self._value(item) for item in batch)
 
     def _object(self, value: dict[Any, Any]) -> dict[Any, Any]:
         result: dict[Any, Any] = {}

@@ -64,7 +64,7 @@ def outside_source(tool: str, touches: list[Json]) -> str:
     for touch in touches:
         if touch["kind"] == Kind.URL:
             return str(touch["scope"].removeprefix("host:"))
-        spellings = (touch["target"], *touch["aliases"]) if touch["kind"] == Kind.COMMAND else ()
+        spellings = (touch["target"], *touch.get("aliases", ())) if touch["kind"] == Kind.COMMAND else ()
         networked = next(filter(None, map(_NETWORKED.match, spellings)), None)
         if networked and not _stays_on_loopback(touch["target"]):
             return f"the command {networked[1]}"

@@ -92,11 +92,11 @@ class Evaluation:
     def columns(self) -> Json:
         """What an action's row keeps of the evaluation."""
         redactor = self.context.redactor
-        preview = redactor.data(plain(self.resolution.preview))
+        preview = redactor.data(_stored(self.resolution.preview))
         if self.decision.verdict == Verdict.ASK:
             preview = workspace_secrets.with_warning(preview, self.action)
         return self.decision_columns() | {
-            "touches": redactor.data(plain(self.resolution.touches)),
+            "touches": redactor.data([touch.to_json() for touch in self.resolution.touches]),
             "preview": preview,
             "taint": self.request.taint,
             "digest": self.digest,
@@ -113,6 +113,13 @@ class Evaluation:
             "request": workspace_secrets.masked_for_audit(self.resolution.record, self.action),
             **({"parent_action": parent} if (parent := situation.parent_of(self.action)) else {}),
         }
+
+
+def _stored(preview: Preview) -> Json:
+    """As `plain` gives it, but the diffs, which can run to megabytes, are not copied."""
+    if not preview.files:
+        return dict(plain(preview))
+    return dict(plain(replace(preview, files=())), files=list(map(vars, preview.files)))
 
 
 def digest_of(*parts: object) -> str:

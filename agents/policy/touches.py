@@ -1,7 +1,8 @@
 """Defines `Touch`, the unit that policy judges: one path, command, URL or outside tool that an action involves."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from enum import StrEnum
+from typing import Any
 
 # The scope of every ordinary change to the workspace. Others are "host:HOST[:PORT]", "tool:NAME" and "prefix:WORDS".
 WORKSPACE = "workspace"
@@ -54,3 +55,26 @@ class Touch:
     @property
     def grant_scope(self) -> str:
         return self.scope and (self.shared_scope or self.scope)
+
+    def to_json(self) -> dict[str, Any]:
+        """A command can have many thousands, so each leaves out those of the later fields that are empty."""
+        stored = {
+            "tool": self.tool,
+            "kind": self.kind,
+            "target": self.target,
+            "effect": self.effect,
+            "scope": self.scope,
+        }
+        for name in _OPTIONAL:
+            if value := getattr(self, name):
+                stored[name] = value
+        return stored
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Touch":
+        kind, effect, aliases = Kind(stored["kind"]), Effect(stored["effect"]), tuple(stored.get("aliases", ()))
+        typed: dict[str, Any] = {"kind": kind, "effect": effect, "aliases": aliases}
+        return cls(**stored | typed)
+
+
+_OPTIONAL = tuple(field.name for field in fields(Touch) if not field.default and field.name != "scope")

@@ -14,6 +14,7 @@ from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
 from agents.core import lineage, policy_versions
+from agents.fields import parsed
 from agents.gate import policy_edits
 from agents.models import Action, Seat
 from agents.policy import coverage, rules, suggestions, unbound
@@ -21,7 +22,7 @@ from agents.policy.decisions import Decision, Preset, Request, Verdict
 from agents.policy.judge import decide
 from agents.policy.replay import Difference, replay
 from agents.policy.rules import Policy
-from agents.policy.touches import Effect, Kind, Touch
+from agents.policy.touches import Touch
 from agents.states import Status
 from vault import store
 from vault.redactor import masks
@@ -135,12 +136,7 @@ def _requests(newest_first: QuerySet[Action]) -> Iterator[tuple[str, Request]]:
 
 
 def _touches(stored: str) -> tuple[Touch, ...]:
-    return tuple(
-        Touch(
-            **each | {"kind": Kind(each["kind"]), "effect": Effect(each["effect"]), "aliases": tuple(each["aliases"])}
-        )
-        for each in orjson.loads(stored)
-    )
+    return tuple(map(Touch.from_json, parsed(stored)))
 
 
 def _summed_up(differences: Iterable[Difference[str]], examined: int) -> Replay:

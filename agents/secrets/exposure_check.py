@@ -11,7 +11,6 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-import orjson
 from django.apps import apps
 from django.conf import settings
 from django.db.models import Model, QuerySet, TextField
@@ -20,7 +19,7 @@ from django.utils import timezone
 
 from agents.core import pubsub
 from agents.core.pubsub import Topic
-from agents.fields import RedactedDocument
+from agents.fields import RedactedDocument, json_of, parsed
 from agents.models import Action
 from audit import exposures, search
 from audit.transaction import transactional
@@ -94,7 +93,7 @@ def _mask_table(kind: type[Model], columns: list[str], redactor: Redactor) -> It
     batch = list(rows[:BATCH])
     while batch:
         for key, *texts in batch:
-            if name := exposures.name_in(redactor, *filter(None, texts)):
+            if name := exposures.name_in(redactor, *map(json_of, filter(None, texts))):
                 events = search.events_of_action(key) if kind is Action else []
                 copy = Copy(seq=events[-1]["seq"], action=key, name=name, in_payload=False) if events else None
                 _mask_row(kind, key, columns, redactor, copy)
@@ -110,7 +109,7 @@ def _as_stored(kind: type[Model], columns: list[str]) -> QuerySet[Any, tuple[Any
 def _mask_row(kind: type[Model], key: object, columns: list[str], redactor: Redactor, copy: Copy | None) -> None:
     """The row is read again under the write lock, since its action may have moved on."""
     for _, *texts in _as_stored(kind, columns).filter(pk=key):
-        masked = {name: redactor.data(orjson.loads(text)) for name, text in zip(columns, texts, strict=True) if text}
+        masked = {name: redactor.data(parsed(text)) for name, text in zip(columns, texts, strict=True) if text}
         kind._default_manager.filter(pk=key).update(**masked)
     if copy:
         Copy.objects.bulk_create([copy], ignore_conflicts=True)

@@ -6,7 +6,7 @@ Every changed line is shown, secrets are masked, and the running time is never q
 import io
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from difflib import Match, SequenceMatcher
 from itertools import takewhile
 from operator import eq
@@ -18,6 +18,7 @@ from agents.tools.preview import FileChange
 from vault.redactor import Redactor
 
 CONTEXT_LINES = 3
+NO_NEWLINE = "\n\\ No newline at end of file\n"
 
 
 def describe(
@@ -56,10 +57,12 @@ def describe(
 
 def unified(old: str, new: str, redactor: Redactor) -> str:
     """The real lines are compared and the masked ones shown, so a change from one secret to another is not lost."""
+    if bool(old) != bool(new):
+        return _one_sided(old or new, "-" if old else "+", redactor)
     old_lines, new_lines = _lines(old), _lines(new)
     old_shown, new_shown = _masked_lines(old, redactor), _masked_lines(new, redactor)
     rows = []
-    for hunk in _hunks(old_lines, new_lines):
+    for hunk in _PatienceMatcher(old_lines, new_lines).get_grouped_opcodes(CONTEXT_LINES):
         rows.append(f"@@ -{_extent(hunk[0][1], hunk[-1][2])} +{_extent(hunk[0][3], hunk[-1][4])} @@\n")
         for operation, old_start, old_end, new_start, new_end in hunk:
             removed, added = old_shown[old_start:old_end], new_shown[new_start:new_end]
@@ -69,14 +72,16 @@ def unified(old: str, new: str, redactor: Redactor) -> str:
                     rows.append(" " + (now if was == real else was))
             else:
                 rows += [*(f"-{line}" for line in removed), *(f"+{line}" for line in added)]
-    return "".join(row if row.endswith("\n") else f"{row}\n\\ No newline at end of file\n" for row in rows)
+    return "".join(row if row.endswith("\n") else row + NO_NEWLINE for row in rows)
 
 
-def _hunks(old: list[str], new: list[str]) -> Iterable[Sequence[tuple[str, int, int, int, int]]]:
-    if bool(old) != bool(new):
-        # A file that comes or goes has nothing to align.
-        return [[("replace", 0, len(old), 0, len(new))]]
-    return _PatienceMatcher(old, new).get_grouped_opcodes(CONTEXT_LINES)
+def _one_sided(content: str, sign: str, redactor: Redactor) -> str:
+    """A file that comes or goes has nothing to align."""
+    shown = text.masked_by_line(content, redactor.spans(content))
+    body = shown.removesuffix("\n")
+    whole, none = _extent(0, body.count("\n") + 1), _extent(0, 0)
+    header = f"@@ -{whole} +{none} @@" if sign == "-" else f"@@ -{none} +{whole} @@"
+    return header + f"\n{body}".replace("\n", f"\n{sign}") + ("\n" if shown != body else NO_NEWLINE)
 
 
 def common_ends(old: Sequence[object], new: Sequence[object]) -> tuple[int, int]:

@@ -1,14 +1,20 @@
+import os
 from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
+from django.db.models import TextField
+from django.db.models.functions import Cast
 
 from agents.core import fast_queries, runs, seats
+from agents.fields import json_of
 from agents.models import Action, Run, Seat
+from agents.secrets import exposure_check, manage
 from tests.support.modes import both_modes
 
 pytestmark = both_modes
 
 AWKWARD = 'é "報" \\ \n ["not", "an array"] %s ?'
+SECRET = "a-value-that-is-stored-later"
 MOMENTS = [datetime(2031, 3, 4, tzinfo=UTC), datetime(2031, 3, 4, 5, 6, 7, 80, timezone(timedelta(hours=2)))]
 
 
@@ -39,6 +45,28 @@ def test_the_touches_of_an_action_are_read_only_when_they_are_used(home):
 
     assert read.get_deferred_fields() == {"touches"}
     assert read.touches == [{"target": AWKWARD}]
+
+
+def test_a_large_card_is_stored_packed_and_masked_like_any_other(home, settings, tmp_path):
+    settings.KEY_FILE = tmp_path / "master.key"
+    settings.KEY_FILE.write_bytes(os.urandom(32))
+    seat, _ = seats.create("builder")
+    files = [{"path": f"{AWKWARD}{number}", "diff": "+line\n" * 100} for number in range(1000)]
+    action = fast_queries.new(
+        Action, args={}, decision={}, preview={"files": [*files, {"diff": SECRET}]}, touches=files
+    )
+    fast_queries.attach(action, seat=seat, run=runs.start(seat, ""))
+    fast_queries.insert(action)
+    stored = Action.objects.values_list(Cast("preview", TextField()), flat=True)
+    assert len(stored.get()) < 50_000
+
+    [read] = fast_queries.select((Action,), "agents_action WHERE id = %s", [action.id])
+    assert (read.preview, read.touches) == (action.preview, files)
+
+    manage.store("LATE", SECRET, ["example.com"])
+    assert Action.objects.get().preview == {"files": [*files, {"diff": "[redacted:LATE]"}]}
+    exposure_check.findings()
+    assert SECRET not in json_of(stored.get())
 
 
 def test_new_instances_share_no_default():

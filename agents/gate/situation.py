@@ -1,6 +1,7 @@
 """Gathers what an action is judged and carried out with: the request that policy sees, and the context of its tool."""
 
 import threading
+import time
 from dataclasses import replace
 
 from django.conf import settings
@@ -94,6 +95,7 @@ def context_for(
     reach = reach_of(principal, line)
     reach = drafts.with_ports(reach, action, line)
     return Context(
+        begun=time.monotonic(),
         seat=seat.name,
         workspace=seat.workspace,
         data_folder=settings.HOME,

@@ -8,6 +8,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from math import inf
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -108,6 +109,8 @@ class Context:
     rehearsed: bool = False
     # False when the action is only checked again. Nobody sees that preview, so a tool may leave out its diffs.
     previewed: bool = True
+    # The monotonic time from which a look at the workspace counts as this action's own.
+    begun: float = inf
     # The ids of the action and of its run.
     action: str = ""
     run: str = ""

@@ -1,9 +1,11 @@
 """Where a workspace's suspect files and repositories are. A folder is listed once, and again only when it changes."""
 
 import os
+import time
 from collections import deque
 from collections.abc import Iterable
 from itertools import islice
+from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +17,7 @@ from vault.secretfiles import GIT_CONFIG
 UNSEARCHED = tool_folders.DEPENDENCY_FOLDERS | {".git"}
 # How many of the shallowest folders are checked on every action.
 MAX_WATCHED = 32
+FRESH_SECONDS = 0.1
 
 
 class Listing(NamedTuple):
@@ -32,11 +35,20 @@ class Survey:
         self._watched = [""]
         # The listings' stamps again, by full path, in the form that is quickest to check.
         self._stamps = {self._root: object()}
+        # When the last check of all folders began and ended.
+        self._checked = -inf, -inf
         self.suspects: list[str] = []
         self.repositories: list[str] = []
 
     def check_all(self) -> None:
+        began = time.monotonic()
         self._check(f"{place}/".removeprefix(f"{self._root}/") for place in changed(self._stamps))
+        self._checked = began, time.monotonic()
+
+    def stamps_since(self, moment: float) -> dict[str, object]:
+        """The folders' stamps by full path, if all were read after that moment and only just now. Otherwise none."""
+        began, ended = self._checked
+        return dict(self._stamps) if began > moment and time.monotonic() - ended < FRESH_SECONDS else {}
 
     def check_near(self, path: str) -> None:
         """Check the shallowest folders, those that hold suspect files, and those on the way to a path."""

@@ -71,6 +71,11 @@ def for_call(workspace: Path, tool: str, args: Mapping[str, object], *, acting: 
     return credential_values(workspace, near=near if isinstance(near, str) else "", everywhere=everywhere)
 
 
+def folder_stamps(workspace: Path, since: float) -> Mapping[str, object]:
+    """What a search everywhere has just read of the folders, provided that it began after that monotonic time."""
+    return _watch(workspace).stamps_since(since)
+
+
 def last_seen(workspace: Path) -> Values:
     """The values as this process last found them. It reads no file, so it is safe in a transaction."""
     return _watch(workspace).values
@@ -109,6 +114,10 @@ class _Watch:
                 ):
                     self.values = Values(by_label, committed, searched)
             return self.values
+
+    def stamps_since(self, moment: float) -> Mapping[str, object]:
+        with self._lock:
+            return self._survey.stamps_since(moment)
 
     def _check_mirrors(self) -> bool:
         before = self._mirror_keys

@@ -42,9 +42,12 @@ class Listing:
 Listings = Mapping[str, Listing]
 
 
-def survey(workspace: Path) -> Listings:
-    """The folders as they are now. Later changes do not alter the result."""
-    return _tree(workspace).refresh()
+def survey(workspace: Path, just_read: Mapping[str, object] | None = None) -> Listings:
+    """The folders as they are now. Later changes do not alter the result.
+
+    `just_read` has the stamps, by full path, of folders whose status need not be read a second time.
+    """
+    return _tree(workspace).refresh(just_read or {})
 
 
 def list_folder(place: str, *, names: bool = True) -> Listing:
@@ -68,9 +71,10 @@ class _Tree:
         self._listings = {"": Listing(object(), None)}
         self._stamps = {str(workspace): object()}
 
-    def refresh(self) -> Listings:
+    def refresh(self, just_read: Mapping[str, object]) -> Listings:
         with self._lock:
-            stale = deque(f"{place}/".removeprefix(self._root) for place in changed(self._stamps))
+            doubtful = {place: known for place, known in self._stamps.items() if just_read.get(place) != known}
+            stale = deque(f"{place}/".removeprefix(self._root) for place in changed(doubtful))
             if stale:
                 listings, stamps = dict(self._listings), dict(self._stamps)
                 while stale:

@@ -7,14 +7,14 @@ judged once, and then only again when it has changed.
 import errno
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from agents.confine import floor
-from agents.confine.credentials.stamps import stamp_of
+from agents.confine.credentials.stamps import Latest, stamp_of
 from agents.confine.rehearsal import folders
 from agents.confine.rehearsal.folders import UNLISTED, Listing, Listings
 
@@ -74,7 +74,17 @@ def for_commands(workspace: Path, denied: Denied | None) -> Denied | None:
     return is_denied
 
 
-def find_hidden(workspace: Path, listings: Listings, denied: Denied | None) -> Iterator[Hidden]:
+_credentials: Latest[list[Hidden]] = Latest(folders.MAX_WORKSPACES)
+
+
+def find_hidden(workspace: Path, listings: Listings, denied: Denied | None) -> Iterable[Hidden]:
+    if denied:
+        # A rule also leads into dependency folders, which the listings leave out.
+        return _walk(workspace, listings, denied)
+    return _credentials.get(workspace, listings, lambda: list(_walk(workspace, listings, None)))
+
+
+def _walk(workspace: Path, listings: Listings, denied: Denied | None) -> Iterator[Hidden]:
     root, unvisited = str(workspace), [Place("", "", seeking_credentials=True)]
     while unvisited:
         place = unvisited.pop()

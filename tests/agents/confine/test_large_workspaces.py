@@ -3,6 +3,7 @@
 import itertools
 import os
 import shutil
+import time
 from contextlib import suppress
 
 import pytest
@@ -10,7 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agents.confine import changes, in_use, syncing
+from agents.confine.credentials import survey
 from agents.confine.credentials.stamps import Latest
+from agents.confine.credentials.values import credential_values, folder_stamps
 from agents.confine.rehearsal import folders
 from agents.confine.rehearsal.staged import Index
 from agents.confine.sandbox.stage import sizes
@@ -74,18 +77,28 @@ def test_an_undo_from_a_delta_is_finished_after_a_kill(seat):
     assert seat.directly(STATE) == state
 
 
+@pytest.mark.parametrize("searched", ["never", "before the action", "for the action"])
 @pytest.mark.parametrize(
     "arrival",
     ["echo hush > d/e/.env", "mv d/e/plain d/e/.env", "mkdir -p new/e; echo hush > new/e/.env; mv d old; mv new d"],
 )
-def test_a_credential_file_that_has_just_come_to_a_remembered_folder_is_hidden(tmp_path, monkeypatch, arrival):
+def test_a_credential_file_that_has_just_come_to_a_remembered_folder_is_hidden(
+    tmp_path, monkeypatch, arrival, searched
+):
     seat = Seat.under(tmp_path)
     seat.directly("mkdir -p d/e; echo hush > d/e/plain")
     monkeypatch.setattr(folders, "SETTLED_SECONDS", 0.02)
     until(lambda: folders.survey(seat.workspace) is folders.survey(seat.workspace))
     assert seat.look("cat d/e/plain") == "hush\n"
+    monkeypatch.setattr(survey, "FRESH_SECONDS", 60)
+    if searched == "before the action":
+        credential_values(seat.workspace, everywhere=True)
     seat.directly(arrival)
-    assert "No such file" in seat.look("cat d/e/.env")
+    begun = time.monotonic()
+    if searched == "for the action":
+        credential_values(seat.workspace, everywhere=True)
+    assert bool(folder_stamps(seat.workspace, begun)) == (searched == "for the action")
+    assert "No such file" in seat.look("cat d/e/.env", begun=begun)
 
 
 @given(st.lists(st.tuples(st.sampled_from(["make", "file", "remove", "move"]), PATHS, PATHS), max_size=8))

@@ -32,12 +32,14 @@ class NotUndone(Conflict):
         self.action_folder = action_folder
 
 
-def apply(action_folder: Path, changes: Sequence[Change], updates: Sequence[Update] | None = None) -> None:
+def apply(
+    action_folder: Path, changes: Sequence[Change], updates: Sequence[Update] | None = None, spare: Path | None = None
+) -> None:
     """Make all the changes, or raise `Failed` having made none but for adding git objects that nothing refers to.
 
     Files and links are written in the given order. Folders are made before them, and removals come after them.
     `changes` and `updates` are those of `gitdb.interpret.interpret`. Without `updates` the changes are interpreted now,
-    which requires git's own files to be byte for byte as they expect.
+    which requires git's own files to be byte for byte as they expect. New files may be moved out of the folder `spare`.
     """
     if not changes:
         return
@@ -47,7 +49,7 @@ def apply(action_folder: Path, changes: Sequence[Change], updates: Sequence[Upda
                 meaning = interpret_unchanged(changes, Projection())
                 changes, updates = meaning.changes, meaning.updates
             with locking.holding(action_folder, updates, changes):
-                _carry_out(action_folder, planning.plan(changes, updates, Projection()))
+                _carry_out(action_folder, planning.plan(changes, updates, Projection()), spare)
         except OSError as error:
             raise _failed(error) from error
 
@@ -57,28 +59,28 @@ def apply_under_lock(action_folder: Path, changes: Sequence[Change]) -> None:
     _carry_out(action_folder, Plan(changes=list(changes)))
 
 
-def _carry_out(action_folder: Path, plan: Plan) -> None:
+def _carry_out(action_folder: Path, plan: Plan, spare: Path | None = None) -> None:
     try:
         in_use.require_free(plan.changes)
         file_steps.verify(plan.changes, Projection().after(plan.objects))
-        record = journal.begin(action_folder, plan.changes, plan.updates, plan.objects)
+        scratch = journal.begin(action_folder, plan.changes, plan.updates, plan.objects)
     except OSError as error:
         raise _failed(error) from error
     try:
-        _add_objects(plan, record)
-        file_steps.perform(plan.changes, record.scratch)
-        record.enter(Phase.APPLIED)
+        _add_objects(plan, scratch)
+        file_steps.perform(plan.changes, scratch, spare)
+        journal.enter(action_folder, Phase.APPLIED)
     except OSError as error:
         try:
-            file_steps.take_back(record)
-        except OSError:
+            file_steps.take_back(journal.load(action_folder))
+        except (OSError, Conflict):
             raise Uncertain("partly_applied", f"{_cause(error)}, and not all could be put back.") from error
         raise _failed(error) from error
 
 
-def _add_objects(plan: Plan, record: Journal) -> None:
+def _add_objects(plan: Plan, scratch: str) -> None:
     if plan.objects:
-        file_steps.perform(plan.objects, record.scratch)
+        file_steps.perform(plan.objects, scratch)
     for demand in plan.demands:
         reachability.require_connected(demand)
 
@@ -92,7 +94,7 @@ def watch(action_folder: Path, root: Path, targets: Sequence[str]) -> None:
 def adopt(action_folder: Path) -> None:
     """Take what has become of the watched paths as a change set that was applied, and so can be undone."""
     if journal.phase(action_folder) is Phase.APPLYING and journal.amend(action_folder):
-        journal.load(action_folder).enter(Phase.APPLIED)
+        journal.enter(action_folder, Phase.APPLIED)
 
 
 def undoable(action_folder: Path) -> bool:

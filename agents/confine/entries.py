@@ -59,17 +59,25 @@ def inspect(root: Path, path: str) -> Entry | None:
         return None
     try:
         with opened(root, parent) as folder:
-            status = os.stat(name, dir_fd=folder, follow_symlinks=False)
-            if stat.S_ISLNK(status.st_mode):
-                return Entry(Type.LINK, content=os.readlink(name, dir_fd=folder))
-            mode = status.st_mode & PERMISSIONS
-            if stat.S_ISDIR(status.st_mode):
-                return Entry(Type.FOLDER, mode)
-            if not stat.S_ISREG(status.st_mode):
-                return Entry(Type.SPECIAL)
-            return Entry(Type.FILE, mode, _digest(paths.open_in(folder, name)), status.st_size, status.st_mtime_ns)
+            return inspect_in(folder, name, os.stat(name, dir_fd=folder, follow_symlinks=False))
     except (FileNotFoundError, NotADirectoryError):
         return None
+
+
+def inspect_in(folder: int, name: str, status: os.stat_result) -> Entry:
+    """`inspect`, for a name in an open folder whose status has just been read."""
+    if stat.S_ISLNK(status.st_mode):
+        return Entry(Type.LINK, content=os.readlink(name, dir_fd=folder))
+    mode = status.st_mode & PERMISSIONS
+    if stat.S_ISDIR(status.st_mode):
+        return Entry(Type.FOLDER, mode)
+    if not stat.S_ISREG(status.st_mode):
+        return Entry(Type.SPECIAL)
+    descriptor = paths.open_in(folder, name)
+    try:
+        return Entry(Type.FILE, mode, digest(descriptor), status.st_size, status.st_mtime_ns)
+    finally:
+        os.close(descriptor)
 
 
 def _is_absent(path: str) -> bool:
@@ -81,15 +89,12 @@ def _is_absent(path: str) -> bool:
     return False
 
 
-def _digest(descriptor: int) -> str:
+def digest(descriptor: int) -> str:
     # `hashlib.file_digest` clears a large buffer for each file, which takes longer than hashing a small one.
-    digest = hashlib.sha256()
-    try:
-        while block := os.read(descriptor, BLOCK):
-            digest.update(block)
-    finally:
-        os.close(descriptor)
-    return digest.hexdigest()
+    found = hashlib.sha256()
+    while block := os.read(descriptor, BLOCK):
+        found.update(block)
+    return found.hexdigest()
 
 
 def children(root: Path, path: str) -> list[str]:

@@ -10,16 +10,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from agents import progress
-from agents.confine import entries, in_use, paths, syncing
+from agents.confine import entries, in_use, moving, paths, syncing
 from agents.confine.entries import Entry, Type, is_folder
-from agents.confine.journal import Change, Journal, Phase
+from agents.confine.journal import Change, Journal, Phase, outside_new_folders
 from agents.confine.projection import Projection, Stale
 
 
 def verify(changes: Sequence[Change], files: Projection) -> None:
     """Raise `Stale` unless each path is as expected, has a folder to be in, and loses nothing by its change."""
     planned = {(change.root, change.path): change for change in changes}
-    for change in progress.counted("comparing files", changes):
+    for change in progress.counted("comparing files", outside_new_folders(changes)):
         if files.inspect(change.root, change.path) != change.before:
             raise Stale(change.path)
         if is_folder(change.before) and not is_folder(change.after):
@@ -40,7 +40,8 @@ def _expect(root: Path, path: str, entry: Entry | None) -> None:
         raise Stale(path)
 
 
-def perform(changes: Sequence[Change], scratch: str) -> None:
+def perform(changes: Sequence[Change], scratch: str, spare: Path | None = None) -> None:
+    """New files may be moved out of the folder `spare`, in place of being copied."""
     outer_first = sorted(changes, key=_depth)
     # A folder stays open to its owner until all within it is done.
     for change in outer_first:
@@ -54,7 +55,8 @@ def perform(changes: Sequence[Change], scratch: str) -> None:
     for change in outer_first:
         if is_folder(change.after) and not is_folder(change.before):
             entries.make_folder(change.root, change.path)
-    _put([(change, change.after) for change in changes if change.after and not is_folder(change.after)], scratch)
+    left = moving.move_new_files(changes, spare) if spare else changes
+    _put([(change, change.after) for change in left if change.after and not is_folder(change.after)], scratch)
     _remove([change for change in removals if change not in in_the_way])
 
     for change in reversed(outer_first):

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from agents.confine import paths
 from agents.confine.entries import Entry, Type, is_folder
-from agents.confine.journal import Change
+from agents.confine.journal import Change, outside_new_folders
 from agents.confine.projection import Projection
 from agents.errors import Failed
 
@@ -50,7 +50,7 @@ class InUse(OSError):
 def require_free(changes: Sequence[Change], files: Projection | None = None) -> None:
     """Raise `InUse` if a change would take a file from under a process that writes to it, or from under its log."""
     changed = {(change.root, change.path) for change in changes}
-    for change in changes:
+    for change in outside_new_folders(changes):
         if not is_folder(change.before or change.after) and not keeps_inode(change):
             require_closed(change.root, change.path)
             for log in (change.path + suffix for suffix in LOGS):

@@ -13,6 +13,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,7 @@ FORMAT = 3
 # The first does not say what its changes mean to git, and the second has no differences.
 READABLE_FORMATS = (1, 2, FORMAT)
 BLOCK = 1 << 18
+ROWS_AT_ONCE = 1000
 
 
 class Phase(StrEnum):
@@ -83,6 +85,12 @@ class Change:
             yield from [self.source] if isinstance(self.source, bytes) else self.source.blocks(self.after.size)
 
 
+def outside_new_folders(changes: Sequence[Change]) -> list[Change]:
+    """The changes whose paths need a look. While a folder is absent, so is all that would be made in it."""
+    new = {(each.root, each.path) for each in changes if each.before is None and entries.is_folder(each.after)}
+    return [each for each in changes if each.before or (each.root, each.path.rpartition("/")[0]) not in new]
+
+
 @dataclass(frozen=True)
 class Journal:
     folder: Path
@@ -96,7 +104,7 @@ class Journal:
     objects: Sequence[Change] = ()
 
     def enter(self, phase: Phase) -> None:
-        write_durably(self.folder / "phase", phase.encode())
+        enter(self.folder.parent, phase)
 
     def begin_undo(self, plan: Sequence[Change]) -> "Journal":
         """Record these changes as the ones that take the change set back."""
@@ -116,33 +124,52 @@ def phase(action_folder: Path) -> Phase | None:
         return None
 
 
+def enter(action_folder: Path, phase: Phase) -> None:
+    write_durably(action_folder / "undo" / "phase", phase.encode())
+
+
 def begin(
     action_folder: Path, changes: Sequence[Change], updates: Sequence[git.Update] = (), objects: Sequence[Change] = ()
-) -> Journal:
-    """Copy what the changes will replace, and record them as being applied."""
+) -> str:
+    """Copy what the changes will replace, and record them as being applied. Returns the journal's `scratch`."""
     folder = action_folder / "undo"
     action_folder.mkdir(0o700, parents=True, exist_ok=True)
     folder.mkdir(0o700, exist_ok=True)
-    rows = []
-    with open(folder / "copies", "wb") as copies:
-        for change in progress.counted("keeping undo copies", changes):
-            rows.append(_row(change) | {"start": copies.tell()})
-            if _is_worth_a_delta(change, updates):
-                base = f"base-{len(rows)}"
-                delta = deltas.pack(change.root / change.path, b"".join(change.old_blocks()), folder / base)
-                rows[-1] |= {"length": copies.write(delta), "base": base}
-            else:
-                copies.writelines(change.old_blocks())
-        copies.flush()
-        sync(copies.fileno())
-    document = {"format": FORMAT, "scratch": f".seatwarden-{secrets.token_hex(8)}", "changes": rows}
-    document |= {"git": git.to_json(updates), "objects": list(map(_row, objects))}
-    write_durably(folder / "journal.json", json.dumps(document).encode())
-    journal = _parse(folder, document)
-    journal.enter(Phase.APPLYING)
+    scratch = f".seatwarden-{secrets.token_hex(8)}"
+    head = {"format": FORMAT, "scratch": scratch, "git": git.to_json(updates), "objects": list(map(_row, objects))}
+    write_durably(folder / "journal.json", in_pieces(head, _copied_rows(folder, changes, updates)))
+    enter(action_folder, Phase.APPLYING)
     for outer in (action_folder, action_folder.parent):
         entries.sync_folder(outer, ".")
-    return journal
+    return scratch
+
+
+def _copied_rows(folder: Path, changes: Sequence[Change], updates: Sequence[git.Update]) -> Iterator[dict[str, Any]]:
+    """Each change's row, once its old bytes are copied. When the rows have run out, the copies are on disk."""
+    with open(folder / "copies", "wb") as copies:
+        start = 0
+        for number, change in enumerate(progress.counted("keeping undo copies", changes), 1):
+            row = _row(change) | {"start": start}
+            if _is_worth_a_delta(change, updates):
+                base = f"base-{number}"
+                delta = deltas.pack(change.root / change.path, b"".join(change.old_blocks()), folder / base)
+                row |= {"length": len(delta), "base": base}
+                start += copies.write(delta)
+            elif change.before:
+                start += sum(map(copies.write, change.old_blocks()))
+            yield row
+        copies.flush()
+        sync(copies.fileno())
+
+
+def in_pieces(head: dict[str, Any], rows: Iterator[object]) -> Iterator[bytes]:
+    """The JSON of `head` with the rows as its "changes", so that a large document is never in memory whole."""
+    yield f'{json.dumps(head).removesuffix("}")}, "changes": ['.encode()
+    separator = ""
+    while batch := list(islice(rows, ROWS_AT_ONCE)):
+        yield f"{separator}{json.dumps(batch)[1:-1]}".encode()
+        separator = ", "
+    yield b"]}"
 
 
 def _is_worth_a_delta(change: Change, updates: Sequence[git.Update]) -> bool:
@@ -203,7 +230,7 @@ def _parse(folder: Path, document: dict[str, Any]) -> Journal:
 
 
 def _row(change: Change) -> dict[str, Any]:
-    before, after = (entry and vars(entry) for entry in (change.before, change.after))
+    before, after = change.before and vars(change.before), change.after and vars(change.after)
     return {"root": str(change.root), "path": change.path, "before": before, "after": after}
 
 

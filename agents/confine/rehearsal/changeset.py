@@ -18,7 +18,7 @@ from agents.confine.autorun import AutorunPaths
 from agents.confine.entries import Entry, Type
 from agents.confine.git_layout import Role
 from agents.confine.gitdb import planning
-from agents.confine.journal import Change, Stored
+from agents.confine.journal import Change, Stored, in_pieces, outside_new_folders
 from agents.confine.projection import Projection, Stale
 from agents.confine.rehearsal import identity
 from agents.confine.sandbox.stage import upper_name
@@ -57,7 +57,8 @@ class ChangeSet:
 
     def name(self, change: Change) -> str:
         """The path as it is judged and shown. A linked worktree's main git folder goes by `.git`."""
-        return change.path if change.root == self.workspace else f".git/{change.path}"
+        # Asked a dozen times for each change, and paths compare far more slowly than their texts.
+        return change.path if str(change.root) == str(self.workspace) else f".git/{change.path}"
 
     def outdated(self) -> str:
         """A path, or a fact about a git repository, that is no longer as the command saw it, or ""."""
@@ -68,7 +69,7 @@ class ChangeSet:
                 planning.require_premises(update, Projection())
             except OSError as error:
                 return error.subject if isinstance(error, Stale) else str(update.root / update.prefix)
-        for change in self.changes:
+        for change in outside_new_folders(self.changes):
             if git.role(change.root, change.path, self.updates or ()) is not Role.PLAIN:
                 continue
             try:
@@ -95,13 +96,12 @@ def writing_order(name: str) -> tuple[int, str]:
 
 
 def save(stage: Path, change_set: ChangeSet, result: dict[str, Any]) -> None:
-    rows = [
+    rows = (
         [str(change.root), change.path, *(entry and [*vars(entry).values()] for entry in (change.before, change.after))]
         for change in change_set.changes
-    ]
+    )
     document = {
         "workspace": str(change_set.workspace),
-        "changes": rows,
         "tracked": sorted(change_set.tracked),
         "ordinary": sorted(change_set.ordinary),
         "committed": sorted(change_set.committed),
@@ -118,13 +118,13 @@ def save(stage: Path, change_set: ChangeSet, result: dict[str, Any]) -> None:
         },
         "result": result,
     }
-    (stage / FILE).write_text(json.dumps(document))
+    with open(stage / FILE, "wb") as file:
+        file.writelines(in_pieces(document, rows))
 
 
 def load(stage: Path) -> Saved:
     try:
-        stored = (stage / FILE).read_bytes()
-        document = json.loads(stored)
+        document, digest = _read(stage / FILE)
     except (OSError, ValueError):
         raise Failed("changes_lost", "The command's staged changes are gone. Run the command again.") from None
     workspace = Path(document["workspace"])
@@ -132,10 +132,10 @@ def load(stage: Path) -> Saved:
     uppers = {
         root: stage / upper_name(WORKSPACE_LAYER if place == workspace else GIT_LAYER) for root, place in places.items()
     }
-    changes = [
-        Change(places[root], path, _entry(before), _entry(after), Stored(uppers[root], path))
-        for root, path, before, after in document["changes"]
-    ]
+    changes = document["changes"]
+    # In place, so that each row's memory serves the next change.
+    for number, (root, path, before, after) in enumerate(changes):
+        changes[number] = Change(places[root], path, _entry(before), _entry(after), Stored(uppers[root], path))
     for number, text in document.get("texts", {}).items():
         changes[int(number)] = replace(changes[int(number)], source=os.fsencode(text))
     updates = git.from_json(document["git"]) if "git" in document else None
@@ -146,7 +146,13 @@ def load(stage: Path) -> Saved:
     change_set = replace(
         change_set, ordinary=ordinary, committed=committed, records_push=document.get("records_push", False)
     )
-    return Saved(change_set, document["result"], hashlib.sha256(stored).hexdigest())
+    return Saved(change_set, document["result"], digest)
+
+
+def _read(file: Path) -> tuple[dict[str, Any], str]:
+    text = file.read_bytes().decode()
+    digest = hashlib.sha256(text.encode()).hexdigest()
+    return json.loads(text), digest
 
 
 def _entry(row: list[Any] | None) -> Entry | None:

@@ -7,7 +7,7 @@ import errno
 import os
 import stat
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from agents.confine import entries
@@ -37,47 +37,42 @@ def read_layer(upper: Path, root: Path, limits: Limits) -> LayerChanges:
     skipped = []
     size = files = 0
     upper.chmod(0o700)
-    unvisited = [("", False)]
+    unvisited = [("", False, True)]
     while unvisited:
         # A folder is `replaced` when nothing of the real one shows through it.
-        prefix, replaced = unvisited.pop()
+        prefix, replaced, is_real = unvisited.pop()
         if prefix.count("/") > DEEPEST:
             raise OSError(errno.ENAMETOOLONG, f"folders nest more than {DEEPEST} deep")
-        for name in os.listdir(upper / prefix):
-            path = prefix + name
-            status = os.lstat(upper / path)
-            size, files = size + status.st_size, files + 1
-            if not limits.holds(size, files):
-                raise TooLarge
-            before, after = entries.inspect(root, path), _entry(upper, path, status)
-            if stat.S_ISFIFO(status.st_mode) or stat.S_ISSOCK(status.st_mode):
-                skipped.append(path)
-            if before or after:
-                changes.append(Change(root, path, before, after, Stored(upper, path)))
-            replaces = replaced or not is_folder(after) or OPAQUE in os.listxattr(upper / path)
-            if is_folder(after):
-                unvisited.append((f"{path}/", replaces))
-            if is_folder(before) and replaces:
-                kept = {f"{path}/{child}" for child in os.listdir(upper / path)} if is_folder(after) else set()
-                changes += _removals(root, set(entries.children(root, path)) - kept)
+        with entries.opened(upper, prefix.removesuffix("/") or ".") as folder:
+            for name in os.listdir(folder):
+                path = prefix + name
+                # By its whole path, so that one too long for the later steps fails here.
+                status = os.lstat(f"{upper}/{path}")
+                size, files = size + status.st_size, files + 1
+                if not limits.holds(size, files):
+                    raise TooLarge
+                before, after = entries.inspect(root, path) if is_real else None, _entry(folder, name, status)
+                if stat.S_ISFIFO(status.st_mode) or stat.S_ISSOCK(status.st_mode):
+                    skipped.append(path)
+                if before or after:
+                    changes.append(Change(root, path, before, after, Stored(upper, path)))
+                replaces = replaced or not is_folder(after) or OPAQUE in os.listxattr(upper / path)
+                if is_folder(after):
+                    unvisited.append((f"{path}/", replaces, is_folder(before)))
+                if is_folder(before) and replaces:
+                    kept = {f"{path}/{child}" for child in os.listdir(upper / path)} if is_folder(after) else set()
+                    changes += _removals(root, set(entries.children(root, path)) - kept)
     staying = [change.path for change in changes if change.before and change.before.type is Type.SPECIAL]
     return LayerChanges(_sparing(changes, staying), sorted({*skipped, *staying}))
 
 
-def _entry(upper: Path, path: str, status: os.stat_result) -> Entry | None:
-    if stat.S_ISLNK(status.st_mode):
-        return entries.inspect(upper, path)
-    if not (stat.S_ISDIR(status.st_mode) or stat.S_ISREG(status.st_mode)):
-        return None
-    mode = status.st_mode & entries.PERMISSIONS
+def _entry(folder: int, name: str, status: os.stat_result) -> Entry | None:
     if stat.S_ISDIR(status.st_mode):
-        os.chmod(upper / path, 0o700)
-        return Entry(Type.FOLDER, mode)
-    if mode & stat.S_IRUSR:
-        return entries.inspect(upper, path)
-    os.chmod(upper / path, mode | stat.S_IRUSR)
-    entry = entries.inspect(upper, path)
-    return entry and replace(entry, mode=mode)
+        os.chmod(name, 0o700, dir_fd=folder)
+    elif stat.S_ISREG(status.st_mode) and not status.st_mode & stat.S_IRUSR:
+        os.chmod(name, status.st_mode & entries.PERMISSIONS | stat.S_IRUSR, dir_fd=folder)
+    entry = entries.inspect_in(folder, name, status)
+    return None if entry.type is Type.SPECIAL else entry
 
 
 def _removals(root: Path, tops: set[str]) -> Iterator[Change]:

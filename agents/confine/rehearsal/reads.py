@@ -37,9 +37,13 @@ def without_reads(
 ) -> tuple[list[Change], list[str]]:
     """The other changes, and notes for the agent. `changes` must still hold the files that were only copied."""
     families: dict[tuple[Path, str], dict[str, Change]] = defaultdict(dict)
-    for change in changes:
-        families[change.root, in_use.main_file(change.path)][change.path] = change
     kept: list[Change] = []
+    with_sidecars = {in_use.main_file(change.path) for change in changes if change.path.endswith(in_use.SIDECARS)}
+    for change in changes:
+        if change.before or change.path in with_sidecars or change.path.endswith(in_use.SIDECARS):
+            families[change.root, in_use.main_file(change.path)][change.path] = change
+        else:
+            kept.append(change)
     unknown: list[Change] = []
     notes = []
     for (root, path), family in families.items():

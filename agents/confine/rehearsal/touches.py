@@ -39,7 +39,7 @@ def touch_of(change: Change, among: ChangeSet, denied: Denied | None) -> Touch:
     # A new file may be made at a denied path, as with files.create. One that was there, the command never saw.
     if denied and change.before and not touch.never and _is_denied(name, denied):
         touch = replace(touch, scope="", never=f"A rule hides {shown} from commands, so none may change or remove it.")
-    if other := worktrees.other_worktree(change.root / change.path, among.workspace, removed=change.after is None):
+    if other := worktrees.other_worktree(change.root, change.path, among.workspace, removed=change.after is None):
         cause = f"{shown} belongs to the worktree {printable(str(other))}, whose files commands cannot see or change."
         touch = replace(touch, scope="", never=f"{cause} Work in this workspace, or ask the operator.")
     touch = touch if sets_upstreams else among.autorun.marked(touch)

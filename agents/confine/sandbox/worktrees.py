@@ -68,10 +68,11 @@ def linked_worktrees(shared: Path) -> Iterator[Path]:
     yield from filter(None, map(_git_file, entries[:MAX_WORKTREES]))
 
 
-def other_worktree(path: Path, workspace: Path, *, removed: bool) -> Path | None:
+def other_worktree(root: Path, name: str, workspace: Path, *, removed: bool) -> Path | None:
     """The worktree outside the workspace that a change of this file would unregister or put out of step, if any."""
-    if path.name not in (("index", "gitdir", "commondir", "HEAD") if removed else ("index", "gitdir")):
+    if name.rpartition("/")[2] not in (("index", "gitdir", "commondir", "HEAD") if removed else ("index", "gitdir")):
         return None
+    path = root / name
     if path.parent.parent.name == "worktrees" and (file := _git_file(path.parent)):
         return None if Path(os.path.realpath(file)).is_relative_to(workspace) else file.parent
     own, shared = git_folders(workspace)

@@ -1,7 +1,7 @@
 """Builds a command's card: the command line and, after the rehearsal, its output and the changes that it made."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from agents.confine.egress.hosts import Host
@@ -9,7 +9,8 @@ from agents.confine.entries import is_folder
 from agents.confine.journal import Change
 from agents.confine.paths import printable
 from agents.confine.rehearsal.changeset import ChangeSet, Saved
-from agents.confine.rehearsal.touches import kind_of, touch_of
+from agents.confine.rehearsal.touches import kind_of
+from agents.policy.touches import Touch
 from agents.tools.base import Context
 from agents.tools.files.diffs import describe
 from agents.tools.preview import FileChange, Passage, Preview
@@ -43,23 +44,27 @@ def _network_facts(hosts: Sequence[Host], context: Context) -> tuple[Passage, ..
     return Passage("Network", ", ".join(map(str, hosts))), *secrets
 
 
-def with_changes(card: Preview, saved: Saved, context: Context) -> Preview:
+def with_changes(card: Preview, saved: Saved, touches: Sequence[Touch], context: Context) -> Preview:
+    """`touches` has that of each change."""
     change_set, result = saved.change_set, saved.result
     single, folders = group(change_set)
+    by_name = dict(zip(map(change_set.name, change_set.changes), touches, strict=True))
     passages = (Passage("Output", result["output"]), Passage("Git", printable(change_set.history)))
     failure = [f"The command failed with exit code {result['exit_code']}."] if result["exit_code"] else []
     return replace(
         card,
         warnings=(*card.warnings, *failure, *result["notes"]),
         passages=(*card.passages, *(passage for passage in passages if passage.text)),
-        files=(*_diffs(single, change_set, context), *map(_summary, folders)),
+        files=(*_diffs(single, change_set, by_name, context), *map(_summary, folders)),
     )
 
 
-def _diffs(changes: Sequence[Change], change_set: ChangeSet, context: Context) -> Iterator[FileChange]:
+def _diffs(
+    changes: Sequence[Change], change_set: ChangeSet, touches: Mapping[str, Touch], context: Context
+) -> Iterator[FileChange]:
     room = ALL_FILES
     for change in changes:
-        touch = touch_of(change, change_set, context.hidden)
+        touch = touches[change_set.name(change)]
         if touch.never or change_set.name(change) in change_set.committed:
             yield FileChange(touch.target, kind_of(change), note="contents not shown")
             continue
@@ -70,7 +75,7 @@ def _diffs(changes: Sequence[Change], change_set: ChangeSet, context: Context) -
             room = max(0, room - size)
             old, new = b"".join(change.old_blocks()), b"".join(change.new_blocks())
         shown = describe(touch.target, change.before, change.after, old, new, context.redactor)
-        yield replace(shown, note=printable(shown.note))
+        yield shown if shown.note.isascii() else replace(shown, note=printable(shown.note))
 
 
 def _summary(folder: Folder) -> FileChange:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from agents.confine.credentials.values import folder_stamps
 from agents.confine.egress.hosts import Host
 from agents.confine.entries import is_folder
 from agents.confine.gitdb.interpret import interpret
@@ -28,7 +29,7 @@ from agents.confine.rehearsal.overlap import Start, starting
 from agents.confine.rehearsal.reads import without_reads
 from agents.confine.rehearsal.suspect_changes import with_cleared
 from agents.confine.rehearsal.touches import touch_of
-from agents.confine.sandbox import process
+from agents.confine.sandbox import process, running
 from agents.confine.sandbox.git_setup import GitSetup, set_up_git
 from agents.confine.sandbox.jvm_mirrors import with_jvm_mirrors
 from agents.confine.sandbox.kept import Kept, Leftovers
@@ -89,7 +90,7 @@ def run_and_discard(command: Command, context: Context, stage: Path, output: Cal
 def _set_up(command: Command, context: Context, stage: Path) -> tuple[GitSetup, Listings]:
     view = with_jvm_mirrors(_view(command, context, stage), context.redactor)
     setup = set_up_git(view, context.seat, context.data_folder, context.redactor)
-    listings = folders.survey(context.workspace)
+    listings = folders.survey(context.workspace, folder_stamps(context.workspace, context.begun))
     return replace(setup, view=_masked(setup.view, listings, context)), listings
 
 
@@ -160,8 +161,8 @@ def _run(
 ) -> tuple[ProcessResult, dict[str, str], list[tuple[str, str]]]:
     """How it ended, the hosts that were refused, and the refs that it pushed with their new ids."""
     pushed: list[tuple[str, str]] = []
-    run = partial(
-        process.run, seconds=command.seconds, limits=command.limits, cancelled=context.cancelled, output=output
+    run = running.marked(context.seat_folder)(
+        partial(process.run, seconds=command.seconds, limits=command.limits, cancelled=context.cancelled, output=output)
     )
     if not command.hosts:
         view = replace(view, entrance=command.loopback.entrance) if command.loopback else view

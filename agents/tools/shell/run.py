@@ -21,10 +21,11 @@ from agents.confine.rehearsal import changeset
 from agents.confine.rehearsal.changeset import ChangeSet
 from agents.confine.rehearsal.suspect_changes import note_applied
 from agents.confine.rehearsal.touches import kind_of, touch_of
+from agents.confine.sandbox import running
 from agents.confine.sandbox.availability import obstacle
 from agents.confine.sandbox.kept import Kept
 from agents.confine.sandbox.loopback import SharedLoopback
-from agents.confine.sandbox.stage import clear_stage
+from agents.confine.sandbox.stage import clear_stage, upper_name
 from agents.confine.sandbox.watchdog import Limits
 from agents.confine.suspects import Suspects
 from agents.errors import Failed, Invalid, Problem, Refused, Uncertain
@@ -111,11 +112,11 @@ class Shell(RehearsingTool[Run]):
             saved = changeset.load(_stage(context))
             change_set, state = saved.change_set, saved.digest
             _require_applicable(change_set)
-            effects += [touch_of(change, change_set, context.hidden) for change in change_set.changes]
+            effects += (touched := [touch_of(change, change_set, context.hidden) for change in change_set.changes])
             try:
                 require_no_mask_over_value(change_set, context.redactor)
                 if context.previewed:
-                    card = with_changes(card, saved, context)
+                    card = with_changes(card, saved, touched, context)
             except OSError as error:
                 raise _outdated(f"A changed file cannot be read ({error.strerror})") from error
             record |= _record(change_set)
@@ -145,7 +146,8 @@ class Shell(RehearsingTool[Run]):
         try:
             if saved.digest != resolution.state:
                 raise _outdated("The staged changes are not those that were judged")
-            changes.apply(context.action_folder, saved.change_set.changes, saved.change_set.updates)
+            spare = stage / upper_name(changeset.WORKSPACE_LAYER) if running.is_idle(context.seat_folder) else None
+            changes.apply(context.action_folder, saved.change_set.changes, saved.change_set.updates, spare)
             Kept(context.seat_folder, context.run, stage).finish_removals()
         finally:
             clear_stage(stage)
@@ -210,21 +212,21 @@ def _outdated(cause: str) -> Failed:
 
 def _outcome(args: Run, result: Json, change_set: ChangeSet) -> Outcome:
     record = {"exit_code": result["exit_code"], "timed_out": result["timed_out"], **_record(change_set)}
+    if len(change_set.changes) > CHANGES_RECORDED:
+        # Only what the card sums up by folder, such as dependencies and git's objects, may go unnamed.
+        source = {printable(change_set.name(change)) for change in group(change_set)[0]}
+        record["more_paths"] = sorted(source - {row["path"] for row in record["changes"]})
     return Outcome(result, record, source_of(args))
 
 
 def _record(change_set: ChangeSet) -> Json:
+    """Of the first changes only. An event that has this as its request also has an outcome, which names the rest."""
     # Git's own files come last, so that a large commit does not crowd out the paths that someone would search for.
     listed = sorted(change_set.changes, key=lambda change: change_set.name(change).startswith(".git/"))
     rows = [
         audit_row(printable(change_set.name(each)), kind_of(each), each.after) for each in listed[:CHANGES_RECORDED]
     ]
-    record: Json = {"changed": len(listed), "changes": rows}
-    if len(listed) > CHANGES_RECORDED:
-        # Only what the card sums up by folder, such as dependencies and git's objects, may go unnamed.
-        source = {printable(change_set.name(change)) for change in group(change_set)[0]}
-        record["more_paths"] = sorted(source - {row["path"] for row in rows})
-    return record
+    return {"changed": len(listed), "changes": rows}
 
 
 TOOL = Shell(Limits())

@@ -17,9 +17,9 @@ from agents.confine.egress.hosts import parse_private_host
 from agents.confine.sandbox import toolchains, worktrees
 from agents.core import pubsub, runs
 from agents.core.pubsub import Topic
+from agents.core.runners import Runner
 from agents.errors import Conflict, Invalid, NotFound
 from agents.models import Seat
-from agents.remote.models import Runner
 from agents.states import Actor, SeatStatus
 from audit.events import EventName
 from audit.transaction import transactional
@@ -48,13 +48,6 @@ def require_known(names: Iterable[str]) -> None:
         close = get_close_matches(unknown[0][:64], known, n=1)
         advice = f"Did you mean {close[0]}?" if close else "Create the seat first."
         raise Invalid("no_such_seat", f"seats: there is no seat called {unknown[0][:64]!r}. {advice}")
-
-
-def runner_faults(among: Iterable[Seat]) -> dict[int, str]:
-    """By id, the seats whose runner is `offline` or `revoked`. One that was removed had been revoked."""
-    remote = [seat for seat in among if seat.runner]
-    statuses = {runner.name: runner.status for runner in Runner.objects.filter(name__in=[s.runner for s in remote])}
-    return {seat.id: status for seat in remote if (status := statuses.get(seat.runner, "revoked")) != "online"}
 
 
 def of_token(token: str) -> Seat | None:

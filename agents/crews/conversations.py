@@ -5,7 +5,7 @@ from typing import Any
 
 from django.utils import timezone
 
-from agents.core import fast_queries, lifecycle, lineage, principal, pubsub, runs, seats, workspace_secrets
+from agents.core import fast_queries, lifecycle, lineage, principal, pubsub, runners, runs, workspace_secrets
 from agents.core.principal import Principal
 from agents.core.pubsub import Topic
 from agents.crews import budgets, cost_limits, draft_instructions, instructions, profiles, providers
@@ -86,7 +86,7 @@ def require_active(seat: Seat) -> None:
         raise Conflict("stopped", "Everything is stopped. Lift that first, with `seatwarden resume`.")
     if current.barred:
         raise Conflict("seat_not_active", f"The seat {seat.name} is {seat.status}. Resume it, or use another.")
-    if fault := seats.runner_faults([seat]).get(seat.id):
+    if fault := runners.faults([seat]).get(seat.id):
         remedy = "Start it" if fault == "offline" else "Pair it again"
         message = f"The seat {seat.name} works on the runner {seat.runner}, which is {fault}."
         raise Conflict(f"runner_{fault}", f"{message} {remedy}, or use another seat.")

@@ -6,7 +6,7 @@ The status is derived from what the run is waiting for, not stored, so it cannot
 from dataclasses import dataclass
 from enum import StrEnum
 
-from agents.core import lineage, principal, runs, seats
+from agents.core import lineage, principal, runners, runs
 from agents.crews.models import Conversation
 from agents.models import Action
 from agents.states import Status
@@ -53,5 +53,5 @@ def of(conversation: Conversation) -> State:
         return State(RunStatus.WAITING, "A child waits for your approval." if asked else "It waits for its children.")
     if conversation.due:
         return State(RunStatus.WAITING, conversation.delay)
-    fault = seats.runner_faults([run.seat]).get(run.seat_id)
+    fault = runners.faults([run.seat]).get(run.seat_id)
     return State(RunStatus.RUNNING, f"Its runner is {fault}, so its file and shell actions fail." if fault else "")

@@ -6,10 +6,10 @@ It makes the checks that the worker will make, but only the worker's count. A ca
 from dataclasses import dataclass
 
 from agents.core import lifecycle, principal
+from agents.core.runners import Runner
 from agents.errors import Conflict, Invalid, Problem
 from agents.gate import approvals, evaluation, stacked_edits
 from agents.models import Action
-from agents.remote.models import Runner
 from agents.runner.steps import TOOLS as RUNNER_TOOLS
 from agents.states import Actor, SeatStatus, Status
 

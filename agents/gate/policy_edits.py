@@ -7,6 +7,7 @@ from agents.advice.tools import TAKE_SEAT, WEB_SEARCH
 from agents.connectors import catalog
 from agents.core import policy_versions, pubsub
 from agents.core.pubsub import Topic
+from agents.core.runners import Runner
 from agents.crews.tools.catalog import BY_NAME
 from agents.errors import Conflict, Invalid
 from agents.gate import added_tools, registry
@@ -15,7 +16,6 @@ from agents.policy import rule_generation, rules
 from agents.policy.decisions import Request
 from agents.policy.flaws import Known
 from agents.policy.rules import Policy
-from agents.remote.models import Runner
 from agents.states import Actor
 from agents.tools import proxied
 from audit.events import EventName

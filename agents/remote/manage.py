@@ -12,11 +12,11 @@ from django.utils import timezone
 
 from agents.confine.egress.hosts import parse_host
 from agents.core import runs, seats
+from agents.core.runners import Runner
 from agents.errors import Conflict, Invalid
 from agents.models import Action, Run, Seat
 from agents.remote import orders, polling
 from agents.remote.link import CONNECT_SECONDS, Link, RunnerError
-from agents.remote.models import Runner
 from agents.runner import signing
 from agents.runner.messages import DEFAULT_PORT, Pairing
 from agents.runner.pairing import ConsoleClaim, Exchange, RunnerClaim

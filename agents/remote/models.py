@@ -1,43 +1,9 @@
-"""The console's record of its runners, and of the orders that it has given them."""
+"""The database model for the orders that the console has given its runners."""
 
-from pathlib import Path
-
-from django.conf import settings
 from django.db import models
-from django.utils import timezone
 
-from agents.fields import Document
+from agents.core.runners import Runner
 from agents.models import Action
-
-
-class Runner(models.Model):
-    name = models.TextField(unique=True)
-    address = models.TextField()
-    # Both learnt in pairing: the SHA-256 of its TLS certificate, and the public key of its receipts.
-    certificate = models.TextField()
-    key = models.TextField()
-    epoch = models.IntegerField()
-    paired = models.DateTimeField(default=timezone.now)
-    revoked = models.DateTimeField(null=True)
-    acknowledged = models.DateTimeField(null=True)
-
-    # As of the last visit: what it was started with, and why it could not be used, if it could not.
-    offer = Document(null=True)
-    trouble = models.TextField(default="")
-
-    # The last receipt of the chain that has been checked, and what is wrong with the next, if anything is.
-    receipts = models.IntegerField()
-    head = models.TextField()
-    broken = models.TextField(default="")
-
-    @property
-    def key_file(self) -> Path:
-        """Holds the key with which this console signs the runner's capabilities."""
-        return Path(settings.HOME, "runners", f"{self.name}.key")
-
-    @property
-    def status(self) -> str:
-        return "revoked" if self.revoked else "offline" if self.trouble else "online"
 
 
 class Dispatch(models.Model):

@@ -9,11 +9,12 @@ import time
 from contextlib import suppress
 
 from agents.core import fast_queries, lifecycle
+from agents.core.runners import Runner
 from agents.errors import Failed, NotFound, Refused, Uncertain
 from agents.models import Action
 from agents.remote import link
 from agents.remote.link import RunnerError, RunnerRequest
-from agents.remote.models import Dispatch, Runner
+from agents.remote.models import Dispatch
 from agents.runner import signing
 from agents.runner.messages import Capability, Order, Receipt, Reply, Report, Step
 from agents.states import Actor

@@ -16,10 +16,11 @@ from django.utils import timezone
 
 from agents.core import pubsub
 from agents.core.pubsub import Topic
+from agents.core.runners import Runner
 from agents.errors import NotFound
 from agents.remote import orders, receipts
 from agents.remote.link import RunnerError, RunnerRequest
-from agents.remote.models import Dispatch, Runner
+from agents.remote.models import Dispatch
 from agents.runner.messages import Capability, StatusQuery, Step
 from agents.states import UNFINISHED, Actor, Status, Undo
 from audit.events import EventName

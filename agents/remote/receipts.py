@@ -8,10 +8,11 @@ from contextlib import suppress
 from django.db.models import QuerySet
 
 from agents.core import actions, runs
+from agents.core.runners import Runner
 from agents.models import Action
 from agents.remote import orders, validation
 from agents.remote.link import RunnerError, RunnerRequest
-from agents.remote.models import Dispatch, Runner
+from agents.remote.models import Dispatch
 from agents.runner import signing
 from agents.runner.messages import Capability, Receipt, Report, Step
 from agents.runner.orders import NEVER_ARRIVED

@@ -30,9 +30,8 @@ from django.db.models.functions import Left
 from django.utils import timezone
 
 from agents import ids
-from agents.core import actions, installation
+from agents.core import actions, installation, runners
 from agents.core.headings import with_endings
-from agents.core.seats import runner_faults
 from agents.crews.limits import Measure
 from agents.crews.models import Account
 from agents.gate import approvals
@@ -106,7 +105,7 @@ def of(seats: Sequence[Seat]) -> list[Activity]:
     is_driven = Q(built_in=True, conversation__paused=False) | Q(launch__isnull=False)
     under_way = Run.objects.filter(is_driven, ended=None)
     driven = set(under_way.values_list("seat", flat=True))
-    counts, faults = _ledger(settings.HOME).counts(chosen, now), runner_faults(seats)
+    counts, faults = _ledger(settings.HOME).counts(chosen, now), runners.faults(seats)
     inside = _launched_calls(now)
 
     def activity(seat: Seat) -> Activity:

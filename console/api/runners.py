@@ -7,8 +7,8 @@ from django.http import HttpRequest
 from ninja import Router, Status
 from pydantic import BaseModel, Field
 
+from agents.core.runners import Runner
 from agents.remote import manage, orders, polling
-from agents.remote.models import Runner
 from console.web.schemas import Json, Page, RequestBody, page
 
 router = Router()

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
+from agents.core.runners import Runner
 from agents.remote import link, manage
-from agents.remote.models import Runner
 from console.doctor.findings import Finding, Level
 
 

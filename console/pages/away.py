@@ -11,7 +11,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from agents.core import actions, seats
+from agents.core import actions, runners, seats
 from agents.crews import schedules
 from agents.crews.models import Conversation
 from agents.drafts import reviews
@@ -58,7 +58,7 @@ def _needs() -> Iterator[Need]:
         (reviews.waiting().count(), "draft", "to review", reverse("reviews")),
         (attention.count(), "agent", "waiting for you", f"{reverse('seats')}#agents"),
         (paused.count(), "run", "paused", reverse("runs")),
-        (len(seats.runner_faults(seats.listed())), "seat", "without a runner", reverse("runners")),
+        (len(runners.faults(seats.listed())), "seat", "without a runner", reverse("runners")),
         (
             schedules.listed().exclude(skipped="").exclude(due=None).count(),
             "schedule",

@@ -7,7 +7,7 @@ from django.shortcuts import render
 from django.urls import path, reverse
 from django.views.decorators.http import require_POST
 
-from agents.core import seats
+from agents.core import runners, seats
 from agents.crews import providers, schedules
 from agents.crews.limits import RUN_BUDGET
 from agents.crews.models import Profile
@@ -105,7 +105,7 @@ def _typed(form: QueryDict, *names: str) -> Json:
 def _choices(request: HttpRequest) -> dict[str, Any]:
     models = dict(Profile.objects.values_list("seat__name", "model"))
     active = seats.listed().filter(status=SeatStatus.ACTIVE)
-    faults = seats.runner_faults(active)
+    faults = runners.faults(active)
     return {
         "seats": {
             seat.name: f"runner {faults[seat.id]}" if seat.id in faults else models.get(seat.name) for seat in active

@@ -3,8 +3,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from agents.core.runners import Runner
 from agents.remote import manage, polling
-from agents.remote.models import Runner
 from agents.runner.identity import Identity
 from agents.runner.pairing import TRIES
 from audit.transaction import transactional

@@ -8,6 +8,7 @@ import time
 import click
 
 from agents.errors import Conflict
+from agents.wording import counted
 from console.cli.output import Item, ago, ask_hidden, say
 from console.local import preview_lines
 from console.local.api_client import call, route
@@ -46,7 +47,7 @@ def print_preview(preview: Item) -> None:
 def print_releases(releases: list[Item], lead: str) -> None:
     """The other waiting cards that a grant or rule covers."""
     if releases:
-        say(f"{lead} {len(releases)} other waiting card{'s' * (len(releases) > 1)}:", fg="yellow")
+        say(f"{lead} {counted(len(releases), 'other waiting card')}:", fg="yellow")
     for other in releases:
         say(one_line(" ".join([f"  {other['id']} ", other["summary"], *(f"! {each}" for each in other["warnings"])])))
 

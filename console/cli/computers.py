@@ -7,6 +7,7 @@ from typing import BinaryIO
 
 import click
 
+from agents.wording import counted
 from console.cli.output import ago, ask_hidden, facts, hint, json_option, limit_option, say, table
 from console.local.api_client import call, download, listing, route
 
@@ -53,7 +54,7 @@ def copy_logins(seat: str, sites: tuple[str, ...], profile: str | None) -> None:
     body = {"sites": sites, "profile": os.path.abspath(os.path.expanduser(profile)) if profile else ""}
     result = call("POST", route("/seats/{}/logins", seat), body)
     for each in result["copied"]:
-        say(f"Copied {each['cookies']} cookie{'s' * (each['cookies'] != 1)} of {each['site']}.")
+        say(f"Copied {counted(each['cookies'], 'cookie')} of {each['site']}.")
     if result["related"]:
         hint(f"Not copied: {', '.join(result['related'])}. Name one too if the seat is not signed in.")
 

@@ -9,6 +9,7 @@ from typing import BinaryIO
 import click
 
 from agents.errors import Problem
+from agents.wording import counted
 from console.cli.cards import DIFF_COLOURS, print_block
 from console.cli.drafts import chosen, draft, id_argument
 from console.cli.output import Item, has_terminal, hint, json_option, print_json, say
@@ -227,7 +228,3 @@ def tell_what_stays(review: Item) -> None:
 def _print_paths(lead: str, paths: list[str]) -> None:
     if paths:
         say(one_line(f"! {lead} {', '.join(paths)}"), fg="yellow")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

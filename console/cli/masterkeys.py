@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from agents.wording import counted
 from console.cli.output import Item, ask_hidden, combine_options, has_terminal, hint, json_option, print_json, say
 from console.local.api_client import call
 from vault.wording import SUGGESTED_KEY_FILE, describe_source, sealed_notice
@@ -97,7 +98,7 @@ def _choice(passphrase: bool, key_file: Path | None, keyring: bool) -> Item:
 
 
 def _print_status(vault: Item) -> None:
-    count = f"{vault['secrets']} secret{'' if vault['secrets'] == 1 else 's'}"
+    count = counted(vault["secrets"], "secret")
     say(f"The vault holds {count}. {describe_source(vault['source'], vault['key_file'])}")
     if vault["problem"]:
         say(sealed_notice(vault["problem"]) if vault["sealed"] else vault["problem"], fg="yellow")

@@ -6,6 +6,7 @@ Only what was summed up lands, and with no answer the draft is kept.
 import click
 
 from agents.errors import Problem
+from agents.wording import counted
 from console.cli.drafts import has_work
 from console.cli.output import Item, hint, say
 from console.local.api_client import call, route
@@ -68,5 +69,5 @@ def _ask(choices: list[str]) -> str:
 def _size(review: Item) -> str:
     files, commits = len(review["files"]), len(review["commits"])
     added, removed = (sum(file[kind] for file in review["files"]) for kind in ("added", "removed"))
-    committed = f" and {commits} commit{'s' * (commits != 1)}" if commits else ""
-    return f"{files} changed file{'s' * (files != 1)} (+{added} -{removed}){committed}"
+    committed = f" and {counted(commits, 'commit')}" if commits else ""
+    return f"{counted(files, 'changed file')} (+{added} -{removed}){committed}"

@@ -17,6 +17,7 @@ from agents.policy.touches import Effect, Kind, Touch
 from agents.states import Actor
 from agents.tools.base import Arguments, Context, Json, Outcome, Resolution, Tool
 from agents.tools.preview import Passage, Preview
+from agents.wording import counted
 from audit.transaction import transactional
 
 MAX_DEPTH = 2
@@ -59,7 +60,7 @@ class Delegate(Tool[DelegateArguments]):
         )
         return Resolution(
             tuple(Touch(self.name, Kind.TOOL, seat, Effect.READ, f"tool:{self.name}") for seat in sorted(set(chosen))),
-            Preview(f"delegate {len(chosen)} task{'s' * (len(chosen) > 1)}", passages=tasks),
+            Preview(f"delegate {counted(len(chosen), 'task')}", passages=tasks),
             record={"seats": chosen},
         )
 

@@ -15,6 +15,7 @@ from agents.confine.push.quarantine import Quarantine
 from agents.tools.files import commit_diffs
 from agents.tools.git.push import short_name
 from agents.tools.preview import FileChange, Passage, Preview
+from agents.wording import counted
 from vault.redactor import Redactor
 
 MAX_COMMITS = 100
@@ -51,7 +52,7 @@ def build(git: Quarantine, contents: Contents, draft: Store | None, redactor: Re
         warnings.append(f"The card has no room for {unlisted:,} more files or versions of files.")
     size = sum(stored.size for stored in contents.sent.values())
     sent = (
-        f"{_count(len(contents.of_type('commit')), 'commit')}, {_count(len(contents.sent), 'object')}, {size:,} bytes"
+        f"{counted(len(contents.of_type('commit')), 'commit')}, {counted(len(contents.sent), 'object')}, {size:,} bytes"
     )
     passages = tuple(_passages(git, contents, redactor))
     return Preview("", tuple(warnings), (Passage("Sends", sent),) if contents.sent else (), passages, tuple(files))
@@ -144,7 +145,3 @@ def _noted(file: FileChange, note: str) -> FileChange:
 
 def _listed(paths: Sequence[str]) -> str:
     return ", ".join(paths[:MAX_NAMED]) + f" and {len(paths) - MAX_NAMED:,} more" * (len(paths) > MAX_NAMED)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -21,7 +21,7 @@ from agents.confine.credentials.history import History
 from agents.confine.credentials.plain_git import PlainGit
 from agents.confine.credentials.stamps import stamp
 from agents.confine.credentials.survey import Survey
-from agents.confine.sandbox import mirrors, worktrees
+from agents.confine.sandbox import jvm_mirrors, mirrors, worktrees
 from agents.errors import Problem
 from vault.envfile import MAX_BYTES
 from vault.known import Known
@@ -172,7 +172,8 @@ _watch = lru_cache(MAX_WORKSPACES)(_Watch)
 
 @lru_cache(1)
 def _mirror_keys(period: int) -> list[Credential]:
-    return [Credential(mirrors.KEY_LABEL, key) for key in mirrors.keys_in_paths()]
+    keys = mirrors.keys_in_paths(jvm_mirrors.settings(Redactor()).values())
+    return [Credential(mirrors.KEY_LABEL, key) for key in keys]
 
 
 def _labelled(credentials: Iterable[Credential]) -> dict[str, str]:

@@ -79,7 +79,7 @@ def operator_mirrors(redactor: Redactor) -> Mirrors:
     return Mirrors(variables, {path: text for path, text in files.items() if text})
 
 
-def keys_in_paths(other_settings: Iterable[str] = ()) -> list[str]:
+def keys_in_paths(other_settings: Iterable[str]) -> list[str]:
     mirrors = operator_mirrors(Redactor())
     settings = "\n".join([*mirrors.variables.values(), *mirrors.files.values(), *other_settings])
     return list(filter(looks_random, _PATH_KEY.findall(settings)))

@@ -60,9 +60,12 @@ def test_a_key_in_a_mirrors_path_still_serves_and_is_masked(tmp_path, monkeypatc
     addresses = {"PIP_INDEX_URL": keyed, "NPM_CONFIG_REGISTRY": plain}
     monkeypatch.setattr("os.environ", {"HOME": str(tmp_path), **addresses})
     monkeypatch.setattr(mirrors, "ETC", tmp_path / "etc")
+    (tmp_path / ".gradle").mkdir()
+    (tmp_path / ".gradle/gradle.properties").write_text("mirror=https://m.test/Hp4Tz8cWq2NvB6yK/maven/")
     monkeypatch.setattr(values, "_mirror_keys", values._mirror_keys.__wrapped__)
 
     redactor = values.credential_values(tmp_path).added_to(Redactor())
 
     assert redactor.text(f"{keyed} {plain}") == f"https://m.test/[redacted:MIRROR_KEY]/co/simple/ {plain}"
+    assert redactor.text("Hp4Tz8cWq2NvB6yK").startswith("[redacted:MIRROR_KEY")
     assert mirrors.operator_mirrors(redactor).variables == addresses

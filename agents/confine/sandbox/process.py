@@ -49,7 +49,9 @@ printf '\0' || exit
 /bin/bash -c -- "$1" bash
 code=$?
 for each in /proc/[0-9]*; do
-  [ "$each" != /proc/1 ] && mapfile -d '' -n 99 words <"$each/cmdline" && [ -n "$words" ] &&
+  [ "$each" != /proc/1 ] && mapfile -d '' -n 99 words <"$each/cmdline" || continue
+  # A process has no command line in the middle of an exec. Nor has one that has ended, which also has no program.
+  [ -n "$words" ] || { [ -e "$each/exe" ] && read -r words <"$each/comm"; } &&
     printf '%s\n' "${words[0]##*/} ${words[*]:1}" >>/tmp/.left-running
 done 2>/dev/null
 exit $code

@@ -3,6 +3,7 @@
 A graph is sent once. Once it may have begun, anything but its entry in the server's history is `Uncertain`.
 """
 
+import json
 import threading
 import time
 import uuid
@@ -149,6 +150,8 @@ def _faults(answer: Json) -> str:
 
 
 def _json(reply: http.Reply) -> Any:
-    with suppress(orjson.JSONDecodeError):
-        return orjson.loads(reply.body or b"")
+    """ComfyUI writes JSON as Python does, so any job in its queue, whoever sent it, may hold a NaN."""
+    with suppress(ValueError, RecursionError):
+        # What the second step refuses could not be stored.
+        return orjson.loads(json.dumps(json.loads(reply.body or b"", parse_constant=lambda _: None)))
     return None

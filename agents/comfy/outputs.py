@@ -17,7 +17,7 @@ from agents.tools.files import pictures
 
 MAX_PICTURES = 4
 MAX_FILES = 100
-MAX_TEXTS = 20
+MAX_TEXTS, MAX_TEXT_LENGTH = 20, 10_000
 
 _PICTURE = re.compile(r"(?i)\.(png|jpe?g|gif|webp)$")
 # ComfyUI reads `a.png [input]` as a file of another folder, and `blake3:` as a hash of any file that it knows.
@@ -38,8 +38,10 @@ def outcome(job: Job, entry: Json, skipped: str, source: str, context: Context) 
     # Saved files come before previews.
     files = [item for _, item in items if isinstance(item, dict) and "filename" in item]
     files.sort(key=lambda file: file.get("type") != "output")
-    texts = [quoted(item) for kind, item in items if kind == "text" and isinstance(item, str)]
-    result: Json = {"files": [], "images": [], "text": texts[:MAX_TEXTS], "notes": []}
+    texts = [context.redactor.text(item) for kind, item in items if kind == "text" and isinstance(item, str)]
+    result: Json = {"files": [], "images": [], "text": [text[:MAX_TEXT_LENGTH] for text in texts[:MAX_TEXTS]]}
+    cut = f"Its text is cut: at most {MAX_TEXTS} texts of {MAX_TEXT_LENGTH:,} characters come back."
+    result["notes"] = [cut] if result["text"] != texts else []
     errors = [f"ComfyUI left out some outputs. {skipped}"] if skipped else []
     if (entry.get("status") or {}).get("status_str") == "error":
         failed = events.get("execution_error", {})

@@ -1,7 +1,7 @@
 """A stand-in for ComfyUI's server, which follows the routes in its server.py and the queue in its execution.py.
 
-It runs one job at a time. It knows EmptyImage and SaveImage, and some nodes of its own that misbehave. As a program it
-takes `--port`, as ComfyUI does.
+It runs one job at a time. It knows EmptyImage, SaveImage and PreviewAny, and some nodes of its own that misbehave. As a
+program it takes `--port`, as ComfyUI does.
 """
 
 import json
@@ -14,7 +14,7 @@ import zlib
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
-NODES = ("EmptyImage", "SaveImage", "Hold", "Fail", "Report")
+NODES = ("EmptyImage", "SaveImage", "PreviewAny", "Hold", "Fail", "Report")
 
 
 def workflow(**more):
@@ -153,6 +153,8 @@ class ComfyUI(ThreadingHTTPServer):
                     return outputs, "execution_error", {"node_id": key, "node_type": "Fail", **inputs}
                 case "Report":
                     outputs[key] = {"images": [inputs]}
+                case "PreviewAny":
+                    outputs[key] = {"text": [inputs["source"]], "score": [float("nan")]}
         return outputs, "execution_success", {}
 
 

@@ -87,6 +87,13 @@ def test_pictures_come_back_over_rest_over_mcp_and_in_a_built_in_run(console, se
     assert RED not in asked[-1].results[0]
 
 
+def test_text_comes_back_whole_or_with_a_note_even_beside_a_nan(console, seat, server):
+    for length, kept, notes in ((5000, 5000, 0), (12_000, 10_000, 1)):
+        pin(console, workflow(PreviewAny={"source": "x" * length}))
+        result = run(seat)["result"]
+        assert (result["text"], len(result["notes"])) == (["x" * kept], notes)
+
+
 def test_only_a_pinned_workflow_runs_and_only_its_named_inputs_change(console, seat, server):
     for args in ({}, {"color": "red"}, {"color": ["2", 0]}, {"color": 1, "name": "../x"}, {"color": 1, "prompt": {}}):
         assert seat.post("comfy.run.fill", args).json()["code"] == "bad_arguments"

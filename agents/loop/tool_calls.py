@@ -5,7 +5,6 @@ The calls go to the gate one at a time, in the order in which the model wrote th
 
 import functools
 from collections.abc import Iterable
-from typing import Any
 
 import orjson
 
@@ -18,11 +17,11 @@ from agents.crews.models import Conversation, Message, Role
 from agents.crews.tools import catalog, delegate
 from agents.errors import NotFound
 from agents.gate import evaluation, registry, visible_tools
-from agents.loop import drafts, tool_results
+from agents.loop import drafts, resources, tool_results
 from agents.loop.engines.base import ToolCall
 from agents.models import Action, Seat
 from agents.scripts import live as scripts
-from agents.tools.base import Json, Tool
+from agents.tools.base import Json
 from agents.tools.web.untrusted import strip_invisible
 from vault import store
 
@@ -102,19 +101,19 @@ def offered(line: Lineage) -> tuple[Json, ...]:
     """The tools that every seat of the lineage has, and those that only a built-in run can use."""
     own, *above = ([*visible_tools.offered(seat), *catalog.FOR_MODELS] for seat in line.seats)
     shared = set.intersection(*({tool.name for tool in tools} for tools in (own, *above)))
+    usable = [tool for tool in own if tool.name in shared]
+    built_in = [_built_in_definition(tool) for tool in usable if not isinstance(tool, ConnectorTool)]
+    upstream = [registry.definition(tool) for tool in usable if isinstance(tool, ConnectorTool)]
     # Where not all can be listed, connectors' tools give way first.
-    ordered = sorted(own, key=lambda tool: isinstance(tool, ConnectorTool))
-    return tuple(_definition(tool) for tool in ordered if tool.name in shared)
+    return (*built_in, *resources.offered(line), *upstream)
 
 
-def tool_name(seat: Seat, alias: str) -> str:
-    """The gate's name for the tool that a model calls by this one."""
+def for_gate(seat: Seat, alias: str, args: Json) -> tuple[str, Json]:
+    """The gate's name for the tool that a model calls by this one, and its arguments."""
+    if alias == resources.TOOL:
+        return resources.read_of(seat, args["uri"])
     own = (tool for tool in catalog.FOR_MODELS if registry.alias(tool) == alias)
-    return (next(own, None) or registry.find_by_alias(seat, alias)).name
-
-
-def _definition(tool: Tool[Any]) -> Json:
-    return registry.definition(tool) if isinstance(tool, ConnectorTool) else _built_in_definition(tool)
+    return (next(own, None) or registry.find_by_alias(seat, alias)).name, args
 
 
 def parsed(args: str) -> object:

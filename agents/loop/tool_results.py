@@ -8,9 +8,10 @@ from contextlib import suppress
 
 import orjson
 
-from agents.connectors.names import is_connector_tool
+from agents.connectors import names
 from agents.core import result_text
 from agents.loop.engines.base import Picture
+from agents.mcp_protocol import Method
 from agents.models import Action
 from agents.tools.base import Json
 
@@ -37,8 +38,11 @@ def pictures(action: Action) -> tuple[Picture, ...]:
 
 
 def _upstream(action: Action) -> Json | None:
-    """A connector's result, as MCP has it."""
-    return action.result if is_connector_tool(action.tool) else None
+    """A connector's result, as MCP has a tool's."""
+    if action.result is not None and names.parts(action.tool)[1] == Method.READ:
+        said = [{"type": "text", "text": action.error["message"]}] if action.error else []
+        return {"content": [*said, *({"resource": each} for each in action.result.get("contents", ()))]}
+    return action.result if names.is_connector_tool(action.tool) else None
 
 
 def _picture(part: Json) -> Picture | None:
@@ -46,6 +50,8 @@ def _picture(part: Json) -> Picture | None:
         case {"type": "image", "mimeType": kind, "data": str(data)} if kind in PICTURE_TYPES:
             with suppress(ValueError):
                 return Picture(kind, base64.b64decode(data)) if 0 < len(data) <= MAX_PICTURE_BYTES else None
+        case {"resource": {"mimeType": kind, "blob": data}}:
+            return _picture({"type": "image", "mimeType": kind, "data": data})
     return None
 
 
@@ -55,7 +61,9 @@ def _spelled(part: Json) -> str:
             return text
         case {"resource": {"text": str(text), "uri": uri}}:
             return f"{uri}\n{text}"
-        case {"data": _} | {"resource": {"blob": _}}:
+        case {"resource": {"blob": _} as resource}:
+            return f"{resource.get('uri')}\n[Not text: {resource.get('mimeType') or 'a file'}.]"
+        case {"data": _}:
             return f"[Not text: {part.get('mimeType') or part.get('type')}.]"
     return orjson.dumps(part).decode()
 

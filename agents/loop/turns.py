@@ -8,13 +8,13 @@ A waiting run occupies no worker, and no action is repeated when it continues.
 import logging
 import threading
 
-from agents.core import actions
+from agents.core import actions, lineage
 from agents.core.principal import Principal
 from agents.crews import budget_cards, conversations
 from agents.errors import Failed, Invalid, Problem, TooMany
 from agents.gate import admission
 from agents.gate.admission import Call
-from agents.loop import drafts, model_call, steps, tool_calls
+from agents.loop import drafts, model_call, resources, steps, tool_calls
 from agents.loop.steps import Act, CallModel, Finish, RequestBudget, Step
 from agents.models import Action, Installation, Run
 from agents.queue import in_flight
@@ -56,11 +56,13 @@ def _take(step: Act | CallModel | RequestBudget | Finish, stopped: threading.Eve
 
 def _act(step: Act) -> Step:
     call = step.call
+    if call.tool == resources.TOOL and not step.args.get("uri"):
+        return _answer(step, resources.listing(lineage.of(step.principal.run), step.args.get("search")), failed=False)
     try:
-        tool = tool_calls.tool_name(step.principal.seat, call.tool)
-        action = admission.submit(step.principal, Call(tool, step.args, f"run:{call.action_id}", call.action_id))
+        tool, args = tool_calls.for_gate(step.principal.seat, call.tool, step.args)
+        action = admission.submit(step.principal, Call(tool, args, f"run:{call.action_id}", call.action_id))
     except Invalid as mistake:
-        return _correct(step, mistake)
+        return _answer(step, mistake.message, failed=True)
     if action.pending:
         _withdraw_if_ended(action)
     # The action's end wakes the run.
@@ -68,11 +70,11 @@ def _act(step: Act) -> Step:
 
 
 @transactional
-def _correct(step: Act, mistake: Invalid) -> Step:
-    """Hand a call that makes no sense back to the model."""
+def _answer(step: Act, text: str, failed: bool) -> Step:
+    """Answer a call that needs no action, or that makes no sense."""
     conversation = conversations.get(step.principal.run.id)
     if step.call in tool_calls.unanswered(conversation):
-        tool_calls.answer(conversation, step.call, mistake.message)
+        tool_calls.answer(conversation, step.call, text, failed)
     return steps.choose(conversation.run_id)
 
 

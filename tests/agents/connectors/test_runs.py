@@ -69,7 +69,7 @@ def test_a_model_reads_a_results_text_once_and_none_of_its_base64(returning, con
     reply = returning(*parts, structuredContent={"said": 'a "b"'})
     Crews(console, model).finish(seat, in_order(reply, Say("Done.")))
     inside = model.requests[-1].results[0].splitlines()[2:-1]
-    lines = [parts[0]["text"], "[Not text: audio/wav.]", "[Not text: resource.]", "file:///b", "line"]
+    lines = [parts[0]["text"], "[Not text: audio/wav.]", "file:///a", "[Not text: a file.]", "file:///b", "line"]
     assert list(filter(None, inside)) == lines
 
 

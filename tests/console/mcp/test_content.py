@@ -7,7 +7,9 @@ import pytest
 from tests.console.mcp import upstream
 from tests.console.mcp.peers import ENVELOPE, Peer, message, only_action, text_of
 from tests.support.consoles import until
+from tests.support.crews import Crews
 from tests.support.hooks import seated
+from tests.support.models import Say, call, in_order
 
 TEXT, WATCHED, TEMPLATED = "test://static-text", "test://watched-resource", "test://template/{}/data"
 WITH_ARGUMENTS = {"name": "suite__test_prompt_with_arguments", "arguments": {"arg1": "a", "arg2": "b"}}
@@ -30,6 +32,32 @@ def second(console, suite):
     yield
     console.call("DELETE", "/connectors/other")
     console.call("DELETE", "/secrets/other.SUITE_TOKEN?unmask=true")
+
+
+def test_a_built_in_run_lists_and_reads_resources_through_the_gate(console, seat, suite, model):
+    console.set_policy(DENY.format("resources/read") + f'match = "{WATCHED}"')
+    asked = [{"search": "STATIC"}, *({"uri": uri} for uri in (TEXT, "test://static-binary", WATCHED, "no://such", 5))]
+    crews = Crews(console, model)
+    run = crews.finish(seat, in_order(*(call("resources_read", **args) for args in asked), Say("Done.")))
+    listed, read, picture, denied, unknown, mistyped = crews.results(run)
+    assert {line.split()[0] for line in listed.splitlines()} == {TEXT, "test://static-binary"}
+    assert f">\n{TEXT}\nSome text.\n</untrusted" in read
+    assert "Not text: image/png" in picture
+    assert "image_url" in str(model.requests[-1].body)
+    assert (denied[:6], unknown[:19], mistyped[:4]) == ("Denied", "No connector offers", "uri:")
+    assert "suite" in run["taint"]
+
+
+def test_a_child_run_reads_no_resource_that_its_parent_lacks(console, suite, model):
+    lead, other, crews = console.seat(), console.seat(), Crews(console, model)
+    console.call("PATCH", "/connectors/suite", {"seats": [other.name]})
+    crews.profile(lead, delegates=[other.name])
+    use = in_order(call("resources_read"), call("resources_read", uri=TEXT), Say("Done."))
+    delegate = in_order(call("agents_delegate", children=[{"task": "use", "seat": other.name}]), Say("Done."))
+    (child,) = crews.children(crews.finish(lead, lambda asked: (use if asked.task == "use" else delegate)(asked)))
+    listed, read = crews.results(child)
+    assert (listed, "no tool called" in read) == ("[No resource matches.]", True)
+    assert not any("resources_read" in asked.tools for asked in model.requests)
 
 
 def test_a_read_is_recorded_and_taints_so_that_what_could_carry_data_out_asks(console, seat, suite):

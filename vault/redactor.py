@@ -80,7 +80,7 @@ class Redactor:
         return wider
 
     def with_personal(self, personal: "Redactor | None") -> Self:
-        """The same, but that `spans_for_model` also finds what the other does."""
+        """The same, but that `personal_spans` finds what the other does."""
         if personal is None:
             return self
         wider = copy.copy(self)
@@ -91,9 +91,16 @@ class Redactor:
     def masks_personal_data(self) -> bool:
         return self._personal is not None
 
-    def spans_for_model(self, text: str) -> list[Span]:
-        """`spans`, with personal data, for a text that is about to be cut: half a value would not be found later."""
-        return merged([*self.spans(text), *self._personal.spans(text)]) if self._personal else self.spans(text)
+    def personal_spans(self, text: str, head: str = "") -> list[Span]:
+        """The personal data in a text that is about to be cut, since half a value would not be found later.
+
+        For a later part of a file, `head` is the file's beginning, whose headings say what its columns hold.
+        """
+        if self._personal is None:
+            return []
+        head = head[: head.rfind("\n") + 1]
+        shift, found = len(head), self._personal.spans(head + text)
+        return [Span(start - shift, end - shift, mask) for start, end, mask in found if start >= shift]
 
     def without_parts(self) -> Self:
         """For text that is yet to be decoded and redacted again. A mask on part of a value would leave the rest."""

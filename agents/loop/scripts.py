@@ -12,7 +12,7 @@ from functools import partial
 import orjson
 
 from agents import ids
-from agents.core import actions, lineage, principal, pubsub, result_text
+from agents.core import actions, lineage, personal_data, principal, pubsub, result_text
 from agents.core.lineage import Lineage
 from agents.core.principal import Principal
 from agents.core.pubsub import Topic
@@ -134,7 +134,9 @@ def _collect(script: Script, line: Lineage, call: Action) -> Json | Exception:
         said.append(call.error["message"])
     script.notes += [f"On call {script.calls}, of {call.tool}: {words}" for words in said if words]
     if call.status == Status.SUCCEEDED:
-        return call.result or {}
+        # Masked now, since what the script picks out and prints may have lost its label.
+        masker = personal_data.masker(*line.seats)
+        return masker.data(call.result or {}) if masker else call.result or {}
     kind = PermissionError if call.status in _REFUSALS else RuntimeError
     return kind(result_text.unmarked(tool_results.words(call), call))
 

@@ -26,7 +26,7 @@ _LOOK_ALIKES = (("\u00a0\u2007\u2009\u202f", " "), ("\u2010\u2011\u2012\u2013\u2
 _BASE64 = re.compile(r"(?:data:[\w/+.-]{1,80};base64,)?[A-Za-z0-9+/]{256,}+={0,2}")
 # What a command prints of a UTF-16 file: every other character is a NUL, or stands for one. A model reads past those.
 _UTF16 = re.compile("(?:.[\0\ufffd]){6,}+.?", re.DOTALL)
-_MAX_FIELD_LENGTH = 30
+_MAX_FIELD_LENGTH = 100
 
 
 class Masker(Redactor):
@@ -60,7 +60,21 @@ class Masker(Redactor):
     def _surely_clean(self, value: Any) -> bool:
         return False
 
+    def _object(self, value: dict[Any, Any]) -> dict[Any, Any]:
+        return super()._object({key: self._under(str(key), item) for key, item in value.items()})
+
+    def _under(self, key: str, item: Any, nested: bool = False) -> Any:
+        """A key also labels a number, and a key such as `phones` labels all that is listed under it."""
+        if isinstance(item, int | float) and item >= 10 ** (phones.MIN_DIGITS - 1):
+            return item if (shown := self._member(key, str(item))) == str(item) else shown
+        if isinstance(item, list) and phones.NAME.search(key):
+            return [self._under(key, each, nested=True) for each in item]
+        if isinstance(item, dict) and phones.NAME.search(key):
+            return {name: self._under(f"{key} {name}", each, nested=True) for name, each in item.items()}
+        return self._member(key, item) if nested and isinstance(item, str) else item
+
     def _member(self, key: str, item: str) -> str:
         """The key is the label of a short value, as in {"phone": "4155552671"}."""
-        label = f"{key[-patterns.MAX_LABEL_LENGTH :]}: " if len(item) <= _MAX_FIELD_LENGTH else ""
+        is_field = len(item) <= _MAX_FIELD_LENGTH and "\n" not in item.strip()
+        label = f"{key[-patterns.MAX_LABEL_LENGTH :]}: " if is_field else ""
         return self.excerpt(label + item, len(label), len(label + item)) if label else self.text(item)

@@ -10,6 +10,8 @@ from functools import cache
 from publicsuffixlist import PublicSuffixList
 from stdnum import iban, luhn
 
+from agents.personal.columns import cells_under
+
 # A value's start and end, and a spelling that is the same however the value is written.
 Found = tuple[int, int, str]
 
@@ -18,24 +20,27 @@ LETTERS = "0-9A-Za-z\u00c0-\u052f"
 # A number that is joined to a word or to other digits is part of an id, a version or a decimal.
 STARTS = rf"(?<![{LETTERS}_])(?<![{LETTERS}]-)(?<!\d\.)"
 ENDS = rf"(?![{LETTERS}_]|-[{LETTERS}]|\.\d)"
+# A column of whole numbers with an empty cell is often saved as decimals.
+WHOLE = rf"\.0{ENDS}"
 MAX_LABEL_LENGTH = 40
 
 _MAX_MAILBOX_LENGTH = 64
 _DOMAIN = re.compile(rf"(?:@|%40)((?:[{LETTERS}-]{{1,63}}+\.){{1,8}}[{LETTERS}]{{2,24}}+)")
-# It is matched backwards from the @. An apostrophe belongs to O'Brien, and not to b'text'.
-_MAILBOX = re.compile(rf"(?:[{LETTERS}_.+-]|(?<=\w)['’](?=[odOD](?![a-z]))|B2%)*[{LETTERS}]")
+# It is matched backwards from the @. An apostrophe belongs to O'Brien, and not to b'text'. Markdown escapes _.
+_MAILBOX = re.compile(rf"(?:_\\|[{LETTERS}_.+-]|(?<=\w)['’](?=[odOD](?![a-z]))|B2%)*[{LETTERS}]")
 _URL_USER = re.compile(r"://(?:[^\s/:@,;\"']*:)?\Z")
 _CODE = re.compile(r"(?:self|this|cls|np|torch|v?\d+\.\d+)\.")
 _UNLISTED_ENDINGS = ("example", "test", "invalid", "local", "internal", "corp", "lan")
 
 _CARD = re.compile(
     rf"(?=[2-6]){STARTS}(?=(\d{{13,19}}|\d{{4}}( {{1,2}}|[.-]| - )(?:\d{{6}}\2\d{{4,5}}|\d{{4}}\2\d{{4}}\2\d{{4}}))"
-    rf"(\2\d{{3}})?{ENDS})"
+    rf"(\2\d{{3}})?(?:{ENDS}|{WHOLE}))"
 )
 _ISSUED = re.compile(
     r"4\d{12}(?:\d{3}){0,2}|(?:5[0-8]|2[2-7]|35|6[0-57])\d{14}(?:\d{3})?|3[47]\d{13}|3[0689]\d{12}(?:\d\d)?"
 )
-_CARD_LABEL = re.compile(r"(?:card|visa|maestro|\bpan|\bcc)[ _-]?(?:number|num|no)?\W*\Z", re.IGNORECASE)
+_CARD_NAME = r"(?:card|visa|maestro|\bpan|\bcc)[ _-]?(?:number|num|no)?"
+_CARD_LABEL = re.compile(rf"{_CARD_NAME}\W*\Z", re.IGNORECASE)
 _ID_LABEL = re.compile(r"(?:(?<![A-Za-z])(?i:id|seed|nonce|inode|order|ts|timestamp|size)|[a-z]Id)\W{1,5}\Z")
 
 _IBAN = re.compile(r"(?:(?<![0-9A-Za-z])|(?<=IBAN))(?=([A-Za-z]{2} ?\d\d(?:(?:  ?|[.-])?[0-9A-Za-z]){11,30}+))")
@@ -62,17 +67,22 @@ def emails(text: str) -> Iterator[Found]:
         is_login = text[start:at] == "git" or text.startswith((":/", ":~"), end)
         if not (is_login or _URL_USER.search(before(text, start))):
             taken = end
-            yield start, end, f"{text[start:at].replace('%2B', '+')}@{domain}".casefold()
+            yield start, end, f"{text[start:at].replace('%2B', '+')}@{domain}".replace("\\", "").casefold()
 
 
 def cards(text: str) -> Iterator[Found]:
+    @cache
+    def under_headings() -> set[int]:
+        return {cell.start() for extent in cells_under(_CARD_NAME, text) for cell in _CARD.finditer(text, *extent)}
+
     for match in _CARD.finditer(text):
         start, label = match.start(), before(text, match.start())
         # Three more digits are more often the security code than the end of a long number.
         for written in (match[1], match[1] + (match[3] or "")):
             number = digits_of(written)
             like_id = written == number and (len(number) not in (15, 16) or _ID_LABEL.search(label))
-            if _ISSUED.fullmatch(number) and luhn.is_valid(number) and (not like_id or _CARD_LABEL.search(label)):
+            is_valid = _ISSUED.fullmatch(number) and luhn.is_valid(number)
+            if is_valid and (not like_id or _CARD_LABEL.search(label) or start in under_headings()):
                 yield start, start + len(written), number
                 break
 

@@ -7,14 +7,16 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
+from itertools import chain
 
 import phonenumbers
 from phonenumbers import NumberParseException, PhoneMetadata, PhoneNumber, PhoneNumberFormat
 
 from agents.personal.columns import cells_under
-from agents.personal.patterns import ENDS, MAX_LABEL_LENGTH, STARTS, Found, digits_of
+from agents.personal.patterns import ENDS, STARTS, WHOLE, Found, digits_of
 
 MIN_DIGITS, MAX_DIGITS = 7, 17
+MAX_LIST_LENGTH = 400
 # Where a number with a leading 0 and no label is looked up.
 REGIONS = ("GB", "DE", "FR", "NL", "BE", "CH", "AT", "IT", "SE", "IE", "AU", "NZ", "IN", "JP", "KR", "ZA")
 
@@ -24,15 +26,21 @@ _LINE_KINDS = (
 )
 _NAMES = (
     r"(?:phone|contact[ _-]?(?:number|no)|rufnummer"
-    r"|(?<![a-z])(?:tel|tél|mobile?|cell|fax|whatsapp|msisdn|telefoo?n[eo]?|teléfono|handy))"
+    r"|(?<![a-z])(?:tel|tél|mobile?|cell|celular|fax|whatsapp|msisdn|telefoo?n[eo]?|teléfono|handy))"
 )
-_NAMED = rf"{_NAMES}s?(?:[ _-]?(?:number|nummer|num|no|nr|\d))?"
+_NAMED = rf"{_NAMES}s?(?:[ _.-]{{0,2}}(?:number|nummer|num|no|nr|\d)s?)?"
+NAME = re.compile(_NAMED, re.IGNORECASE)
+# What stands between a label and its numbers, as in a vCard's `TEL;TYPE=HOME:` or a cell's `415… or 212… (work)`.
+_QUALIFIER = r"(?:home|work|office|mobile|cell|voice|main|primary|pref|type|label|number|value|e164|ext|or)(?![a-z])"
+_IN_LINE = rf"(?:[^\w\r\n\]}}]|[\d_]|{_QUALIFIER}){{0,{MAX_LIST_LENGTH}}}+"
+_VALUES = re.compile(_IN_LINE, re.IGNORECASE)
+# The values are in brackets, in the lines of a list, on the next line, or in the rest of the label's line.
 _LABEL = re.compile(
-    rf"(?:{_NAMED}(?: is)?|\b(?:call|text|reach) (?:me|us|her|him) (?:at|on))([^\w\r\n]{{0,{MAX_LABEL_LENGTH}}})",
+    rf"(?:{_NAMED}(?: is)?|\b(?:call|text|reach) (?:me|us|her|him) (?:at|on))(?=("
+    rf"[\"' :=]{{1,9}}+(?:\[(?:[^\w\]]|[\d_]|{_QUALIFIER}){{0,{MAX_LIST_LENGTH}}}+"
+    rf"|\{{(?:[^\w}}]|[\d_]|{_QUALIFIER}){{0,{MAX_LIST_LENGTH}}}+)"
+    rf"|: *\r?\n(?:(?: *- {_IN_LINE}\n?\r?\n?){{1,20}}+|{_IN_LINE})|\]?{_IN_LINE}))",
     re.IGNORECASE,
-)
-_HEADING = re.compile(
-    rf"[\w \"\ufeff-]{{0,20}}?{_NAMED}(?:[ _-]*(?:\([\w ]{{1,20}}\)|home|work|office|value))?[ \"#.:*]*", re.IGNORECASE
 )
 _CANDIDATE = re.compile(
     rf"(?=[\d+(]){STARTS}(?=[\d ()./+-]{{7}})\(?(?:\+(?: (?=\d{{1,3}} [\d(]))?)?\(?\d{{1,17}}+"
@@ -48,6 +56,7 @@ _IN_A_ROW = re.compile(
     r"(?<=\s\d{4} )\d{4} \d{4}|(?<=\s(?:\d[\da-f]|[a-f]\d) )\d\d \d\d |(?:\d\d ){5}(?:\d[\da-f]|[a-f]\d)\s|(?<=\s-)0"
 )
 _ENDS = re.compile(rf"{ENDS}(?!:\d)|x\d")
+_ENDS_UNDER_LABEL = re.compile(rf"{WHOLE}|{_ENDS.pattern}")
 _NORTH_AMERICAN = re.compile(r"(?:1[ .-]?)?(?:\(\d{3}\)[ -]?\d{3}[ .-]?|\d{3}([.-])\d{3}\1|\d{3} \d{3}-)\d{4}")
 _OTHER_THING = re.compile(
     r"\(?\+?(?:(?:19|20)\d\d([-./])[01]?\d\1[0-3]?\d(?!\d)|[0-3]?\d([-./])[0-3]?\d\2(?:19|20)\d\d(?!\d)"
@@ -60,11 +69,10 @@ _OTHER_THING = re.compile(
 def numbers(text: str) -> Iterator[Found]:
     if not (first := _CANDIDATE.search(text)):
         return
-    position, under_labels = first.start(), set(cells_under(_HEADING, text))
-    under_labels.update(at for label in _LABEL.finditer(text) for at in range(label.start(1), label.end() + 1))
+    position, under_labels = first.start(), _under_labels(text)
     while match := _CANDIDATE.search(text, position):
         start, position = match.span()
-        labelled = start in under_labels
+        labelled = bool(under_labels[start])
         if not labelled and (series := _SERIES.match(text, start)):
             # The last of them may begin a number.
             position = text.rindex(" ", start, series.end())
@@ -72,7 +80,8 @@ def numbers(text: str) -> Iterator[Found]:
         if len(digits_of(match[0])) < MIN_DIGITS or _IN_A_ROW.match(text, start):
             continue
         ends = [group.end() for group in _DIGITS.finditer(text, start, position)]
-        candidates = (text[start:end] for end in reversed(ends) if _ENDS.match(text, end))
+        ending = _ENDS_UNDER_LABEL if labelled else _ENDS
+        candidates = (text[start:end] for end in reversed(ends) if ending.match(text, end))
         if (labelled or _PROMISING.match(text, start)) and (found := _first_number(tuple(candidates), labelled)):
             position = start + len(found[0])
             # A bracket that the number does not close belongs to the sentence.
@@ -80,6 +89,16 @@ def numbers(text: str) -> Iterator[Found]:
         else:
             # A number may follow a date or a count.
             position = ends[0]
+
+
+def _under_labels(text: str) -> bytearray:
+    """For each character, whether a number that begins there has a label or a heading."""
+    marks = bytearray(len(text))
+    cells = filter(None, (_VALUES.match(text, *cell) for cell in cells_under(rf"{_NAMED}|portable", text)))
+    labels = (label.span(1) for label in _LABEL.finditer(text))
+    for start, end in chain((cell.span() for cell in cells), labels):
+        marks[start:end] = b"\1" * (end - start)
+    return marks
 
 
 @lru_cache(maxsize=4096)

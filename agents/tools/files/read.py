@@ -13,7 +13,7 @@ from agents.policy.touches import Effect
 from agents.tools.base import Arguments, Context, Outcome, Resolution, Tool
 from agents.tools.files import pictures, targets, text
 from agents.tools.preview import Preview
-from vault.redactor import Span
+from vault.redactor import Span, merged
 
 PAGE = 100_000
 
@@ -57,9 +57,14 @@ class Read(Tool[ReadArguments]):
         margin = context.redactor.margin
         start = min(args.offset, margin)
         with text.open_text(context.workspace, path) as file:
-            _skip(file, args.offset - start, context)
+            head = file.read(min(args.offset - start, text.HEAD))
+            _skip(file, args.offset - start - len(head), context)
             window = file.read(start + limit + margin)
-        page, end = _page(window, context.redactor.spans_for_model(window), start, limit)
+        # A short head runs on into the window, and would lose its last line if it were given apart.
+        if len(head) < text.HEAD:
+            window, start, head = head + window, start + len(head), ""
+        spans = merged([*context.redactor.spans(window), *context.redactor.personal_spans(window, head)])
+        page, end = _page(window, spans, start, limit)
         truncated = end < len(window)
         return Outcome(
             {"text": page, "truncated": truncated, "next": args.offset + end - start if truncated else None},

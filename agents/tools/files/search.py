@@ -4,9 +4,10 @@ No pattern can match any part of a secret, so a search cannot be used to guess o
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import Any, TextIO
 
@@ -20,7 +21,7 @@ from agents.tools.base import Arguments, Context, Json, Outcome, Resolution, Too
 from agents.tools.files import patterns, ripgrep, targets, text
 from agents.tools.files.walk import walk
 from agents.tools.preview import Preview, display_path
-from vault.redactor import Redactor, Span
+from vault.redactor import Redactor, Span, merged
 
 READ = "files.read"
 MAX_ITEMS = 200
@@ -110,13 +111,14 @@ def _matches(pattern: str, files: Iterator[str], context: Context) -> Iterator[J
             except (OSError, Failed):
                 continue  # binary, just gone, or not ours to open
             with file:
-                first_line = 1
+                first_line, head = 1, ""
                 for block, spans in _blocks(file, context.redactor):
                     _time_left(deadline, context)
-                    for number, line in _matching_lines(matcher, block, spans):
+                    personal = partial(context.redactor.personal_spans, block, head)
+                    for number, line in _matching_lines(matcher, block, spans, personal):
                         name = context.redactor.text(paths.printable(path))
                         yield {"path": name, "line": first_line + number, "text": line}
-                    first_line += block.count("\n")
+                    first_line, head = first_line + block.count("\n"), head or block[: text.HEAD]
 
 
 def _blocks(file: TextIO, redactor: Redactor) -> Iterator[tuple[str, list[Span]]]:
@@ -139,14 +141,16 @@ def _next_block(file: TextIO) -> str:
     return block + file.readline(text.BLOCK) if len(block) == text.BLOCK else block
 
 
-def _matching_lines(matcher: Any, block: str, spans: list[Span]) -> Iterator[tuple[int, str]]:
-    """Each matching line's number within the block, from 0, and its masked text."""
+def _matching_lines(
+    matcher: Any, block: str, spans: list[Span], personal: Callable[[], list[Span]]
+) -> Iterator[tuple[int, str]]:
+    """Each matching line's number within the block, from 0, and its masked text. Personal data can be matched."""
     blanked = text.masked_by_line(block, (span._replace(mask=UNMATCHABLE) for span in spans))
     view = blanked.replace("\r\n", "\n").removesuffix("\n").encode("utf-8", "surrogateescape")
     shown: list[str] = []
     position = number = 0
     while position <= len(view) and (match := matcher.search(view, position)):
-        shown = shown or text.masked_by_line(block, spans).split("\n")
+        shown = shown or text.masked_by_line(block, merged([*spans, *personal()])).split("\n")
         number += view.count(b"\n", position, match.start())
         column = len(view[view.rfind(b"\n", 0, match.start()) + 1 : match.start()].decode(errors="replace"))
         yield number, _shortened(shown[number].removesuffix("\r"), column)

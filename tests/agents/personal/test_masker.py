@@ -38,6 +38,8 @@ WRITTEN = {
     "IBANDE89370400440532013000, DE89.3704.0044.0532.0130.00": "IBAN<iban>, <iban>",
     "DE89  3704  0044  0532  0130  00": "<iban>",
     "101 102 103 104 105 106 020 7946 0958": "101 102 103 104 105 106 <phone>",
+    "card,id\n4111111111111111.0,2\n30569309025904,30569309025904": "card,id\n<card>.0,2\n<card>,30569309025904",
+    "ana\\_paz@example.org": "<email>",
     "7,4242424242424242,2029": "7,<card>,2029",
     "DE89 3704 0044 0532 0130 00 BIC COBADEFF, gb82west12345698765432.": "<iban> BIC COBADEFF, <iban>.",
     "IBAN:BE68 5390 0754 7034 then FR14 2004 1010 0505 0001 3M02 606": "IBAN:<iban> then <iban>",
@@ -51,8 +53,22 @@ TABLES = [
     'note,phone\n"two\nlines",{0}\n"say ""hi"", then",{0}\n"never closed,{0}\nx,"{0}"',
     "| id | phone | order |\n|---|---|---|\n| 4155552670 | {0} | 4155552670 |",
     "phone\n{0}\n{0}",
+    'id,phone\n4155552670.0,{0}.0\n1,="{0}"\n2,\'{0}\n3,"=""{0}"""',
+    'id,Phone 1 - Value\n4155552670,{0} ::: {0}\n1,"{0}, {0}"\n2,{0}/{0}\n3,home: {0}\n4,see order 4155552670',
+    "Celular,Portable,Phone (E.164),Customer Primary Contact Phone Number,Tel.-Nr.\n{0},{0},{0},{0},{0}",
+    "text\n" * 12 + "| id | **Phone** |\n|---|---|\n| 4155552670 | {0} |\n\n| id | order |\n| 1 | 4155552670 |",
+    "+----+-------+\n| id | phone |\n+----+-------+\n| 4155552670 | {0} |",
+    "┌────┬───────┐\n│ id │ phone │\n├────┼───────┤\n│ 4155552670 │ {0} │",
+    "           id     name       phone\n0  4155552670  Ana Paz  {0}",
+    "INSERT INTO t (id, `phone`, n) VALUES (f(1, 2), '{0}', 4155552670),\n('it''s, (', {0}, 1); f(1, 4155552670)",
+    "COPY public.t (id, phone) FROM stdin;\n4155552670\t{0}\n\\.\n1\t4155552670",
+    '{{"phones": [\n  "{0}",\n  {{"type": "home", "number": "{0}"}}\n], "id": 4155552670}}',
+    '{{"phone": {{"number": "{0}"}}, "phone_home": {0}, "phone_id": 4155552670}}',
+    "id: 1\nphones:\n  - {0}\n  - '{0}'\norders:\n  - 4155552670",
+    'BEGIN:VCARD\nitem1.TEL;type=HOME;type=pref:{0}\n<phone type="work">{0}</phone>\nPhone:\n{0}\n4155552670',
 ]
 INTACT = [
+    "import os\n\ndef call(name, phone, wait):\n    sleep(1, limit=3600000)",
     "CA\t+4953-09709\tAmerica/Winnipeg\nUS\t+433649-1161209\tAmerica/Boise",
     "030 012 045 089 040 021 069 033 071 015",
     "0000010 06 12 34 56 78 9a 01 23 45 67 89\nBR -0351-03225",
@@ -149,6 +165,15 @@ def test_findings_are_in_order_and_inside_the_text(text):
 def test_only_the_chosen_kinds_are_masked_and_a_key_is_a_label():
     record = {"phone": "4155552671", "order": "4155552671", "to": "ana@example.org"}
     assert Masker(["phone"], "key").data(record) == record | {"phone": MASKER.text("+14155552671")}
+
+
+def test_a_key_labels_numbers_and_what_is_listed_under_it():
+    def record(phone, card):
+        return {"phone": phone, "phones": [phone, {"number": phone, "id": 4155552671}], "card": card, "n": 4155552671}
+
+    shown = record(MASKER.text("+14155552671"), MASKER.text("4111111111111111"))
+    assert MASKER.data(record(4155552671, 4111111111111111)) == shown
+    assert MASKER.data(record("4155552671", "4111111111111111")) == shown
 
 
 def test_a_model_request_is_masked_but_for_signed_reasoning():

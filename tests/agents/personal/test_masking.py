@@ -33,6 +33,19 @@ def test_no_value_reaches_a_model_over_rest_mcp_or_a_built_in_run(console, model
     assert placeholders(json.dumps(bodies[-1])) == [shown[0], *shown]
 
 
+def test_a_column_stays_masked_on_later_pages_in_a_search_and_in_a_script(console):
+    table = "id,phone,note\n" + "".join(f"{n},41555526{n % 100:02},{'word ' * 20}\n" for n in range(400))
+    seat = console.seat(files={"t.csv": table}, mask=KINDS)
+    console.call("PATCH", f"/seats/{seat.name}", {"code_mode": True})
+    code = 'shell_run(command="head -2 t.csv")["output"].split(",")[3]'
+    shown = [
+        *(result(seat, "files.read", path="t.csv", offset=at, limit=300)["text"] for at in (16_390, 20_000, 40_000)),
+        result(seat, "files.search", pattern="^399,415")["items"][0]["text"],
+        result(seat, "code.run", code=code)["value"],
+    ]
+    assert all(placeholders(text) and "41555526" not in text for text in shown)
+
+
 def test_a_placeholder_is_never_written_over_its_value(console):
     seat = console.seat(files=FILES, mask=KINDS, preset="autonomous")
     text = result(seat, "files.read", path="people.txt")["text"]

@@ -167,8 +167,12 @@ def sweep() -> None:
 
 def start() -> None:
     """At the console's start: the programs of its last process died with that."""
-    for launch in launches.listed().filter(ended=None):
+    lost = list(launches.listed().filter(ended=None))
+    for launch in lost:
         launches.end(launch, None)
+    if lost:
+        # Reading their drafts would hold up the start.
+        threading.Thread(target=_submit_all, args=[lost], name="launch", daemon=True).start()
 
 
 def stop() -> None:
@@ -206,6 +210,16 @@ def _type(terminal: Terminal, text: str) -> None:
         if time.monotonic() > deadline:
             raise Conflict("not_reading", "The program is not reading its input, and got only a part. See its screen.")
         time.sleep(SECONDS_BEFORE_ENTER / 10)
+
+
+def _submit_all(lost: list[Launch]) -> None:
+    try:
+        for launch in lost:
+            _submit(launch)
+    except Exception:
+        logger.exception("The drafts of programs that died with the console could not be submitted")
+    finally:
+        connection.close()
 
 
 def _submit(launch: Launch) -> None:

@@ -80,6 +80,9 @@ def history(path: str, limit: int, as_json: bool) -> None:
     }
     place = os.path.realpath(path) if path.startswith(("/", "./", "../")) else path
     changes = list(islice(listing("/audit/history", path=place), limit))
+    if not changes and not os.path.isabs(place):
+        # In a subfolder, the shell completes a path from there and not from the workspace's root.
+        changes = list(islice(listing("/audit/history", path=os.path.realpath(path)), limit))
     if len({change["workspace"] for change in changes}) > 1:
         columns["workspace"] = itemgetter("workspace")
     _explained(())

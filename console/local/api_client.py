@@ -56,7 +56,7 @@ def _kept_token(period: int) -> str:
 
 def route(template: str, *parts: str) -> str:
     """A path with each {} filled by a name that stays one segment."""
-    return template.format(*(quote(part, safe="") for part in parts))
+    return template.format(*(quote(_spelled_out(part), safe="") for part in parts))
 
 
 def call(method: str, path: str, /, body: object = None, **query: object) -> Any:
@@ -90,7 +90,13 @@ def listing(path: str, /, cursor: object = None, **query: object) -> Iterator[di
 
 
 def _target(path: str, query: dict[str, object]) -> str:
-    return f"{path}?{urlencode({name: value for name, value in query.items() if value not in (None, '')})}"
+    given = {name: _spelled_out(str(value)) for name, value in query.items() if value not in (None, "")}
+    return f"{path}?{urlencode(given)}"
+
+
+def _spelled_out(argument: str) -> str:
+    """A byte that is not UTF-8 is written as the console writes it in a file's name."""
+    return argument.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 @contextmanager

@@ -47,3 +47,6 @@ def test_a_files_history_says_who_changed_it_and_who_approved_across_seats(conso
     ]
     by_name = json.loads(console.cli("audit", "history", "src", "--json").stdout)
     assert [change["effect"] for change in by_name if change["seat"] == stranger.name] == ["deleted"]
+    from_here = (asking.workspace / PATH).relative_to(console.folder)
+    assert "land a draft" in console.cli("audit", "history", from_here).stdout
+    assert console.cli("audit", "history", "lat\udce9.txt").stderr.startswith("No change")

@@ -32,7 +32,7 @@ _NEEDS_OPERATOR = (Status.PENDING, Status.UNKNOWN)
 
 
 @transactional
-def begin(action: Action, payload: Mapping[str, Any]) -> None:
+def begin(action: Action, payload: Mapping[str, Any], actor: Actor = Actor.SEAT) -> None:
     """Store a new action with its intent. One that is over already also gets its outcome, and one that can begin
     at once is also claimed."""
     if action.finished:
@@ -41,7 +41,7 @@ def begin(action: Action, payload: Mapping[str, Any]) -> None:
         action.status = Status.RUNNING
         after_commit(lambda: wake(action))
     fast_queries.insert(action)
-    note(action, EventName.ACTION_REQUESTED, Actor.SEAT, payload)
+    note(action, EventName.ACTION_REQUESTED, actor, payload)
     if action.finished:
         note_ending(action)
     _announce(action, previous=None)

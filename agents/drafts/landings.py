@@ -225,7 +225,7 @@ def _record_intent(action: Action, plan: Plan, ruling: Ruling, actor: Actor) -> 
     request = action.args | {"commits": [commit.id for commit in plan.commits]}
     payload = {"rule": action.decision["rule"], "reason": action.decision["reason"], "request": request}
     payload |= {"policy_version": ruling.policy_version, "mode": action.mode, "parent_run": action.run.parent_id}
-    actions.begin(action, payload | {"digest": action.digest})
+    actions.begin(action, payload | {"digest": action.digest}, actor)
     if not ruling.denies:
         actions.note(action, EventName.APPROVAL_GIVEN, actor, {"digest": action.digest, "scope": "once"})
 

@@ -55,6 +55,8 @@ def sentence(event: Item) -> str:
         return bad.detail
     if event["event"] == EventName.ACTION_SUCCEEDED and event["tool"] == "agents.delegate":
         return "Its children were started."
+    if event["event"] == EventName.ACTION_REQUESTED and event["actor"] == Actor.OPERATOR:
+        return "You made the request."
     if event["event"] == EventName.APPROVAL_GIVEN:
         if event["actor"] != Actor.OPERATOR:
             return "It went into the parent's draft, which needs no approval."

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field, replace
 from django.db.models import QuerySet
 
 from agents.confine import floor
-from agents.confine.draft import base, blobs, commits, findings, judging, landing, revisions
+from agents.confine.draft import base, blobs, commits, findings, judging, landing, renames, revisions
 from agents.confine.draft.blobs import Pair
 from agents.confine.draft.history import Commit
-from agents.confine.draft.landing import Way
+from agents.confine.draft.landing import Cause, Way
 from agents.confine.draft.revisions import Frozen
 from agents.confine.draft.store import Store
 from agents.confine.draft.walking import Generated
@@ -28,7 +28,8 @@ from vault.redactor import Redactor
 
 MAX_NAMED = 500
 REWRITTEN = (
-    "The agent rewrote commits that it started from. Landed as it is, its commits become one; a branch keeps them."
+    "The draft's commits do not build on the one that it started from, as after an amend, a rebase or a switch of "
+    "branch. Landed as it is, they become one new commit on top of yours. Landing as a branch keeps them as they are."
 )
 
 
@@ -82,6 +83,7 @@ class Reason:
 class Overlap:
     draft: str
     seat: str
+    title: str
     paths: list[str]
 
 
@@ -92,6 +94,7 @@ class Review:
     # Oldest first.
     commits: list[CommitLine] = field(default_factory=list)
     conflicts: list[str] = field(default_factory=list)
+    conflict_cause: Cause | None = None
     # The files that run by themselves, which a landing must accept by name, and those that may not land at all.
     accept: list[Reason] = field(default_factory=list)
     blocked: list[Reason] = field(default_factory=list)
@@ -101,10 +104,11 @@ class Review:
     left: list[Reason] = field(default_factory=list)
     # The changed files that list dependencies.
     install_due: list[str] = field(default_factory=list)
-    # Committed files that held the operator's own unfinished work, and those that were changed and then changed back.
+    # Committed files that held the operator's own unfinished work, and those with changes that no diff shows.
     unfinished: list[str] = field(default_factory=list)
     transient: list[str] = field(default_factory=list)
-    # Files in which the draft drops what the operator had not committed.
+    # Changed files that keep what the operator had not committed, and those in which the draft drops it.
+    built_on: list[str] = field(default_factory=list)
     reverted: list[str] = field(default_factory=list)
     overlaps: list[Overlap] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -122,6 +126,8 @@ def review(draft: Draft, *, with_diffs: bool = True) -> Review:
         lifecycle.reopen(draft, Actor.CONSOLE)
     current = base.load(store)
     committed = findings.committed(store, current, revision, frozen.commits)
+    moves = renames.moves(store.blobs, revision.files)
+    uncommitted = findings.uncommitted(store, current, revision, moves)
     has_installed = any(kind is Generated.DEPENDENCIES for kind, _ in frozen.folders.values())
     notes = [*frozen.notes, *store.origin.notes(), *findings.submodules(store, revision)]
     notes += [f"{len(frozen.ignored) - MAX_NAMED:,} more ignored files are new."] * (len(frozen.ignored) > MAX_NAMED)
@@ -129,7 +135,7 @@ def review(draft: Draft, *, with_diffs: bool = True) -> Review:
     notes += [REWRITTEN] * (not all(store.git.is_ancestor(*heads) for heads in replayed))
     shown = Review(
         revision.digest,
-        files=list(_files(store, revision.files, redactor)) if with_diffs else [],
+        files=_with_moves(_files(store, revision.files, redactor), revision.files, moves) if with_diffs else [],
         commits=[_line(commit, redactor) for commit in frozen.commits],
         folders=[Folder(printable(path), kind.value, count) for path, (kind, count) in sorted(frozen.folders.items())],
         ignored=_names(frozen.ignored[:MAX_NAMED]),
@@ -137,7 +143,8 @@ def review(draft: Draft, *, with_diffs: bool = True) -> Review:
         install_due=_names(findings.install_due(revision.files, has_installed=has_installed)),
         unfinished=_names(committed.unfinished),
         transient=_names(committed.transient),
-        reverted=_names(findings.reverted(store, current, revision)),
+        built_on=_names(uncommitted.built_on),
+        reverted=_names(uncommitted.reverted),
         overlaps=list(_overlaps(draft, frozen)),
         notes=_names(notes),
     )
@@ -211,7 +218,10 @@ def _with_obstacles(shown: Review, draft: Draft, frozen: Frozen) -> Review:
             shown, edits = replace(shown, conflicts=_names(plan.conflicts)), plan.edits
             if (own := plan.advances.get("")) and own.target.branch != store.origin.branch:
                 shown = replace(shown, notes=[*shown.notes, _other_branch(store.origin.branch, own.target.branch)])
-            if not plan.conflicts:
+            if plan.conflicts:
+                shown = replace(shown, conflict_cause=plan.cause)
+                landing.require_at_rest(plan)
+            else:
                 landing.require_possible(plan)
     except Conflict as obstacle:
         shown = replace(shown, notes=[*shown.notes, obstacle.message])
@@ -236,7 +246,7 @@ def _overlaps(draft: Draft, frozen: Frozen) -> Iterator[Overlap]:
     siblings = lifecycle.listed().filter(workspace=draft.workspace, parent=draft.parent_id, status=DraftStatus.OPEN)
     for other in siblings.exclude(id=draft.id).order_by("id"):
         if paths := findings.overlap(frozen.revision, Store(other.folder)):
-            yield Overlap(other.id, other.seat.name, _names(paths))
+            yield Overlap(other.id, other.seat.name, other.title, _names(paths))
 
 
 def _files(store: Store, pairs: Mapping[str, Pair], redactor: Redactor) -> Iterator[File]:
@@ -247,6 +257,20 @@ def _files(store: Store, pairs: Mapping[str, Pair], redactor: Redactor) -> Itera
         fits = path in chosen or (sizes[path] <= 2 * MAX_DIFF_BYTES and floor.is_autorun(path))
         old, new = ((each and each.entry(), blobs.read(store.blobs, each) if fits else None) for each in pair)
         yield file_of(path, old, new, redactor)
+
+
+def _with_moves(files: Iterable[File], pairs: Mapping[str, Pair], moves: Mapping[str, str]) -> list[File]:
+    """A move stays two files, since either can land without the other. Their notes name each other."""
+    notes = {}
+    for path, target in moves.items():
+        before, after = pairs[path].before, pairs[target].after
+        how = "unchanged" if before and after and before.content == after.content else "with changes"
+        notes[printable(path)] = f"moved to {printable(target)}, {how}"
+        notes[printable(target)] = f"moved from {printable(path)}, {how}"
+    return [
+        replace(file, note="; ".join(filter(None, (notes[file.path], file.note)))) if file.path in notes else file
+        for file in files
+    ]
 
 
 def file_of(path: str, old: Side, new: Side, redactor: Redactor) -> File:

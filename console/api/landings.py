@@ -8,6 +8,7 @@ from django.http import HttpRequest, StreamingHttpResponse
 from ninja import Router
 from pydantic import Base64Bytes, BaseModel, Field, model_validator
 
+from agents.confine.draft.landing import Cause
 from agents.confine.draft.update import Updated
 from agents.drafts import landings, lifecycle, reviews, transfers
 from agents.drafts.landings import Landing
@@ -26,6 +27,7 @@ class ReviewOut(DraftOut):
     files: list[File]
     commits: list[CommitLine] = Field(description="Oldest first.")
     conflicts: list[str]
+    conflict_cause: Cause | None = Field(description="The workspace, markers that an update left, or staged work.")
     accept: list[Reason] = Field(description="Files that later run by themselves, which a landing must name.")
     blocked: list[Reason] = Field(description="Paths that a rule or the floor keeps from landing.")
     folders: list[Folder] = Field(description="Dependency and build folders that were written to. They do not land.")
@@ -34,6 +36,7 @@ class ReviewOut(DraftOut):
     install_due: list[str] = Field(description="Changed files that list dependencies.")
     unfinished: list[str] = Field(description="Committed files that held the operator's own uncommitted work.")
     transient: list[str] = Field(description="Files that commits change although the net change does not show them.")
+    built_on: list[str] = Field(description="Changed files that also hold the operator's own uncommitted work.")
     reverted: list[str] = Field(description="Files in which the draft drops the operator's own uncommitted work.")
     overlaps: list[Overlap] = Field(description="Other open drafts that change the same files.")
     notes: list[str]

@@ -122,11 +122,11 @@ class Submission(Subject):
         passages += [{"label": f"Commit {each.id[:8]}", "text": each.message} for each in review.commits]
         warnings = [
             *review.notes,
-            *(f"{path} conflicts with the workspace." for path in review.conflicts),
+            *(f"{path} has a conflict." for path in review.conflicts),
             *(f"{each.path}: {each.reason}" for each in (*review.accept, *review.blocked)),
             *(f"{path} holds your own unfinished work." for path in review.unfinished),
             *(f"{path} loses your own uncommitted work." for path in review.reverted),
-            *(f"{path} was changed and changed back." for path in review.transient),
+            *(f"Its commits hold changes to {path} that the diff does not show." for path in review.transient),
         ]
         staying = [*review.ignored, *(each.path for each in review.left)]
         facts = [{"label": "Stays in the draft", "text": path} for path in staying]

@@ -19,6 +19,11 @@ from console.local.escape import one_line
 
 # In base64 this fits a request.
 PIECE_BYTES = 2 << 20
+_CONFLICTS = {
+    "workspace": "Conflicts with the workspace in",
+    "markers": "Its files or commits still have conflict markers in",
+    "staged": "Conflicts with what you have staged in",
+}
 _NEW_FILE = click.Path(dir_okay=False, allow_dash=True)
 
 
@@ -61,11 +66,8 @@ def land(
     if not digest:
         review = call("GET", route("/drafts/{}", id))
         digest = review["digest"]
-        if has_terminal() and not as_json:
-            print_review(review, with_diffs=False)
-            click.confirm(f"Land {'the chosen files' if paths else 'this'}?", abort=True, err=True)
-        elif not as_json:
-            tell_what_stays(review)
+        if not as_json:
+            _announce(review, is_chosen=bool(paths), is_branch=bool(branch))
     body = {"digest": digest, "paths": list(paths) or None, "branch": branch, "accept": list(accept)}
     with following("Landing", lambda task: task["draft"] == id):
         action = call("POST", route("/drafts/{}/land", id), body)
@@ -157,6 +159,18 @@ def put(words: tuple[str, ...], path: str | None) -> None:
     say(f"The draft has it as {one_line(path)}.")
 
 
+def _announce(review: Item, *, is_chosen: bool, is_branch: bool) -> None:
+    asks = has_terminal()
+    if asks:
+        print_review(review, with_diffs=False)
+    else:
+        tell_what_stays(review)
+    if is_branch:
+        warn_of_branch(review)
+    if asks:
+        click.confirm(f"Land {'the chosen files' if is_chosen else 'this'}?", abort=True, err=True)
+
+
 def _place(place: str) -> Item:
     path, _, line = place.rpartition(":")
     return {"path": path, "line": int(line)} if path and line.isdecimal() and len(line) < 10 else {"path": place}
@@ -201,13 +215,14 @@ def print_review(review: Item, *, with_diffs: bool) -> None:
         say("There is nothing to land.")
     for line in staying(review):
         say(line, dim=True)
-    _print_paths("Conflicts with the workspace in", review["conflicts"])
+    _print_paths(_CONFLICTS.get(review["conflict_cause"], ""), review["conflicts"])
     _print_paths("Its commits hold your own unfinished work in", review["unfinished"])
     _print_paths("It drops your own uncommitted work in", review["reverted"])
-    _print_paths("Changed in its commits, and then changed back:", review["transient"])
+    _print_paths("Its commits hold changes that this diff does not show, in", review["transient"])
     _print_paths("An install will be due for", review["install_due"])
     for other in review["overlaps"]:
-        _print_paths(f"The draft {other['draft']} of {other['seat']} also changes", other["paths"])
+        title = f" ({other['title']})" if other["title"] else ""
+        _print_paths(f"The draft {other['draft']} of {other['seat']}{title} also changes", other["paths"])
     for warning in [*(each["reason"] for each in (*review["accept"], *review["blocked"])), *review["notes"]]:
         say(f"! {one_line(warning)}", fg="yellow")
 
@@ -223,6 +238,11 @@ def tell_what_stays(review: Item) -> None:
     """For when the review itself is not shown. A draft that has landed or is discarded is kept for only a week."""
     for line in [*staying(review), *(f"! {one_line(note)}" for note in review["notes"])]:
         hint(line)
+
+
+def warn_of_branch(review: Item) -> None:
+    if review["built_on"]:
+        hint(one_line(f"! The branch also gets your own uncommitted work in {', '.join(review['built_on'])}"))
 
 
 def _print_paths(lead: str, paths: list[str]) -> None:

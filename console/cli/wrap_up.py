@@ -47,8 +47,10 @@ def offer(draft: str) -> None:
         accepted = [
             path for path in risky if click.confirm(f"Accept {one_line(path)}, which runs by itself?", err=True)
         ]
-        suggested = f"{review['seat']}/{draft[-6:]}"
-        branch = click.prompt("Land it as the new branch", suggested, err=True) if choice == "branch" else None
+        branch = None
+        if choice == "branch":
+            landing.warn_of_branch(review)
+            branch = click.prompt("Land it as the new branch", f"{review['seat']}/{draft[-6:]}", err=True)
         try:
             context.invoke(landing.land, id=draft, digest=review["digest"], accept=accepted, branch=branch)
             return None

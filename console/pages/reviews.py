@@ -12,6 +12,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path, reverse
 
+from agents.confine.draft.landing import CONFLICTS
 from agents.confine.draft.store import Store
 from agents.drafts import history, lifecycle, live, previews, progress, reviews
 from agents.drafts.models import Draft, DraftStatus
@@ -64,6 +65,7 @@ def one(request: HttpRequest, draft_id: str) -> HttpResponse:
         "review": review,
         "digest": review.digest,
         "problem": problem,
+        "conflict": review.conflict_cause and CONFLICTS[review.conflict_cause],
         "has_files": Store(draft.folder).exists(),
         "has_git": bool(review.digest) and Store(draft.folder).origin.has_git,
         "has_work": bool(review.commits or (review.digest and reviews.paths(draft, review.digest))),
@@ -84,6 +86,7 @@ def obstacles(request: HttpRequest, draft_id: str) -> HttpResponse:
     draft = lifecycle.get(draft_id)
     review, problem = _review(draft, with_diffs=False)
     context = {"draft": draft, "review": review, "problem": problem, "digest": request.GET.get("digest", "")}
+    context["conflict"] = review.conflict_cause and CONFLICTS[review.conflict_cause]
     return render(request, "reviews/obstacles.html", context | {"has_files": Store(draft.folder).exists()})
 
 
@@ -124,6 +127,7 @@ def _activity(draft: Draft) -> dict[str, Any]:
         "draft": draft,
         "commands": commands,
         "recap": told,
+        "launch": draft.launches.defer("screen").filter(run=draft.run_id).first(),
         "edits_since": history.edits_after(draft, commands[0]) if commands else 0,
         "processes": len(running.processes()) if running else 0,
         "frozen": bool(running and running.frozen),

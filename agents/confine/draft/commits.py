@@ -56,6 +56,8 @@ def find(store: Store, known: Mapping[str, str]) -> Found:
         # With no commit of its own, a draft that has gone back in history differs only in its files.
         if new or (own.head != base and store.origin.is_submodule(tree)):
             found.heads[tree] = Heads(base, own.head)
+        elif own.head != base:
+            found.notes.append(f"The agent has gone back to an earlier commit{where}. Landing removes none of yours.")
         if is_busy:
             found.notes.append(f"The agent has left a merge, rebase or bisection unfinished{where}.")
         if others := ", ".join(_elsewhere(store, tree, own, base, new)[:MAX_REFS_NAMED]):
@@ -99,7 +101,7 @@ def _new(store: Store, tree: str, heads: Heads) -> list[Commit]:
 
 def _elsewhere(store: Store, tree: str, own: GitFolder, base: str, new: list[Commit]) -> list[str]:
     """The branches, tags and stashes that the agent has made or moved, and that lead to something else."""
-    earlier, landing = store.origin.refs_in(tree), {commit.id for commit in new}
+    earlier, landing = store.origin.refs_in(tree), {own.head, *(commit.id for commit in new)}
     return [
         name.removeprefix("refs/")
         for name, value in sorted(own.repository.refs.items())

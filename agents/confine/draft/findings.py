@@ -1,14 +1,14 @@
 """What a reviewer should know of a revision that its diff does not show. Nothing here changes what lands."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 from agents.confine.draft import blobs, commits, lfs, revisions
 from agents.confine.draft.base import Base
 from agents.confine.draft.blobs import Pair, Version
-from agents.confine.draft.history import SUBMODULE, Commit, Edit
+from agents.confine.draft.history import SUBMODULE, Blob, Commit, Edit
 from agents.confine.draft.lfs import Pointer
 from agents.confine.draft.revisions import Revision
 from agents.confine.draft.store import Store
@@ -37,14 +37,21 @@ class Committed:
 
 
 def committed(store: Store, current: Base, revision: Revision, listed: Sequence[Commit]) -> Committed:
-    first: dict[str, Edit] = {}
-    for commit in listed:
-        first = {edit.path: edit for edit in commit.edits if edit.path not in current.landed} | first
-    operators = unfinished(store, current, list(first.values()))
     # A merge can change files that none of the commits does against its first parent.
     total = commits.total(store, revision.heads)
-    paths = first.keys() | {edit.path for edit in total if edit.path not in current.landed}
-    paths -= {edit.path for edit in total if _is_submodule(edit)}
+    edits: dict[str, list[Edit]] = {}
+    for edit in (*total, *(edit for commit in listed for edit in commit.edits)):
+        if edit.path not in current.landed:
+            edits.setdefault(edit.path, []).append(edit)
+    # Each path's first edit is made to start from the operator's commit, which a rewritten one does not.
+    for path, name in commits.stored_at(store, current.heads, edits.keys() - {edit.path for edit in total}).items():
+        if all((edit.new.name if edit.new else "") == name for edit in edits[path]):
+            del edits[path]
+        elif not _is_submodule(first := edits[path][0]):
+            edits[path][0] = first._replace(old=Blob(f"{blobs.FILE:o}", name) if name else None)
+    suspects = unfinished(store, current, [each[0] for each in edits.values()])
+    operators = suspects - _left_uncommitted(store, current, revision, [edits[path] for path in suspects])
+    paths = edits.keys() - {edit.path for edit in total if _is_submodule(edit)}
     unseen = (paths - operators - revision.files.keys()) | _with_unseen_lines(store, current, revision, total)
     return Committed(sorted(operators), sorted(unseen))
 
@@ -64,8 +71,18 @@ def submodules(store: Store, revision: Revision) -> Iterator[str]:
             yield f"The submodule {tree[:-1]} moves to {heads.head[:12]}, which its commits do not record."
 
 
-def reverted(store: Store, current: Base, revision: Revision) -> list[str]:
-    """The files in which the draft drops all that the operator had not committed, as `git stash` and `clean` do."""
+@dataclass(frozen=True)
+class Uncommitted:
+    """Among the files that the draft changes, those that held work which the operator had not committed."""
+
+    # The draft's version still has that work.
+    built_on: list[str]
+    # It has none of it, as after `git stash` or `git clean`.
+    reverted: list[str]
+
+
+def uncommitted(store: Store, current: Base, revision: Revision, moves: Mapping[str, str]) -> Uncommitted:
+    """`moves` has the new path of each file that the draft has moved."""
     changed = (path for path, pair in revision.files.items() if pair.before and path not in current.landed)
     names = commits.stored_at(store, current.heads, changed)
     # Most files were as they were committed, and those need not be read.
@@ -75,18 +92,49 @@ def reverted(store: Store, current: Base, revision: Revision) -> list[str]:
         if not is_blob(_bytes(store, revision.files[path].before) or b"", name)
     }
     stored = dict(store.git.contents(filter(None, suspects.values())))
+    found = Uncommitted([], [])
+    for path, name in suspects.items():
+        before, after = revision.files[path].before, revision.files[moves.get(path, path)].after
+        if name and (name not in stored or _holds(store, before, stored[name])):
+            continue
+        is_reverted = after is None
+        if name and after:
+            added = _lines(_bytes(store, before)) - _lines(stored[name])
+            is_gone = len(added) >= MIN_LINES_DROPPED and added.isdisjoint(_lines(_bytes(store, after)))
+            is_reverted = is_gone or _holds(store, after, stored[name])
+        if is_reverted:
+            found.reverted.append(path)
+        else:
+            found.built_on.append(moves.get(path, path))
+    return found
 
-    def is_reverted(path: str, name: str) -> bool:
-        before, after = revision.files[path]
-        if name not in stored:
-            return not name and after is None
-        if _holds(store, before, stored[name]):
-            return False
-        added = {*filter(bytes.strip, (_bytes(store, before) or b"").splitlines())} - {*stored[name].splitlines()}
-        is_gone = len(added) >= MIN_LINES_DROPPED and added.isdisjoint((_bytes(store, after) or b"").splitlines())
-        return after is None or is_gone or _holds(store, after, stored[name])
 
-    return [path for path, name in suspects.items() if is_reverted(path, name)]
+def _left_uncommitted(store: Store, current: Base, revision: Revision, histories: list[list[Edit]]) -> set[str]:
+    """The paths that the agent committed without the operator's work, as with `git stash` or `git add -p`.
+
+    Each history has the edits of one path, and begins at the operator's commit.
+    """
+    histories = [edits for edits in histories if edits[0].old and not any(map(_is_submodule, edits))]
+    texts = dict(store.git.contents({side.name for edits in histories for edit in edits for side in edit[1:] if side}))
+    found = set()
+    for edits in histories:
+        path, old = edits[0][:2]
+        versions = [texts.get(side.name) for side in (old, *(edit.new for edit in edits)) if side]
+        if None in versions:
+            continue
+        started, *later = map(_lines, versions)
+        given = _lines(_bytes(store, current.version(path)))
+        final = _lines(_bytes(store, revision.files[path].after)) if path in revision.files else given
+        added, removed = given - started, started - given
+        # A few lines that are nowhere any more may be in the commits in an edited form.
+        is_traceable = bool(added or removed) and (added <= final or len(added) >= MIN_LINES_DROPPED)
+        if later and is_traceable and all(added.isdisjoint(lines) and removed <= lines for lines in later):
+            found.add(path)
+    return found
+
+
+def _lines(data: bytes | None) -> set[bytes]:
+    return {*filter(bytes.strip, (data or b"").splitlines())}
 
 
 def _holds(store: Store, version: Version | None, blob: bytes) -> bool:
@@ -103,21 +151,22 @@ def _is_submodule(edit: Edit) -> bool:
 
 
 def _with_unseen_lines(store: Store, current: Base, revision: Revision, edits: Sequence[Edit]) -> set[str]:
-    """The paths whose last committed version has lines that are on neither side of the net change."""
+    """The paths whose last committed version has lines that are new, and on neither side of the net change."""
     suspects: dict[str, list[tuple[Edit, Pair]]] = {}
     for edit in edits:
         pair = revision.files.get(edit.path) or Pair(*[current.version(edit.path)] * 2)
         if edit.new and not _is_submodule(edit) and not is_blob(_bytes(store, pair.after) or b"", edit.new.name):
             suspects.setdefault(edit.new.name, []).append((edit, pair))
-    return {
-        edit.path
+    unseen = {
+        edit: lines
         for name, data in store.git.contents(suspects)
         for edit, pair in suspects[name]
         if not (pair.after and _holds(store, pair.after, data))
-        and {*lfs.resolved(store, data).splitlines()}.difference(
-            *((_bytes(store, each) or b"").splitlines() for each in pair)
-        )
+        and (lines := _lines(lfs.resolved(store, data)).difference(*(_lines(_bytes(store, each)) for each in pair)))
     }
+    # A line that the operator has removed without committing that is still in the agent's commit.
+    earlier = dict(store.git.contents({edit.old.name for edit in unseen if edit.old and not _is_submodule(edit)}))
+    return {edit.path for edit, lines in unseen.items() if lines - _lines(edit.old and earlier.get(edit.old.name))}
 
 
 def _bytes(store: Store, version: Version | None) -> bytes | None:

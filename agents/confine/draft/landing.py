@@ -4,14 +4,17 @@ Planning writes nothing outside the draft's folder. A plan is applied as one cha
 whole or not at all, and can be undone.
 """
 
+import posixpath
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from enum import StrEnum
 from functools import cache
 from pathlib import Path
 
 from agents.confine import changes, journal
-from agents.confine.draft import base, checkout, commits, history, revisions
+from agents.confine.draft import base, blobs, checkout, commits, history, revisions
+from agents.confine.draft.base import Base
 from agents.confine.draft.branching import Authorship
 from agents.confine.draft.checkout import Advance
 from agents.confine.draft.git_copy import GitFolder
@@ -55,6 +58,28 @@ class Way:
     by: Authorship = field(default_factory=Authorship)
 
 
+class Cause(StrEnum):
+    """What a plan's conflicts are with. An update of the draft helps only with the first."""
+
+    WORKSPACE = "workspace"
+    MARKERS = "markers"
+    STAGED = "staged"
+
+
+# What to say before the paths, and after them.
+CONFLICTS = {
+    Cause.WORKSPACE: ("The draft conflicts with the workspace in", "The other files can land by themselves."),
+    Cause.MARKERS: (
+        "The draft's files or commits still have conflict markers in",
+        "The agent has to take them out. The other files can land by themselves.",
+    ),
+    Cause.STAGED: (
+        "The draft conflicts with what you have staged in",
+        "Commit or unstage that, or land the draft as a branch.",
+    ),
+}
+
+
 @dataclass
 class Plan:
     store: Store
@@ -66,8 +91,7 @@ class Plan:
     edits: list[Edit]
     is_branch: bool
     conflicts: list[str] = field(default_factory=list)
-    # Whether all of them are with what is staged, which no update of the draft resolves.
-    is_only_staged: bool = False
+    cause: Cause = Cause.WORKSPACE
     # To the working tree.
     changes: list[Change] = field(default_factory=list)
     # For each of the target's repositories in which a ref moves, by the prefix of its working tree.
@@ -94,7 +118,6 @@ def planned(store: Store, revision: Revision, target: Target, way: Way) -> Itera
             return repository, scratches.enter_context(scratch(store, repository, target.draft, tree))
 
         planner = Planner(store, current, revision, plan.edits, opened)
-        planner.conflicts.update(path for path, pair in revision.files.items() if gains_markers(store.blobs, pair))
         # It also explains the errors in using a file.
         git = scratches.enter_context(scratch(store, None))
         if way.branch:
@@ -104,29 +127,45 @@ def planned(store: Store, revision: Revision, target: Target, way: Way) -> Itera
             planner.conflicts.update(merge.conflicts)
             planner.onto_checkouts()
             plan.changes = [*merge.changes, *_submodule_folders(target.root, planner.advances, merge.changes)]
-        plan.advances, plan.conflicts = planner.advances, sorted(planner.conflicts | planner.staged_conflicts)
-        plan.is_only_staged = not planner.conflicts
+        marked = set(_still_marked(plan, current))
+        plan.advances, plan.conflicts = planner.advances, sorted(planner.conflicts | planner.staged_conflicts | marked)
+        if not planner.conflicts and (marked or not target.draft):
+            plan.cause = Cause.MARKERS if marked else Cause.STAGED
         # What lands in a parent's draft is checked when that one lands.
         plan.dangling = [] if target.draft else list(planner.dangling(target.git_folder))
         yield plan
 
 
-def require_possible(plan: Plan) -> None:
-    if plan.conflicts:
-        names = ", ".join(map(printable, plan.conflicts[:10])) + (", …" if len(plan.conflicts) > 10 else "")
-        advice = (
-            "`seatwarden draft send-back --update` hands it to the agent. Other files can land by themselves, or all "
-            "as a branch."
-        )
-        if plan.is_only_staged and not plan.target.draft:
-            advice = "The conflict is with what you have staged. Commit or unstage that, or land the draft as a branch."
-        raise Conflict("conflict", f"The draft conflicts with the workspace in {names}, so nothing landed. {advice}")
-    if plan.revision.is_empty or not all(advance.commit for advance in plan.advances.values()):
-        raise Conflict("nothing_to_land", "That review shows nothing that has not landed. Review the draft again.")
+def _still_marked(plan: Plan, current: Base) -> Iterator[str]:
+    """The files that would arrive with the markers of an update, in the working tree or in the last commit."""
+    store, packs = plan.store, plan.store.blobs
+    for path, (before, after) in plan.revision.files.items():
+        if gains_markers(packs, before, blobs.read(packs, after)):
+            yield path
+    # A branch ends with a commit of the working files.
+    total = [] if plan.is_branch else commits.total(store, plan.revision.heads)
+    updated = {path: new.name for path, _, new in total if new and new.mode != SUBMODULE and path in current.moved}
+    texts = dict(store.git.contents(updated.values()))
+    yield from (path for path, name in updated.items() if gains_markers(packs, current.version(path), texts.get(name)))
+
+
+def require_at_rest(plan: Plan) -> None:
     for tree, advance in plan.advances.items():
         if not plan.is_branch and advance.target.is_busy:
             where, advice = printable(tree[:-1]) or "the workspace", "Finish it first, or land the draft as a branch."
             raise Conflict("git_busy", f"A merge, rebase or bisection is under way in {where}. {advice}")
+
+
+def require_possible(plan: Plan) -> None:
+    require_at_rest(plan)
+    if plan.conflicts:
+        names = ", ".join(map(printable, plan.conflicts[:10])) + (", …" if len(plan.conflicts) > 10 else "")
+        lead, advice = CONFLICTS[plan.cause]
+        if plan.cause is Cause.WORKSPACE:
+            advice += " `seatwarden draft send-back --update` hands the conflict to the agent."
+        raise Conflict("conflict", f"{lead} {names}, so nothing landed. {advice}")
+    if plan.revision.is_empty or not all(advance.commit for advance in plan.advances.values()):
+        raise Conflict("nothing_to_land", "That review shows nothing that has not landed. Review the draft again.")
     if plan.dangling:
         name = printable(plan.dangling[0])
         raise Conflict(
@@ -232,7 +271,7 @@ def _submodule_folders(root: Path, advances: dict[str, Advance], files: list[Cha
 
 def _chosen(revision: Revision, names: Collection[str]) -> Revision:
     """A folder's name chooses all that changed in it. The commits stay in the draft."""
-    wanted = {name.rstrip("/") for name in names}
+    wanted = set(map(posixpath.normpath, names))
     files = {path: pair for path, pair in revision.files.items() if lies_in(printable(path), wanted)}
     found = {each for path in map(printable, files) for each in (path, *parents(path))}
     if unknown := sorted(wanted - found):

@@ -49,11 +49,11 @@ def merge_text(
     return MergedText(None if ended.returncode == _BINARY else ended.stdout, not ended.returncode)
 
 
-def gains_markers(packs: Path, pair: Pair) -> bool:
-    """Whether a conflict that was handed to the agent is still in the file."""
-    if b"<<<<<<< workspace" not in (new := blobs.read(packs, pair.after) or b""):
+def gains_markers(packs: Path, before: Version | None, new: bytes | None) -> bool:
+    """Whether a conflict that was handed to the agent is still in this new version of a file."""
+    if not new or b"<<<<<<< workspace" not in new:
         return False
-    return len(_MARKER.findall(new)) > len(_MARKER.findall(blobs.read(packs, pair.before) or b""))
+    return len(_MARKER.findall(new)) > len(_MARKER.findall(blobs.read(packs, before) or b""))
 
 
 def merge_files(

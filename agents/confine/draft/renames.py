@@ -1,7 +1,7 @@
 """Finds which deleted files became which new ones, by the lines that they share."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from agents.confine.draft import blobs
@@ -10,6 +10,8 @@ from agents.confine.draft.blobs import LINK, Pair, Version
 # As in git.
 MIN_SIMILARITY = 0.5
 MAX_COMPARISONS = 100_000
+# A review is made far more often than an update.
+MAX_COMPARISONS_IN_REVIEW = 2500
 
 
 def renames(packs: Path, pairs: Mapping[str, Pair], other_side: Mapping[str, Pair]) -> dict[str, str]:
@@ -17,15 +19,37 @@ def renames(packs: Path, pairs: Mapping[str, Pair], other_side: Mapping[str, Pai
     edited = {path for path, pair in other_side.items() if pair.before and pair.after}
     deleted = {path: pair.before for path, pair in pairs.items() if path in edited and not pair.after}
     created = {path: pair.after for path, pair in pairs.items() if not pair.before and path not in other_side}
-    if not 0 < len(deleted) * len(created) <= MAX_COMPARISONS:
+    return _similar(packs, deleted, created) if len(deleted) * len(created) <= MAX_COMPARISONS else {}
+
+
+def moves(packs: Path, pairs: Mapping[str, Pair]) -> dict[str, str]:
+    """The new path of each file that the pairs move. Among very many, only those that are unchanged are found."""
+    deleted = {path: pair.before for path, pair in pairs.items() if pair.before and pair.before.size and not pair.after}
+    created = {path: pair.after for path, pair in pairs.items() if deleted and pair.after and not pair.before}
+    found = {}
+    # Among equal files, those that keep their names are paired first.
+    for name_of in (_name, lambda _: ""):
+        copies: dict[tuple[str, str], list[str]] = {}
+        for target, version in reversed(created.items()):
+            copies.setdefault((version.content, name_of(target)), []).append(target)
+        for path, version in list(deleted.items()):
+            if targets := copies.get((version.content, name_of(path))):
+                found[path] = targets.pop()
+                del deleted[path], created[found[path]]
+    is_few = len(deleted) * len(created) <= MAX_COMPARISONS_IN_REVIEW
+    return found | (_similar(packs, deleted, created) if is_few else {})
+
+
+def _similar(
+    packs: Path, deleted: Mapping[str, Version | None], created: Mapping[str, Version | None]
+) -> dict[str, str]:
+    if not (deleted and created):
         return {}
     old = {path: _lines(packs, version) for path, version in deleted.items()}
     scores = []
     for target, version in created.items():
         new = _lines(packs, version)
-        scores += [
-            (_similarity(lines, new), _has_same_name((path, target)), path, target) for path, lines in old.items()
-        ]
+        scores += [(_similarity(lines, new), _name(path) == _name(target), path, target) for path, lines in old.items()]
     found: dict[str, str] = {}
     for similarity, _, path, target in sorted(scores, reverse=True):
         if similarity >= MIN_SIMILARITY and path not in found and target not in found.values():
@@ -42,5 +66,5 @@ def _similarity(one: Counter[bytes], other: Counter[bytes]) -> float:
     return (one & other).total() / max(one.total(), other.total(), 1)
 
 
-def _has_same_name(paths: Collection[str]) -> bool:
-    return len({path.rpartition("/")[2] for path in paths}) == 1
+def _name(path: str) -> str:
+    return path.rpartition("/")[2]

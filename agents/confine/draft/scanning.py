@@ -112,8 +112,9 @@ class Scan:
     def _enters(self, listing: Listing, name: str, source_folders: set[str]) -> bool:
         path = listing.prefix + name
         if name.casefold() == ".git":
-            is_known = name == ".git" and listing.prefix in self.store.origin.inner
-            if listing.prefix and not is_known and self._has_moved(listing.prefix):
+            origin = self.store.origin
+            is_known = name == ".git" and (listing.prefix in origin.inner if listing.prefix else origin.has_git)
+            if not is_known and self._has_moved(listing.prefix):
                 self.left[path] = REPOSITORY
             return False
         if path in source_folders or not (kind := listing.generated(name)) or self._tracks_within(path):

@@ -100,7 +100,7 @@ def test_a_conflict_is_named_beforehand_handed_to_the_running_agent_and_then_lan
     shell(seat, "sed -i '3s/.*/second agent/' a.txt; git commit -qam two", other)
     process = result(seat, "shell.start", other, command="sleep 600")["process"]
     second = review(seat, "other")
-    assert review(seat)["overlaps"] == [{"draft": second["id"], "seat": seat.name, "paths": ["a.txt"]}]
+    assert review(seat)["overlaps"] == [{"draft": second["id"], "seat": seat.name, "title": "", "paths": ["a.txt"]}]
 
     land(seat)
     assert review(seat, "other")["conflicts"] == ["a.txt"]

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from tests.console.pages.browsing import assert_accessible, confirm, press, visit
 from tests.support.drafts import draft_of, result, shell, start_server
+from tests.support.launches import ended, start
 from tests.support.projects import FILES, LINES, sh
 
 PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
@@ -133,14 +134,26 @@ def test_a_conflict_shows_first_and_is_handed_back_while_other_files_land(page, 
     press(page, "Hand it back")
     confirm(page)
     expect(page.locator("#returned")).to_be_visible()
+    expect(page.locator("#conflicts")).to_contain_text("still have conflict markers in a.txt")
+    expect(page.locator("#hand-back")).to_have_count(0)
     read = result(seat, "files.read", path="a.txt")
     assert "<<<<<<<" in read["text"] and "Resolve the conflicts in a.txt." in read["feedback"]
     shell(seat, "sed -i '/^[<=>]/d' a.txt")
     review(page, seat).locator("#land").click()
+    expect(page.locator("#landing")).to_contain_text("The branch also gets your own uncommitted work in a.txt")
     page.get_by_label("Name of the branch").fill("both")
     press(page, "Land")
     expect(page.locator("#answers")).to_contain_text("as the branch both")
     assert "mine\ntheirs" in sh(seat.workspace, "git show both:a.txt")
+    page.locator("#answers .outcome a").click()
+    expect(page.locator("#story")).to_contain_text(re.compile("You asked to land.*You made the request", re.DOTALL))
+
+
+def test_a_review_names_moved_files_and_a_program_that_failed(page, console, seat):
+    started = start(console, seat.workspace, "mv a.txt z.txt; exit 3", seat=seat.name)
+    ended(console, started)
+    expect(visit(page, f"reviews/{started['draft']}").locator("#summary")).to_contain_text("ended with exit code 3")
+    expect(file(page, "z.txt")).to_contain_text("moved from a.txt, unchanged")
 
 
 def test_typing_neither_lands_nor_discards_and_a_discarded_draft_comes_back(browsers, console, seat):

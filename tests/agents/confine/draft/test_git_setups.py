@@ -199,8 +199,5 @@ def test_the_operators_uncommitted_work_that_the_agent_stashes_is_named(project)
     draft = project.draft()
     draft.sh("git stash -qu -- a.txt b.txt notes; echo x | tee -a b.txt src/c.txt; rm .gitignore")
 
-    assert findings.reverted(draft.store, base.load(draft.store), draft.freeze().revision) == [
-        "a.txt",
-        "b.txt",
-        "notes",
-    ]
+    found = findings.uncommitted(draft.store, base.load(draft.store), draft.freeze().revision, {})
+    assert (found.reverted, found.built_on) == (["a.txt", "b.txt", "notes"], ["src/c.txt"])

@@ -4,7 +4,7 @@ import os
 import pytest
 
 from agents.confine import changes, entries, paths
-from agents.confine.draft import base, findings, landing, update
+from agents.confine.draft import base, findings, landing, renames, scanning, update
 from agents.confine.draft.landing import Target
 from agents.confine.draft.snapshot import Sight
 from agents.errors import Conflict
@@ -254,6 +254,89 @@ def test_what_commits_hold_and_the_net_change_does_not_show_is_named(project):
     found = findings.committed(draft.store, base.load(draft.store), frozen.revision, frozen.commits)
 
     assert (list(frozen.revision.files), found.transient) == (["a.txt", "b.txt"], ["a.txt", "src/c.txt"])
+
+
+@pytest.mark.parametrize(
+    ("operator", "agent", "unfinished"),
+    [
+        ("", "git commit -q --amend -m reworded", []),
+        ("", edit("a.txt", 2, "agent") + "git commit -qa --amend -m amended", []),
+        ("", "git checkout -qb other HEAD~; git commit -q --allow-empty -m other; git rebase -q other main", []),
+        (edit("a.txt", 1, "mine"), "git stash;" + edit("a.txt", 9, "agent") + "git commit -qam own; git stash pop", []),
+        (edit("a.txt", 1, "mine"), "sed -i s/mine/edited/ a.txt; git commit -qam edited", ["a.txt"]),
+        (edit("b.txt", 9, "mine"), "git commit -qa --amend -m amended", ["b.txt"]),
+    ],
+)
+def test_committed_work_is_not_taken_for_the_operators_unfinished_work(project, operator, agent, unfinished):
+    project.sh(edit("b.txt", 1, "second") + "echo new >new; git add -A; git commit -qm second;" + operator)
+    draft = project.draft()
+    draft.sh(agent)
+    frozen = draft.freeze()
+
+    found = findings.committed(draft.store, base.load(draft.store), frozen.revision, frozen.commits)
+
+    assert (found.unfinished, found.transient) == (unfinished, [])
+
+
+def test_markers_that_were_committed_do_not_land_although_the_file_has_lost_them(project):
+    draft = project.draft()
+    draft.sh(edit("a.txt", 3, "agent"))
+    project.sh(edit("a.txt", 3, "operator") + "git commit -qam mine")
+    draft.update()
+    draft.sh("git commit -qam early; sed -i '/^[<=>]/d' a.txt")
+
+    with pytest.raises(Conflict, match=r"still have conflict markers in a\.txt"):
+        draft.land()
+    draft.sh("git commit -qam resolved")
+    draft.land()
+    assert project.sh("git show HEAD:a.txt | grep -v line") == "operator\nagent"
+
+
+def test_an_unfinished_merge_is_named_and_not_the_files_that_it_has_staged(project):
+    draft = project.draft()
+    draft.sh(edit("a.txt", 3, "agent") + "git commit -qam work")
+    project.sh("git checkout -qb other;" + edit("a.txt", 20, "one") + "git commit -qam one; git checkout -q main")
+    project.sh(edit("a.txt", 20, "two") + "git commit -qam two; ! git merge other")
+
+    with pytest.raises(Conflict, match="A merge, rebase or bisection is under way"):
+        draft.land()
+
+
+def test_a_path_can_be_chosen_as_a_shell_completes_it(project):
+    draft = project.draft()
+    draft.sh("echo more | tee -a a.txt b.txt src/c.txt")
+
+    draft.land(paths=["./a.txt", "./src/"])
+
+    assert draft.changed() == ["b.txt"]
+
+
+def test_a_draft_that_goes_back_in_history_says_so(project):
+    project.sh("echo new >new; git add -A; git commit -qm second")
+    draft = project.draft()
+    draft.sh("git reset -q --hard HEAD~")
+
+    assert draft.freeze().notes == ["The agent has gone back to an earlier commit. Landing removes none of yours."]
+
+
+def test_commits_in_a_folder_that_had_no_git_are_named_as_staying(tmp_path):
+    draft = Project(tmp_path, git=False).draft()
+    draft.sh("git init -q; git add -A; git commit -qm first")
+
+    assert draft.freeze().left == {".git": scanning.REPOSITORY}
+
+
+def test_moved_files_are_paired_and_drop_none_of_the_operators_work(project):
+    project.sh("printf 'my\\0notes' >notes; touch empty")
+    draft = project.draft()
+    draft.sh("mkdir z; mv notes b.txt z; mv a.txt A.txt; mv src/c.txt d; rm empty; touch other; echo more >>d")
+    revision = draft.freeze().revision
+
+    moves = renames.moves(draft.store.blobs, revision.files)
+
+    assert moves == {"a.txt": "A.txt", "b.txt": "z/b.txt", "notes": "z/notes", "src/c.txt": "d"}
+    found = findings.uncommitted(draft.store, base.load(draft.store), revision, moves)
+    assert (found.reverted, found.built_on) == (["empty"], ["z/notes"])
 
 
 def test_a_child_commits_what_its_parent_had_staged(project):

@@ -110,6 +110,7 @@ def _submit(script: Script, action: Action, current: Principal, line: Lineage, n
         _run(script, action, line, _RAISED.get(mistake.code, RuntimeError)(mistake.message))
         return True
     if call.pending:
+        script.rest()
         pubsub.publish(Topic.OUTPUT, action, f"Waiting for the operator to approve: {call.preview['summary']}\n")
     script.wanted, script.awaited = None, call.id
     return True

@@ -1,4 +1,4 @@
-"""Runs a script as far as its next call, in a process of the Monty interpreter that lasts for that one step.
+"""Runs a script as far as its next call, in a process of the Monty interpreter that serves no other script.
 
 Monty has no files, network or environment unless its host supplies them, and nothing here does.
 """
@@ -39,10 +39,10 @@ def step(script: Script, answer: Json | Exception, is_tool: Callable[[str], bool
     # The time is counted across snapshots, and only while the script computes.
     limits = monty.ResourceLimits(max_feed_duration_secs=tool.MAX_SECONDS, max_memory=tool.MAX_MEMORY_BYTES)
     try:
-        with (
-            monty.Monty(min_processes=0, max_processes=1, request_timeout=MAX_STEP_SECONDS) as pool,
-            pool.checkout(limits=limits, os_policy={"sleep": "call_host"}) as session,
-        ):
+        pool = script.pool or script.keep(
+            monty.Monty(min_processes=0, max_processes=1, request_timeout=MAX_STEP_SECONDS)
+        )
+        with pool.checkout(limits=limits, os_policy={"sleep": "call_host"}) as session:
             if not script.snapshot:
                 return _to_next_call(script, session.feed_start(script.code, print_callback=printed), is_tool)
             at = session.load_snapshot(script.snapshot, print_callback=printed)

@@ -1,12 +1,13 @@
 """Keeps the scripts that are under way, and wakes each when its call ends.
 
-Between two steps a script is a snapshot in the console's memory, with no thread or process. It is never stored, so a
-script cannot outlive the console or take a step twice.
+Between two steps a script is a snapshot in the console's memory, with no thread, and soon with no process. It is never
+stored, so a script cannot outlive the console or take a step twice.
 """
 
 import threading
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from agents.core import pubsub
 from agents.core.pubsub import Notice, Topic
@@ -15,6 +16,9 @@ from agents.models import Action, Seat
 from agents.queue import dispatch, in_flight
 from agents.states import UNFINISHED
 from agents.tools.base import Json
+
+if TYPE_CHECKING:
+    from pydantic_monty import Monty
 
 LANE = "code"
 STEP_TASK = "script"
@@ -30,6 +34,9 @@ class Script:
     hold: ExitStack = field(default_factory=ExitStack)
     stepping: threading.Lock = field(default_factory=threading.Lock)
     snapshot: bytes = b""
+    # Its own interpreter, which costs more to start than a call does. It ends when the script has to wait.
+    pool: "Monty | None" = None
+    _closing: ExitStack = field(default_factory=ExitStack)
     # The call at which it stands: its tool and arguments until the gate has it, and then its action's id.
     wanted: tuple[str, Json] | None = None
     awaited: str = ""
@@ -37,6 +44,15 @@ class Script:
     output: str = ""
     # What the operator said to its calls, which the model must hear whatever the script does with it.
     notes: list[str] = field(default_factory=list)
+
+    def keep(self, pool: "Monty") -> "Monty":
+        self.pool = self._closing.enter_context(pool)
+        return self.pool
+
+    def rest(self) -> None:
+        """End its interpreter's process. The caller holds `stepping`."""
+        self.pool = None
+        self._closing.close()
 
 
 _scripts: dict[str, Script] = {}
@@ -60,6 +76,7 @@ def find(action_id: str) -> Script | None:
 def forget(script: Script) -> None:
     with _lock:
         _scripts.pop(script.id, None)
+    script.rest()
     script.hold.close()
 
 
@@ -74,6 +91,11 @@ def sweep() -> None:
         unfinished = set(awaited.values_list("id", flat=True))
         switched_on = set(Seat.objects.filter(code_mode=True).values_list("name", flat=True))
         for script in resting:
+            if script.stepping.acquire(blocking=False):
+                try:
+                    script.rest()
+                finally:
+                    script.stepping.release()
             if script.awaited not in unfinished or script.seat not in switched_on:
                 wake(script)
 

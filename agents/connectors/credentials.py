@@ -23,6 +23,10 @@ _SECRET_NAME = re.compile(
 _DOUBTFUL_NAME = re.compile(r"(?i)(key|auth|credentials?)$")
 _KEY_LIKE = re.compile(r"(?=.*\d)\S{16,}")
 _SCHEME = re.compile(r"(?:(?:bearer|basic|token) +)?", re.IGNORECASE)
+# A variable that the server or its shell expands, a template's blank, or a default that is also a common word.
+_NO_KEY = re.compile(r"\$\{\w+\}|\$[A-Z][A-Z\d_]*|<[\w -]+>|(?i:your[_ -][a-z_ -]+|postgres|password|changeme)")
+_SHELL_OPTION = re.compile(r"-[a-z]{0,3}c")
+_SHELL_WORD = re.compile(r"""(?:[^\s"';&|]++|"[^"]*+"|'[^']*+')++""")
 _PARAMETER = re.compile(r"(?<=[?&])([^=&#]+)=([^&#]+)")
 # Hosted servers put their key in the path. An id there is hex or a UUID, and has letters of one case only.
 _PATH_KEY = re.compile(r"(?<=[^/]/)(?=[\w-]*[a-z])(?=[\w-]*[A-Z])(?=[\w-]*\d)[\w-]{32,}=*(?![^/?])", re.ASCII)
@@ -57,18 +61,34 @@ class _SecretExtractor:
     def named(self, name: str, value: str, encoded: bool = False) -> str:
         is_path = value.startswith(("/", "~/", "./")) and "." in value
         is_key = _SECRET_NAME.search(name) or (_DOUBTFUL_NAME.search(name) and _KEY_LIKE.fullmatch(value))
-        if not is_key or len(value) < MIN_LENGTH or is_path or secret_names(value):
-            return self.within(name, value, encoded)
         rest = _SCHEME.sub("", value, count=1)
+        if not is_key or len(value) < MIN_LENGTH or is_path or secret_names(value) or _NO_KEY.fullmatch(rest):
+            return self.within(name, value, encoded)
         return value.removesuffix(rest) + self._take(name, rest, encoded)
 
     def word(self, word: str, previous: str) -> str:
+        if _SHELL_OPTION.fullmatch(previous) and " " in word:
+            return self.line(word)
         if word.startswith(("http://", "https://")):
             return self.address(word, encoded=False)
         if pair := re.fullmatch(r"([\w-]+)(=|: ?)(?!//)(.+)", word):
             return pair[1] + pair[2] + self.named(pair[1], pair[3])
         follows_option = previous.startswith("--") and "=" not in previous and not word.startswith("-")
         return self.named(previous, word) if follows_option else self.within("argument", word)
+
+    def line(self, line: str) -> str:
+        """A shell's line is taken word by word, or all that follows `KEY=` would pass for the key."""
+        previous = ""
+
+        def taken(found: re.Match[str]) -> str:
+            nonlocal previous
+            before, previous = previous, found[0]
+            if not (quoted := re.fullmatch(r"""([\w-]+=)?(["'])(.*)\2""", found[0])):
+                return self.word(found[0], before)
+            name, quote, inner = quoted.groups("")
+            return name + quote + self.word(name + inner, before).removeprefix(name) + quote
+
+        return self.within("argument", _SHELL_WORD.sub(taken, line))
 
     def within(self, label: str, text: str, encoded: bool = False) -> str:
         placed = [found.span() for found in PLACEHOLDER.finditer(text)]

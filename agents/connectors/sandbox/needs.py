@@ -36,7 +36,10 @@ OWN_VARIABLES = re.compile(r"PATH|HOME|PWD|OLDPWD|SHELL|TMPDIR|XDG_\w+|(?i:(http
 _CODE_VARIABLE = re.compile(r"PYTHONPATH|NODE_PATH|CLASSPATH|LD_LIBRARY_PATH|VIRTUAL_ENV|JAVA_HOME|GEM_PATH")
 # A store is replaced by renaming, or has a journal beside it, so its whole folder must be writable.
 _STORE = re.compile(r"(?i)\.(db|sqlite3?|duckdb|jsonl|log)$|memory[^/]*$")
-_UNSWAPPED_KEY = re.compile(r"(?<!http)(?<!https)://[^/\s]*\{\{secret:|[?&][^=\s]+=\{\{secret:|AWS_SECRET\w*=\{\{")
+_UNSWAPPED_KEY = re.compile(
+    r"(?<!http)(?<!https)://[^/\s]*\{\{secret:|[?&][^=\s]+=\{\{secret:|AWS_SECRET\w*=\{\{"
+    r"|(?i:(?:;|\b(?:pg|postgres|mysql|mariadb|mssql|mongo|redis|db|database)\w*)(?:pass|password|pwd))=\{\{"
+)
 
 
 @dataclass
@@ -98,7 +101,7 @@ class _Search:
         needs.hosts = registries.hosts_in([*arguments, *addresses])
         settings_text = " ".join([*arguments, *(f"{name}={value}" for name, value in variables.items())])
         if _UNSWAPPED_KEY.search(settings_text) and not connector.real_keys:
-            needs.notes.append("A key here is not sent in an HTTP header, so the server needs its real keys.")
+            needs.notes.append("A key here is not sent in an HTTP header, so it needs its real keys (--real-keys).")
         for name in ("toolchains", "reads", "writes", "registries", "notes"):
             setattr(needs, name, list(dict.fromkeys(getattr(needs, name))))
         return needs

@@ -21,6 +21,17 @@ KEY = hashlib.sha256(b"connector").hexdigest()[:32]
         ({"env": {"GITHUB_PAT": KEY}}, "{{secret:up.GITHUB_PAT}}"),
         ({"env": {"DB": f"postgres://me:{KEY}@db/shop"}}, "postgres://me:{{secret:up.DB}}@db/shop"),
         ({"command": ["serve", "--api-key", KEY]}, "{{secret:up.api-key}}"),
+        ({"command": ["sh", "-c", f"API_KEY={KEY} node a.js"]}, "API_KEY={{secret:up.API_KEY}} node a.js"),
+        ({"command": ["bash", "-lc", f"TOKEN='{KEY}'; exec a"]}, "TOKEN='{{secret:up.TOKEN}}'; exec a"),
+        ({"command": ["sh", "-c", f'cd a && b --key "{KEY}"']}, 'cd a && b --key "{{secret:up.key}}"'),
+        (
+            {"command": ["mcp-remote", "--header", "Authorization:${AUTH}"], "env": {"AUTH": f"Bearer {KEY}"}},
+            "Authorization:${AUTH}",
+        ),
+        (
+            {"command": ["mcp-remote", "--header", "Authorization: Bearer ${A_TOKEN}"], "env": {"A_TOKEN": KEY}},
+            "Authorization: Bearer ${A_TOKEN}",
+        ),
         ({"command": ["serve", f"--token={KEY}"]}, "--token={{secret:up.token}}"),
         (
             {"command": ["serve", "--header", f"Authorization: Bearer {KEY}"]},
@@ -51,6 +62,9 @@ def test_plain_settings_stay():
         "SORT_KEY": "created_at",
         "GOOGLE_CREDENTIALS": "/etc/gcp.json",
         "KEY": "{{secret:mine}}",
+        "PGPASSWORD": "postgres",
+        "A_TOKEN": "<YOUR_TOKEN>",
+        "API_KEY": "your-api-key-here",
     }
 
     assert (

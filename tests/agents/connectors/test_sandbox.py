@@ -234,6 +234,8 @@ def test_a_node_script_gets_its_project_and_its_packages(home, tmp_path):
     assert found.writes == [str(tmp_path / "state")]
     assert found.hosts == ["api.example.com", "db.example.com:5432"]
     assert "real keys" in found.notes[0]
+    for env in ({"PGPASSWORD": "{{secret:db}}"}, {"CONNECTION": "User Id=me;Password={{secret:db}}"}):
+        assert "--real-keys" in needs.find(Connector(command=["node", str(script)], env=env)).notes[0]
 
 
 @pytest.mark.parametrize("place", ["", "Downloads", ".ssh"])

@@ -8,6 +8,8 @@ from console.cli.output import ago, json_option, say, table
 from console.local.api_client import call, route
 
 seat_argument = click.argument("seat")
+# A note that is copied from a list begins with a dash.
+TAKES_TEXT = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
 
 
 @click.group()
@@ -46,7 +48,7 @@ def list_notes(seat: str, words: tuple[str, ...], as_json: bool) -> None:
     table(call("GET", route("/seats/{}/memory", seat), q=" ".join(words))["items"], columns, as_json, "No notes.")
 
 
-@memory.command()
+@memory.command(context_settings=TAKES_TEXT)
 @seat_argument
 @click.argument("text")
 def add(seat: str, text: str) -> None:
@@ -54,7 +56,7 @@ def add(seat: str, text: str) -> None:
     say(call("POST", route("/seats/{}/memory", seat), {"text": text})["id"])
 
 
-@memory.command()
+@memory.command(context_settings=TAKES_TEXT)
 @click.argument("id")
 @click.argument("text")
 def edit(id: str, text: str) -> None:

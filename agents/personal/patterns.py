@@ -36,6 +36,8 @@ _CARD = re.compile(
     rf"(?=[2-6]){STARTS}(?=(\d{{13,19}}|\d{{4}}( {{1,2}}|[.-]| - )(?:\d{{6}}\2\d{{4,5}}|\d{{4}}\2\d{{4}}\2\d{{4}}))"
     rf"(\2\d{{3}})?(?:{ENDS}|{WHOLE}))"
 )
+# A spreadsheet may format a column of card numbers as it does amounts.
+_AS_AMOUNT = re.compile(r"[2-6](?<!\d\d)\d{0,2}([,.' ])\d{3}(?:\1\d{3}){3,4}(?!\d)")
 _ISSUED = re.compile(
     r"4\d{12}(?:\d{3}){0,2}|(?:5[0-8]|2[2-7]|35|6[0-57])\d{14}(?:\d{3})?|3[47]\d{13}|3[0689]\d{12}(?:\d\d)?"
 )
@@ -73,7 +75,11 @@ def emails(text: str) -> Iterator[Found]:
 def cards(text: str) -> Iterator[Found]:
     @cache
     def under_headings() -> set[int]:
-        return {cell.start() for extent in cells_under(_CARD_NAME, text) for cell in _CARD.finditer(text, *extent)}
+        return {digits.start() for cell in cells_under(_CARD_NAME, text) for digits in _WORD.finditer(text, *cell)}
+
+    for match in _AS_AMOUNT.finditer(text):
+        if _is_card(number := digits_of(match[0])) and match.start() in under_headings():
+            yield *match.span(), number
 
     for match in _CARD.finditer(text):
         start, label = match.start(), before(text, match.start())
@@ -81,8 +87,7 @@ def cards(text: str) -> Iterator[Found]:
         for written in (match[1], match[1] + (match[3] or "")):
             number = digits_of(written)
             like_id = written == number and (len(number) not in (15, 16) or _ID_LABEL.search(label))
-            is_valid = _ISSUED.fullmatch(number) and luhn.is_valid(number)
-            if is_valid and (not like_id or _CARD_LABEL.search(label) or start in under_headings()):
+            if _is_card(number) and (not like_id or _CARD_LABEL.search(label) or start in under_headings()):
                 yield start, start + len(written), number
                 break
 
@@ -96,6 +101,10 @@ def ibans(text: str) -> Iterator[Found]:
             if len(number) >= 15 and not _WORD.match(text, end, end + 1) and iban.is_valid(number, check_country=False):
                 yield match.start(), end, number
                 break
+
+
+def _is_card(number: str) -> bool:
+    return bool(_ISSUED.fullmatch(number) and luhn.is_valid(number))
 
 
 def _registered(name: str) -> str:

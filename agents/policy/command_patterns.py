@@ -18,9 +18,15 @@ from agents.policy.globs import words_in
 # A longer word is one option with a single dash, such as find's -delete.
 _FEW_LETTERS = re.compile(r"-[a-zA-Z]{1,3}")
 _LETTERS = re.compile(r"-[a-zA-Z]+")
+_SCRIPT = re.compile(r"[\w./][\w./-]*\.\w+")
+# What may follow a glob's first wildcard, as in `git push * --force*`.
+_WILDCARDS_AND_OPTIONS = re.compile(r"(?:[* ]|(?:(?<= )-|--)[\w-]++)*+")
+# Each of their operands is a task of its own, so none is a subcommand.
+_TASK_RUNNERS = frozenset({"gradle", "gradlew", "make", "mvn", "mvnw", "rake"})
 _SYNONYMS = {
     "rm": {"-R": "-r", "--recursive": "-r", "--force": "-f"},
     "git push": {"--force": "-f", "--delete": "-d"},
+    "git branch": {"--force": "-f", "--delete": "-d", "-D": "-d -f"},
     "git commit": {"--no-verify": "-n", "--all": "-a"},
     **{f"git {verb}": {"--force": "-f"} for verb in ("add", "checkout", "clean", "switch")},
     **{f"{manager} {verb}": {"--global": "-g"} for manager in ("npm", "pnpm") for verb in ("add", "install")},
@@ -29,30 +35,33 @@ _SYNONYMS = {
 
 class CommandPattern:
     def __init__(self, words: Sequence[str]) -> None:
+        if _runs_scripts(words[0]) and words[1:] and _SCRIPT.fullmatch(words[1]):
+            words = words[1:]
         # A glob such as `--no-verify` names no program.
         self._program, *rest = ["", *words] if words[0].startswith("-") else [posixpath.normpath(words[0]), *words[1:]]
-        self._subcommands = list(takewhile(lambda word: not word.startswith("-"), rest))
+        runs_tasks = posixpath.basename(self._program) in _TASK_RUNNERS
+        self._subcommands = [] if runs_tasks else list(takewhile(lambda word: not word.startswith("-"), rest))
         name = " ".join([posixpath.basename(self._program), *self._subcommands[:1]])
         self._synonyms = _SYNONYMS.get(name, {})
         self._wanted = self._meanings(rest[len(self._subcommands) :], _FEW_LETTERS)
 
     @classmethod
     def of(cls, glob: str) -> "CommandPattern | None":
-        """None for a glob with a wildcard before its end, which says for itself what may come between its words."""
-        text = glob.strip().removesuffix(":*").removesuffix(" *")
+        """None for a glob with a wildcard before an operand, which says for itself what may come between its words."""
+        head, _, rest = glob.strip().removesuffix(":*").partition("*")
         try:
-            words = shlex.split(text)
+            words = shlex.split(head)
         except ValueError:
             return None
-        return cls(words) if words and "*" not in text else None
+        options = rest.replace("*", " ").split()
+        return cls([*words, *options]) if words and _WILDCARDS_AND_OPTIONS.fullmatch(rest) else None
 
     def required_words(self) -> list[str]:
         return words_in(" ".join([posixpath.basename(self._program), *self._subcommands]))
 
     def matches(self, text: str) -> bool:
         program, *arguments = text.split() or [""]
-        runs_script = program in (*SHELLS, ".", "source") or INTERPRETER.fullmatch(program)
-        if runs_script and arguments and self._fits(arguments[0], arguments[1:]):
+        if _runs_scripts(program) and arguments and self._fits(arguments[0], arguments[1:]):
             return True
         return self._fits(program, arguments)
 
@@ -74,4 +83,8 @@ class CommandPattern:
                 found += (f"-{letter}" for letter in word[1:])
             else:
                 found += word.split("=", 1) if word.startswith("-") else word.split()
-        return {self._synonyms.get(word, word) for word in found}
+        return {meaning for word in found for meaning in self._synonyms.get(word, word).split(" ")}
+
+
+def _runs_scripts(program: str) -> bool:
+    return program in (*SHELLS, ".", "source") or bool(INTERPRETER.fullmatch(program))

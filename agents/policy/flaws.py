@@ -21,6 +21,7 @@ LOOKS_ALIKE = 0.85
 
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*\"""")
 _COMPARISON = re.compile(r"""(?<![\w.])(seat|tool|effect)\s*(?:[=!]=\s*("[^"]*"|'[^']*')|in\s*\[([^\]]*)\])""")
+_SEVERAL = "looks like several globs. Put each in quotes of its own."
 _PATH_MISTAKES = {
     r"\.\.(/|$)": "leaves the workspace. Write an absolute path.",
     r"!": "begins with !, and a glob cannot be negated. List what to hold back.",
@@ -29,13 +30,23 @@ _PATH_MISTAKES = {
     r"~[^/$]+/|\$(?!HOME\b|\{HOME\})[{A-Z]": "is not expanded, as only ~ and $HOME are. Write the path out.",
     r"\w+://": "is a URL, and these tools take paths. Write a path, or name a tool such as web.*.",
     r"(Edit|Glob|Grep|Read|Write)\(.*\)$": "is in a host's notation. Write only the path, such as db/**.",
-    r".*[/*].*, |.*, .*[/*]": "looks like several globs. Put each in quotes of its own.",
+    r".*[/*].*, |.*, .*[/*]|.*\w[ ,;]\*+[./]|.*\|": _SEVERAL,
 }
 _COMMAND_MISTAKES = {
-    r".*( \|\|? | && |; )": "spans several commands, and each is judged alone. Give each a glob of its own.",
-    r"\^|.*\\s": "looks like a regular expression. Write a glob, such as git push *.",
+    r".*\w\|\w|[\w* -]+, \w": _SEVERAL,
+    r".*(\||&&|; )": "spans several commands, and each is judged alone. Give each a glob of its own.",
+    r"\^|.*\\s|(|git [a-z-]+|.* -[\w-]+)\.\*": "looks like a regular expression. Write a glob, such as git push *.",
     r"\w+\(.*\)$": "is in a host's notation. Write only the command, such as git push *.",
+    r"\$ |`": "has a prompt or backticks around it. Write only the command, such as git push *.",
+    r".* (<[\w-]+>|\.{3}$|\u2026)": "has a blank to fill in. Write * for any text.",
+    r".* [\u2013\u2014]": "has a typographic dash. Type its option again, with - or --.",
+    r"(?i:drop \w|delete from|truncate table)": "is SQL, not a program. Put * around it, as in *DROP TABLE*.",
     r"[\w-]+(/[\w-]+)*/\*\*$": 'is a path, and what a command changes is judged as files.*. Write tool = "files.*".',
+}
+_URL_MISTAKES = {
+    r"\^|.*\\\.": "looks like a regular expression. Write a glob, such as https://example.com/*.",
+    r"\w+\(.*\)$": "is in a host's notation. Write only the address, such as example.com.",
+    r"[^?]*(, |\|)|[^/?]*[ ,]": _SEVERAL,
 }
 
 
@@ -123,9 +134,13 @@ def _of_glob(glob: str, rule: Rule, known: Known) -> str:
     if families == {"files"}:
         if root := next((root for root in known.runner_roots if glob.startswith(root) and below(glob, root)), None):
             return f"is under {root}, the root of a runner. Write it relative to that."
+        if rule.decision is Verdict.DENY and set(rule.tools) <= {"files.list", "files.search"}:
+            return 'would still be found from the folder above it. Add "files.read" to the tools, which hides it.'
         return _mistake(glob, _PATH_MISTAKES)
     if rule.tools == ("shell.run",):
         return _mistake(_QUOTED.sub("", glob), _COMMAND_MISTAKES)
+    if families == {"web"} and "web.search" not in rule.tools:
+        return _mistake(glob, _URL_MISTAKES)
     # Only a connector's resources and prompts, as in `mcp.docs.resources/read`, have a target of their own.
     has_target = any("/" in tool for tool in rule.tools)
     if families <= {"mcp", "host", "wasm"} and not has_target and not glob.startswith(("*", "wasm.", *OPEN_FAMILIES)):

@@ -104,7 +104,7 @@ def _urls_of_one_host(glob: str) -> Iterator[str]:
     if scheme not in ("", "*", *_DEFAULT_PORTS):
         return
     for each in schemes:
-        ports = [url["port"]] if url["port"] else [""] if scheme else ["", "*"]
+        ports = [url["port"]] if url["port"] else [""] if scheme.strip("*") else ["", "*"]
         if url["port"] in ("*", _DEFAULT_PORTS.get(each)):
             ports.append("")
         for origin in (f"{each}://{name}:{port}" if port else f"{each}://{name}" for port in ports):

@@ -4,6 +4,8 @@ import re
 import shlex
 from dataclasses import dataclass
 
+from agents.policy.bash.equivalents import equivalents
+
 SHELLS = {"ash", "bash", "dash", "fish", "ksh", "sh", "zsh"}
 
 # Variables that change how a program talks, never which code it loads. Any other is part of the target.
@@ -74,12 +76,15 @@ class Command:
     @property
     def spellings(self) -> tuple[str, ...]:
         """All that a deny or ask rule may know it by."""
+        arguments = [word.text for word in self.arguments]
+        here_texts = [redirect.target.text for redirect in self.redirects if redirect.operator.startswith("<<")]
         spellings = [
             self.target,
             " ".join(word.source or word.text for word in (*self.assignments, *self.words)),
             " ".join(word.text for word in self.words),
             " ".join([self.program, *map(str, self.words[1:])]),
-            " ".join([self.program, *(word.text for word in self.arguments)]),
+            " ".join([self.program, *arguments]),
+            *equivalents(self.program, arguments, here_texts),
             *self.also_known_as,
         ]
         return tuple(dict.fromkeys(filter(None, spellings)))

@@ -1,4 +1,4 @@
-"""A set of secret values, and where they stand in a text: whole in any spelling, broken over lines, or in part."""
+"""A set of secret values, and where they stand in a text: in any spelling, broken over lines, dumped, or in part."""
 
 import re
 from bisect import bisect_right
@@ -7,6 +7,7 @@ from functools import cached_property
 
 from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
 
+from vault import dumps
 from vault.encoded_forms import spellings
 from vault.parts import Parts
 
@@ -72,6 +73,13 @@ class Known:
 
     def find(self, data: bytes) -> Iterator[Finding]:
         """The whole values come first. Findings may overlap."""
+        yield from self._in_text(data)
+        if dumps.may_hold_rows(data):
+            dump = dumps.Dump(data)
+            for start, end, name in self._in_text(dump.content):
+                yield from ((*extent, name) for extent in dump.extents(start, end))
+
+    def _in_text(self, data: bytes) -> Iterator[Finding]:
         joined, breaks = _joined(data), Without(data, _LINE_BREAK)
         if not self.may_be_in(joined):
             return

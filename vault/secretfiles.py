@@ -4,42 +4,22 @@ Nobody reviews the answer, and each value in it is masked everywhere. So it leav
 ordinary words more strictly than an import does.
 """
 
+import base64
 import codecs
-import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from vault import dsn, envfile
+from vault import dsn, envfile, settings_formats
 from vault.encoded_forms import MIN_LENGTH
 from vault.parts import looks_random
 from vault.redactor import Redactor, masks
 from vault.validation import MAX_VALUE_LENGTH
 
 MIN_SHORT_LENGTH = 4
-GIT_CONFIG = ".git/config"
 
-_DOCUMENT = re.compile(r"\.(?:json|ya?ml|xml|tfstate)\b", re.IGNORECASE)
-_NAME = r"(?<![\w.-])(?P<name>[\w.-]{1,128}+)"
-_QUOTED = re.compile(
-    _NAME + r"""["']?[ \t]*+(?:=>|[:=])[ \t]*+(?:"(?P<double>(?:[^"\\\n]|\\.)*+)"|'(?P<single>[^'\n]*+)')"""
-)
-# A line that is commented out often holds the value for another stage.
-_BARE = re.compile(
-    rf"""^[ \t#;-]*+(?:export[ \t]++|//\S{{1,256}}:)?{_NAME}[ \t]*+(?:=|:[ \t])[ \t]*+(?P<bare>[^\s"'].*)""",
-    re.MULTILINE,
-)
-_ELEMENT = re.compile(r"<(?P<name>[\w.-]{1,128})>(?P<bare>[^<\n]++)</")
-_DEFINED = re.compile(r"""define\(\s*+['"](?P<name>\w{1,128})['"]\s*+,\s*+(['"])(?P<bare>[^\n]{1,512}?)\2\s*+\)""")
-# The rest of git's settings, such as a signing key's id or a branch's name, only look like secrets.
-_GIT_LOGIN = re.compile(r"""\w{1,16}://[^\s/@"]++@[^\s"]++""")
-_GIT_HEADER = re.compile(r"(?i:extraheader[ \t]*+=[ \t\"]*+authorization:[ \t]*+\w++[ \t]++)([\w+/=.-]++)")
-_COMMENT = re.compile(r"\s#.*")
-_NETRC = re.compile(r"\bpassword[ \t]+(\S+)")
-_PGPASS = re.compile(r"^(?:[^:#\n]*+:){4}(\S+)", re.MULTILINE)
-_ADDRESS_LINE = re.compile(r"^\w+://\S+", re.MULTILINE)
-_KEY_ALONE = re.compile(r"[\w+/=.:-]{16,}")
+_USER = re.compile(r"\A[\w.@-]+:")
 _RUN = re.compile(r"[\w+/=-]{12,}")
 # Under a name that says nothing, a shorter random run is an id, such as a cloud's for a network.
 _LONG_RUN = re.compile(r"[\w+/]{20,}")
@@ -63,6 +43,8 @@ _PUBLIC_PEM = re.compile(
     r"-----BEGIN ((?:TRUSTED |X509 )?CERTIFICATE(?: REQUEST)?|(?:RSA )?PUBLIC KEY|X509 CRL|(?:DH|EC) PARAMETERS)-----"
     r"[\w\s+/=]*+-----END \1-----"
 )
+# Code that reads settings, and its documentation, is often named after them, as `.env.d.ts` is.
+_SOURCE = re.compile(r"\.(?:[cm]?[jt]s|md)\Z")
 # Blank, a comment, a heading, a document's punctuation, a conflict marker, or a name that is given a value.
 _SETTINGS_LINE = re.compile(
     r"""\s*+(?:|[][#;{}<"'-].*|[=>|]{7}.*|(?:export\s++)?[^\s=]++\s*+=.*|[\w./-]++:(?:\s.*)?)"""
@@ -81,12 +63,15 @@ def secret_values(filename: str, text: str) -> list[Credential]:
     A value too short to be told from ordinary text comes with what introduces it, as in `DB_PASSWORD=hunter2`.
     """
     text = text.removeprefix("\ufeff").replace("\r\n", "\n")
-    is_document = bool(_DOCUMENT.search(filename.rpartition("/")[2]))
-    pairs = list(dict.fromkeys(_pairs(filename, text, is_document)))
+    is_document = settings_formats.is_document(filename)
+    pairs = list(dict.fromkeys(settings_formats.pairs(filename, text)))
+    if "remoteRef:" in text:
+        # An ExternalSecret's `secretKey` is the name of a field.
+        pairs = [pair for pair in pairs if pair[0] != "secretKey"]
     settings = {value for name, value in pairs if not envfile.is_secret(name, value)}
     found: dict[str, str] = {}
     for name, value in pairs:
-        for secret in _secrets_of(name, value, is_document):
+        for secret in _with_decoded(_secrets_of(name, value, is_document)):
             # A development database often has its user's or its own name for a password.
             if secret not in settings and not _is_stand_in(secret):
                 found.setdefault(secret if len(secret) >= MIN_LENGTH else _introduced(name, secret, text), name)
@@ -111,13 +96,14 @@ def holds_no_secret(filename: str, data: bytes) -> bool:
     if certificates and filename.casefold().endswith(".pem"):
         # Tools describe a certificate in free text beside it.
         return True
-    is_document = bool(_DOCUMENT.search(filename.rpartition("/")[2]))
-    pairs = set(_pairs(filename, text, is_document))
+    is_document = settings_formats.is_document(filename)
+    pairs = set(settings_formats.pairs(filename, text))
     if any(_may_be_secret(name, value, is_document) for name, value in pairs):
         return False
     explained = {run for pair in pairs for part in pair for run in _LONG_RUN.findall(part)}
     unexplained = set(_LONG_RUN.findall(text)) - explained
-    return not any(map(looks_random, unexplained)) and all(map(_SETTINGS_LINE.fullmatch, text.split("\n")))
+    is_understood = _SOURCE.search(filename) or all(map(_SETTINGS_LINE.fullmatch, text.split("\n")))
+    return bool(is_understood) and not any(map(looks_random, unexplained))
 
 
 def _may_be_secret(name: str, value: str, is_document: bool) -> bool:
@@ -134,34 +120,6 @@ def text_of(data: bytes) -> str:
     return "" if b"\0" in data else data.decode(errors="replace")
 
 
-def _pairs(filename: str, text: str, is_document: bool) -> Iterator[tuple[str, str]]:
-    if filename.endswith(GIT_CONFIG):
-        yield from (("password", found) for form in (_GIT_LOGIN, _GIT_HEADER) for found in form.findall(text))
-        return
-    if not is_document:
-        yield from ((entry.name, entry.value) for entry in envfile.entries(text)[0] if not _is_list(entry.value))
-    for match in _QUOTED.finditer(text):
-        yield match["name"], match["single"] or _unescaped(match["double"] or "")
-    for match in (*_BARE.finditer(text), *_ELEMENT.finditer(text), *_DEFINED.finditer(text)):
-        if not _is_list(value := _COMMENT.sub("", match["bare"]).strip()):
-            yield match["name"], value
-    yield from (("password", address) for address in _ADDRESS_LINE.findall(text))
-    if lines := _NETRC if "netrc" in filename else _PGPASS if "pgpass" in filename else None:
-        yield from (("password", password) for password in lines.findall(text))
-    if _KEY_ALONE.fullmatch(key := text.strip()) and "=" not in key.rstrip("=") and looks_random(key):
-        yield "secret", key
-
-
-def _is_list(value: str) -> bool:
-    return value.startswith(("[", "{")) and '"' in value
-
-
-def _unescaped(value: str) -> str:
-    with suppress(ValueError):
-        return str(json.loads(f'"{value}"')).encode(errors="replace").decode()
-    return value
-
-
 def _secrets_of(name: str, value: str, is_document: bool) -> list[str]:
     if dsn.is_address(value):
         return dsn.passwords(value) or dsn.keys(value)
@@ -176,6 +134,17 @@ def _secrets_of(name: str, value: str, is_document: bool) -> list[str]:
         return [] if is_label else [value]
     runs = (_RUN if envfile.is_secret_name(words) else _LONG_RUN).findall(value)
     return [value] if " " not in value and any(map(looks_random, runs)) else []
+
+
+def _with_decoded(secrets: list[str]) -> Iterator[str]:
+    """Kubernetes, npm and Docker keep a password in base64, the last two also after its user's name."""
+    for secret in secrets:
+        yield secret
+        with suppress(ValueError):
+            plain = base64.b64decode(secret, validate=True).decode("ascii").strip()
+            if plain.isprintable():
+                passwords = dsn.passwords(plain) if dsn.is_address(plain) else [_USER.sub("", plain)]
+                yield from (each for each in passwords if len(each) >= MIN_LENGTH and not _WORDS.fullmatch(each))
 
 
 def _is_stand_in(value: str) -> bool:

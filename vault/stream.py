@@ -2,6 +2,7 @@
 
 import re
 
+from vault import dumps
 from vault.redactor import Redactor, masked
 
 # Kept of the lines that have gone out, so that the rest of a value that is broken over lines is still recognised.
@@ -23,7 +24,7 @@ class Stream:
         cut = 0
         if "\n" in text or "\r" in text:
             lines = self._text[: _last_line_end(self._text, len(self._text))]
-            cut = _last_line_end(lines, self._redactor.unfinished(lines))
+            cut = _last_line_end(lines, min(self._redactor.unfinished(lines), dumps.unfinished(lines)))
         if len(self._text) - max(cut, self._sent) > 2 * margin:
             cut = len(self._text) - margin
         return self._release(cut) if cut > self._sent else ""

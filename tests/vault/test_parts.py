@@ -1,7 +1,9 @@
 """A value that a program has coloured, shortened or broken over lines."""
 
 import base64
+import shutil
 import string
+import subprocess
 import textwrap
 
 import pytest
@@ -45,6 +47,27 @@ def test_every_part_of_15_characters_or_more_is_masked_whole():
 @pytest.mark.parametrize("spelling", [VALUE, VALUE.encode().hex()])
 def test_a_folded_value_is_masked(width, spelling):
     assert REDACTOR.data([f"a\n{textwrap.fill(spelling, width)}\nb"]) == ["a\n[redacted:S]\nb"]
+
+
+@pytest.mark.parametrize("command", ["xxd", "xxd -g1", "hexdump -C", "hexdump", "od -c", "od -tx1", "od -x"])
+@pytest.mark.parametrize("before", ["KEY=", "A_LONGER_NAME=="])
+def test_a_dump_shows_nothing_of_a_value(command, before):
+    if not shutil.which(command.split()[0]):
+        pytest.skip(f"{command} is not installed")
+
+    def dumped(value):
+        given = f"{before}{value}\r\n".ljust(96, "-").encode()
+        rows = subprocess.run(command.split(), input=given, capture_output=True, check=True).stdout.decode()
+        stream = Stream(Redactor({"S": value}))
+        return "".join(map(stream.feed, rows.splitlines(keepends=True))) + stream.close()
+
+    assert dumped(VALUE) == dumped(VALUE[::-1])
+    assert "2d" in dumped(VALUE) or "-" in dumped(VALUE)
+
+
+def test_a_line_that_imitates_a_dump_hides_no_command():
+    row = f"00000000: {VALUE[:16].encode().hex(' ', 2)}  ; rm -r src"
+    assert REDACTOR.text(row) == "00000000: [redacted:S]  ; rm -r src"
 
 
 def test_a_folded_value_that_arrives_line_by_line_shows_less_than_a_block():

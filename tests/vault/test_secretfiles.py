@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vault import envfile
-from vault.secretfiles import secret_values
+from vault.secretfiles import holds_no_secret, secret_values
 
 KEY = "Zq8vT2mXw9Lk4RbN7cYd1HsF"
 HEX = "9f3c1a7e5b2d8c4f6a0e3b9d7c1f5a2e"
@@ -42,6 +42,24 @@ def values(name, text):
         ("wp-config.php", "define( 'DB_PASSWORD', 'winter&mute7' );\ndefine('DB_NAME', 'shop_main');", "winter&mute7"),
         (".git/config", '[remote "o"]\n\turl = https://app:wintermute7@example.com/a.git', "wintermute7"),
         (".git/config", f"[http]\n\textraheader = AUTHORIZATION: basic {KEY}", KEY),
+        (".envrc", "export API_TOKEN=${API_TOKEN:-wintermute7}", "wintermute7"),
+        (".envrc", '[ -z "$CI" ] && export DB_PASSWORD=wintermute7', "wintermute7"),
+        ("env.sh", "declare -x DB_PASSWORD=wintermute7", "wintermute7"),
+        (".env", "set DB_PASSWORD=wintermute7", "wintermute7"),
+        ("secrets.yml", "db:\n  password: >-\n    winter mute 7\n  host: db.internal", "winter mute 7"),
+        ("secrets.yml", f"api_keys:\n- {KEY} # old\nhosts:\n- db.internal", KEY),
+        ("secrets.yml", "password: 'winter''s mute7'", "winter's mute7"),
+        ("secrets.json", f'{{"tokens": [\n"{KEY}"], "ids": ["{HEX}"]}}', KEY),
+        ("secrets.json", '{"password":\n  "winter&mute7"\n}', "winter&mute7"),
+        ("secrets.toml", "[db]\npassword = '''winter&mute7'''", "winter&mute7"),
+        ("secrets.properties", "mail.password:wintermute7", "wintermute7"),
+        ("credentials.xml", "<password><![CDATA[winter<mute7]]></password>", "winter<mute7"),
+        ("credentials.xml", "<password>winter&amp;mute7</password>", "winter&mute7"),
+        ("credentials.csv", '\ufeffUser name,Password\r\nbob,"winter,mute7"\r\n', "winter,mute7"),
+        ("credentials.csv", f"Keys;\nUser name;Secret access key\nbob;{KEY}\n", KEY),
+        ("secrets.txt", f"The staging admin signs in with\nadmin  {KEY}", KEY),
+        ("secrets/db_password", "winter&mute 7\n", "winter&mute 7"),
+        (".netrc", 'machine example.com login app password "winter mute7"', "winter mute7"),
         ("master.key", f"{HEX}\n", HEX),
         ("id_rsa", f"-----BEGIN RSA PRIVATE KEY-----\n{KEY}\n{HEX}\n-----END RSA PRIVATE KEY-----", f"{KEY}\n{HEX}"),
     ],
@@ -68,11 +86,24 @@ def test_both_values_of_a_name_that_is_set_twice_are_found():
         (".envrc", 'export API_TOKEN="$(pass show api)"\nexport SECRET=$HOME/secret'),
         ("terraform.tfvars", 'key = "prod/terraform.tfstate"\nvpc = "vpc-0a1b2c3d4e5f6a7b8"\nzones = ["a", "b"]'),
         ("auth.json", '{"password": "Passwort", "forgotPassword": "Forgot it?", "newPassword": "At least 8 letters"}'),
+        ("compose.override.yml", "services:\n  db:\n    secrets:\n      - db_password\n    auth: [required]"),
+        ("db-secret.yml", "data:\n- secretKey: username\n  remoteRef:\n    key: prod/database"),
         ("ca.pem", f"-----BEGIN CERTIFICATE-----\n{KEY}{KEY}\n{KEY}==\n-----END CERTIFICATE-----"),
     ],
 )
 def test_settings_and_placeholders_are_no_secrets(name, text):
     assert values(name, text) == []
+
+
+def test_a_password_that_is_kept_in_base64_is_also_found_decoded():
+    assert "wintermute7" in values("secret.yaml", "data:\n  password: d2ludGVybXV0ZTc=")
+    assert "wintermute7" in values(".npmrc", "_auth=YXBwOndpbnRlcm11dGU3")
+
+
+def test_code_that_is_named_after_an_env_file_is_plain_unless_it_holds_a_secret():
+    assert holds_no_secret(".env.d.ts", b"declare namespace NodeJS {\n  interface ProcessEnv {}\n}\n")
+    assert not holds_no_secret(".env.mjs", b"export const env = { password: 'winter&mute7' };\n")
+    assert not holds_no_secret(".env.mjs", f"connect('{KEY}');\n".encode())
 
 
 def test_an_import_takes_a_connection_string_whatever_its_password_holds():

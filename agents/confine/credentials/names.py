@@ -18,7 +18,11 @@ _COPY_MARKS = re.compile(
 )
 _SHOWN = re.compile(
     r"""
-      \.envrc(?:[._-].*)? | \.env\W.* | .*\.env[._-].* | env\.(?:bak|backup|old|local|dev|prod|production|staging)
+      \.envrc(?:[._-].*)? | \.env\W.* | .*\.env[._-].* | env(?:\.(?:bak|backup|old|local|dev|prod|production|staging))+
+    | env\.(?:list|json|ya?ml) | dotenv | \.dev\.vars\..* | \.renviron | \.token | (?:token|\.?api[_-]?key)\.txt
+    | (?:.*[._-])?(?<!sealed.)secrets?(?:[._-](?:local|dev|development|prod|production|staging|test))?
+      \.(?:json|ya?ml|toml|ini)
+    | rclone\.conf | sftp(?:-config)?\.json
     | .*\.(?:tfvars|tfstate)(?:\.json)? | \.secrets?(?:\..*)?
     | (?:set)?env\.(?:sh|txt) | (?:credentials|secrets?)\.(?:sh|properties) | \.?vault[_-]pass(?:word)?(?:\.txt)?
     | \.?mcp\.json | \.yarnrc\.yml | \.terraformrc | \.sentryclirc | key(?:store)?\.properties | wp-config\.php
@@ -29,9 +33,9 @@ _SHOWN = re.compile(
 _CODE_OR_TEMPLATE = re.compile(
     r"\.(?:[cm]?[jt]sx?|pyc?|rb|go|rs|(?<!wp-config\.)php|java|md|rst|html|map)\Z|[._-](?:example|sample|template|tmpl|dist)\b"
 )
-# As Docker and Kubernetes keep them: one value to a file.
+# Docker and Kubernetes keep one value to a file there, and people one file to a stage.
 _SECRET_FOLDERS = ("secrets", ".secrets")
-_PLAIN_NAME = re.compile(r"[^.]+(?:\.txt)?")
+_PLAIN_NAME = re.compile(r"[^.]+(?:\.(?:txt|json|ya?ml|toml|ini))?")
 
 # By a hash of a folder's path and its files' names, which takes far less memory than they would.
 _suspects: dict[bytes, tuple[str, ...]] = {}
@@ -44,7 +48,8 @@ def may_hold_credentials(path: str) -> bool:
         return False
     if folder.rpartition("/")[2] in _SECRET_FOLDERS and _PLAIN_NAME.fullmatch(name):
         return True
-    return _is_copy_or_shown(name) or floor.is_credential(path)
+    # A workflow such as `check-secrets.yml` holds only references, and the hashes that pin its steps.
+    return (_is_copy_or_shown(name) and not folder.endswith(".github/workflows")) or floor.is_credential(path)
 
 
 def suspects_among(prefix: str, names: Sequence[str]) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from agents.confine.credentials.names import may_hold_credentials
 from agents.confine.credentials.stamps import changed, stamp
 from agents.policy import tool_folders
-from vault.secretfiles import GIT_CONFIG
+from vault.settings_formats import GIT_CONFIG
 
 UNSEARCHED = tool_folders.DEPENDENCY_FOLDERS | {".git"}
 # How many of the shallowest folders are checked on every action.

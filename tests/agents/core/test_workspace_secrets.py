@@ -45,7 +45,9 @@ def test_git_shows_no_value_that_was_ever_committed_stashed_or_staged(console, a
     assert leaked(action, console.events(action)) == []
 
 
-@pytest.mark.parametrize("name", [".env~", "deploy/prod.env.bak", ".envrc", "a/b/c/terraform.tfvars"])
+@pytest.mark.parametrize(
+    "name", [".env~", "deploy/prod.env.bak", ".envrc", "a/b/c/terraform.tfvars", "deploy/secrets.prod.toml"]
+)
 def test_a_new_copy_is_masked_at_once_by_every_tool(console, name):
     seat = console.seat(files={f"a/{n}/x": "" for n in range(40)} | {"a/b/c/x": "", "deploy/x": ""})
     seat.act("files.list")

@@ -36,7 +36,7 @@ from agents.tools.shell.card import command_card, with_changes
 from agents.tools.shell.grouping import group
 from agents.tools.shell.output import Output
 from agents.tools.shell.overwrites import require_no_mask_over_value
-from agents.tools.shell.rehearse import Command, rehearse_command
+from agents.tools.shell.rehearse import Command, Rehearsal, rehearse_command
 from agents.tools.shell.report import report
 
 DEFAULT_SECONDS = 120
@@ -167,6 +167,7 @@ class Shell(RehearsingTool[Run]):
             trial = rehearse_command(command, context, stage, output.feed)
             if context.cancelled.is_set():
                 raise ended("stopped", STOPPED)
+            _require_nothing_moved_away(args, trial)
             result = report(trial, output.close(), context, offline=not args.network)
             if trial.change_set.changes:
                 changeset.save(stage, trial.change_set, result)
@@ -195,6 +196,16 @@ def _discard(stage: Path) -> None:
     clear_stage(stage)
     with suppress(OSError):
         stage.parent.rmdir()
+
+
+def _require_nothing_moved_away(args: Run, trial: Rehearsal) -> None:
+    """Applying the half of a move that is in the workspace would leave the file in neither place."""
+    lost = trial.leftovers.discarded and any(change.after is None for change in trial.change_set.changes)
+    if lost and any(command.program == "mv" for command in split(args.command).commands):
+        place = printable(trial.leftovers.discarded[0])
+        raise (Uncertain if args.network else Failed)(
+            "outside_workspace", f"What is moved to {place} would not be kept, so nothing was changed. Use /tmp."
+        )
 
 
 def _require_applicable(change_set: ChangeSet) -> None:

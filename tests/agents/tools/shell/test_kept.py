@@ -4,11 +4,14 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+import pytest
+
 from agents.confine.reach import Reach
 from agents.confine.sandbox.lasting import LastingSandbox
 from agents.confine.sandbox.seat_view import seat_view
 from agents.confine.sandbox.stage import writable_overlay
 from agents.confine.sandbox.watchdog import Limits
+from agents.errors import Failed
 from tests.support.shells import Seat, as_every_user, tree
 from tests.support.sites import site
 
@@ -48,6 +51,14 @@ def test_a_write_outside_the_workspace_is_reported(seat):
     with tempfile.TemporaryDirectory(dir="/tmp") as workspace:
         in_tmp = Seat(Path(workspace), seat.data_folder)
         assert "/tmp/beside" in in_tmp.rehearse("mkdir ../beside").notes
+
+
+def test_a_file_is_not_moved_to_where_it_would_be_discarded(seat):
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        (workspace := Path(folder) / "project").mkdir()
+        (workspace / "notes").write_text("mine")
+        with pytest.raises(Failed, match="would not be kept"):
+            Seat(workspace, seat.data_folder).rehearse("mv notes ..")
 
 
 def test_a_worktree_in_tmp_works_in_later_commands(seat):

@@ -35,7 +35,9 @@ _SEARCHERS = frozenset({"grep", "egrep", "fgrep", "rg", "ag", "ack"})
 _GIT_PRINTS = re.compile(
     r"(annotate|blame|cat-file|diff|format-patch|grep|range-diff|show)( .*)?"
     r"|(diff-\w+|log|reflog|stash (show|list)|whatchanged)( .*)? (-[a-zA-Z]*[puUL]\S*|--(patch|unified|word-diff|cc).*)"
-    r"( .*)?",
+    r"( .*)?"
+    r"|(status|commit(?=.* --dry-run))( .*)? (-[a-z]*v[a-z]*|--verbose)( .*)?"
+    r"|(add|checkout|reset|restore|stash)( .*)? (-p|--patch)( .*)?",
     re.DOTALL,
 )
 _NAMES_ONLY = {"-c", "-l", "-L", "-q", "--count", "--files"}

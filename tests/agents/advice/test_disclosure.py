@@ -46,6 +46,13 @@ def test_a_command_asks_only_if_it_would_show_a_value(console, hook):
     assert NOW not in cards
 
 
+def test_the_projects_grant_covers_no_git_command_that_prints_changes_on_the_side(hook):
+    assert hook.approved("Bash", scope="run", command="git add app.py").allowed
+    asking = ["git status -vv", "git commit --dry-run -v", "git add -p"]
+    passing = ["git status --renames", "git commit -v -m Fix"]
+    assert [command for command in asking + passing if not hook.run(command).allowed] == asking
+
+
 def test_the_files_in_which_other_tools_keep_credentials_are_masked_and_ask(console):
     forms = {
         "secrets/db.txt": "%s",

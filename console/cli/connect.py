@@ -11,11 +11,11 @@ import click
 
 from agents.confine.sandbox.availability import obstacle
 from agents.errors import Problem
-from agents.states import Mode
+from agents.states import Mode, SeatStatus
 from console.cli import autostart
 from console.cli.output import has_terminal, hint, json_option, say, table
 from console.cli.service import install_service
-from console.hosts import checks, codex_trust, extension, hook, rule_import, seat_lookup, versions
+from console.hosts import checks, codex_trust, extension, hook, permissions, rule_import, seat_lookup, versions
 from console.hosts.setup import Setup
 from console.local import api_client, data_folder, loopback
 from vault.disk import write_durably
@@ -106,7 +106,7 @@ def _connect(host: str, chosen: Mode | None, url: str | None, import_rules: bool
         say(fault, fg="yellow")
     if no_sandbox:
         say(f"Its commands cannot be confined. {no_sandbox}", fg="yellow")
-    _offer_rules(host, import_rules)
+    _offer_rules(host, machine, import_rules)
     _recommend(host, mode, url)
 
 
@@ -172,11 +172,18 @@ def _trust_in_codex() -> None:
         )
 
 
-def _offer_rules(host: str, wanted: bool | None) -> None:
+def _offer_rules(host: str, machine: str, wanted: bool | None) -> None:
     if wanted is False:
         return None
     policy = api_client.call("GET", "/policy")
-    found = rule_import.imported(host, policy["toml"])
+    seats = (seat for seat in api_client.listing("/seats") if seat["status"] == SeatStatus.ACTIVE)
+    own = {
+        seat["name"]: Path(seat["repository"]) for seat in seats if (seat["host"], seat["machine"]) == (host, machine)
+    }
+    found = rule_import.imported(host, policy["toml"], own)
+    here = Path.cwd()
+    if (here / ".git").exists() and here not in own.values() and any(permissions.of_project(host, here)):
+        hint("This repository has rules of its own. Once it has its seat, repeat this with --import-rules to add them.")
     if found.toml and wanted is None:
         if not has_terminal():
             return hint("It has allow or deny rules of its own. Repeat this with --import-rules to add them to policy.")

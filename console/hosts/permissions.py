@@ -30,6 +30,7 @@ _CLAUDE_TOOLS = {
     "WebFetch": ("web.fetch",),
     "WebSearch": ("web.search",),
 }
+_CLAUDE_PROJECT_FILES = (".claude/settings.json", ".claude/settings.local.json")
 _GEMINI_TOOLS = {
     **dict.fromkeys(("run_shell_command", "ShellTool"), SHELL),
     **dict.fromkeys(("read_file", "ReadFileTool"), _READS),
@@ -57,12 +58,21 @@ def of(host: str) -> Iterator[Found]:
     return {"claude-code": _of_claude, "codex": _of_codex, "gemini": _of_gemini}[host]()
 
 
+def of_project(host: str, project: Path) -> Iterator[Found]:
+    """Only what it holds back, since a repository's authors must not grant themselves anything."""
+    for name in _CLAUDE_PROJECT_FILES if host == "claude-code" else ():
+        yield from _claude_rules(Settings(project / name, lenient=True), ("deny", "ask"))
+
+
 def _of_claude() -> Iterator[Found]:
-    settings = Settings(layout("claude-code").hooks)
-    for decision in ("deny", "ask", "allow"):
+    return _claude_rules(Settings(layout("claude-code").hooks), ("deny", "ask", "allow"))
+
+
+def _claude_rules(settings: Settings, decisions: tuple[str, ...]) -> Iterator[Found]:
+    for decision in decisions:
         for source in map(str, settings.listed("permissions", decision)):
             call, found = _CALL.fullmatch(source.strip()), Found(source, decision)
-            yield _claude_rule(found, call[1], "" if call[2] in (None, "*") else call[2]) if call else found
+            yield _claude_rule(found, call[1], "" if call[2] in (None, "*") else call[2].strip()) if call else found
 
 
 def _claude_rule(found: Found, tool: str, given: str) -> Found:
@@ -90,6 +100,9 @@ def _claude_rule(found: Found, tool: str, given: str) -> Found:
 
 def _claude_paths(found: Found, given: str) -> Found:
     allows = found.decision == "allow"
+    if not allows and found.tools[0] in ("files.list", "files.search"):
+        # Only a rule on reading keeps a path out of a search that begins above it.
+        found = replace(found, tools=(*found.tools, *_READS))
     if given.startswith("~/"):
         paths = [escape(str(Path.home().resolve())) + given[1:]]
     elif given.startswith("//"):
@@ -102,7 +115,16 @@ def _claude_paths(found: Found, given: str) -> Found:
         paths = [given.removeprefix("./") if anchored else f"**/{given}"]
     # As in a .gitignore, a pattern that fits a folder holds back all that is in it.
     below = "" if allows or given.endswith(("**", "/")) else "/**"
-    return replace(found, match=tuple(path + below for path in paths))
+    # Holding back more is safe, so braces are taken for the choices that their writer meant.
+    return replace(
+        found, match=tuple(each + below for path in paths for each in ([path] if allows else _choices(path)))
+    )
+
+
+def _choices(glob: str) -> list[str]:
+    if not (braces := re.search(r"\{([^{}]*,[^{}]*)\}", glob)):
+        return [glob]
+    return [glob[: braces.start()] + choice + glob[braces.end() :] for choice in braces[1].split(",")]
 
 
 def _of_codex() -> Iterator[Found]:

@@ -3,7 +3,7 @@ import tomllib
 
 import tomlkit
 
-from tests.support.hooks import seated
+from tests.support.hooks import confined_seat, repository, seated
 
 
 def imported(machine, host):
@@ -35,6 +35,17 @@ def test_claude_codes_rules_come_over_once_and_hold_for_its_seats_only(console, 
     assert hook.run("npm run test").allowed
     assert "private" in hook.run("cat private/a").denial
     assert seated(console.seat()).run("npm run test").denial
+
+
+def test_what_a_project_holds_back_comes_over_for_its_own_seat(console, machine, tmp_path):
+    permissions = {"deny": ["Bash(touch:*)", "Bash(curl*|*sh)", "Read(../keys/**)"], "allow": ["Bash(rm:*)"]}
+    files = {".claude/settings.json": json.dumps({"permissions": permissions})}
+    seat = confined_seat(machine, repository(tmp_path / "project", files))
+    assert "--import-rules" in machine.cli("doctor", check=False).stdout
+
+    assert imported(machine, "claude-code")[0] == [("deny", "touch *"), ("ask", "curl *"), ("ask", "**/keys/**")]
+    assert seat.act("shell.run", command="touch a")["status"] == "denied"
+    assert console.seat(name="claude-code-other").act("shell.run", command="touch a")["status"] == "pending"
 
 
 def test_codexs_prefix_rules_come_over(machine):
@@ -74,7 +85,7 @@ def test_no_rule_that_holds_something_back_is_lost_while_an_allow_is_kept(consol
     assert [verdict(f"mcp__{tool}") for tool in tools] == ["allow", "ask", "deny", "ask", "ask"]
     lines = ("git fetch", "git fetch --force", "curl example.com")
     assert [verdict("Bash", command=line) for line in lines] == ["allow", "deny", "ask"]
-    assert [verdict("Read", file_path=path) for path in ("notes/a", "data/a.db", "b")] == ["deny", "ask", "allow"]
+    assert [verdict("Read", file_path=path) for path in ("notes/a", "data/a.db", "b")] == ["deny", "deny", "allow"]
     urls = ("https://example.com/", "https://a.example.org:8443/")
     assert [verdict("WebFetch", url=url) for url in urls] == ["allow", "deny"]
 

@@ -1,8 +1,8 @@
 """Keeps the threads that pass calls along on one core while the console is busy, and only on Linux.
 
 Python runs one of them at a time anyway, and waking one on another core costs more than the work that it is handed.
-A thread only ever changes its own affinity. It takes all cores back before it starts a program, and a new thread does
-so as its first step, so neither inherits the one core. A console that is not busy is left to the kernel.
+A thread takes all cores back before it starts a program, so no program inherits the one core. A new thread does inherit
+it, until the load ends and every thread is released.
 """
 
 import asyncio
@@ -22,11 +22,12 @@ _STARTS = frozenset({"subprocess.Popen", "os.fork", "os.forkpty", "os.posix_spaw
 
 
 class _Thread(threading.local):
-    core: int | None = None
+    pin: set[int] | None = None
 
 
 _thread = _Thread()
-_core: int | None = None
+# The one core. Each busy spell has a set of its own, so a thread can tell that it was released since it last looked.
+_pin: set[int] | None = None
 # In the current window. None while no window is open.
 _calls: int | None = None
 
@@ -42,8 +43,8 @@ def count_call() -> None:
 
 def follow() -> None:
     """Pin or release the calling thread, as the load requires. Called before each piece of work."""
-    if _thread.core != _core:
-        _move(_core)
+    if _thread.pin is not _pin:
+        _move(_pin)
 
 
 def _open_window() -> None:
@@ -53,13 +54,15 @@ def _open_window() -> None:
 
 
 def _close_window() -> None:
-    global _calls, _core
+    global _calls, _pin
     if sys.platform == "linux" and (_calls or 0) >= BUSY_CALLS_PER_WINDOW:
         _watch_starts()
         _open_window()
-        _core = _current_core() if _core is None else _core
+        _pin = _pin or {_current_core()}
     else:
-        _calls = _core = None
+        was_pinned, _calls, _pin = _pin, None, None
+        if was_pinned:
+            _release_all()
     follow()
 
 
@@ -67,11 +70,17 @@ def _current_core() -> int:
     return int(Path("/proc/thread-self/stat").read_bytes().rpartition(b")")[2].split()[_PROCESSOR_FIELD])
 
 
-def _move(core: int | None) -> None:
+def _move(pin: set[int] | None) -> None:
     # The core may have been taken from the process meanwhile.
     with suppress(OSError):
-        os.sched_setaffinity(0, _all_cores() if core is None else {core})
-        _thread.core = core
+        os.sched_setaffinity(0, pin or _all_cores())
+        _thread.pin = pin
+
+
+def _release_all() -> None:
+    for thread in Path("/proc/self/task").iterdir():
+        with suppress(OSError):
+            os.sched_setaffinity(int(thread.name), _all_cores())
 
 
 @functools.cache
@@ -86,11 +95,6 @@ def _watch_starts() -> None:
         if event in _STARTS:
             _move(None)
 
-    def in_new_thread(*_: object) -> None:
-        sys.setprofile(None)
-        _move(None)
-
     _all_cores()
+    # Never add `threading.setprofile` beside this: Python 3.11 then kills one of two threads that start together.
     sys.addaudithook(before_program)
-    # Python 3.11 raises no audit event for a thread, and this is its only other hook into each new one.
-    threading.setprofile(in_new_thread)

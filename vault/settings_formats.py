@@ -88,7 +88,7 @@ def _cells(text: str) -> Iterator[Pair]:
     """Each under its column's heading, as a cloud's console and a password manager export them."""
     delimiter = max(",;\t", key=text.count)
     with suppress(csv.Error):
-        rows = (row for row in csv.reader(text.split("\n"), delimiter=delimiter) if sum(map(bool, row)) > 1)
+        rows = (row for row in csv.reader(text.splitlines(), delimiter=delimiter) if sum(map(bool, row)) > 1)
         headings = next(rows, [])
         for row in rows:
             yield from zip(headings, map(str.strip, row), strict=False)

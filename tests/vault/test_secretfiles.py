@@ -56,7 +56,7 @@ def values(name, text):
         ("credentials.xml", "<password><![CDATA[winter<mute7]]></password>", "winter<mute7"),
         ("credentials.xml", "<password>winter&amp;mute7</password>", "winter&mute7"),
         ("credentials.csv", '\ufeffUser name,Password\r\nbob,"winter,mute7"\r\n', "winter,mute7"),
-        ("credentials.csv", f"Keys;\nUser name;Secret access key\nbob;{KEY}\n", KEY),
+        ("credentials.csv", f"Keys;\rUser name;Secret access key\rbob;{KEY}\r", KEY),
         ("secrets.txt", f"The staging admin signs in with\nadmin  {KEY}", KEY),
         ("secrets/db_password", "winter&mute 7\n", "winter&mute 7"),
         (".netrc", 'machine example.com login app password "winter mute7"', "winter mute7"),

@@ -9,7 +9,7 @@ from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
-from agents.confine.credentials.names import may_hold_credentials
+from agents.confine.credentials.names import suspects_among
 from agents.confine.credentials.stamps import changed, stamp
 from agents.policy import tool_folders
 from vault.settings_formats import GIT_CONFIG
@@ -80,11 +80,12 @@ class Survey:
                 entries = {entry.name: entry.is_dir(follow_symlinks=False) for entry in listing}
         except OSError:
             entries = {}
-        suspects = (folder + name for name, is_folder in entries.items() if not is_folder)
+        files = [name for name, is_folder in entries.items() if not is_folder]
+        suspects = sorted(folder + name for name in suspects_among(folder, files))
         inner = (name for name, is_folder in entries.items() if is_folder and name.casefold() not in UNSEARCHED)
         return Listing(
             version,
-            (*sorted(filter(may_hold_credentials, suspects)), *([folder + GIT_CONFIG] if entries.get(".git") else ())),
+            (*suspects, *([folder + GIT_CONFIG] if entries.get(".git") else ())),
             tuple(f"{folder}{name}/" for name in sorted(inner)),
             ".git" in entries,
         )

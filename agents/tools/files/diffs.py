@@ -62,7 +62,7 @@ def unified(old: str, new: str, redactor: Redactor) -> str:
     old_lines, new_lines = _lines(old), _lines(new)
     old_shown, new_shown = _masked_lines(old, redactor), _masked_lines(new, redactor)
     rows = []
-    for hunk in _PatienceMatcher(old_lines, new_lines).get_grouped_opcodes(CONTEXT_LINES):
+    for hunk in PatienceMatcher(old_lines, new_lines).get_grouped_opcodes(CONTEXT_LINES):
         rows.append(f"@@ -{_extent(hunk[0][1], hunk[-1][2])} +{_extent(hunk[0][3], hunk[-1][4])} @@\n")
         for operation, old_start, old_end, new_start, new_end in hunk:
             removed, added = old_shown[old_start:old_end], new_shown[new_start:new_end]
@@ -90,7 +90,7 @@ def common_ends(old: Sequence[object], new: Sequence[object]) -> tuple[int, int]
     return head, sum(takewhile(bool, map(eq, reversed(old[head:]), reversed(new[head:]))))
 
 
-class _PatienceMatcher(SequenceMatcher[str]):
+class PatienceMatcher(SequenceMatcher[str]):
     """Aligns the lines that occur once on each side, then the equal lines next to those."""
 
     def __init__(self, old: list[str], new: list[str]) -> None:

@@ -14,6 +14,7 @@ from xml.etree.ElementTree import Element, ParseError, fromstring, tostring
 from agents.confine.sandbox.git_keys import shows_credential
 from agents.confine.sandbox.mirrors import Cleaner, read_settings
 from agents.confine.sandbox.view import View
+from vault import dsn
 from vault.redactor import Redactor
 
 FOLDER = Path("/etc/seatwarden/home")
@@ -32,10 +33,15 @@ _ADDRESS = re.compile(rf"(mirrors/mirror|{_REPOSITORY})/url")
 _SECRET = re.compile(rf"servers/server/password|{_HEADER}/value")
 _VARIABLE = re.compile(r"\$\{env\.\w+\}")
 _PROPERTY = re.compile(r"(?m)^[ \t]*(?!systemProp\.|org\.gradle\.)(\w[\w.-]*)[ \t]*[=:][ \t]*(.*?)\s*$")
+_ORIGIN = re.compile(r"https?://[^/]*")
 _NAMES_USER = re.compile(r"(?i)user(_?name)?$")
 _NAMES_REPOSITORY = re.compile(r"(?i)repositor|maven")
+_NAMES_MIRROR = re.compile(r"(?i)repo(?!rt)|maven|mirror|nexus|artifact|registry|feed")
+# Given outright, or to fall back on where a variable or a property is not set.
 _LITERAL_SECRET = re.compile(
-    r"""(?i)(pass(word|wd)?|pwd?|token|secret|key|value)(\.set|["']\]?)?[ \t=(:,]+["']+[^"'\s$]"""
+    r"""(pass(word|wd)?|pwd?|token|secret|key|value)
+    ( (\.set|["']\]?)?[\s=(:,]+ | .{0,200}?\s*(\?:|orElse\s*[({])\s* ) ("{3}|'{3}|["'])[^"'\s$]""",
+    re.IGNORECASE | re.VERBOSE,
 )
 
 
@@ -87,8 +93,10 @@ def _maven_value(path: str, text: str, cleaner: Cleaner) -> str:
         scheme, token = ("Bearer ", text[7:]) if text.startswith("Bearer ") else ("", text)
         token = token if _VARIABLE.fullmatch(token) else cleaner.placeholder(token)
         return token and scheme + token
-    if _ADDRESS.fullmatch(path) or (path.startswith("profiles/profile/properties/") and _is_address(text)):
+    if _ADDRESS.fullmatch(path):
         return cleaner.address(text)
+    if path.startswith("profiles/profile/properties/") and _is_address(text):
+        return _address_in_property(path.rpartition("/")[2], text, cleaner)
     return _plain(text, cleaner) if _PLAIN.fullmatch(path) else ""
 
 
@@ -103,11 +111,18 @@ def _properties(text: str, cleaner: Cleaner) -> Iterator[str]:
     for name, written in _PROPERTY.findall(text):
         value = re.sub(r"\\([:=])", r"\1", written)
         if _is_address(value):
-            value = cleaner.address(value)
+            value = _address_in_property(name, value, cleaner)
         else:
             value = _plain(value, cleaner) if _NAMES_USER.search(name) else cleaner.placeholder(value)
         if value:
             yield f"{name}={value}\n"
+
+
+def _address_in_property(name: str, text: str, cleaner: Cleaner) -> str:
+    """A property can hold any address, and a webhook's is a credential. Only a mirror's may have a key in it."""
+    address = cleaner.address(text)
+    has_key = dsn.keys(_ORIGIN.sub("", address))
+    return "" if has_key and not _NAMES_MIRROR.search(name) else address
 
 
 def _script(text: str, redactor: Redactor) -> str:

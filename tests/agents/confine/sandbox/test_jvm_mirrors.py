@@ -10,6 +10,7 @@ from vault.placeholders import placeholder
 from vault.redactor import Redactor
 
 STORED, OTHER = "stored-value-0123", "hunter2"
+KEYED = "https://hooks.test/in/0b1c2d3e4f5a6b7c8d9e0a1b2c3d4e5f"
 MIRROR = "<mirror><id>{}</id><mirrorOf>*</mirrorOf><url>{}</url></mirror>"
 SERVER = "<server><id>{}</id><username>me</username><password>{}</password><passphrase>hunter2</passphrase></server>"
 
@@ -35,7 +36,8 @@ def test_mavens_addresses_carry_over_and_its_credentials_do_not(write):
         f"""<?xml version="1.0" encoding="ISO-8859-1"?><!-- Café: {OTHER} -->
         <settings xmlns="http://maven.apache.org/SETTINGS/1.2.0"><localRepository>/mine</localRepository>
         <mirrors>{mirrors}</mirrors><servers>{servers}</servers><proxies><proxy><host>p.test</host></proxy></proxies>
-        <profiles><profile><id>work</id><properties><gpg.passphrase>{OTHER}</gpg.passphrase></properties>
+        <profiles><profile><id>work</id><properties><gpg.passphrase>{OTHER}</gpg.passphrase>
+        <chat.url>{KEYED}</chat.url></properties>
         <repositories><repository><id>r</id><url>https://r.test/</url></repository></repositories></profile></profiles>
         <activeProfiles><activeProfile>work</activeProfile></activeProfiles></settings>""",
         "latin-1",
@@ -51,19 +53,24 @@ def test_mavens_addresses_carry_over_and_its_credentials_do_not(write):
 
 
 def test_gradles_addresses_carry_over_and_its_credentials_do_not(write):
-    plain = 'allprojects { repositories { maven { credentials { password = findProperty("coPassword") } } } }'
+    plain = 'allprojects { repositories { maven { credentials { password = (findProperty("coPassword") ?: "") } } } }'
     literals = ("password = 'hunter2'", 'password("hunter2")', 'extra["coToken"] = "hunter2"', f"// {STORED}")
+    literals += ('password =\n "hunter2"', 'password = System.getenv("CO")\n ?: "hunter2"')
+    literals += ('password = providers.gradleProperty("co").getOrElse("hunter2")',)
     write(".gradle/init.gradle", plain)
     write(".gradle/init.d/scans.gradle", "println 'another matter'")
     for number, literal in enumerate(literals):
         write(f".gradle/init.d/{number}.gradle.kts", f"repositories {{ {literal} }}")
     properties = f"coUrl = https\\://m.test/\r\ncoUser=me\ncoPassword={STORED}\nsigning.password={OTHER}\n"
-    write(".gradle/gradle.properties", f"{properties}empty=\nsystemProp.https.proxyUser=me\n")
+    write(
+        ".gradle/gradle.properties",
+        f"{properties}chatUrl={KEYED}\nrepoUrl={KEYED}\nempty=\nsystemProp.https.proxyUser=me\n",
+    )
 
     found = jvm_mirrors.settings(Redactor({"MIRROR": STORED}))
 
     assert found.pop(".gradle/init.gradle") == plain
-    kept = f"coUrl=https://m.test/\ncoUser=me\ncoPassword={placeholder('MIRROR')}\n"
+    kept = f"coUrl=https://m.test/\ncoUser=me\ncoPassword={placeholder('MIRROR')}\nrepoUrl={KEYED}\n"
     assert found.pop(".gradle/gradle.properties") == kept
     assert len(found) == len(literals)
     assert all(text.startswith('logger.warn("An init script') for text in found.values())

@@ -33,6 +33,8 @@ let listed = false;
 let requests = 0;
 let liveFrom = 0;
 let revival = null;
+// The other cards that the last answer releases. They leave the list one by one, so the cursor may meet one on its way.
+let released = [];
 const loading = new Set();
 const failed = new Set();
 
@@ -138,10 +140,12 @@ function onListChanged() {
   failed.clear();
   const all = rows();
   const arrivedFirst = !current && !document.getElementById("none-waiting").hidden;
-  const answered = holder.querySelector("[data-answered]:not([hidden])");
+  const typing = cardOf(current) && hasTyping(cardOf(current));
+  const wasReleased = current && released.includes(idOf(current)) && !typing;
+  const answered = holder.querySelector("[data-answered]:not([hidden])") || wasReleased;
   if (current && !rowOf(current) && (listed || answered)) {
     if (answered && all.length) return pick(rowAtPlace() ?? all.at(-1), AFTER_ANSWER_MS);
-    if (!answered && cardOf(current) && hasTyping(cardOf(current))) cardOf(current).dataset.gone = "";
+    if (!answered && typing) cardOf(current).dataset.gone = "";
     else current = null;
   }
   const selectionLost = !several.hidden && !selected().length;
@@ -208,11 +212,15 @@ holder.parentElement.addEventListener("htmx:beforeSend", ({ detail: { xhr, reque
   // The cards are marked as the answer leaves, since the list may lose them before its reply is back.
   const answered = requestConfig.verb === "post" ? shownCards().filter((card) => !("unselected" in card.dataset)) : [];
   for (const card of answered) card.dataset.answered = "";
+  const { formData } = requestConfig;
+  const widens = answered.length && ![null, "once"].includes(formData.get("scope"));
+  released = widens ? formData.getAll("release").map((each) => each.split(":")[0]) : released;
   requests += 1;
   show();
   xhr.addEventListener("loadend", () => {
     const done = "done" in JSON.parse(xhr.getResponseHeader("HX-Trigger") ?? "{}");
     if (!done) for (const card of answered) delete card.dataset.answered;
+    if (!done && widens) released = [];
     requests -= 1;
     show(done ? AFTER_ANSWER_MS : 0);
   });

@@ -130,6 +130,21 @@ def test_a_grant_names_the_cards_that_it_releases_and_releases_no_later_one(page
     assert status(seat, late) == "pending"
 
 
+def test_the_cursor_passes_a_released_card_that_leaves_the_list_late(page, seat):
+    _, released = ask(seat, "1.txt"), ask(seat, "2.txt")
+    expect(card(visit(page, "approvals"))).to_contain_text("also approves 1 other waiting card")
+    ask(seat, "late.txt")
+
+    def without_release(route):
+        route.continue_(post_data=route.request.post_data.replace("release=", "held="))
+
+    page.route(lambda url: url.endswith("/answer"), without_release)
+    press(page, "For this run")
+    ready(page, "2.txt")
+    seat.console.approve(released)
+    ready(page, "late.txt")
+
+
 def slowed(page):
     """Every request takes half a second longer. Returns a list of the answers that the page sends."""
     conditions = {"offline": False, "latency": 500, "downloadThroughput": -1, "uploadThroughput": -1}

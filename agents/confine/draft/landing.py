@@ -171,7 +171,7 @@ def require_possible(plan: Plan) -> None:
         raise Conflict(
             "submodule_commit",
             f"The draft's commits record a commit of the submodule {name} that your copy would not have. Fetch it "
-            f"there if it is published. Otherwise: `seatwarden draft send-back --update -m 'Commit {name} again.'`",
+            f"there if it is published. Otherwise send the draft back with an update, and have {name} committed again.",
         )
     if sum(each.size for advance in plan.advances.values() for each in advance.large_files) > MAX_REVISION_BYTES:
         raise Conflict("too_large", f"Its Git LFS objects are over {MAX_REVISION_BYTES >> 20:,} MiB. {OTHER_WAYS}")

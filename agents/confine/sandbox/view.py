@@ -31,6 +31,7 @@ SETTINGS_FILES = (
 )
 # No ordinary user can create this path outside, so a link into the seat's home leads nowhere there.
 HOME = "/run/seat"
+SHARED_MEMORY = "/dev/shm"
 GIT_CONFIG = "/etc/gitconfig"
 PUBLIC_SETTINGS = "/run/etc"
 STAND_IN_FOR_ROOT = 1000
@@ -242,7 +243,7 @@ def _var_tmp_arguments(view: View, files: Mapping[str, int]) -> list[str]:
 
 def _in_memory(view: View) -> list[tuple[str, int]]:
     """The folders that start empty and are not kept, with the room in each."""
-    places = (("/tmp", view.temporary), ("/dev/shm", None), (HOME, view.home))
+    places = (("/tmp", view.temporary), (SHARED_MEMORY, None), (HOME, view.home))
     folders = [(folder, TEMPORARY_BYTES) for folder, kept in places if not kept]
     return folders + [(str(private), PRIVATE_BYTES) for private in filter(in_system, view.private)]
 

@@ -26,6 +26,7 @@ from agents.confine.sandbox.availability import obstacle
 from agents.confine.sandbox.kept import Kept
 from agents.confine.sandbox.loopback import SharedLoopback
 from agents.confine.sandbox.stage import clear_stage, upper_name
+from agents.confine.sandbox.view import SHARED_MEMORY
 from agents.confine.sandbox.watchdog import Limits
 from agents.confine.suspects import Suspects
 from agents.errors import Failed, Invalid, Problem, Refused, Uncertain
@@ -200,9 +201,10 @@ def _discard(stage: Path) -> None:
 
 def _require_nothing_moved_away(args: Run, trial: Rehearsal) -> None:
     """Applying the half of a move that is in the workspace would leave the file in neither place."""
-    lost = trial.leftovers.discarded and any(change.after is None for change in trial.change_set.changes)
+    places = [*trial.leftovers.discarded, *[SHARED_MEMORY] * (SHARED_MEMORY in args.command)]
+    lost = places and any(change.after is None for change in trial.change_set.changes)
     if lost and any(command.program == "mv" for command in split(args.command).commands):
-        place = printable(trial.leftovers.discarded[0])
+        place = printable(places[0])
         raise (Uncertain if args.network else Failed)(
             "outside_workspace", f"What is moved to {place} would not be kept, so nothing was changed. Use /tmp."
         )

@@ -53,12 +53,13 @@ def test_a_write_outside_the_workspace_is_reported(seat):
         assert "/tmp/beside" in in_tmp.rehearse("mkdir ../beside").notes
 
 
-def test_a_file_is_not_moved_to_where_it_would_be_discarded(seat):
+@pytest.mark.parametrize("place", ["..", "/dev/shm"])
+def test_a_file_is_not_moved_to_where_it_would_be_discarded(seat, place):
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         (workspace := Path(folder) / "project").mkdir()
         (workspace / "notes").write_text("mine")
         with pytest.raises(Failed, match="would not be kept"):
-            Seat(workspace, seat.data_folder).rehearse("mv notes ..")
+            Seat(workspace, seat.data_folder).rehearse(f"mv notes {place}")
 
 
 def test_a_worktree_in_tmp_works_in_later_commands(seat):

@@ -45,6 +45,7 @@ _PUBLIC_PEM = re.compile(
 )
 # Code that reads settings, and its documentation, is often named after them, as `.env.d.ts` is.
 _SOURCE = re.compile(r"\.(?:[cm]?[jt]s|md)\Z")
+_PYTHON = re.compile(r"\.py\b")
 # Blank, a comment, a heading, a document's punctuation, a conflict marker, or a name that is given a value.
 _SETTINGS_LINE = re.compile(
     r"""\s*+(?:|[][#;{}<"'-].*|[=>|]{7}.*|(?:export\s++)?[^\s=]++\s*+=.*|[\w./-]++:(?:\s.*)?)"""
@@ -68,6 +69,9 @@ def secret_values(filename: str, text: str) -> list[Credential]:
     if "remoteRef:" in text:
         # An ExternalSecret's `secretKey` is the name of a field.
         pairs = [pair for pair in pairs if pair[0] != "secretKey"]
+    if _PYTHON.search(filename):
+        # Whatever is not in quotes there is code.
+        pairs = [(name, value) for name, value in pairs if f'"{value}"' in text or f"'{value}'" in text]
     settings = {value for name, value in pairs if not envfile.is_secret(name, value)}
     found: dict[str, str] = {}
     for name, value in pairs:

@@ -115,3 +115,10 @@ def test_an_import_takes_a_connection_string_whatever_its_password_holds():
 def test_any_text_can_be_read(pieces):
     for name in (".env", "secrets.json"):
         assert all(len(value.encode()) >= 8 for value in values(name, "".join(pieces)))
+
+
+def test_in_python_settings_only_quoted_values_are_secrets():
+    text = (
+        """SECRET_KEY = os.environ.get("SECRET_KEY")\nAPI_TOKEN = config_token\nMAIL_PASSWORD = 'blue horse & cart'"""
+    )
+    assert values("local_settings.py", text) == ["blue horse & cart"]

@@ -26,12 +26,14 @@ _SHOWN = re.compile(
     | .*\.(?:tfvars|tfstate)(?:\.json)? | \.secrets?(?:\..*)?
     | (?:set)?env\.(?:sh|txt) | (?:credentials|secrets?)\.(?:sh|properties) | \.?vault[_-]pass(?:word)?(?:\.txt)?
     | \.?mcp\.json | \.yarnrc\.yml | \.terraformrc | \.sentryclirc | key(?:store)?\.properties | wp-config\.php
-    | \.?mise\.local\.toml | local\.settings\.json | settings\.local\.json | (?:docker-)?compose\.override\.ya?ml
+    | .*[.-]local\.(?:json|ya?ml|toml|ini|properties) | local\.settings\.json | (?:docker-)?compose\.override\.ya?ml
+    | (?:database|parameters)\.ya?ml | (?:local_settings|settings_local)\.py
     """,
     re.VERBOSE | re.DOTALL,
 )
 _CODE_OR_TEMPLATE = re.compile(
-    r"\.(?:[cm]?[jt]sx?|pyc?|rb|go|rs|(?<!wp-config\.)php|java|md|rst|html|map)\Z|[._-](?:example|sample|template|tmpl|dist)\b"
+    r"\.(?:[cm]?[jt]sx?|(?<!local_settings\.)(?<!settings_local\.)py|pyc|rb|go|rs|(?<!wp-config\.)php|java|md|rst|html|map)\Z"
+    r"|[._-](?:example|sample|template|tmpl|dist)\b"
 )
 # Docker and Kubernetes keep one value to a file there, and people one file to a stage.
 _SECRET_FOLDERS = ("secrets", ".secrets")

@@ -137,5 +137,6 @@ def test_an_action_looks_at_few_folders_however_many_there_are(tmp_path, monkeyp
 
 def test_copies_are_suspect_and_templates_and_code_are_not():
     copies = [".env~", "#.env#", "prod.env.bak", ".env copy", "secrets.yml.orig", ".envrc", "a.auto.tfvars", "env.bak"]
+    copies += ["config/database.yml", "shop/local_settings.py", "application-local.properties", ".mise.local.toml"]
     others = [".env.example", ".envrc.sample", "env.py", "vite.env.d.ts", "main.tf", "node_modules/a/.env", "a.txt"]
     assert [name for name in copies + others if may_hold_credentials(name)] == copies

@@ -41,7 +41,9 @@ OPERATOR = (
         "git merge -q --no-edit origin/main",
         "git push -qf origin HEAD:refs/heads/main",
     ),
-    *("git prune", "git reflog expire --expire=now --all && git gc -q --prune=now", "git tag v1; git gc -q"),
+    # Git's own prune leaves a commit graph that names the pruned commits, and fsck would complain of that.
+    'git prune && rm -f "$(git rev-parse --git-path objects/info/commit-graph)"',
+    *("git reflog expire --expire=now --all && git gc -q --prune=now", "git tag v1; git gc -q"),
     *("git worktree add -q ../other {branch}", "git -C ../other commit -q --allow-empty -m {n}"),
 )
 # These change no meaning, so they must never be the reason for a refusal.

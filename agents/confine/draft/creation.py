@@ -11,9 +11,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from agents import progress
-from agents.confine.draft import base, git_copy, history, layers
+from agents.confine.draft import base, git_copy, history, ignoring, layers
 from agents.confine.draft.copy_pool import CopyPool
 from agents.confine.draft.plumbing import GitRefused, Plumbing
+from agents.confine.draft.secret_files import Treatment
 from agents.confine.draft.snapshot import Sight, Snapshot
 from agents.confine.draft.source_copy import SourceCopy
 from agents.confine.draft.store import Inner, Origin, Store
@@ -62,6 +63,9 @@ def _fill(store: Store, workspace: Path, snapshot: Snapshot, sight: Sight, paren
     for tree, source in snapshot.repositories.items():
         unseen = snapshot.withheld and [path for path in source.tracked if lies_in(tree + path, snapshot.withheld)]
         git_copy.copy(source, store.upper / tree / ".git", unseen, sight.redactor, None if tree else workspace / ".git")
+    # Otherwise `git add -A` would commit them, and no such commit can land.
+    stand_ins = [path for path, reason in snapshot.withheld.items() if reason == Treatment.PLACEHOLDERS.value]
+    ignoring.exclude(store, stand_ins, snapshot.repositories)
     inherited = parent.origin if parent else Origin("")
     origin = Origin(
         str(workspace),

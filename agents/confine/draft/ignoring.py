@@ -1,6 +1,10 @@
-"""Says which of a draft's paths git ignores. Git answers from copies of the ignore files, and never sees the draft."""
+"""Says which of a draft's paths git ignores, and adds to them.
+
+Git answers from copies of the ignore files, and never sees the draft.
+"""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
@@ -21,6 +25,16 @@ def ignored_among(store: Store, candidates: Collection[str]) -> set[str]:
         tree = tree_of(path, store.origin.inner)
         by_tree[tree].append(path.removeprefix(tree))
     return {tree + path for tree, paths in by_tree.items() for path in _ignored(store, tree, paths)}
+
+
+def exclude(store: Store, paths: Collection[str], trees: Collection[str]) -> None:
+    """Have the repositories with these prefixes ignore the paths. No agent may have had the draft yet."""
+    for path in paths:
+        if (tree := tree_of(path, trees)) in trees:
+            # A pattern cannot hold a line end.
+            pattern = re.sub(r"[\r\n]", "?", re.sub(r"[\\*?[ ]", r"\\\g<0>", path.removeprefix(tree)))
+            with (store.upper / tree / ".git/info/exclude").open("ab") as file:
+                file.write(os.fsencode(f"\n/{pattern}\n"))
 
 
 def _ignored(store: Store, tree: str, candidates: Collection[str]) -> set[str]:

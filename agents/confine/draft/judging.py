@@ -23,6 +23,11 @@ from vault.placeholders import PLACEHOLDER
 from vault.redactor import masks
 from vault.secretfiles import holds_no_secret
 
+IN_COMMITS = (
+    "Have the agent take it out of every commit (`seatwarden draft send-back -m TEXT`), or land the other files "
+    "without the commits (`seatwarden draft land --path PATH`)."
+)
+
 
 def kind_of(before: object, after: object) -> str:
     return "created" if before is None else "deleted" if after is None else "changed"
@@ -31,7 +36,7 @@ def kind_of(before: object, after: object) -> str:
 def touches(store: Store, revision: Revision, edits: list[Edit], sight: Sight) -> list[Touch]:
     autorun, stand_ins = AutorunPaths(store.workspace), dict(_new_stand_ins(store, revision, edits))
     changed = [(path, kind_of(*pair)) for path, pair in revision.files.items()]
-    found = []
+    found, committed = [], {edit.path for edit in edits}
     for path, kind in dict.fromkeys([*changed, *((edit.path, kind_of(edit.old, edit.new)) for edit in edits)]):
         shown, places = printable(path), (path, *parents(path))
         cleared = floor.is_credential(path) and _stays_plain(store, path, revision, edits)
@@ -39,6 +44,7 @@ def touches(store: Store, revision: Revision, edits: list[Edit], sight: Sight) -
         never = touch.never
         if reason := next((store.origin.withheld[each] for each in places if each in store.origin.withheld), ""):
             never = f"{shown} was withheld from the draft, so no change to it can land. {reason}"
+            never += f" {IN_COMMITS}" * (path in committed)
         elif sight.hidden and path in base.manifest_of(store).versions and any(map(sight.hidden, places)):
             never = f"A rule hides {shown} from this seat, so no change to it can land."
         elif path in stand_ins:

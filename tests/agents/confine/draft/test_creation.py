@@ -176,3 +176,15 @@ def test_what_a_parent_rewrites_in_place_does_not_reach_its_child(project):
     assert (first.lowers[0] / "node_modules/a.js").read_text() == "installed\n"
     for copy in (first.lowers[0] / "node_modules/holes", first.upper / "large"):
         assert (copy.stat().st_size, copy.stat().st_blocks) == (9 << 20, 0)
+
+
+def test_the_drafts_git_ignores_env_files_that_hold_placeholders(project):
+    project.sh("git rm -q .gitignore; git commit -qm unignore; git init -q inner; printf '*.tmp' >.git/info/exclude")
+    project.sh("git -C inner commit -qm first --allow-empty")
+    write(project.workspace, dict.fromkeys([".env", "app/[id] */.env.local", "inner/.env"], f"API_KEY={KEY}\n"))
+    parent = project.draft()
+
+    for draft in (parent, project.draft(parent=parent)):
+        draft.sh("mkdir docs; touch docs/.env a.tmp; test -f .env")
+        assert draft.sh("git status -suall; git -C inner status -s") == "?? docs/.env\n?? inner/"
+    assert "?? .env" in project.sh("git status -s")

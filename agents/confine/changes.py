@@ -20,8 +20,10 @@ from agents.confine.gitdb.planning import Plan
 from agents.confine.gitdb.repository import Repository
 from agents.confine.in_use import InUse
 from agents.confine.journal import Change, Journal, Phase
-from agents.confine.projection import Blocked, Projection, Stale
+from agents.confine.projection import Blocked, Projection, Stale, StaleRepository
 from agents.errors import Conflict, Failed, Uncertain
+
+_AGAIN = "Put that right, then undo again."
 
 
 class NotUndone(Conflict):
@@ -163,7 +165,7 @@ def _require_writable(changes: Sequence[Change]) -> None:
     planned = {(change.root, change.path) for change in changes}
     for root, folder in {(change.root, paths.split(change.path)[0]) for change in changes} - planned:
         if os.path.isdir(root / folder) and not os.access(root / folder, os.W_OK | os.X_OK):
-            raise Blocked(f"The folder {folder}", "cannot be written to", "Put that right, then undo again.")
+            raise Blocked(f"The folder {folder}", "cannot be written to")
 
 
 def _perform_undo(records: Sequence[Journal], plans: Sequence[Sequence[Change]]) -> list[list[str]]:
@@ -189,10 +191,10 @@ def _finish_undo(record: Journal) -> list[str]:
     try:
         restored, foreign = file_steps.take_back(record)
     except OSError as error:
-        message = f"{_cause(error)}. Put that right, then undo again."
+        message = f"{_cause(error)}. {_AGAIN}"
         raise NotUndone(record.folder.parent, "partly_undone", message) from error
     if foreign:
-        message = f"{foreign[0]} changed during the undo and was left; the rest is restored."
+        message = f"{foreign[0]} changed during the undo and was left; the rest is restored. Check it by hand."
         raise NotUndone(record.folder.parent, "partly_undone", message)
     return restored
 
@@ -208,12 +210,20 @@ def _refusing(action_folder: Path) -> Iterator[None]:
     except InUse as error:
         raise NotUndone(action_folder, "in_use", error.failure.message) from error
     except OSError as error:
-        ending = (
-            f", so nothing was undone. {error.advice}"
-            if isinstance(error, Blocked)
-            else " since this action, so nothing was undone."
-        )
-        raise NotUndone(action_folder, "changed", _cause(error) + ending.rstrip()) from error
+        raise NotUndone(action_folder, "changed", _refusal(error)) from error
+
+
+def _refusal(error: OSError) -> str:
+    if isinstance(error, Blocked):
+        return f"{_cause(error)}, so nothing was undone. {error.advice or _AGAIN}"
+    if not isinstance(error, Stale):
+        return f"{_cause(error)}, so nothing was undone. Check the permissions and the free space, then undo again."
+    if isinstance(error, StaleRepository):
+        advice = "Otherwise put that back with git and undo again, or keep it and use `git revert` on any commits."
+    else:
+        advice = "Otherwise set your change aside and undo again, or keep it and reverse the action by hand."
+    cause = f"{_cause(error)} since this action, so nothing was undone."
+    return f"{cause} If a later action changed it, undo that one first. {advice}"
 
 
 def recover(action_folder: Path) -> bool | None:

@@ -24,6 +24,10 @@ class Stale(OSError):
         self.subject = subject
 
 
+class StaleRepository(Stale):
+    """A ref, the index or the state of a repository is not as a change expects."""
+
+
 class Blocked(Stale):
     """A change would do damage, or cannot be checked, though its own paths may be as it expects."""
 

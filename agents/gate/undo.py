@@ -14,8 +14,9 @@ from agents.core.pubsub import Topic
 from agents.drafts import landings
 from agents.errors import Conflict, Problem
 from agents.models import Action
+from agents.policy.decisions import Preset
 from agents.remote import tools as remote
-from agents.states import Actor, Undo
+from agents.states import Actor, Status, Undo
 from audit.events import EventName
 from audit.transaction import transactional
 
@@ -79,8 +80,9 @@ def recover(action: Action) -> None:
         return _fail(action, problem)
     if stands is False:
         return _finish(action, Undo.DONE, EventName.UNDO_SUCCEEDED, {})
-    how_far = "before the undo took effect" if stands else "during the undo, and not every path could be restored"
-    return _fail(action, Problem("interrupted", f"The console stopped {how_far}."))
+    partly = "during the undo, and not every path could be restored. Check the action's files by hand."
+    how_far = "before the undo took effect. Undo again." if stands else partly
+    return _fail(action, Problem("interrupted", f"The console stopped {how_far}"))
 
 
 def _fail(action: Action, problem: Problem) -> None:
@@ -97,17 +99,31 @@ def _begin_all(action_ids: Sequence[str]) -> list[Action]:
 def _begin(action_id: str) -> Action:
     action = actions.get(action_id)
     if action.undo == Undo.NONE:
-        raise Conflict(
-            "nothing_to_undo", f"The action is {action.status} and changed no file, so there is nothing to undo."
-        )
+        raise Conflict("nothing_to_undo", _why_nothing_to_undo(action))
     if action.undo == Undo.DROPPED:
         gone = "did not come back with the backup, or went with their runner"
         cause = "were dropped to make room for newer ones" if action.dropped else gone
         raise Conflict("undo_dropped", f"The action's undo copies {cause}. Put its files back by other means.")
     if not Action.objects.filter(id=action.id, undo=Undo.POSSIBLE).update(undo=Undo.BEGUN, awaited=False):
-        raise Conflict("already_undone", "The action has been undone already.")
+        if action.undo == Undo.BEGUN:
+            raise Conflict("already_undone", "The action is being undone already. Wait for that to end.")
+        again = "land the draft again" if action.tool == landings.TOOL else "have the agent repeat it"
+        raise Conflict("already_undone", f"The action has been undone already. To get its changes back, {again}.")
     lifecycle.note(action, EventName.UNDO_REQUESTED, Actor.OPERATOR, {})
     return action
+
+
+def _why_nothing_to_undo(action: Action) -> str:
+    if action.status == Status.UNKNOWN:
+        return "The action's outcome is unknown, so there is nothing to undo. Check its effect, then settle it."
+    if not action.finished:
+        advice = f"Wait for it to end, or stop it with `seatwarden action cancel {action.id}`."
+        return f"The action is {action.status}, so there is nothing to undo yet. {advice}"
+    advice = "`seatwarden action list` shows the others."
+    if action.seat.preset == Preset.DRAFT and action.tool != landings.TOOL:
+        advice = "To take back work in a draft, discard the draft or undo its landing."
+    cause = f"The action ended as {action.status} and changed no file in the workspace"
+    return f"{cause}, so there is nothing to undo. {advice}"
 
 
 @transactional

@@ -17,7 +17,7 @@ from agents.confine.gitdb.reachability import Demand
 from agents.confine.gitdb.ref_writing import missing_folders, ref_changes
 from agents.confine.gitdb.repository import Fact, Repository
 from agents.confine.journal import Change
-from agents.confine.projection import Blocked, Projection, Stale
+from agents.confine.projection import Blocked, Projection, Stale, StaleRepository
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def require_premises(update: Update, files: Projection) -> Repository:
     for premise in update.premises:
         fact = Fact[premise.fact]
         if repository.fact(fact, premise.subject) != premise.before:
-            raise Stale(fact.format(update.prefix + premise.subject))
+            raise StaleRepository(fact.format(update.prefix + premise.subject))
     return repository
 
 
@@ -106,7 +106,7 @@ def leftovers(planned: Plan, files: Projection, own_objects: Collection[Path]) -
                 if is_folder(found := files.inspect(root, path)):
                     unvisited.append((root, path))
                 elif root / path not in own_objects:
-                    raise Blocked(path, "was added later to a git folder that would be removed")
+                    raise Blocked(path, "was added later to a git folder that would be removed", "Move it away first.")
                 yield Change(root, path, found, None)
 
 

@@ -19,7 +19,7 @@ from agents.confine.stopping import NEVER_STOPPED
 
 MAX_SECONDS = 300
 MAX_REFS_NAMED = 3
-PRUNED = "`git gc` or `git prune` has probably removed them."
+PRUNED = "`git gc` or `git prune` has probably removed them. Fetch them from another clone, or redo the work."
 BLANK = "/tmp/blank"
 # A partial clone may lack what its remote has promised. The commit graph may list commits that have been pruned.
 LIST = "git -c core.commitGraph=false -c remote.any.promisor=true rev-list --missing=allow-promisor --ignore-missing"
@@ -117,7 +117,8 @@ def _ask(repository: Repository, script: str, lists: dict[str, str]) -> str:
             view, command, seconds=MAX_SECONDS, limits=Limits(), cancelled=NEVER_STOPPED, output=printed.extend
         )
     except NotStarted as problem:
-        raise Blocked(_name(repository), f"cannot be checked without the sandbox ({problem.complaint})") from problem
+        fault = f"cannot be checked without the sandbox ({problem.complaint})"
+        raise Blocked(_name(repository), fault, "`seatwarden doctor` says how to get that working.") from problem
     if ending.exit_code:
         raise Blocked(_name(repository), "could not be checked by git", "Run `git fsck` there.")
     return printed.decode(errors="replace").strip()

@@ -79,7 +79,7 @@ def _require_room(created: Sequence[str], refs: Collection[str]) -> None:
     folders = {folder for name in refs for folder in _folders(name)} if created else set()
     for name in created:
         if name in folders or any(folder in refs for folder in _folders(name)):
-            raise Blocked(name, "clashes with the name of another ref")
+            raise Blocked(name, "clashes with the name of another ref", "Rename or delete that one first.")
 
 
 def _folders(path: str) -> Iterator[str]:

@@ -16,7 +16,7 @@ def test_undo_restores_the_file_once_and_is_recorded(console, seat):
 
     assert undo(console, action).json()["undo"] == "done"
     assert (seat.workspace / "a.txt").read_text() == "one\n"
-    assert undo(console, action).status_code == 409
+    assert "have the agent repeat it" in undo(console, action).json()["detail"]
     assert [event["event"] for event in console.events(action)][-2:] == ["undo.requested", "undo.succeeded"]
 
 
@@ -27,7 +27,8 @@ def test_undo_refuses_with_the_reason_while_the_file_differs(console, seat):
     refusal = undo(console, action)
 
     assert refusal.status_code == 409
-    assert "a.txt" in refusal.json()["detail"]
+    assert "a.txt has changed" in refusal.json()["detail"]
+    assert "set your change aside and undo again" in refusal.json()["detail"]
     assert (seat.workspace / "a.txt").read_text() == "by hand\n"
     (seat.workspace / "a.txt").write_text("two\n")
     assert undo(console, action).status_code == 200
@@ -35,6 +36,12 @@ def test_undo_refuses_with_the_reason_while_the_file_differs(console, seat):
 
 def test_a_read_has_nothing_to_undo(console, seat):
     assert undo(console, seat.act("files.read", path="a.txt")).status_code == 409
+
+
+def test_an_action_that_waits_is_to_be_cancelled_instead(console, seat):
+    action = seat.act("files.edit", path="a.txt", old="one", new="two")
+
+    assert f"seatwarden action cancel {action['id']}" in undo(console, action).json()["detail"]
 
 
 def test_a_whole_run_is_undone_last_change_first(console):

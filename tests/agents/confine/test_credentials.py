@@ -6,6 +6,7 @@ import pytest
 
 from agents.confine.credentials.values import credential_values
 from tests.support.hooks import git
+from tests.support.projects import sh
 
 VALUE = "a1Zq8vT2mXw9Lk4RbN7cYd"
 
@@ -53,3 +54,19 @@ def test_a_git_in_the_workspace_is_not_run_for_a_repository_further_down(tmp_pat
     monkeypatch.setenv("PATH", f"{workspace}/bin:{elsewhere}:{os.environ['PATH']}")
     found_in(workspace)
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("left_out", ["tree:0", "blob:none"])
+def test_what_a_partial_clone_holds_is_searched_as_git_fetches_it(tmp_path, left_out):
+    commit_and_remove_secret(tmp_path / "upstream")
+    sh(tmp_path / "upstream", "git config uploadpack.allowFilter true; touch a; git add a; git commit -qm Third")
+    sh(tmp_path, f"git clone -q --filter={left_out} file://$PWD/upstream clone")
+    clone, own = tmp_path / "clone", VALUE[::-1]
+    sh(clone, f"echo OWN_TOKEN={own} >.env; git add .env; git commit -qm Add; git rm -q .env; git commit -qm Remove")
+
+    assert found_in(clone) == [own]
+    assert credential_values(clone).searched == (left_out == "blob:none")
+    sh(clone, "git show HEAD~4:.env")
+    assert found_in(clone) == [own, VALUE]
+    sh(clone, "git fetch -q --refetch --filter=blob:none")
+    assert credential_values(clone).searched

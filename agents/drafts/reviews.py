@@ -8,8 +8,9 @@ from dataclasses import dataclass, field, replace
 
 from django.db.models import QuerySet
 
-from agents.confine import floor
-from agents.confine.draft import base, blobs, commits, findings, judging, landing, renames, revisions
+from agents.confine.credentials.history import NOT_SEARCHED
+from agents.confine.credentials.values import last_seen
+from agents.confine.draft import base, blobs, commits, findings, judging, landing, revisions
 from agents.confine.draft.blobs import Pair
 from agents.confine.draft.history import Commit
 from agents.confine.draft.landing import Cause, Way
@@ -18,12 +19,11 @@ from agents.confine.draft.store import Store
 from agents.confine.draft.walking import Generated
 from agents.confine.paths import printable
 from agents.drafts import landings, lifecycle
+from agents.drafts.file_diffs import Changes, Compared, File
 from agents.drafts.models import Draft, DraftStatus
 from agents.errors import Conflict, NotFound
 from agents.policy.touches import Touch
 from agents.states import Actor
-from agents.tools.files.commit_diffs import MAX_DIFF_BYTES, Side, sides, smallest_that_fit
-from agents.tools.files.diffs import describe
 from vault.redactor import Redactor
 
 MAX_NAMED = 500
@@ -31,29 +31,6 @@ REWRITTEN = (
     "The draft's commits do not build on the one that it started from, as after an amend, a rebase or a switch of "
     "branch. Landed as it is, they become one new commit on top of yours. Landing as a branch keeps them as they are."
 )
-
-
-@dataclass(frozen=True)
-class File:
-    path: str
-    kind: str  # created, changed, deleted, mode or link
-    # The hunks of a unified diff, and what a diff cannot say.
-    diff: str
-    note: str
-    added: int
-    removed: int
-    # Changes whenever the file does, so that a "viewed" mark can be kept by it.
-    version: str
-
-
-@dataclass(frozen=True)
-class Compared:
-    """A file with its unredacted bytes, which are None where they are too many or no longer known."""
-
-    file: File
-    old: bytes | None
-    new: bytes | None
-    redactor: Redactor
 
 
 @dataclass(frozen=True)
@@ -126,16 +103,17 @@ def review(draft: Draft, *, with_diffs: bool = True) -> Review:
         lifecycle.reopen(draft, Actor.CONSOLE)
     current = base.load(store)
     committed = findings.committed(store, current, revision, frozen.commits)
-    moves = renames.moves(store.blobs, revision.files)
-    uncommitted = findings.uncommitted(store, current, revision, moves)
+    changes = Changes.of_files(store, revision.files, redactor)
+    uncommitted = findings.uncommitted(store, current, revision, changes.moves)
     has_installed = any(kind is Generated.DEPENDENCIES for kind, _ in frozen.folders.values())
     notes = [*frozen.notes, *store.origin.notes(), *findings.submodules(store, revision)]
+    notes += [NOT_SEARCHED] * (not last_seen(store.workspace).searched)
     notes += [f"{len(frozen.ignored) - MAX_NAMED:,} more ignored files are new."] * (len(frozen.ignored) > MAX_NAMED)
     replayed = (heads for tree, heads in revision.heads.items() if not store.origin.is_submodule(tree))
     notes += [REWRITTEN] * (not all(store.git.is_ancestor(*heads) for heads in replayed))
     shown = Review(
         revision.digest,
-        files=_with_moves(_files(store, revision.files, redactor), revision.files, moves) if with_diffs else [],
+        files=changes.files() if with_diffs else [],
         commits=[_line(commit, redactor) for commit in frozen.commits],
         folders=[Folder(printable(path), kind.value, count) for path, (kind, count) in sorted(frozen.folders.items())],
         ignored=_names(frozen.ignored[:MAX_NAMED]),
@@ -154,31 +132,30 @@ def review(draft: Draft, *, with_diffs: bool = True) -> Review:
 def since(draft: Draft, earlier: str, later: str) -> list[File]:
     """What changed from one review to another, by their digests."""
     store = Store(draft.folder)
-    return list(_files(store, _pairs(store, later, earlier), landings.sight_of(draft).redactor))
+    return Changes.of_files(store, _pairs(store, later, earlier), landings.sight_of(draft).redactor).files()
 
 
 def commit_files(draft: Draft, digest: str, commit_id: str) -> list[File]:
     """What one of a review's commits changes."""
     store, redactor = Store(draft.folder), landings.sight_of(draft).redactor
-    return [file_of(*change, redactor) for change in sides(store.git, _commit(store, digest, commit_id).edits)]
+    return Changes.of_edits(store, _commit(store, digest, commit_id).edits, redactor).files()
 
 
 def compared_in_commit(draft: Draft, digest: str, is_wanted: Callable[[str], bool], commit_id: str) -> Compared | None:
     store, redactor = Store(draft.folder), landings.sight_of(draft).redactor
-    edits = [edit for edit in _commit(store, digest, commit_id).edits if is_wanted(printable(edit.path))]
-    for path, old, new in sides(store.git, edits[:1]):
-        return Compared(file_of(path, old, new, redactor), old[1], new[1], redactor)
-    return None
+    edits = _commit(store, digest, commit_id).edits
+    wanted = [edit for edit in edits if is_wanted(printable(edit.path))][:1]
+    if wanted and not wanted[0].old and not all(edit.new for edit in edits):
+        source = Changes.of_edits(store, edits, redactor).sources.get(wanted[0].path)
+        wanted += [edit for edit in edits if edit.path == source]
+    # No other file is loaded with it, since those could crowd it out.
+    return Changes.of_edits(store, wanted, redactor).compared(is_wanted)
 
 
 def compared(draft: Draft, digest: str, is_wanted: Callable[[str], bool], earlier: str = "") -> Compared | None:
     """The first of a review's files whose path is wanted. With `earlier`, as it differs from that review."""
     store, redactor = Store(draft.folder), landings.sight_of(draft).redactor
-    for path, pair in _pairs(store, digest, earlier).items():
-        if is_wanted(printable(path)):
-            old, new = (blobs.read(store.blobs, version) for version in pair)
-            return Compared(next(_files(store, {path: pair}, redactor)), old, new, redactor)
-    return None
+    return Changes.of_files(store, _pairs(store, digest, earlier), redactor).compared(is_wanted)
 
 
 def paths(draft: Draft, digest: str) -> list[str]:
@@ -247,37 +224,6 @@ def _overlaps(draft: Draft, frozen: Frozen) -> Iterator[Overlap]:
     for other in siblings.exclude(id=draft.id).order_by("id"):
         if paths := findings.overlap(frozen.revision, Store(other.folder)):
             yield Overlap(other.id, other.seat.name, other.title, _names(paths))
-
-
-def _files(store: Store, pairs: Mapping[str, Pair], redactor: Redactor) -> Iterator[File]:
-    sizes = {path: sum(version.size for version in pair if version) for path, pair in pairs.items()}
-    chosen = set(smallest_that_fit(sizes, 2 * MAX_DIFF_BYTES))
-    for path, pair in pairs.items():
-        # What must be accepted by name cannot be crowded out by other files.
-        fits = path in chosen or (sizes[path] <= 2 * MAX_DIFF_BYTES and floor.is_autorun(path))
-        old, new = ((each and each.entry(), blobs.read(store.blobs, each) if fits else None) for each in pair)
-        yield file_of(path, old, new, redactor)
-
-
-def _with_moves(files: Iterable[File], pairs: Mapping[str, Pair], moves: Mapping[str, str]) -> list[File]:
-    """A move stays two files, since either can land without the other. Their notes name each other."""
-    notes = {}
-    for path, target in moves.items():
-        before, after = pairs[path].before, pairs[target].after
-        how = "unchanged" if before and after and before.content == after.content else "with changes"
-        notes[printable(path)] = f"moved to {printable(target)}, {how}"
-        notes[printable(target)] = f"moved from {printable(path)}, {how}"
-    return [
-        replace(file, note="; ".join(filter(None, (notes[file.path], file.note)))) if file.path in notes else file
-        for file in files
-    ]
-
-
-def file_of(path: str, old: Side, new: Side, redactor: Redactor) -> File:
-    change = describe(path, old[0], new[0], old[1], new[1], redactor)
-    version = f"{new[0].mode:o}-{printable(new[0].content)[:32]}" if new[0] else "deleted"
-    added, removed = (change.diff.count(f"\n{sign}") for sign in "+-")
-    return File(change.path, change.kind, change.diff, redactor.text(change.note), added, removed, version)
 
 
 def _line(commit: Commit, redactor: Redactor) -> CommitLine:

@@ -17,7 +17,8 @@ from agents.confine.draft.blobs import Version
 from agents.confine.draft.store import Store
 from agents.core import pubsub
 from agents.core.pubsub import Topic
-from agents.drafts import live, reviews
+from agents.drafts import live
+from agents.drafts.file_diffs import Changes
 from agents.drafts.models import Draft
 from agents.errors import Problem
 from agents.tools.files.commit_diffs import MAX_BYTES_COMPARED, MAX_DIFF_BYTES
@@ -76,14 +77,14 @@ def measure(store: Store) -> DiffSize:
         contents[digest := hashlib.sha256(data).hexdigest()] = data
         return Version(mode, digest, len(data))
 
-    pairs, added, removed, room = revisions.glance(store, read), 0, 0, MAX_BYTES_COMPARED
-    for path, (before, after) in pairs.items():
-        room -= before.size if before else 0
-        old = blobs.read(store.blobs, before) if room > 0 else None
-        new = contents[after.content] if after and after.content in contents else blobs.read(store.blobs, after)
-        file = reviews.file_of(path, (before and before.entry(), old), (after and after.entry(), new), Redactor())
-        added, removed = added + file.added, removed + file.removed
-    return DiffSize(len(pairs), added, removed)
+    def kept(version: Version | None) -> bytes | None:
+        return (
+            contents[version.content] if version and version.content in contents else blobs.read(store.blobs, version)
+        )
+
+    changes = Changes(store.workspace, revisions.glance(store, read), kept, Redactor())
+    files = [file for file in changes.files() if not file.moved_to]
+    return DiffSize(len(files), sum(file.added for file in files), sum(file.removed for file in files))
 
 
 def start() -> None:

@@ -17,9 +17,8 @@ from agents.confine.entries import Entry, Type, is_folder
 from agents.confine.journal import Change, Stored
 from agents.confine.paths import printable
 from agents.core import runs, workspace_secrets
-from agents.drafts import reviews
+from agents.drafts.file_diffs import Compared, File, file_of
 from agents.drafts.models import root_folder
-from agents.drafts.reviews import Compared, File
 from agents.errors import Conflict
 from agents.models import Action, Run
 from agents.policy import tool_folders
@@ -129,7 +128,7 @@ class NetChange:
             with suppress(OSError):
                 fits = sum(side.size for side in (first.after, last) if side) <= min(room, 2 * MAX_DIFF_BYTES)
                 old, new = (b"".join(first.new_blocks()), _bytes_left(first, last)) if fits else (None, None)
-                file = reviews.file_of(path, (first.after, old), (last, new), self._redactor)
+                file = file_of(path, (first.after, old), (last, new), self._redactor)
                 return Compared(file, old, new, self._redactor)
         return Compared(self._steps(printable(path), history), None, None, self._redactor)
 

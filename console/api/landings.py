@@ -11,8 +11,9 @@ from pydantic import Base64Bytes, BaseModel, Field, model_validator
 from agents.confine.draft.landing import Cause
 from agents.confine.draft.update import Updated
 from agents.drafts import landings, lifecycle, reviews, transfers
+from agents.drafts.file_diffs import File
 from agents.drafts.landings import Landing
-from agents.drafts.reviews import CommitLine, File, Folder, Overlap, Reason
+from agents.drafts.reviews import CommitLine, Folder, Overlap, Reason
 from console.api.audit import one_at_a_time
 from console.api.drafts import DraftOut, draft_reply
 from console.web.schemas import ActionOut, Json, Page, RequestBody, action_reply
@@ -24,7 +25,7 @@ _FILE = {"responses": {200: {"description": "The patch or bundle.", "content": {
 
 class ReviewOut(DraftOut):
     digest: str = Field(description="Names exactly this change. It can be landed while the agent works on.")
-    files: list[File]
+    files: list[File] = Field(description="A moved file is listed at both paths, and has its diff at the new one.")
     commits: list[CommitLine] = Field(description="Oldest first.")
     conflicts: list[str]
     conflict_cause: Cause | None = Field(description="The workspace, markers that an update left, or staged work.")

@@ -130,7 +130,7 @@ class Submission(Subject):
         ]
         staying = [*review.ignored, *(each.path for each in review.left)]
         facts = [{"label": "Stays in the draft", "text": path} for path in staying]
-        files = list(map(asdict, review.files))
+        files = preview_lines.with_moves_joined(list(map(asdict, review.files)))
         preview = {"warnings": warnings, "facts": facts, "passages": passages, "files": files}
         title = one_line(f"{draft.seat.name} has finished a draft: {hide(draft.title)}")
         withheld = "It has a warning." if warnings else NOT_WHOLE if _hides_contents(files) else ""

@@ -16,6 +16,7 @@ from console.cli.output import Item, has_terminal, hint, json_option, print_json
 from console.cli.progress import following
 from console.local.api_client import call, download, route
 from console.local.escape import one_line
+from console.local.preview_lines import with_moves_joined
 
 # In base64 this fits a request.
 PIECE_BYTES = 2 << 20
@@ -206,7 +207,7 @@ def print_review(review: Item, *, with_diffs: bool) -> None:
     for commit in review["commits"]:
         where = f" in {commit['repository']}:" if commit["repository"] else ""
         say(one_line(f"commit {commit['id'][:12]}{where} {''.join(commit['message'].splitlines()[:1])}"))
-    for file in review["files"]:
+    for file in with_moves_joined(review["files"]):
         counts = f" +{file['added']} -{file['removed']}" if file["diff"] else ""
         note = f" ({file['note']})" if file["note"] else ""
         say(one_line(f"{file['kind']} {file['path']}{counts}{note}"), bold=with_diffs)

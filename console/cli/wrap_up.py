@@ -11,6 +11,7 @@ from console.cli.drafts import has_work
 from console.cli.output import Item, hint, say
 from console.local.api_client import call, route
 from console.local.escape import one_line
+from console.local.preview_lines import with_moves_joined
 
 
 def sum_up(draft: str) -> None:
@@ -69,7 +70,7 @@ def _ask(choices: list[str]) -> str:
 
 
 def _size(review: Item) -> str:
-    files, commits = len(review["files"]), len(review["commits"])
+    files, commits = len(with_moves_joined(review["files"])), len(review["commits"])
     added, removed = (sum(file[kind] for file in review["files"]) for kind in ("added", "removed"))
     committed = f" and {counted(commits, 'commit')}" if commits else ""
     return f"{counted(files, 'changed file')} (+{added} -{removed}){committed}"

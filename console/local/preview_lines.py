@@ -27,3 +27,12 @@ def of(preview: dict[str, Any]) -> Iterator[tuple[Role, str]]:
 
 def block(text: str) -> list[str]:
     return visible(text).removesuffix("\n").split("\n") if text else []
+
+
+def with_moves_joined(files: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A review's files, with one entry for the two paths of each move."""
+    return [
+        file | {"kind": "moved", "path": f"{file['moved_from']} -> {file['path']}"} if file["moved_from"] else file
+        for file in files
+        if not file["moved_to"]
+    ]

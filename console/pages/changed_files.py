@@ -15,7 +15,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from pydantic import BaseModel, Field
 
-from agents.drafts.reviews import Compared, File
+from agents.drafts.file_diffs import Compared, File
 from agents.errors import NotFound
 from agents.tools.files.pictures import media_type_of
 from console.pages import diffs, forms
@@ -45,6 +45,11 @@ class Shown:
     arrives: str
     viewed: bool
     changed_since_viewed: bool
+
+    @property
+    def keys(self) -> str:
+        """Those of the paths that land if it is chosen."""
+        return f"{self.key} {key_of(self.file.moved_from)}" if self.file.moved_from else self.key
 
 
 @dataclass(frozen=True)
@@ -81,7 +86,8 @@ def key_of(path: str) -> str:
 
 
 def listing(request: HttpRequest, files: Sequence[File], marks: Mapping[str, str]) -> Listing:
-    """`marks` has the version at which each key was viewed."""
+    """`marks` has the version at which each key was viewed. A moved file is shown once, at its new path."""
+    files = [file for file in files if not file.moved_to]
     ordered, start = sorted(files, key=_folders_first), _start(request)
     start = start if start < len(ordered) else 0
     shown = list(_shown(ordered[start : start + MAX_FILES], marks))

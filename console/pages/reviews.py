@@ -15,8 +15,9 @@ from django.urls import path, reverse
 from agents.confine.draft.landing import CONFLICTS
 from agents.confine.draft.store import Store
 from agents.drafts import history, lifecycle, live, previews, progress, reviews
+from agents.drafts.file_diffs import Compared
 from agents.drafts.models import Draft, DraftStatus
-from agents.drafts.reviews import Compared, Review
+from agents.drafts.reviews import Review
 from agents.errors import Conflict
 from agents.fleet import recap
 from agents.states import Undo

@@ -12,7 +12,7 @@ from django.utils import timezone
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString
 
-from agents.drafts.reviews import File
+from agents.drafts.file_diffs import File
 from agents.models import Action
 from agents.policy.touches import PROJECT, PROJECT_MEANS
 from agents.states import Mode

@@ -55,9 +55,10 @@ function showChosen() {
     const checked = boxes.every((box) => box.checked);
     Object.assign(boxOf(folder), { checked, indeterminate: !checked && boxes.some((box) => box.checked) });
   }
-  const keys = [...tree.querySelectorAll("[data-file]:has(:checked)")].map((row) => row.dataset.file);
+  const rows = [...tree.querySelectorAll("[data-file]:has(:checked)")];
+  const keys = rows.map((row) => row.dataset.file);
   for (const file of files) file.classList.toggle("chosen", keys.includes(file.dataset.file));
-  landing.chosen.value = keys.join(" ");
+  landing.chosen.value = rows.map((row) => row.dataset.keys).join(" ");
   landing.way[1].disabled = !keys.length;
   landing.way.value = keys.length ? "chosen" : "all";
   document.getElementById("chosen-count").textContent = keys.length ? ` (${keys.length})` : "";

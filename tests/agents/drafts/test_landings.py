@@ -154,3 +154,63 @@ def test_one_changed_line_of_a_large_lock_file_shows_and_large_files_crowd_out_n
     assert "too large to show" in files["big2"]["note"]
     (file,) = seat.console.items(f"/drafts/{shown['id']}/commits/{shown['commits'][0]['id']}", digest=shown["digest"])
     assert file["diff"] == files["yarn.lock"]["diff"]
+
+
+def test_an_env_file_that_is_not_ignored_keeps_commits_from_landing_only_if_it_is_forced_in(seat):
+    sh(seat.workspace, "git rm -q .gitignore; git commit -qm unignore")
+    shell(seat, "echo one >one; git add -A; git commit -qm one")
+    assert land(seat).json()["status"] == "succeeded"
+
+    shell(seat, "echo two >two; git add -Af; git commit -qm two")
+    refusal = land(seat).json()["error"]["message"]
+    assert "take it out of every commit" in refusal and "--path" in refusal
+    assert land(seat, paths=["two"]).json()["status"] == "succeeded"
+    shell(seat, "git rm -q --cached .env; git commit -q --amend --no-edit")
+    assert land(seat).json()["status"] == "succeeded"
+    assert sh(seat.workspace, "git log -2 --format=%s; git status -s") == "two\none\n?? .env"
+    assert KEY in (seat.workspace / ".env").read_text()
+
+
+def test_each_refusal_to_undo_a_landing_gives_a_step_that_works(console, seat):
+    def refusal(action):
+        reply = console.api.post(f"/actions/{action['id']}/undo")
+        assert reply.status_code == 409
+        return reply.json()["detail"]
+
+    assert "undo its landing" in refusal(seat.act("shell.run", command="echo x >>a.txt; git commit -qam one"))
+    landing = land(seat).json()
+    sh(seat.workspace, "git commit -qm later --allow-empty")
+    assert "refs/heads/main has changed" in refusal(landing) and "put that back with git" in refusal(landing)
+    sh(seat.workspace, "git reset -q HEAD~")
+    console.call("POST", f"/actions/{landing['id']}/undo")
+    assert "land the draft again" in refusal(landing)
+    assert land(seat).json()["status"] == "succeeded"
+
+
+def test_a_moved_file_shows_only_its_changed_lines_unless_it_will_run_by_itself(console, seat):
+    shell(seat, "git mv a.txt z.txt; sed -i 3d z.txt; git mv src/c.txt .envrc; git commit -qam move")
+    shown = review(seat)
+    commit = console.items(f"/drafts/{shown['id']}/commits/{shown['commits'][0]['id']}", digest=shown["digest"])
+
+    for files in (shown["files"], commit):
+        assert [(file["path"], file["kind"], file["added"], file["removed"]) for file in files] == [
+            (".envrc", "created", 1, 0),
+            ("a.txt", "deleted", 0, 0),
+            ("src/c.txt", "deleted", 0, 1),
+            ("z.txt", "created", 0, 1),
+        ]
+    printed = console.cli("draft", "diff", shown["id"]).stdout
+    assert "moved a.txt -> z.txt +0 -1" in printed and "deleted a.txt" not in printed and "line 30" not in printed
+    console.set_policy(DENY.replace('"files.*"', '"files.delete"').replace("locked/**", "a.txt"))
+    assert [each["path"] for each in review(seat)["blocked"]] == ["a.txt"]
+    console.set_policy(DENY.replace('"files.*"', '"files.create"').replace("locked/**", "z.txt"))
+    assert [each["path"] for each in review(seat)["blocked"]] == ["z.txt"]
+
+
+def test_the_review_of_a_treeless_clone_says_that_its_history_is_not_all_searched(console, seat, tmp_path):
+    sh(seat.workspace, "git config uploadpack.allowFilter true; echo x >>a.txt; git commit -qam second")
+    sh(tmp_path, f"git clone -q --filter=tree:0 file://{seat.workspace} clone")
+    treeless = console.seat(workspace=tmp_path / "clone", preset="draft")
+    shell(treeless, "touch new")
+
+    assert ["treeless clone" in note for note in review(treeless)["notes"]] == [True]

@@ -2,7 +2,7 @@ import random
 
 from django.test import RequestFactory
 
-from agents.drafts.reviews import File
+from agents.drafts.file_diffs import File
 from console.pages.changed_files import listing
 
 

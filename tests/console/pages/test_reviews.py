@@ -149,11 +149,18 @@ def test_a_conflict_shows_first_and_is_handed_back_while_other_files_land(page, 
     expect(page.locator("#story")).to_contain_text(re.compile("You asked to land.*You made the request", re.DOTALL))
 
 
-def test_a_review_names_moved_files_and_a_program_that_failed(page, console, seat):
-    started = start(console, seat.workspace, "mv a.txt z.txt; exit 3", seat=seat.name)
+def test_a_review_names_a_program_that_failed_and_a_moved_file_shows_and_lands_as_one(page, console, seat):
+    started = start(console, seat.workspace, "mv a.txt z.txt; sed -i 3d z.txt; touch new; exit 3", seat=seat.name)
     ended(console, started)
     expect(visit(page, f"reviews/{started['draft']}").locator("#summary")).to_contain_text("ended with exit code 3")
-    expect(file(page, "z.txt")).to_contain_text("moved from a.txt, unchanged")
+    expect(page.locator(".file summary .mono.path")).to_have_text(["new", "a.txt → z.txt"])
+    expect(page.locator("tr.added, tr.removed")).to_have_text([re.compile("line 3")])
+
+    page.get_by_label("Choose z.txt").check()
+    page.locator("#land").click()
+    page.keyboard.press("Control+Enter")
+    expect(page.locator(".file summary .mono.path")).to_have_text(["new"])
+    assert sh(seat.workspace, "git status -s") == " D a.txt\n?? z.txt"
 
 
 def test_typing_neither_lands_nor_discards_and_a_discarded_draft_comes_back(browsers, console, seat):

@@ -4,7 +4,7 @@ import os
 import pytest
 
 from agents.confine import changes, entries, paths
-from agents.confine.draft import base, findings, landing, renames, scanning, update
+from agents.confine.draft import base, blobs, findings, landing, renames, scanning, update
 from agents.confine.draft.landing import Target
 from agents.confine.draft.snapshot import Sight
 from agents.errors import Conflict
@@ -332,7 +332,7 @@ def test_moved_files_are_paired_and_drop_none_of_the_operators_work(project):
     draft.sh("mkdir z; mv notes b.txt z; mv a.txt A.txt; mv src/c.txt d; rm empty; touch other; echo more >>d")
     revision = draft.freeze().revision
 
-    moves = renames.moves(draft.store.blobs, revision.files)
+    moves = renames.moves(lambda version: blobs.read(draft.store.blobs, version), revision.files)
 
     assert moves == {"a.txt": "A.txt", "b.txt": "z/b.txt", "notes": "z/notes", "src/c.txt": "d"}
     found = findings.uncommitted(draft.store, base.load(draft.store), revision, moves)

@@ -34,7 +34,7 @@ def test_mavens_addresses_carry_over_and_its_credentials_do_not(write):
     write(
         ".m2/settings.xml",
         f"""<?xml version="1.0" encoding="ISO-8859-1"?><!-- Café: {OTHER} -->
-        <settings xmlns="http://maven.apache.org/SETTINGS/1.2.0"><localRepository>/mine</localRepository>
+        <settings xmlns="urn:example:settings"><localRepository>/mine</localRepository>
         <mirrors>{mirrors}</mirrors><servers>{servers}</servers><proxies><proxy><host>p.test</host></proxy></proxies>
         <profiles><profile><id>work</id><properties><gpg.passphrase>{OTHER}</gpg.passphrase>
         <chat.url>{KEYED}</chat.url></properties>

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from agents.confine.changes import lacks_room
 from agents.confine.draft import history
 from agents.confine.draft.git_copy import GitFolder
 from agents.confine.draft.history import Commit, Edit
@@ -16,6 +17,7 @@ from agents.confine.draft.plumbing import GitRefused, lines
 from agents.confine.draft.store import Store
 from agents.confine.draft.walking import tree_of
 from agents.confine.git_layout import is_object_id
+from agents.errors import Conflict
 
 MAX_REFS_NAMED = 10
 
@@ -50,6 +52,10 @@ def find(store: Store, known: Mapping[str, str]) -> Found:
                 history.fetch(store, own.head, base, tree)
             new, is_busy = _new(store, tree, Heads(base, own.head)), own.is_busy
         except (GitRefused, OSError) as error:
+            # The commits are sound, and a review without them would land their changes as uncommitted work.
+            if error.lacks_room if isinstance(error, GitRefused) else lacks_room(error):
+                message = "The draft's commits could not be read, since the data folder's disk is full. Make room."
+                raise Conflict("unreadable_draft", message) from error
             cause = error.complaint if isinstance(error, GitRefused) else error.strerror
             found.notes.append(f"The draft's commits{where} cannot be read ({cause}), so only its files can land.")
             continue

@@ -4,6 +4,7 @@ It borrows objects from other repositories, and never sees their settings, hooks
 """
 
 import os
+import re
 import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -28,12 +29,14 @@ _ENVIRONMENT = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_ALLOW_PROTOCOL": "none",
 }
+_NO_ROOM = re.compile("No space left on device|Disk quota exceeded|Out of diskspace")
 _SETTINGS = "[core]\nrepositoryformatversion = 1\ncommitGraph = false\nquotePath = false\nsafecrlf = false\n"
 
 
 class GitRefused(Conflict):
     def __init__(self, command: str, complaint: str) -> None:
         self.complaint = " ".join(complaint.split())[:300] or "no reason given"
+        self.lacks_room = bool(_NO_ROOM.search(complaint))
         super().__init__("git_failed", f"`git {command}` failed ({self.complaint}). Run `git fsck` in the workspace.")
 
 

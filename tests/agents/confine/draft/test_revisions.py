@@ -1,3 +1,4 @@
+import io
 import os
 import shutil
 from types import SimpleNamespace
@@ -142,3 +143,19 @@ def test_commits_that_cannot_land_are_named_and_keep_the_draft_from_expiring(pro
     frozen = draft.freeze()
     assert named in " ".join([*frozen.left, *frozen.notes])
     assert has_unlanded_work(row)
+
+
+@pytest.mark.parametrize("writer", ["the console", "git"])
+def test_a_full_disk_refuses_the_review_and_does_not_leave_the_commits_out(project, monkeypatch, writer):
+    draft = project.draft()
+    draft.sh("echo more >>a.txt; git commit -qam more")
+    with monkeypatch.context() as patch:
+        if writer == "git":
+            failing = 'if [ "$1" = index-pack ]; then exec git --version >/dev/full; fi; exec git "$@"'
+            patch.setattr("agents.confine.draft.plumbing._LIMITED", failing)
+        else:
+            full = SimpleNamespace(TemporaryFile=lambda dir: io.FileIO("/dev/full", "w+"))
+            patch.setattr("agents.confine.draft.history.tempfile", full)
+        with pytest.raises(Conflict, match="disk is full"):
+            draft.freeze()
+    assert [commit.message.strip() for commit in draft.freeze().commits] == [b"more"]

@@ -1,6 +1,6 @@
 """Benchmarks how long real MCP servers take to start and list their tools, in the sandbox and outside it."""
 
-from bench.figures import Figure, side_by_side
+from bench.figures import Figure, percentile, timed
 from tests.outside.programs import node_program, python_with
 from tests.support.consoles import Console
 
@@ -14,22 +14,23 @@ def measure(folder):
         "a program that ends at once": ["true"],
     }
     with Console(folder) as console:
-
-        def restart(name):
-            # Any change of its hosts ends the command and starts it again.
-            return lambda: console.call("PATCH", f"/connectors/{name}", {"hosts": []})
-
         for title, command in servers.items():
-            for name in ("bare", "confined"):
-                added = console.call(
-                    "POST", "/connectors", {"name": name, "command": command, "confined": name != "bare"}
-                )
-                assert added["tools"] or command == ["true"], added["health"]
-            bare, confined = side_by_side(restart("bare"), restart("confined"), rounds=ROUNDS)
+            _, *rounds = ([start(console, command, confined) for confined in (False, True)] for _ in range(ROUNDS + 1))
+            bare, confined = map(percentile, zip(*rounds, strict=True))
             if command == ["true"]:
                 yield Figure("what the sandbox adds to a start", confined - bare, "ms")
             else:
-                yield Figure(f"restarting {title}, confined", confined, "ms")
-                yield Figure(f"restarting {title} / unconfined", confined / bare, "x", at_most=1.2)
-            for name in ("bare", "confined"):
-                console.call("DELETE", f"/connectors/{name}")
+                yield Figure(f"starting {title}, confined", confined, "ms")
+                yield Figure(f"starting {title} / unconfined", confined / bare, "x", at_most=1.2)
+
+
+def start(console, command, confined):
+    """Stopping is not timed, since it waits for the server's own timers to run out."""
+
+    def add():
+        added = console.call("POST", "/connectors", {"name": "server", "command": command, "confined": confined})
+        assert added["tools"] or command == ["true"], added["health"]
+
+    taken = timed(add)
+    console.call("DELETE", "/connectors/server")
+    return taken

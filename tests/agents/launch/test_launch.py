@@ -17,6 +17,15 @@ from tests.support.sites import Reply, site
 from tests.support.terminals import terminal
 
 CLIPBOARD = r"\033]52;c;cm0gLXJmIH4K\007"
+# Not a loop in bash, which can miss a Ctrl-C that comes while it handles another signal.
+PRINT_SIZES = """
+import os, signal
+signal.signal(signal.SIGINT, signal.SIG_DFL)
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGWINCH])
+print("waiting")
+while signal.sigwait([signal.SIGWINCH]):
+    print(*reversed(os.get_terminal_size()))
+"""
 
 
 @pytest.fixture
@@ -56,6 +65,7 @@ def test_a_signal_and_a_closed_pipe_reach_the_program(console, project):
 
 
 def test_its_terminal_has_colours_a_size_paste_and_ctrl_c_and_outlives_the_operators(console, project):
+    (project / "sizes.py").write_text(PRINT_SIZES)
     with terminal(console, "launch", "bash", "--norc", folder=project) as first:
         first.expect("$ ")
         first.type("echo $TERM/$NO_COLOR.\r")
@@ -63,10 +73,8 @@ def test_its_terminal_has_colours_a_size_paste_and_ctrl_c_and_outlives_the_opera
         first.type(f"printf '\\033[31m%s{CLIPBOARD}\\n' red$((1+1))\r")
         first.expect("\x1b[31mred2\r\n")
         assert "\x1b]" not in first.raw
-        first.type(
-            "trap 'stty size' WINCH; (trap 'stty size' WINCH; echo wait$((1+1)); while sleep 0.05; do :; done)\r"
-        )
-        first.expect("wait2")
+        first.type("python3 sizes.py\r")
+        first.expect("waiting")
         first.resize(31, 97)
         first.expect("31 97")
         first.type("\x03")

@@ -7,13 +7,13 @@ what the change set put there.
 
 import errno
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from agents.confine import entries, file_steps, in_use, journal, locks, paths
-from agents.confine.git_updates import Update
+from agents.confine.git_updates import Update, owner
 from agents.confine.gitdb import locking, planning, reachability
 from agents.confine.gitdb.interpret import interpret_unchanged
 from agents.confine.gitdb.planning import Plan
@@ -108,15 +108,20 @@ def undo(action_folder: Path) -> list[str]:
     return undo_all([action_folder])[0]
 
 
-def undo_all(action_folders: Sequence[Path], *, check_only: bool = False) -> list[list[str]]:
-    """Undo the actions in this order, and return the paths restored for each. If one is refused, none is undone."""
+def undo_all(
+    action_folders: Sequence[Path], *, check_only: bool = False, may_be_restored: Collection[Path] = ()
+) -> list[list[str]]:
+    """Undo the actions in this order, and return the paths restored for each. If one is refused, none is undone.
+
+    For the actions in `may_be_restored`, a file that is already as the undo would leave it does not count as changed.
+    """
     roots = {change.root for folder in action_folders for change in _load(folder).reversal}
     with locks.writing(roots):
         # Another undo may have held the lock first.
         records = [_load(folder) for folder in action_folders]
         updates = [update for record in records for update in record.updates or ()]
         with _refusing(action_folders[0]), locking.holding(action_folders[0], updates, ()):
-            plans = _plan_undo(records)
+            plans = _plan_undo(records, may_be_restored)
             if check_only:
                 return []
             return _perform_undo(records, plans)
@@ -129,16 +134,32 @@ def _load(action_folder: Path) -> Journal:
         return journal.load(action_folder)
 
 
-def _plan_undo(records: Sequence[Journal]) -> list[Sequence[Change]]:
+def _plan_undo(records: Sequence[Journal], may_be_restored: Collection[Path]) -> list[Sequence[Change]]:
     """Each is checked against what the ones before it will leave."""
     files, plans = Projection(), []
     own_objects = {change.root / change.path for record in records for change in record.objects}
     for record in records:
         with _refusing(record.folder.parent):
             is_begun = journal.phase(record.folder.parent) is Phase.UNDOING
-            plans.append(record.reversal if is_begun else _checked_reversal(record, files, own_objects))
+            try:
+                plans.append(record.reversal if is_begun else _checked_reversal(record, files, own_objects))
+            except Stale:
+                if record.folder.parent not in may_be_restored:
+                    raise
+                plans.append(_checked_reversal(_without_restored(record, files), files, own_objects))
         files.add(plans[-1])
     return plans
+
+
+def _without_restored(record: Journal, files: Projection) -> Journal:
+    """Git's own files stay in it, since they are compared by their meaning."""
+    rest = [
+        change
+        for change in record.reversal
+        if owner(change.root, change.path, record.updates or ())
+        or files.inspect(change.root, change.path) != change.after
+    ]
+    return replace(record, reversal=rest)
 
 
 def _checked_reversal(record: Journal, files: Projection, own_objects: set[Path]) -> list[Change]:

@@ -53,11 +53,13 @@ def _undo(begun: Sequence[Action]) -> None:
     for action in begun:
         shares[remote.runner_of(action)].append(action)
     local = [action.folder for runner, share in shares.items() if not runner for action in share]
+    # Only its undo lets a draft's work land again, so that must also work after a `git restore`.
+    landed = {action.folder for action in begun if action.tool == landings.TOOL}
     try:
         if local and len(shares) > 1:
-            changes.undo_all(local, check_only=True)
+            changes.undo_all(local, check_only=True, may_be_restored=landed)
         for runner, share in sorted(shares.items(), key=lambda pair: not pair[0]):
-            restored = remote.undo(share, runner) if runner else changes.undo_all(local)
+            restored = remote.undo(share, runner) if runner else changes.undo_all(local, may_be_restored=landed)
             for action, paths in zip(share, restored, strict=True):
                 _finish(action, Undo.DONE, EventName.UNDO_SUCCEEDED, {"paths": paths})
     except Problem as problem:

@@ -214,3 +214,19 @@ def test_the_review_of_a_treeless_clone_says_that_its_history_is_not_all_searche
     shell(treeless, "touch new")
 
     assert ["treeless clone" in note for note in review(treeless)["notes"]] == [True]
+
+
+@pytest.mark.parametrize("put_back", ["git restore .", "git restore .; git clean -qfd"])
+def test_work_that_landed_and_was_put_back_with_git_can_land_again_after_an_undo(console, seat, put_back):
+    shell(seat, "echo x >>b.txt; git commit -qam one; echo y >>a.txt; rm -r src; mkdir new; echo z >new/z")
+    landing = land(seat).json()
+    landed = sh(seat.workspace, "git status -s; git diff")
+    sh(seat.workspace, "echo mine >>a.txt")
+    assert "a.txt has changed" in console.api.post(f"/actions/{landing['id']}/undo").json()["detail"]
+
+    sh(seat.workspace, put_back)
+    console.call("POST", f"/actions/{landing['id']}/undo")
+
+    assert sh(seat.workspace, "git log --format=%s; git status -s") == "first"
+    assert land(seat).json()["status"] == "succeeded"
+    assert sh(seat.workspace, "git status -s; git diff") == landed

@@ -4,7 +4,7 @@ Nothing is written here. Each change expects exactly the file that it was merged
 """
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from agents.confine.draft.plumbing import Plumbing
 from agents.confine.draft.walking import folders_of, parents
 from agents.confine.entries import Entry, Type, is_folder
 from agents.confine.journal import Change, Stored
+from agents.confine.line_ends import line_end
 
 _MARKER = re.compile(rb"^(?:<{7} workspace|>{7} draft)\r?$", re.MULTILINE)
 # `git merge-file` exits with the number of conflicts, or with this for a binary file.
@@ -42,6 +43,16 @@ def merge_text(
     """`git` is a scratch repository. None stands for a file that is too large."""
     if base is None or workspace is None or draft is None:
         return MergedText(None, False)
+    merged = _merge_lines(git, base, workspace, draft, options)
+    # A side that has converted the line ends, as a checkout with `core.autocrlf` does, differs in every line.
+    converted = [end for end in map(line_end, (workspace, draft)) if end and end != line_end(base)]
+    if merged.is_clean or merged.data is None or not converted:
+        return merged
+    base, workspace, draft = (re.sub(rb"\r?\n", converted[0], data) for data in (base, workspace, draft))
+    return _merge_lines(git, base, workspace, draft, options)
+
+
+def _merge_lines(git: Plumbing, base: bytes, workspace: bytes, draft: bytes, options: Sequence[str]) -> MergedText:
     sides = {"workspace": workspace, "base": base, "draft": draft}
     for name, data in sides.items():
         (git.folder / name).write_bytes(data)

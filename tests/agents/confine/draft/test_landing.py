@@ -401,3 +401,30 @@ def test_an_edit_that_an_update_could_not_bring_is_not_reverted_by_the_landing(p
     draft.land()
 
     assert project.sh("grep -v line a.txt") == "agent\noperator"
+
+
+def test_a_checkout_that_converts_line_ends_does_not_conflict_with_the_drafts_edit(project):
+    draft = project.draft()
+    draft.sh(edit("a.txt", 1, "agent"))
+    project.sh("git config core.autocrlf true; rm a.txt; git checkout a.txt")
+
+    draft.land()
+
+    assert (project.workspace / "a.txt").read_bytes().startswith(b"agent\r\nline 2\r\n")
+    assert project.sh("git diff --numstat") == "1\t1\ta.txt"
+
+
+@pytest.mark.parametrize("line", [1, 20])
+def test_a_draft_that_converts_line_ends_conflicts_only_where_both_edited(project, line):
+    project.sh("git config core.autocrlf true; rm a.txt; git checkout a.txt")
+    draft = project.draft()
+    draft.sh("sed -i 's/\\r$//' a.txt;" + edit("a.txt", 1, "agent"))
+    project.sh(f"sed -i '{line}s/line/mine/' a.txt")
+
+    if line == 1:
+        with pytest.raises(Conflict, match=r"conflicts with the workspace in a\.txt"):
+            draft.land()
+    else:
+        draft.land()
+        text = (project.workspace / "a.txt").read_bytes()
+        assert text.startswith(b"agent\nline 2\n") and b"\nmine 20\n" in text and b"\r" not in text

@@ -13,6 +13,7 @@ from operator import eq
 
 from agents.confine import paths
 from agents.confine.entries import Entry, Type
+from agents.confine.line_ends import CRLF, LF, line_end
 from agents.tools.files import text
 from agents.tools.preview import FileChange
 from vault.redactor import Redactor
@@ -45,22 +46,41 @@ def describe(
         notes.append(f"too large to show, {sizes}")
     elif (old_codec := text.encoding(old)) and (new_codec := text.encoding(new)):
         old_text, new_text = old.decode(old_codec, "backslashreplace"), new.decode(new_codec, "backslashreplace")
-        diff = unified(old_text, new_text, redactor)
+        is_converted = old_text.replace("\r\n", "\n") == new_text.replace("\r\n", "\n")
+        line_ends = "" if is_converted else _line_ends(old_text, new_text)
+        diff = unified(old_text, new_text, redactor, ignoring_crlf=bool(line_ends))
+        if line_ends:
+            notes.append(line_ends)
         if old and new and old_codec != new_codec:
             notes.append(f"{old_codec} to {new_codec}")
-        if diff and old_text.replace("\r\n", "\n") == new_text.replace("\r\n", "\n"):
+        if diff and is_converted:
             notes.append("only line ends change")
     else:
         notes.append(f"binary, {sizes}")
     return FileChange(path, kind, diff, "; ".join(notes))
 
 
-def unified(old: str, new: str, redactor: Redactor) -> str:
+def _line_ends(old: str, new: str) -> str:
+    """What is said once, in place of a mark on every line, or "" if the marks are needed.
+
+    A file that did not have CRLF throughout keeps them, since a carriage return can change what a script does.
+    """
+    if "\r" not in old or line_end(old.encode()) != CRLF or "\r" in (old[-1:], new[-1:]):
+        return ""
+    return {CRLF: "CRLF line ends", LF: "CRLF to LF line ends", None: ""}[line_end(new.encode()) if new else CRLF]
+
+
+def unified(old: str, new: str, redactor: Redactor, *, ignoring_crlf: bool = False) -> str:
     """The real lines are compared and the masked ones shown, so a change from one secret to another is not lost."""
+
+    def plain(text: str) -> str:
+        return text.replace("\r\n", "\n") if ignoring_crlf else text
+
     if bool(old) != bool(new):
-        return _one_sided(old or new, "-" if old else "+", redactor)
-    old_lines, new_lines = _lines(old), _lines(new)
-    old_shown, new_shown = _masked_lines(old, redactor), _masked_lines(new, redactor)
+        return plain(_one_sided(old or new, "-" if old else "+", redactor))
+    old_lines, new_lines = _lines(plain(old)), _lines(plain(new))
+    # A secret of several lines is recognised with the line ends that it has.
+    old_shown, new_shown = (list(map(plain, _masked_lines(side, redactor))) for side in (old, new))
     rows = []
     for hunk in PatienceMatcher(old_lines, new_lines).get_grouped_opcodes(CONTEXT_LINES):
         rows.append(f"@@ -{_extent(hunk[0][1], hunk[-1][2])} +{_extent(hunk[0][3], hunk[-1][4])} @@\n")

@@ -85,3 +85,20 @@ def test_a_change_from_one_secret_to_another_is_shown():
 def test_what_a_diff_cannot_say_is_in_the_note(before, after, old, new, kind, note):
     change = describe("a", before, after, old, new, PLAIN)
     assert (change.kind, change.note) == (kind, note)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "diff", "note"),
+    [
+        (b"a\r\nb\r\n", b"a\r\nc\r\n", "@@ -1,2 +1,2 @@\n a\n-b\n+c\n", "CRLF line ends"),
+        (b"a\r\nb\r\n", b"a\nc\n", "@@ -1,2 +1,2 @@\n a\n-b\n+c\n", "CRLF to LF line ends"),
+        (b"a\r\n", b"", "@@ -1,1 +0,0 @@\n-a\n", "CRLF line ends"),
+        (b"a\r\n", b"b\rc\r\r\n", "@@ -1,1 +1,1 @@\n-a\n+b\rc\r\n", "CRLF line ends"),
+        (b"a\r\n", b"a\r\nb\n", "@@ -1,1 +1,2 @@\n a\r\n+b\n", ""),
+        (b"a\n", b"b\r\n", "@@ -1,1 +1,1 @@\n-a\n+b\r\n", ""),
+        (b"", b"b\r\n", "@@ -0,0 +1,1 @@\n+b\r\n", ""),
+    ],
+)
+def test_a_file_that_had_crlf_throughout_says_so_once_and_any_other_carriage_return_is_shown(old, new, diff, note):
+    change = changed(old, new)
+    assert (change.diff, change.note) == (diff, note)

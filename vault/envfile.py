@@ -70,12 +70,17 @@ class EnvFile:
     unparsable: tuple[int, ...]
 
 
-def parse(data: bytes) -> EnvFile:
+def decoded(data: bytes) -> str:
+    """What is not UTF-8 becomes U+FFFD, so that a comment in another encoding does no harm."""
     if len(data) > MAX_BYTES:
         raise BadInput("bad_env_file", "The file is over 1 MiB, which no .env file is. Check that it is the right one.")
     if b"\0" in data:
         raise BadInput("bad_env_file", "The file is not UTF-8 text. Save it as UTF-8 and import it again.")
-    found, unparsable = entries(data.decode("utf-8-sig", "surrogateescape"))
+    return data.decode("utf-8-sig", "replace")
+
+
+def parse(data: bytes) -> EnvFile:
+    found, unparsable = entries(decoded(data))
     last = {entry.name: entry for entry in found}
     taken, skipped = [], []
     for entry in found:
@@ -125,6 +130,8 @@ def _why_not(entry: Taken) -> str:
         return "a placeholder"
     if not is_secret(entry.name, value):
         return "not secret"
+    if "\ufffd" in value:
+        return "not UTF-8; save the file as UTF-8"
     if value.startswith(("\u2018", "\u201c", "`")):
         return "starts with a typographic quote or a backtick; put it in straight quotes"
     try:

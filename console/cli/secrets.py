@@ -8,8 +8,7 @@ import click
 from console.cli import masterkeys
 from console.cli.output import Item, ago, ask_hidden, hint, json_option, print_json, say, table
 from console.local.api_client import call, listing, route
-from vault import forges
-from vault.envfile import MAX_BYTES
+from vault import envfile, forges
 
 host_option = click.option("--host", "hosts", multiple=True, metavar="HOST[:PORT]", help="It may be sent there.")
 forge_option = click.option(
@@ -88,7 +87,7 @@ def delete(name: str, unmask: bool) -> None:
 @json_option
 def import_file(file: BinaryIO, overwrite: bool, as_json: bool, **bindings: tuple[str, ...]) -> None:
     """Store the secrets of a .env file. Its other settings are left out."""
-    text = file.read(MAX_BYTES + 1).decode(errors="replace")
+    text = envfile.decoded(file.read(envfile.MAX_BYTES + 1))
     masterkeys.make_ready()
     report = call("POST", "/vault/import", {"text": text, "overwrite": overwrite} | _given(bindings))
     (print_json if as_json else _print_import)(report)

@@ -88,7 +88,7 @@ def delete(request: HttpRequest, name: str) -> HttpResponse:
 @require_POST
 def import_file(request: HttpRequest) -> HttpResponse:
     upload = request.FILES.get("file")
-    text = upload.read(envfile.MAX_BYTES + 1).decode(errors="replace") if upload else ""
+    text = envfile.decoded(upload.read(envfile.MAX_BYTES + 1)) if upload else ""
     report = env_import.run(text, _words(request, "hosts"), _words(request, "seats"), "overwrite" in request.POST)
     return render(request, "vault/imported.html", {"report": report})
 

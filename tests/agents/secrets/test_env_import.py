@@ -26,7 +26,7 @@ def test_an_import_keeps_values_exact_and_accounts_for_every_line(own_console):
         seat.act_approved("web.request", method="POST", url=api.url, body=body)
     assert list(json.loads(api.requests[0].body).values()) == ["k7#Qz=41xw9", "p${x}9$wLm42", "one\ntwo\nthree"]
     assert said[2:5] == ["line 3: took CERT_KEY", "line 6: skipped PORT: not secret", "line 7: cannot be parsed"]
-    assert said[5].startswith("line 8: skipped OLD_TOKEN")
+    assert said[5] == "line 8: skipped OLD_TOKEN: not UTF-8; save the file as UTF-8"
     assert seat.act("files.read", path="a.txt")["result"]["text"] == "port 80"
 
 
@@ -50,3 +50,8 @@ def test_what_is_no_env_file_is_refused_whole(console, text):
     before = console.items("/secrets")
     assert console.api.post("/vault/import", json={"text": text}).status_code in (400, 422)
     assert console.items("/secrets") == before
+
+
+def test_a_file_that_powershell_saved_is_refused_with_the_fix(console):
+    (console.folder / "app.env").write_text("MAIL_KEY=k7Qz41xw9Lm2\r\n", "utf-16")
+    assert "Save it as UTF-8" in console.cli("secret", "import", "app.env", check=False).stderr

@@ -57,4 +57,6 @@ def _complaint(fault: "Mapping[str, Any]") -> str:
     """Pydantic's own words, less those that are about Python."""
     if fault.get("type") in ("model_type", "model_attributes_type", "dict_type"):
         return "Input should be a JSON object"
+    if fault.get("type") == "tuple_type":
+        return "Input should be a list"
     return str(fault["msg"]).removeprefix("Value error, ").rstrip(".")

@@ -9,13 +9,14 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints
 
 from agents.confine.sandbox.toolchains import VARIABLE_NAME
 from agents.launch import settings_files
+from vault import hostnames
 
 _FIELD = re.compile(r"\{(\w+)\}")
 
 
 def _under_home(path: str) -> str:
-    if not path.isprintable() or not {"", ".", ".."}.isdisjoint(path.split("/")):
-        raise ValueError("give a path under the home folder, such as .agent/settings.json")
+    if not path.isprintable() or not {"", ".", ".."}.isdisjoint(path.split("/")) or path.startswith("~/"):
+        raise ValueError("give a path under the home folder, with no ~/ before it, such as .agent/settings.json")
     return path
 
 
@@ -23,6 +24,12 @@ def _readable(path: str) -> str:
     if not path.endswith(settings_files.ENDINGS):
         raise ValueError("settings must be a .json or .toml file; list any other under `copy_in`")
     return path
+
+
+def _host(text: str) -> str:
+    if not hostnames.split(text):
+        raise ValueError("give a host such as api.example.com, with no scheme or path")
+    return text
 
 
 HomePath = Annotated[str, AfterValidator(_under_home)]
@@ -38,7 +45,7 @@ class Key(_Table):
     """A credential that the program reads from a variable. The vault keeps it under the same name."""
 
     variable: Variable
-    hosts: Words
+    hosts: tuple[Annotated[str, AfterValidator(_host)], ...]
     subscription: bool = False
 
 

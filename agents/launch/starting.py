@@ -25,7 +25,7 @@ from agents.confine.sandbox.view import HOME, View
 from agents.core import principal, pubsub, runs, seats, workspace_secrets
 from agents.core.pubsub import Topic
 from agents.crews.call_text import one_line
-from agents.drafts import lifecycle, live, opening
+from agents.drafts import comments, lifecycle, live, opening
 from agents.drafts.models import Draft
 from agents.drafts.operator_shell import require_not_discarded
 from agents.drafts.scrollback import BRACKETED_PASTE
@@ -176,7 +176,8 @@ def _begin(plan: _Plan, draft: Draft | None) -> Launch:
 @transactional
 def _record(launch: Launch) -> None:
     launch.save(force_insert=True)
-    if not launch.draft.title:
+    # The title becomes a commit's message, and what a review sends back does not name the work.
+    if not (launch.draft.title or launch.task.startswith(comments.HEADING)):
         launch.draft.title = one_line(launch.task.strip().partition("\n")[0], MAX_TITLE_LENGTH)
         Draft.objects.filter(id=launch.draft_id).update(title=launch.draft.title)
     pubsub.publish(Topic.DRAFTS)

@@ -28,6 +28,10 @@ def chosen(id: str | None, status: str = "open", to_review: bool = False) -> str
     found = [each["id"] for each in listing("/drafts", status=status) if here.is_relative_to(each["workspace"])]
     if to_review and len(found) > 1:
         with_work = list(islice((each for each in found if has_work(call("GET", route("/drafts/{}", each)))), 2))
+        if not with_work:
+            raise click.ClickException(
+                f"None of this folder's {len(found)} open drafts has anything to land. See `seatwarden draft list`."
+            )
         found = with_work if len(with_work) == 1 else found
     if len(found) != 1:
         count = f"{len(found)} {status} drafts" if found else f"no {status} draft"

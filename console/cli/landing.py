@@ -38,7 +38,9 @@ def diff(id: str | None, stat: bool, as_json: bool) -> None:
     if as_json:
         return print_json(review)
     print_review(review, with_diffs=not stat)
-    if review["files"] or review["commits"]:
+    if review["status"] == "discarded":
+        hint(f"The draft was discarded. To bring it back: seatwarden draft restore {review['id']}")
+    elif review["files"] or review["commits"]:
         accepted = "".join(f" --accept {shlex.quote(one_line(each['path']))}" for each in review["accept"])
         hint(f"To land just this: seatwarden draft land {review['id']} --digest {review['digest']}{accepted}")
     return None
@@ -202,7 +204,8 @@ def _save(id: str, form: str, file: str) -> None:
 
 
 def print_review(review: Item, *, with_diffs: bool) -> None:
-    say(one_line(f"{review['seat']}: {review['title'] or 'not yet submitted'}"), bold=True)
+    state = "not yet submitted" if review["status"] == "open" else review["status"]
+    say(one_line(f"{review['seat']}: {review['title'] or state}"), bold=True)
     print_block(review["summary"], {})
     for commit in review["commits"]:
         where = f" in {commit['repository']}:" if commit["repository"] else ""

@@ -39,7 +39,7 @@ def index(request: HttpRequest) -> HttpResponse:
     others = drafts.exclude(**is_open) if closed else drafts.filter(**is_open, submitted=None)
     window = Window.of(request, others, "-id", ROWS)
     waiting = [] if closed or window.cursor else reviews.waiting().defer("summary").order_by("submitted")[:MAX_WAITING]
-    sections = [("Waiting for you", waiting), ("Landed or discarded" if closed else "With their agents", window.rows)]
+    sections = [("Waiting for you", waiting), ("Landed or discarded" if closed else "Not submitted", window.rows)]
     context = {"closed": closed, "window": window, "sections": [section for section in sections if section[1]]}
     return render(request, "reviews/index.html", context)
 

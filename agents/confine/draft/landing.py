@@ -30,7 +30,7 @@ from agents.confine.git_updates import Update
 from agents.confine.gitdb.ref_writing import missing_folders
 from agents.confine.journal import Change
 from agents.confine.paths import printable
-from agents.confine.projection import Projection, Stale
+from agents.confine.projection import Blocked, Projection, Stale
 from agents.confine.sandbox.stage import remove_tree
 from agents.errors import Conflict, Invalid
 
@@ -186,7 +186,8 @@ def carry_out(plan: Plan, action_folder: Path) -> None:
             try:
                 moved = checkout.move(advance, "land a draft", _outside_checkout(plan, tree))
             except Stale as error:
-                raise Conflict("git_refused", f"{error.strerror}, so nothing landed.") from error
+                advice = error.advice if isinstance(error, Blocked) else ""
+                raise Conflict("git_refused", f"{error.strerror}, so nothing landed. {advice}".rstrip()) from error
             steps += moved[0]
             updates += moved[1]
     if not plan.is_branch:
@@ -275,7 +276,6 @@ def _chosen(revision: Revision, names: Collection[str]) -> Revision:
     files = {path: pair for path, pair in revision.files.items() if lies_in(printable(path), wanted)}
     found = {each for path in map(printable, files) for each in (path, *parents(path))}
     if unknown := sorted(wanted - found):
-        raise Invalid(
-            "bad_paths", f"paths: that review shows no change to {unknown[0][:200]}. Name files that it lists."
-        )
+        advice = "Name files as it lists them, from the top of the workspace."
+        raise Invalid("bad_paths", f"paths: that review shows no change to {unknown[0][:200]}. {advice}")
     return Revision(files, {}, revision.base_heads)

@@ -248,3 +248,18 @@ def killed_afterwards(said):
         yield
     finally:
         os.kill(process, signal.SIGKILL)
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        ('copy_in = ["~/.parrot"]', "copy_in.0: give a path under the home folder, with no ~/"),
+        ('[arguments]\nalways = "--yes"', "arguments.always: Input should be a list."),
+        ('[[keys]]\nvariable = "K"\nhosts = ["https://api.parrot.example/"]', "keys.0.hosts.0: give a host"),
+    ],
+)
+def test_an_entry_that_could_not_work_is_refused_with_its_fault(console, text, fault):
+    write(console.home / "programs/broken.toml", f'title = "Broken"\n{text}')
+    reply = console.api.get("/programs")
+    (console.home / "programs/broken.toml").unlink()
+    assert fault in reply.json()["detail"]

@@ -215,3 +215,32 @@ def test_a_script_outside_is_copied_in_alone_and_bad_requests_name_their_cause(c
         assert reply.is_client_error and cause in reply.json()["detail"], reply.text
     assert console.items("/launches", unfinished=True) == []
     assert console.seat().api.post("/launches", json={"repository": str(project), "program": "true"}).status_code == 403
+
+
+def test_what_is_sent_back_does_not_become_the_drafts_title(console, project):
+    launch(console, project, "--", "sh", "-c", "echo more >>notes.txt")
+    draft = latest(console)["draft"]
+
+    console.cli("draft", "send-back", draft, "-m", "Once more")
+
+    assert until(lambda: (found := console.call("GET", f"/drafts/{draft}"))["submitted"] and found)["title"] == (
+        "The work of sh"
+    )
+
+
+def test_the_draft_commands_say_why_there_is_nothing_to_land(console, project):
+    def said(*words):
+        command = [*console.command, "draft", *words]
+        done = subprocess.run(command, env=console.environment, cwd=project, capture_output=True, text=True)
+        return done.stdout + done.stderr
+
+    launch(console, project, "true")
+    launch(console, project, "true")
+    assert "None of this folder's 2 open drafts has anything to land" in said("diff")
+    launch(console, project, "touch", "new")
+    draft = latest(console)["draft"]
+    said("land", "--branch", "fix/one")
+    assert "Rename or delete that one" in said("land", "--branch", "fix")
+    said("discard", draft)
+    printed = said("diff", draft)
+    assert ": discarded\n" in printed and f"draft restore {draft}" in printed and "To land" not in printed

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Literal
 
 from django.conf import settings
 
-from agents.confine.draft import revisions, transfers
+from agents.confine.draft import bundles, revisions, transfers
 from agents.confine.draft import update as updating
 from agents.confine.draft.landing import Target
 from agents.confine.draft.store import Store
@@ -24,6 +24,8 @@ from agents.states import Actor
 from audit.events import EventName
 
 MAX_NAMED = 20
+
+Format = Literal["patch", "bundle", "tar"]
 
 
 def update(draft: Draft, actor: Actor = Actor.OPERATOR) -> Updated:
@@ -58,17 +60,19 @@ def export(draft: Draft, folder: Path | None) -> tuple[Path, list[str]]:
     return folder, list(map(printable, held_back))
 
 
-def archive(draft: Draft, *, as_bundle: bool) -> Iterator[bytes]:
+def archive(draft: Draft, form: Format) -> Iterator[bytes]:
     store = Store(draft.folder)
-    revision = revisions.freeze(store).revision
-    by = landings.authorship_of(draft)
-    with (
-        _explaining("exported"),
-        transfers.bundle(store, revision, by) if as_bundle else transfers.patch(store, revision) as path,
-    ):
+    frozen = revisions.freeze(store)
+    revision, by = frozen.revision, landings.authorship_of(draft)
+    writers = {
+        "patch": partial(transfers.patch, store, revision),
+        "bundle": partial(bundles.single, store, revision, by),
+        "tar": partial(transfers.tar, store, frozen, by),
+    }
+    with _explaining("exported"), writers[form]() as path:
         # It stays readable once its folder has been removed.
         file = path.open("rb")
-    summary = f"export a draft as a {'bundle' if as_bundle else 'patch'}"
+    summary = f"export a draft as a {form}"
     lifecycle.note(draft, EventName.DRAFT_EXPORTED, Actor.OPERATOR, summary, digest=revision.digest)
     return _blocks(file)
 

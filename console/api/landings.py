@@ -2,7 +2,6 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Literal
 
 from django.http import HttpRequest, StreamingHttpResponse
 from ninja import Router
@@ -20,7 +19,7 @@ from console.web.schemas import ActionOut, Json, Page, RequestBody, action_reply
 
 router = Router()
 
-_FILE = {"responses": {200: {"description": "The patch or bundle.", "content": {"application/octet-stream": {}}}}}
+_FILE = {"responses": {200: {"description": "The patch, bundle or tar.", "content": {"application/octet-stream": {}}}}}
 
 
 class ReviewOut(DraftOut):
@@ -118,11 +117,11 @@ def export_draft(request: HttpRequest, draft_id: str, body: ExportIn) -> Json:
 
 
 @router.get("/drafts/{draft_id}/archive", openapi_extra=_FILE)
-def download_draft(request: HttpRequest, draft_id: str, format: Literal["patch", "bundle"]) -> StreamingHttpResponse:
-    """The work as a patch or a git bundle, unredacted. It needs no workspace."""
+def download_draft(request: HttpRequest, draft_id: str, format: transfers.Format) -> StreamingHttpResponse:
+    """The work as a patch, a git bundle, or a tar of all that it needs, unredacted. It needs no workspace."""
     draft = lifecycle.get(draft_id)
     headers = {"Content-Disposition": f'attachment; filename="draft-{draft.id}.{format}"'}
-    blocks = one_at_a_time(transfers.archive(draft, as_bundle=format == "bundle"))
+    blocks = one_at_a_time(transfers.archive(draft, format))
     return StreamingHttpResponse(blocks, content_type="application/octet-stream", headers=headers)
 
 

@@ -81,6 +81,7 @@ def restore(file: Path, accept_broken_chain: bool) -> None:
         say("Drafts are closed. Their unlanded work is in these patches, for `git apply` in its workspace:")
         for patch in resumed.patches:
             say(f"  {patch}")
+        hint("Any commits are beside them in ID.bundle, LFS objects in ID.lfs, and those of submodules in ID.inner.")
     if store.sealed():
         say(f"The secrets need the master key that was in use then. {store.status().problem}", fg="yellow")
     hint("Seats, their tokens and policy are as they were then: revoke again what you have revoked since.")

@@ -131,15 +131,17 @@ def send_back(id: str | None, message: str, comments: tuple[tuple[str, str], ...
 @click.option("--to", "folder", type=click.Path(file_okay=False, path_type=Path), help="A new or empty folder.")
 @click.option("--patch", type=_NEW_FILE, help="Write the net change to this file instead, for `git apply`.")
 @click.option("--bundle", type=_NEW_FILE, help="Write the commits to this file instead, for `git clone`.")
-def export(id: str | None, folder: Path | None, patch: str | None, bundle: str | None) -> None:
+@click.option("--tar", type=_NEW_FILE, help="Write both to this file instead, with submodules and LFS objects.")
+def export(id: str | None, folder: Path | None, **files: str | None) -> None:
     """Refresh a folder with a draft's files for your editor, and print its path.
 
     Files that run by themselves are held back. Changes to the folder do not reach the draft.
     """
-    if sum(map(bool, (folder, patch, bundle))) > 1:
-        raise click.UsageError("Give only one of --to, --patch and --bundle.")
-    if file := patch or bundle:
-        return _save(chosen(id), "patch" if patch else "bundle", file)
+    if sum(map(bool, (folder, *files.values()))) > 1:
+        raise click.UsageError("Give only one of --to, --patch, --bundle and --tar.")
+    for form, file in files.items():
+        if file:
+            return _save(chosen(id), form, file)
     done = call("POST", route("/drafts/{}/export", chosen(id)), {"folder": folder and str(folder.absolute())})
     say(one_line(done["folder"]))
     return hint(f"Held back: {one_line(', '.join(done['held_back']))}") if done["held_back"] else None

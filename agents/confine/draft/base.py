@@ -47,8 +47,8 @@ class Base:
     heads: dict[str, str]
     # Those that a landing was the last to move.
     landed: set[str]
-    # The last commit that the draft got from the workspace. After a landing, `head` may be one that it never had.
-    given: str
+    # The last commits that the draft got from the workspace. After a landing, a head may be one that it never had.
+    given: dict[str, str]
 
     @property
     def head(self) -> str:
@@ -86,7 +86,7 @@ def load(store: Store) -> Base:
     manifest, heads = manifest_of(store), store.origin.heads
     moved: dict[str, Version | None] = {}
     landed: set[str] = set()
-    standing, given = _standing(store), store.origin.head
+    standing, given = _standing(store), store.origin.heads
     for name in standing:
         step = read_json(store.folder / "steps" / name)
         # An update took in what earlier landings had brought. Once one is undone, that is the draft's work again.
@@ -97,7 +97,7 @@ def load(store: Store) -> Base:
         moved |= {path: row and Version._make(row) for path, row in step["files"].items()}
         landed = landed | step["files"].keys() if step["is_landing"] else landed - step["files"].keys()
         heads |= step["heads"]
-        given = given if step["is_landing"] else step["heads"].get("", given)
+        given = given if step["is_landing"] else given | step["heads"]
     return Base(manifest, moved, heads, landed, given)
 
 

@@ -61,9 +61,9 @@ class Rest:
         files = {name: pair.after for path, pair in self.revision.files.items() if (name := self._own(path))}
         _write(git, self.store, self._attributes(files) | files)
         filters = _filters(git, options, files)
-        committed = self._as_committed(git, head) if {*filters.values()} - ({"lfs"} if target else set()) else ()
+        committed = self._as_committed(git, head) if {*filters.values()} - {"lfs"} else ()
         for path, name in filters.items():
-            if name == "lfs" and target:
+            if name == "lfs":
                 self._point(git, path, files[path])
             elif path in committed:
                 del files[path]

@@ -251,7 +251,7 @@ def scratch(
 
 
 def workspace_gone(store: Store) -> Conflict:
-    advice = "Put it back, or save the work with `seatwarden draft export --patch FILE` or `--bundle FILE`."
+    advice = "Put it back, or save the work with `seatwarden draft export --tar FILE`."
     return Conflict("workspace_gone", f"The workspace {store.workspace} has been moved or deleted. {advice}")
 
 

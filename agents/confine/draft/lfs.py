@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from agents.confine.draft.blobs import MAX_TEXT_BYTES, Version
 from agents.confine.draft.history import SUBMODULE, Edit
+from agents.confine.draft.plumbing import Plumbing
 from agents.confine.draft.store import Store
 from agents.confine.journal import Stored
 
@@ -46,12 +47,24 @@ class Pointer(NamedTuple):
 
 def objects(store: Store, edits: Iterable[Edit], tree: str) -> dict[Pointer, Stored]:
     """Those that the edits point to and that were made in the draft. The others came from the workspace."""
-    if not os.path.lexists(f"{store.upper}/{tree}.git/{OBJECTS}"):
+    if not has_objects(store, tree):
         return {}
-    sizes = store.git.sizes({edit.new.name for edit in edits if edit.new and edit.new.mode != SUBMODULE})
-    small = store.git.contents(name for name, size in sizes.items() if size < MAX_POINTER_BYTES)
-    pointers = filter(None, (Pointer.parse(data) for _, data in small))
-    return {pointer: source for pointer in pointers for source in _sources(store, pointer, [tree])}
+    names = {edit.new.name for edit in edits if edit.new and edit.new.mode != SUBMODULE}
+    return made_in_draft(store, pointers(store.git, names), tree)
+
+
+def has_objects(store: Store, tree: str) -> bool:
+    return os.path.lexists(f"{store.upper}/{tree}.git/{OBJECTS}")
+
+
+def pointers(git: Plumbing, names: Iterable[str]) -> Iterator[Pointer]:
+    """Those among these git objects."""
+    small = git.contents(name for name, size in git.sizes(names).items() if size < MAX_POINTER_BYTES)
+    return filter(None, (Pointer.parse(data) for _, data in small))
+
+
+def made_in_draft(store: Store, wanted: Iterable[Pointer], tree: str) -> dict[Pointer, Stored]:
+    return {pointer: source for pointer in wanted for source in _sources(store, pointer, [tree])}
 
 
 def resolved(store: Store, data: bytes) -> bytes:

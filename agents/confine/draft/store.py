@@ -152,6 +152,11 @@ class Store:
         layers = (self.folder.parent / LAYERS / name for name in self.origin.object_layers)
         return [folder for layer in layers if (folder := layer / tree / ".git" / SHARED_OBJECTS).is_dir()]
 
+    def shared_large_files_in(self, tree: str) -> list[Path]:
+        """The folders whose `lfs` has the Git LFS objects that the workspace had."""
+        homes = (folder.parent.parent for folder in self.shared_objects_in(tree))
+        return [folder for folder in homes if (folder / "lfs").is_dir()]
+
     def exists(self) -> bool:
         return (self.folder / "origin.json").exists()
 

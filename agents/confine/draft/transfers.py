@@ -1,30 +1,32 @@
-"""Takes files out of a draft and into it by other ways than landing: a folder for an editor, a patch, a bundle, a file.
+"""Takes files out of a draft and into it by other ways than landing: a folder for an editor, a patch, a tar, a file.
 
 None of them needs the workspace. An exported folder holds nothing that runs by itself, and no link that leads out.
 """
 
 import os
 import secrets
+import shutil
 import stat
+import tarfile
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from agents.confine import entries, file_steps, floor
-from agents.confine.draft import base, blobs, bounded, branching
+from agents.confine.draft import blobs, bounded
 from agents.confine.draft.blobs import LINK, Version, read_blocks
 from agents.confine.draft.branching import Authorship
+from agents.confine.draft.bundles import Bundles
 from agents.confine.draft.merging import with_folders
-from agents.confine.draft.plumbing import Plumbing, quoted
-from agents.confine.draft.revisions import MAX_FILE_BYTES, Revision
+from agents.confine.draft.plumbing import Plumbing, lines, quoted
+from agents.confine.draft.revisions import MAX_FILE_BYTES, Frozen, Revision
 from agents.confine.draft.snapshot import Item, Sight, Snapshot
 from agents.confine.draft.store import Store, read_json, write_json
-from agents.confine.draft.walking import folders_of, parents, tree_of
+from agents.confine.draft.walking import folders_of, parents
 from agents.confine.journal import Change, Stored
 from agents.confine.paths import printable
 from agents.errors import Conflict, Invalid
-
-BUNDLE_BRANCH = "refs/heads/draft"
 
 
 def export(store: Store, folder: Path) -> list[str]:
@@ -85,31 +87,31 @@ def patch(store: Store, revision: Revision) -> Iterator[Path]:
         yield git.own / "patch"
 
 
+def save(store: Store, revision: Revision, by: Authorship, stem: Path, *, whole_history: bool) -> list[str]:
+    """Write `STEM.patch`, and the files of `Bundles` beside it. Returns what those leave out."""
+    if not revision.is_empty:
+        with patch(store, revision) as file:
+            shutil.move(file, f"{stem}.patch")
+    return Bundles(store, revision, by, stem, whole_history).write() if revision.heads or whole_history else []
+
+
 @contextmanager
-def bundle(store: Store, revision: Revision, by: Authorship, *, whole_history: bool = True) -> Iterator[Path]:
-    """A file with the branch `draft`. Without its whole history, it needs the workspace's commit that it builds on."""
-    if not store.origin.has_git:
-        raise Conflict("no_repository", "The workspace had no git repository. Export a patch or a folder instead.")
-    inner = {*revision.heads, *(tree_of(path, store.origin.inner) for path in revision.files)} - {""}
-    # A backup, which takes no whole history, has in its patch the files that cannot be committed here.
-    if inner and whole_history:
-        cause = f"{printable(min(inner)[:-1])} has changes and a repository of its own, which a bundle cannot hold."
-        raise Conflict("uncommittable", f"{cause} Export a patch, or land the draft as a branch.")
-    with store.git.scratch() as git:
-        try:
-            commit = branching.Rest(store, revision).commit(git, by, None)
-        except Conflict as problem:
-            if whole_history or problem.code != "uncommittable":
-                raise
-            commit = revision.heads_in("").head
-        git.run("update-ref", BUNDLE_BRANCH, commit)
-        git.run("symbolic-ref", "HEAD", BUNDLE_BRANCH)
-        # A partial or shallow clone has no whole history to give.
-        is_whole = whole_history and not (store.origin.is_partial or os.path.lexists(store.upper / ".git/shallow"))
-        given = "" if is_whole else base.load(store).given
-        wanted = ["HEAD", BUNDLE_BRANCH, *([f"^{given}"] if given else [])]
-        git.run("-c", "pack.threads=1", "bundle", "create", "--quiet", str(git.own / "bundle"), *wanted)
-        yield git.own / "bundle"
+def tar(store: Store, frozen: Frozen, by: Authorship) -> Iterator[Path]:
+    """A file with all that `save` writes, with whole histories, and with a list of anything that is left out."""
+    with tempfile.TemporaryDirectory(dir=store.git.folder, prefix="scratch-") as scratch:
+        folder, archive = Path(scratch, "files"), Path(scratch, "tar")
+        folder.mkdir()
+        if left := [*not_saved(frozen), *save(store, frozen.revision, by, folder / "draft", whole_history=True)]:
+            (folder / "draft.left-out.txt").write_bytes(lines(map(printable, left)))
+        with tarfile.open(archive, "w") as written:
+            for each in sorted(folder.iterdir()):
+                written.add(each, each.name)
+        yield archive
+
+
+def not_saved(frozen: Frozen) -> list[str]:
+    """What the draft holds beside its revision."""
+    return [*sorted({*frozen.ignored, *frozen.left}), *(f"what cannot land ({note[:-1]})" for note in frozen.notes)]
 
 
 def _commit(git: Plumbing, store: Store, files: dict[str, Version | None]) -> str:

@@ -1,9 +1,8 @@
 """Saves the unlanded work of drafts for a backup, and closes the drafts of a restored one.
 
-A draft is a whole copy of a workspace, so a backup holds only its change: a patch, and a bundle if it has commits.
+A draft is a whole copy of a workspace, so a backup holds only its change: a patch, and bundles if it has commits.
 """
 
-import shutil
 from pathlib import Path
 
 from agents.confine.draft import revisions, transfers
@@ -46,14 +45,7 @@ def close_all() -> list[Path]:
 
 
 def _save(store: Store, target: Path) -> list[str]:
-    """Returns the paths that a patch cannot hold."""
+    """Returns what is left out."""
     frozen = revisions.freeze(store)
-    revision = frozen.revision
-    if not revision.is_empty:
-        with transfers.patch(store, revision) as patch:
-            shutil.move(patch, target.with_suffix(".patch"))
-    if "" in revision.heads:
-        with transfers.bundle(store, revision, Authorship(), whole_history=False) as bundle:
-            shutil.move(bundle, target.with_suffix(".bundle"))
-    inner = (f"the commits in {tree.rstrip('/')}" for tree in revision.heads if tree)
-    return sorted({*frozen.ignored, *frozen.left, *inner})
+    left_out = transfers.save(store, frozen.revision, Authorship(), target, whole_history=False)
+    return [*transfers.not_saved(frozen), *left_out]

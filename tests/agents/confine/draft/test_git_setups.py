@@ -1,17 +1,15 @@
 """Drafts of repositories with Git LFS, sparse checkouts, partial and shallow clones, or settings of their own."""
 
-import shutil
-
 import pytest
 
-from agents.confine.draft import base, findings, judging, landing, transfers
+from agents.confine.draft import base, bundles, findings, judging, landing, transfers
 from agents.confine.draft.branching import Authorship
 from agents.confine.draft.landing import Way
+from agents.confine.draft.lfs import Pointer
 from agents.confine.draft.snapshot import Sight
 from agents.errors import Conflict, Failed
+from tests.support.projects import needs_lfs
 from vault.placeholders import placeholder
-
-needs_lfs = pytest.mark.skipif(not shutil.which("git-lfs"), reason="Git LFS is not installed")
 
 
 @pytest.fixture
@@ -30,10 +28,11 @@ def cloned(project, options):
     return lambda line: project.sh(f"cd {original}; {line}; git add -A; git commit -qm upstream")
 
 
-def bundled(draft, **options):
+def bundled(draft, *, whole_history=True):
     """The subjects of the commits that the workspace gets from the draft's bundle."""
-    with transfers.bundle(draft.store, draft.freeze().revision, Authorship(), **options) as file:
-        return draft.project.sh(f"git fetch -q {file} draft; git log --format=%s HEAD..FETCH_HEAD")
+    stem = draft.project.folder / "saved"
+    assert transfers.save(draft.store, draft.freeze().revision, Authorship(), stem, whole_history=whole_history) == []
+    return draft.project.sh(f"git fetch -q {stem}.bundle draft; git log --format=%s HEAD..FETCH_HEAD")
 
 
 @needs_lfs
@@ -64,6 +63,26 @@ def test_an_lfs_object_is_searched_for_placeholders_and_must_match_its_name(with
     with pytest.raises(Failed, match="lfs/objects"):
         draft.land()
     assert with_lfs.state() == before
+
+
+@needs_lfs
+def test_lfs_objects_that_cannot_be_saved_are_named_and_a_lone_bundle_is_refused(with_lfs):
+    draft = with_lfs.draft()
+    huge = Pointer("0" * 64, 1 << 40)
+    draft.sh("echo 1 >a.bin; git commit -qam one; for file in .git/lfs/objects/*/*/*; do rm $file; echo 2 >$file; done")
+    draft.sh(f"mkdir -p $(dirname .git/{huge.path}); truncate -s {huge.size} .git/{huge.path}")
+    draft.sh(f"printf '{huge.text.decode()}' >huge; echo 3 >a.bin; git add -A; git commit -qm two")
+    revision = draft.freeze().revision
+
+    left_out = transfers.save(draft.store, revision, Authorship(), with_lfs.folder / "saved", whole_history=False)
+
+    assert sorted(each.partition("(")[2] for each in left_out) == [
+        "it is damaged)",
+        "there are over 1,024 MiB of them)",
+    ]
+    assert with_lfs.sh("cat ../saved.lfs/objects/*/*/*") == "3"
+    with pytest.raises(Conflict, match="Git LFS objects"), bundles.single(draft.store, revision, Authorship()):
+        pass
 
 
 def test_a_sparse_checkout_that_the_agent_narrows_or_widens_is_no_change(project):

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from agents.confine.draft import revisions, scanning, transfers
+from agents.confine.draft import bundles, revisions, scanning, transfers
 from agents.confine.draft.branching import Authorship
 from agents.drafts.landings import has_unlanded_work
 from agents.errors import Conflict, Invalid
@@ -101,7 +101,7 @@ def test_with_the_workspace_gone_the_work_can_be_had_as_a_patch_or_a_bundle(proj
         draft.land()
     with transfers.patch(draft.store, revision) as patch:
         assert sh(tmp_path / "other", f"git apply {patch}; git status -s") == " M a.txt\n D b.txt\n?? binary\n?? link"
-    with transfers.bundle(draft.store, revision, Authorship("rest", "seat")) as bundle:
+    with bundles.single(draft.store, revision, Authorship("rest", "seat")) as bundle:
         assert sh(tmp_path, f"git clone -q {bundle} clone; git -C clone log --format=%s") == "rest\none\nfirst"
 
 

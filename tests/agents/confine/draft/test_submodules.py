@@ -1,14 +1,14 @@
 import pytest
 
 from agents.confine import changes
-from agents.confine.draft import findings, hiding, judging, landing, scanning
+from agents.confine.draft import findings, hiding, judging, landing, scanning, transfers
+from agents.confine.draft.branching import Authorship
 from agents.confine.draft.landing import Target, Way
 from agents.confine.draft.snapshot import Sight
 from agents.errors import Conflict
-from tests.support.projects import Project
+from tests.support.projects import SUBMODULE, Project
 from vault.placeholders import placeholder
 
-SUBMODULE = "git -c protocol.file.allow=always submodule -q"
 FIX = "echo fix >>lib/a.txt; git -C lib commit -qam fix; git commit -qam use"
 STATUS = "git fsck --no-dangling; git -C lib fsck --no-dangling; git status -s; git -C lib status -s"
 
@@ -145,3 +145,15 @@ def test_commits_land_in_each_repository_of_a_folder_that_has_none_itself(tmp_pa
     draft.land()
 
     assert project.sh("cd src; git fsck --no-dangling; git status -s; git log --format=%s") == "work\nmine\nfirst"
+
+
+@pytest.mark.parametrize("work", ["git -C lib checkout -q HEAD~", "git -C lib commit -qm only --allow-empty"])
+def test_a_submodules_commit_is_saved_though_the_outer_repository_has_none(project, work):
+    draft, saved = project.draft(), project.folder / "saved"
+    draft.sh(work)
+
+    assert transfers.save(draft.store, draft.freeze().revision, Authorship(), saved, whole_history=False) == []
+
+    project.sh(f"git -C lib fetch -q {saved}.inner/lib.bundle draft:saved; git fetch -q {saved}.bundle draft:saved")
+    head = draft.sh("git -C lib rev-parse HEAD")
+    assert project.sh("git rev-parse saved:lib; git -C lib rev-parse saved").split() == [head, head]

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from agents.confine.draft import base, branching, lfs
+from agents.confine.draft import base, branching, departures, lfs
 from agents.confine.draft.branching import Authorship
 from agents.confine.draft.lfs import Pointer
 from agents.confine.draft.plumbing import GitRefused, Plumbing, lines
@@ -62,6 +62,8 @@ class Bundles:
         """Returns what is left out. Inner repositories come first, since the one around a submodule records it."""
         origin = self.store.origin
         waiting = set(origin.heads) if self.whole_history else _changed(self.store, self.revision) & origin.heads.keys()
+        gone = departures.find(self.store, base.load(self.store), self.revision)
+        waiting = {tree for tree in waiting if not departures.holds(gone, tree)}
         while waiting:
             waiting.remove(tree := max(waiting))
             try:

@@ -17,7 +17,7 @@ from agents.confine.draft.plumbing import GitRefused, Plumbing
 from agents.confine.draft.secret_files import Treatment
 from agents.confine.draft.snapshot import Sight, Snapshot
 from agents.confine.draft.source_copy import SourceCopy
-from agents.confine.draft.store import Inner, Origin, Store
+from agents.confine.draft.store import SHARED_OBJECTS, Inner, Origin, Store, place_for_submodule
 from agents.confine.draft.walking import lies_in
 from agents.confine.sandbox.stage import remove_tree
 from agents.errors import Failed
@@ -55,14 +55,16 @@ def _fill(store: Store, workspace: Path, snapshot: Snapshot, sight: Sight, paren
         parts = [
             part
             for tree, source in snapshot.repositories.items()
-            for part in git_copy.object_parts(source, tree, store.folder, snapshot.secret_blobs)
+            for part in git_copy.object_parts(source, tree, store.folder, snapshot.secret_blobs, _apart(snapshot, tree))
         ]
         objects = [layers.share(drafts, parts, pool)] if parts else []
         dependencies = layers.share(drafts, snapshot.dependency_parts(), pool)
         files.finish()
     for tree, source in snapshot.repositories.items():
         unseen = snapshot.withheld and [path for path in source.tracked if lies_in(tree + path, snapshot.withheld)]
-        git_copy.copy(source, store.upper / tree / ".git", unseen, sight.redactor, None if tree else workspace / ".git")
+        apart = _apart(snapshot, tree)
+        borrowed = workspace / apart / "objects" if apart else None if tree else workspace / ".git" / SHARED_OBJECTS
+        git_copy.copy(source, store.upper / tree / ".git", unseen, sight.redactor, borrowed)
     # Otherwise `git add -A` would commit them, and no such commit can land.
     stand_ins = [path for path, reason in snapshot.withheld.items() if reason == Treatment.PLACEHOLDERS.value]
     ignoring.exclude(store, stand_ins, snapshot.repositories)
@@ -98,6 +100,13 @@ def _fill(store: Store, workspace: Path, snapshot: Snapshot, sight: Sight, paren
         lenders = [Path(os.path.relpath(folder, store.git.objects)) for folder in shared]
         shallow = b"".join(source.repository.read("shallow") or b"" for source in kept.values())
         Plumbing.make(store.git.folder, object_format, lenders, shallow)
+
+
+def _apart(snapshot: Snapshot, tree: str) -> str:
+    """The place of a submodule's objects, or "" for another repository."""
+    if tree.rstrip("/") not in snapshot.tracked:
+        return ""
+    return place_for_submodule(tree, min(filter(tree.startswith, snapshot.repositories)))
 
 
 def _landing_repositories(

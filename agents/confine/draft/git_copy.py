@@ -17,7 +17,7 @@ from agents.confine import entries, git_layout
 from agents.confine.draft import private_objects
 from agents.confine.draft.bounded import BoundedFiles
 from agents.confine.draft.layer_parts import Part
-from agents.confine.draft.plumbing import GitRefused, Plumbing, lines, zero_ended
+from agents.confine.draft.plumbing import GitRefused, Plumbing, lines, quoted, zero_ended
 from agents.confine.draft.private_objects import LeftOut
 from agents.confine.draft.store import SHARED_OBJECTS
 from agents.confine.gitdb.index import ASSUME_VALID, SKIP_WORKTREE, Row
@@ -152,10 +152,10 @@ def _expanded(text: str, folder: Path, depth: int) -> Iterator[Setting]:
                     yield from _expanded(gitconfig.render(gitconfig.read(file)), file.parent, depth - 1)
 
 
-def copy(source: GitFolder, target: Path, unseen: Collection[str], redactor: Redactor, place: Path | None) -> None:
+def copy(source: GitFolder, target: Path, unseen: Collection[str], redactor: Redactor, shared: Path | None) -> None:
     """Make the git folder `target`. Git there takes the tracked files that are `unseen` for unchanged.
 
-    `place` is where the sandbox shows it, if it cannot be moved from there.
+    `shared` is where the sandbox shows the objects that it borrows, if they cannot be moved from there.
     """
     for name in ("objects/info", "objects/pack", "refs/heads", "refs/tags", "info", "hooks"):
         (target / name).mkdir(parents=True)
@@ -169,8 +169,10 @@ def copy(source: GitFolder, target: Path, unseen: Collection[str], redactor: Red
     files |= {name: lines([value]) for name, value in source.refs.items() if value.startswith("ref: ")}
     files["config"] = os.fsencode(gitconfig.render(_without_credentials(source.settings(), redactor)))
     # GitPython's own reader, which aider uses, finds only an absolute path. Git sees that both name one folder.
-    absolute = [str(place / SHARED_OBJECTS)] if place and "\n" not in str(place) else []
-    files["objects/info/alternates"] = lines([f"../{SHARED_OBJECTS}", *absolute])
+    absolute = [os.fsdecode(quoted(str(shared))) if "\n" in str(shared) else str(shared)] if shared else []
+    # A parent draft may have moved a submodule away from the path by which its objects are kept.
+    inherited = repository.lines("objects/info/alternates") if source.is_draft else []
+    files["objects/info/alternates"] = lines(dict.fromkeys([f"../{SHARED_OBJECTS}", *absolute, *inherited]))
     # With this beside them, the objects count as a repository's wherever borrowed ones are looked for.
     files[SHARED_OBJECTS.replace("objects", "HEAD")] = files["HEAD"]
     for name, data in files.items():
@@ -194,8 +196,11 @@ def index_skipping(source: GitFolder, unseen: Collection[str], scratch: Path) ->
     return None
 
 
-def object_parts(source: GitFolder, tree: str, scratch: Path, secret_blobs: Collection[str]) -> list[Part]:
-    """What a layer needs for the git folder of the working tree with this prefix. `scratch` is the new draft's."""
+def object_parts(source: GitFolder, tree: str, scratch: Path, secret_blobs: Collection[str], apart: str) -> list[Part]:
+    """What a layer needs for the git folder of the working tree with this prefix. `scratch` is the new draft's.
+
+    They go into that git folder, unless a place `apart` is given. Git LFS finds its own there as git does.
+    """
     private = _private_objects(source, scratch, secret_blobs)
     root, prefix = source.repository.root, source.repository.prefix
 
@@ -203,13 +208,14 @@ def object_parts(source: GitFolder, tree: str, scratch: Path, secret_blobs: Coll
         name = (folder + name).removeprefix(prefix)
         return name.partition(".")[0] in private.files or bool(_PASSING_OBJECTS.fullmatch(name))
 
-    place = f"{tree}.git/{SHARED_OBJECTS}"
+    place = f"{apart}/objects" if apart else f"{tree}.git/{SHARED_OBJECTS}"
+    large_files = f"{apart or f'{tree}.git'}/lfs/objects"
     lenders = [] if source.is_draft else source.object_folders[1:]
     lenders += [private.replacement / "objects"] if private.replacement else []
     return [
         Part(root, f"{prefix}objects", place, leaves_out, is_copied=source.is_draft),
         *(Part(lender.parent, "objects", place, leaves_out) for lender in lenders),
-        Part(root, f"{prefix}lfs/objects", f"{tree}.git/lfs/objects", leaves_out, is_copied=source.is_draft),
+        Part(root, f"{prefix}lfs/objects", large_files, leaves_out, is_copied=source.is_draft),
     ]
 
 

@@ -13,10 +13,11 @@ from functools import cache
 from pathlib import Path
 
 from agents.confine import changes, journal
-from agents.confine.draft import base, blobs, checkout, commits, history, revisions
+from agents.confine.draft import base, blobs, checkout, commits, departures, history, revisions
 from agents.confine.draft.base import Base
 from agents.confine.draft.branching import Authorship
 from agents.confine.draft.checkout import Advance
+from agents.confine.draft.departures import Departure
 from agents.confine.draft.git_copy import GitFolder
 from agents.confine.draft.history import SUBMODULE, Commit, Edit
 from agents.confine.draft.merging import gains_markers, merge_files
@@ -98,6 +99,7 @@ class Plan:
     advances: dict[str, Advance] = field(default_factory=dict)
     # The submodules for which the commits record one that does not land.
     dangling: list[str] = field(default_factory=list)
+    departures: list[Departure] = field(default_factory=list)
 
 
 @contextmanager
@@ -120,8 +122,9 @@ def planned(store: Store, revision: Revision, target: Target, way: Way) -> Itera
         planner = Planner(store, current, revision, plan.edits, opened)
         # It also explains the errors in using a file.
         git = scratches.enter_context(scratch(store, None))
+        plan.departures = departures.find(store, current, revision)
         if way.branch:
-            planner.onto_branch(way.branch, way.by)
+            planner.onto_branch(way.branch, way.by, plan.departures)
         else:
             merge = merge_files(git, store.blobs, target.root, revision.files)
             planner.conflicts.update(merge.conflicts)
@@ -156,8 +159,21 @@ def require_at_rest(plan: Plan) -> None:
             raise Conflict("git_busy", f"A merge, rebase or bisection is under way in {where}. {advice}")
 
 
+def _require_checkouts_kept(plan: Plan) -> None:
+    for each in plan.departures:
+        total = commits.total(plan.store, plan.revision.heads)
+        is_checked_out = plan.target.git_folder(f"{each.path}/")
+        if is_checked_out or plan.is_branch:
+            each.require_unchanged(plan.store, base.load(plan.store), plan.revision, total)
+        if plan.is_branch:
+            each.require_committed(total)
+        elif is_checked_out:
+            raise each.refusal()
+
+
 def require_possible(plan: Plan) -> None:
     require_at_rest(plan)
+    _require_checkouts_kept(plan)
     if plan.conflicts:
         names = ", ".join(map(printable, plan.conflicts[:10])) + (", …" if len(plan.conflicts) > 10 else "")
         lead, advice = CONFLICTS[plan.cause]

@@ -6,11 +6,12 @@ No commit lands that names a commit of a checked-out submodule, or a Git LFS obj
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from agents.confine.draft import blobs, branching, checkout, history, lfs
+from agents.confine.draft import blobs, branching, checkout, departures, history, lfs
 from agents.confine.draft.base import Base
 from agents.confine.draft.branching import Authorship
 from agents.confine.draft.checkout import Advance
 from agents.confine.draft.commits import Heads
+from agents.confine.draft.departures import Departure
 from agents.confine.draft.git_copy import GitFolder
 from agents.confine.draft.history import SUBMODULE, Blob, Edit
 from agents.confine.draft.plumbing import Plumbing, lines
@@ -52,10 +53,11 @@ class Planner:
             self.advances[tree] = Advance(git, target, ref, commit, staged, self._large_files(tree))
             self.staged_conflicts.update(tree + path for path in replayer.conflicts)
 
-    def onto_branch(self, branch: str, by: Authorship) -> None:
+    def onto_branch(self, branch: str, by: Authorship, gone: list[Departure]) -> None:
         """Each repository with changes gets the branch. That of a submodule is recorded in the one around it."""
-        origin, files = self.store.origin, self.revision.files
-        waiting = {*self.revision.heads, *(tree_of(path, origin.inner) for path in files)}
+        origin, revision = self.store.origin, departures.without_moved_files(self.revision, gone)
+        waiting = {*revision.heads, *(tree_of(path, origin.inner) for path in revision.files)}
+        waiting = {tree for tree in waiting if not departures.holds(gone, tree)}
         links: dict[str, str] = {}
         while waiting:
             waiting.remove(tree := max(waiting))
@@ -63,7 +65,7 @@ class Planner:
             if (ref := branching.ref_named(git, branch)) in target.refs:
                 where = f" in {tree.rstrip('/')}" if tree else ""
                 raise Conflict("branch_exists", f"The branch {branch} exists already{where}. Choose another name.")
-            rest = branching.Rest(self.store, self.revision, tree, links)
+            rest = branching.Rest(self.store, revision, tree, links)
             commit = rest.commit(git, by, target)
             self.advances[tree] = Advance(git, target, ref, commit, {}, self._large_files(tree) | rest.large_files)
             if origin.is_submodule(tree):

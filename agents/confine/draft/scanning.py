@@ -117,7 +117,7 @@ class Scan:
             if not is_known and self._has_moved(listing.prefix):
                 self.left[path] = REPOSITORY
             return False
-        if path in source_folders or not (kind := listing.generated(name)) or self._tracks_within(path):
+        if path in source_folders or not (kind := listing.generated(name)) or self.tracks_within(path):
             return True
         if kind is not Generated.CACHE:
             made = self.store.origin.made_ns
@@ -125,7 +125,7 @@ class Scan:
                 self.generated[path] = kind, count
         return False
 
-    def _tracks_within(self, folder: str) -> bool:
+    def tracks_within(self, folder: str) -> bool:
         return folder in self._index_for(folder).folders
 
     def _has_moved(self, tree: str) -> bool:

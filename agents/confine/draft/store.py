@@ -3,6 +3,7 @@
 The agent can write to `upper`, `home` and `tmp`. Everything else in the folder is out of its reach.
 """
 
+import hashlib
 import json
 import os
 import re
@@ -16,6 +17,7 @@ import orjson
 
 from agents.confine import locks
 from agents.confine.draft.plumbing import Plumbing
+from agents.confine.draft.walking import parents
 from agents.confine.sandbox.stage import remove_tree, sizes
 from agents.errors import Conflict
 from vault.disk import write_durably
@@ -84,6 +86,14 @@ class Origin:
         return [f"{path} holds a secret and is committed, so the agent can read it." for path in self.committed_secrets]
 
 
+def place_for_submodule(tree: str, outermost: str) -> str:
+    """Where the layers have a submodule's `objects` and `lfs`: in the git folder of the outermost repository.
+
+    An overlay cannot rename a folder that a layer has anything in, and git renames a submodule to move or remove it.
+    """
+    return f"{outermost}.git/shared/modules/{hashlib.sha256(os.fsencode(tree)).hexdigest()[:24]}"
+
+
 @dataclass(frozen=True)
 class Store:
     folder: Path
@@ -149,13 +159,20 @@ class Store:
         return self.shared_objects_in("")
 
     def shared_objects_in(self, tree: str) -> list[Path]:
-        layers = (self.folder.parent / LAYERS / name for name in self.origin.object_layers)
-        return [folder for layer in layers if (folder := layer / tree / ".git" / SHARED_OBJECTS).is_dir()]
+        return self._in_layers(tree, SHARED_OBJECTS, "objects")
 
     def shared_large_files_in(self, tree: str) -> list[Path]:
         """The folders whose `lfs` has the Git LFS objects that the workspace had."""
-        homes = (folder.parent.parent for folder in self.shared_objects_in(tree))
-        return [folder for folder in homes if (folder / "lfs").is_dir()]
+        return [folder.parent for folder in self._in_layers(tree, "lfs", "lfs")]
+
+    def _in_layers(self, tree: str, in_git_folder: str, for_submodule: str) -> list[Path]:
+        around = ("", *(f"{folder}/" for folder in parents(tree[:-1]))) if tree else ()
+        places = [
+            f"{tree}.git/{in_git_folder}",
+            *(f"{place_for_submodule(tree, each)}/{for_submodule}" for each in around),
+        ]
+        layers = (self.folder.parent / LAYERS / name for name in self.origin.object_layers)
+        return [folder for layer in layers for place in places if (folder := layer / place).is_dir()]
 
     def exists(self) -> bool:
         return (self.folder / "origin.json").exists()

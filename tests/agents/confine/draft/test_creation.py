@@ -88,7 +88,7 @@ def test_a_submodule_gets_a_git_folder_of_its_own_inside_a_draft_and_as_a_worksp
     project.sh("git commit -qm library")
     outer = project.draft()
     assert outer.sh("git -C lib rev-parse HEAD; test -d lib/.git") == project.sh("git -C lib rev-parse HEAD")
-    assert list(outer.store.lowers[1].glob("lib/.git/shared/objects/*"))
+    assert outer.store.shared_objects_in("lib/") and not (outer.store.lowers[1] / "lib").exists()
 
     project.workspace = tmp_path / "project/lib"
     inner = project.draft()

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from agents.confine import changes
@@ -157,3 +159,41 @@ def test_a_submodules_commit_is_saved_though_the_outer_repository_has_none(proje
     project.sh(f"git -C lib fetch -q {saved}.inner/lib.bundle draft:saved; git fetch -q {saved}.bundle draft:saved")
     head = draft.sh("git -C lib rev-parse HEAD")
     assert project.sh("git rev-parse saved:lib; git -C lib rev-parse saved").split() == [head, head]
+
+
+@pytest.mark.parametrize("change", ["echo x >>moved/a.txt", "rm moved/a.txt", "touch moved/new"])
+def test_a_submodule_that_is_both_moved_and_edited_does_not_land(project, change):
+    draft = project.draft()
+    draft.sh(f"git mv lib moved; {change}")
+
+    with pytest.raises(Conflict, match="both changes the submodule lib and moves it to moved"):
+        draft.land()
+
+
+def test_a_child_finds_the_objects_of_a_submodule_that_its_parent_has_moved(project):
+    parent = project.draft()
+    parent.sh("git mv lib moved")
+    child = project.draft(parent=parent).store
+
+    listed = (child.upper / "moved/.git/objects/info/alternates").read_text().splitlines()[1:]
+
+    shown = [layer / Path(line).relative_to(project.workspace) for line in listed for layer in child.lowers]
+    assert set(parent.store.shared_objects_in("lib/")) & set(shown)
+
+
+def test_a_submodule_that_is_made_into_ordinary_files_lands(project):
+    draft = project.draft()
+    draft.sh("git rm -q --cached lib; rm -r lib/.git lib/b.txt .gitmodules; git add -A; git commit -qm vendor")
+
+    draft.land()
+
+    assert project.sh("git fsck --no-dangling; git status -s; git ls-files 'lib/?.txt'") == "lib/a.txt"
+
+
+def test_no_bundle_brings_back_a_submodule_that_the_agent_has_removed(project):
+    draft, saved = project.draft(), project.folder / "saved"
+    draft.sh("rm -r lib; git commit -qam remove")
+
+    assert transfers.save(draft.store, draft.freeze().revision, Authorship(), saved, whole_history=False) == []
+
+    assert project.sh(f"git fetch -q {saved}.bundle draft; git ls-tree FETCH_HEAD lib") == ""

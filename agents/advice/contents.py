@@ -104,8 +104,10 @@ class Contents:
             with suppress(Unanswered), closing(git.output([verb, *options, *rest], left, folder=Path(folder))) as out:
                 label = _first_value(out, self._redactor)
                 return label and _named(label, "the repository")
-        if credential_values(self._root).committed:
+        if (values := credential_values(self._root)).committed:
             return "a secret value that was committed"
+        if values.unfetched:
+            return "a version of a credential file that this partial clone has yet to fetch"
         return self.of_search(str(self._root), Search(("",)))
 
     def has_plain_remotes(self, folder: str) -> bool:

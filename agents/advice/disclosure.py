@@ -50,7 +50,7 @@ def marked(resolution: Resolution, tool: str, args: Json, sight: FileFacts, cont
         found = _by_name(resolution, tool, args, sight)
     elif tool == "shell.run" and _prints_unsearched_history(args["command"], sight):
         found = "credentials in git's history, which could not be searched in full"
-    elif sight.seen is not None and context.redactor.knows_values:
+    elif sight.seen is not None and (context.redactor.knows_values or last_seen(Path(sight.root)).unfetched):
         found = next(filter(None, _by_content(tool, args, sight, Contents(Path(sight.root), context.redactor))), "")
     else:
         return resolution

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 
 from django.db.models import QuerySet
 
-from agents.confine.credentials.history import NOT_SEARCHED
 from agents.confine.credentials.values import last_seen
 from agents.confine.draft import base, blobs, commits, findings, judging, landing, revisions
 from agents.confine.draft.blobs import Pair
@@ -107,7 +106,7 @@ def review(draft: Draft, *, with_diffs: bool = True) -> Review:
     uncommitted = findings.uncommitted(store, current, revision, changes.moves)
     has_installed = any(kind is Generated.DEPENDENCIES for kind, _ in frozen.folders.values())
     notes = [*frozen.notes, *store.origin.notes(), *findings.submodules(store, revision)]
-    notes += [NOT_SEARCHED] * (not last_seen(store.workspace).searched)
+    notes += last_seen(store.workspace).warnings
     notes += [f"{len(frozen.ignored) - MAX_NAMED:,} more ignored files are new."] * (len(frozen.ignored) > MAX_NAMED)
     replayed = (heads for tree, heads in revision.heads.items() if not store.origin.is_submodule(tree))
     notes += [REWRITTEN] * (not all(store.git.is_ancestor(*heads) for heads in replayed))

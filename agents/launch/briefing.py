@@ -3,7 +3,6 @@
 import os
 from pathlib import Path
 
-from agents.confine.credentials.history import NOT_SEARCHED
 from agents.confine.credentials.values import credential_values
 from agents.confine.draft.store import Store
 from agents.core import policy_versions
@@ -44,8 +43,7 @@ def reach(launch: Launch) -> dict[str, str]:
 def notes(launch: Launch) -> list[str]:
     draft, seat = launch.draft, launch.run.seat
     found = Store(draft.folder).origin.notes()
-    if not credential_values(Path(draft.workspace)).searched:
-        found.append(NOT_SEARCHED)
+    found += credential_values(Path(draft.workspace)).warnings
     if any(os.path.exists(Path(draft.workspace, name)) for name in DOCKER_FILES):
         found.append(NO_DOCKER.format(seat=seat.name))
     if note := unbound.note_on(rule for rule in policy_versions.in_force().rules if rule.covers_seat(seat.name)):

@@ -28,6 +28,10 @@ NOT_SEARCHED = (
     "Git's history could not be searched for credentials in full, so some that git prints might not be masked. "
     "In a treeless clone, run `git fetch --refetch --filter=blob:none`. Otherwise the console's log has the cause."
 )
+NOT_FETCHED = (
+    "This partial clone lacks versions of files that may hold credentials, so git could fetch and print values that "
+    "are not masked. To have them masked, run `git fetch --refetch --no-filter` in the workspace."
+)
 
 # Git renames a lock file into one of these folders, or appends to one of these files, whenever it adds anything.
 _OWN_TRACES = ("", "logs/HEAD", "FETCH_HEAD")
@@ -71,12 +75,17 @@ class History:
         """False while `credentials` may lack some."""
         return not (self._has_failed or self._treeless)
 
+    @property
+    def unfetched(self) -> bool:
+        """Whether it names suspect files that git would fetch only as a command asks for them."""
+        return bool(self._fetched and self._absent)
+
     def check(self) -> bool:
-        """Take in what is new, and tell whether `credentials` or `searched` has changed."""
+        """Take in what is new, and tell whether `credentials`, `searched` or `unfetched` has changed."""
         stamps, began = [stamp(place) for place in self._traces], time.monotonic()
         if (began < self._retry_due) if self._has_failed else (stamps == self._stamps):
             return False
-        before, self._deadline = (len(self.credentials), self.searched), began + MAX_SECONDS
+        before, self._deadline = (len(self.credentials), self.searched, self.unfetched), began + MAX_SECONDS
         try:
             self._search()
             self._stamps, self._has_failed, self._pause = stamps, False, 0.0
@@ -86,13 +95,14 @@ class History:
             now = time.monotonic()
             self._has_failed, self._retry_due = True, now + max(self._pause, 2 * int(now - began))
             self._pause = min(2 * self._pause + 1, MAX_RETRY_SECONDS)
-        return (len(self.credentials), self.searched) != before
+        return (len(self.credentials), self.searched, self.unfetched) != before
 
     def _search(self) -> None:
         if not (self.git.common / "objects").exists():
             return
+        # A fetch with no filter brings them in a pack like any other, or loose.
+        self._read(self._absent.items())
         if (fetched := {pack.name for pack in self.git.common.glob("objects/pack/*.promisor")}) != self._fetched:
-            self._read(self._absent.items())
             self._fetched, self._unread, self._treeless = fetched, [*self._treeless, *self._unread], []
         self._read(self._changes(["diff", "--cached", *_RAW]))
         tips = set(self._answer(["rev-list", "--no-walk", "--ignore-missing", "--all", "--reflog"]).split())
@@ -152,6 +162,8 @@ class History:
                 raise Unanswered("an object went missing while it was read")
             self.credentials += secret_values(suspects[blob], text_of(contents[start : position - 1]))
         self._blobs.update(sizes)
+        for blob in sizes:
+            self._absent.pop(blob, None)
         self._absent |= {blob: suspects[blob] for blob in re.findall(rb"(\w+) missing\n", listing)}
 
     def _answer(self, arguments: Sequence[str], given: bytes = b"") -> bytes:

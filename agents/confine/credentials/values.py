@@ -17,7 +17,7 @@ from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from agents.confine import paths
-from agents.confine.credentials.history import History
+from agents.confine.credentials.history import NOT_FETCHED, NOT_SEARCHED, History
 from agents.confine.credentials.plain_git import PlainGit
 from agents.confine.credentials.stamps import stamp
 from agents.confine.credentials.survey import Survey
@@ -40,15 +40,24 @@ MAX_WATCHED_REPOSITORIES = 4
 class Values:
     """One state of a workspace's credential values."""
 
-    def __init__(self, by_label: Mapping[str, str], committed: bool = False, searched: bool = True) -> None:
+    def __init__(
+        self, by_label: Mapping[str, str], committed: bool = False, searched: bool = True, unfetched: bool = False
+    ) -> None:
         # The label is the name in the file, with a number for its second and later values, as in `TOKEN@2`.
         self.by_label = by_label
         # Whether git holds any of them, or may hold others.
         self.committed = committed
         # False while some repository's history could not be read, so that values may be missing.
         self.searched = searched
+        # Whether a partial clone lacks suspect files, which a command with a network can fetch and print at once.
+        self.unfetched = unfetched
         self._known = Known(by_label) if by_label else None
         self._redactors: WeakKeyDictionary[Redactor, Redactor] = WeakKeyDictionary()
+
+    @property
+    def warnings(self) -> list[str]:
+        """What the operator should know of the values that may be missing."""
+        return [NOT_SEARCHED] * (not self.searched) + [NOT_FETCHED] * self.unfetched
 
     def added_to(self, redactor: Redactor) -> Redactor:
         """A redactor that masks these values too."""
@@ -107,12 +116,14 @@ class _Watch:
                 former = (Credential(label.partition("@")[0], value) for label, value in self.values.by_label.items())
                 by_label, committed = _labelled((*self._mirror_keys, *current, *past, *former)), self._is_committed()
                 searched = all(history.searched for history in self._histories.values() if history)
-                if (by_label, committed, searched) != (
+                unfetched = any(history.unfetched for history in self._histories.values() if history)
+                if (by_label, committed, searched, unfetched) != (
                     self.values.by_label,
                     self.values.committed,
                     self.values.searched,
+                    self.values.unfetched,
                 ):
-                    self.values = Values(by_label, committed, searched)
+                    self.values = Values(by_label, committed, searched, unfetched)
             return self.values
 
     def stamps_since(self, moment: float) -> Mapping[str, object]:

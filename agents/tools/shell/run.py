@@ -11,7 +11,7 @@ from pathlib import Path
 from pydantic import Field, field_validator
 
 from agents.confine import changes, in_use
-from agents.confine.credentials.history import NOT_SEARCHED, may_print_history
+from agents.confine.credentials.history import may_print_history
 from agents.confine.credentials.values import last_seen
 from agents.confine.egress.addresses import check_without_dns
 from agents.confine.egress.hosts import Host, host_touch, parse_host
@@ -124,10 +124,10 @@ class Shell(RehearsingTool[Run]):
         if line.risks and not remotes:
             effects = [replace(touch, scope="") for touch in effects]
         first, *others = line.touches()
-        if not (context.rehearsed or last_seen(context.workspace).searched) and any(
-            map(may_print_history, line.commands)
-        ):
-            first = replace(first, scope="", always_ask=NOT_SEARCHED)
+        values = last_seen(context.workspace)
+        is_blind = not values.searched or (values.unfetched and hosts)
+        if is_blind and not context.rehearsed and any(map(may_print_history, line.commands)):
+            first = replace(first, scope="", always_ask=" ".join(values.warnings))
         return Resolution((first, *others, *effects), card, state, record)
 
     def rehearse(self, args: Run, resolution: Resolution, context: Context) -> Outcome:

@@ -8,6 +8,7 @@ from agents.gate import advised
 from agents.policy.commands import split
 from console.hosts import file_facts
 from tests.support.hooks import git, seated
+from tests.support.projects import sh
 
 
 @pytest.fixture
@@ -292,6 +293,16 @@ def test_content_and_git_decide_for_a_host_as_they_do_for_the_file_tools(judged,
         (root / name).write_text("PORT=1\nAPI_KEY=hunter2\n")
         assert judged("files.read", path=name).verdict == "deny"
     assert judged("files.create", path=".claude/worktrees/one/a.py", text="").verdict == "allow"
+
+
+def test_printing_what_a_partial_clone_has_yet_to_fetch_asks_if_it_lacks_a_credential_file(judged, tmp_path):
+    sh(tmp_path, "git init -qb main origin; cd origin; git config uploadpack.allowFilter true; echo A=1 >.env; touch a")
+    sh(tmp_path / "origin", "git add -A; git commit -qm Add; git rm -q .env; git commit -qm Drop")
+    sh(tmp_path / "project", f"git init -qb main; git remote add origin file://{tmp_path}/origin")
+    sh(tmp_path / "project", "git fetch -q --filter=blob:none origin; git checkout -q main")
+
+    assert "has yet to fetch" in judged(command="git log -p").decision["reason"]
+    assert judged(command="git show HEAD:a").verdict == "allow"
 
 
 def test_printing_a_history_that_could_not_be_searched_always_asks(judged, tmp_path, monkeypatch):

@@ -206,6 +206,7 @@ def _run(launch: Launch, plan: _Plan, home: Path, console_port: int, keeper: Cal
         command = [_inside(plan.file, sandbox.view, home), *plan.command[1:]]
         line = command_line.build(command, plan.folder, known, fields, how := _start_of(launch), batch=not request.size)
         variables = {**running.network.variables_of(launch.run_id, keeper), **_variables(plan, fields)}
+        variables["PATH"] = ":".join([*_project_path(plan), variables.get("PATH") or sandbox.view.environment["PATH"]])
         running.thaw()
         terminal = Terminal(sandbox, line, running.limits, variables, request.size)
         started = Running(launch, terminal, held.pop_all(), request.awaits_viewer)
@@ -233,6 +234,12 @@ def _variables(plan: _Plan, fields: Mapping[str, str]) -> dict[str, str]:
     ours = {"SEATWARDEN_MCP_URL": mcp_relay.URL, "SEATWARDEN_TASK": fields["task"]}
     colour = {"COLORTERM": "truecolor"} if plan.request.true_colour else {}
     return {name: value for name, value in (own | colour).items() if name not in plan.seat.variables} | ours
+
+
+def _project_path(plan: _Plan) -> list[str]:
+    """The operator's PATH entries in the workspace. Without an active `.venv`, tests would run on other packages."""
+    folders = (os.path.realpath(each) for each in (plan.request.path or "").split(":") if os.path.isabs(each))
+    return [folder for folder in folders if Path(folder).is_relative_to(plan.seat.workspace)]
 
 
 def _inside(file: Path, view: View, home: Path) -> str:

@@ -244,3 +244,12 @@ def test_the_draft_commands_say_why_there_is_nothing_to_land(console, project):
     said("discard", draft)
     printed = said("diff", draft)
     assert ": discarded\n" in printed and f"draft restore {draft}" in printed and "To land" not in printed
+
+
+def test_the_projects_activated_environment_comes_first_on_the_programs_path(console, project):
+    for folder in (".venv/bin", "inactive"):
+        sh(project, f"mkdir -p {folder}; printf '#!/bin/sh\\necho {folder}' >{folder}/git; chmod +x {folder}/git")
+    path = f"inactive:{project}/.venv/bin:{os.environ['PATH']}"
+
+    assert launch(console, project, "--", "sh", "-c", "git", PATH=path).stdout == b".venv/bin\n"
+    assert launch(console, project, "--", "sh", "-c", "git --version").stdout.startswith(b"git version")

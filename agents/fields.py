@@ -5,6 +5,7 @@ The columns are plain text, because PostgreSQL's own JSON type cannot hold a NUL
 
 import base64
 import json
+import re
 import threading
 from typing import Any
 from weakref import WeakValueDictionary
@@ -12,6 +13,7 @@ from weakref import WeakValueDictionary
 import orjson
 import zstandard
 from django.db import models
+from django.db.models.query_utils import DeferredAttribute
 
 from vault import store
 from vault.redactor import Redactor
@@ -19,6 +21,9 @@ from vault.redactor import Redactor
 MAX_UNPACKED_BYTES = 1 << 19
 # No JSON begins with this.
 PACKED = "~"
+# The key, in a model's attributes, of its redacted documents that are unpacked only when they are first used.
+KEPT_PACKED = "_kept_packed"
+BEGINNING_BYTES = 1 << 16
 
 
 class Document(models.Field):
@@ -43,8 +48,18 @@ class Document(models.Field):
         return None if value is None else parsed(value)
 
 
+class _UnpackedOnUse(DeferredAttribute):
+    def __get__(self, instance: Any, cls: Any = None) -> Any:
+        name = self.field.attname
+        if instance is not None and (stored := _still_packed(instance, name)):
+            setattr(instance, name, _shared(stored, store.redactor()))
+        return super().__get__(instance, cls)
+
+
 class RedactedDocument(Document):
     """Redacted again whenever it is read, so that a value stored in the vault today is masked in yesterday's rows."""
+
+    descriptor_class = _UnpackedOnUse
 
     def from_db_value(self, value: str | None, *_: object) -> Any:
         if value is None:
@@ -69,11 +84,29 @@ def _shared(stored: str, redactor: Redactor) -> _Shared:
         return found
 
 
+def _still_packed(instance: models.Model, name: str) -> str | None:
+    return None if name in vars(instance) else vars(instance).get(KEPT_PACKED, {}).get(name)
+
+
+def first_text(instance: models.Model, name: str, key: str) -> str:
+    """The text under a key of a redacted document. If that key comes first, a packed document stays packed."""
+    if stored := _still_packed(instance, name):
+        with zstandard.ZstdDecompressor().stream_reader(_compressed(stored)) as reader:
+            found = re.match(rb'\{"%b":"(?:[^"\\]|\\.)*+"' % key.encode(), reader.read(BEGINNING_BYTES))
+        if found:
+            return str(store.redactor().data(orjson.loads(found[0] + b"}"))[key])
+    return str(getattr(instance, name)[key])
+
+
+def _compressed(stored: str) -> bytes:
+    return base64.b64decode(stored.removeprefix(PACKED))
+
+
 def json_of(stored: str) -> str:
     """A column's JSON, for those who read it as text."""
     if not stored.startswith(PACKED):
         return stored
-    return zstandard.decompress(base64.b64decode(stored.removeprefix(PACKED))).decode()
+    return zstandard.decompress(_compressed(stored)).decode()
 
 
 def parsed(stored: str) -> Any:

@@ -12,7 +12,7 @@ from django.db import models
 from django.utils import timezone
 
 from agents import ids
-from agents.fields import Document, RedactedDocument
+from agents.fields import Document, RedactedDocument, first_text
 from agents.policy.decisions import Preset
 from agents.states import CONNECT_LANE, PROXY_LANE, UNFINISHED, SeatStatus, Status, Undo
 
@@ -224,6 +224,10 @@ class Action(models.Model):
     @property
     def folder(self) -> Path:
         return _path(settings.HOME, "actions", self.id)
+
+    @property
+    def summary(self) -> str:
+        return first_text(self, "preview", "summary")
 
     @property
     def finished(self) -> bool:

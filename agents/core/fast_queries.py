@@ -13,7 +13,7 @@ import orjson
 from django.db import DEFAULT_DB_ALIAS, models
 from django.db.models.base import ModelState
 
-from agents.fields import Document
+from agents.fields import KEPT_PACKED, PACKED, Document, RedactedDocument
 from audit import statements
 
 M = TypeVar("M", bound=models.Model)
@@ -71,6 +71,10 @@ def _load(kind: Kind, array: str) -> models.Model | None:
     if row[0] is None:
         return None
     values = dict(zip(_selected(kind), row, strict=True))
+    for name in _redacted(kind):
+        # A large card takes tens of megabytes once unpacked, and its worker and its agent want only the summary.
+        if (values.get(name) or "").startswith(PACKED):
+            values.setdefault(KEPT_PACKED, {})[name] = values.pop(name)
     for name, conversion in _conversions(kind).items():
         if values.get(name) is not None:
             values[name] = conversion.read(values[name])
@@ -92,6 +96,11 @@ def _names(kind: Kind) -> tuple[str, ...]:
 @functools.cache
 def _selected(kind: Kind) -> tuple[str, ...]:
     return tuple(name for name in _names(kind) if (kind._meta.db_table, name) not in DEFERRED)
+
+
+@functools.cache
+def _redacted(kind: Kind) -> tuple[str, ...]:
+    return tuple(field.attname for field in kind._meta.concrete_fields if isinstance(field, RedactedDocument))
 
 
 @functools.cache

@@ -92,7 +92,7 @@ def note(action: Action, event: EventName, actor: Actor, payload: Mapping[str, A
     if event in _ANSWER_EVENTS and (files := action.preview.get("files")):
         # A search for a path then also finds who let it be changed.
         payload = {**payload, "paths": [file["path"] for file in files]}
-    payload = workspace_secrets.masked_for_audit({"summary": action.preview["summary"], **payload}, action)
+    payload = workspace_secrets.masked_for_audit({"summary": action.summary, **payload}, action)
     record(
         event,
         actor=actor.value,

@@ -62,7 +62,7 @@ def _status_text(action: Action) -> str:
         return f"Pending: this waits for the operator's approval. {action.decision['reason']} {resume}"
     if action.tool == "code.run":
         resume = f"One of its calls may be waiting for the operator's approval. Do not send it again. {resume}"
-    return f"Still {action.status}: {action.preview['summary']}. {resume}"
+    return f"Still {action.status}: {action.summary}. {resume}"
 
 
 def _result(action: Action) -> Iterator[str]:

@@ -42,7 +42,7 @@ def undo_run(run_id: str) -> list[Action]:
         done = sum(action.undo == Undo.DONE for action in begun)
         outcome = f"Only {done} of the run's {len(begun)} actions were undone" if done else "The run was not undone"
         at_fault = (each for each in begun if isinstance(problem, NotUndone) and each.folder == problem.action_folder)
-        cause = next((f', because of "{action.preview["summary"]}"' for action in at_fault), "")
+        cause = next((f', because of "{action.summary}"' for action in at_fault), "")
         raise Conflict(problem.code, f"{outcome}{cause}: {problem.message}") from problem
     return begun
 

@@ -111,7 +111,7 @@ def _submit(script: Script, action: Action, current: Principal, line: Lineage, n
         return True
     if call.pending:
         script.rest()
-        pubsub.publish(Topic.OUTPUT, action, f"Waiting for the operator to approve: {call.preview['summary']}\n")
+        pubsub.publish(Topic.OUTPUT, action, f"Waiting for the operator to approve: {call.summary}\n")
     script.wanted, script.awaited = None, call.id
     return True
 

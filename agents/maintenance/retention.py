@@ -104,7 +104,7 @@ def _drop(action_ids: list[str]) -> list[Action]:
             args={},
             touches=[],
             result=None,
-            preview=plain(Preview(action.preview["summary"], warnings=(DROPPED,))),
+            preview=plain(Preview(action.summary, warnings=(DROPPED,))),
             undo=Undo.DROPPED if action.undo == Undo.POSSIBLE else action.undo,
         )
     return dropped

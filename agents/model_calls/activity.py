@@ -68,7 +68,7 @@ def of(run: Run) -> Activity:
 @lru_cache(MAX_REMEMBERED)
 def _as_of(run: Run, change: int) -> Activity:
     if card := run.actions.filter(status=Status.PENDING).only("preview", "updated").order_by("id").first():
-        return Activity(State.WAITING, _line(card.preview["summary"]), card.updated)
+        return Activity(State.WAITING, _line(card.summary), card.updated)
     if began := list(_under_way.get(run.id, {}).values()):
         return Activity(State.WORKING, "Thinking", min(began))
     messages = Message.objects.filter(conversation=run.id).order_by("-id")

@@ -26,7 +26,7 @@ def of(script: Action) -> list[Action]:
 
 
 def entry(call: Action) -> dict[str, str]:
-    return {"id": call.id, "tool": call.tool, "summary": call.preview["summary"], "status": call.status}
+    return {"id": call.id, "tool": call.tool, "summary": call.summary, "status": call.status}
 
 
 def script_of(call: Action) -> str | None:

@@ -67,7 +67,7 @@ def jpeg(image: bytes) -> HttpResponse:
 
 
 def _screenshot_reply(action: Action) -> Json:
-    return {"action": action.id, "summary": action.preview["summary"], "created": action.created}
+    return {"action": action.id, "summary": action.summary, "created": action.created}
 
 
 @router.get("/seats/{name}/computer", response=OptionsOut)

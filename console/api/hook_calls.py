@@ -101,7 +101,7 @@ def _after(principal: Principal, call: HookIn) -> HookOut:
 
 def _reply(action: Action) -> HookOut:
     if action.pending:
-        notice = one_line(f"{action.seat.name} wants to {action.preview['summary']}")
+        notice = one_line(f"{action.seat.name} wants to {action.summary}")
         # A sealed vault cannot mask the summary, and a notification is kept by the desktop.
         notice = f"{action.seat.name} waits for you" if store.sealed() else notice
         return HookOut(step=Step.WAIT, action=action.id, notice=notice)

@@ -139,10 +139,10 @@ class PendingCall:
         if not reply.wants_progress:
             return
         if (await in_thread(actions.get, action.id)).pending:
-            said = f"Waiting for the operator to approve: {action.preview['summary']}"
+            said = f"Waiting for the operator to approve: {action.summary}"
         else:
             last_line = "".join(self._output).rstrip().rpartition("\n")[2]
-            said = last_line or f"Running: {action.preview['summary']}"
+            said = last_line or f"Running: {action.summary}"
         await reply.report(await masked_for(action.seat, said))
 
     def _expect_retry(self) -> None:

@@ -91,7 +91,7 @@ def action_reply(action: Action) -> Json:
         "seat": action.seat.name,
         "run": action.run_id,
         "tool": action.tool,
-        "summary": action.preview["summary"],
+        "summary": action.summary,
         "mode": action.mode,
         "status": action.status,
         "decision": {"verdict": decision["verdict"], "rule": decision["rule"], "reason": decision["reason"]},

@@ -75,7 +75,7 @@ def wait(action: Action, statuses: tuple[Status, ...], patience: Patience) -> Ac
     """The action once it is in none of the statuses."""
     while action.status in statuses:
         if action.pending:
-            patience.check(action.preview["summary"])
+            patience.check(action.summary)
         else:
             patience.require_client()
         with _moved:

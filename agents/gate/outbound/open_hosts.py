@@ -101,7 +101,7 @@ class OpenHosts:
     def _ask(self, entry: _Entry, host: Host, access: Access, patience: Patience, wait: bool) -> Action:
         action = cards.submit(self._run_access(), connect.TOOL.name, connect_args(host, access))
         if action.pending and not wait:
-            raise cards.still_waiting(action.preview["summary"])
+            raise cards.still_waiting(action.summary)
         action = cards.wait(action, UNFINISHED, patience)
         if action.awaited:
             patience.require_client()

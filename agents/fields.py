@@ -23,6 +23,7 @@ MAX_UNPACKED_BYTES = 1 << 19
 PACKED = "~"
 # The key, in a model's attributes, of its redacted documents that are unpacked only when they are first used.
 KEPT_PACKED = "_kept_packed"
+# How much of a packed document is searched for its first member.
 BEGINNING_BYTES = 1 << 16
 
 

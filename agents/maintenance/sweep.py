@@ -1,7 +1,8 @@
 """The periodic maintenance job, which runs once a second, and the recovery that runs at start-up.
 
 It expires cards, resends lost wake-ups, concludes actions whose worker has died, starts scheduled runs, ends idle ones,
-and runs retention and audit upkeep. It works from the database, so a lost message only causes a delay.
+runs retention and audit upkeep, and gives back spare memory. It works from the database, so a lost message only causes
+a delay.
 """
 
 import logging
@@ -23,7 +24,7 @@ from agents.gate import advised, approvals, interrupted, undo
 from agents.launch import running as launched
 from agents.loop import drafts as run_drafts
 from agents.loop import recovery
-from agents.maintenance import retention
+from agents.maintenance import retention, spare_memory
 from agents.model_calls import under_way
 from agents.models import Action
 from agents.queue import dispatch, early_claims, in_flight
@@ -74,7 +75,7 @@ def run() -> None:
     for_runs = (recovery.release_lost, recovery.wake_ready, schedules.start_due, runs.end_idle, run_drafts.sweep)
     for_sandboxes = (computers.sweep, drafts.sweep, launched.sweep, started.sweep)
     for_records = (retention.sweep, exposure_check.sweep, upkeep.run)
-    for step in (*for_actions, *for_runs, *for_sandboxes, polling.start_due, *for_records):
+    for step in (*for_actions, *for_runs, *for_sandboxes, polling.start_due, *for_records, spare_memory.sweep):
         try:
             step()
         except Exception:

@@ -9,9 +9,11 @@ import os
 import re
 import subprocess
 import sysconfig
+import time
 from functools import partial
 from pathlib import Path
 
+from agents.maintenance.spare_memory import CACHED_SECONDS
 from bench.figures import Figure, percentile, process_status, process_tree, processor_time, side_by_side, timed
 from bench.load import acting
 from bench.project import PROJECT, PYTEST, check_out
@@ -24,6 +26,7 @@ SOURCE_FILES, DEPENDENCY_FILES = 10_000 * SCALE, 30_000 * SCALE
 MAX_FILE_CHARACTERS = 4000
 CHANGED_FILES = 200
 DRAFTS = 10
+LATER = "  once its caches have been emptied", CACHED_SECONDS + 5
 CHANGE = f"git ls-files '*.py' | head -{CHANGED_FILES} | xargs sed -i '1i # changed' && git commit -qam change"
 
 
@@ -64,8 +67,9 @@ def making(console, seat, folder):
         yield Figure("  a later draft / that", later / worktree, "x", at_most=1)
     yield Figure("copies of the dependencies that later drafts add", len(set(layers.iterdir()) - first_layers), "", 0)
     wait_until_idle(console)
-    growth = (process_status(console.process, "VmRSS") - memory) / 1024
-    yield Figure(f"growth of the console's memory (RSS) with {DRAFTS} idle drafts", growth, "MiB")
+    for label, pause in ((f"growth of the console's memory (RSS) with {DRAFTS} idle drafts", 0), LATER):
+        time.sleep(pause)
+        yield Figure(label, (process_status(console.process, "VmRSS") - memory) / 1024, "MiB")
     yield Figure("processes that they hold", len(process_tree(console.process.pid)) - 1, "", at_most=0)
 
 

@@ -6,18 +6,20 @@ moves the files and the base together.
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from agents.confine import entries
+from agents.confine import entries, large_caches
 from agents.confine.draft.blobs import Version
-from agents.confine.draft.store import Store, read_json, write_json
+from agents.confine.draft.store import Store, decoded, read_json, write_json
 from agents.confine.draft.walking import folders_of
 from agents.confine.journal import Change
+from vault.disk import write_durably
 
-MANIFEST = "manifest.json"
+# Each line has some rows of one folder, so that the rows of a large workspace are never all unpacked at once.
+MANIFEST = "manifest.jsonl"
 
 # A file's inode and change time. Unlike its modification time, no command can set them back.
 Stamp = tuple[int, int]
@@ -61,25 +63,31 @@ class Base:
         return self.manifest.versions.keys() | self.moved.keys()
 
 
-def save_rows(store: Store, rows: list[Row]) -> None:
-    write_json(store.folder / MANIFEST, rows)
+def save_lines(store: Store, lines: Iterable[bytes]) -> None:
+    write_durably(store.folder / MANIFEST, (line + b"\n" for line in lines))
 
 
-def rows_of(store: Store) -> list[Row]:
-    """The manifest as it is stored, which is far quicker to load."""
-    rows: list[Row] = read_json(store.folder / MANIFEST)
-    return rows
+def lines_of(store: Store) -> Iterator[bytes]:
+    with open(store.folder / MANIFEST, "rb") as file:
+        yield from file
 
 
 def manifest_of(store: Store) -> Manifest:
+    large_caches.note_use()
     return _manifest(store.folder, store.origin.made_ns)
 
 
 @lru_cache(maxsize=2)
 def _manifest(folder: Path, made_ns: int) -> Manifest:
-    rows = rows_of(Store(folder))
-    versions = {row[0]: Version._make(row[3:]) for row in rows}
-    return Manifest(versions, {row[0]: (row[1], row[2]) for row in rows}, folders_of(versions))
+    versions, stamps, packs = {}, {}, dict[str, str]()
+    for line in lines_of(Store(folder)):
+        for path, inode, changed, mode, content, size, pack, start in decoded(line):
+            versions[path] = Version(mode, content, size, packs.setdefault(pack, pack), start)
+            stamps[path] = inode, changed
+    return Manifest(versions, stamps, folders_of(versions))
+
+
+large_caches.register(_manifest.cache_clear)
 
 
 def load(store: Store) -> Base:

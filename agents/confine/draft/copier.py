@@ -114,11 +114,10 @@ def _serve() -> None:
             reply = 0, {"copy": copy, "link": link}[job](*arguments)  # type: ignore[operator]
         except OSError as error:
             reply = error.errno or errno.EIO, None
-        send(sys.stdout.fileno(), reply)
+        send(sys.stdout.fileno(), marshal.dumps(reply))
 
 
-def send(pipe: int, message: tuple[object, ...]) -> None:
-    data = marshal.dumps(message)  # type: ignore[arg-type]
+def send(pipe: int, data: bytes) -> None:
     with open(pipe, "wb", closefd=False) as stream:
         stream.write(len(data).to_bytes(8) + data)
 

@@ -42,10 +42,12 @@ class CopyPool:
         with self._processes:
             self._threads.shutdown(cancel_futures=True)
 
-    def submit(self, job: Job[T], *arguments: object) -> "Future[list[T]]":
-        return self._threads.submit(self._run, (job.__name__, *arguments))
+    def submit(self, job: Job[T], folders: list[Folder], *arguments: object) -> Iterator[tuple[Folder, T]]:
+        """Start the job. Its folders and results stay packed until they are read, which takes far less memory."""
+        request = marshal.dumps((job.__name__, folders, *arguments))  # type: ignore[arg-type]
+        return _unpacked(request, self._threads.submit(self._run, request))
 
-    def _run(self, request: tuple[object, ...]) -> Any:
+    def _run(self, request: bytes) -> bytes:
         """Each thread has a process of its own."""
         if not hasattr(self._own, "process"):
             command, pipe = [sys.executable, "-IS", copier.__file__], subprocess.PIPE
@@ -55,10 +57,14 @@ class CopyPool:
             copier.send(self._own.process.stdin.fileno(), request)
         if not (reply := copier.receive(self._own.process.stdout.fileno())):
             raise OSError(errno.EIO, "a process that was copying files ended early")
-        number, result = marshal.loads(reply)
-        if number:
-            raise OSError(number, os.strerror(number))
-        return result
+        return reply
+
+
+def _unpacked(request: bytes, reply: "Future[bytes]") -> Iterator[tuple[Folder, Any]]:
+    number, results = marshal.loads(reply.result())
+    if number:
+        raise OSError(number, os.strerror(number))
+    yield from zip(marshal.loads(request)[1], results, strict=True)
 
 
 class Batches(Generic[T]):
@@ -66,7 +72,7 @@ class Batches(Generic[T]):
 
     def __init__(self, pool: CopyPool, job: Job[T], *arguments: object) -> None:
         self._pool, self._job, self._arguments = pool, job, arguments
-        self._started: list[tuple[list[Folder], Future[list[T]]]] = []
+        self._started: list[Iterator[tuple[Folder, T]]] = []
         self._waiting: list[Folder] = []
         self._count = 0
 
@@ -76,7 +82,7 @@ class Batches(Generic[T]):
             self._waiting.append((root, prefix, target, some))
             self._count += len(some)
             if not self._count % BATCH_FILES:
-                self._started.append((self._waiting, self._pool.submit(self._job, self._waiting, *self._arguments)))
+                self._started.append(self._pool.submit(self._job, self._waiting, *self._arguments))
                 self._waiting = []
 
     def results(self, step: str) -> Iterable[tuple[Folder, T]]:
@@ -87,5 +93,4 @@ class Batches(Generic[T]):
         if self._waiting:
             yield from zip(self._waiting, self._job(self._waiting, *self._arguments), strict=True)
         while self._started:
-            folders, future = self._started.pop(0)
-            yield from zip(folders, future.result(), strict=True)
+            yield from self._started.pop(0)

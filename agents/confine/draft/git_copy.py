@@ -20,7 +20,7 @@ from agents.confine.draft.layer_parts import Part
 from agents.confine.draft.plumbing import GitRefused, Plumbing, lines, quoted, zero_ended
 from agents.confine.draft.private_objects import LeftOut
 from agents.confine.draft.store import SHARED_OBJECTS
-from agents.confine.gitdb.index import ASSUME_VALID, SKIP_WORKTREE, Row
+from agents.confine.gitdb.index import ASSUME_VALID, SKIP_WORKTREE, Index
 from agents.confine.gitdb.repository import Fact, Repository
 from agents.confine.projection import Projection
 from agents.confine.sandbox import git_keys, gitconfig, worktrees
@@ -96,22 +96,21 @@ class GitFolder:
     @cached_property
     def tracked(self) -> dict[str, bytes]:
         """The blob that is staged for each path."""
-        return {os.fsdecode(row.path): row.blob for row in self._rows}
+        return {os.fsdecode(row.path): row.blob for row in self._index.rows()}
 
     @cached_property
     def skipped(self) -> set[str]:
         """The paths that git takes for unchanged whatever becomes of them. A sparse index has folders among them."""
-        return {os.fsdecode(row.path).rstrip("/") for row in self._rows if row.extended & SKIP_WORKTREE}
+        return {os.fsdecode(row.path).rstrip("/") for row in self._index.flagged() if row.extended & SKIP_WORKTREE}
 
     @cached_property
     def assumed(self) -> set[str]:
         """The paths that are marked with `--assume-unchanged`."""
-        return {os.fsdecode(row.path) for row in self._rows if row.flags & ASSUME_VALID}
+        return {os.fsdecode(row.path) for row in self._index.flagged() if row.flags & ASSUME_VALID}
 
     @cached_property
-    def _rows(self) -> list[Row]:
-        index = self.repository.index(f"{self.worktree}index", self.index_files.get("index"))
-        return index.rows if index else []
+    def _index(self) -> Index:
+        return self.repository.index(f"{self.worktree}index", self.index_files.get("index")) or Index()
 
     @property
     def object_folders(self) -> list[Path]:

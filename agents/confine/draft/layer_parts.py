@@ -5,6 +5,7 @@ listed once, and after that only their folders are looked at.
 """
 
 import hashlib
+import marshal
 import os
 import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -52,20 +53,22 @@ class Listed(NamedTuple):
     part: Part
     prefix: str
     # The files and links that can get a hard link, and all other entries but folders.
-    linked: list[str]
-    others: list[str]
+    # Each group is joined by slashes, which takes far less memory than a list.
+    linked: str
+    others: str
     # In a parent draft's folder this says that the layers below do not show.
     opaque: bytes
 
 
-# Each name, with the stamps that the folders had when they were listed.
-_known: dict[Hashable, tuple[str, dict[str, object]]] = {}
+# Each name, with the stamps that the folders had when they were listed. Unless they are packed, so many small objects
+# keep Python from giving back the memory around them.
+_known: dict[Hashable, tuple[str, bytes]] = {}
 
 
 def known_name(parts: Sequence[Part], device: int) -> str:
     """The name that `listed` last gave, if no folder has changed since. Otherwise ""."""
-    name, folders = _known.get(_key(parts, device), ("", {}))
-    return "" if stamps.changed(folders) else name
+    name, folders = _known.get(_key(parts, device), ("", b""))
+    return "" if not name or stamps.changed(marshal.loads(folders)) else name
 
 
 def listed(parts: Sequence[Part], device: int) -> tuple[str, list[Listed]]:
@@ -91,7 +94,7 @@ def listed(parts: Sequence[Part], device: int) -> tuple[str, list[Listed]]:
     if len(vouching) == expected:
         if len(_known) >= MAX_NAMES_KEPT:
             _known.clear()
-        _known[_key(parts, device)] = name, vouching
+        _known[_key(parts, device)] = name, marshal.dumps(vouching)
     return name, folders
 
 
@@ -100,10 +103,12 @@ def _key(parts: Sequence[Part], device: int) -> Hashable:
 
 
 def _sorted_out(part: Part, listing: Listing, is_linked: bool) -> Listed:
-    found = Listed(part, listing.prefix, [], [], b"")
+    linked: list[str] = []
+    others: list[str] = []
     for entry in listing.others:
         is_plain = entry.is_file(follow_symlinks=False) or entry.is_symlink()
-        (found.linked if is_linked and is_plain else found.others).append(entry.name)
+        (linked if is_linked and is_plain else others).append(entry.name)
+    found = Listed(part, listing.prefix, "/".join(linked), "/".join(others), b"")
     with suppress(OSError):
         return found._replace(opaque=os.getxattr(listing.descriptor, OPAQUE)) if part.is_copied else found
     return found

@@ -85,8 +85,8 @@ def _fill(layer: Path, folders: list[Listed], pool: CopyPool) -> bool:
         os.makedirs(target, exist_ok=True)
         if opaque:
             os.setxattr(target, OPAQUE, opaque)
-        batches.add(str(part.root), prefix, target, dict.fromkeys(linked))
-        rest += [((str(part.root), prefix, target), set(others))] if others else []
+        batches.add(str(part.root), prefix, target, dict.fromkeys(linked.split("/") if linked else ()))
+        rest += [((str(part.root), prefix, target), set(others.split("/")))] if others else []
     rest += [(folder[:3], left) for folder, left in batches.results("linking files") if left]
     counted = progress.counted("copying dependencies and git's data", rest, lambda each: len(each[1]))
     is_copied = any(folder.part.is_copied for folder in folders)

@@ -14,6 +14,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from agents.confine import large_caches
 from agents.confine.draft.base import Base, Stamp, stamp_of
 from agents.confine.draft.git_copy import GitFolder
 from agents.confine.draft.store import Store
@@ -149,3 +150,6 @@ def _tracked(upper: Path, tree: str, version: Stamp) -> Tracked:
         return Tracked()
     files = frozenset(tree + path for path in own.tracked)
     return Tracked(files, frozenset(folders_of(files)), frozenset(tree + path for path in own.skipped))
+
+
+large_caches.register(_tracked.cache_clear)

@@ -205,16 +205,23 @@ def stores_in(root: Path) -> list[Store]:
 
 
 def read_json(file: Path) -> Any:
-    data = file.read_bytes()
+    return decoded(file.read_bytes())
+
+
+def decoded(data: bytes) -> Any:
     with suppress(orjson.JSONDecodeError):
         return orjson.loads(data)
     return json.loads(data)
 
 
 def write_json(file: Path, document: object) -> None:
+    write_durably(file, encoded(document))
+
+
+def encoded(document: object) -> bytes:
+    """JSON on one line."""
     try:
-        data = orjson.dumps(document, default=list)
+        return orjson.dumps(document, default=list)
     except TypeError:
         # Only the slower library keeps file names that are not UTF-8.
-        data = json.dumps(document, separators=(",", ":")).encode()
-    write_durably(file, data)
+        return json.dumps(document, separators=(",", ":")).encode()

@@ -18,6 +18,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from agents.confine import large_caches
 from agents.confine.gitdb.reftable import varint
 
 ASSUME_VALID, EXTENDED, STAGE = 0x8000, 0x4000, 0x3000
@@ -32,6 +33,7 @@ MAX_VERSIONS_KEPT = 4
 MAX_SOUGHT = 32
 # Journals hold digests of rows in this form.
 _PACKED = b"%b\0%d %d %o %b"
+_FLAGS = re.compile(rb"\0(?!0 0 )\d+ \d+ ")
 _CACHED_TREE = re.compile(rb"[^\0]*\0(-?)\d+ \d+\n")
 _RESOLVED = re.compile(rb"[^\0]*\0([0-7]+)\0([0-7]+)\0([0-7]+)\0")
 
@@ -62,10 +64,14 @@ class Index:
     resolved: bytes = b""
     id_bytes: int = 20
 
-    @property
-    def rows(self) -> list[Row]:
+    def rows(self) -> Iterator[Row]:
         """Unpacked anew each time."""
-        return list(_rows(self.blocks))
+        return _rows(self.blocks)
+
+    def flagged(self) -> list[Row]:
+        """The rows that have any flag, or belong to a conflict."""
+        near = _rows(block for block in self.blocks if _FLAGS.search(block.packed))
+        return [row for row in near if row.flags or row.extended]
 
     def digest(self) -> str:
         digest = hashlib.sha256()
@@ -124,6 +130,7 @@ class _Stretch(NamedTuple):
 # All that the meaning of a stretch's bytes depends on: the version, the length of an id, and the path before it.
 _Start = tuple[int, int, bytes]
 _recent: deque[dict[_Start, _Stretch]] = deque(maxlen=MAX_VERSIONS_KEPT)
+large_caches.register(_recent.clear)
 
 
 def parse(data: bytes, id_bytes: int, shared: Callable[[str], bytes | None]) -> Index | None:
@@ -143,6 +150,7 @@ def _read(data: bytes, id_bytes: int) -> tuple[tuple[Block, ...], dict[bytes, by
     signature, version, count = struct.unpack_from(">4sII", data)
     if signature != b"DIRC" or version not in (2, 3, 4):
         raise ValueError("not an index")
+    large_caches.note_use()
     recent, stretches, blocks = list(_recent), {}, []
     at, path, room, has_news = 12, b"", MAX_ALL_NAMES_BYTES, False
     while count:
@@ -216,6 +224,9 @@ def _merged(shared: tuple[Block, ...], split: tuple[Block, ...], bitmaps: bytes,
         Block(b"".join(_PACKED % row for row in rows[start:end]), rows[end - 1].path, id_bytes)
         for start, end in pairwise([0, *ends])
     )
+
+
+large_caches.register(_merged.cache_clear)
 
 
 def _bitmap(data: bytes, limit: int) -> tuple[set[int], bytes]:

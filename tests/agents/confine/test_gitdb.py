@@ -53,9 +53,16 @@ def test_an_index_is_read_as_git_reads_it(seat, form):
     seat.directly(f"mkdir d; for n in {{1..200}}; do echo $n > d/é$n; done; git add d; git update-index {form}")
     seat.directly("git config splitIndex.maxPercentChange 100; git rm -qf d/é7*; echo 2 | tee a d/é150 c; git add -u")
     seat.directly("git add -N c")
-    rows = Repository(Projection(), seat.workspace, ".git/").index("index").rows
+    rows = list(Repository(Projection(), seat.workspace, ".git/").index("index").rows())
     listed = [f"{row.mode:o} {row.blob.hex()} 0\t{row.path.decode()}" for row in rows]
     assert listed == seat.directly("git -c core.quotePath=false ls-files --stage").splitlines()
+
+
+def test_the_flagged_rows_of_an_index_are_found_in_any_block(seat):
+    seat.directly("mkdir d; for n in {1..500}; do echo $n > d/$n; done; git add d; touch z; git add -N z")
+    seat.directly("git update-index --assume-unchanged d/17; git update-index --skip-worktree d/400")
+    found = Repository(Projection(), seat.workspace, ".git/").index("index")
+    assert [row.path for row in found.flagged()] == [b"d/17", b"d/400", b"z"]
 
 
 @pytest.mark.parametrize("form", ["--index-version 2", "--index-version 4", "--split-index"])
@@ -67,7 +74,7 @@ def test_versions_of_an_index_that_share_blocks_are_read_and_compared_as_git_doe
             index.Row(path.encode(), 0, 0, int(mode, 8), bytes.fromhex(blob))
             for mode, blob, _, path in map(str.split, lines)
         ]
-        assert found.rows == listed
+        assert list(found.rows()) == listed
         # Stored journals depend on this digest.
         assert found.digest() == hashlib.sha256(b"".join(b"%b\0%d %d %o %b" % row for row in listed)).hexdigest()
         assert [found.first_from(row.path) for row in listed] == listed

@@ -6,7 +6,7 @@ from django.db.models import TextField
 from django.db.models.functions import Cast
 
 from agents.core import fast_queries, runs, seats
-from agents.fields import json_of
+from agents.fields import BEGINNING_BYTES, json_of
 from agents.models import Action, Run, Seat
 from agents.secrets import exposure_check, manage
 from tests.support.modes import both_modes
@@ -67,6 +67,27 @@ def test_a_large_card_is_stored_packed_and_masked_like_any_other(home, settings,
     assert Action.objects.get().preview == {"files": [*files, {"diff": "[redacted:LATE]"}]}
     exposure_check.findings()
     assert SECRET not in json_of(stored.get())
+
+
+@pytest.mark.parametrize("padding", [0, BEGINNING_BYTES])
+def test_a_large_card_is_unpacked_only_for_more_than_a_short_summary(home, settings, tmp_path, padding):
+    settings.KEY_FILE = tmp_path / "master.key"
+    settings.KEY_FILE.write_bytes(os.urandom(32))
+    seat, _ = seats.create("builder")
+    start, diff = AWKWARD + " " * padding, "+line\n" * 100_000
+    preview = {"summary": f"{start} {SECRET} \\", "files": [{"diff": diff + SECRET}]}
+    action = fast_queries.new(Action, args={}, decision={}, preview=preview)
+    fast_queries.attach(action, seat=seat, run=runs.start(seat, ""))
+    fast_queries.insert(action)
+    manage.store("LATE", SECRET, ["example.com"])
+
+    [read] = fast_queries.select((Action,), "agents_action WHERE id = %s", [action.id])
+
+    assert read.summary == f"{start} [redacted:LATE] \\"
+    assert ("preview" in vars(read)) == bool(padding)
+    assert read.preview == {"summary": read.summary, "files": [{"diff": f"{diff}[redacted:LATE]"}]}
+    read.preview = {"summary": "another"}
+    assert read.summary == "another"
 
 
 def test_new_instances_share_no_default():

@@ -1,9 +1,11 @@
 import os
 import shutil
+import weakref
 from pathlib import Path
 
 import pytest
 
+from agents.confine import large_caches
 from agents.confine.draft import base, blobs, copier, copy_pool, layer_parts, private_objects
 from agents.confine.draft.copy_pool import Batches, CopyPool
 from agents.confine.draft.snapshot import Sight
@@ -63,6 +65,28 @@ def test_each_draft_has_the_files_as_they_are_with_their_modes_and_times(project
         assert blobs.read(second.store.blobs, version) == (project.workspace / path).read_bytes()
 
 
+def test_names_with_a_line_break_or_in_another_encoding_are_in_the_base_of_each_draft(project):
+    names = [f"{folder}/{name}" for folder in ("a\nb", "\udcff") for name in ("1", "2", "3\n", "4\udcfe")]
+    write(project.workspace, {name: ascii(name) for name in names})
+
+    first, second = project.draft(), project.draft()
+
+    assert set(os.listdir(second.store.blobs)) == set(os.listdir(first.store.blobs))
+    versions = base.manifest_of(second.store).versions
+    assert [blobs.read(second.store.blobs, versions[name]).decode() for name in names] == list(map(ascii, names))
+
+
+def test_a_manifest_is_kept_in_memory_until_it_has_been_unused_for_a_while(project):
+    draft = project.draft()
+    held = weakref.ref(base.manifest_of(draft.store))
+
+    assert not large_caches.clear_if_unused(3600) and held()
+    assert large_caches.clear_if_unused(0) and not held()
+    assert not large_caches.clear_if_unused(0)
+    draft.sh("echo new >new")
+    assert len(draft.changed()) == 1
+
+
 @pytest.mark.parametrize("folder", ["src", "node_modules/a"])
 def test_a_folder_that_becomes_a_link_meanwhile_brings_in_nothing_from_outside(project, tmp_path, monkeypatch, folder):
     write(project.workspace, {f"{folder}/{n}": "inside" for n in range(6)})
@@ -90,7 +114,7 @@ def test_a_file_that_cannot_be_written_fails_the_draft_and_leaves_none(project, 
 
 def test_a_copying_process_that_ends_early_is_an_error():
     with CopyPool() as pool, pytest.raises(OSError, match="ended early"):
-        pool.submit(copier.link, None).result()
+        list(pool.submit(copier.link, None))
 
 
 def test_dependencies_are_listed_again_only_if_a_folder_or_the_rules_change(project, monkeypatch):

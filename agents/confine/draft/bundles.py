@@ -115,7 +115,7 @@ def _bundle(git: Plumbing, store: Store, tree: str, commit: str, *, whole_histor
     git.run("update-ref", BRANCH, commit)
     git.run("symbolic-ref", "HEAD", BRANCH)
     # A partial or shallow clone has no whole history to give.
-    is_whole = whole_history and not (store.origin.is_partial or os.path.lexists(f"{store.upper}/{tree}.git/shallow"))
+    is_whole = whole_history and not (store.origin.is_partial or os.path.lexists(f"{store.git_folder(tree)}shallow"))
     given = "" if is_whole else base.load(store).given[tree]
     # Git makes no empty bundle, which that of a submodule that has gone back in its history would be.
     known = [f"{commit}^!" if git.is_ancestor(commit, given) else f"^{given}"] if given else []

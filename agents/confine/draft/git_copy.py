@@ -19,7 +19,7 @@ from agents.confine.draft.bounded import BoundedFiles
 from agents.confine.draft.layer_parts import Part
 from agents.confine.draft.plumbing import GitRefused, Plumbing, lines, quoted, zero_ended
 from agents.confine.draft.private_objects import LeftOut
-from agents.confine.draft.store import SHARED_OBJECTS
+from agents.confine.draft.store import SHARED_OBJECTS, git_prefix
 from agents.confine.gitdb.index import ASSUME_VALID, SKIP_WORKTREE, Index
 from agents.confine.gitdb.repository import Fact, Repository
 from agents.confine.projection import Projection
@@ -44,7 +44,7 @@ class GitFolder:
     repository: Repository
     # The prefix of this working tree's own HEAD and index, which is "" unless it is a linked worktree.
     worktree: str = ""
-    # An agent has had it, so nothing that it names elsewhere is believed.
+    # An agent has had it, so nothing that it names outside the draft is believed.
     is_draft: bool = False
 
     @classmethod
@@ -52,7 +52,8 @@ class GitFolder:
         """That of the working tree with this prefix. A pointer counts only if it leads to the workspace's own."""
         if is_draft or entries.is_folder(entries.inspect(workspace, f"{tree}.git")):
             files = BoundedFiles() if is_draft else Projection()
-            found = cls(Repository(files, workspace, f"{tree}.git/"), is_draft=is_draft)
+            prefix = git_prefix(workspace, tree) if is_draft else f"{tree}.git/"
+            found = cls(Repository(files, workspace, prefix), is_draft=is_draft)
             return found if found.repository.exists() else None
         own, common = worktrees.git_folders(workspace / tree)
         homes = filter(None, (str(workspace), worktrees.git_folder(workspace)))

@@ -67,7 +67,7 @@ def fetch(store: Store, head: str, known: str, tree: str = "") -> None:
     lenders = tuple(folder for folder in (git.objects, *store.shared_objects_in(tree)) if folder.is_dir())
     # Git's list of other places cannot hold every character, so they go by links with plain names.
     places = {f"LENDER{number}": str(folder) for number, folder in enumerate(lenders)}
-    variables = {"GIT_DIR": _BLANK, "GIT_OBJECT_DIRECTORY": f"{store.upper}/{tree}.git/objects"}
+    variables = {"GIT_DIR": _BLANK, "GIT_OBJECT_DIRECTORY": f"{store.git_folder(tree)}objects"}
     variables["GIT_NO_LAZY_FETCH"] = "1"
     variables["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = ":".join(f"/tmp/{name}" for name in places)
     view = View(

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from agents.confine.draft import settings
 from agents.confine.draft.plumbing import zero_ended
-from agents.confine.draft.store import Store
+from agents.confine.draft.store import Store, git_prefix
 from agents.confine.draft.walking import folders_of, tree_of
 from agents.confine.journal import Stored
 
@@ -40,11 +40,14 @@ def exclude(store: Store, paths: Collection[str], trees: Collection[str]) -> Non
 def _ignored(store: Store, tree: str, candidates: Collection[str]) -> set[str]:
     folder = store.workspace / tree
     operators = settings.named_file(settings.of(folder), folder, "core.excludesfile", "ignore")
-    names = [".git/info/exclude", ".gitignore", *(f"{folder}/.gitignore" for folder in folders_of(candidates))]
+    names = [".gitignore", *(f"{folder}/.gitignore" for folder in folders_of(candidates))]
+    sources = {name: tree + name for name in names} | {
+        ".git/info/exclude": f"{git_prefix(store.upper, tree)}info/exclude"
+    }
     with store.git.scratch() as git:
-        for name in names:
+        for name, source in sources.items():
             with suppress(OSError):
-                data = b"".join(Stored(store.upper, tree + name).blocks(MAX_IGNORE_BYTES))
+                data = b"".join(Stored(store.upper, source).blocks(MAX_IGNORE_BYTES))
                 (git.folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (git.folder / name).write_bytes(data)
         arguments = ("-c", f"core.excludesFile={operators}", "check-ignore", "--no-index", "-z", "--stdin")

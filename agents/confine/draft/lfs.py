@@ -12,7 +12,7 @@ from typing import NamedTuple
 from agents.confine.draft.blobs import MAX_TEXT_BYTES, Version
 from agents.confine.draft.history import SUBMODULE, Edit
 from agents.confine.draft.plumbing import Plumbing
-from agents.confine.draft.store import Store
+from agents.confine.draft.store import Store, git_prefix
 from agents.confine.journal import Stored
 
 OBJECTS = "lfs/objects"
@@ -54,7 +54,7 @@ def objects(store: Store, edits: Iterable[Edit], tree: str) -> dict[Pointer, Sto
 
 
 def has_objects(store: Store, tree: str) -> bool:
-    return os.path.lexists(f"{store.upper}/{tree}.git/{OBJECTS}")
+    return os.path.lexists(store.git_folder(tree) + OBJECTS)
 
 
 def pointers(git: Plumbing, names: Iterable[str]) -> Iterator[Pointer]:
@@ -77,5 +77,5 @@ def resolved(store: Store, data: bytes) -> bytes:
 
 
 def _sources(store: Store, pointer: Pointer, trees: Iterable[str]) -> Iterator[Stored]:
-    places = (f"{tree}.git/{pointer.path}" for tree in trees)
+    places = (git_prefix(store.upper, tree) + pointer.path for tree in trees)
     return (Stored(store.upper, place) for place in places if os.path.lexists(store.upper / place))

@@ -184,7 +184,7 @@ def _with_files(scan: Scan, frozen: Frozen, capture: _Capture) -> Frozen:
 
 def _checked_out(store: Store, current: Base, pairs: dict[str, Pair]) -> list[str]:
     """The files that are new only because the agent has widened a sparse checkout."""
-    sparse = {tree for tree in current.heads if os.path.lexists(f"{store.upper}/{tree}.git/info/sparse-checkout")}
+    sparse = {tree for tree in current.heads if os.path.lexists(f"{store.git_folder(tree)}info/sparse-checkout")}
     new = [
         path for path, pair in pairs.items() if sparse and not pair.before and tree_of(path, current.heads) in sparse
     ]

@@ -17,7 +17,7 @@ from typing import NamedTuple
 from agents.confine import large_caches
 from agents.confine.draft.base import Base, Stamp, stamp_of
 from agents.confine.draft.git_copy import GitFolder
-from agents.confine.draft.store import Store
+from agents.confine.draft.store import Store, git_prefix
 from agents.confine.draft.walking import Generated, Listing, folders_of, lies_in, tree_of, walk
 
 MAX_COUNTED = 5000
@@ -67,7 +67,7 @@ class Scan:
         if (tree := tree_of(path, self.store.origin.inner)) not in self._indexes:
             self._indexes[tree] = Tracked()
             with suppress(OSError):
-                version = stamp_of(os.lstat(f"{self.store.upper}/{tree}.git/index"))
+                version = stamp_of(os.lstat(f"{self.store.git_folder(tree)}index"))
                 self._indexes[tree] = _tracked(self.store.upper, tree, version)
         return self._indexes[tree]
 
@@ -96,7 +96,9 @@ class Scan:
             # That is how an overlay marks a dependency folder as removed.
             self.present.remove(path)
         elif name.casefold() == ".git":
-            self.left[path] = REPOSITORY
+            tree = path.removesuffix(".git")
+            if tree not in self.store.origin.inner or git_prefix(self.store.upper, tree) == f"{path}/":
+                self.left[path] = REPOSITORY
         elif not (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)):
             self.left[path] = SPECIAL
         elif len(os.fsencode(path)) > MAX_PATH_LENGTH:

@@ -19,6 +19,7 @@ from agents.confine import locks
 from agents.confine.draft.plumbing import Plumbing
 from agents.confine.draft.walking import parents
 from agents.confine.sandbox.stage import remove_tree, sizes
+from agents.confine.suspects import read_small
 from agents.errors import Conflict
 from vault.disk import write_durably
 
@@ -32,6 +33,7 @@ KEPT_HOME = "kept-home"
 SHARED_OBJECTS = "shared/objects"
 
 _DRAFT_ID = re.compile(r"[^.].*")
+_POINTER = re.compile(r"gitdir: (\.\./[^\0\n]{1,1024})\n?")
 
 
 class Inner(TypedDict):
@@ -84,6 +86,17 @@ class Origin:
     def notes(self) -> list[str]:
         """What the operator should know of a new draft."""
         return [f"{path} holds a secret and is committed, so the agent can read it." for path in self.committed_secrets]
+
+
+def git_prefix(root: Path, tree: str) -> str:
+    """The git folder of a working tree among a draft's files.
+
+    `git checkout --recurse-submodules` moves a submodule's into another's `modules`, and leaves a pointer. No pointer
+    to any other place is believed.
+    """
+    pointer = _POINTER.fullmatch(os.fsdecode(read_small(root, f"{tree}.git") or b"")) if tree else None
+    place = os.path.normpath(tree + pointer[1]) if pointer else ""
+    return f"{place}/" if "/.git/modules/" in f"/{place}" and not place.startswith("../") else f"{tree}.git/"
 
 
 def place_for_submodule(tree: str, outermost: str) -> str:
@@ -173,6 +186,10 @@ class Store:
         ]
         layers = (self.folder.parent / LAYERS / name for name in self.origin.object_layers)
         return [folder for layer in layers for place in places if (folder := layer / place).is_dir()]
+
+    def git_folder(self, tree: str) -> str:
+        """The path of one that the agent works with, and a final slash."""
+        return f"{self.upper}/{git_prefix(self.upper, tree)}"
 
     def exists(self) -> bool:
         return (self.folder / "origin.json").exists()

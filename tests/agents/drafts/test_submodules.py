@@ -83,6 +83,21 @@ def test_commits_in_a_moved_submodule_land_once_it_is_moved_back(seat):
     assert sh(seat.workspace, f"{CLEAN}; git -C lib log -1 --format=%s; cat lib/notes.log") == "fix\nmine"
 
 
+def test_commits_land_from_a_submodule_whose_git_folder_git_has_moved(seat):
+    sh(seat.workspace, "echo '*.tmp' >>.git/modules/lib/info/exclude")
+    shell(seat, "git submodule absorbgitdirs; cd lib; echo x | tee -a a.txt x.tmp; git commit -qam fix")
+    assert shell(seat, "test -f lib/.git && git commit -qam use && echo moved") == "moved\n"
+    sh(seat.workspace, "echo mine >>lib/b.txt; git -C lib commit -qam mine")
+    seat.console.cli("draft", "update", draft_of(seat)["id"])
+    shell(seat, "git commit -qam again")
+    shown = seat.console.call("GET", f"/drafts/{draft_of(seat)['id']}")
+    assert (shown["left"], shown["ignored"]) == ([], ["lib/x.tmp"])
+
+    assert land(seat) == ""
+
+    assert sh(seat.workspace, f"{CLEAN}; git -C lib log --format=%s") == "fix\nmine\nfirst"
+
+
 @needs_lfs
 def test_a_moved_submodule_still_has_its_lfs_objects(seat):
     track = "git lfs install --local --skip-repo; git lfs track '*.bin'"

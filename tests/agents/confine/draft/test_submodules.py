@@ -181,6 +181,17 @@ def test_a_child_finds_the_objects_of_a_submodule_that_its_parent_has_moved(proj
     assert set(parent.store.shared_objects_in("lib/")) & set(shown)
 
 
+@pytest.mark.parametrize("place", ["../../../../project/.git/modules/lib", "{workspace}/.git/modules/lib", "../.git"])
+def test_a_submodules_pointer_to_any_other_place_is_not_followed(project, place):
+    draft = project.draft()
+    project.sh("git -C lib commit -qm private --allow-empty")
+    draft.sh(f"rm -r lib/.git; echo 'gitdir: {place.format(workspace=project.workspace)}' >lib/.git")
+
+    frozen = draft.freeze()
+
+    assert (frozen.revision.heads, frozen.left, frozen.notes) == ({}, {"lib/.git": scanning.REPOSITORY}, [])
+
+
 def test_a_submodule_that_is_made_into_ordinary_files_lands(project):
     draft = project.draft()
     draft.sh("git rm -q --cached lib; rm -r lib/.git lib/b.txt .gitmodules; git add -A; git commit -qm vendor")

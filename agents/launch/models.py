@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from agents import ids
 from agents.drafts.models import Draft
-from agents.fields import RedactedDocument
+from agents.fields import Document, RedactedDocument
 from agents.models import Run
 
 
@@ -18,6 +18,8 @@ class Launch(models.Model):
     # As the operator gave it, without what the entry adds.
     command = RedactedDocument()
     task = RedactedDocument(default=str)
+    # The folders of the workspace that came first on its PATH.
+    project_path = Document(default=list)
     has_terminal = models.BooleanField()
     started = models.DateTimeField(default=timezone.now)
     ended = models.DateTimeField(null=True)

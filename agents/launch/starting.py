@@ -75,6 +75,7 @@ class _Plan:
     file: Path
     program: str
     entry: Entry | None
+    project_path: list[str]
 
 
 def start(request: Request, console_port: int, keeper_of: Callable[[str], Gatekeeper]) -> tuple[Launch, list[str]]:
@@ -118,8 +119,11 @@ def _plan(request: Request, draft: Draft | None) -> _Plan:
     if store.sealed():
         raise Conflict("sealed", "The vault is sealed, so nothing can be masked. Run `seatwarden secret unlock` first.")
     folder = folder if folder and folder.is_relative_to(seat.workspace) else seat.workspace
-    seat, file = seating.find_program(seat, command[0], Path(request.folder or folder).resolve(), request.path)
-    return _Plan(request, seat, folder, command, file, program, entry)
+    path, project_path = request.path, _project_path(request, seat)
+    if last and last.project_path and not project_path:
+        path, project_path = ":".join([*last.project_path, path or os.environ.get("PATH", "")]), last.project_path
+    seat, file = seating.find_program(seat, command[0], Path(request.folder or folder).resolve(), path)
+    return _Plan(request, seat, folder, command, file, program, entry, project_path)
 
 
 def _seat_for(request: Request, draft: Draft | None, folder: Path | None, stem: str) -> Seat:
@@ -164,6 +168,7 @@ def _begin(plan: _Plan, draft: Draft | None) -> Launch:
     command, task = redactor.data(list(plan.command)), redactor.text(plan.request.task)
     runs.start_launched(run, plan.program, {"command": command, "task": task})
     launch = Launch(run=run, program=plan.program, command=command, task=task, has_terminal=bool(plan.request.size))
+    launch.project_path = plan.project_path
     if draft:
         lifecycle.reopen(draft, Actor.OPERATOR)
         draft.run, draft.seat, draft.submitted = run, plan.seat, None
@@ -206,7 +211,7 @@ def _run(launch: Launch, plan: _Plan, home: Path, console_port: int, keeper: Cal
         command = [_inside(plan.file, sandbox.view, home), *plan.command[1:]]
         line = command_line.build(command, plan.folder, known, fields, how := _start_of(launch), batch=not request.size)
         variables = {**running.network.variables_of(launch.run_id, keeper), **_variables(plan, fields)}
-        variables["PATH"] = ":".join([*_project_path(plan), variables.get("PATH") or sandbox.view.environment["PATH"]])
+        variables["PATH"] = ":".join([*plan.project_path, variables.get("PATH") or sandbox.view.environment["PATH"]])
         running.thaw()
         terminal = Terminal(sandbox, line, running.limits, variables, request.size)
         started = Running(launch, terminal, held.pop_all(), request.awaits_viewer)
@@ -236,10 +241,10 @@ def _variables(plan: _Plan, fields: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in (own | colour).items() if name not in plan.seat.variables} | ours
 
 
-def _project_path(plan: _Plan) -> list[str]:
+def _project_path(request: Request, seat: Seat) -> list[str]:
     """The operator's PATH entries in the workspace. Without an active `.venv`, tests would run on other packages."""
-    folders = (os.path.realpath(each) for each in (plan.request.path or "").split(":") if os.path.isabs(each))
-    return [folder for folder in folders if Path(folder).is_relative_to(plan.seat.workspace)]
+    folders = (os.path.realpath(each) for each in (request.path or "").split(":") if os.path.isabs(each))
+    return [folder for folder in folders if Path(folder).is_relative_to(seat.workspace)]
 
 
 def _inside(file: Path, view: View, home: Path) -> str:

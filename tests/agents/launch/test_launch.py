@@ -253,3 +253,16 @@ def test_the_projects_activated_environment_comes_first_on_the_programs_path(con
 
     assert launch(console, project, "--", "sh", "-c", "git", PATH=path).stdout == b".venv/bin\n"
     assert launch(console, project, "--", "sh", "-c", "git --version").stdout.startswith(b"git version")
+
+
+def test_a_program_that_is_resumed_keeps_the_projects_environment(console, project):
+    sh(project, "mkdir -p .venv/bin; printf '#!/bin/sh\\ncommand -v agent >>found.txt' >.venv/bin/agent")
+    (project / ".venv/bin/agent").chmod(0o755)
+    launch(console, project, "agent", PATH=f"{project}/.venv/bin:{os.environ['PATH']}")
+    first = latest(console)
+
+    console.cli("draft", "send-back", first["draft"], "-m", "Once more")
+    ended(console, until(lambda: (resumed := latest(console))["id"] != first["id"] and resumed))
+
+    found = launch(console, project, "--draft", first["draft"], "cat", "found.txt").stdout.decode()
+    assert found == f"{project}/.venv/bin/agent\n" * 2

@@ -9,7 +9,8 @@ from tests.support.drafts import draft_of, result, shell
 from tests.support.forges import forge, sh
 
 VALUE = "a1Zq8vT2mXw9Lk4RbN7cYd"
-SHOW = "git show HEAD~:.env"
+# Beside its name, the value would be masked even if it were unknown.
+SHOW = "git show HEAD~:.env | cut -d= -f2"
 ALLOW = '[[rule]]\nname = "any"\ntool = "shell.run"\ndecision = "allow"\neven_if_tainted = true\n'
 
 
@@ -37,7 +38,7 @@ def test_a_command_that_could_fetch_and_print_one_asks_until_they_are_fetched(co
     assert (asked["status"], asked["decision"]["reason"]) == ("pending", NOT_FETCHED), asked
     sh(seat.workspace, re.search("`(.+)`", NOT_FETCHED)[1])
     printed = result(seat, "shell.run", command=f"{SHOW} | cat", network=network)["output"]
-    assert printed.startswith("MAILER_TOKEN=") and VALUE not in printed
+    assert printed == "[redacted:MAILER_TOKEN]\n"
 
 
 def test_the_review_of_a_draft_says_that_they_are_not_masked(console, server, tmp_path):

@@ -10,6 +10,7 @@ from agents.confine.draft import base, blobs, copier, copy_pool, layer_parts, pr
 from agents.confine.draft.copy_pool import Batches, CopyPool
 from agents.confine.draft.snapshot import Sight
 from agents.errors import Failed
+from agents.maintenance import spare_memory
 from tests.support.projects import sh, write
 
 KEY = "q8Zr2LmN4xTy7Vb1Kd9s"
@@ -76,12 +77,14 @@ def test_names_with_a_line_break_or_in_another_encoding_are_in_the_base_of_each_
     assert [blobs.read(second.store.blobs, versions[name]).decode() for name in names] == list(map(ascii, names))
 
 
-def test_a_manifest_is_kept_in_memory_until_it_has_been_unused_for_a_while(project):
+def test_a_manifest_is_kept_in_memory_until_it_has_been_unused_for_a_while(project, monkeypatch):
     draft = project.draft()
     held = weakref.ref(base.manifest_of(draft.store))
 
-    assert not large_caches.clear_if_unused(3600) and held()
-    assert large_caches.clear_if_unused(0) and not held()
+    for seconds, is_kept in ((3600, True), (0, False)):
+        monkeypatch.setattr(spare_memory, "CACHED_SECONDS", seconds)
+        spare_memory.sweep()
+        assert bool(held()) == is_kept
     assert not large_caches.clear_if_unused(0)
     draft.sh("echo new >new")
     assert len(draft.changed()) == 1

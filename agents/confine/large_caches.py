@@ -1,28 +1,20 @@
-"""Empties the caches that hold something for every file of a repository, once none has been used for a while."""
+"""Empties the caches that hold something for every file of a repository, each once it has been unused for a while."""
 
 import time
 from collections.abc import Callable
 
-_clearers: list[Callable[[], None]] = []
-# None while they are empty.
-_last_use: float | None = None
+# By the function that empties the cache.
+_last_use: dict[Callable[[], None], float] = {}
 
 
-def register(clear: Callable[[], None]) -> None:
-    _clearers.append(clear)
-
-
-def note_use() -> None:
-    global _last_use
-    _last_use = time.monotonic()
+def note_use(clear: Callable[[], None]) -> None:
+    _last_use[clear] = time.monotonic()
 
 
 def clear_if_unused(seconds: float) -> bool:
-    """Whether they were emptied just now."""
-    global _last_use
-    if _last_use is None or time.monotonic() - _last_use < seconds:
-        return False
-    _last_use = None
-    for clear in _clearers:
+    """Whether any was emptied just now."""
+    unused = [clear for clear, used in _last_use.copy().items() if time.monotonic() - used >= seconds]
+    for clear in unused:
+        _last_use.pop(clear, None)
         clear()
-    return True
+    return bool(unused)

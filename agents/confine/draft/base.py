@@ -73,7 +73,7 @@ def lines_of(store: Store) -> Iterator[bytes]:
 
 
 def manifest_of(store: Store) -> Manifest:
-    large_caches.note_use()
+    large_caches.note_use(_manifest.cache_clear)
     return _manifest(store.folder, store.origin.made_ns)
 
 
@@ -85,9 +85,6 @@ def _manifest(folder: Path, made_ns: int) -> Manifest:
             versions[path] = Version(mode, content, size, packs.setdefault(pack, pack), start)
             stamps[path] = inode, changed
     return Manifest(versions, stamps, folders_of(versions))
-
-
-large_caches.register(_manifest.cache_clear)
 
 
 def load(store: Store) -> Base:

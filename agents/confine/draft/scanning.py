@@ -68,6 +68,7 @@ class Scan:
             self._indexes[tree] = Tracked()
             with suppress(OSError):
                 version = stamp_of(os.lstat(f"{self.store.git_folder(tree)}index"))
+                large_caches.note_use(_tracked.cache_clear)
                 self._indexes[tree] = _tracked(self.store.upper, tree, version)
         return self._indexes[tree]
 
@@ -152,6 +153,3 @@ def _tracked(upper: Path, tree: str, version: Stamp) -> Tracked:
         return Tracked()
     files = frozenset(tree + path for path in own.tracked)
     return Tracked(files, frozenset(folders_of(files)), frozenset(tree + path for path in own.skipped))
-
-
-large_caches.register(_tracked.cache_clear)

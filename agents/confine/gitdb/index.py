@@ -130,7 +130,6 @@ class _Stretch(NamedTuple):
 # All that the meaning of a stretch's bytes depends on: the version, the length of an id, and the path before it.
 _Start = tuple[int, int, bytes]
 _recent: deque[dict[_Start, _Stretch]] = deque(maxlen=MAX_VERSIONS_KEPT)
-large_caches.register(_recent.clear)
 
 
 def parse(data: bytes, id_bytes: int, shared: Callable[[str], bytes | None]) -> Index | None:
@@ -140,6 +139,7 @@ def parse(data: bytes, id_bytes: int, shared: Callable[[str], bytes | None]) -> 
         link = extensions.get(b"link", b"")
         if any(link[:id_bytes]):
             base, _ = _read(shared(f"sharedindex.{link[:id_bytes].hex()}") or b"", id_bytes)
+            large_caches.note_use(_merged.cache_clear)
             blocks = _merged(base, blocks, link[id_bytes:], id_bytes)
         return Index(blocks, extensions.get(b"TREE", b""), extensions.get(b"REUC", b""), id_bytes)
     except (ValueError, IndexError, struct.error):
@@ -150,7 +150,7 @@ def _read(data: bytes, id_bytes: int) -> tuple[tuple[Block, ...], dict[bytes, by
     signature, version, count = struct.unpack_from(">4sII", data)
     if signature != b"DIRC" or version not in (2, 3, 4):
         raise ValueError("not an index")
-    large_caches.note_use()
+    large_caches.note_use(_recent.clear)
     recent, stretches, blocks = list(_recent), {}, []
     at, path, room, has_news = 12, b"", MAX_ALL_NAMES_BYTES, False
     while count:
@@ -224,9 +224,6 @@ def _merged(shared: tuple[Block, ...], split: tuple[Block, ...], bitmaps: bytes,
         Block(b"".join(_PACKED % row for row in rows[start:end]), rows[end - 1].path, id_bytes)
         for start, end in pairwise([0, *ends])
     )
-
-
-large_caches.register(_merged.cache_clear)
 
 
 def _bitmap(data: bytes, limit: int) -> tuple[set[int], bytes]:

@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 
 from agents.core import grants, headings, lifecycle, principal
 from agents.errors import Invalid
-from agents.gate import evaluation
+from agents.gate import evaluation, stacked_edits
 from agents.gate.evaluation import Evaluation
 from agents.models import Action, Run
 from agents.policy.decisions import Ask, Verdict, with_implied
@@ -78,7 +78,9 @@ def _evaluations(waiting: QuerySet[Action]) -> Iterator[Evaluation]:
     for action_id in list(waiting.values_list("id", flat=True)):
         action, current = principal.of_action(action_id)
         try:
-            evaluated = evaluation.evaluate(action, current) if action.pending else None
+            # An edit that was released a moment ago may be replacing the same file.
+            with stacked_edits.turn(action):
+                evaluated = evaluation.evaluate(action, current) if action.pending else None
         except Invalid:
             continue
         if evaluated and not evaluated.problem:

@@ -51,6 +51,17 @@ def test_a_grant_applies_all_the_edits_that_it_releases(console, seat):
     assert text(seat) == "A\nB\nC\nD\nE\nF\n"
 
 
+def test_a_grant_releases_the_last_edits_while_the_first_are_being_applied(console):
+    seat = console.seat(files={"a.txt": "".join(f"<{number}>\n" for number in range(90))})
+    first, *others = (edit(seat, f"<{number}>", "done") for number in range(90))
+
+    console.approve(first, scope="run", release={each["id"]: console.card(each)["digest"] for each in others})
+
+    assert [card for card in console.items("/approvals") if card["seat"] == seat.name] == []
+    assert {seat.wait(action)["status"] for action in (first, *others)} == {"succeeded"}
+    assert text(seat) == "done\n" * 90
+
+
 @pytest.mark.parametrize(
     ("old", "new"),
     [("line b", "the line b"), ("line a\nline b\n", "line b\nline a\n")],

@@ -27,6 +27,7 @@ ONLY_PARSED = {
     "to be stopped": r"seatwarden (up|demo|worker|approvals watch)\b",
     "a broken chain, or a vault with no key": r"seatwarden (audit acknowledge|secret init)\b",
     "an open draft, or an agent program": r"seatwarden (draft (?!list|options)|action undo |launch|attach)",
+    "a draft's saved work": r"cp -r \S+\.lfs|git .*\b(ID\.bundle|draft\.bundle|checkout draft|switch NAME)\b",
     "a signing key": r"ssh-keygen |seatwarden scanner (signers ~|add .*--manifest )",
     "a Chrome profile": r"seatwarden computer (copy-logins|forget-login) ",
     "a sandbox's variables": r"curl .*\$API_KEY",

@@ -37,7 +37,8 @@ def test_an_overwrite_shows_what_it_replaces(seat):
 def test_an_edit_finds_its_text_across_windows_line_ends(console):
     hook = seated(console.seat(files={"a.txt": "a\r\nb\r\n"}))
     hook.call("Edit", file_path="a.txt", old_string="a\nb", new_string="a\nc")
-    assert files_on(hook.card()) == {"a.txt": ("changed", " a\r\n-b\r\n+c\r\n")}
+    assert files_on(hook.card()) == {"a.txt": ("changed", " a\n-b\n+c\n")}
+    assert hook.card()["preview"]["files"][0]["note"] == "CRLF line ends"
 
 
 def test_an_edit_that_cannot_be_foreseen_shows_the_request(seat):

@@ -36,6 +36,6 @@ def test_rotating_the_token_ends_the_old_one_and_the_sign_in(own_console, browse
     press(page, "Rotate the token")
     confirm(page)
 
-    expect(page.locator("[name=token]")).to_be_visible()
+    expect(page.get_by_role("heading", name="Sign in to Seatwarden")).to_be_visible()
     assert own_console.api.get("/status").status_code == 401
     assert own_console.cli("status").returncode == 0

@@ -33,15 +33,16 @@ def single(store: Store, revision: Revision, by: Authorship) -> Iterator[Path]:
     """One file with the branch `draft`. It is refused if the work needs more than that."""
     if not store.origin.has_git:
         raise Conflict("no_repository", f"The workspace had no git repository. {WHOLE}")
-    if inner := _changed(store, revision) - {""}:
+    if inner := revision.changed_trees(store.origin.inner) - {""}:
         cause = f"{printable(min(inner)[:-1])} has changes and a repository of its own, which a bundle cannot hold."
         raise Conflict("uncommittable", f"{cause} {WHOLE}")
+    given = base.load(store).given[""]
     with store.git.scratch() as git:
         rest = branching.Rest(store, revision)
         commit = rest.commit(git, by, None)
-        if _new_large_files(git, rest, commit):
+        if _new_large_files(git, rest, commit, given):
             raise Conflict("uncommittable", f"The draft has Git LFS objects, which a bundle cannot hold. {WHOLE}")
-        yield _bundle(git, store, "", commit, whole_history=True)
+        yield _bundle(git, store, "", commit, given, whole_history=True)
 
 
 @dataclass
@@ -60,25 +61,27 @@ class Bundles:
 
     def write(self) -> list[str]:
         """Returns what is left out. Inner repositories come first, since the one around a submodule records it."""
-        origin = self.store.origin
-        waiting = set(origin.heads) if self.whole_history else _changed(self.store, self.revision) & origin.heads.keys()
-        gone = departures.find(self.store, base.load(self.store), self.revision)
+        origin, current = self.store.origin, base.load(self.store)
+        changed = self.revision.changed_trees(origin.inner)
+        waiting = set(origin.heads) if self.whole_history else changed & origin.heads.keys()
+        gone = departures.find(self.store, current, self.revision)
         waiting = {tree for tree in waiting if not departures.holds(gone, tree)}
         while waiting:
             waiting.remove(tree := max(waiting))
             try:
-                commit = self._write(tree)
+                commit = self._write(tree, current.given[tree])
             except GitRefused as error:
                 if error.lacks_room:
                     raise
                 self.left_out.append(f"the commits in {tree[:-1] or 'its own repository'} ({error.complaint})")
                 continue
-            if commit and origin.is_submodule(tree) and tree in _changed(self.store, self.revision, self._links):
+            if commit and origin.is_submodule(tree) and tree in changed:
                 self._links[tree[:-1]] = commit
-                waiting |= {tree_of(tree[:-1], origin.inner)} & origin.heads.keys()
+                changed.add(outer := tree_of(tree[:-1], origin.inner))
+                waiting |= {outer} & origin.heads.keys()
         return self.left_out
 
-    def _write(self, tree: str) -> str:
+    def _write(self, tree: str, given: str) -> str:
         """Returns the bundle's commit, or "" if the repository has none."""
         stem = Path(f"{self.stem}.inner", tree) if tree else self.stem
         with self.store.git.scratch() as git:
@@ -93,8 +96,9 @@ class Bundles:
             if not commit:
                 return ""
             stem.parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(_bundle(git, self.store, tree, commit, whole_history=self.whole_history), f"{stem}.bundle")
-            for pointer, source in _new_large_files(git, rest, commit).items():
+            bundle = _bundle(git, self.store, tree, commit, given, whole_history=self.whole_history)
+            shutil.move(bundle, f"{stem}.bundle")
+            for pointer, source in _new_large_files(git, rest, commit, given).items():
                 # The agent chose these sizes, and a sparse file can have any.
                 fits = pointer.size <= self._room
                 self._room -= pointer.size * fits
@@ -107,28 +111,23 @@ class Bundles:
         return commit
 
 
-def _changed(store: Store, revision: Revision, links: dict[str, str] | None = None) -> set[str]:
-    return {*revision.heads, *(tree_of(path, store.origin.inner) for path in (*revision.files, *(links or ())))}
-
-
-def _bundle(git: Plumbing, store: Store, tree: str, commit: str, *, whole_history: bool) -> Path:
+def _bundle(git: Plumbing, store: Store, tree: str, commit: str, given: str, *, whole_history: bool) -> Path:
+    """`given` is the last commit that the draft got from the workspace."""
     git.run("update-ref", BRANCH, commit)
     git.run("symbolic-ref", "HEAD", BRANCH)
     # A partial or shallow clone has no whole history to give.
     is_whole = whole_history and not (store.origin.is_partial or os.path.lexists(f"{store.git_folder(tree)}shallow"))
-    given = "" if is_whole else base.load(store).given[tree]
     # Git makes no empty bundle, which that of a submodule that has gone back in its history would be.
-    known = [f"{commit}^!" if git.is_ancestor(commit, given) else f"^{given}"] if given else []
+    known = [f"{commit}^!" if git.is_ancestor(commit, given) else f"^{given}"] if given and not is_whole else []
     git.run("-c", "pack.threads=1", "bundle", "create", "--quiet", str(git.own / "bundle"), "HEAD", BRANCH, *known)
     return git.own / "bundle"
 
 
-def _new_large_files(git: Plumbing, rest: branching.Rest, commit: str) -> dict[Pointer, Stored]:
+def _new_large_files(git: Plumbing, rest: branching.Rest, commit: str, given: str) -> dict[Pointer, Stored]:
     """Those that were made in the draft. Commits that have landed count too, since the workspace may be gone."""
     store, tree = rest.store, rest.tree
     if not (commit and lfs.has_objects(store, tree)):
         return rest.large_files
-    given = base.load(store).given[tree]
     names = git.text(*_LISTING, given=lines([commit, *[f"^{given}"] * bool(given)])).split()
     return lfs.made_in_draft(store, lfs.pointers(git, names), tree) | rest.large_files
 

@@ -160,11 +160,13 @@ def require_at_rest(plan: Plan) -> None:
 
 
 def _require_checkouts_kept(plan: Plan) -> None:
+    if not plan.departures:
+        return
+    current, total = base.load(plan.store), commits.total(plan.store, plan.revision.heads)
     for each in plan.departures:
-        total = commits.total(plan.store, plan.revision.heads)
         is_checked_out = plan.target.git_folder(f"{each.path}/")
         if is_checked_out or plan.is_branch:
-            each.require_unchanged(plan.store, base.load(plan.store), plan.revision, total)
+            each.require_unchanged(plan.store, current, plan.revision, total)
         if plan.is_branch:
             each.require_committed(total)
         elif is_checked_out:

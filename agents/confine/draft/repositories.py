@@ -56,8 +56,7 @@ class Planner:
     def onto_branch(self, branch: str, by: Authorship, gone: list[Departure]) -> None:
         """Each repository with changes gets the branch. That of a submodule is recorded in the one around it."""
         origin, revision = self.store.origin, departures.without_moved_files(self.revision, gone)
-        waiting = {*revision.heads, *(tree_of(path, origin.inner) for path in revision.files)}
-        waiting = {tree for tree in waiting if not departures.holds(gone, tree)}
+        waiting = {tree for tree in revision.changed_trees(origin.inner) if not departures.holds(gone, tree)}
         links: dict[str, str] = {}
         while waiting:
             waiting.remove(tree := max(waiting))

@@ -10,7 +10,7 @@ import re
 import stat
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -66,6 +66,10 @@ class Revision:
 
     def heads_in(self, tree: str) -> Heads:
         return self.heads.get(tree) or Heads(*[self.base_heads.get(tree, "")] * 2)
+
+    def changed_trees(self, inner: Collection[str]) -> set[str]:
+        """The repositories in which it has commits or files. `inner` are those inside the workspace's own."""
+        return {*self.heads, *(tree_of(path, inner) for path in self.files)}
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,8 @@
 """A small project with drafts of it, for testing how drafts are stored and landed without a console."""
 
 import os
-import shutil
 import subprocess
 from itertools import count
-
-import pytest
 
 from agents.confine.draft import landing, revisions, update
 from agents.confine.draft.creation import create
@@ -16,8 +13,6 @@ LINES = "".join(f"line {number}\n" for number in range(1, 31))
 FILES = {"a.txt": LINES, "b.txt": LINES, "src/c.txt": "c\n", ".gitignore": "*.log\n.env\nnode_modules/\ndist/\n"}
 IDENTITY = {f"GIT_{role}_{part}": "person" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
 SUBMODULE = "git -c protocol.file.allow=always submodule -q"
-
-needs_lfs = pytest.mark.skipif(not shutil.which("git-lfs"), reason="Git LFS is not installed")
 
 
 def sh(folder, line, **variables):

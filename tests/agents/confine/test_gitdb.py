@@ -21,6 +21,7 @@ from agents.confine.sandbox.watchdog import Limits
 from agents.errors import Conflict, Failed
 from tests.agents.confine.test_changes import killed_at
 from tests.support.consoles import until
+from tests.support.projects import SUBMODULE
 from tests.support.shells import Seat, tree
 
 COMMIT = "echo 2 > a && git commit -qam agent"
@@ -157,7 +158,7 @@ def test_the_operators_git_may_run_while_a_command_does(seat, meanwhile, is_appl
 
 
 def test_undo_keeps_the_objects_of_submodules_and_lfs_and_respects_a_later_gitlink(seat):
-    seat.directly("git clone -q . ../lib && git -c protocol.file.allow=always submodule add -q ../lib lib")
+    seat.directly(f"git clone -q . ../lib && {SUBMODULE} add ../lib lib")
     seat.directly("git commit -qm lib")
     large = ".git/lfs/objects/ab/cd/abcd"
     rehearsal = seat.run(f"git -C lib commit -q --allow-empty -m agent && mkdir -p {large[:-4]} && echo 1 > {large}")

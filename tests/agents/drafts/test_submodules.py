@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.support.drafts import draft_of, shell
-from tests.support.projects import FILES, SUBMODULE, needs_lfs, sh
+from tests.support.projects import FILES, SUBMODULE, sh
 
 # Past the shell function that helps `git mv` along, which a launched agent's commands do not have.
 MOVE = "mkdir deps; command git mv lib deps/lib"
@@ -98,7 +98,6 @@ def test_commits_land_from_a_submodule_whose_git_folder_git_has_moved(seat):
     assert sh(seat.workspace, f"{CLEAN}; git -C lib log --format=%s") == "fix\nmine\nfirst"
 
 
-@needs_lfs
 def test_a_moved_submodule_still_has_its_lfs_objects(seat):
     track = "git lfs install --local --skip-repo; git lfs track '*.bin'"
     sh(seat.workspace / "lib", f"{track}; echo large >a.bin; git add -A; git commit -qm lfs")

@@ -6,7 +6,7 @@ import pytest
 from agents.confine.draft import layers
 from agents.confine.draft.snapshot import Sight
 from agents.confine.gitdb import reftable
-from tests.support.projects import write
+from tests.support.projects import SUBMODULE, write
 
 KEY = "q8Zr2LmN4xTy7Vb1Kd9s"
 PASSWORD = "Hw3nP0qLs8vXe2"
@@ -84,7 +84,7 @@ def test_a_committed_secret_stays_readable_and_is_named(project):
 
 
 def test_a_submodule_gets_a_git_folder_of_its_own_inside_a_draft_and_as_a_workspace(project, tmp_path):
-    project.sh("git clone -q . ../library; git -c protocol.file.allow=always submodule -q add ../library lib")
+    project.sh(f"git clone -q . ../library; {SUBMODULE} add ../library lib")
     project.sh("git commit -qm library")
     outer = project.draft()
     assert outer.sh("git -C lib rev-parse HEAD; test -d lib/.git") == project.sh("git -C lib rev-parse HEAD")

@@ -8,7 +8,6 @@ from agents.confine.draft.landing import Way
 from agents.confine.draft.lfs import Pointer
 from agents.confine.draft.snapshot import Sight
 from agents.errors import Conflict, Failed
-from tests.support.projects import needs_lfs
 from vault.placeholders import placeholder
 
 
@@ -35,7 +34,6 @@ def bundled(draft, *, whole_history=True):
     return draft.project.sh(f"git fetch -q {stem}.bundle draft; git log --format=%s HEAD..FETCH_HEAD")
 
 
-@needs_lfs
 @pytest.mark.parametrize("branch", ["", "work"])
 def test_every_lfs_object_of_the_commits_lands(with_lfs, branch):
     draft = with_lfs.draft()
@@ -51,7 +49,6 @@ def test_every_lfs_object_of_the_commits_lands(with_lfs, branch):
         assert findings.committed(draft.store, base.load(draft.store), frozen.revision, frozen.commits).unfinished == []
 
 
-@needs_lfs
 def test_an_lfs_object_is_searched_for_placeholders_and_must_match_its_name(with_lfs):
     draft, before = with_lfs.draft(), with_lfs.state()
     draft.sh(f"for text in {placeholder('KEY')} plain; do echo $text >a.bin; git commit -qam work; done")
@@ -65,7 +62,6 @@ def test_an_lfs_object_is_searched_for_placeholders_and_must_match_its_name(with
     assert with_lfs.state() == before
 
 
-@needs_lfs
 def test_lfs_objects_that_cannot_be_saved_are_named_and_a_lone_bundle_is_refused(with_lfs):
     draft = with_lfs.draft()
     huge = Pointer("0" * 64, 1 << 40)

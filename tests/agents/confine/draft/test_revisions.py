@@ -9,7 +9,7 @@ from agents.confine.draft import bundles, revisions, scanning, transfers
 from agents.confine.draft.branching import Authorship
 from agents.drafts.landings import has_unlanded_work
 from agents.errors import Conflict, Invalid
-from tests.support.projects import sh
+from tests.support.projects import SUBMODULE, sh
 
 
 def test_folders_that_tools_fill_get_one_line_and_other_ignored_files_are_named(project):
@@ -132,7 +132,7 @@ def test_an_export_follows_the_draft_without_what_runs_by_itself_and_put_stays_i
     ],
 )
 def test_commits_that_cannot_land_are_named_and_keep_the_draft_from_expiring(project, work, named):
-    project.sh("git clone -q . ../library; git -c protocol.file.allow=always submodule -q add ../library lib")
+    project.sh(f"git clone -q . ../library; {SUBMODULE} add ../library lib")
     project.sh("git commit -qm library")
     draft = project.draft()
     row = SimpleNamespace(folder=draft.store.folder)

@@ -5,6 +5,7 @@ import pytest
 from agents.confine.reach import Reach
 from agents.confine.sandbox import worktrees
 from agents.confine.sandbox.workspace_warnings import workspace_warnings
+from tests.support.projects import SUBMODULE
 
 
 def move_to(seat, folder):
@@ -65,9 +66,7 @@ def test_a_worktree_inside_the_workspace_can_be_used_and_removed(three):
 
 def test_a_seat_in_a_submodule_commits(seat, tmp_path):
     seat.commit("echo 1 > a")
-    seat.directly(
-        "git init -q ../super; cd ../super; git -c protocol.file.allow=always submodule -q add ../workspace lib"
-    )
+    seat.directly(f"git init -q ../super; cd ../super; {SUBMODULE} add ../workspace lib")
     move_to(seat, tmp_path / "super/lib")
     assert workspace_warnings(seat.workspace) == []
     assert seat.run("echo 2 > a; git commit -qam second; ls -A .. ../.git")["output"].split() == [

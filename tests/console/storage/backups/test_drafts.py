@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.consoles import Console, Seat
 from tests.support.drafts import draft_of, shell
-from tests.support.projects import FILES, SUBMODULE, needs_lfs, sh
+from tests.support.projects import FILES, SUBMODULE, sh
 
 LFS = "git lfs install --local --skip-repo"
 GIT = '"$(git rev-parse --git-common-dir)"'
@@ -54,7 +54,6 @@ def worked(console, tmp_path):
     return seat
 
 
-@needs_lfs
 def test_commits_in_submodules_and_lfs_objects_come_back(console, worked, tmp_path):
     assert draft_of(worked)["id"] not in console.cli("backup", tmp_path / "backup").stderr
     restored = Console(tmp_path, key_file=False, SEATWARDEN_KEY_FILE=str(console.folder / "master.key"))
@@ -68,7 +67,6 @@ def test_commits_in_submodules_and_lfs_objects_come_back(console, worked, tmp_pa
     assert_is_whole(worked.workspace)
 
 
-@needs_lfs
 def test_with_the_workspace_gone_a_tar_has_all_of_the_work(console, worked, tmp_path):
     shutil.rmtree(worked.workspace)
     export = ("draft", "export", draft_of(worked)["id"])
